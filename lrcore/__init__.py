@@ -1,0 +1,3 @@
+"""Fast logistic regression on sparse text features."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Folds, metrics and the threshold sweep."""
+
+__all__: list[str] = []

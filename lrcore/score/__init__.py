@@ -1,0 +1,3 @@
+"""Batch and streaming scoring."""
+
+__all__: list[str] = []

@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = os.environ.get("LRCORE_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the public corpora: set LRCORE_DATA to their folder")
+    return Path(folder).resolve()

@@ -1,0 +1,140 @@
+"""Labelled rows of named features."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrcore._types import Floats, Ids, Label
+from lrcore.data.builder import MatrixBuilder
+from lrcore.data.labels import encode_labels
+from lrcore.data.matrix import Matrix
+from lrcore.data.spans import Spans
+from lrcore.data.text import TextFeatures, default_features
+from lrcore.data.vocabulary import Vocabulary
+from lrcore.errors import InputError
+
+__all__ = ["Dataset", "checked_row_weights"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Labelled rows of named features. Make one with `lrcore.read` or a `from_` method."""
+
+    matrix: Matrix
+    vocabulary: Vocabulary
+    codes: Ids
+    """Each row's label, as an index into `classes`."""
+    classes: tuple[Label, ...]
+    """The distinct labels. Of two, the second is the positive one."""
+    features: TextFeatures | None = None
+    from_text: bool = False
+    row_weights: Floats | None = None
+    texts: Callable[[Sequence[int]], list[str]] | None = None
+    """Fetches the raw text of the given rows, where the source can still be read."""
+
+    def __post_init__(self) -> None:
+        if len(self.codes) != self.matrix.n_rows:
+            raise InputError(f"there are {self.matrix.n_rows} rows but {len(self.codes)} labels")
+
+    def __len__(self) -> int:
+        return self.matrix.n_rows
+
+    def __repr__(self) -> str:
+        return (
+            f"<Dataset: {len(self):,} rows, {len(self.vocabulary):,} features, "
+            f"classes {list(self.classes)}>"
+        )
+
+    @property
+    def labels(self) -> list[Label]:
+        """Each row's label."""
+        return [self.classes[code] for code in self.codes.tolist()]
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str | None],
+        labels: Iterable[Label],
+        *,
+        features: TextFeatures | None = None,
+        weight: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "Dataset":
+        """Tokenise raw texts. A missing text counts as a blank one."""
+        rows = [text or "" for text in texts]
+        features = features or default_features(rows[:100])
+        builder = MatrixBuilder("text", features)
+        builder.add(Spans.of(rows))
+        return cls(
+            *builder.finish(),
+            *encode_labels(labels, positive),
+            features=features,
+            from_text=True,
+            row_weights=checked_row_weights(weight, len(rows)),
+            texts=lambda wanted: [rows[row] for row in wanted],
+        )
+
+    @classmethod
+    def from_dicts(
+        cls,
+        rows: Iterable[Mapping[str, float]],
+        labels: Iterable[Label],
+        *,
+        weight: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "Dataset":
+        """Take each row as a mapping from feature name to value."""
+        builder = MatrixBuilder("pairs", None)
+        builder.add_dicts(rows)
+        matrix, vocabulary = builder.finish()
+        row_weights = checked_row_weights(weight, matrix.n_rows)
+        return cls(matrix, vocabulary, *encode_labels(labels, positive), row_weights=row_weights)
+
+    @classmethod
+    def from_csr(
+        cls,
+        matrix: Any,
+        labels: Iterable[Label],
+        *,
+        names: Iterable[str] | None = None,
+        weight: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "Dataset":
+        """Take a SciPy sparse matrix. Without `names`, its columns are named "0", "1" and so on."""
+        csr = matrix.tocsr()
+        n_rows, n_features = csr.shape
+        vocabulary = Vocabulary.numbered(n_features) if names is None else Vocabulary(names)
+        if len(vocabulary) != n_features:
+            raise InputError(f"{n_features} columns need as many distinct names")
+        return cls(
+            Matrix.checked(csr.indptr, csr.indices, csr.data, n_features),
+            vocabulary,
+            *encode_labels(labels, positive),
+            row_weights=checked_row_weights(weight, n_rows),
+        )
+
+    def to_csr(self) -> Any:
+        """Return a SciPy copy of the matrix, with its columns in the order of `vocabulary`."""
+        from scipy.sparse import csr_matrix
+
+        matrix = self.matrix
+        values = np.ones(len(matrix.indices)) if matrix.values is None else matrix.values
+        shape = (matrix.n_rows, matrix.n_features)
+        csr = csr_matrix((values, matrix.indices, matrix.indptr), shape=shape, copy=True)
+        csr.sort_indices()
+        return csr
+
+
+def checked_row_weights(weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Return the weights as floats, or say what is wrong with them."""
+    if weight is None:
+        return None
+    weights = np.array(weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(f"{n_rows} rows need {n_rows} weights, not the shape {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("row weights must be finite and not negative")
+    return weights

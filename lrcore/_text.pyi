@@ -1,0 +1,106 @@
+from collections.abc import Callable, Iterable, Mapping
+from enum import IntEnum
+from typing import Any, final
+
+from typing_extensions import Buffer, Self, disjoint_base
+
+from lrcore._types import Floats, Ids, Offsets
+
+MAX_NGRAM: int
+
+class OutOfIds(Exception): ...
+
+class Fault(IntEnum):
+    NO_FAULT = 0
+    MISSING_VALUE = 1
+    BAD_VALUE = 2
+    BAD_ENTRY = 3
+    OVERFLOW = 4
+
+@final
+class Names:
+    def __len__(self) -> int: ...
+    def __getitem__(self, name: int, /) -> str: ...
+    def append_strings(self, strings: Iterable[str]) -> None: ...
+    def append_numbers(self, count: int) -> None: ...
+    def append_chosen(self, other: Names, chosen: Offsets) -> None: ...
+    def append_packed(self, letters: Buffer, lengths: Offsets) -> bool: ...
+    def pack(self, lengths: Offsets) -> bytes: ...
+
+@final
+class Lexicon:
+    def __new__(cls, names: Names | None = None) -> Self: ...
+    @staticmethod
+    def of_names(names: Names) -> Lexicon: ...
+    @staticmethod
+    def of_ngrams(names: Names, longest: int) -> Lexicon: ...
+    def find(self, name: bytes) -> int: ...
+    def look_up(self, names: Names, ids: Ids, grow: bool) -> None: ...
+
+@disjoint_base
+class Sink: ...
+
+@final
+class MatrixSink(Sink):
+    def __new__(cls, names: Names) -> Self: ...
+    def release(self) -> tuple[Any, Any, Any | None]: ...
+
+@disjoint_base
+class MarginSink(Sink):
+    def __new__(
+        cls, weights: Floats, bias: Floats, norm_scale: Floats | None, presence: bool
+    ) -> Self: ...
+
+@final
+class TallySink(MarginSink): ...
+
+@final
+class PresenceSink(MarginSink): ...
+
+@final
+class Folder:
+    def __new__(
+        cls,
+        describe: Callable[[int], tuple[bytes, int, bool, bool, bool]],
+        normalize: Callable[[bytes], bytes],
+    ) -> Self: ...
+
+@final
+class Rewriter:
+    def __new__(cls, rewrite: Callable[[bytes], bytes], budget: int) -> Self: ...
+
+@disjoint_base
+class Reader:
+    def __init__(self, lexicon: Lexicon, sink: Sink, grow: bool) -> None: ...
+    def read(
+        self, data: Any, starts: Offsets, ends: Offsets, margins: Floats | None, skip: bool
+    ) -> tuple[int, int, bytes] | None: ...
+    def read_dict(self, row: object) -> bool: ...
+    def score(self, row: object, margins: Floats | None) -> float | Floats | None: ...
+
+@disjoint_base
+class QuickHypothesis:
+    _quick_reader: Reader | None
+    def hypothesis(self, row: str | Mapping[str, float]) -> float | Floats: ...
+
+@disjoint_base
+class FieldReader(Reader): ...
+
+@final
+class PairsReader(FieldReader): ...
+
+@final
+class SvmlightReader(FieldReader): ...
+
+@final
+class Tokenizer(Reader):
+    def __init__(
+        self,
+        lexicon: Lexicon,
+        sink: Sink,
+        grow: bool,
+        folder: Folder,
+        rewriter: Rewriter | None,
+        ngrams: int,
+        char_ngrams: int,
+    ) -> None: ...

@@ -1,0 +1,87 @@
+"""What the native tokeniser asks Python about characters outside ASCII."""
+
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+__all__ = ["Character", "describe", "fold", "is_unspaced", "normalize"]
+
+_CURLY_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
+_SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"  # lower-cased differently at the end of a word
+
+# Hangul composes by rule, so the character database lists no pairs for it.
+_HANGUL_LEADS = range(0x1100, 0x1113)
+_HANGUL_VOWELS_AND_TAILS = range(0x1161, 0x11C3)
+_PLANES_WITH_PAIRS = range(0x20000)
+
+# How the names begin of characters in the scripts that put no spaces between words.
+_UNSPACED = (
+    *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA"),
+    *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
+)
+
+
+class Character(NamedTuple):
+    """How to fold one character, and when that cannot be done without seeing its neighbours."""
+
+    folded: bytes
+    """Lower-cased. A space is " ", and a symbol has spaces around it."""
+    combining_class: int
+    needs_context: bool
+    joins_previous: bool
+    joins_next: bool
+
+
+def fold(text: str) -> str:
+    """Return the text as it is spelt in tokens."""
+    return unicodedata.normalize("NFC", text).lower().replace(_CURLY_APOSTROPHE, "'")
+
+
+def normalize(text: bytes) -> bytes:
+    """Fold UTF-8. Invalid bytes become U+FFFD."""
+    return fold(text.decode(errors="replace")).encode()
+
+
+def describe(code: int) -> Character:
+    """Describe the character with this code point."""
+    character = chr(code)
+    decomposed = unicodedata.normalize("NFD", character)
+    combining_class = unicodedata.combining(character)
+    firsts, seconds = _composing_characters()
+    return Character(
+        _spelling(character).encode(),
+        combining_class,
+        needs_context=character == _SIGMA or not unicodedata.is_normalized("NFC", character),
+        joins_previous=ord(decomposed[0]) in seconds,
+        # A later mark can also compose past this mark, or with a part of this character.
+        joins_next=code in firsts or combining_class > 0 or decomposed != character,
+    )
+
+
+def is_unspaced(characters: Iterable[str]) -> bool:
+    """Say whether most of the letters are of scripts written without spaces."""
+    names = [unicodedata.name(character, "") for character in characters if character.isalpha()]
+    return 2 * sum(name.startswith(_UNSPACED) for name in names) > len(names)
+
+
+def _spelling(character: str) -> str:
+    if character == _CURLY_APOSTROPHE:
+        return "'"
+    if character.isspace():
+        return " "
+    in_words = unicodedata.category(character)[0] in "LMN"
+    return character.lower() if in_words else f" {character.lower()} "
+
+
+@cache
+def _composing_characters() -> tuple[set[int], set[int]]:
+    """Return the code points that can be the first, and the second, of a pair that NFC joins."""
+    firsts, seconds = set(_HANGUL_LEADS), set(_HANGUL_VOWELS_AND_TAILS)
+    for character in filter(unicodedata.decomposition, map(chr, _PLANES_WITH_PAIRS)):
+        parts = unicodedata.decomposition(character).split()
+        is_canonical_pair = len(parts) == 2 and not parts[0].startswith("<")
+        if is_canonical_pair and unicodedata.is_normalized("NFC", character):
+            firsts.add(int(parts[0], 16))
+            seconds.add(int(parts[1], 16))
+    return firsts, seconds

@@ -1,0 +1,142 @@
+"""The fused scorer: rows in, margins out, with no matrix in between."""
+
+import math
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lrcore import _text
+from lrcore._types import Floats
+from lrcore.data.spans import Spans
+from lrcore.data.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
+from lrcore.data.text import TextFeatures
+from lrcore.errors import InputError, UsageError
+from lrcore.train.model import Model
+from lrcore.train.objective import probabilities
+
+__all__ = ["Scorer"]
+
+
+class Scorer(_text.QuickHypothesis):
+    """Scores rows with one model, for any number of threads at once.
+
+    The lookup tables are built on first use, and shared. Each call borrows an idle reader with its
+    scratch space, and gives it back only if all went well.
+
+    `hypothesis(row)`, from the base class, gives the probability for one text or mapping: a float
+    for two classes, else an array.
+    """
+
+    def __init__(self, model: Model):
+        self._model = model
+        self._width = model.width
+        self._own_tokenizer = bool(model.features and model.features.tokenizer)
+        self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
+        self._lock = threading.Lock()
+        self._text_lexicon: _text.Lexicon | None = None
+        self._weights = np.ascontiguousarray(model.weights, np.float64)
+        self._bias = np.ascontiguousarray(model.bias, np.float64)
+        scale = model.norm_scale
+        self._norm_scale = None if scale is None else np.ascontiguousarray(scale, np.float64)
+
+    def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
+        return Scorer, (self._model,)
+
+    def margins(self, spans: Spans, syntax: str, skip: bool = False) -> Floats:
+        """Return a row of margins for each span. A bad row raises RowError, or is NaN if `skip`."""
+        margins = np.empty((len(spans.starts), self._width))
+        if syntax == "text" and self._own_tokenizer:
+            for row, counts in enumerate(own_token_rows(spans, self._features())):
+                margins[row] = self.dict_margins(counts)
+            return margins
+        reader = self._borrow(syntax)
+        read_spans(reader, spans, margins, skip)
+        self._idle[syntax].append(reader)
+        return margins
+
+    def text_margins(self, text: str) -> float | Floats:
+        """Score one text: a float for two classes, else an array."""
+        if self._own_tokenizer:
+            margins = self.margins(Spans.of([text]), "text")[0]
+            return float(margins[0]) if self._width == 1 else margins
+        result = self._score(text if text.isascii() else _encodable(text), "text")
+        if result is None:
+            raise InputError(TOO_LARGE)
+        return result
+
+    def dict_margins(self, row: Mapping[str, float]) -> float | Floats:
+        """Score one mapping from name to value: a float for two classes, else an array."""
+        result = self._score(row, "pairs") if isinstance(row, dict) else None
+        if result is None:
+            result = self._score(plain_dict(row), "pairs")
+        if result is None:
+            raise InputError(TOO_LARGE)
+        return result
+
+    def _probability(self, row: Any) -> float | Floats:
+        """Serve `hypothesis` whenever its native path does not."""
+        if isinstance(row, str):
+            margins = self.text_margins(row)
+        elif isinstance(row, Mapping):
+            margins = self.dict_margins(row)
+            if self._width == 1 and self._quick_reader is None:
+                self._quick_reader = self._borrow("pairs")
+        else:
+            raise InputError(f"expected one text or one dict of features, not {type(row).__name__}")
+        if isinstance(margins, float):
+            odds = math.exp(-abs(margins))
+            return (1 if margins >= 0 else odds) / (1 + odds)
+        by_class: Floats = probabilities(margins[None])[0]
+        return by_class
+
+    def _score(self, row: object, syntax: str) -> float | Floats | None:
+        reader = self._borrow(syntax)
+        result = reader.score(row, None if self._width == 1 else np.empty((1, self._width)))
+        self._idle[syntax].append(reader)
+        return result[0] if isinstance(result, np.ndarray) else result
+
+    def _borrow(self, syntax: str) -> _text.Reader:
+        try:
+            return self._idle[syntax].pop()
+        except IndexError:
+            pass
+        features = self._model.features
+        return native_reader(
+            syntax, features, self._lexicon(syntax), self._sink(syntax), grow=False
+        )
+
+    def _lexicon(self, syntax: str) -> _text.Lexicon:
+        vocabulary = self._model.vocabulary
+        with self._lock:
+            if syntax != "text":
+                return vocabulary._index
+            if self._text_lexicon is None:
+                longest = self._features().ngrams
+                self._text_lexicon = _text.Lexicon.of_ngrams(vocabulary._names, longest)
+            return self._text_lexicon
+
+    def _sink(self, syntax: str) -> _text.MarginSink:
+        """Return the cheapest sink that is right for the model and the syntax."""
+        presence = self._model.presence
+        kind = _text.MarginSink
+        if presence and syntax == "text":
+            kind = _text.PresenceSink
+        elif presence or self._norm_scale is not None:
+            kind = _text.TallySink
+        return kind(self._weights, self._bias, self._norm_scale, presence)
+
+    def _features(self) -> TextFeatures:
+        if self._model.features is None:
+            raise UsageError(
+                "this model was trained on features, so it cannot tokenise raw text; give it "
+                "features, or train it with --stem, --stop-words and --ngrams to declare how "
+                "they were made"
+            )
+        return self._model.features
+
+
+def _encodable(text: str) -> str:
+    """Replace each half of a surrogate pair, as `Spans.of` does."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,194 @@
+// Bit tricks for the text kernels. Each has a plain version, which LRCORE_PORTABLE selects on any
+// compiler so that it can be tested.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <cstring>
+
+#if !defined(LRCORE_PORTABLE) && defined(__GNUC__) && defined(__SIZEOF_INT128__)
+#define TEXT_BUILTINS
+#endif
+#if !defined(LRCORE_PORTABLE) && (defined(__SSE2__) || defined(_M_X64))
+#define TEXT_SSE2
+#include <emmintrin.h>
+#endif
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "lrcore needs a little-endian CPU"
+#endif
+
+inline uint64_t load64(const uint8_t* bytes) {
+    uint64_t value;
+    std::memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+inline uint32_t load32(const uint8_t* bytes) {
+    uint32_t value;
+    std::memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+inline void store64(uint8_t* bytes, uint64_t value) { std::memcpy(bytes, &value, sizeof value); }
+
+constexpr uint64_t EACH_BYTE = 0x0101010101010101;
+
+inline int count_bits(uint64_t bits) {
+    bits -= (bits >> 1) & (0x55 * EACH_BYTE);
+    bits = (bits & (0x33 * EACH_BYTE)) + ((bits >> 2) & (0x33 * EACH_BYTE));
+    return static_cast<int>((((bits + (bits >> 4)) & (0x0F * EACH_BYTE)) * EACH_BYTE) >> 56);
+}
+
+#ifdef TEXT_BUILTINS
+
+inline void prefetch(const void* address) { __builtin_prefetch(address); }
+
+// The position of the lowest set bit. There must be one.
+inline unsigned lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+
+// The two halves of the 128-bit product, folded together.
+inline uint64_t mix(uint64_t a, uint64_t b) {
+    const unsigned __int128 product = static_cast<unsigned __int128>(a) * b;
+    return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+}
+
+#else
+
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef TEXT_SSE2
+    _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
+inline unsigned lowest_bit(uint64_t bits) { return count_bits(~bits & (bits - 1)); }
+
+inline uint64_t mix(uint64_t a, uint64_t b) {
+    const uint64_t half = 0xFFFFFFFF;
+    const uint64_t middle = (a >> 32) * (b & half) + ((a & half) * (b & half) >> 32);
+    const uint64_t carry = ((middle & half) + (a & half) * (b >> 32)) >> 32;
+    return (a * b) ^ ((a >> 32) * (b >> 32) + (middle >> 32) + carry);
+}
+
+#endif
+
+// Sixteen bytes, and the few things done to all of them at once. A comparison marks a byte by
+// setting its high bit, and bytes from 0x80 up are within no range.
+#ifdef TEXT_SSE2
+
+struct Bytes16 {
+    __m128i bytes;
+
+    static Bytes16 load(const uint8_t* from) {
+        return {_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))};
+    }
+    void store(uint8_t* to) const { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes); }
+    Bytes16 operator|(Bytes16 other) const { return {_mm_or_si128(bytes, other.bytes)}; }
+    Bytes16 equal(char byte) const { return {_mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte))}; }
+    Bytes16 within(char low, char high) const {
+        const __m128i shifted = _mm_add_epi8(bytes, _mm_set1_epi8(127 - high));
+        return {_mm_cmpgt_epi8(shifted, _mm_set1_epi8(126 - high + low))};
+    }
+    Bytes16 lower() const {
+        return *this | Bytes16{_mm_and_si128(within('A', 'Z').bytes, _mm_set1_epi8(0x20))};
+    }
+    uint64_t high_bits() const { return static_cast<unsigned>(_mm_movemask_epi8(bytes)); }
+};
+
+#else
+
+struct Bytes16 {
+    uint64_t first, second;
+
+    static Bytes16 load(const uint8_t* from) { return {load64(from), load64(from + 8)}; }
+    void store(uint8_t* to) const {
+        store64(to, first);
+        store64(to + 8, second);
+    }
+    Bytes16 operator|(Bytes16 other) const { return {first | other.first, second | other.second}; }
+    Bytes16 equal(char byte) const { return within(byte, byte); }
+    Bytes16 within(char low, char high) const {
+        const auto mark = [=](uint64_t bytes) {
+            const uint64_t ascii = bytes & (0x7F * EACH_BYTE);
+            const uint64_t from_low = ascii + (128 - low) * EACH_BYTE;
+            const uint64_t past_high = ascii + (127 - high) * EACH_BYTE;
+            return from_low & ~past_high & ~bytes & (0x80 * EACH_BYTE);
+        };
+        return {mark(first), mark(second)};
+    }
+    Bytes16 lower() const {
+        const Bytes16 capitals = within('A', 'Z');
+        return *this | Bytes16{capitals.first >> 2, capitals.second >> 2};
+    }
+    uint64_t high_bits() const {
+        const auto gather = [](uint64_t bytes) {
+            return (bytes & (0x80 * EACH_BYTE)) * 0x0002040810204081 >> 56;
+        };
+        return gather(first) | gather(second) << 8;
+    }
+};
+
+#endif
+
+// Copies 16 bytes with A to Z lower-cased. Returns how many of them, from the first, are ASCII.
+inline int lower_ascii16(const uint8_t* from, uint8_t* to) {
+    const Bytes16 bytes = Bytes16::load(from);
+    bytes.lower().store(to);
+    return lowest_bit(bytes.high_bits() | 1 << 16);
+}
+
+// One bit for each of 64 bytes of folded text, in which all bytes from 0x80 up belong to words.
+struct ByteKinds {
+    uint64_t word, space, apostrophe;
+};
+
+inline ByteKinds classify64(const uint8_t* text) {
+    ByteKinds kinds{};
+    for (int at = 0; at < 64; at += 16) {
+        const Bytes16 bytes = Bytes16::load(text + at);
+        kinds.word |= (bytes | bytes.within('a', 'z') | bytes.within('0', '9')).high_bits() << at;
+        kinds.space |= (bytes.within('\t', '\r') | bytes.within(0x1C, ' ')).high_bits() << at;
+        kinds.apostrophe |= bytes.equal('\'').high_bits() << at;
+    }
+    return kinds;
+}
+
+// One bit for each of 64 bytes, set for the ASCII blanks.
+inline uint64_t blanks64(const uint8_t* text) {
+    uint64_t blanks = 0;
+    for (int at = 0; at < 64; at += 16) {
+        const Bytes16 bytes = Bytes16::load(text + at);
+        blanks |= (bytes.within('\t', '\r') | bytes.equal(' ')).high_bits() << at;
+    }
+    return blanks;
+}
+
+// How many of 16 bytes, from the first, are digits.
+inline int leading_digits16(const uint8_t* text) {
+    return lowest_bit(~Bytes16::load(text).within('0', '9').high_bits());
+}
+
+// Writes `base + position` for each set bit, and returns their number. Up to 16 entries past those
+// are scribbled on: a fixed amount of work is cheaper than a mispredicted end of loop.
+inline int list_bits(uint64_t bits, const uint8_t* base, const uint8_t** out) {
+    const int count = count_bits(bits);
+    const auto list = [&](int how_many) {
+        for (int i = 0; i < how_many; ++i, bits &= bits - 1) {
+            *out++ = base + lowest_bit(bits | uint64_t{1} << 63);
+        }
+    };
+    list(16);
+    while (bits) list(4);
+    return count;
+}
+
+// Converts an unsigned decimal number exactly. False if it is out of range, or if this C++ library
+// cannot do it.
+inline bool convert_decimal([[maybe_unused]] const uint8_t* start,
+                            [[maybe_unused]] const uint8_t* end, [[maybe_unused]] double* value) {
+#if defined(__cpp_lib_to_chars) && !defined(LRCORE_PORTABLE)
+    const char* first = reinterpret_cast<const char*>(start);
+    return std::from_chars(first, first + (end - start), *value).ec == std::errc();
+#else
+    return false;
+#endif
+}

@@ -1,0 +1,127 @@
+# Folder: UTF-8 to NFC and lower case, in a form that can be split without knowing Unicode.
+#
+# In folded text every byte from 0x80 up belongs to a word, unless it has spaces around it. Python
+# knows the characters (see lrcore/data/unicode.py); this file only remembers its answers.
+
+# A character's entry: its folded bytes (6), their number and the flags (1), its combining class.
+cdef enum:
+    LENGTH_SHIFT = 48
+    LENGTH_MASK = 7
+    CLASS_SHIFT = 56
+    # Flags, beside the length
+    NEEDS_CONTEXT = 8  # only Python can fold text that has it
+    JOINS_PREVIOUS = 16  # it may compose with the character before
+    JOINS_NEXT = 32  # it may compose with the character after
+
+# By code point; 0 until first met. Only the pages in use take memory. Threads may race to fill an
+# entry, but they store the same aligned word.
+cdef uint64_t CHARACTERS[0x110000]
+
+
+cdef inline int decode(Text text, Text end, uint32_t* code) noexcept nogil:
+    """Read a character that is not ASCII. Return its length, or 0 if it is not UTF-8."""
+    cdef uint32_t lead = text[0]
+    if end - text < 2 or text[1] & 0xC0 != 0x80:
+        return 0
+    if lead < 0xE0:
+        code[0] = (lead & 0x1F) << 6 | text[1] & 0x3F
+        return 2 if lead >= 0xC2 else 0
+    if end - text < 3 or text[2] & 0xC0 != 0x80:
+        return 0
+    code[0] = (lead & 0x0F) << 12 | (text[1] & 0x3F) << 6 | text[2] & 0x3F
+    if lead < 0xF0:
+        return 3 if code[0] >= 0x800 and code[0] >> 11 != 0xD800 >> 11 else 0
+    if end - text < 4 or text[3] & 0xC0 != 0x80:
+        return 0
+    code[0] = code[0] << 6 | text[3] & 0x3F
+    return 4 if lead < 0xF8 and 0x10000 <= code[0] < 0x110000 else 0
+
+
+@cython.final
+cdef class Folder:
+    cdef object describe, normalize
+    cdef Buffer[uint8_t] folded
+
+    def __cinit__(self, describe, normalize):
+        self.describe, self.normalize = describe, normalize
+
+    cdef int learn(self, uint32_t code, Py_ssize_t width) except -1 with gil:
+        cdef uint64_t entry = 0, flags
+        cdef bytes folded
+        folded, combining_class, needs_context, joins_previous, joins_next = self.describe(code)
+        if not 0 < len(folded) <= min(2 * width, 6):
+            raise IndexError(len(folded))
+        memcpy(&entry, <const char*>folded, len(folded))
+        flags = (
+            NEEDS_CONTEXT * <bint>needs_context
+            | JOINS_PREVIOUS * <bint>joins_previous
+            | JOINS_NEXT * <bint>joins_next
+        )
+        entry |= (flags | <uint64_t>len(folded)) << LENGTH_SHIFT
+        CHARACTERS[code] = entry | <uint64_t><uint8_t>combining_class << CLASS_SHIFT
+        return 0
+
+    cdef int fold(self, Text start, Text end, Text limit) except -1 nogil:
+        """Set `folded`, padded with spaces. Bytes up to `limit` may be read."""
+        if not self.fold_characters(start, end, limit):
+            self.fold_normalized(start, end)
+        memset(self.folded.data + self.folded.size, c" ", PADDING)
+        return 0
+
+    cdef int fold_normalized(self, Text start, Text end) except -1 with gil:
+        cdef bytes normal = self.normalize(as_bytes(start, end))
+        start = normal
+        return self.fold_characters(start, start + len(normal), start + len(normal))
+
+    cdef int fold_characters(self, Text text, Text end, Text limit) except -1 nogil:
+        """Fold each character by itself. Return whether that is sure to be right: whether the text
+        is valid, passes the NFC quick check, and has no letter whose case depends on its place.
+        """
+        self.folded.size = 0
+        cdef uint8_t* out = self.folded.room(2 * (end - text) + PADDING)
+        cdef uint64_t entry, flags, previous = 0, doubts = 0
+        cdef uint32_t code = 0
+        cdef Py_ssize_t width
+        while text < end:
+            if text[0] < 0x80:
+                if limit - text >= 16:
+                    width = lower_ascii16(text, out)
+                    # A constant step lets the next load start before this one is examined.
+                    while width == 16 and end - text >= 32:
+                        text += 16
+                        out += 16
+                        width = lower_ascii16(text, out)
+                    width = min(width, end - text)
+                else:
+                    width = 1
+                    out[0] = text[0] | (0x20 if c"A" <= text[0] <= c"Z" else 0)
+                text += width
+                out += width
+                previous = <uint64_t>JOINS_NEXT << LENGTH_SHIFT
+                continue
+            width = decode(text, end, &code)
+            if not width:
+                doubts = 1
+                text += 1
+                continue
+            if not CHARACTERS[code]:
+                self.learn(code, width)
+            entry = CHARACTERS[code]
+            flags = entry >> LENGTH_SHIFT
+            store64(out, entry)
+            out += flags & LENGTH_MASK
+            text += width
+            if flags & ~<uint64_t>(LENGTH_MASK | JOINS_NEXT):
+                doubts |= is_doubtful(previous, entry)
+            previous = entry
+        self.folded.size = out - self.folded.data
+        return not doubts
+
+
+cdef inline bint is_doubtful(uint64_t previous, uint64_t entry) noexcept nogil:
+    cdef uint64_t flags = entry >> LENGTH_SHIFT
+    return (
+        flags & NEEDS_CONTEXT != 0
+        or (flags & JOINS_PREVIOUS != 0 and previous >> LENGTH_SHIFT & JOINS_NEXT != 0)
+        or 0 < entry >> CLASS_SHIFT < previous >> CLASS_SHIFT
+    )

@@ -1,0 +1,120 @@
+# Names: a list of byte strings in one block of memory.
+
+
+@cython.final
+cdef class Names:
+    """UTF-8 strings by id, end to end, with PADDING after the last."""
+
+    cdef Buffer[uint8_t] letters
+    cdef Buffer[int64_t] offsets
+
+    def __cinit__(self):
+        self.letters.room(PADDING)
+        self.offsets.push(0)
+
+    cdef inline Py_ssize_t count(self) noexcept nogil:
+        return self.offsets.size - 1
+
+    cdef inline Text start(self, Py_ssize_t name) noexcept nogil:
+        return self.letters.data + self.offsets.data[name]
+
+    cdef inline Text end(self, Py_ssize_t name) noexcept nogil:
+        return self.letters.data + self.offsets.data[name + 1]
+
+    cdef inline uint8_t* add_blank(self, Py_ssize_t length) except NULL nogil:
+        """Add a name, and return where to write it. Earlier pointers to names become invalid."""
+        cdef uint8_t* target = self.letters.room(length + PADDING)
+        self.offsets.push(self.letters.size + length)
+        self.letters.size += length
+        return target
+
+    cdef inline int add(self, Text start, Text end) except -1 nogil:
+        memcpy(self.add_blank(end - start), start, end - start)
+        return 0
+
+    cdef int add_joined(self, Id first, Id second) except -1 nogil:
+        """Add the name `first_second`."""
+        cdef Py_ssize_t head = self.end(first) - self.start(first)
+        cdef Py_ssize_t tail = self.end(second) - self.start(second)
+        cdef uint8_t* target = self.add_blank(head + 1 + tail)
+        memcpy(target, self.start(first), head)
+        target[head] = c"_"
+        memcpy(target + head + 1, self.start(second), tail)
+        return 0
+
+    cdef void clear(self) noexcept nogil:
+        self.letters.size = 0
+        self.offsets.size = 1
+
+    cdef void batch(self, Py_ssize_t first, Tokens* tokens) noexcept nogil:
+        """Point `tokens` at up to BATCH names, from `first` on."""
+        cdef Py_ssize_t i
+        tokens.count = min(<Py_ssize_t>BATCH, self.count() - first)
+        for i in range(tokens.count):
+            tokens.starts[i] = self.start(first + i)
+            tokens.ends[i] = self.end(first + i)
+
+    cdef int check(self, Py_ssize_t name) except -1:
+        if not 0 <= name < self.count():
+            raise IndexError(name)
+        return 0
+
+    def __len__(self):
+        return self.count()
+
+    def __getitem__(self, Py_ssize_t name):
+        self.check(name)
+        cdef Text start = self.start(name)
+        return PyUnicode_DecodeUTF8(<const char*>start, self.end(name) - start, NULL)
+
+    def append_strings(self, strings):
+        cdef Py_ssize_t length
+        cdef Text start
+        for string in strings:
+            start = <Text>PyUnicode_AsUTF8AndSize(string, &length)
+            self.add(start, start + length)
+
+    def append_numbers(self, Py_ssize_t count):
+        """Append "0" to `count - 1`."""
+        cdef uint8_t digits[20]
+        cdef Py_ssize_t number, rest, first
+        for number in range(count):
+            first, rest = 20, number
+            while rest or first == 20:
+                first -= 1
+                digits[first] = c"0" + rest % 10
+                rest //= 10
+            self.add(digits + first, digits + 20)
+
+    def append_chosen(self, Names other not None, const int64_t[::1] chosen):
+        """Append the chosen names of another list."""
+        cdef Py_ssize_t i
+        for i in range(chosen.shape[0]):
+            other.check(chosen[i])
+            self.add(other.start(chosen[i]), other.end(chosen[i]))
+
+    def append_packed(self, const uint8_t[::1] letters, const int64_t[::1] lengths):
+        """Append names laid end to end. Return False if the lengths do not cut up the letters
+        exactly, or cut inside a character.
+        """
+        cdef Py_ssize_t i, at = 0, total = letters.shape[0]
+        cdef int64_t* ends = self.offsets.room(lengths.shape[0])
+        for i in range(lengths.shape[0]):
+            if not 0 <= lengths[i] <= total - at or (at < total and letters[at] & 0xC0 == 0x80):
+                return False
+            at += lengths[i]
+            ends[i] = self.letters.size + at
+        if at != total:
+            return False
+        if total:
+            memcpy(self.letters.room(total + PADDING), &letters[0], total)
+        self.letters.size += total
+        self.offsets.size += lengths.shape[0]
+        return True
+
+    def pack(self, int64_t[::1] lengths):
+        """Return the names end to end, and fill in their lengths."""
+        cdef Py_ssize_t i
+        for i in range(min(self.count(), lengths.shape[0])):
+            lengths[i] = self.end(i) - self.start(i)
+        return as_bytes(self.letters.data, self.letters.data + self.letters.size)

@@ -1,0 +1,118 @@
+"""The interface of every _math_<target> module. The docstrings are in src/*.pxi."""
+
+from typing import Any, Protocol, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore._types import Floats, Ids, Offsets
+
+@type_check_only
+class _Rows(Protocol):
+    @property
+    def indptr(self) -> Offsets: ...
+    @property
+    def indices(self) -> NDArray[Any]: ...
+    @property
+    def values(self) -> Floats | None: ...
+
+def times(matrix: _Rows, first: int, last: int, weights: Floats, out: Floats) -> None: ...
+def add_transposed(matrix: _Rows, first: int, last: int, per_row: Floats, out: Floats) -> None: ...
+def tally_columns(matrix: _Rows, first: int, last: int, tally: Ids) -> None: ...
+def has_repeats(matrix: _Rows, first: int, last: int, seen_until: Offsets) -> bool: ...
+def take_rows(
+    starts: Offsets,
+    out_indptr: Offsets,
+    source: NDArray[np.uint8],
+    out: NDArray[np.uint8],
+    item_size: int,
+) -> None: ...
+def renumber_rows(
+    matrix: _Rows,
+    first: int,
+    last: int,
+    columns: Ids,
+    starts: Offsets,
+    lengths: Offsets,
+    out_indices: NDArray[Any],
+    out_values: Floats | None,
+) -> None: ...
+def transpose_rows(
+    matrix: _Rows,
+    first: int,
+    last: int,
+    places: Offsets,
+    out_indices: NDArray[Any],
+    out_values: Floats | None,
+) -> None: ...
+def sigmoids(margins: Floats, out: Floats) -> None: ...
+def softmaxes(margins: Floats, out: Floats) -> None: ...
+def add_outer_products(rows: Floats, row_weights: Floats, out: Floats) -> None: ...
+
+@final
+class Trips:
+    def __new__(cls, matrix: _Rows, n_columns: int, lone: Floats, width: int) -> Trips: ...
+    def margins(self, first: int, last: int, parameters: Floats, out: Floats) -> None: ...
+    def two_class(
+        self,
+        first: int,
+        last: int,
+        parameters: Floats,
+        signed_weights: Floats,
+        loss: Floats,
+        gradient: Floats,
+        curvatures: Floats | None,
+        moments: Floats | None,
+    ) -> None: ...
+    def multinomial(
+        self,
+        first: int,
+        last: int,
+        parameters: Floats,
+        codes: Ids,
+        row_weights: Floats,
+        loss: Floats,
+        gradient: Floats,
+        probabilities: Floats | None,
+        moments: Floats | None,
+    ) -> None: ...
+    def two_class_hessian(
+        self, first: int, last: int, direction: Floats, curvatures: Floats, out: Floats
+    ) -> None: ...
+    def multinomial_hessian(
+        self,
+        first: int,
+        last: int,
+        direction: Floats,
+        probabilities: Floats,
+        row_weights: Floats,
+        out: Floats,
+    ) -> None: ...
+
+def inner(a: Floats, b: Floats) -> float: ...
+def combine(target: Floats, keep: float, source: Floats, scale: float) -> None: ...
+def centre_classes(parameters: Floats) -> None: ...
+def precondition(residual: Floats, means: Floats, scales: Floats, out: Floats) -> None: ...
+def gradient_step(
+    parameters: Floats,
+    gradient: Floats,
+    rate: float,
+    bias_rate: float,
+    penalties: Floats,
+    squares: Floats,
+) -> None: ...
+def sweep_columns(
+    columns: _Rows,
+    chosen: Offsets,
+    gradient: Floats,
+    means: Floats,
+    diagonal: Floats,
+    curvatures: Floats,
+    penalty: float,
+    l1: float,
+    weights: Floats,
+    residuals: Floats,
+    total_curvature: float,
+    total_residual: float,
+    slopes: Floats,
+) -> tuple[float, float]: ...

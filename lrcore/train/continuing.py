@@ -11,6 +11,7 @@ import numpy as np
 
 from lrcore._types import Floats, Ids, Mask
 from lrcore.data.dataset import Dataset
+from lrcore.data.labels import find_class
 from lrcore.errors import UsageError
 from lrcore.train.model import Model
 from lrcore.train.weighting import Weighting
@@ -29,7 +30,7 @@ class Continuation:
     @classmethod
     def of(cls, old: Model, data: Dataset, weighting: Weighting) -> "Continuation":
         """Line the model up with the data, or say why its weights would mean something else."""
-        if (old.presence, old.norm_scale is not None) != (weighting.presence, weighting.unit_rows):
+        if not weighting.gives_rows_of(old):
             raise UsageError(
                 "the model to continue from was trained with another weighting; "
                 "leave the weighting out, and it follows that model"
@@ -71,15 +72,13 @@ class Continuation:
 
 
 def _with_classes(old: Model, data: Dataset) -> Model:
-    """Return the same model with its classes in the data's order."""
-    if set(old.classes) != set(data.classes):
+    """Return the model with its weights and bias turned to the order of the data's classes."""
+    order = [code for label in data.classes if (code := find_class(label, old.classes)) is not None]
+    if not len(order) == len(data.classes) == len(old.classes):
         raise UsageError(
             f"the model to continue from has the classes {list(old.classes)}, but the data has "
             f"{list(data.classes)}; to change the classes, train a new model"
         )
-    if old.classes == data.classes:
-        return old
-    if old.width == 1:
-        return replace(old, classes=data.classes, weights=-old.weights, bias=-old.bias)
-    order = [old.classes.index(label) for label in data.classes]
-    return replace(old, classes=data.classes, weights=old.weights[:, order], bias=old.bias[order])
+    if old.width > 1:
+        return replace(old, weights=old.weights[:, order], bias=old.bias[order])
+    return old if order == [0, 1] else replace(old, weights=-old.weights, bias=-old.bias)

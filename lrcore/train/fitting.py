@@ -9,17 +9,20 @@ import numpy as np
 from lrcore._threads import Workers
 from lrcore._types import Floats, Mask
 from lrcore.data.dataset import Dataset
+from lrcore.data.matrix import Matrix
 from lrcore.errors import UsageError
+from lrcore.train.blend import BLEND_ROWS, Blender
 from lrcore.train.continuing import Continuation
 from lrcore.train.explain import aligned
 from lrcore.train.model import Model
 from lrcore.train.problem import FitReport, Problem, Solution, SolverOptions
 from lrcore.train.solve import solve
-from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics, Weighting
+from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
 
 __all__ = ["WEIGHTINGS", "Fit", "Recipe", "default_weighting", "fit_grid"]
 
-WEIGHTINGS = tuple(PLAIN_WEIGHTINGS)
+_WEIGHTINGS = {**PLAIN_WEIGHTINGS, "blend": BLEND_ROWS}
+WEIGHTINGS = tuple(_WEIGHTINGS)
 DEFAULT_PENALTY = 1.0
 
 
@@ -38,6 +41,11 @@ class Recipe:
             raise UsageError(f"weighting must be one of {choices}, not {self.weighting!r}")
         if self.min_count < 1:
             raise UsageError(f"min_count must be 1 or more, not {self.min_count}")
+        if self.weighting == "blend" and self.l1:
+            raise UsageError(
+                "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
+                "use the weighting nb, or a min_count"
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +62,17 @@ class Fit:
 def default_weighting(data: Dataset, options: SolverOptions, l1: float, init: Model | None) -> str:
     """Choose the weighting for a user who named none."""
     if init is not None:
-        if init.norm_scale is not None:
-            return "tfidf"
-        return "binary" if init.presence else "count"
-    return "nb" if data.from_text and options.solver == "auto" else "count"
+        return _weighting_of(init)
+    if not data.from_text or options.solver == "gd":
+        return "count"
+    return "nb" if l1 else "blend"
+
+
+def _weighting_of(model: Model) -> str:
+    """Name the weighting that a model records, or else the first that gives its kind of rows."""
+    fitting = [name for name, weighting in _WEIGHTINGS.items() if weighting.gives_rows_of(model)]
+    recorded = model.settings.get("weighting")
+    return str(recorded) if recorded in fitting else fitting[0]
 
 
 def fit_grid(
@@ -72,86 +87,101 @@ def fit_grid(
     Nothing is learnt from a row of weight 0. A penalty of None is the weighting's default.
     """
     strengths = [DEFAULT_PENALTY if penalty is None else penalty for penalty in penalties]
-    weighting = PLAIN_WEIGHTINGS[recipe.weighting]
-    if weighting.learn_scale is None and recipe.min_count == 1 and recipe.init is None:
-        return _fit_together(data, row_weights, strengths, weighting, recipe.l1, options)
-
-    presence = data.matrix.presence()
-    continuation = recipe.init and Continuation.of(recipe.init, data, weighting)
-    side_by_side = min(options.threads, len(row_weights))
+    grid = _Grid(data, strengths, recipe)
+    if recipe.weighting in ("count", "binary") and recipe.min_count == 1 and recipe.init is None:
+        return grid.fit_together(row_weights, options)
+    side_by_side = max(1, min(options.threads, len(row_weights)))
     fold_options = replace(options, threads=options.threads // side_by_side)
-
-    def fit_fold(weights: Floats | None) -> list[Fit]:
-        statistics = ColumnStatistics.of(presence, data.codes, len(data.classes), weights)
-        kept = statistics.kept(recipe.min_count)
-        if continuation:
-            kept |= continuation.known & statistics.kept(1)
-        scale = weighting.column_scale(statistics, kept)
-        matrix = (presence if weighting.presence else data.matrix).scaled(
-            scale, weighting.unit_rows
-        )
-        start = continuation.start(scale) if continuation else None
-        problems = [Problem(penalty, recipe.l1, weights, start) for penalty in strengths]
-        solutions = solve(matrix, data.codes, len(data.classes), problems, fold_options)
-        fits = [
-            _fit(data, weighting, scale, solution, penalty)
-            for solution, penalty in zip(solutions, strengths, strict=True)
-        ]
-        return [_continued(data, fit, continuation, kept) for fit in fits] if continuation else fits
-
     with Workers(side_by_side) as workers:
-        return workers.map(fit_fold, row_weights)
+        return workers.map(partial(grid.fit_fold, options=fold_options), row_weights)
 
 
-def _fit_together(
-    data: Dataset,
-    row_weights: Sequence[Floats | None],
-    penalties: Sequence[float],
-    weighting: Weighting,
-    l1: float,
-    options: SolverOptions,
-) -> list[list[Fit]]:
-    """Where the weighting learns nothing, all the folds share one matrix and one solve."""
-    matrix = data.matrix.presence() if weighting.presence else data.matrix
-    problems = [Problem(penalty, l1, weights) for weights in row_weights for penalty in penalties]
-    solutions = iter(solve(matrix, data.codes, len(data.classes), problems, options))
-    return [
-        [_fit(data, weighting, None, next(solutions), penalty) for penalty in penalties]
-        for _ in row_weights
-    ]
+class _Grid:
+    """The fits of one Dataset under one Recipe."""
 
+    def __init__(self, data: Dataset, penalties: Sequence[float], recipe: Recipe):
+        self.data = data
+        self.penalties = penalties
+        self.recipe = recipe
+        self.weighting = _WEIGHTINGS[recipe.weighting]
+        self.matrix = data.matrix.presence() if self.weighting.presence else data.matrix
+        self.continuation = recipe.init and Continuation.of(recipe.init, data, self.weighting)
 
-def _fit(
-    data: Dataset, weighting: Weighting, scale: Floats | None, solution: Solution, penalty: float
-) -> Fit:
-    build = partial(_folded_model, data, weighting, scale, solution)
-    return Fit(solution.margins, solution.report, penalty, build)
+    def fit_together(
+        self, row_weights: Sequence[Floats | None], options: SolverOptions
+    ) -> list[list[Fit]]:
+        """Where nothing is learnt but the weights, all the folds share one matrix and one solve."""
+        problems = [problem for weights in row_weights for problem in self._problems(weights)]
+        solutions = iter(self._solve(self.matrix, problems, options))
+        return [
+            [self._fit(next(solutions), penalty) for penalty in self.penalties] for _ in row_weights
+        ]
 
+    def fit_fold(self, row_weights: Floats | None, options: SolverOptions) -> list[Fit]:
+        """Learn the weighting from one fold's training rows, and fit them at each penalty."""
+        codes, n_classes = self.data.codes, len(self.data.classes)
+        statistics = ColumnStatistics.of(self.matrix.presence(), codes, n_classes, row_weights)
+        kept = self._kept(statistics)
+        scale = self.weighting.column_scale(statistics, kept)
+        if self.weighting is BLEND_ROWS:
+            blender = Blender(self.matrix, codes, n_classes, self.penalties, self._kept, options)
+            solutions = blender.fit(row_weights, statistics)
+        else:
+            start = self.continuation.start(scale) if self.continuation else None
+            matrix = self.matrix.scaled(scale, self.weighting.unit_rows)
+            solutions = self._solve(matrix, self._problems(row_weights, start), options)
+        return [
+            self._continued(self._fit(solution, penalty, scale), kept)
+            for solution, penalty in zip(solutions, self.penalties, strict=True)
+        ]
 
-def _folded_model(
-    data: Dataset, weighting: Weighting, scale: Floats | None, solution: Solution
-) -> Model:
-    """Fold the column scale into the weights, and leave out the features that have no effect."""
-    weights, bias = solution.parameters()
-    if scale is not None:
-        weights = weights * scale[:, np.newaxis]
-    norm_scale = scale if weighting.unit_rows else None
-    stored = np.flatnonzero(weights.any(axis=1) if norm_scale is None else norm_scale)
-    everything = len(stored) == len(weights)
-    return Model(
-        data.vocabulary if everything else data.vocabulary.take(stored.astype(np.int32)),
-        weights if everything else weights[stored],
-        bias,
-        data.classes,
-        features=data.features,
-        from_text=data.from_text,
-        presence=weighting.presence,
-        norm_scale=None if norm_scale is None else norm_scale[stored],
-        report=solution.report,
-    )
+    def _kept(self, statistics: ColumnStatistics) -> Mask:
+        kept = statistics.kept(self.recipe.min_count)
+        if self.continuation:
+            # The earlier model's features have already earned their place.
+            kept |= self.continuation.known & statistics.kept(1)
+        return kept
 
+    def _problems(
+        self, row_weights: Floats | None, start: tuple[Floats, Floats] | None = None
+    ) -> list[Problem]:
+        return [Problem(penalty, self.recipe.l1, row_weights, start) for penalty in self.penalties]
 
-def _continued(data: Dataset, fit: Fit, continuation: Continuation, refitted: Mask) -> Fit:
-    model = continuation.merged(fit.model(), refitted)
-    margins = aligned(model, data.matrix, data.vocabulary).times(model.weights) + model.bias
-    return replace(fit, margins=margins, model=lambda: model)
+    def _solve(
+        self, matrix: Matrix, problems: Sequence[Problem], options: SolverOptions
+    ) -> list[Solution]:
+        return solve(matrix, self.data.codes, len(self.data.classes), problems, options)
+
+    def _fit(self, solution: Solution, penalty: float, scale: Floats | None = None) -> Fit:
+        return Fit(
+            solution.margins, solution.report, penalty, partial(self._model, solution, scale)
+        )
+
+    def _model(self, solution: Solution, scale: Floats | None) -> Model:
+        """Fold the column scale into the weights, and leave out the features with no effect."""
+        data = self.data
+        weights, bias = solution.parameters()
+        if scale is not None:
+            weights = weights * scale[:, np.newaxis]
+        norm_scale = scale if self.weighting.unit_rows else None
+        stored = np.flatnonzero(weights.any(axis=1) if norm_scale is None else norm_scale)
+        everything = len(stored) == len(weights)
+        return Model(
+            data.vocabulary if everything else data.vocabulary.take(stored.astype(np.int32)),
+            weights if everything else weights[stored],
+            bias,
+            data.classes,
+            features=data.features,
+            from_text=data.from_text,
+            presence=self.weighting.presence,
+            norm_scale=None if norm_scale is None else norm_scale[stored],
+            report=solution.report,
+        )
+
+    def _continued(self, fit: Fit, refitted: Mask) -> Fit:
+        """Add the earlier model's other features, which the held-out rows may have."""
+        if not self.continuation:
+            return fit
+        model = self.continuation.merged(fit.model(), refitted)
+        rows = aligned(model, self.data.matrix, self.data.vocabulary)
+        return replace(fit, margins=rows.times(model.weights) + model.bias, model=lambda: model)

@@ -11,6 +11,7 @@ import numpy as np
 
 from lrcore._types import Floats, Ids, Mask
 from lrcore.data.matrix import Matrix
+from lrcore.train.model import Model
 
 __all__ = ["PLAIN_WEIGHTINGS", "ColumnStatistics", "Weighting"]
 
@@ -49,23 +50,46 @@ class ColumnStatistics:
         """Mark the features that at least `min_count` training rows have."""
         return self.support >= min_count
 
+    def of_features(self, kept: Mask) -> "ColumnStatistics":
+        """Return the statistics of the marked features alone."""
+        if kept.all():
+            return self
+        return ColumnStatistics(
+            self.class_rows, self.feature_rows.compress(kept, axis=0), self.support[kept]
+        )
 
-def _inverse_frequency(statistics: ColumnStatistics, kept: Mask) -> Floats:
-    """The idf of scikit-learn's TfidfTransformer, smoothed by one row that has every feature."""
-    rows = statistics.feature_rows.sum(axis=1)
-    idf: Floats = np.log((1 + statistics.class_rows.sum()) / (1 + rows)) + 1
-    return idf * kept
+    def total_rows(self) -> Floats:
+        """(n_features,): the rows of any class that have each feature."""
+        rows: Floats = np.einsum("fc->f", self.feature_rows)
+        return rows
+
+    def idf(self) -> Floats:
+        """The idf of scikit-learn's TfidfTransformer, smoothed by one row with every feature."""
+        idf: Floats = np.log((1 + self.class_rows.sum()) / (1 + self.total_rows())) + 1
+        return idf
+
+    def sides(self) -> tuple[Floats, Floats]:
+        """(n_features, width) twice: the rows with each feature inside a class, and outside it."""
+        rows = self.feature_rows
+        if len(self.class_rows) == 2:
+            return rows[:, 1:], rows[:, :1]
+        return rows, self.total_rows()[:, np.newaxis] - rows
+
+    def strength(self, ratios: Floats) -> Floats:
+        """Reduce each feature's ratios to their mean size, in which large classes count more."""
+        if ratios.shape[1] == 1:
+            return np.abs(ratios[:, 0])
+        sizes: Floats = np.einsum(
+            "fc,c->f", np.abs(ratios), self.class_rows / self.class_rows.sum()
+        )
+        return sizes
 
 
-def _log_count_ratio(statistics: ColumnStatistics, kept: Mask) -> Floats:
-    """The naive Bayes log-count ratio between the classes that use a feature most and least.
-
-    With two classes that is the size of Wang and Manning's ratio, whose sign the weight absorbs.
-    """
-    counts = statistics.feature_rows[kept] + 1
-    ratio = np.zeros(len(kept))
-    ratio[kept] = np.ptp(np.log(counts / counts.sum(axis=0)), axis=1)
-    return ratio
+def _log_count_ratio(statistics: ColumnStatistics) -> Floats:
+    """The size of Wang and Manning's naive Bayes log-count ratio. The weight absorbs its sign."""
+    inside, outside = (rows + 1 for rows in statistics.sides())
+    ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
+    return statistics.strength(ratios)
 
 
 @dataclass(frozen=True)
@@ -73,17 +97,24 @@ class Weighting:
     """Take counts or their presence, scale the columns, then bring the rows to unit length."""
 
     presence: bool
-    learn_scale: Callable[[ColumnStatistics, Mask], Floats] | None = None
+    learn_scale: Callable[[ColumnStatistics], Floats] | None = None
     unit_rows: bool = False
 
     def column_scale(self, statistics: ColumnStatistics, kept: Mask) -> Floats:
         """Return each column's factor, which is 0 for the features that are not kept."""
-        return self.learn_scale(statistics, kept) if self.learn_scale else kept.astype(np.float64)
+        scale = kept.astype(np.float64)
+        if self.learn_scale:
+            scale[kept] = self.learn_scale(statistics.of_features(kept))
+        return scale
+
+    def gives_rows_of(self, model: Model) -> bool:
+        """Say whether the model's weights multiply the same kind of rows as this weighting's."""
+        return (self.presence, self.unit_rows) == (model.presence, model.norm_scale is not None)
 
 
 PLAIN_WEIGHTINGS = {
     "count": Weighting(presence=False),
     "binary": Weighting(presence=True),
-    "tfidf": Weighting(presence=False, learn_scale=_inverse_frequency, unit_rows=True),
+    "tfidf": Weighting(presence=False, learn_scale=ColumnStatistics.idf, unit_rows=True),
     "nb": Weighting(presence=True, learn_scale=_log_count_ratio),
 }

@@ -48,7 +48,7 @@ class Compact:
             matrix = replace(matrix, values=None)
         self.n_rows = matrix.n_rows
         self.n_features = matrix.n_features
-        self.width = 1 if n_classes == 2 else n_classes
+        self.width = 1 if n_classes == 2 else int(n_classes)
 
         counts, last_rows = _tally(matrix)
         kept = np.flatnonzero(counts > 1) if fold else np.arange(matrix.n_features)

@@ -1,95 +1,81 @@
 """Newton's method, with each step found by preconditioned conjugate gradients."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from lrcore._progress import progress
 from lrcore._simd import kernels
 from lrcore._threads import Workers
 from lrcore._types import Floats
 from lrcore.train.compact import Compact
 from lrcore.train.loss import RowLoss
 from lrcore.train.objective import Objective, Point, reciprocal
-from lrcore.train.problem import FitReport, Problem, SolverOptions, StopReason
+from lrcore.train.problem import FitReport, Problem, SolverOptions
+from lrcore.train.stepping import minimise
 
 __all__ = ["fit_newton", "newton"]
 
-MAX_PASSES = 20_000
-_MAX_CG_STEPS = 500
-_ROUNDING = 1e-13
-DAMP = 0.01
-ETA = 0.1
+_MAX_CG_STEPS = 400
+
+# With more features than rows, most of the Hessian's eigenvalues equal the penalty. The whole
+# diagonal as a preconditioner would spread them out, so it gets only this share.
+_DIAGONAL_SHARE = 0.2
+
+# Each step cuts the gradient to at most this share, and to less as the optimum nears.
+_LOOSEST_FORCING = 0.2
 
 
 def fit_newton(
     compact: Compact, problem: Problem, options: SolverOptions, start: Floats | None = None
 ) -> tuple[Floats, FitReport]:
-    """Fit one problem without an L1 penalty. `start`, if given, replaces the problem's."""
+    """Fit one problem that has no L1 penalty. `start`, if given, replaces the problem's."""
+    if start is None:
+        start = compact.parameters(problem.start)
     with Workers(options.threads) as workers:
         row_weights = compact.arrange(problem.row_weights)
         loss = RowLoss(compact, compact.codes, row_weights, compact.width, workers)
-        objective = Objective(loss, problem.penalty, bias=options.bias)
-        return newton(
-            objective, compact.parameters(problem.start) if start is None else start, options
-        )
+        return newton(Objective(loss, problem.penalty, bias=options.bias), start, options)
 
 
 def newton(objective: Objective, start: Floats, options: SolverOptions) -> tuple[Floats, FitReport]:
-    """Minimise the objective, and say why that stopped."""
-    with np.errstate(all="ignore"), progress("fitting", unit="pass") as bar:
-        point = objective.begin(start)
-        limit = options.max_passes or MAX_PASSES
-        while True:
-            bound = objective.bound(point) if objective.penalty else None
-            reason = "tol"
-            if bound is not None and bound <= options.tol:
-                break
-            reason = "max_passes"
-            if objective.passes >= limit:
-                break
-            step = conjugate_gradient(
-                objective, point, options.tol * point.cost * objective.penalty
-            )
-            new = line_search(objective, point, step)
-            reason = "stalled"
-            if new is None:
-                break
-            point = new
-    return point.parameters, FitReport("newton", objective.passes, point.cost, bound, reason)
+    """Minimise an objective that has no L1 penalty, and say why that stopped."""
+    if start.shape[1] > 1:
+        # Adding one number to all the classes changes no probability, and zero is cheapest.
+        # Steps keep that sum, so they need not find it along the flattest directions there are.
+        start = start - start.mean(axis=1, keepdims=True)
+    find_step = partial(_conjugate_gradient, objective, options.tol)
+    return minimise(objective, start, options, "newton", find_step)
 
 
-def line_search(objective, point, step):
-    slope = kernels.inner(point.gradient, step)
-    length = 1.0
-    for _ in range(30):
-        new = objective.at(point.parameters + length * step)
-        if new.cost - point.cost <= 0.01 * length * slope + _ROUNDING * point.cost:
-            return new
-        length /= 2
-
-
-def conjugate_gradient(objective, point, enough):
-    scales = point.diagonal * DAMP + objective.penalty
-    scales[-1] = point.diagonal[-1] * DAMP + objective.penalty * objective.bias
-    scales = reciprocal(scales)
+def _conjugate_gradient(objective: Objective, tol: float, point: Point, budget: int) -> Floats:
+    """Solve Hessian @ step = -gradient, only as closely as is useful."""
+    scales = reciprocal(_DIAGONAL_SHARE * point.diagonal + objective.penalty)
+    scales[-1] = reciprocal(_DIAGONAL_SHARE * point.diagonal[-1])
     residual = -point.gradient
     step, direction, scaled = (np.zeros(residual.shape) for _ in range(3))
-    previous = math.inf
-    for i in range(_MAX_CG_STEPS):
+
+    def precondition() -> float:
         kernels.precondition(residual, point.means, scales, scaled)
-        if residual.shape[1] > 1:
+        if scaled.shape[1] > 1:
             kernels.centre_classes(scaled)
-        size = kernels.inner(residual, scaled)
-        if i == 0:
-            first = size
-        elif size <= ETA**2 * first or kernels.inner(residual, residual) < enough:
-            break
+        return kernels.inner(residual, scaled)
+
+    size, previous = precondition(), math.inf
+    if not 0 < size < math.inf or not point.cost > 0:
+        return step
+    target = size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost))
+    # The residual will be the next gradient. This squared length certifies half of `tol`.
+    enough = tol * point.cost * objective.penalty
+    for count in range(min(budget, _MAX_CG_STEPS)):
         kernels.combine(direction, size / previous, scaled, 1.0)
         product = objective.hessian_times(point, direction)
-        length = size / kernels.inner(direction, product)
-        kernels.combine(step, 1.0, direction, length)
-        kernels.combine(residual, 1.0, product, -length)
-        previous = size
+        curvature = kernels.inner(direction, product)
+        if not 0 < curvature < math.inf:
+            return step if count else direction
+        kernels.combine(step, 1.0, direction, size / curvature)
+        kernels.combine(residual, 1.0, product, -size / curvature)
+        size, previous = precondition(), size
+        if not size > target or kernels.inner(residual, residual) < enough:
+            break
     return step

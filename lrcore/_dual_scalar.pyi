@@ -1,0 +1,43 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore._types import Floats, Offsets
+from lrcore.train.compact import Compact
+from lrcore.train.dual_lanes import State
+
+def row_squares(matrix: Compact, squares: Floats) -> None: ...
+
+class Loops:
+    def __init__(self, matrix: Compact, state: State) -> None: ...
+    def set_reach(self, row_weights: Floats, penalties: Floats) -> None: ...
+    def survey(
+        self,
+        attention: NDArray[np.float32],
+        importance: NDArray[np.float32],
+        curvatures: Floats,
+        costs: Floats,
+    ) -> float: ...
+    def schedule(
+        self,
+        importance: NDArray[np.float32],
+        scale: float,
+        least: float,
+        credit: NDArray[np.float32],
+        order: Offsets,
+    ) -> tuple[int, int]: ...
+    def sweep(self, order: Offsets, damping: float, gaps: Floats) -> None: ...
+    def measure_imbalance(self, row_weights: Floats, sums: Floats, slopes: Floats) -> None: ...
+    def certify(
+        self,
+        first: int,
+        last: int,
+        own_squares: Floats,
+        row_weights: Floats,
+        penalties: Floats,
+        corrections: Floats,
+        margins: Floats,
+        coefficients: Floats,
+        dual_weights: Floats,
+        sums: Floats,
+    ) -> None: ...
+    def add_norms(self, dual_weights: Floats, primal: Floats, dual: Floats) -> None: ...

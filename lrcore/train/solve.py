@@ -1,0 +1,127 @@
+"""The one entry to the solvers. It chooses among them and shares the work between threads.
+
+Which solver runs, and which problems run together, depends on the data and the problems alone.
+That is why any number of threads gives the same bytes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lrcore._progress import progress
+from lrcore._threads import Workers
+from lrcore._types import Floats, Ids
+from lrcore.data.matrix import Matrix
+from lrcore.train.compact import Compact
+from lrcore.train.dual import DualFit, fit_dual, suits_dual
+from lrcore.train.dual_lanes import Rows
+from lrcore.train.gd import fit_gd
+from lrcore.train.l1 import fit_l1
+from lrcore.train.newton import fit_newton
+from lrcore.train.problem import FitReport, Problem, Solution, SolverOptions
+
+__all__ = ["solve"]
+
+LANES = 8
+
+
+def solve(
+    matrix: Matrix, codes: Ids, n_classes: int, problems: Sequence[Problem], options: SolverOptions
+) -> list[Solution]:
+    """Fit every problem on one shared matrix. The reports say how each ended; nothing warns."""
+    if not problems:
+        return []
+    compact = Compact(matrix, codes, n_classes, fold=_may_fold(problems, options))
+    if options.solver == "gd":
+        return [compact.solution(*fit) for fit in fit_gd(compact, problems, options)]
+
+    begun = _try_dual(compact, problems, options) if n_classes == 2 else {}
+    solutions = {
+        i: compact.solution(*fit) for i, fit in begun.items() if fit.report.reason != "stalled"
+    }
+    remaining = [i for i in range(len(problems)) if i not in solutions]
+    solutions |= _solve_primal(compact, problems, remaining, begun, options)
+    return [solutions[i] for i in range(len(problems))]
+
+
+def _may_fold(problems: Sequence[Problem], options: SolverOptions) -> bool:
+    """Folding one-row features is exact at an L2 optimum, and for steps that begin at zero."""
+    if any(problem.l1 for problem in problems):
+        return False
+    return options.solver == "auto" or all(problem.start is None for problem in problems)
+
+
+def _try_dual(
+    compact: Compact, problems: Sequence[Problem], options: SolverOptions
+) -> dict[int, DualFit]:
+    """Run dual coordinate descent on the problems that suit it."""
+    rows = Rows(compact)
+    suited = [i for i, problem in enumerate(problems) if suits_dual(rows, problem)]
+    # The slowest lane sets a group's passes, so like penalties go together, the slowest first.
+    suited.sort(key=lambda i: problems[i].penalty)
+    groups = [suited[first : first + LANES] for first in range(0, len(suited), LANES)]
+    if not groups:
+        return {}
+    with (
+        Workers(min(options.threads, len(groups))) as workers,
+        progress("fitting", unit="round") as bar,
+    ):
+        fitted = workers.map(
+            lambda group: fit_dual(rows, [problems[i] for i in group], options, bar.update), groups
+        )
+    return dict(zip(suited, (fit for group in fitted for fit in group), strict=True))
+
+
+def _solve_primal(
+    compact: Compact,
+    problems: Sequence[Problem],
+    chosen: Sequence[int],
+    begun: dict[int, DualFit],
+    options: SolverOptions,
+) -> dict[int, Solution]:
+    """Fit the chosen problems one by one, each from the best start at hand."""
+    paths = _paths(problems, chosen)
+    if not paths:
+        return {}
+    threads = min(options.threads, len(paths))
+    inner = replace(options, threads=options.threads // threads)
+
+    def follow(path: list[int]) -> dict[int, Solution]:
+        solutions, previous = {}, None
+        for i in path:
+            if i in begun:
+                parameters, report = _take_over(compact, problems[i], inner, begun[i])
+            else:
+                fit = fit_l1 if problems[i].l1 else fit_newton
+                parameters, report = fit(compact, problems[i], inner, previous)
+            solutions[i], previous = compact.solution(parameters, report), parameters
+        return solutions
+
+    with Workers(threads) as workers:
+        return {i: done for path in workers.map(follow, paths) for i, done in path.items()}
+
+
+def _paths(problems: Sequence[Problem], chosen: Sequence[int]) -> list[list[int]]:
+    """Chain the problems that share their rows by falling penalty: each is a start for the next.
+
+    Without any penalty the answer can depend on the start, so such a problem stands alone.
+    """
+    paths: dict[object, list[int]] = {}
+    for i in sorted(chosen, key=lambda i: (-problems[i].l1, -problems[i].penalty)):
+        problem = problems[i]
+        key = (id(problem.row_weights),) if problem.penalty or problem.l1 else i
+        paths.setdefault(key, []).append(i)
+    return list(paths.values())
+
+
+def _take_over(
+    compact: Compact, problem: Problem, options: SolverOptions, stalled: DualFit
+) -> tuple[Floats, FitReport]:
+    """Finish with Newton's method what dual coordinate descent began."""
+    spent = stalled.report.passes
+    if options.max_passes is not None:
+        options = replace(options, max_passes=max(options.max_passes - spent, 1))
+    start = stalled.parameters if np.isfinite(stalled.parameters).all() else None
+    parameters, report = fit_newton(compact, problem, options, start)
+    return parameters, replace(report, solver="dual+newton", passes=spent + report.passes)

@@ -45,9 +45,9 @@ cdef class Lexicon:
     cdef Names names
     cdef Py_ssize_t next_id
 
-    def __cinit__(self, Names names=None):
+    def __cinit__(self, Names names=None, Id next_id=0):
         self.words, self.ngrams = Table(), Table()
-        self.names = names
+        self.names, self.next_id = names, next_id
 
     cdef void clear(self) noexcept nogil:
         self.words.clear()
@@ -226,9 +226,8 @@ cdef class Lexicon:
     @staticmethod
     def of_names(Names names not None):
         """Index whole names. Of equal ones, the first is found. New words join `names`."""
-        cdef Lexicon self = Lexicon(names)
+        cdef Lexicon self = Lexicon(names, names.count())
         cdef Buffer[uint8_t] orders
-        self.next_id = names.count()
         with nogil:
             orders.fill_to(names.count(), 1)
             self.words.reserve(names.count() + BATCH)
@@ -240,10 +239,9 @@ cdef class Lexicon:
         """Index names as a Tokenizer looks them up. A word or prefix that is only a part of other
         names gets an id past those of the names.
         """
-        cdef Lexicon self = Lexicon()
+        cdef Lexicon self = Lexicon(None, names.count())
         cdef Buffer[uint8_t] orders
         cdef Py_ssize_t name, parts, order, n_words = 0, n_ngrams = 0
-        self.next_id = names.count()
         with nogil:
             orders.room(names.count())
             for name in range(names.count()):
@@ -266,6 +264,10 @@ cdef class Lexicon:
         tokens.ends[0] = tokens.starts[0] + len(name)
         self.find_words(&tokens, False, &found)
         return found
+
+    def longest_run(self):
+        """Return the most slots in a row that are in use, which bounds the work of a search."""
+        return max(self.words.longest_run(), self.ngrams.longest_run())
 
     def look_up(self, Names names not None, Id[::1] ids, bint grow):
         """Write the id of each name. With `grow`, add the new ones."""

@@ -138,6 +138,13 @@ cdef class Table:
                 probe(self.slots, at, 0, 0)[0] = slot
         return 0
 
+    cdef Py_ssize_t longest_run(self) noexcept nogil:
+        cdef Py_ssize_t i, run = 0, longest = 0
+        for i in range(self.memory.size):
+            run = run + 1 if self.memory.data[i].tail else 0
+            longest = max(longest, run)
+        return longest
+
     cdef void clear(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.memory.size):

@@ -1,0 +1,61 @@
+"""The slow and obvious reading of each kind of row, which the kernels must match exactly.
+
+It shares no code with lrcore. A bad row gives None.
+"""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+
+NUMBER = re.compile(rb"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# Over one letter a character: w for a letter, mark or digit, ' for itself, s for a symbol.
+TOKEN = re.compile(r"w+(?:'w+)*|[s']")
+
+
+def kind(character):
+    if character.isspace():
+        return " "
+    if character == "'":
+        return "'"
+    return "w" if unicodedata.category(character)[0] in "LMN" else "s"
+
+
+def tokens(text):
+    text = unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")
+    kinds = "".join(map(kind, text))
+    return [text[match.start() : match.end()] for match in TOKEN.finditer(kinds)]
+
+
+def text_row(text, ngrams=1, char_ngrams=0, stem=str, stop_words=()):
+    words = [stem(word) or word for word in tokens(text) if word not in stop_words]
+    names = ["_".join(run) for n in range(1, ngrams + 1) for run in runs(words, n)]
+    for n in range(1, char_ngrams + 1):
+        names += ["#" + run for word in words for run in runs(word, n)]
+    return dict(Counter(names))
+
+
+def runs(sequence, n):
+    return [sequence[i : i + n] for i in range(len(sequence) - n + 1)]
+
+
+def pairs_row(line):
+    fields = line.split()
+    return None if len(fields) % 2 else summed(zip(fields[::2], fields[1::2], strict=True))
+
+
+def svmlight_row(line):
+    fields = [f for f in line.partition(b"#")[0].split() if not re.fullmatch(rb"qid:\d+", f)]
+    entries = [re.fullmatch(rb"0*(\d+):(.*)", field) for field in fields]
+    return summed(entry.groups() for entry in entries) if all(entries) else None
+
+
+def summed(entries):
+    row = {}
+    for name, value in entries:
+        if not NUMBER.fullmatch(value):
+            return None
+        row[name] = row.get(name, 0.0) + float(value)
+    if not all(map(math.isfinite, row.values())):
+        return None
+    return {name.decode(errors="surrogateescape"): value for name, value in row.items() if value}

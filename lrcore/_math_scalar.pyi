@@ -112,7 +112,5 @@ def sweep_columns(
     l1: float,
     weights: Floats,
     residuals: Floats,
-    total_curvature: float,
-    total_residual: float,
-    slopes: Floats,
+    bias_slope: float,
 ) -> tuple[float, float]: ...

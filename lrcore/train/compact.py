@@ -1,6 +1,6 @@
 """The training matrix, laid out so that a trip through it moves as few bytes as possible."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,19 +12,10 @@ from lrcore._types import Floats, Ids, Offsets
 from lrcore.data.matrix import Matrix, offsets, short_runs
 from lrcore.train.problem import FitReport, Solution
 
-__all__ = ["Columns", "Compact"]
+__all__ = ["Compact"]
 
 # Sort keys are cut off here, because NumPy sorts 16-bit keys by radix.
 _LARGEST_KEY = 2**15 - 1
-
-
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """A compact matrix transposed: `indices` are row numbers."""
-
-    indptr: Offsets
-    indices: NDArray[Any]
-    values: Floats | None
 
 
 class Compact:
@@ -118,15 +109,15 @@ class Compact:
         return Solution(restored, report, partial(self.unpack, parameters))
 
     @cached_property
-    def columns(self) -> Columns:
-        """The same entries by column. One trip, the first time."""
+    def columns(self) -> Matrix:
+        """The transpose, good for `take` and products only: its indices may have 16 bits."""
         indptr = offsets(self._counts)
         indices = np.empty(len(self.indices), _index_type(self.n_rows))
         values = None if self.values is None else np.empty(len(indices))
         places = indptr.copy()
         for first, last in short_runs(self.indptr):
             kernels.transpose_rows(self, first, last, places, indices, values)
-        return Columns(indptr, indices, values)
+        return Matrix(indptr, indices, values, self.n_rows)
 
 
 def _all_ones(values: Floats) -> bool:

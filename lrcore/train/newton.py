@@ -2,12 +2,12 @@
 
 import math
 from functools import partial
-
-import numpy as np
+from itertools import islice
 
 from lrcore._simd import kernels
 from lrcore._threads import Workers
 from lrcore._types import Floats
+from lrcore.train.cg import conjugate_gradients
 from lrcore.train.compact import Compact
 from lrcore.train.loss import RowLoss
 from lrcore.train.objective import Objective, Point, reciprocal
@@ -44,38 +44,28 @@ def newton(objective: Objective, start: Floats, options: SolverOptions) -> tuple
         # Adding one number to all the classes changes no probability, and zero is cheapest.
         # Steps keep that sum, so they need not find it along the flattest directions there are.
         start = start - start.mean(axis=1, keepdims=True)
-    find_step = partial(_conjugate_gradient, objective, options.tol)
+    find_step = partial(_find_step, objective, options.tol)
     return minimise(objective, start, options, "newton", find_step)
 
 
-def _conjugate_gradient(objective: Objective, tol: float, point: Point, budget: int) -> Floats:
+def _find_step(objective: Objective, tol: float, point: Point, budget: int) -> Floats:
     """Solve Hessian @ step = -gradient, only as closely as is useful."""
     scales = reciprocal(_DIAGONAL_SHARE * point.diagonal + objective.penalty)
     scales[-1] = reciprocal(_DIAGONAL_SHARE * point.diagonal[-1])
-    residual = -point.gradient
-    step, direction, scaled = (np.zeros(residual.shape) for _ in range(3))
-
-    def precondition() -> float:
-        kernels.precondition(residual, point.means, scales, scaled)
-        if scaled.shape[1] > 1:
-            kernels.centre_classes(scaled)
-        return kernels.inner(residual, scaled)
-
-    size, previous = precondition(), math.inf
-    if not 0 < size < math.inf or not point.cost > 0:
+    iterates = conjugate_gradients(
+        partial(objective.hessian_times, point),
+        point.gradient,
+        point.means,
+        scales,
+        zero_sum=scales.shape[1] > 1,
+    )
+    step, _, size = next(iterates)
+    if not (size > 0 and point.cost > 0):
         return step
     target = size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost))
     # The residual will be the next gradient. This squared length certifies half of `tol`.
     enough = tol * point.cost * objective.penalty
-    for count in range(min(budget, _MAX_CG_STEPS)):
-        kernels.combine(direction, size / previous, scaled, 1.0)
-        product = objective.hessian_times(point, direction)
-        curvature = kernels.inner(direction, product)
-        if not 0 < curvature < math.inf:
-            return step if count else direction
-        kernels.combine(step, 1.0, direction, size / curvature)
-        kernels.combine(residual, 1.0, product, -size / curvature)
-        size, previous = precondition(), size
+    for _, residual, size in islice(iterates, min(budget, _MAX_CG_STEPS)):
         if not size > target or kernels.inner(residual, residual) < enough:
             break
     return step

@@ -1,0 +1,226 @@
+"""L1 and elastic net, by Newton steps on a working set of features.
+
+A step minimises a quadratic model of the loss plus the exact penalties. Coordinate descent finds
+which weights are 0, but crawls when columns are nearly alike. Conjugate gradients on the other
+weights then do what it cannot.
+"""
+
+import math
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from lrcore._simd import kernels
+from lrcore._threads import Workers, checkpoint
+from lrcore._types import Floats, Mask
+from lrcore.data.matrix import Matrix, short_runs
+from lrcore.train.cg import conjugate_gradients
+from lrcore.train.compact import Compact
+from lrcore.train.loss import RowLoss
+from lrcore.train.objective import Objective, Point, reciprocal
+from lrcore.train.problem import FitReport, Problem, SolverOptions
+from lrcore.train.stepping import minimise
+
+__all__ = ["fit_l1"]
+
+_MAX_ROUNDS = 10
+_SWEEPS_PER_ROUND = 4
+_MAX_CG_STEPS = 200
+
+# A step is done when a sweep gains at most this share of what the first did.
+_LOOSEST_FORCING = 0.03
+
+
+def fit_l1(
+    compact: Compact, problem: Problem, options: SolverOptions, start: Floats | None = None
+) -> tuple[Floats, FitReport]:
+    """Fit one problem on a matrix that is not folded. `start`, if given, replaces the problem's."""
+    if len(compact.lone):
+        raise ValueError("an L1 penalty needs a matrix that is not folded")
+    if start is None:
+        start = compact.parameters(problem.start)
+    with Workers(options.threads) as workers:
+        row_weights = compact.arrange(problem.row_weights)
+        loss = RowLoss(compact, compact.codes, row_weights, compact.width, workers)
+        objective = Objective(loss, problem.penalty, problem.l1, options.bias)
+        random = np.random.default_rng(0)
+        find_step = partial(_find_step, objective, compact.columns, loss.row_weights, random)
+        return minimise(objective, start, options, "l1", find_step)
+
+
+def _find_step(
+    objective: Objective,
+    columns: Matrix,
+    row_weights: Floats,
+    random: np.random.Generator,
+    point: Point,
+    budget: int,
+) -> Floats:
+    model = _Model(objective, point, columns, row_weights)
+    gain = model.sweep(random)
+    target = gain * min(_LOOSEST_FORCING, math.sqrt(gain / point.cost))
+    for count in range(1, _MAX_ROUNDS * _SWEEPS_PER_ROUND):
+        if not gain > target or model.trips >= budget:
+            break
+        if count % _SWEEPS_PER_ROUND == 0:
+            model.move_nonzeros(target, min(_MAX_CG_STEPS, int(budget - model.trips)))
+        gain = model.sweep(random)
+    objective.passes += math.ceil(model.trips)
+    step = np.zeros(point.parameters.shape)
+    step[model.places] = model.parameters - point.parameters[model.places]
+    if step.shape[1] > 1:
+        step[-1] -= step[-1].mean()
+    return step
+
+
+class _Model:
+    """The quadratic model around a point, and `parameters` that move toward its optimum.
+
+    It covers the working set: the bias, the weights that are not 0, and those whose slope is
+    steep enough to leave 0. `places` says where they are among all the parameters.
+    """
+
+    def __init__(self, objective: Objective, point: Point, columns: Matrix, row_weights: Floats):
+        self._penalty, self._l1 = objective.penalty, objective.l1
+        gradient = point.expansion.gradient
+        steep = np.abs(gradient - point.means * gradient[-1]) > self._l1
+        working = steep | (point.parameters != 0)
+        working[-1] = True
+        self.places = np.flatnonzero(working.any(axis=1))
+        self._chosen = [np.flatnonzero(lane[:-1]) for lane in working[self.places].T]
+        self._columns = columns.take(self.places[:-1])
+        self._share = len(self._columns.indices) / max(len(columns.indices), 1)
+        self.trips = 0.0
+
+        self.parameters = point.parameters[self.places]
+        self._gradient = gradient[self.places]
+        self._means = point.means[self.places]
+        self._diagonal = point.diagonal[self.places]
+        self._bias_scale = reciprocal(self._diagonal[-1])
+
+        # From here on a lane is a row, because a sweep works on one at a time.
+        state = np.ascontiguousarray(point.state.T)
+        self._probabilities = state if len(state) > 1 else None
+        self._spread = state * row_weights if len(state) > 1 else state
+        self._curvatures = self._spread * (1 - state) if len(state) > 1 else state
+        self._flexibility = reciprocal(self._curvatures)
+        self._margin_changes = np.zeros(state.shape)
+
+    def sweep(self, random: np.random.Generator) -> float:
+        """Minimise along each weight once, in random order, and return about what that gained."""
+        self.trips += self._share
+        gain = 0.0
+        mean_change = self._mean(self._margin_changes)
+        for lane, changes in enumerate(self._margin_changes):
+            before = self._spread[lane] * (changes - mean_change)
+            after = before.copy()
+            lane_gain, bias_change = self._sweep_lane(lane, after, random)
+            gain += lane_gain
+            moved = (after - before) * self._flexibility[lane] + bias_change
+            changes += moved
+            if self._probabilities is not None:
+                mean_change += self._probabilities[lane] * moved
+        if self._probabilities is not None:
+            weights = self.parameters[:-1]
+            weights -= _cheapest_shift(weights, self._penalty, self._l1)
+        return gain
+
+    def _sweep_lane(
+        self, lane: int, residuals: Floats, random: np.random.Generator
+    ) -> tuple[float, float]:
+        """Sweep one class, updating `residuals`. Return the gain, and how the bias moved."""
+        bias_slope, gain = self._gradient[-1, lane] + residuals.sum(), 0.0
+        n_calls = len(short_runs(self._columns.indptr))
+        for chosen in np.array_split(random.permutation(self._chosen[lane]), n_calls or 1):
+            checkpoint()
+            bias_slope, part = kernels.sweep_columns(
+                self._columns,
+                chosen,
+                self._gradient[:, lane],
+                self._means[:, lane],
+                self._diagonal[:, lane],
+                self._curvatures[lane],
+                self._penalty,
+                self._l1,
+                self.parameters[:, lane],
+                residuals,
+                bias_slope,
+            )
+            gain += part
+        bias_change = -bias_slope * self._bias_scale[lane]
+        self.parameters[-1, lane] += bias_change
+        return gain, bias_change
+
+    def move_nonzeros(self, target: float, max_steps: int) -> None:
+        """Move the weights that are not 0 together, as if they kept their signs."""
+        weights = self.parameters[:-1]
+        slopes = self._gradient + self._slope_changes(self._margin_changes)
+        slopes[:-1] += self._penalty * weights
+        signed = slopes.copy()
+        signed[:-1] += self._l1 * np.sign(weights)
+        scales = reciprocal(self._diagonal + self._penalty) * (self.parameters != 0)
+        scales[-1] = self._bias_scale
+
+        iterates = conjugate_gradients(self._hessian_times, signed, self._means, scales)
+        for step, _, size in islice(iterates, max_steps + 1):
+            # The model falls by half of `promised`, less what the weights that cross 0 add.
+            promised = -kernels.inner(signed, step)
+            overshoot = np.maximum(-np.sign(weights) * (weights + step[:-1]), 0).sum()
+            if not size > target or 2 * self._l1 * overshoot > promised / 2:
+                break
+        if not 0 < promised < math.inf:
+            return
+        length, zeroed = _best_length(weights, step[:-1], promised, self._l1)
+        self.parameters += length * step
+        weights[zeroed] = 0
+        self._margin_changes += length * self._margins(step)
+
+    def _hessian_times(self, direction: Floats) -> Floats:
+        checkpoint()
+        self.trips += self._share
+        product = self._slope_changes(self._margins(direction))
+        product[:-1] += self._penalty * direction[:-1]
+        return product
+
+    def _margins(self, direction: Floats) -> Floats:
+        return (self._columns.transposed_times(direction[:-1]) + direction[-1]).T
+
+    def _slope_changes(self, margin_changes: Floats) -> Floats:
+        residuals = self._spread * (margin_changes - self._mean(margin_changes))
+        return np.vstack([self._columns.times(residuals.T), residuals.sum(axis=1)])
+
+    def _mean(self, margin_changes: Floats) -> Floats | float:
+        """Return the part of each row's changes that moves all classes alike, to no effect."""
+        if self._probabilities is None:
+            return 0.0
+        mean: Floats = (self._probabilities * margin_changes).sum(axis=0)
+        return mean
+
+
+def _best_length(weights: Floats, step: Floats, promised: float, l1: float) -> tuple[float, Mask]:
+    """Return how far along a conjugate gradient step is best, and which weights end at 0.
+
+    The slope along the step rises evenly from -promised to 0, and jumps where a weight crosses 0.
+    """
+    crossing = weights * step < 0
+    lengths = np.where(crossing, -weights / step, math.inf)
+    order = np.argsort(lengths[crossing], kind="stable")
+    jumps = np.cumsum(2 * l1 * np.abs(step[crossing][order]))
+    # Past each crossing, the slope would reach 0 here, if there were no more of them.
+    level = 1 - jumps / promised
+    best = float(np.minimum.reduce(np.maximum(lengths[crossing][order], level), initial=1.0))
+    return best, lengths == best
+
+
+def _cheapest_shift(weights: Floats, penalty: float, l1: float) -> Floats:
+    """Return what to take from all the classes of each feature to make its penalties least.
+
+    That changes no probability, so no single weight's slope leads there. The answer is the median
+    of the weights and of the points at which the L2 slope balances each possible L1 slope.
+    """
+    width = weights.shape[1]
+    if not penalty:
+        return np.sort(weights, axis=1)[:, width // 2, None]
+    balances = weights.mean(axis=1, keepdims=True) + np.linspace(-l1, l1, width + 1) / penalty
+    return np.sort(np.hstack([weights, balances]), axis=1)[:, width, None]

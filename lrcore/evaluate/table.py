@@ -1,0 +1,55 @@
+"""A small table that shows itself in a terminal, a notebook or a page."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+__all__ = ["Table", "figure_text"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text under a header. The first column names the row; the others hold numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def __str__(self) -> str:
+        lines = [self.header, *self.rows]
+        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+        return "\n".join(_align(line, widths) for line in lines)
+
+    def html(self) -> str:
+        header = "".join(f'<th scope="col">{escape(cell)}</th>' for cell in self.header)
+        body = "".join(
+            f'<tr><th scope="row">{escape(name)}</th>'
+            + "".join(f"<td>{escape(cell)}</td>" for cell in cells)
+            + "</tr>"
+            for name, *cells in self.rows
+        )
+        # These classes stop a notebook from typesetting a label such as $x$.
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
+        )
+
+
+def figure_text(value: float) -> str:
+    """Show a metric to four places, or a dash where it is undefined."""
+    return "-" if math.isnan(value) else f"{value:.4f}"
+
+
+def _width(text: str) -> int:
+    """Count terminal columns: two for a wide character, none for a combining one."""
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+def _align(cells: Sequence[str], widths: Sequence[int]) -> str:
+    pads = [" " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]
+    numbers = (pad + cell for pad, cell in zip(pads[1:], cells[1:], strict=True))
+    return "  ".join([cells[0] + pads[0], *numbers]).rstrip()

@@ -57,6 +57,7 @@ cdef enum:
     ABSENT = -1  # the id of something that is not in a table
     BATCH = 256  # a batch is passed on once it has this many tokens
     BATCH_ROOM = BATCH + 64 + 16  # the last 64 bytes may all be tokens, and list_bits scribbles
+    LOOKAHEAD = 48  # how many tokens ahead memory is fetched
     PADDING = 96  # readable bytes after any text that is split or used as a key
 
 cpdef enum Fault:

@@ -31,6 +31,21 @@ cdef Py_ssize_t count_parts(Text start, Text end) noexcept nogil:
     return 1
 
 
+cdef inline void aim_words(
+    Slots slots, const Tokens* tokens, bint padded, Slot* keys, size_t* homes
+) noexcept nogil:
+    cdef Slot key
+    cdef Py_ssize_t i
+    for i in range(tokens.count):
+        if padded:
+            make_key(tokens.starts[i], tokens.ends[i], &key)
+        else:
+            make_unpadded_key(tokens.starts[i], tokens.ends[i], &key)
+        keys[i].head, keys[i].tail = key.head, key.tail
+        homes[i] = home(slots, key.head, key.tail)
+        prefetch(slots.first + homes[i])
+
+
 @cython.final
 cdef class Lexicon:
     """Ids of words by their bytes, and of n-grams by the ids of their prefix and last word.
@@ -74,19 +89,15 @@ cdef class Lexicon:
                 return slot
             at = (at + 1) & self.words.slots.mask
 
-    cdef inline void aim(
+    cdef void aim(
         self, const Tokens* tokens, bint padded, Slot* keys, size_t* homes
     ) noexcept nogil:
         """Make the tokens' keys, and start fetching their slots."""
-        cdef Slots slots = self.words.slots
-        cdef Py_ssize_t i
-        for i in range(tokens.count):
-            if padded:
-                make_key(tokens.starts[i], tokens.ends[i], keys + i)
-            else:
-                make_unpadded_key(tokens.starts[i], tokens.ends[i], keys + i)
-            homes[i] = home(slots, keys[i].head, keys[i].tail)
-            prefetch(slots.first + homes[i])
+        # Constant arguments get the compiler to make two lean loops.
+        if padded:
+            aim_words(self.words.slots, tokens, True, keys, homes)
+        else:
+            aim_words(self.words.slots, tokens, False, keys, homes)
 
     cdef void find_words(self, const Tokens* tokens, bint padded, Id* ids) noexcept nogil:
         cdef Slot keys[BATCH_ROOM]
@@ -95,7 +106,7 @@ cdef class Lexicon:
         cdef Py_ssize_t i
         self.aim(tokens, padded, keys, homes)
         for i in range(tokens.count):
-            if keys[i].tail & LONG_WORD:
+            if is_long(keys[i].tail):
                 ids[i] = self.probe_long(
                     homes[i], keys[i].tail, tokens.starts[i], tokens.ends[i]
                 ).id
@@ -111,7 +122,7 @@ cdef class Lexicon:
         cdef Slots slots = self.words.slots
         self.aim(tokens, padded, keys, homes)
         for i in range(tokens.count):
-            if keys[i].tail & LONG_WORD:
+            if is_long(keys[i].tail):
                 slot = self.probe_long(homes[i], keys[i].tail, tokens.starts[i], tokens.ends[i])
             else:
                 slot = probe(slots, homes[i], keys[i].head, keys[i].tail)
@@ -123,7 +134,7 @@ cdef class Lexicon:
 
     cdef int place_word(self, Slot* slot, Slot key, Text start, Text end) except -1 nogil:
         cdef uint64_t length = end - start
-        if key.tail & LONG_WORD:
+        if is_long(key.tail):
             key.head = self.long_words.size
             self.long_words.append(<Text>&length, 8)
             self.long_words.append(start, length)
@@ -141,7 +152,7 @@ cdef class Lexicon:
         cdef Slots slots = self.ngrams.slots
         cdef Py_ssize_t i
         for i in range(count):
-            homes[i] = home(slots, ngram_head(prefixes[i], lasts[i]), NGRAM)
+            homes[i] = ngram_home(slots, ngram_head(prefixes[i], lasts[i]))
             prefetch(slots.first + homes[i])
 
     cdef void find_ngrams(
@@ -149,10 +160,15 @@ cdef class Lexicon:
     ) noexcept nogil:
         cdef size_t homes[BATCH_ROOM]
         cdef Slots slots = self.ngrams.slots
-        cdef Py_ssize_t i
-        self.aim_ngrams(prefixes, lasts, count, homes)
+        cdef Py_ssize_t i, ahead
+        # Most of these slots are in no cache. Keep a steady queue of fetches behind the work.
+        self.aim_ngrams(prefixes, lasts, min(count, <Py_ssize_t>LOOKAHEAD), homes)
         for i in range(count):
-            ids[i] = probe(slots, homes[i], ngram_head(prefixes[i], lasts[i]), NGRAM).id
+            ahead = i + LOOKAHEAD
+            if ahead < count:
+                homes[ahead] = ngram_home(slots, ngram_head(prefixes[ahead], lasts[ahead]))
+                prefetch(slots.first + homes[ahead])
+            ids[i] = find_ngram(slots, homes[i], ngram_head(prefixes[i], lasts[i]))
 
     cdef int add_ngrams(
         self, const Id* prefixes, const Id* lasts, Py_ssize_t count, Id* ids

@@ -134,12 +134,15 @@ cdef class MatrixSink(Sink):
 
 
 cdef class MarginSink(Sink):
-    """Adds up weights as the ids come: right when there is neither presence nor a norm."""
+    """Adds up weights as the ids come: right when there is neither presence nor a norm.
+
+    An empty `norm_scale` stands for all ones.
+    """
 
     cdef const double[:, ::1] weights
     cdef const double[::1] bias
     cdef const double[::1] norm_scale
-    cdef bint presence, has_norm
+    cdef bint presence, has_norm, has_scale
     cdef Py_ssize_t n_features, width
     cdef Buffer[double] sums
     cdef double squares
@@ -151,7 +154,8 @@ cdef class MarginSink(Sink):
         self.n_features, self.width = self.weights.shape[0], self.weights.shape[1]
         if self.bias.shape[0] != self.width or self.width < 1:
             raise IndexError(self.bias.shape[0])
-        if self.has_norm and self.norm_scale.shape[0] != self.n_features:
+        self.has_scale = self.has_norm and self.norm_scale.shape[0]
+        if self.has_scale and self.norm_scale.shape[0] != self.n_features:
             raise IndexError(self.norm_scale.shape[0])
         self.sums.fill_to(self.width, 0)
 
@@ -179,9 +183,13 @@ cdef class MarginSink(Sink):
         cdef double scaled, squares = 0
         cdef Py_ssize_t i
         self.add_weights(ids, values, n)
-        if self.has_norm:
+        if self.has_norm and not self.has_scale and not values:
+            self.squares += n
+        elif self.has_norm:
             for i in range(n):
-                scaled = self.norm_scale[ids[i]] * (values[i] if values else 1.0)
+                scaled = values[i] if values else 1.0
+                if self.has_scale:
+                    scaled *= self.norm_scale[ids[i]]
                 squares += scaled * scaled
             self.squares += squares
 
@@ -256,9 +264,13 @@ cdef class PresenceSink(MarginSink):
         cdef uint64_t* seen = self.seen.data
         cdef uint64_t bits
         cdef uint32_t feature, unknown = <uint32_t>self.n_features
-        cdef Py_ssize_t i, n_fresh = 0
+        cdef Py_ssize_t i, n_fresh = 0, width = self.width
+        if not unknown:
+            return 0
+        cdef const double* weights = &self.weights[0, 0]
         for i in range(count):
             feature = min(<uint32_t>ids[i], unknown)
+            prefetch(weights + feature * width)
             bits = seen[feature >> 6]
             seen[feature >> 6] = bits | <uint64_t>1 << (feature & 63)
             fresh[n_fresh] = feature

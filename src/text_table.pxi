@@ -2,6 +2,7 @@
 
 cdef enum:
     SHORT_WORD = 11  # a word up to this long is its own key
+    LINE = 4  # slots in a cache line
 
 # A key is `head` and `tail`. The top byte of `tail` tells the kinds apart:
 #   empty slot   0
@@ -13,8 +14,11 @@ cdef struct Slot:
     uint32_t tail
     Id id
 
-cdef uint32_t LONG_WORD = 0x80000000U
-cdef uint32_t NGRAM = 0x40000000U
+cdef enum:
+    NGRAM = 0x40000000
+
+cdef inline bint is_long(uint32_t tail) noexcept nogil:
+    return tail >> 31
 
 # Secret, so that nobody can prepare words that collide. Ids are given in order of first
 # appearance, so no result depends on it.
@@ -40,7 +44,7 @@ cdef uint32_t long_word_tail(Text start, Text end) noexcept nogil:
         state = mix(load64(start) ^ SECRET[0], load64(start + 8) ^ state)
         start += 16
     state = mix(load64(min(start, end - 8)) ^ SECRET[0], load64(end - 8) ^ state)
-    return <uint32_t>(state ^ (state >> 32)) | LONG_WORD
+    return <uint32_t>(state ^ (state >> 32)) | 0x80000000U
 
 
 cdef inline void make_key(Text start, Text end, Slot* key) noexcept nogil:
@@ -79,15 +83,19 @@ cdef inline uint64_t ngram_head(Id prefix, Id last) noexcept nogil:
 # What a probe needs, as a plain value that the compiler can keep in registers.
 cdef struct Slots:
     Slot* first
-    size_t mask
-    int shift
+    size_t mask  # their number, less 1
     uint64_t head_secret, tail_secret
 
 
 cdef inline size_t home(Slots slots, uint64_t head, uint32_t tail) noexcept nogil:
     cdef uint64_t mixed = mix(head ^ slots.head_secret, tail ^ slots.tail_secret)
     # One multiplication alone spreads runs of ids badly under some secrets.
-    return mixed * 0x9E3779B97F4A7C15ULL >> slots.shift
+    return mixed * 0x9E3779B97F4A7C15ULL >> 32 & slots.mask
+
+
+cdef inline size_t ngram_home(Slots slots, uint64_t head) noexcept nogil:
+    """N-grams fill a cache line from its start, so that a search seldom needs a second one."""
+    return home(slots, head, NGRAM) & ~<size_t>(LINE - 1)
 
 
 cdef inline Slot* probe(Slots slots, size_t at, uint64_t head, uint32_t tail) noexcept nogil:
@@ -99,13 +107,26 @@ cdef inline Slot* probe(Slots slots, size_t at, uint64_t head, uint32_t tail) no
     return slot
 
 
+cdef inline Id find_ngram(Slots slots, size_t at, uint64_t head) noexcept nogil:
+    """Search a whole line at once: neither the place nor the success can be predicted."""
+    cdef const Slot* line = slots.first + at
+    cdef Id found = ABSENT
+    cdef int i
+    for i in range(LINE):
+        # ABSENT, which empty slots hold too, has every bit set.
+        found &= line[i].id | ((line[i].head == head) - 1)
+    if found & ~line[LINE - 1].id < 0:  # absent from a full line
+        return probe(slots, at, head, NGRAM).id
+    return found
+
+
 @cython.final
 cdef class Table:
     """A power of two of slots, at most half of them used."""
 
     cdef Buffer[Slot] memory
     cdef Slots slots
-    cdef Py_ssize_t used
+    cdef Py_ssize_t size, used
 
     def __cinit__(self):
         self.slots.head_secret, self.slots.tail_secret = SECRET[0], SECRET[1]
@@ -113,40 +134,42 @@ cdef class Table:
 
     cdef inline int reserve(self, Py_ssize_t more) except -1 nogil:
         """Make sure that no slot moves while `more` keys are added."""
-        if 2 * (self.used + more) > self.memory.size:
+        if 2 * (self.used + more) > self.size:
             self.grow(2 * (self.used + more))
         return 0
 
     cdef int grow(self, Py_ssize_t at_least) except -1 nogil:
         cdef Buffer[Slot] other
-        cdef Slot slot
-        cdef Py_ssize_t i
-        cdef size_t at
-        cdef int bits = 4
-        while <Py_ssize_t>1 << bits < at_least:
-            bits += 1
-        other.fill_to(<Py_ssize_t>1 << bits, Slot(0, 0, ABSENT))
+        cdef const Slot* old = self.slots.first
+        cdef Py_ssize_t i, old_size = self.size, size = LINE
+        while size < at_least:
+            size *= 2
+        other.fill_to(size + LINE, Slot(0, 0, ABSENT))
         self.memory.swap(other)
-        self.slots.first = self.memory.data
-        self.slots.mask = self.memory.size - 1
-        self.slots.shift = 64 - bits
-        # Homes are the top bits of the hash, so this walks both tables in order.
-        for i in range(other.size):
-            slot = other.data[i]
-            if slot.tail:
-                at = home(self.slots, 0 if slot.tail & LONG_WORD else slot.head, slot.tail)
-                probe(self.slots, at, 0, 0)[0] = slot
+        self.slots.first = self.memory.data + -(<size_t>self.memory.data // sizeof(Slot)) % LINE
+        self.size, self.slots.mask = size, size - 1
+        for i in range(old_size):
+            if old[i].tail:
+                self.move_in(old[i])
         return 0
+
+    cdef inline void move_in(self, Slot slot) noexcept nogil:
+        cdef size_t at
+        if slot.tail == NGRAM:
+            at = ngram_home(self.slots, slot.head)
+        else:
+            at = home(self.slots, 0 if is_long(slot.tail) else slot.head, slot.tail)
+        probe(self.slots, at, 0, 0)[0] = slot
 
     cdef Py_ssize_t longest_run(self) noexcept nogil:
         cdef Py_ssize_t i, run = 0, longest = 0
-        for i in range(self.memory.size):
-            run = run + 1 if self.memory.data[i].tail else 0
+        for i in range(self.size):
+            run = run + 1 if self.slots.first[i].tail else 0
             longest = max(longest, run)
         return longest
 
     cdef void clear(self) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(self.memory.size):
-            self.memory.data[i] = Slot(0, 0, ABSENT)
+        for i in range(self.size):
+            self.slots.first[i] = Slot(0, 0, ABSENT)
         self.used = 0

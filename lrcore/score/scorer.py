@@ -38,8 +38,7 @@ class Scorer(_text.QuickHypothesis):
         self._text_lexicon: _text.Lexicon | None = None
         self._weights = np.ascontiguousarray(model.weights, np.float64)
         self._bias = np.ascontiguousarray(model.bias, np.float64)
-        scale = model.norm_scale
-        self._norm_scale = None if scale is None else np.ascontiguousarray(scale, np.float64)
+        self._norm_scale = _native_scale(model.norm_scale)
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
         return Scorer, (self._model,)
@@ -135,6 +134,13 @@ class Scorer(_text.QuickHypothesis):
                 "they were made"
             )
         return self._model.features
+
+
+def _native_scale(scale: Floats | None) -> Floats | None:
+    """Leave out a scale of all ones, which spares the sink a cache miss for each feature."""
+    if scale is None:
+        return None
+    return np.empty(0) if (scale == 1).all() else np.ascontiguousarray(scale, np.float64)
 
 
 def _encodable(text: str) -> str:

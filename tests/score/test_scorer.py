@@ -25,9 +25,10 @@ SETTINGS = [
     TextFeatures(3, 2, stem=True, stop_words=True),
     TextFeatures(2, tokenizer=str.split),
 ]
+NORMS = {"none": lambda _: None, "ones": np.ones, "scaled": lambda n: np.linspace(0, 2, n)}
 every_kind_of_model = pytest.mark.parametrize(
     ("width", "presence", "norm"),
-    [(width, presence, norm) for width in (1, 3) for presence in (0, 1) for norm in (0, 1)],
+    [(width, presence, norm) for width in (1, 3) for presence in (0, 1) for norm in NORMS],
 )
 
 
@@ -43,7 +44,7 @@ def build(syntax, rows, features=None):
     return builder.finish()
 
 
-def random_model(vocabulary, width=1, presence=False, norm=False, features=None):
+def random_model(vocabulary, width=1, presence=False, norm="none", features=None):
     """Keep a shuffled part of the vocabulary, so that n-grams lose their words and prefixes."""
     rng = np.random.default_rng(0)
     count = len(vocabulary) * 2 // 3
@@ -54,7 +55,7 @@ def random_model(vocabulary, width=1, presence=False, norm=False, features=None)
         tuple(range(max(width, 2))),
         features,
         presence=bool(presence),
-        norm_scale=rng.random(count) if norm else None,
+        norm_scale=NORMS[norm](count),
     )
 
 
@@ -161,12 +162,12 @@ def test_a_model_of_a_feature_file_refuses_text():
 
 def test_weights_must_fit_each_other():
     with pytest.raises(IndexError):
-        Scorer(replace(small_model({"a": 1}), norm_scale=np.ones(2))).dict_margins({"a": 1})
+        Scorer(replace(small_model({"a": 1}), norm_scale=np.zeros(2))).dict_margins({"a": 1})
 
 
 def test_threads_and_pickles_give_the_same_bits():
     features = SETTINGS[3]
-    model = random_model(build("text", texts(0), features)[1], 1, True, True, features)
+    model = random_model(build("text", texts(0), features)[1], 1, True, "ones", features)
     blocks = [Spans.of(texts(seed)) for seed in range(30)]
     alone = Scorer(model)
     expected = [alone.margins(block, "text") for block in blocks]

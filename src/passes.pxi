@@ -24,7 +24,7 @@ cdef extern from "design.h" namespace "lrcore" nogil:
     void add_lanes(const double* rows, int64_t count, int64_t width, double* totals)
 
 cdef enum:
-    CHUNK = 32
+    CHUNK = 64
 
 
 cdef inline void two_class_terms(
@@ -33,11 +33,16 @@ cdef inline void two_class_terms(
     """Find each row's loss and curvature, and replace its margin by its residual."""
     cdef int64_t i
     cdef double error, small, large
+    # Short loops let the CPU overlap more of their long chains. Outputs serve as scratch.
+    for i in range(count):
+        curvatures[i] = exp_negative(-fabs(margins[i]))
+    for i in range(count):
+        losses[i] = log1p_unit(curvatures[i])
     for i in range(count):
         error = -margins[i] if signed_weights[i] > 0 else margins[i]
-        small = exp_negative(-fabs(error))
+        small = curvatures[i]
         large = 1 / (1 + small)
-        losses[i] = fabs(signed_weights[i]) * ((error if error > 0 else 0.0) + log1p_unit(small))
+        losses[i] = fabs(signed_weights[i]) * (losses[i] + (error if error > 0 else 0.0))
         curvatures[i] = fabs(signed_weights[i]) * small * large * large
         margins[i] = -signed_weights[i] * large * (1.0 if error > 0 else small)
 

@@ -1,6 +1,7 @@
 // Products with the rows of a sparse matrix, for every way that rows are stored.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "lanes.h"
@@ -23,6 +24,14 @@ struct Entries {
     const double* values;
 
     LRCORE_INLINE double value(int64_t k) const { return VALUED ? values[k] : 1.0; }
+
+    // Safe past the end of the arrays.
+    LRCORE_INLINE void prefetch([[maybe_unused]] int64_t k) const {
+#if defined(__GNUC__)
+        __builtin_prefetch((const void*)(uintptr_t(index) + k * sizeof(Index)), 0, 2);
+        if (VALUED) __builtin_prefetch((const void*)(uintptr_t(values) + k * sizeof(double)), 0, 2);
+#endif
+    }
 };
 
 // Call `visit` with the entries in their real types, so that its loops are compiled for each.
@@ -56,15 +65,19 @@ LRCORE_INLINE Lanes<T, N> gather(E entries, int64_t k, int64_t end, const T* wei
 }
 
 // target[column] += value ** POWER * scale over entries k to end.
+// If `ahead` is not 0, the entries that much further on are fetched meanwhile.
 template <int POWER = 1, class T, int N, class E>
 LRCORE_INLINE void scatter(E entries, int64_t k, int64_t end, Lanes<T, N> scale, T* target,
-                           int64_t stride) {
+                           int64_t stride, int64_t ahead = 0) {
     auto add = [&](int64_t at) {
         T* place = target + entries.index[at] * stride;
         T value = T(entries.value(at));
         (Lanes<T, N>::load(place) + (POWER == 2 ? scale * value : scale) * value).store(place);
     };
-    for (; k + 4 <= end; k += 4) add(k), add(k + 1), add(k + 2), add(k + 3);
+    for (; k + 4 <= end; k += 4) {
+        if (ahead) entries.prefetch(k + ahead);
+        add(k), add(k + 1), add(k + 2), add(k + 3);
+    }
     for (; k < end; k++) add(k);
 }
 
@@ -150,12 +163,15 @@ template <int POWER>
 void rows_scatter(const Rows& rows, int64_t first, int64_t last, const double* scales,
                   int64_t width, double* target) {
     const int64_t* indptr = rows.indptr;
+    // These rows were mostly just read for their margins, so memory is free to bring the next.
+    int64_t ahead = 1 + std::min<int64_t>(indptr[last] - indptr[first], 16384);
     with_entries(rows, [=](auto entries) {
         with_groups(width, [=](auto size, int64_t lane, auto stride) {
             using Group = Lanes<double, decltype(size)::value>;
             for (int64_t row = first; row < last; row++) {
                 Group scale = Group::load(scales + (row - first) * stride + lane);
-                scatter<POWER>(entries, indptr[row], indptr[row + 1], scale, target + lane, stride);
+                scatter<POWER>(entries, indptr[row], indptr[row + 1], scale, target + lane, stride,
+                               ahead);
             }
         });
     });

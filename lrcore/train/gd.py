@@ -16,7 +16,9 @@ from lrcore.train.problem import FitReport, Problem, SolverOptions, StopReason
 
 __all__ = ["fit_gd"]
 
-_LANES = 8
+# Wider groups are no faster a lane, as they outgrow the cache, and leave fewer to share among
+# threads. The grouping must not depend on the threads, because it can change the rounding.
+_LANES = 4
 
 # A cost that rises by less than this share has only been rounded differently.
 _ROUNDING = 1e-12
@@ -45,7 +47,7 @@ def _fit_group(
         for start in parameters:
             start[-1] = 0
     reports: dict[int, FitReport] = {}
-    previous = [math.inf] * len(problems)
+    previous, latest = [math.inf] * len(problems), [math.inf] * len(problems)
     steps = 0
     with (
         Workers(options.threads) as workers,
@@ -56,18 +58,17 @@ def _fit_group(
             descent = _Descent(
                 compact,
                 [problems[i] for i in active],
-                np.hstack([parameters[i] for i in active]),
+                [parameters[i] for i in active],
                 workers,
             )
             while True:
-                costs = dict(zip(active, descent.costs(), strict=True))
-                for i, cost in costs.items():
+                for i, cost in zip(active, descent.costs(), strict=True):
                     if reason := _stop_reason(previous[i], cost, steps, options):
                         reports[i] = FitReport("gd", steps, cost, None, reason)
+                    latest[i] = cost
                 if not reports.keys().isdisjoint(active):
                     break
-                for i, cost in costs.items():
-                    previous[i] = cost
+                previous[:] = latest
                 descent.step(options.rate, options.bias)
                 steps += 1
                 bar.update()
@@ -90,11 +91,11 @@ class _Descent:
     """Problems side by side in one array of parameters. `costs` and `step` alternate."""
 
     def __init__(
-        self, compact: Compact, problems: Sequence[Problem], parameters: Floats, workers: Workers
+        self, compact: Compact, problems: Sequence[Problem], starts: list[Floats], workers: Workers
     ):
-        self.parameters = parameters
+        self.parameters = parameters = _aligned(np.hstack(starts))
         self._n_problems = len(problems)
-        self._gradient = np.zeros(parameters.shape)
+        self._gradient = _aligned(np.zeros(parameters.shape))
         self._penalties = np.repeat([float(p.penalty) for p in problems], compact.width)
         self._l1 = np.repeat([float(p.l1) for p in problems], compact.width)
         self._has_l1 = bool(self._l1.any())
@@ -119,6 +120,14 @@ class _Descent:
             weights = self.parameters[:-1]
             weights -= np.clip(weights, -rate * self._l1, rate * self._l1)
             self._squares = np.square(weights).sum(axis=0)
+
+
+def _aligned(array: Floats) -> Floats:
+    """Return a copy that starts on a cache line, so that a column's lanes do not straddle two."""
+    room = np.empty(array.size + 8)
+    copy = room[-room.ctypes.data % 64 // 8 :][: array.size].reshape(array.shape)
+    copy[:] = array
+    return copy
 
 
 def _two_class_losses(

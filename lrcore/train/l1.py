@@ -12,13 +12,13 @@ from itertools import islice
 import numpy as np
 
 from lrcore._simd import kernels
-from lrcore._threads import Workers, checkpoint
+from lrcore._threads import checkpoint
 from lrcore._types import Floats, Mask
 from lrcore.data.matrix import Matrix, short_runs
 from lrcore.train.cg import conjugate_gradients
 from lrcore.train.compact import Compact
-from lrcore.train.loss import RowLoss
 from lrcore.train.objective import Objective, Point, reciprocal
+from lrcore.train.primal import fit_primal
 from lrcore.train.problem import FitReport, Problem, SolverOptions
 from lrcore.train.stepping import minimise
 
@@ -38,15 +38,18 @@ def fit_l1(
     """Fit one problem on a matrix that is not folded. `start`, if given, replaces the problem's."""
     if len(compact.lone):
         raise ValueError("an L1 penalty needs a matrix that is not folded")
-    if start is None:
-        start = compact.parameters(problem.start)
-    with Workers(options.threads) as workers:
-        row_weights = compact.arrange(problem.row_weights)
-        loss = RowLoss(compact, compact.codes, row_weights, compact.width, workers)
-        objective = Objective(loss, problem.penalty, problem.l1, options.bias)
+    row_weights = compact.arrange(problem.row_weights)
+    if row_weights is None:
+        row_weights = np.ones(compact.n_rows)
+
+    def method(
+        objective: Objective, start: Floats, options: SolverOptions
+    ) -> tuple[Floats, FitReport]:
         random = np.random.default_rng(0)
-        find_step = partial(_find_step, objective, compact.columns, loss.row_weights, random)
+        find_step = partial(_find_step, objective, compact.columns, row_weights, random)
         return minimise(objective, start, options, "l1", find_step)
+
+    return fit_primal(method, compact, problem, options, start)
 
 
 def _find_step(

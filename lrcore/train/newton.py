@@ -5,18 +5,18 @@ from functools import partial
 from itertools import islice
 
 from lrcore._simd import kernels
-from lrcore._threads import Workers
 from lrcore._types import Floats
 from lrcore.train.cg import conjugate_gradients
 from lrcore.train.compact import Compact
-from lrcore.train.loss import RowLoss
 from lrcore.train.objective import Objective, Point, reciprocal
+from lrcore.train.primal import fit_primal
 from lrcore.train.problem import FitReport, Problem, SolverOptions
 from lrcore.train.stepping import minimise
 
 __all__ = ["fit_newton", "newton"]
 
 _MAX_CG_STEPS = 400
+_ROUNDING = 1e-16
 
 # With more features than rows, most of the Hessian's eigenvalues equal the penalty. The whole
 # diagonal as a preconditioner would spread them out, so it gets only this share.
@@ -30,12 +30,7 @@ def fit_newton(
     compact: Compact, problem: Problem, options: SolverOptions, start: Floats | None = None
 ) -> tuple[Floats, FitReport]:
     """Fit one problem that has no L1 penalty. `start`, if given, replaces the problem's."""
-    if start is None:
-        start = compact.parameters(problem.start)
-    with Workers(options.threads) as workers:
-        row_weights = compact.arrange(problem.row_weights)
-        loss = RowLoss(compact, compact.codes, row_weights, compact.width, workers)
-        return newton(Objective(loss, problem.penalty, bias=options.bias), start, options)
+    return fit_primal(newton, compact, problem, options, start)
 
 
 def newton(objective: Objective, start: Floats, options: SolverOptions) -> tuple[Floats, FitReport]:
@@ -60,9 +55,11 @@ def _find_step(objective: Objective, tol: float, point: Point, budget: int) -> F
         zero_sum=scales.shape[1] > 1,
     )
     step, _, size = next(iterates)
-    if not (size > 0 and point.cost > 0):
+    # Without a penalty the Hessian may be singular, and solving for rounding errors diverges.
+    noise = 0.0 if objective.penalty else _ROUNDING * point.cost
+    if not (size > noise and point.cost > 0):
         return step
-    target = size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost))
+    target = max(size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost)), noise)
     # The residual will be the next gradient. This squared length certifies half of `tol`.
     enough = tol * point.cost * objective.penalty
     for _, residual, size in islice(iterates, min(budget, _MAX_CG_STEPS)):

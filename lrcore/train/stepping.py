@@ -8,7 +8,7 @@ import numpy as np
 from lrcore._progress import progress
 from lrcore._simd import kernels
 from lrcore._types import Floats
-from lrcore.train.objective import Objective, Point
+from lrcore.train.objective import Objective, Point, reciprocal
 from lrcore.train.problem import FitReport, SolverOptions, StopReason
 
 __all__ = ["FindStep", "minimise"]
@@ -26,6 +26,10 @@ _NOISE = 1e-9
 
 # How many steps must show a stall, or weights that grow for ever, before it is believed.
 _PATIENCE = 5
+
+# Until a step promises less than this share of the cost of zeros, the way to a far optimum looks
+# the same as the way to none.
+_FLAT = 1e-6
 
 
 def minimise(
@@ -114,19 +118,19 @@ class _FlatWatch:
 
     def __init__(self, objective: Objective, tol: float):
         self._objective = objective
-        self._tol = max(tol, _ROUNDING)
+        self._tol = max(tol, 100 * _ROUNDING)
         self._long_steps = 0
 
     def verdict(self, point: Point, step: Floats) -> StopReason | None:
         promised = -kernels.inner(point.gradient, step)
         scale = self._objective.cost_of_zeros(point)
-        if not promised <= self._tol * scale:
+        if not promised <= max(self._tol, _FLAT) * scale:
             return None
         if self._objective.largest_change(step) >= 0.5:
-            # With a loose tol, a long way to an optimum would look the same.
-            self._long_steps += promised <= 1e-6 * scale
-            return "unbounded" if self._long_steps >= _PATIENCE else None
-        if point.gradient[point.diagonal == 0].any():
-            # A feature is so small that its curvature underflows, and no step moves its weight.
+            self._long_steps += promised <= _FLAT * scale
+            certain = self._long_steps >= _PATIENCE and promised <= self._tol * scale
+            return "unbounded" if certain else None
+        if point.gradient[reciprocal(point.diagonal) == 0].any():
+            # A feature's curvature has underflowed or overflowed, and no step moves its weight.
             return "stalled"
         return "tol" if promised <= self._tol * point.cost else None

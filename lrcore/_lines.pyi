@@ -1,0 +1,46 @@
+from enum import IntEnum
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore._types import Floats, Ids, Mask, Offsets
+
+_Bytes: TypeAlias = bytes | bytearray | memoryview
+_Spans: TypeAlias = tuple[_Bytes, Offsets, Offsets]
+
+class LabelStyle(IntEnum):
+    FIRST_WORD = 0
+    BEFORE_TAB = 1
+    SVMLIGHT = 2
+    FASTTEXT = 3
+
+class RowKind(IntEnum):
+    DATA = 0
+    BLANK = 1
+    COMMENT = 2
+    SEVERAL_LABELS = 3
+
+class Quoting(IntEnum):
+    REGULAR = 0
+    PADDED = 1
+    STRAY = 2
+
+class Escape(IntEnum):
+    TSV = 0
+    CSV = 1
+    JSON = 2
+
+def count_lines(data: _Bytes) -> int: ...
+def split_lines(data: _Bytes, count: int) -> tuple[Offsets, Offsets]: ...
+def all_utf8(data: _Bytes) -> bool: ...
+def invalid_rows(spans: _Spans) -> Mask: ...
+def blank_rows(spans: _Spans, filler: int) -> Mask: ...
+def cut_labels(spans: _Spans, style: LabelStyle) -> tuple[Offsets, NDArray[np.uint8]]: ...
+def intern(spans: _Spans) -> tuple[Ids, Offsets]: ...
+def split_records(
+    data: _Bytes, n_lines: int, delimiter: int, give_up: bool
+) -> tuple[Offsets, NDArray[np.uint8], int, int]: ...
+def format_numbers(values: Floats, digits: int, missing: bytes) -> _Spans: ...
+def escape(spans: _Spans, style: Escape, verbatim: NDArray[np.uint8] | None) -> _Spans: ...
+def join_rows(columns: list[_Spans], glue_spans: _Spans) -> bytes: ...

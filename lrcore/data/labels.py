@@ -1,0 +1,232 @@
+"""From labels as people spell them to classes and codes."""
+
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from lrcore._types import Ids, Label, Offsets
+from lrcore.errors import DataWarning, InputError, UsageError
+
+__all__ = [
+    "Blame",
+    "class_names",
+    "classify",
+    "encode_labels",
+    "is_number",
+    "label_key",
+    "listed",
+    "match_labels",
+    "order_classes",
+    "shown",
+]
+
+Key = str | Decimal
+Blame = Callable[[int, str], InputError]
+"""Makes the error for a row, counted from 0, and a reason."""
+
+STRAY_SHARE = 0.001
+POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
+
+
+def label_key(label: Label) -> Key:
+    """Return what all spellings of one label share: `+1`, `1` and `1.0`, or `Spam` and `spam `."""
+    text = unicodedata.normalize("NFKC", _trimmed(str(label))).casefold()
+    signed = text.replace("\N{MINUS SIGN}", "-")
+    return Decimal(signed) if _NUMBER.fullmatch(signed) else " ".join(text.split())
+
+
+def is_number(label: Label) -> bool:
+    return isinstance(label_key(label), Decimal)
+
+
+def _trimmed(text: str) -> str:
+    # Files joined with `cat` keep their byte-order marks, which land in a label.
+    return text.replace("\ufeff", "").strip()
+
+
+def shown(value: object) -> str:
+    """Quote a user's value for a message: short, and with control characters spelt out."""
+    text = str(value)
+    return f'"{repr(text[:40])[1:-1]}{"..." if len(text) > 40 else ""}"'
+
+
+def listed(values: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + more
+
+
+def class_names(classes: Sequence[Label]) -> list[str]:
+    """Spell classes for a file. The numbers -1 and 1 both get their sign."""
+    return ["-1", "+1"] if tuple(classes) == (-1, 1) else [str(label) for label in classes]
+
+
+def match_labels(labels: Iterable[Label], classes: Sequence[Label]) -> Ids:
+    """Return each label's index in `classes`, however it is spelt, or -1."""
+    index = {label_key(label): code for code, label in enumerate(classes)}
+    if index.keys() == {"false", "true"}:
+        index |= {Decimal(0): index["false"], Decimal(1): index["true"]}
+    elif index.keys() == {Decimal(0), Decimal(1)}:
+        index |= {"false": index[Decimal(0)], "true": index[Decimal(1)]}
+    return np.array([index.get(label_key(label), -1) for label in labels], np.int32)
+
+
+def order_classes(classes: Iterable[Label], positive: Label | None = None) -> tuple[Label, ...]:
+    """Sort classes by number or by name. Of two, the positive one comes second."""
+    ordered = sorted(classes, key=lambda label: (not is_number(label), label_key(label)))
+    if positive is not None:
+        code = match_labels([positive], ordered)[0]
+        if code < 0:
+            raise UsageError(
+                f"--positive {shown(positive)} is not one of the labels: {listed(ordered)}"
+            )
+        if len(ordered) > 2:
+            raise UsageError(f"--positive needs two classes, but there are {listed(ordered)}")
+        ordered.append(ordered.pop(code))
+    elif len(ordered) == 2:
+        ordered.sort(key=lambda label: label_key(label) in POSITIVE_WORDS)
+    return tuple(ordered)
+
+
+def encode_labels(
+    labels: Iterable[Label], positive: Label | None = None, classes: Iterable[Label] | None = None
+) -> tuple[Ids, tuple[Label, ...]]:
+    """Return the codes and classes of labels in memory. The classes keep the labels' types."""
+    spelling_of_row, spellings = _distinct(labels)
+    return classify(spelling_of_row, spellings, positive, classes, _blame_row)
+
+
+def _blame_row(row: int, reason: str) -> InputError:
+    return InputError(f"row {row}: {reason}")
+
+
+def _distinct(labels: Any) -> tuple[Ids, list[Any]]:
+    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        raise InputError(f"the labels must be a list or a column, not {shown(labels)}")
+    if hasattr(labels, "__array__"):
+        labels = np.asarray(labels)
+        if labels.ndim != 1 and labels.shape[1:] != (1,):
+            raise InputError(f"the labels must be one column, not the shape {labels.shape}")
+        if labels.dtype.kind in "biuf":
+            values, inverse = np.unique(labels.ravel(), return_inverse=True)
+            return inverse.astype(np.int32), values.tolist()
+        labels = labels.ravel().tolist()
+    seen: dict[Any, int] = {}
+    try:
+        codes = np.fromiter((seen.setdefault(label, len(seen)) for label in labels), np.int32)
+    except TypeError as error:
+        raise InputError(f"each row needs one label, a string or a number: {error}") from None
+    return codes, [_plain(label) for label in seen]
+
+
+def _plain(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def classify(
+    spelling_of_row: Ids,
+    spellings: Sequence[Any],
+    positive: Label | None,
+    classes: Iterable[Label] | None,
+    blame: Blame,
+    *,
+    from_file: bool = False,
+) -> tuple[Ids, tuple[Label, ...]]:
+    """Merge spellings into ordered classes, and refuse labels that look like mistakes.
+
+    `classes` lists the labels that are allowed, and so vouches for rare ones.
+    """
+    for index, spelling in enumerate(spellings):
+        if not _is_label(spelling):
+            row = int(np.argmax(spelling_of_row == index))
+            if isinstance(spelling, str):
+                raise blame(row, "this row has no label; give it one, or remove it")
+            raise blame(row, f"the label {shown(spelling)} is not a string or a finite number")
+    found = _commonest_spellings(spellings, np.bincount(spelling_of_row, minlength=len(spellings)))
+    if classes is None:
+        codes = match_labels(spellings, found)[spelling_of_row]
+        _check_classes(codes, found, blame, from_file)
+        ordered = order_classes(found, positive)
+    else:
+        ordered = order_classes(_allowed(found, [_plain(label) for label in classes]), positive)
+    codes = match_labels(spellings, ordered)[spelling_of_row]
+    if (codes < 0).any():
+        row = int(np.argmin(codes))
+        label = shown(spellings[spelling_of_row[row]])
+        raise blame(row, f"the label {label} is not one of the classes: {listed(ordered)}")
+    return codes, ordered
+
+
+def _is_label(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(_trimmed(value))
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _commonest_spellings(spellings: Sequence[Label], counts: Offsets) -> list[Label]:
+    """Choose one spelling for each class, in a way that the order of the rows cannot change."""
+    chosen: dict[Key, Label] = {}
+    for index in sorted(range(len(spellings)), key=lambda i: (-counts[i], str(spellings[i]))):
+        label = spellings[index]
+        chosen.setdefault(label_key(label), _trimmed(label) if isinstance(label, str) else label)
+    return list(chosen.values())
+
+
+def _allowed(found: Sequence[Label], classes: Sequence[Label]) -> list[Label]:
+    """Return `classes`, spelt as in the data where they occur there."""
+    if len({label_key(label) for label in classes}) < len(classes):
+        raise UsageError(f"--classes lists a label twice: {listed(classes)}")
+    codes = match_labels(classes, found)
+    return [found[code] if code >= 0 else label for label, code in zip(classes, codes, strict=True)]
+
+
+def _check_classes(codes: Ids, classes: Sequence[Label], blame: Blame, from_file: bool) -> None:
+    if len(classes) <= 2:
+        return
+    counts = np.bincount(codes)
+    rare = counts < STRAY_SHARE * len(codes)
+    if np.count_nonzero(~rare) == 2:
+        row = int(np.argmax(rare[codes]))
+        raise blame(
+            row,
+            f"the label {shown(classes[codes[row]])} is on only {counts[codes[row]]:,} of "
+            f"{len(codes):,} rows, beside {listed([classes[i] for i in np.flatnonzero(~rare)])}; "
+            "correct or remove this row, or list every class with --classes",
+        )
+    if from_file and (counts == 1).any():
+        _check_lone_labels(codes, classes, counts, blame)
+
+
+def _check_lone_labels(codes: Ids, classes: Sequence[Label], counts: Offsets, blame: Blame) -> None:
+    """In a file, a label that occurs once is often no label: a title, a total or a first word."""
+    lone_rows = np.flatnonzero(counts[codes] == 1)
+    row, n_lone = int(lone_rows[0]), len(lone_rows)
+    lone = [classes[code] for code in codes[lone_rows]]
+    if n_lone >= max(8, len(classes) / 2, len(codes) / 20):
+        raise blame(
+            row,
+            f"{len(codes):,} rows have {len(classes):,} different labels, such as "
+            f"{listed(lone, 3)}. Each line must start with its class and a blank or a tab. For one "
+            "file a class use --pos and --neg; for a table, --format csv with --label and --text; "
+            "and if these are the classes, list them with --classes",
+        )
+    others = [label for label, count in zip(classes, counts, strict=True) if count > 1]
+    if len(others) < 2:
+        return
+    among_numbers = all(map(is_number, others)) and not is_number(lone[0])
+    on_top = row == 0 and not is_number(lone[0]) and counts[counts > 1].min() >= 3
+    reason = f"the label {shown(lone[0])} is on this row only, beside {listed(others, 4)}"
+    if among_numbers or on_top:
+        raise blame(
+            row,
+            f"{reason}; if this is a title, a header or a note, remove it, "
+            "or else list every class with --classes",
+        )
+    if len(codes) >= 10 * len(classes):
+        warnings.warn(f"{blame(row, reason)}; it is a class of its own", DataWarning, stacklevel=2)

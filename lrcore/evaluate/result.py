@@ -52,13 +52,13 @@ class FoldResult:
         self._build_model = model
 
     @cached_property
-    def model(self) -> Model:
+    def _model(self) -> Model:
         """The fold's model, which is built on first use."""
         return self._build_model()
 
     def __getstate__(self) -> dict[str, Any]:
         # The builder is a closure over the whole training matrix; what it builds travels instead.
-        return {**vars(self), "_build_model": None, "model": self.model}
+        return {**vars(self), "_build_model": None, "_model": self._model}
 
     def __repr__(self) -> str:
         return (

@@ -18,6 +18,7 @@ __all__ = [
     "class_sweeps",
     "sweep",
     "sweep_table",
+    "threshold_text",
 ]
 
 
@@ -157,15 +158,15 @@ def sweep_table(sweeps: Sequence[Sweep]) -> Table:
     for curve in sweeps:
         best = curve.choose()
         figures = (best.precision, best.recall, curve.average_precision, curve.roc_auc)
-        threshold = _short_threshold(curve, best.threshold)
+        threshold = threshold_text(curve, best.threshold)
         rows.append([str(curve.label), figure_text(best.f1), threshold, *map(figure_text, figures)])
     return Table(header, rows)
 
 
-def _short_threshold(curve: Sweep, threshold: float) -> str:
+def threshold_text(curve: Sweep, threshold: float, digits: int = 4) -> str:
     """Round a threshold for show, but never so far that it would take different rows."""
     taken = np.count_nonzero(curve.probability > threshold)
-    texts = (f"{threshold:.{digits}g}" for digits in range(4, 18))
+    texts = (f"{threshold:.{count}g}" for count in range(digits, 18))
     return next(t for t in texts if np.count_nonzero(curve.probability > float(t)) == taken)
 
 

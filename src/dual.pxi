@@ -1,4 +1,4 @@
-# The loops of dual coordinate descent. lrcore/train/dual.py owns the arrays and makes the decisions.
+# The loops of dual coordinate descent. train/dual_lanes.py owns the arrays and decides.
 
 from libc.math cimport sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -59,7 +59,21 @@ cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
     return bits ^ (bits >> 31)
 
 
+cdef void shuffle_runs(int64_t* order, int64_t count, int64_t run, uint64_t* seed) noexcept nogil:
+    """Shuffle whole runs of neighbours. Where they are cut changes from call to call."""
+    cdef uint64_t state = seed[0]
+    cdef int64_t skipped = min(<int64_t>(next_random(&state) % run), count)
+    cdef int64_t i, j, other
+    order += skipped
+    for i in range(1, (count - skipped) // run):
+        other = (<uint32_t>next_random(&state) * <uint64_t>(i + 1)) >> 32
+        for j in range(run):
+            order[i * run + j], order[other * run + j] = order[other * run + j], order[i * run + j]
+    seed[0] = state
+
+
 def row_squares(matrix, double[::1] squares):
+    """Write each row's squared length. One trip, unless all values are 1."""
     cdef Rows rows = rows_of(matrix)
     cdef int64_t row
     with nogil:
@@ -68,7 +82,10 @@ def row_squares(matrix, double[::1] squares):
 
 
 cdef class Loops:
-    """Loops over the arrays of a `dual.State`, which has 1, 4, 8 or 16 lanes and under 2^32 rows."""
+    """Loops over the arrays of a `State`, which has 1, 4 or 8 lanes and under 2^32 rows.
+
+    Methods that only pass their arguments on are described in the headers.
+    """
 
     cdef object state
     cdef Descent descent
@@ -92,14 +109,17 @@ cdef class Loops:
         self.descent.imbalance = &per_lane[1, 0]
         self.descent.bias_square = &per_lane[2, 0]
 
-    def set_reach(self, const double[:, ::1] row_weights, const double[::1] penalties):
-        cdef int64_t row, lane, lanes = self.descent.lanes
+    def weigh(
+        self, int lane, const double[::1] source, double penalty, double[:, ::1] row_weights
+    ):
+        """Give a lane its row weights, and the reach that follows from them."""
+        cdef int64_t row, lanes = self.descent.lanes
         with nogil:
             for row in range(self.n_rows):
-                for lane in range(lanes):
-                    self.descent.reach[row * lanes + lane] = (
-                        self.descent.signs[row] * <float>(row_weights[row, lane] / penalties[lane])
-                    )
+                row_weights[row, lane] = source[row]
+                self.descent.reach[row * lanes + lane] = (
+                    self.descent.signs[row] * <float>(source[row] / penalty)
+                )
 
     def survey(
         self, const float[::1] attention, float[::1] importance, double[::1] curvatures,
@@ -114,11 +134,15 @@ cdef class Loops:
 
     def schedule(
         self, float[::1] importance, float scale, float least, float[::1] credit,
-        int64_t[::1] order,
+        int64_t run, int64_t[::1] order,
     ):
+        """Put the rows that are due in `order`, shuffled. Return how many, and their entries.
+
+        Each round a row earns sqrt(scale * importance) of a visit, but from `least` to 1.
+        A row that no lane trains on has no importance, and earns nothing.
+        """
         cdef const int64_t* indptr = self.descent.rows.indptr
-        cdef int64_t row, i, other, count = 0, entries = 0
-        cdef uint64_t seed = self.seed
+        cdef int64_t row, count = 0, entries = 0
         cdef float rate
         cdef int due
         with nogil:
@@ -126,15 +150,12 @@ cdef class Loops:
                 rate = min(max(sqrtf(importance[row] * scale), least), <float>1)
                 credit[row] += rate if importance[row] > 0 else <float>0
             for row in range(self.n_rows):
-                due = <int>credit[row]
+                due = credit[row] >= 1
                 credit[row] -= due
                 order[count] = row
                 count += due
                 entries += due * (indptr[row + 1] - indptr[row])
-            for i in range(1, count):
-                other = (<uint32_t>next_random(&seed) * <uint64_t>(i + 1)) >> 32
-                order[i], order[other] = order[other], order[i]
-        self.seed = seed
+            shuffle_runs(&order[0], count, run, &self.seed)
         return count, entries
 
     def sweep(self, const int64_t[::1] order, float damping, double[::1] gaps):
@@ -168,6 +189,7 @@ cdef class Loops:
             certify(self.descent, c, first, last)
 
     def add_norms(self, double[:, ::1] dual_weights, double[::1] primal, double[::1] dual):
+        """Add each lane's sum of squares, of its own weights and of `dual_weights`."""
         cdef const float* weights = self.descent.weights
         cdef int64_t column, lane, lanes = self.descent.lanes
         cdef double weight

@@ -4,9 +4,9 @@
 // unpenalised bias demands that its `imbalance`, sum(reach * share), be zero.
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <cstdint>
-#include <utility>
+#include <cstring>
 
 #include "dual_step.h"
 #include "rows.h"
@@ -39,8 +39,7 @@ LRCORE_INLINE void with_lanes(const Descent& d, Visit visit) {
     with_entries(d.rows, [&](auto entries) {
         if (d.lanes == 1) return visit(entries, std::integral_constant<int, 1>{});
         if (d.lanes == 4) return visit(entries, std::integral_constant<int, 4>{});
-        if (d.lanes == 8) return visit(entries, std::integral_constant<int, 8>{});
-        return visit(entries, std::integral_constant<int, 16>{});
+        return visit(entries, std::integral_constant<int, 8>{});
     });
 }
 
@@ -50,20 +49,36 @@ LRCORE_INLINE void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
-// Rows come in random order, which the processor cannot foresee. Their offsets are fetched well
-// ahead, so that their entries can be fetched a little ahead.
+// Rows come in random order, which the processor cannot foresee, so they are fetched ahead.
+template <int N>
+LRCORE_INLINE void fetch_row_state(const Descent& d, int64_t row) {
+    prefetch(d.rows.indptr + row);
+    prefetch(d.signs + row), prefetch(d.squares + row), prefetch(d.own_squares + row);
+    prefetch(d.reach + row * N), prefetch(d.logits + row * N), prefetch(d.shares + row * N);
+}
+
+constexpr int FETCHED = 16;
+
+template <class E>
+LRCORE_INLINE void fetch_entries(E entries, int64_t k) {
+    prefetch(entries.index + k);
+    if (entries.values) prefetch(entries.values + k), prefetch(entries.values + k + FETCHED / 2);
+}
+
+// Add a multiple of a row to the weights while fetching another row, a little at a time so that
+// neither waits for the other.
 template <int N, class E>
-LRCORE_INLINE void fetch_ahead(const Descent& d, E entries, int64_t far, int64_t near) {
-    prefetch(d.rows.indptr + far);
-    prefetch(d.signs + far), prefetch(d.squares + far), prefetch(d.own_squares + far);
-    prefetch(d.reach + far * N), prefetch(d.logits + far * N), prefetch(d.shares + far * N);
-    int64_t k = d.rows.indptr[near], end = d.rows.indptr[near + 1];
-    if (end > k + 512) end = k + 512;
-    for (int64_t at = k; at < end; at += 64 / sizeof *entries.index) prefetch(entries.index + at);
-    prefetch(entries.index + end);
-    if (entries.values) {
-        for (int64_t at = k; at < end; at += 8) prefetch(entries.values + at);
+LRCORE_INLINE void scatter_and_fetch(const Descent& d, E entries, int64_t row, const float* moves,
+                                     int64_t later_row) {
+    auto scale = Lanes<float, N>::load(moves);
+    int64_t k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
+    int64_t ahead = d.rows.indptr[later_row], ahead_end = d.rows.indptr[later_row + 1];
+    for (; k + FETCHED <= end && ahead < ahead_end; k += FETCHED, ahead += FETCHED) {
+        fetch_entries(entries, ahead);
+        scatter(entries, k, k + FETCHED, scale, d.weights, N);
     }
+    for (; ahead < ahead_end; ahead += FETCHED) fetch_entries(entries, ahead);
+    scatter(entries, k, end, scale, d.weights, N);
 }
 
 template <int N, class E>
@@ -76,7 +91,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
     std::memcpy(imbalance, d.imbalance, sizeof imbalance);
 
     for (int64_t i = 0; i < count; i++) {
-        if (i + 8 < count) fetch_ahead<N>(d, entries, order[i + 8], order[i + 2]);
+        fetch_row_state<N>(d, order[std::min(i + 12, count - 1)]);
         int64_t row = order[i], k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
         float sign = d.signs[row], square = d.squares[row], own = d.own_squares[row];
         float products[N], moves[N];
@@ -102,7 +117,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
             V bend = larger(old.share * (1.f - old.share), next.share * (1.f - next.share));
             gap[part] += size * bend * residual * residual;
         }
-        scatter(entries, k, end, Lanes<float, N>::load(moves), d.weights, N);
+        scatter_and_fetch<N>(d, entries, row, moves, order[std::min(i + 2, count - 1)]);
     }
 
     std::memcpy(d.bias, bias, sizeof bias);

@@ -6,16 +6,16 @@ That is why any number of threads gives the same bytes.
 
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
+from itertools import chain
 
 from lrcore._progress import progress
 from lrcore._threads import Workers
 from lrcore._types import Floats, Ids
 from lrcore.data.matrix import Matrix
 from lrcore.train.compact import Compact
-from lrcore.train.dual import DualFit, fit_dual, suits_dual
-from lrcore.train.dual_lanes import Rows
+from lrcore.train.dual import DualFit, fit_dual, stiffness, suits_dual
+from lrcore.train.dual_lanes import MOST_LANES
+from lrcore.train.dual_rows import Rows
 from lrcore.train.gd import fit_gd
 from lrcore.train.l1 import fit_l1
 from lrcore.train.newton import fit_newton
@@ -23,7 +23,14 @@ from lrcore.train.problem import FitReport, Problem, Solution, SolverOptions
 
 __all__ = ["solve"]
 
-LANES = 8
+# A matrix is tall when it has this many rows for each weight. Its classes then overlap, every row
+# keeps its curvature, and the dual's passes grow with the stiffness while Newton's hardly do.
+_TALL = 6
+# Even so the dual is the faster when this many problems of at most this stiffness share its lanes.
+_CROWD = 4
+_MILD_STIFFNESS = 16
+# With a larger gap the dual's weights saturate many rows, and start Newton worse than none.
+_NEAR = 0.2
 
 
 def solve(
@@ -55,22 +62,28 @@ def _may_fold(problems: Sequence[Problem], options: SolverOptions) -> bool:
 def _try_dual(
     compact: Compact, problems: Sequence[Problem], options: SolverOptions
 ) -> dict[int, DualFit]:
-    """Run dual coordinate descent on the problems that suit it."""
-    rows = Rows(compact)
-    suited = [i for i, problem in enumerate(problems) if suits_dual(rows, problem)]
-    # The slowest lane sets a group's passes, so like penalties go together, the slowest first.
-    suited.sort(key=lambda i: problems[i].penalty)
-    groups = [suited[first : first + LANES] for first in range(0, len(suited), LANES)]
-    if not groups:
+    """Run dual coordinate descent on the problems for which it is likely to be the fastest."""
+    tall = compact.n_rows >= _TALL * (compact.n_columns + len(compact.lone))
+    if tall and len(problems) < _CROWD:
         return {}
+    rows = Rows(compact)
+    chosen = [
+        i
+        for i, problem in enumerate(problems)
+        if suits_dual(rows, problem) and not (tall and stiffness(rows, problem) > _MILD_STIFFNESS)
+    ]
+    if not chosen:
+        return {}
+    # The slowest lane sets a group's passes, so like problems go together, the slowest first.
+    chosen.sort(key=lambda i: -stiffness(rows, problems[i]))
+    ordered = [problems[i] for i in chosen]
+    groups = [ordered[first : first + MOST_LANES] for first in range(0, len(chosen), MOST_LANES)]
     with (
-        Workers(min(options.threads, len(groups))) as workers,
         progress("fitting", unit="round") as bar,
+        Workers(min(options.threads, len(groups))) as workers,
     ):
-        fitted = workers.map(
-            lambda group: fit_dual(rows, [problems[i] for i in group], options, bar.update), groups
-        )
-    return dict(zip(suited, (fit for group in fitted for fit in group), strict=True))
+        fitted = workers.map(lambda group: fit_dual(rows, group, options, bar.update), groups)
+    return dict(zip(chosen, chain.from_iterable(fitted), strict=True))
 
 
 def _solve_primal(
@@ -91,14 +104,15 @@ def _solve_primal(
         solutions, previous = {}, None
         for i in path:
             if i in begun:
-                parameters, report = _take_over(compact, problems[i], inner, begun[i])
+                parameters, report = _take_over(compact, problems[i], inner, begun[i], previous)
             else:
                 fit = fit_l1 if problems[i].l1 else fit_newton
                 parameters, report = fit(compact, problems[i], inner, previous)
             solutions[i], previous = compact.solution(parameters, report), parameters
+            bar.update()
         return solutions
 
-    with Workers(threads) as workers:
+    with progress("fitting", len(chosen), "model") as bar, Workers(threads) as workers:
         return {i: done for path in workers.map(follow, paths) for i, done in path.items()}
 
 
@@ -116,12 +130,17 @@ def _paths(problems: Sequence[Problem], chosen: Sequence[int]) -> list[list[int]
 
 
 def _take_over(
-    compact: Compact, problem: Problem, options: SolverOptions, stalled: DualFit
+    compact: Compact,
+    problem: Problem,
+    options: SolverOptions,
+    stalled: DualFit,
+    fallback: Floats | None,
 ) -> tuple[Floats, FitReport]:
     """Finish with Newton's method what dual coordinate descent began."""
     spent = stalled.report.passes
     if options.max_passes is not None:
         options = replace(options, max_passes=max(options.max_passes - spent, 1))
-    start = stalled.parameters if np.isfinite(stalled.parameters).all() else None
+    near = stalled.report.bound is not None and stalled.report.bound < _NEAR
+    start = stalled.parameters if near else fallback
     parameters, report = fit_newton(compact, problem, options, start)
     return parameters, replace(report, solver="dual+newton", passes=spent + report.passes)

@@ -1,0 +1,98 @@
+"""What `cv`, `train` and `predict` do under `--scheduler`. Dask is imported only then."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from lrcore.cli.options import Values
+from lrcore.cli.printing import class_counts, tell
+from lrcore.errors import UsageError
+from lrcore.estimator import LogisticRegression
+from lrcore.evaluate.result import FoldSummary
+
+if TYPE_CHECKING:
+    from lrcore.dask import Dataset
+    from lrcore.score.stream import ScoreSummary
+
+__all__ = ["cross_validate", "fit", "score_file"]
+
+_CONNECT_SECONDS = 10
+
+
+def cross_validate(
+    address: str,
+    model: LogisticRegression,
+    paths: Sequence[str],
+    read_keywords: Values,
+    fold_keywords: Values,
+    out_dir: str | None,
+) -> FoldSummary:
+    with _connected(address):
+        from lrcore import dask
+
+        result = dask.cross_validate(model, _read(model, paths, read_keywords), **fold_keywords)
+        if out_dir:
+            result.write(out_dir)
+        return result
+
+
+def fit(
+    address: str,
+    model: LogisticRegression,
+    paths: Sequence[str],
+    read_keywords: Values,
+    fold_keywords: Values,
+) -> LogisticRegression:
+    with _connected(address):
+        from lrcore import dask
+
+        return dask.fit(model, _read(model, paths, read_keywords), **fold_keywords)
+
+
+def score_file(
+    address: str,
+    model: LogisticRegression,
+    paths: Sequence[str],
+    output: str | None,
+    score_keywords: Values,
+) -> "ScoreSummary":
+    with _connected(address):
+        from lrcore import dask
+
+        return dask.score_file(model, paths, output, **score_keywords)
+
+
+def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> "Dataset":
+    from lrcore.dask import read
+    from lrcore.dask.tuning import require_supported
+
+    require_supported(model)
+    data = read(*paths, **keywords)
+    tell(class_counts(data.classes, data.class_counts))
+    return data
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    """Make the cluster at `address` the current one, or say why it cannot be used."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise UsageError('--scheduler needs Dask: pip install "lrcore[dask]"') from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError):
+        raise UsageError(
+            f"no Dask scheduler answers at {address}; "
+            "give the address that `dask scheduler` prints, as in tcp://HOST:8786"
+        ) from None
+    with client:
+        if not client.nthreads():
+            tell(f"waiting for a worker; start one with: dask worker {address}")
+            client.wait_for_workers(1)
+        try:
+            yield
+        except KilledWorker:
+            raise OSError(
+                "several workers died on the same task; use smaller files or give them more memory"
+            ) from None

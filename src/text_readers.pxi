@@ -1,5 +1,9 @@
 # Readers: the loop over rows, and the rows that spell out their features.
 
+cdef extern from "text_objects.h":
+    Text utf8_or_null(PyObject* object, Py_ssize_t* length)
+    double plain_number(PyObject* object)
+
 
 cdef class Reader:
     """Sends rows' features to a sink. It owns scratch space, so it serves one thread at a time.
@@ -114,25 +118,20 @@ cdef class Reader:
         cdef double values[BATCH]
         cdef PyObject* key
         cdef PyObject* value
-        cdef Py_ssize_t length, position = 0
+        cdef Py_ssize_t length = 0, position = 0, count = 0
         if not isinstance(row, dict):
             return BAD_ENTRY
-        keys.count = 0
         while PyDict_Next(row, &position, &key, &value):
-            if not PyUnicode_Check(<object>key):
+            keys.starts[count] = utf8_or_null(key, &length)
+            values[count] = plain_number(value)
+            if not keys.starts[count] or not isfinite(values[count]):
                 return BAD_ENTRY
-            values[keys.count] = plain_number(<object>value)
-            if not isfinite(values[keys.count]):
-                return BAD_VALUE
-            try:
-                keys.starts[keys.count] = <Text>PyUnicode_AsUTF8AndSize(<object>key, &length)
-            except UnicodeEncodeError:
-                return BAD_ENTRY
-            keys.ends[keys.count] = keys.starts[keys.count] + length
-            keys.count += 1
-            if keys.count == BATCH:
+            keys.ends[count] = keys.starts[count] + length
+            count += 1
+            if count == BATCH:
+                keys.count, count = count, 0
                 self.send(keys, False, values)
-                keys.count = 0
+        keys.count = count
         self.send(keys, False, values)
         return NO_FAULT
 
@@ -143,16 +142,6 @@ cdef class Reader:
         cdef Id ids[BATCH_ROOM]
         self.lexicon.word_ids(names, padded, self.grow, ids)
         return self.sink.take(ids, values, names.count)
-
-
-cdef inline double plain_number(value) noexcept:
-    """Return a float's or a 64-bit int's value, and NaN for anything else."""
-    cdef int overflow = 0
-    cdef long long whole
-    if PyLong_Check(value):
-        whole = PyLong_AsLongLongAndOverflow(value, &overflow)
-        return NAN if overflow else <double>whole
-    return PyFloat_AS_DOUBLE(value) if PyFloat_Check(value) else NAN
 
 
 cdef class QuickHypothesis:

@@ -13,6 +13,7 @@ from lrcore.errors import UsageError
 
 __all__ = [
     "TextFeatures",
+    "Tokenizer",
     "count_own_tokens",
     "default_features",
     "features_from_json",

@@ -3,12 +3,16 @@
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
 __all__ = ["Character", "describe", "fold", "is_unspaced", "normalize"]
 
 _CURLY_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"  # lower-cased differently at the end of a word
+
+# Python puts a run of combining marks in order in quadratic time, and cannot be interrupted.
+_SAFE_TO_NORMALIZE = 10_000
 
 # Hangul composes by rule, so the character database lists no pairs for it.
 _HANGUL_LEADS = range(0x1100, 0x1113)
@@ -40,7 +44,10 @@ def fold(text: str) -> str:
 
 def normalize(text: bytes) -> bytes:
     """Fold UTF-8. Invalid bytes become U+FFFD."""
-    return fold(text.decode(errors="replace")).encode()
+    decoded = text.decode(errors="replace")
+    if len(decoded) > _SAFE_TO_NORMALIZE:
+        decoded = _decomposed(decoded)
+    return fold(decoded).encode()
 
 
 def describe(code: int) -> Character:
@@ -63,6 +70,13 @@ def is_unspaced(characters: Iterable[str]) -> bool:
     """Say whether most of the letters are of scripts written without spaces."""
     names = [unicodedata.name(character, "") for character in characters if character.isalpha()]
     return 2 * sum(name.startswith(_UNSPACED) for name in names) > len(names)
+
+
+def _decomposed(text: str) -> str:
+    """Return NFD, in n log n time whatever the text."""
+    parts = "".join(unicodedata.normalize("NFD", character) for character in text)
+    runs = groupby(parts, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
 
 
 def _spelling(character: str) -> str:

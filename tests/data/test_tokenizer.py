@@ -20,7 +20,9 @@ from lrcore.errors import UsageError
 
 expected = runpy.run_path(Path(__file__).parents[2] / "fuzz" / "oracle.py")["text_row"]
 
-AWKWARD = "ab AZ09'’_#.\t\n\0\x1f\x85\xa0éÉe\u0301\u0323ΣσİǅЖж€😀漢\u1100\u1161\u11a8가\u212b\u093cन"
+AWKWARD = (
+    "ab AZ09'’_#.\t\n\0\x1f\x85\xa0éÉe\u0301\u0323ΣσİǅЖж€😀漢\u1100\u1161\u11a8가\u212b\u093cन"
+)
 
 
 def rows_of(spans, **settings):
@@ -88,7 +90,12 @@ def test_everything_that_composes():
         parts = unicodedata.normalize("NFD", character)
         if len(parts) > 1:
             almost = unicodedata.normalize("NFC", parts[:-1])
-            texts += [parts, almost + parts[-1], almost + "\u0334" + parts[-1], character + "\u0323"]
+            texts += [
+                parts,
+                almost + parts[-1],
+                almost + "\u0334" + parts[-1],
+                character + "\u0323",
+            ]
     assert_as_expected(texts)
 
 
@@ -111,6 +118,13 @@ def test_every_alignment():
 @pytest.mark.parametrize("alphabet", [AWKWARD, "abc  ", "!?", "ab", "漢字。"])
 def test_rows_longer_than_a_piece(alphabet):
     assert_as_expected(["".join(random.Random(0).choices(alphabet, k=30_000))], 3, 2)
+
+
+def test_a_long_stretch_without_spaces_is_normalised():
+    assert_as_expected(["".join(random.Random(0).choices(AWKWARD.replace(" ", ""), k=30_000))])
+    # Left to unicodedata alone, these marks would take minutes to sort.
+    above, below = "\u0301" * 200_000, "\u0323" * 200_000
+    assert list(counts("x" + above + below)) == ["x" + below + above]
 
 
 @given(st.lists(st.binary() | st.text(AWKWARD).map(lambda text: text.encode()[1:-1])))

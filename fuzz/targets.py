@@ -1,0 +1,185 @@
+"""What is fuzzed. Each target makes one random case and checks the answer against plain Python.
+
+python fuzz/targets.py TARGET SEED    repeats one case, with whichever lrcore Python finds
+"""
+
+import csv
+import io
+import itertools
+import math
+import random
+import struct
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+
+import inputs
+import numpy as np
+import oracle
+import Stemmer
+
+from lrcore import _lines
+from lrcore.data.builder import MatrixBuilder
+from lrcore.data.spans import Spans
+from lrcore.data.text import TextFeatures
+from lrcore.data.vocabulary import Vocabulary
+from lrcore.errors import Error, RowError
+from lrcore.output.modelfile import load_model, save_model
+from lrcore.score.scorer import Scorer
+from lrcore.train.model import Model
+
+
+def as_dicts(matrix, vocabulary):
+    letters, lengths = vocabulary.to_buffers()
+    bounds = itertools.pairwise([0, *np.cumsum(lengths)])
+    known = [letters[start:end].decode(errors="surrogateescape") for start, end in bounds]
+    names = [known[column] for column in matrix.indices]
+    values = [1] * len(names) if matrix.values is None else matrix.values.tolist()
+    rows = itertools.pairwise(matrix.indptr)
+    return [dict(zip(names[a:b], values[a:b], strict=True)) for a, b in rows]
+
+
+def random_model(rng, vocabulary, features):
+    kept = rng.sample(range(len(vocabulary)), rng.randint(0, len(vocabulary)))
+    draw, width = np.random.default_rng(rng.getrandbits(32)).random, rng.choice((1, 1, 3))
+    return Model(
+        vocabulary.take(kept),
+        draw((len(kept), width)),
+        draw(width),
+        tuple(range(max(width, 2))),
+        features,
+        from_text=features is not None,
+        presence=rng.random() < 0.5,
+        norm_scale=rng.choice((None, np.ones(len(kept)), draw(len(kept)))),
+    )
+
+
+def margins_of(model, row):
+    x = np.array([row.get(name, 0) for name in model.vocabulary], float)
+    x = x != 0 if model.presence else x
+    norm = 0 if model.norm_scale is None else np.linalg.norm(x * model.norm_scale)
+    return x @ model.weights / (norm or 1) + model.bias
+
+
+def text(rng):
+    stem, stop_words = rng.random() < 0.2, rng.choice(((), (), ("a", "b", ".")))
+    features = TextFeatures(rng.choice((1, 2, 3, 8)), rng.choice((0, 0, 2, 8)), stem, stop_words)
+    rows = [inputs.mutated(rng, inputs.text(rng)) for _ in range(rng.randrange(4))]
+    stemmer = Stemmer.Stemmer("english").stemWord if stem else str
+    settings = (features.ngrams, features.char_ngrams, stemmer, stop_words)
+    expected = [oracle.text_row(row.decode(errors="replace"), *settings) for row in rows]
+    builder = MatrixBuilder("text", features)
+    builder.add(inputs.spans_of(rows))
+    matrix, vocabulary = builder.finish()
+    assert as_dicts(matrix, vocabulary) == expected
+    model = random_model(rng, vocabulary, features)
+    scorer = Scorer(model)
+    for margins, row in zip(scorer.margins(inputs.spans_of(rows), "text"), expected, strict=True):
+        assert np.allclose(margins, margins_of(model, row))
+        assert np.allclose(margins, scorer.dict_margins(row))
+
+
+def features(rng):
+    syntax, joint, read = rng.choice(
+        (("pairs", " ", oracle.pairs_row), ("svmlight", ":", oracle.svmlight_row))
+    )
+    rows = [inputs.mutated(rng, inputs.entries(rng, joint)) for _ in range(rng.randrange(4))]
+    expected = list(map(read, rows))
+    builder = MatrixBuilder(syntax)
+    for row, wanted in zip(rows, expected, strict=True):
+        try:
+            builder.add(inputs.spans_of([row]))
+        except RowError:
+            assert wanted is None
+    assert as_dicts(*builder.finish()) == [row for row in expected if row is not None]
+    model = random_model(rng, Vocabulary.numbered(100), None)
+    found = Scorer(model).margins(inputs.spans_of(rows), syntax, skip=True)
+    for margins, row in zip(found, expected, strict=True):
+        if row is not None and all(abs(value) < 1e6 for value in row.values()):
+            assert np.allclose(margins, margins_of(model, row))
+
+
+def is_utf8(data):
+    return data.decode(errors="replace").encode() == data
+
+
+def lines(rng):
+    data = inputs.mutated(rng, inputs.markup(rng) + inputs.text(rng) + inputs.markup(rng))
+    block = inputs.exact(data)
+    rows = [line.rstrip(b"\r\n") for line in io.BytesIO(data)]
+    spans = Spans.of_lines(block)
+    assert spans.to_bytes() == rows
+    assert _lines.all_utf8(block) == is_utf8(data)
+    assert _lines.invalid_rows(spans).tolist() == [not is_utf8(row) for row in rows]
+    assert len(_lines.blank_rows(spans, ord(","))) == len(rows)
+    codes, firsts = _lines.intern(spans)
+    assert [rows[first] for first in firsts[codes]] == rows
+    for style in _lines.LabelStyle:
+        bounds, _ = _lines.cut_labels(spans, style)
+        assert ((spans.starts <= bounds) & (bounds <= spans.ends)).all()
+        assert (bounds[0::2] <= bounds[1::2]).all()
+    bounds, _, used, _ = _lines.split_records(block, len(rows), ord(","), rng.random() < 0.5)
+    assert (np.diff([0, *bounds[:2].T.ravel(), used, len(data)]) >= 0).all()
+
+
+def cells(rng):
+    rows = [inputs.markup(rng).replace(b"\0", b"") for _ in range(rng.randrange(1, 5))]
+    values = np.array([rng.choice((inputs.double(rng), rng.random(), math.nan)) for _ in rows])
+    _lines.format_numbers(values, rng.randrange(18), b"NA")
+    numbers = _lines.format_numbers(values, -1, b"nan")
+    escaped = {style: _lines.escape(inputs.spans_of(rows), style, None) for style in _lines.Escape}
+    table = _lines.join_rows(
+        [escaped[_lines.Escape.CSV], numbers], inputs.spans_of([b"", b",", b"\n"])
+    )
+    records = csv.reader(io.StringIO(table.decode(), newline=""))
+    for (cell, number), row, value in zip(records, rows, values, strict=True):
+        assert cell.encode() in (row, b"'" + row)
+        assert float(number) == value or not math.isfinite(value)
+
+
+HEADER_VALUES = (b"-1", b"0", b"3", b"1e999", b"9" * 30, b"null", b"true", b'"x"', b"[]", b"{}")
+
+
+def damaged_model(rng, whole):
+    """Damage the header or the arrays, and mend the checksum so that the loader reads on."""
+    (header_size,) = struct.unpack_from("<I", whole, 12)
+    header, arrays = whole[16 : 16 + header_size], whole[16 + header_size : -4]
+    if rng.random() < 0.5:
+        parts = header.split(b",")
+        at = rng.randrange(len(parts))
+        parts[at] = b"".join(parts[at].rpartition(b":")[:2]) + rng.choice(HEADER_VALUES)
+        header = b",".join(parts)
+    header, arrays = inputs.mutated(rng, header, 0.1), inputs.mutated(rng, arrays, 0.5)
+    body = whole[:12] + struct.pack("<I", len(header)) + header + arrays
+    return inputs.mutated(rng, body + struct.pack("<I", zlib.crc32(body)), 0.1)
+
+
+def model_file(rng):
+    sample = inputs.text(rng)[:60]
+    builder = MatrixBuilder("text", TextFeatures(3))
+    builder.add(Spans.of_bytes([sample]))
+    model = random_model(rng, builder.finish()[1], TextFeatures(3, stop_words=["a"]))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model")
+        save_model(model, path)
+        as_text = inputs.mutated(rng, b" 0.5\ngood 1\nbad -1e-3\n", 0.7)
+        path.write_bytes(as_text if rng.random() < 0.1 else damaged_model(rng, path.read_bytes()))
+        try:
+            loaded = load_model(path)
+            scorer = Scorer(loaded)
+            scorer.hypothesis(dict.fromkeys(loaded.vocabulary, 1))
+            scorer.margins(inputs.spans_of([sample]), "text")
+        except Error:
+            pass
+
+
+TARGETS = {target.__name__: target for target in (text, features, lines, cells, model_file)}
+
+
+def run_case(name, seed):
+    TARGETS[name](random.Random(seed))
+
+
+if __name__ == "__main__":
+    run_case(sys.argv[1], int(sys.argv[2]))

@@ -7,7 +7,6 @@ weights then do what it cannot.
 
 import math
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from lrcore._simd import kernels
 from lrcore._threads import checkpoint
 from lrcore._types import Floats, Mask
 from lrcore.data.matrix import Matrix, short_runs
-from lrcore.train.cg import conjugate_gradients
 from lrcore.train.compact import Compact
 from lrcore.train.objective import Objective, Point, reciprocal
 from lrcore.train.primal import fit_primal
@@ -24,11 +22,11 @@ from lrcore.train.stepping import minimise
 
 __all__ = ["fit_l1"]
 
-_MAX_ROUNDS = 10
-_SWEEPS_PER_ROUND = 4
+_MAX_SWEEPS = 12
+_SWEEPS_BETWEEN_CG = 4
 _MAX_CG_STEPS = 200
 
-# A step is done when a sweep gains at most this share of what the first did.
+# A step is done when a sweep gains this share of what the first did, or less near the optimum.
 _LOOSEST_FORCING = 0.03
 
 
@@ -62,12 +60,12 @@ def _find_step(
 ) -> Floats:
     model = _Model(objective, point, columns, row_weights)
     gain = model.sweep(random)
-    target = gain * min(_LOOSEST_FORCING, math.sqrt(gain / point.cost))
-    for count in range(1, _MAX_ROUNDS * _SWEEPS_PER_ROUND):
+    target = gain * min(_LOOSEST_FORCING, math.sqrt(gain / point.cost) if point.cost else 0.0)
+    for count in range(1, _MAX_SWEEPS):
         if not gain > target or model.trips >= budget:
             break
-        if count % _SWEEPS_PER_ROUND == 0:
-            model.move_nonzeros(target, min(_MAX_CG_STEPS, int(budget - model.trips)))
+        if count % _SWEEPS_BETWEEN_CG == 0:
+            model.move_nonzeros(target, budget)
         gain = model.sweep(random)
     objective.passes += math.ceil(model.trips)
     step = np.zeros(point.parameters.shape)
@@ -155,29 +153,62 @@ class _Model:
         self.parameters[-1, lane] += bias_change
         return gain, bias_change
 
-    def move_nonzeros(self, target: float, max_steps: int) -> None:
-        """Move the weights that are not 0 together, as if they kept their signs."""
-        weights = self.parameters[:-1]
-        slopes = self._gradient + self._slope_changes(self._margin_changes)
-        slopes[:-1] += self._penalty * weights
-        signed = slopes.copy()
-        signed[:-1] += self._l1 * np.sign(weights)
-        scales = reciprocal(self._diagonal + self._penalty) * (self.parameters != 0)
-        scales[-1] = self._bias_scale
+    def move_nonzeros(self, target: float, budget: int) -> None:
+        """Move the nonzero weights by conjugate gradients. One that reaches 0 stays there.
 
-        iterates = conjugate_gradients(self._hessian_times, signed, self._means, scales)
-        for step, _, size in islice(iterates, max_steps + 1):
-            # The model falls by half of `promised`, less what the weights that cross 0 add.
-            promised = -kernels.inner(signed, step)
-            overshoot = np.maximum(-np.sign(weights) * (weights + step[:-1]), 0).sum()
-            if not size > target or 2 * self._l1 * overshoot > promised / 2:
+        Ends when the squared slopes, as the preconditioner measures them, fall to `target`.
+        """
+        parameters, start = self.parameters, self.parameters.copy()
+        signs = np.sign(parameters)
+        signs[-1] = 0
+        slopes = self._gradient + self._slope_changes(self._margin_changes) + self._l1 * signs
+        slopes[:-1] += self._penalty * parameters[:-1]
+        scales = reciprocal(self._diagonal + self._penalty) * np.abs(signs)
+        scales[-1] = self._bias_scale
+        scaled, direction, product = (np.zeros(slopes.shape) for _ in range(3))
+        curvature = 1.0
+        for _ in range(_MAX_CG_STEPS):
+            kernels.precondition(slopes, self._means, scales, scaled)
+            if not kernels.inner(slopes, scaled) > target or self.trips >= budget:
                 break
-        if not 0 < promised < math.inf:
-            return
-        length, zeroed = _best_length(weights, step[:-1], promised, self._l1)
-        self.parameters += length * step
-        weights[zeroed] = 0
-        self._margin_changes += length * self._margins(step)
+            # Hestenes and Stiefel's formula, which survives weights dropping out along the way.
+            keep = max(kernels.inner(scaled, product) / curvature, 0.0)
+            kernels.combine(direction, keep, scaled, -1.0)
+            if not kernels.inner(slopes, direction) < 0:
+                direction = -scaled
+            product = self._hessian_times(direction)
+            curvature = kernels.inner(direction, product)
+            if not 0 < curvature < math.inf:
+                break
+            length = -kernels.inner(slopes, direction) / curvature
+            step, change = length * direction, length * product
+            if ((parameters + step) * signs < 0).any():
+                step, change, stopped = self._stop_at_zero(signs, slopes, step, change)
+                step[stopped] = -parameters[stopped]
+                scales[stopped] = direction[stopped] = signs[stopped] = 0
+            parameters += step
+            slopes += change
+        self._margin_changes += self._margins(parameters - start)
+
+    def _stop_at_zero(
+        self, signs: Floats, slopes: Floats, step: Floats, change: Floats
+    ) -> tuple[Floats, Floats, Mask]:
+        """Amend a step that takes weights past 0, and its `change` of the slopes.
+
+        Either all of those weights stop at 0 or the whole step stops at the first, whichever
+        gains more. Also returns which weights stop.
+        """
+        crossing = (self.parameters + step) * signs < 0
+        reach = np.where(crossing, -self.parameters / step, 1.0)
+        share = float(reach.min())
+        if crossing.sum() > 1:
+            clipped = np.where(crossing, -self.parameters, step)
+            clipped[-1] -= (self._means * (clipped - step)).sum(axis=0)
+            clipped_change = self._hessian_times(clipped)
+            rise = kernels.inner(clipped, slopes + clipped_change / 2)
+            if rise < share * kernels.inner(step, slopes + share * change / 2):
+                return clipped, clipped_change, crossing
+        return share * step, share * change, crossing & (reach == share)
 
     def _hessian_times(self, direction: Floats) -> Floats:
         checkpoint()
@@ -199,21 +230,6 @@ class _Model:
             return 0.0
         mean: Floats = (self._probabilities * margin_changes).sum(axis=0)
         return mean
-
-
-def _best_length(weights: Floats, step: Floats, promised: float, l1: float) -> tuple[float, Mask]:
-    """Return how far along a conjugate gradient step is best, and which weights end at 0.
-
-    The slope along the step rises evenly from -promised to 0, and jumps where a weight crosses 0.
-    """
-    crossing = weights * step < 0
-    lengths = np.where(crossing, -weights / step, math.inf)
-    order = np.argsort(lengths[crossing], kind="stable")
-    jumps = np.cumsum(2 * l1 * np.abs(step[crossing][order]))
-    # Past each crossing, the slope would reach 0 here, if there were no more of them.
-    level = 1 - jumps / promised
-    best = float(np.minimum.reduce(np.maximum(lengths[crossing][order], level), initial=1.0))
-    return best, lengths == best
 
 
 def _cheapest_shift(weights: Floats, penalty: float, l1: float) -> Floats:

@@ -2,11 +2,11 @@
 
 import math
 from functools import partial
-from itertools import islice
+
+import numpy as np
 
 from lrcore._simd import kernels
 from lrcore._types import Floats
-from lrcore.train.cg import conjugate_gradients
 from lrcore.train.compact import Compact
 from lrcore.train.objective import Objective, Point, reciprocal
 from lrcore.train.primal import fit_primal
@@ -44,17 +44,21 @@ def newton(objective: Objective, start: Floats, options: SolverOptions) -> tuple
 
 
 def _find_step(objective: Objective, tol: float, point: Point, budget: int) -> Floats:
-    """Solve Hessian @ step = -gradient, only as closely as is useful."""
+    """Solve Hessian @ step = -gradient by conjugate gradients, only as closely as is useful."""
     scales = reciprocal(_DIAGONAL_SHARE * point.diagonal + objective.penalty)
     scales[-1] = reciprocal(_DIAGONAL_SHARE * point.diagonal[-1])
-    iterates = conjugate_gradients(
-        partial(objective.hessian_times, point),
-        point.gradient,
-        point.means,
-        scales,
-        zero_sum=scales.shape[1] > 1,
-    )
-    step, _, size = next(iterates)
+    residual = -point.gradient
+    step, direction, scaled = (np.zeros(residual.shape) for _ in range(3))
+
+    def precondition() -> float:
+        """Set `scaled` from the residual, and return their inner product."""
+        # Centring frees the columns from the bias and removes the largest eigenvalue.
+        kernels.precondition(residual, point.means, scales, scaled)
+        if scaled.shape[1] > 1:
+            kernels.centre_classes(scaled)
+        return kernels.inner(residual, scaled)
+
+    size, previous = precondition(), math.inf
     # Without a penalty the Hessian may be singular, and solving for rounding errors diverges.
     noise = 0.0 if objective.penalty else _ROUNDING * point.cost
     if not (size > noise and point.cost > 0):
@@ -62,7 +66,15 @@ def _find_step(objective: Objective, tol: float, point: Point, budget: int) -> F
     target = max(size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost)), noise)
     # The residual will be the next gradient. This squared length certifies half of `tol`.
     enough = tol * point.cost * objective.penalty
-    for _, residual, size in islice(iterates, min(budget, _MAX_CG_STEPS)):
+    for count in range(min(budget, _MAX_CG_STEPS)):
+        kernels.combine(direction, size / previous, scaled, 1.0)
+        product = objective.hessian_times(point, direction)
+        curvature = kernels.inner(direction, product)
+        if not 0 < curvature < math.inf:
+            return step if count else direction
+        kernels.combine(step, 1.0, direction, size / curvature)
+        kernels.combine(residual, 1.0, product, -size / curvature)
+        size, previous = precondition(), size
         if not size > target or kernels.inner(residual, residual) < enough:
             break
     return step

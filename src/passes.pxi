@@ -58,7 +58,8 @@ cdef inline void softmax_rows(
         for i in range(row * width, (row + 1) * width):
             top = max(top, margins[i])
         for i in range(row * width, (row + 1) * width):
-            margins[i] -= top
+            # Not a plain subtraction, which would make NaN of an infinite top.
+            margins[i] = 0.0 if margins[i] == top else margins[i] - top
     for i in range(count * width):
         out[i] = exp_negative(margins[i])
     for row in range(count):

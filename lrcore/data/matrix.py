@@ -82,6 +82,16 @@ class Matrix:
         matrix._require_finite()
         return matrix
 
+    def to_scipy(self) -> Any:
+        """Return a copy as a SciPy CSR matrix with sorted indices."""
+        from scipy.sparse import csr_matrix
+
+        values = np.ones(len(self.indices)) if self.values is None else self.values
+        shape = (self.n_rows, self.n_features)
+        csr = csr_matrix((values, self.indices, self.indptr), shape=shape, copy=True)
+        csr.sort_indices()
+        return csr
+
     def take(self, rows: ArrayLike | slice) -> "Matrix":
         """Return the rows picked by their numbers, a mask or a slice."""
         picked: Any = rows if isinstance(rows, slice) else np.asarray(rows) if np.size(rows) else []

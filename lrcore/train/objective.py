@@ -13,7 +13,15 @@ from lrcore._types import Floats, Ids
 from lrcore.data.matrix import Matrix
 from lrcore.train.loss import Expansion, Loss, RowLoss
 
-__all__ = ["Objective", "Point", "loss_and_gradient", "penalty_cost", "probabilities", "reciprocal"]
+__all__ = [
+    "Objective",
+    "Point",
+    "class_probabilities",
+    "loss_and_gradient",
+    "penalty_cost",
+    "probabilities",
+    "reciprocal",
+]
 
 # A variance below this share of the mean square is lost in the rounding of their difference.
 _SMALLEST_VARIANCE = 1e-13
@@ -28,6 +36,14 @@ def probabilities(margins: Floats) -> Floats:
     else:
         kernels.softmaxes(margins, out)
     return out
+
+
+def class_probabilities(margins: Floats) -> Floats:
+    """Return a column for each class, even if there are only two."""
+    if margins.shape[1] > 1:
+        return probabilities(margins)
+    # A sigmoid for each side keeps the small one exact, which 1 - p would not.
+    return probabilities((margins * (-1.0, 1.0)).reshape(-1, 1)).reshape(-1, 2)
 
 
 def loss_and_gradient(

@@ -33,7 +33,11 @@ _PRIORS = (Prior(0.7, 4.0, least=0.1), Prior(1.0, 1.0, least=0.0), Prior(0.0, 1.
 # The mean squared length of the regression's rows, set so that a penalty of 1 suits most corpora.
 _ROW_ENERGY = 50.0
 _INNER_FOLDS = 5
-_INNER_TOL = 1e-3
+# The inner fits only settle the mix, so their tolerance is this much looser, up to a limit.
+_INNER_SLACK = 1000
+_LOOSEST_INNER_TOL = 1e-3
+# With fewer distinct rows than this, inner folds would mislead, and the prior stands.
+_FEWEST_ROWS = 20
 # Held-out rows, besides those of the largest class, that settle the mix's few numbers.
 _ENOUGH_ROWS = 4000
 
@@ -109,7 +113,9 @@ class Blender:
         folds = _inner_folds(signatures, self.codes, weights > 0)
         side_by_side = min(self.options.threads, 1 + len(folds))
         final = replace(self.options, threads=self.options.threads // side_by_side)
-        inner = replace(final, tol=max(final.tol, _INNER_TOL))
+        inner = replace(
+            final, tol=max(final.tol, min(final.tol * _INNER_SLACK, _LOOSEST_INNER_TOL))
+        )
 
         with Workers(side_by_side) as workers:
             tasks: list[Callable[[], Any]] = [
@@ -206,6 +212,8 @@ def _inner_folds(
 
     Copies of a row stay together, as they would if they were one row with a larger weight.
     """
+    if len(np.unique(signatures[training])) < _FEWEST_ROWS:
+        return []
     folds = []
     counts = np.bincount(codes[training], minlength=codes.max() + 1)
     minor_rows = 0

@@ -1,0 +1,258 @@
+"""Accuracy, log loss and calibration with default options, beside scikit-learn and fastText.
+
+    LRCORE_DATA=folder python -m benchmarks.accuracy [corpora] [small] [weightings] [time]
+
+Every side gets the same raw texts and the same splits, and scikit-learn computes the figures.
+"""
+
+import argparse
+import gzip
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, f1_score, log_loss
+from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
+from sklearn.pipeline import make_pipeline
+
+import lrcore
+
+TOKEN = re.compile(r"\w+(?:'\w+)*|\S")
+
+SCIKIT_LEARN_TRAIN = """
+import sys, joblib
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+labels, texts = zip(*(line.split(" ", 1) for line in open(sys.argv[1], encoding="utf-8")))
+joblib.dump(make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels), sys.argv[2])
+"""
+
+
+class Task(NamedTuple):
+    """Texts, their labels from 0, and pairs of training and test rows."""
+
+    texts: np.ndarray
+    labels: np.ndarray
+    splits: list[tuple[np.ndarray, np.ndarray]]
+
+
+class Figures(NamedTuple):
+    accuracy: float
+    macro_f1: float
+    log_loss: float
+    calibration_error: float
+
+
+Side = Callable[[list[str], np.ndarray, list[str]], np.ndarray]
+"""Trains on texts and labels, and returns each class's probability for other texts."""
+
+
+def ours(texts, labels, unseen, **options):
+    return lrcore.LogisticRegression(**options).fit(texts, labels).predict_proba(unseen)
+
+
+def scikit_learn(texts, labels, unseen):
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=1000))
+    return pipeline.fit(texts, labels).predict_proba(unseen)
+
+
+def tfidf_bigrams(texts, labels, unseen):
+    vectorizer = TfidfVectorizer(token_pattern=TOKEN.pattern, ngram_range=(1, 2))
+    pipeline = make_pipeline(vectorizer, LogisticRegression(C=100, max_iter=1000))
+    return pipeline.fit(texts, labels).predict_proba(unseen)
+
+
+def fast_text(texts, labels, unseen):
+    import fasttext
+
+    def tokenised(text):
+        return " ".join(TOKEN.findall(text.lower()))
+
+    # fastText reads in file order, so rows sorted by class would be unfair to it.
+    order = np.random.default_rng(0).permutation(len(texts))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "train.txt")
+        lines = (f"__label__{labels[row]} {tokenised(texts[row])}\n" for row in order)
+        path.write_text("".join(lines), encoding="utf-8")
+        # With few threads fastText 0.9.3 can stop with "Encountered NaN".
+        model = fasttext.train_supervised(
+            str(path), wordNgrams=2, epoch=25, lr=0.5, dim=10, thread=12, verbose=0
+        )
+    table = np.zeros((len(unseen), labels.max() + 1))
+    answers = model.predict([tokenised(text) for text in unseen], k=-1)
+    for row, names, chances in zip(table, *answers, strict=True):
+        row[[int(name.removeprefix("__label__")) for name in names]] = chances
+    return table / table.sum(axis=1, keepdims=True)
+
+
+def lines_of(name: str, encoding: str) -> list[str]:
+    data = Path(os.environ["LRCORE_DATA"], name).read_bytes()
+    data = gzip.decompress(data) if name.endswith(".gz") else data
+    return [line.decode(encoding) for line in data.splitlines()]
+
+
+def ten_folds(negative: str, positive: str) -> Task:
+    sides = [lines_of(name, "cp1252") for name in (negative, positive)]
+    texts = np.array(sides[0] + sides[1], dtype=object)
+    labels = np.repeat([0, 1], [len(side) for side in sides])
+    folds = StratifiedKFold(10, shuffle=True, random_state=0)
+    return Task(texts, labels, list(folds.split(texts, labels)))
+
+
+def own_split(pattern: str, encoding: str) -> Task:
+    train, test = (lines_of(pattern.format(part), encoding) for part in ("train", "test"))
+    names, texts = zip(*(line.split(" ", 1) for line in train + test), strict=True)
+    labels = np.unique([int(name) for name in names], return_inverse=True)[1]
+    rows = np.arange(len(texts))
+    return Task(np.array(texts, dtype=object), labels, [(rows[: len(train)], rows[len(train) :])])
+
+
+@cache
+def corpora() -> dict[str, Task]:
+    return {
+        "polarity": ten_folds("rt-polarity/rt-polarity.neg", "rt-polarity/rt-polarity.pos"),
+        "subj": ten_folds("subj/subj.objective", "subj/subj.subjective"),
+        "IMDB": own_split("imdb/{}.txt.gz", "utf-8"),
+        "TREC": own_split("trec/{}.txt", "latin-1"),
+    }
+
+
+def sampled(texts: np.ndarray, labels: np.ndarray, n_rows: int) -> Task:
+    """Five draws of `n_rows` training rows, each tested on 2,000 others."""
+    draws = StratifiedShuffleSplit(5, train_size=n_rows, test_size=2000, random_state=0)
+    return Task(texts, labels, list(draws.split(texts, labels)))
+
+
+def small_tasks() -> dict[str, Task]:
+    polarity, subj, imdb, trec = (task[:2] for task in corpora().values())
+    texts, labels = subj
+    unbalanced = (labels == 0) | (np.arange(len(labels)) % 19 == 0)
+    return {
+        "polarity, 200 rows": sampled(*polarity, 200),
+        "subj, 200 rows": sampled(*subj, 200),
+        "IMDB, 500 rows": sampled(*imdb, 500),
+        "TREC, 500 rows": sampled(*trec, 500),
+        "subj at 1:19, 2,000 rows": sampled(texts[unbalanced], labels[unbalanced], 2000),
+        "TREC places or not, 300 rows": sampled(trec[0], (trec[1] == 4).astype(int), 300),
+        "TREC abbreviations or not, 2,000 rows": sampled(trec[0], (trec[1] == 2).astype(int), 2000),
+    }
+
+
+def calibration_error(truth: np.ndarray, table: np.ndarray, bins: int = 10) -> float:
+    """Over equal bins of the positive class's probability, or with more, the likeliest one's."""
+    stated = np.ones(len(truth), int) if table.shape[1] == 2 else table.argmax(axis=1)
+    chances = table[np.arange(len(truth)), stated]
+    of_row = np.minimum(chances * bins, bins - 1).astype(int)
+    return float(np.abs(np.bincount(of_row, chances - (truth == stated))).sum() / len(truth))
+
+
+def measure(side: Side, task: Task) -> Figures:
+    """Pool the test rows of all the splits."""
+    texts, labels, splits = task
+    table = np.vstack(
+        [side(list(texts[train]), labels[train], list(texts[test])) for train, test in splits]
+    )
+    truth = np.concatenate([labels[test] for _, test in splits])
+    predicted = table.argmax(axis=1)
+    return Figures(
+        accuracy_score(truth, predicted),
+        f1_score(truth, predicted, average="macro"),
+        log_loss(truth, table),
+        calibration_error(truth, table),
+    )
+
+
+def comparison(tasks: dict[str, Task], sides: dict[str, Side]) -> Iterator[Iterable[str]]:
+    yield "corpus", "model", "accuracy", "macro F1", "log loss", "calibration error"
+    for corpus, task in tasks.items():
+        for name, side in sides.items():
+            accuracy, f1, loss, error = measure(side, task)
+            yield (
+                corpus,
+                name,
+                f"{100 * accuracy:.1f}",
+                f"{100 * f1:.1f}",
+                f"{loss:.3f}",
+                f"{error:.3f}",
+            )
+
+
+def corpora_table() -> Iterator[Iterable[str]]:
+    sides = {"lrcore": ours, "scikit-learn": scikit_learn, "fastText": fast_text}
+    return comparison(corpora(), sides)
+
+
+def small_table() -> Iterator[Iterable[str]]:
+    sides = {"lrcore": ours, "scikit-learn": scikit_learn, "TF-IDF bigrams": tfidf_bigrams}
+    return comparison(small_tasks(), sides)
+
+
+def weightings_table() -> Iterator[Iterable[str]]:
+    yield "weighting", *corpora()
+    for weighting in ("count", "binary", "tfidf", "nb", "blend"):
+        side = partial(ours, weighting=weighting)
+        yield (
+            weighting,
+            *(f"{100 * measure(side, task).accuracy:.1f}" for task in corpora().values()),
+        )
+
+
+def time_table() -> Iterator[Iterable[str]]:
+    """Time whole processes in turn, from IMDB's raw training text to a saved model."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, model = Path(folder, "train.txt"), Path(folder, "model")
+        source.write_text("\n".join(lines_of("imdb/train.txt.gz", "utf-8")), encoding="utf-8")
+        commands = {
+            "lrcore": [sys.executable, "-m", "lrcore", "train", source, "-o", model],
+            "scikit-learn": [sys.executable, "-c", SCIKIT_LEARN_TRAIN, source, model],
+        }
+        rounds = [[seconds(command) for command in commands.values()] for _ in range(3)]
+    yield "model", "seconds"
+    for name, times in zip(commands, zip(*rounds, strict=True), strict=True):
+        yield name, f"{statistics.median(times):.1f}"
+
+
+def seconds(command: list[str | Path]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+TABLES = {
+    "corpora": corpora_table,
+    "small": small_table,
+    "weightings": weightings_table,
+    "time": time_table,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Print the accuracy tables as Markdown.")
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
+    names = parser.parse_args().tables or list(TABLES)
+    if unknown := set(names) - set(TABLES):
+        parser.error(f"no table is named {', '.join(sorted(unknown))}")
+    if not os.environ.get("LRCORE_DATA"):
+        parser.error("set LRCORE_DATA to the folder of the public corpora")
+    for name in names:
+        rows = TABLES[name]()
+        header = list(next(rows))
+        print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+        for row in rows:
+            print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

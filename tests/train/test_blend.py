@@ -1,0 +1,124 @@
+"""The default recipe for raw text: its mix, its calibration and its conduct on awkward data."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from lrcore.data.dataset import Dataset
+from lrcore.train.fitting import Recipe, fit_grid
+from lrcore.train.mixing import HeldOut, Prior, fit_mix
+from lrcore.train.problem import SolverOptions
+
+
+def blend(texts, labels, weights=None, **options):
+    data = Dataset.from_texts(texts, labels)
+    return fit_grid(data, [weights], [None], Recipe("blend"), SolverOptions(**options))[0][0]
+
+
+def predicted(margins):
+    return (margins[:, 0] > 0).astype(int) if margins.shape[1] == 1 else margins.argmax(axis=1)
+
+
+def noisy_texts(labels, lean, seed=0):
+    """Texts in which a word is `lean` times as likely in its own class."""
+    random = np.random.default_rng(seed)
+    words = np.arange(2000)
+    odds = [np.where(words % 2 == label, lean, 1) / (words + 10) for label in (0, 1)]
+    drawn = [random.choice(words, (len(labels), 12), p=side / side.sum()) for side in odds]
+    return [" ".join(map(str, drawn[label][row])) for row, label in enumerate(labels)]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("shift", [True, False])
+def test_the_mix_is_the_bounded_optimum(width, shift):
+    random = np.random.default_rng(0)
+    components, offsets = random.normal(size=(300, width, 3)), random.normal(size=(300, width))
+    weights = random.uniform(0, 2, 300)
+
+    def log_chances(amounts, shifts):
+        margins = components @ amounts + shifts + offsets
+        return log_softmax(margins * [0, 1] if width == 1 else margins, axis=1)
+
+    truth = log_chances(np.array([2, -1, -0.5]), 0.3)
+    codes = (truth + random.gumbel(size=truth.shape)).argmax(axis=1).astype(np.int32)
+    means, stiffness = np.array([1, 1, 0] + [0] * width), np.array([4, 1, 2] + [1] * width)
+
+    def cost(point):
+        losses = -log_chances(point[:3], point[3:])[np.arange(300), codes]
+        return weights @ losses + stiffness @ (point - means) ** 2 / 2
+
+    bounds = [(0, None), (0.25, None), (None, None)] + [(None, None) if shift else (0, 0)] * width
+    expected = minimize(cost, means, bounds=bounds, tol=1e-13).x
+    priors = [Prior(1, 4, least=0), Prior(1, 1, least=0.25), Prior(0, 2)]
+    mix = fit_mix(HeldOut(components, offsets, codes, weights), priors, shift)
+    assert mix.amounts[1] == 0.25
+    np.testing.assert_allclose([*mix.amounts, *mix.shifts], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.1])
+@pytest.mark.parametrize("lean", [1, 2, 4])
+def test_probabilities_are_calibrated_from_noise_to_strong_signal(lean, share):
+    labels = (np.random.default_rng(1).random(8000) < share).astype(int)
+    training = np.arange(len(labels)) < 2000
+    chances = expit(blend(noisy_texts(labels, lean), labels, training * 1.0).margins[~training, 0])
+    gaps = np.bincount((chances * 10).astype(int), chances - labels[~training])
+    assert abs(gaps).sum() / len(chances) < 0.04
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+@pytest.mark.parametrize(
+    ("texts", "labels"),
+    [
+        (["good", "bad"], [1, 0]),
+        (["a good film", "a bad film", "a good book", "a bad book"], [1, 0, 1, 0]),
+        (["fine plot", "dull plot", "great cast", "awful cast", "so dire"], [1, 0, 1, 0, 0]),
+        (["red", "green", "blue"], [0, 1, 2]),
+        (["win cash now", "see you", "see me at six", "call me", "at home now"], [1, 0, 0, 0, 0]),
+        (["", "good"], [0, 1]),
+    ],
+)
+def test_a_handful_of_rows_is_learnt(texts, labels, copies):
+    assert predicted(blend(texts * copies, labels * copies).margins).tolist() == labels * copies
+
+
+def test_a_class_of_one_row_is_learnt_and_spoils_nothing():
+    labels = [0, 1] * 200
+    texts = noisy_texts(labels, 4)
+    weights = np.repeat([0.0, 1.0], [100, 301])
+    result = blend([*texts, "quite another matter"], [*labels, 2], weights)
+    assert predicted(result.margins)[-1] == 2
+    assert np.mean(predicted(result.margins)[:100] == labels[:100]) > 0.85
+
+
+def test_a_class_that_training_lacks_is_never_predicted():
+    labels = [0, 1] * 50
+    result = blend([*noisy_texts(labels, 4), "else"], [*labels, 2], np.repeat([1.0, 0.0], [100, 1]))
+    assert np.isfinite(result.margins).all()
+    assert 2 not in predicted(result.margins)
+
+
+def test_blank_texts_give_the_class_shares():
+    result = blend([""] * 4, [1, 1, 1, 0])
+    np.testing.assert_allclose(expit(result.margins), 0.75, atol=1e-3)
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-10])
+def test_tol_governs_the_final_fit(tol):
+    labels = [0, 1] * 200
+    report = blend(noisy_texts(labels, 2), labels, tol=tol).report
+    assert report.reason == "tol"
+    assert report.bound <= tol
+
+
+def test_questions_beat_plain_counts(corpora):
+    parts = [(corpora / "trec" / f"{name}.txt").read_bytes() for name in ("train", "test")]
+    lines = [line.decode("latin-1") for line in b"".join(parts).splitlines()]
+    data = Dataset.from_texts([line[2:] for line in lines], [line[0] for line in lines])
+    training = np.arange(len(data)) < len(parts[0].splitlines())
+
+    def accuracy(weighting):
+        ((result,),) = fit_grid(data, [training * 1.0], [None], Recipe(weighting), SolverOptions())
+        return np.mean((predicted(result.margins) == data.codes)[~training])
+
+    assert accuracy("blend") >= max(0.89, accuracy("count"))

@@ -58,21 +58,6 @@ LRCORE_INLINE double entropy_at_least(double share, double logit) {
     return log1p_unit(odds) + least * distance - excess * excess / odds;
 }
 
-// A row's product with float32 weights, in float64.
-template <int N, class E>
-LRCORE_INLINE Lanes<double, N> exact_gather(E entries, int64_t k, int64_t end,
-                                            const float* weights) {
-    auto term = [&](int64_t at) {
-        const float* column = weights + int64_t(entries.index[at]) * N;
-        double wide[N];
-        for (int lane = 0; lane < N; lane++) wide[lane] = column[lane];
-        return Lanes<double, N>::load(wide) * entries.value(at);
-    };
-    Lanes<double, N> even{}, odd{};
-    for (; k + 2 <= end; k += 2) even = even + term(k), odd = odd + term(k + 1);
-    return k < end ? even + odd + term(k) : even + odd;
-}
-
 template <int N, class E>
 void certify_lanes(const Descent d, const Certificate c, E entries, int64_t first, int64_t last) {
     // Rows go in tiles, so that exp and log run in one flat loop, whatever the number of lanes.
@@ -85,7 +70,7 @@ void certify_lanes(const Descent d, const Certificate c, E entries, int64_t firs
         for (int i = 0; i < count; i++) {
             int64_t row = first + i, k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
             double sign = d.signs[row], own = c.own_squares[row];
-            exact_gather<N>(entries, k, end, d.weights).store(margins + i * N);
+            product<double, N>(entries, k, end, d.weights).store(margins + i * N);
             for (int lane = 0; lane < N; lane++) {
                 int at = i * N + lane;
                 double share = d.shares[row * N + lane];

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "dual_step.h"
 #include "rows.h"
@@ -47,6 +48,37 @@ LRCORE_INLINE void prefetch([[maybe_unused]] const void* address) {
 #if defined(__GNUC__)
     __builtin_prefetch(address);
 #endif
+}
+
+// Left alone, GCC vectorises sums over entries by moving numbers one at a time in and out of
+// registers, which takes half as long again as the plain loop.
+LRCORE_INLINE void keep_loop_plain() {
+#if defined(__GNUC__)
+    __asm__("");
+#endif
+}
+
+// The product of entries k to end with float32 weights, summed in T.
+template <class T, int N, class E>
+LRCORE_INLINE Lanes<T, N> product(E entries, int64_t k, int64_t end, const float* weights) {
+    auto term = [&](int64_t at) {
+        const float* column = weights + int64_t(entries.index[at]) * N;
+        if constexpr (std::is_same_v<T, float>) {
+            return Lanes<T, N>::load(column) * T(entries.value(at));
+        } else {
+            T widened[N];
+            for (int lane = 0; lane < N; lane++) widened[lane] = column[lane];
+            return Lanes<T, N>::load(widened) * entries.value(at);
+        }
+    };
+    Lanes<T, N> even{}, odd{};
+    for (; k + 4 <= end; k += 4) {
+        keep_loop_plain();
+        even = even + (term(k) + term(k + 1));
+        odd = odd + (term(k + 2) + term(k + 3));
+    }
+    for (; k < end; k++) even = even + term(k);
+    return even + odd;
 }
 
 // Rows come in random order, which the processor cannot foresee, so they are fetched ahead.
@@ -95,7 +127,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
         int64_t row = order[i], k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
         float sign = d.signs[row], square = d.squares[row], own = d.own_squares[row];
         float products[N], moves[N];
-        gather<float, N>(entries, k, end, d.weights, N).store(products);
+        product<float, N>(entries, k, end, d.weights).store(products);
 
         for (int part = 0; part < N / STEP; part++) {
             int64_t lane = part * STEP, at = row * N + lane;
@@ -128,7 +160,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
 }
 
 // Improve each row of `order` in turn. A `damping` below 1 lengthens the steps; above 1/2 they
-// still ascend. Adds to `gaps` an estimate of these rows' part of the duality gap, over the penalty.
+// still ascend. Adds to `gaps` an estimate of these rows' duality gap, over the penalty.
 inline void sweep(const Descent& d, const int64_t* order, int64_t count, float damping,
                   double* gaps) {
     with_lanes(d, [&](auto entries, auto lanes) {

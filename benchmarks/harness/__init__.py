@@ -1,0 +1,1 @@
+"""Timing, caching and reporting: everything but what is measured."""

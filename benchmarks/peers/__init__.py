@@ -1,0 +1,1 @@
+"""The other tools, each run as its users would run it."""

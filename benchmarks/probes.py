@@ -1,0 +1,57 @@
+"""Work whose peak memory is measured, each piece in a process of its own. Linux only.
+
+`python -m benchmarks.probes NAME ARGUMENT...` ends by printing its figures to stderr as JSON.
+"""
+
+import ctypes
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import lrcore
+
+
+def _status_bytes(field: str) -> int:
+    # Unlike getrusage's peak, these start afresh at exec and can be reset.
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def _reset_peak() -> int:
+    """Hand back freed memory, which new work could reuse unseen, and return what is left."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return _status_bytes("VmRSS")
+
+
+def stream(model: str) -> dict[str, float]:
+    """Score stdin to stdout."""
+    lrcore.load(model, threads=2).score_file("-")
+    return {"peak": _status_bytes("VmHWM")}
+
+
+def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
+    """Fit a workload whose rows are repeated `copies` times."""
+    # Imported here so that they do not count in the stream's peak.
+    from scipy import sparse
+
+    from benchmarks.workloads import workload
+
+    matrix, labels = workload(name)
+    repeated = sparse.vstack([matrix.astype(np.float32)] * int(copies), format="csr")
+    data = lrcore.Dataset.from_csr(repeated, np.tile(labels, int(copies)))
+    model = lrcore.LogisticRegression(max_passes=int(max_passes) if max_passes else None, threads=1)
+    before, started = _reset_peak(), time.perf_counter()
+    model.fit(data)
+    return {
+        "seconds a pass": (time.perf_counter() - started) / model.report.passes,
+        "extra": _status_bytes("VmHWM") - before,
+    }
+
+
+if __name__ == "__main__":
+    figures = {"stream": stream, "fit": fit}[sys.argv[1]](*sys.argv[2:])
+    print(json.dumps(figures), file=sys.stderr)

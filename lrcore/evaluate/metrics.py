@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore._types import Floats, Ids, Label, Offsets
 from lrcore.errors import DataWarning, InputError
@@ -177,8 +178,8 @@ def confusion_matrix(truth: Ids, predicted: Ids, n_classes: int) -> Offsets:
     return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def class_figures(hits: Offsets, truly: Offsets, predicted: Offsets) -> Floats:
-    """Stack precision, recall and F1, from counts of any shape. 0 / 0 counts as 0."""
+def class_figures(hits: NDArray[Any], truly: NDArray[Any], predicted: NDArray[Any]) -> Floats:
+    """Stack precision, recall and F1, from each class's counts. 0 / 0 counts as 0."""
     shares = ((hits, predicted), (hits, truly), (2 * hits, truly + predicted))
     return np.array([part / np.maximum(whole, 1) for part, whole in shares])
 

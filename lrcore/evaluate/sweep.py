@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrcore._types import Floats, Ids, Label, Mask
+from lrcore._types import Floats, Ids, Label, Mask, Offsets
 from lrcore.errors import InputError, UsageError
 from lrcore.evaluate.table import Table, figure_text
 
@@ -16,6 +16,7 @@ __all__ = [
     "Sweep",
     "choose_threshold",
     "class_sweeps",
+    "counts_above",
     "sweep",
     "sweep_table",
     "threshold_text",
@@ -149,6 +150,13 @@ def choose_threshold(
         raise UsageError("a threshold needs two classes; with more, the likeliest is predicted")
     curve = sweep(truth, probabilities, (0, 1))
     return curve.choose(min_precision=min_precision, min_recall=min_recall).threshold
+
+
+def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
+    """Count the true and the false positives at each threshold, as two columns."""
+    steps = np.searchsorted(-curve.probability, -thresholds)
+    hits, taken = (np.append(0, counts)[steps] for counts in (curve._hits, curve._taken))
+    return np.column_stack([hits, taken - hits])
 
 
 def sweep_table(sweeps: Sequence[Sweep]) -> Table:

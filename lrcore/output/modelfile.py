@@ -1,6 +1,8 @@
 """The .lrc model file. docs/model-file.md gives its layout."""
 
+import io
 import json
+import os
 import struct
 import zlib
 from dataclasses import replace
@@ -61,8 +63,8 @@ def save_model(model: Model, path: PathLike) -> None:
 
 def load_model(path: PathLike, tokenizer: Tokenizer | None = None) -> Model:
     """Open a .lrc file or a text model, whatever its name."""
-    # The buffer is too small to hold anything, so the body is read straight into its own bytes.
-    with open(path, "rb", buffering=_PREFIX.size) as file, refusing_damage(path):
+    # A buffer of just the prefix lets the rest be read in one piece, with no copy.
+    with io.BufferedReader(io.FileIO(os.fspath(path)), _PREFIX.size) as file, refusing_damage(path):
         if file.peek(1)[:1] == _MAGIC[:1]:
             model = _read_binary(_checked_prefix(file.read(_PREFIX.size), path), file.read())
         else:

@@ -38,14 +38,15 @@ _AXES_BOX = (0.105, 0.115, 0.865, 0.79)
 
 
 class Picture(NamedTuple):
-    """An image, and where its axes lie in it, as shares of its size: left, bottom, width, height.
+    """An image of a plot.
 
-    `limits` are the data's coordinates at those edges: left, right, bottom, top.
+    `unit_box` is where the square from 0 to 1 on linear axes lies, in shares of the image's size:
+    left, bottom, width and height.
     """
 
     data: bytes
-    box: tuple[float, float, float, float]
-    limits: tuple[float, float, float, float]
+    title: str
+    unit_box: tuple[float, ...]
 
 
 def render(draw: Callable[["Axes"], object], format: Literal["png", "svg"]) -> Picture:
@@ -60,7 +61,9 @@ def render(draw: Callable[["Axes"], object], format: Literal["png", "svg"]) -> P
         ax = figure.add_axes(_AXES_BOX)
         draw(ax)
         figure.savefig(image, format=format, metadata={"Date": None})
-    return Picture(image.getvalue(), _AXES_BOX, (*ax.get_xlim(), *ax.get_ylim()))
+    to_image = ax.transLimits + ax.transAxes + figure.transFigure.inverted()
+    start, end = to_image.transform([(0, 0), (1, 1)])
+    return Picture(image.getvalue(), ax.get_title("left"), (*start, *(end - start)))
 
 
 def fold_sweeps(result: Evaluation) -> list[Sweep]:

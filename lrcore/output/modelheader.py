@@ -35,6 +35,8 @@ Value = TypeVar("Value")
 def header_of(model: Model) -> dict[str, Any]:
     """Describe the model. `norm` says whether a scale for each feature must be stored too."""
     scale = model.norm_scale
+    if not _all_finite(model.weights, model.bias, scale):
+        raise InputError("the model has a weight that is not finite; scale the features down")
     return {
         "classes": list(model.classes),
         "threshold": model.threshold,
@@ -104,9 +106,7 @@ def assemble(
         raise ValueError("its kind of row norm is unknown")
     if header["norm"] == "unit":
         norm_scale = np.ones(len(vocabulary))
-    if not all(
-        np.isfinite(array).all() for array in (weights, bias, norm_scale) if array is not None
-    ):
+    if not _all_finite(weights, bias, norm_scale):
         raise ValueError("a weight is not finite")
     features = None if header["text"] is None else _features(field(header, "text", dict))
     if field(header, "from_text", bool) and features is None:
@@ -124,6 +124,10 @@ def assemble(
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
     )
+
+
+def _all_finite(*arrays: Floats | None) -> bool:
+    return all(np.isfinite(array).all() for array in arrays if array is not None)
 
 
 def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:

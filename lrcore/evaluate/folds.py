@@ -7,7 +7,7 @@ import numpy as np
 from lrcore._types import Ids, Offsets
 from lrcore.errors import InputError, UsageError
 
-__all__ = ["Folds", "assign_folds"]
+__all__ = ["Folds", "assign_folds", "check_settings"]
 
 # Contiguous folds are given up when a class's share of one differs this much from the whole's.
 _MAX_SHARE_GAP = 0.10
@@ -36,7 +36,7 @@ def assign_folds(
     `stratify=False` declines that help altogether.
     """
     n_rows = len(codes)
-    _check_settings(n_rows, folds, seed)
+    check_settings(n_rows, folds, seed)
     of_row = _contiguous(n_rows, folds)
     in_runs = (
         stratify is not False
@@ -57,7 +57,8 @@ def assign_folds(
     return Folds(of_row, folds, f"{folds} {kind} folds{seeded}{reason}")
 
 
-def _check_settings(n_rows: int, folds: int, seed: int) -> None:
+def check_settings(n_rows: int, folds: int, seed: int) -> None:
+    """Refuse a number of folds, or a seed, that cannot work."""
     if not isinstance(folds, int | np.integer):
         raise UsageError(f"folds must be a whole number, not {folds!r}")
     if folds < 2:

@@ -22,6 +22,7 @@ CURRENT_CASE = TREE / "current-case"  # a sanitizer ends the process before Pyth
 
 FUZZED = ("lrcore._text", "lrcore._lines")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+BUILD_ENVIRONMENT = {"LRCORE_BOUNDSCHECK": "1", "CC": "gcc", "CXX": "g++"}
 VARIANTS = {"native": [], "portable": ["-DLRCORE_PORTABLE"]}
 
 
@@ -82,11 +83,12 @@ def sanitized_environment():
     }
 
 
-def run_step(step, arguments, environment):
-    """Run a function of this file in a new process, inside the copy. Return whether it passed."""
+def run_step(step, arguments, environment, **options):
+    """Run a function of this file in a new process, inside the copy."""
     code = f"import sys; sys.path[0] = {str(SCRIPT.parent)!r}; import run; run.{step}(*{arguments})"
-    child = subprocess.run([sys.executable, "-c", code], cwd=TREE, env=os.environ | environment)
-    return child.returncode == 0
+    return subprocess.run(
+        [sys.executable, "-c", code], cwd=TREE, env=os.environ | environment, **options
+    )
 
 
 def main():
@@ -99,10 +101,11 @@ def main():
     copy_sources()
     for variant in VARIANTS:
         print(f"{variant} build, --seed {options.seed}", flush=True)
-        if not run_step("build", [variant], {"LRCORE_BOUNDSCHECK": "1", "CC": "gcc", "CXX": "g++"}):
-            sys.exit("the build failed")
+        built = run_step("build", [variant], BUILD_ENVIRONMENT, capture_output=True, text=True)
+        if built.returncode:
+            sys.exit(f"{built.stdout}{built.stderr}the build failed")
         environment = sanitized_environment()
-        if not run_step("fuzz", [options.seconds, options.seed - 1], environment):
+        if run_step("fuzz", [options.seconds, options.seed - 1], environment).returncode:
             case = CURRENT_CASE.read_text().strip() if CURRENT_CASE.exists() else "text 0"
             settings = " ".join(f"{name}='{value}'" for name, value in environment.items())
             sys.exit(f"failed; to repeat:\n{settings} {sys.executable} fuzz/targets.py {case}")

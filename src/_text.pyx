@@ -1,3 +1,4 @@
+# cython: auto_pickle=False, autotestdict=False
 """Rows of text, `pairs`, `svmlight` or dicts, into a sparse matrix or straight into margins.
 
     row --Reader--> tokens --Lexicon--> feature ids --Sink--> CSR, or margins
@@ -48,6 +49,7 @@ cdef extern from "text_bits.h" nogil:
     ByteKinds classify64(Text text)
     uint64_t blanks64(Text text)
     int leading_digits16(Text text)
+    int32_t match_of_four(Text slots, uint64_t head)
     int list_bits(uint64_t bits, Text base, Text* out)
     bint convert_decimal(Text start, Text end, double* value)
 

@@ -167,6 +167,28 @@ inline int leading_digits16(const uint8_t* text) {
     return lowest_bit(~Bytes16::load(text).within('0', '9').high_bits());
 }
 
+// Of four 16-byte slots, the last four bytes of the one that starts with `head`, or -1. Any other
+// slot that starts so must end in -1.
+inline int32_t match_of_four(const uint8_t* slots, uint64_t head) {
+#ifdef TEXT_SSE2
+    const auto slot = [=](int i) { return Bytes16::load(slots + 16 * i).bytes; };
+    const auto inverted = [=](__m128i a, __m128i b) {
+        const __m128i halves = _mm_cmpeq_epi32(_mm_unpacklo_epi64(a, b), _mm_set1_epi64x(head));
+        const __m128i matches = _mm_and_si128(halves, _mm_slli_epi64(halves, 32));
+        return _mm_andnot_si128(_mm_unpackhi_epi64(a, b), matches);
+    };
+    const __m128i two = _mm_or_si128(inverted(slot(0), slot(1)), inverted(slot(2), slot(3)));
+    const __m128i one = _mm_or_si128(_mm_shuffle_epi32(two, 1), _mm_shuffle_epi32(two, 3));
+    return ~_mm_cvtsi128_si32(one);
+#else
+    uint32_t found = ~0u;
+    for (const uint8_t* slot = slots; slot < slots + 64; slot += 16) {
+        found &= load32(slot + 12) | ((load64(slot) == head) - 1);
+    }
+    return static_cast<int32_t>(found);
+#endif
+}
+
 // Writes `base + position` for each set bit, and returns their number. Up to 16 entries past those
 // are scribbled on: a fixed amount of work is cheaper than a mispredicted end of loop.
 inline int list_bits(uint64_t bits, const uint8_t* base, const uint8_t** out) {

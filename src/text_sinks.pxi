@@ -16,6 +16,7 @@ cdef class Sink:
 
 
 @cython.final
+@cython.internal
 cdef class Tally:
     """One row's distinct ids in order of appearance, with the sum of each one's values."""
 
@@ -56,6 +57,7 @@ cdef class Tally:
 
 
 @cython.final
+@cython.internal
 cdef class Memory:
     """Owns a block from malloc, and lends it to NumPy."""
 
@@ -133,6 +135,16 @@ cdef class MatrixSink(Sink):
         return indptr, indices, Memory.owning(n_entries * sizeof(double), self.values.release())
 
 
+cdef inline double gather_sum(const double* weights, const Id* ids, Py_ssize_t n) noexcept nogil:
+    # Two sums, so that each addition need not wait for the last.
+    cdef double even = weights[ids[n - 1]] if n & 1 else 0, odd = 0
+    cdef Py_ssize_t i
+    for i in range(n >> 1):
+        even += weights[ids[2 * i]]
+        odd += weights[ids[2 * i + 1]]
+    return even + odd
+
+
 cdef class MarginSink(Sink):
     """Adds up weights as the ids come: right when there is neither presence nor a norm.
 
@@ -182,7 +194,10 @@ cdef class MarginSink(Sink):
         """Add the weights of known ids that do not repeat, and their share of the norm."""
         cdef double scaled, squares = 0
         cdef Py_ssize_t i
-        self.add_weights(ids, values, n)
+        if self.width == 1 and n and not values:
+            self.sums.data[0] += gather_sum(&self.weights[0, 0], ids, n)
+        else:
+            self.add_weights(ids, values, n)
         if self.has_norm and not self.has_scale and not values:
             self.squares += n
         elif self.has_norm:
@@ -262,7 +277,7 @@ cdef class PresenceSink(MarginSink):
     cdef int take(self, const Id* ids, const double* values, Py_ssize_t count) except -1 nogil:
         cdef Id* fresh = self.distinct.room(count)
         cdef uint64_t* seen = self.seen.data
-        cdef uint64_t bits
+        cdef uint64_t bits, marked
         cdef uint32_t feature, unknown = <uint32_t>self.n_features
         cdef Py_ssize_t i, n_fresh = 0, width = self.width
         if not unknown:
@@ -272,9 +287,10 @@ cdef class PresenceSink(MarginSink):
             feature = min(<uint32_t>ids[i], unknown)
             prefetch(weights + feature * width)
             bits = seen[feature >> 6]
-            seen[feature >> 6] = bits | <uint64_t>1 << (feature & 63)
+            marked = bits | <uint64_t>1 << (feature & 63)
+            seen[feature >> 6] = marked
             fresh[n_fresh] = feature
-            n_fresh += ~bits >> (feature & 63) & 1
+            n_fresh += bits < marked
         self.distinct.size += n_fresh
         return 0
 

@@ -17,6 +17,7 @@ cdef struct Slot:
 cdef enum:
     NGRAM = 0x40000000
 
+
 cdef inline bint is_long(uint32_t tail) noexcept nogil:
     return tail >> 31
 
@@ -34,7 +35,7 @@ cdef KeyMask[SHORT_WORD + 1] KEY_MASKS = [
         "tail": (1 << 8 * max(length - 8, 0)) - 1,
         "marker": (length + 1) << 24,
     }
-    for length in list(range(SHORT_WORD + 1))
+    for length in list(range(SHORT_WORD + 1))  # as Python ints, which can be shifted by 64
 ]
 
 
@@ -110,17 +111,14 @@ cdef inline Slot* probe(Slots slots, size_t at, uint64_t head, uint32_t tail) no
 cdef inline Id find_ngram(Slots slots, size_t at, uint64_t head) noexcept nogil:
     """Search a whole line at once: neither the place nor the success can be predicted."""
     cdef const Slot* line = slots.first + at
-    cdef Id found = ABSENT
-    cdef int i
-    for i in range(LINE):
-        # ABSENT, which empty slots hold too, has every bit set.
-        found &= line[i].id | ((line[i].head == head) - 1)
+    cdef Id found = match_of_four(<Text>line, head)
     if found & ~line[LINE - 1].id < 0:  # absent from a full line
         return probe(slots, at, head, NGRAM).id
     return found
 
 
 @cython.final
+@cython.internal
 cdef class Table:
     """A power of two of slots, at most half of them used."""
 

@@ -17,19 +17,24 @@ from numpy.typing import NDArray
 from lrcore._threads import Workers
 from lrcore._types import Floats, Ids, Mask
 from lrcore.data.matrix import Matrix
+from lrcore.data.vocabulary import Vocabulary
 from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
 from lrcore.train.problem import Problem, Solution, SolverOptions
 from lrcore.train.solve import solve
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
-__all__ = ["BLEND_ROWS", "Blender"]
+__all__ = ["BLEND_ROWS", "Blender", "single_words"]
 
 BLEND_ROWS = Weighting(presence=True, unit_rows=True)
 """The rows that a blend's weights multiply."""
 
-# The regression, naive Bayes, and naive Bayes again for common features, which the regression
-# estimates well enough to correct. The bounds keep a few contrary rows from turning a model over.
-_PRIORS = (Prior(0.7, 4.0, least=0.1), Prior(1.0, 1.0, least=0.0), Prior(0.0, 1.0))
+# The bounds keep a few contrary rows from turning a model over.
+_PRIORS = (
+    Prior(0.7, 4.0, least=0.1),  # the regression
+    Prior(0.7, 1.0, least=0.0),  # naive Bayes
+    Prior(0.5, 1.0),  # its single words, whose evidence the n-grams partly repeat
+    Prior(0.0, 1.0),  # its common features, which the regression estimates better
+)
 # The mean squared length of the regression's rows, set so that a penalty of 1 suits most corpora.
 _ROW_ENERGY = 50.0
 _INNER_FOLDS = 5
@@ -52,9 +57,10 @@ class _Bayes:
     """The idf, as a share of that of a feature on one row."""
     scale: Floats
     """The regression's column scale: rare and telling features are penalised least."""
+    words: Mask
 
     @classmethod
-    def of(cls, statistics: ColumnStatistics, kept: Mask) -> "_Bayes":
+    def of(cls, statistics: ColumnStatistics, kept: Mask, words: Mask) -> "_Bayes":
         statistics = statistics.of_features(kept)
         rows = statistics.total_rows()
         entries = rows.sum() or 1.0
@@ -66,11 +72,12 @@ class _Bayes:
         scale = (statistics.strength(ratios) + 1) * rarity
         scale *= np.sqrt(_ROW_ENERGY / ((rows * scale**2).sum() / entries or 1.0))
         ratios *= rarity[:, np.newaxis]
-        return cls(*(_spread(values, kept) for values in (ratios, rarity, scale)))
+        return cls(*(_spread(values, kept) for values in (ratios, rarity, scale)), words)
 
     def weights(self) -> Floats:
-        """(n_features, width, 2): the weights of the two naive Bayes components."""
-        return np.stack([self.ratios, self.ratios * (1 - self.rarity[:, np.newaxis])], axis=2)
+        """(n_features, width, 3): the weights of the naive Bayes components."""
+        shares = (self.words[:, np.newaxis], 1 - self.rarity[:, np.newaxis])
+        return np.dstack([self.ratios, *(self.ratios * share for share in shares)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +91,7 @@ class _Components:
     regressions: list[Solution]
 
     def margins(self, index: int) -> Floats:
-        """(n_rows, width, 3): every component's margins, at the penalty with this index."""
+        """(n_rows, width, 4): every component's margins, at the penalty with this index."""
         return np.dstack([self.regressions[index].margins - self.base, self.bayes_margins])
 
     def blended(self, index: int, mix: Mix) -> Solution:
@@ -99,6 +106,8 @@ class Blender:
     """Fits blends on one matrix of ones, a blend for each penalty."""
 
     presence: Matrix
+    words: Mask
+    """Marks the columns that are single words."""
     codes: Ids
     n_classes: int
     penalties: Sequence[float]
@@ -150,16 +159,25 @@ class Blender:
         self, weights: Floats, statistics: ColumnStatistics, options: SolverOptions
     ) -> _Components:
         kept = self.keep(statistics)
-        bayes = _Bayes.of(statistics, kept)
+        bayes = _Bayes.of(statistics, kept, self.words)
         unit_rows = self.presence.scaled(kept.astype(np.float64), unit_rows=True)
         problems = [Problem(penalty, row_weights=weights) for penalty in self.penalties]
         regressions = solve(
             unit_rows.scaled(bayes.scale), self.codes, self.n_classes, problems, options
         )
         width = bayes.ratios.shape[1]
-        margins = unit_rows.times(bayes.weights().reshape(-1, 2 * width)).reshape(-1, width, 2)
+        margins = unit_rows.times(bayes.weights().reshape(-1, 3 * width)).reshape(-1, width, 3)
         base = _base_margins(statistics.class_rows) if options.bias else np.zeros(width)
         return _Components(bayes, base, margins, regressions)
+
+
+def single_words(vocabulary: Vocabulary) -> Mask:
+    """Mark the names that are not n-grams, which are joined by "_"."""
+    names, lengths = vocabulary.to_buffers()
+    joints = np.flatnonzero(np.frombuffer(names, np.uint8) == ord("_"))
+    words = np.ones(len(lengths), dtype=bool)
+    words[np.searchsorted(np.cumsum(lengths), joints, side="right")] = False
+    return words
 
 
 def _blended_parameters(

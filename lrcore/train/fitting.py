@@ -11,7 +11,7 @@ from lrcore._types import Floats, Mask
 from lrcore.data.dataset import Dataset
 from lrcore.data.matrix import Matrix
 from lrcore.errors import UsageError
-from lrcore.train.blend import BLEND_ROWS, Blender
+from lrcore.train.blend import BLEND_ROWS, Blender, single_words
 from lrcore.train.continuing import Continuation
 from lrcore.train.explain import aligned
 from lrcore.train.model import Model
@@ -124,7 +124,10 @@ class _Grid:
         kept = self._kept(statistics)
         scale = self.weighting.column_scale(statistics, kept)
         if self.weighting is BLEND_ROWS:
-            blender = Blender(self.matrix, codes, n_classes, self.penalties, self._kept, options)
+            words = single_words(self.data.vocabulary)
+            blender = Blender(
+                self.matrix, words, codes, n_classes, self.penalties, self._kept, options
+            )
             solutions = blender.fit(row_weights, statistics)
         else:
             start = self.continuation.start(scale) if self.continuation else None

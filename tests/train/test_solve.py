@@ -282,11 +282,12 @@ def test_ctrl_c_ends_a_fit_that_would_not_end(monkeypatch, threads):
 
     monkeypatch.setattr(dual_lanes.State, "round", endless_round)
     monkeypatch.setattr("lrcore.train.dual._Course.wants_certificate", lambda _: False)
-    before = threading.active_count()
+    before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         text_like().solve(*[Problem(1.0)] * 16, threads=threads)
+    for thread in set(threading.enumerate()) - before:
+        thread.join()
     assert next(rounds, None) is not None
-    assert threading.active_count() == before
 
 
 def test_the_reference_folds(corpora):

@@ -85,17 +85,23 @@ cdef inline Cursor skip_word(Cursor at, Cursor end) noexcept nogil:
     return at
 
 
-def blank_rows(spans, uint8_t filler):
-    """Return a mask of the rows that hold nothing but blanks and the byte `filler`."""
+cdef inline bint is_among(uint8_t byte, Cursor at, Cursor end) noexcept nogil:
+    while at < end and at[0] != byte:
+        at += 1
+    return at < end
+
+
+def blank_rows(spans, bytes fillers):
+    """Return a mask of the rows that hold nothing but blanks and the bytes in `fillers`."""
     cdef Rows rows = rows_of(spans)
     mask = np.empty(rows.count, np.uint8)
     cdef uint8_t[::1] blank = mask
     cdef Py_ssize_t row
-    cdef Cursor at, end
+    cdef Cursor at, end, filler = fillers, fillers_end = filler + len(fillers)
     with nogil:
         for row in range(rows.count):
             at, end = rows.data + rows.starts[row], rows.data + rows.ends[row]
-            while at < end and (at[0] <= b" " or at[0] == filler):
+            while at < end and (at[0] <= b" " or is_among(at[0], filler, fillers_end)):
                 at += 1
             blank[row] = at == end
     return mask.view(np.bool_)

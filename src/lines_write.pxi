@@ -114,20 +114,27 @@ cdef uint8_t* write_csv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
     return to + quoted
 
 
-def escape(spans, Escape style, const uint8_t[::1] verbatim):
-    """Return the spans of the rows as cells of a file. Rows set in `verbatim` are just copied."""
+def escape(spans, Escape style, const uint8_t[::1] literal):
+    """Return the spans of the rows as cells of a file.
+
+    In JSON, the rows set in `literal` are copied as they are, and are null if they are empty.
+    """
     cdef Rows rows = rows_of(spans)
     cdef Py_ssize_t row, size = int((spans[2] - spans[1]).sum())
-    data = np.empty((6 if style == JSON else 2) * size + 3 * rows.count + 1, np.uint8)
+    data = np.empty((6 if style == JSON else 2) * size + 4 * rows.count + 1, np.uint8)
     offsets = np.zeros(rows.count + 1, np.int64)
     cdef uint8_t[::1] out = data
     cdef int64_t[::1] found = offsets
     cdef uint8_t* to = &out[0]
     cdef Cursor at, end
+    cdef const char* null = b"null"
     with nogil:
         for row in range(rows.count):
             at, end = rows.data + rows.starts[row], rows.data + rows.ends[row]
-            if verbatim is not None and verbatim[row]:
+            if style == JSON and literal is not None and literal[row]:
+                if at == end:
+                    at = <Cursor>null
+                    end = at + 4
                 memcpy(to, at, end - at)
                 to += end - at
             elif style == TSV:

@@ -1,5 +1,6 @@
 """Labelled rows of named features."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from lrcore._types import Floats, Ids, Label
 from lrcore.data.builder import MatrixBuilder
+from lrcore.data.columns import TextColumn
 from lrcore.data.labels import encode_labels
 from lrcore.data.matrix import Matrix
-from lrcore.data.spans import Spans
 from lrcore.data.text import TextFeatures, default_features
 from lrcore.data.vocabulary import Vocabulary
 from lrcore.errors import InputError
 
-__all__ = ["Dataset", "checked_row_weights"]
+__all__ = ["Dataset", "checked_row_weights", "choose_features", "spread"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +57,7 @@ class Dataset:
     @classmethod
     def from_texts(
         cls,
-        texts: Iterable[str | None],
+        texts: Iterable[str | None] | TextColumn,
         labels: Iterable[Label],
         *,
         features: TextFeatures | None = None,
@@ -64,17 +65,18 @@ class Dataset:
         positive: Label | None = None,
     ) -> "Dataset":
         """Tokenise raw texts. A missing text counts as a blank one."""
-        rows = [text or "" for text in texts]
-        features = features or default_features(rows[:100])
+        column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
+        features = features or choose_features(column(spread(len(column))))
         builder = MatrixBuilder("text", features)
-        builder.add(Spans.of(rows))
+        for piece in column.pieces():
+            builder.add(piece())
         return cls(
             *builder.finish(),
             *encode_labels(labels, positive),
             features=features,
             from_text=True,
-            row_weights=checked_row_weights(weight, len(rows)),
-            texts=lambda wanted: [rows[row] for row in wanted],
+            row_weights=checked_row_weights(weight, len(column)),
+            texts=column,
         )
 
     @classmethod
@@ -118,21 +120,34 @@ class Dataset:
 
     def to_csr(self) -> Any:
         """Return a SciPy copy of the matrix, with its columns in the order of `vocabulary`."""
-        from scipy.sparse import csr_matrix
+        return self.matrix.to_scipy()
 
-        matrix = self.matrix
-        values = np.ones(len(matrix.indices)) if matrix.values is None else matrix.values
-        shape = (matrix.n_rows, matrix.n_features)
-        csr = csr_matrix((values, matrix.indices, matrix.indptr), shape=shape, copy=True)
-        csr.sort_indices()
-        return csr
+
+def spread(n_rows: int) -> range:
+    """Return a few hundred rows, evenly spaced, as a sample."""
+    return range(0, n_rows, n_rows // 200 + 1)
+
+
+def choose_features(sample: Sequence[str]) -> TextFeatures:
+    """Return the default text settings for a sample, and say so if they are not the usual ones."""
+    features = default_features(sample)
+    if features.char_ngrams:
+        logging.getLogger("lrcore").info(
+            "the text has few spaces between its words, so its features include character "
+            "n-grams (--char-ngrams %d)",
+            features.char_ngrams,
+        )
+    return features
 
 
 def checked_row_weights(weight: ArrayLike | None, n_rows: int) -> Floats | None:
     """Return the weights as floats, or say what is wrong with them."""
     if weight is None:
         return None
-    weights = np.array(weight, dtype=np.float64)
+    try:
+        weights = np.array(weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"row weights must be numbers: {error}") from None
     if weights.shape != (n_rows,):
         raise InputError(f"{n_rows} rows need {n_rows} weights, not the shape {weights.shape}")
     if not (np.isfinite(weights) & (weights >= 0)).all():

@@ -18,6 +18,7 @@ __all__ = [
     "class_names",
     "classify",
     "encode_labels",
+    "find_class",
     "is_number",
     "label_key",
     "listed",
@@ -77,12 +78,18 @@ def match_labels(labels: Iterable[Label], classes: Sequence[Label]) -> Ids:
     return np.array([index.get(label_key(label), -1) for label in labels], np.int32)
 
 
+def find_class(label: Label, classes: Sequence[Label]) -> int | None:
+    """Return the index in `classes` of one label, however it is spelt."""
+    code = int(match_labels([label], classes)[0])
+    return None if code < 0 else code
+
+
 def order_classes(classes: Iterable[Label], positive: Label | None = None) -> tuple[Label, ...]:
     """Sort classes by number or by name. Of two, the positive one comes second."""
     ordered = sorted(classes, key=lambda label: (not is_number(label), label_key(label)))
     if positive is not None:
-        code = match_labels([positive], ordered)[0]
-        if code < 0:
+        code = find_class(positive, ordered)
+        if code is None:
             raise UsageError(
                 f"--positive {shown(positive)} is not one of the labels: {listed(ordered)}"
             )

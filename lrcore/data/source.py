@@ -14,8 +14,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import numpy as np
+
 from lrcore import _lines
-from lrcore._types import PathLike
+from lrcore._types import Offsets, PathLike
 from lrcore.data.spans import Spans
 from lrcore.errors import InputError, UsageError
 
@@ -58,6 +60,9 @@ class Block(NamedTuple):
 
     def lines(self) -> Spans:
         return Spans(self.data, *_lines.split_lines(self.data, self.n_lines))
+
+    def line_numbers(self) -> Offsets:
+        return np.arange(self.first_line, self.first_line + self.n_lines, dtype=np.int64)
 
 
 def codec(path: PathLike) -> Any:
@@ -103,6 +108,8 @@ class Source:
         self.encoding = encoding
         self.on_read = on_read
         """Is told of each further number of bytes read, as they are stored."""
+        self.skips_faults = False
+        """Whether `head` should look past a line that is too long, instead of refusing it."""
         self._decoder = _decoder(encoding)
         self._open_files = ExitStack()
         self._blocks = self._numbered_blocks()
@@ -119,7 +126,9 @@ class Source:
         """The first lines, for recognising the format. Ask for it before `blocks`."""
         for block in self._blocks:
             self._peeked.append(block)
-            if block.too_long or sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
+            if block.too_long and not self.skips_faults:
+                raise InputError(TOO_LONG, self.name, block.first_line)
+            if sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
                 break
         head = b"".join(block.data for block in self._peeked)
         return head[: head.rfind(b"\n", 0, 2 * BLOCK_SIZE) + 1 or 2 * BLOCK_SIZE]

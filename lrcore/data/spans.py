@@ -30,6 +30,10 @@ class Spans(NamedTuple):
         return cls(b"".join(rows), offsets[:-1], offsets[1:])
 
     @classmethod
+    def repeated(cls, text: str, n_rows: int) -> "Spans":
+        return cls.of([text]).take(np.zeros(n_rows, np.int64))
+
+    @classmethod
     def of_lines(cls, block: bytes | bytearray | memoryview) -> "Spans":
         """Point at the lines of a block, which end in LF or CRLF."""
         return cls(block, *_lines.split_lines(block, _lines.count_lines(block)))

@@ -1,0 +1,78 @@
+"""Margins for rows that are already in memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lrcore._threads import Workers, thread_count
+from lrcore._types import Floats
+from lrcore.data.columns import TextColumn
+from lrcore.data.dataset import Dataset
+from lrcore.data.inputs import Numbers, as_rows, require_same_features
+from lrcore.data.matrix import Matrix
+from lrcore.data.spans import Spans
+from lrcore.data.vocabulary import Vocabulary
+from lrcore.errors import InputError
+from lrcore.score.scorer import Scorer
+from lrcore.train.explain import aligned
+from lrcore.train.model import Model
+
+__all__ = ["margins"]
+
+_FEW_TEXTS = 64
+
+
+def margins(model: Model, scorer: Scorer, X: Any, threads: int | None) -> Floats:
+    """Return the margins, (n_rows, width), of a Dataset, texts, dicts or a matrix."""
+    if type(X) is list and 0 < len(X) <= _FEW_TEXTS and all(type(row) is str for row in X):
+        # A service scores a sentence at a time, and recognising the input would cost more.
+        if len(X) == 1:
+            return np.array(scorer.text_margins(X[0]), ndmin=2)
+        return scorer.margins(Spans.of(X), "text")
+    if isinstance(X, Dataset):
+        require_same_features(model.features, X.features)
+        if X.from_text and model.features is None:
+            scorer.text_margins("")  # refuses raw text, and says why
+        return _matrix_margins(model, X.matrix, X.vocabulary)
+    rows = as_rows(X)
+    if isinstance(rows, TextColumn):
+        return _text_margins(scorer, rows, model.width, thread_count(threads))
+    if isinstance(rows, Numbers):
+        _require_known_columns(model, rows)
+        return _matrix_margins(model, rows.matrix, rows.vocabulary())
+    return _dict_margins(scorer, rows, model.width)
+
+
+def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Floats:
+    return aligned(model, matrix, vocabulary).times(model.weights) + model.bias
+
+
+def _require_known_columns(model: Model, rows: Numbers) -> None:
+    """Columns meet a model by name, so a matrix without the model's names would score nothing."""
+    if not len(model.vocabulary):
+        return
+    if (rows.names is None and model.from_text) or not (
+        model.vocabulary.locate(rows.vocabulary()) >= 0
+    ).any():
+        raise InputError(
+            "the columns of this matrix do not have the names of the model's features; give "
+            "texts or dicts, or name the columns with Dataset.from_csr(..., names=...)"
+        )
+
+
+def _text_margins(scorer: Scorer, column: TextColumn, width: int, threads: int) -> Floats:
+    pieces = list(column.pieces())
+    with Workers(threads if len(pieces) > 1 else 1) as workers:
+        parts = workers.map(lambda piece: scorer.margins(piece(), "text"), pieces)
+    return np.concatenate(parts) if parts else np.empty((0, width))
+
+
+def _dict_margins(scorer: Scorer, rows: list[Mapping[str, float]], width: int) -> Floats:
+    result = np.empty((len(rows), width))
+    for number, row in enumerate(rows):
+        try:
+            result[number] = scorer.dict_margins(row)
+        except InputError as error:
+            raise InputError(f"row {number}: {error}") from None
+    return result

@@ -1,6 +1,6 @@
 """Accuracy, log loss and calibration with default options, beside scikit-learn and fastText.
 
-    LRCORE_DATA=folder python -m benchmarks.accuracy [corpora] [small] [weightings] [time]
+    LRCORE_DATA=folder python -m benchmarks.accuracy [corpora] [small] [weightings] [seeds]
 
 Every side gets the same raw texts and the same splits, and scikit-learn computes the figures.
 """
@@ -9,11 +9,7 @@ import argparse
 import gzip
 import os
 import re
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -29,15 +25,6 @@ from sklearn.pipeline import make_pipeline
 import lrcore
 
 TOKEN = re.compile(r"\w+(?:'\w+)*|\S")
-
-SCIKIT_LEARN_TRAIN = """
-import sys, joblib
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-labels, texts = zip(*(line.split(" ", 1) for line in open(sys.argv[1], encoding="utf-8")))
-joblib.dump(make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels), sys.argv[2])
-"""
 
 
 class Task(NamedTuple):
@@ -103,11 +90,14 @@ def lines_of(name: str, encoding: str) -> list[str]:
     return [line.decode(encoding) for line in data.splitlines()]
 
 
-def ten_folds(negative: str, positive: str) -> Task:
+def two_files(negative: str, positive: str) -> tuple[np.ndarray, np.ndarray]:
     sides = [lines_of(name, "cp1252") for name in (negative, positive)]
-    texts = np.array(sides[0] + sides[1], dtype=object)
     labels = np.repeat([0, 1], [len(side) for side in sides])
-    folds = StratifiedKFold(10, shuffle=True, random_state=0)
+    return np.array(sides[0] + sides[1], dtype=object), labels
+
+
+def ten_folds(texts: np.ndarray, labels: np.ndarray, seed: int = 0) -> Task:
+    folds = StratifiedKFold(10, shuffle=True, random_state=seed)
     return Task(texts, labels, list(folds.split(texts, labels)))
 
 
@@ -122,8 +112,10 @@ def own_split(pattern: str, encoding: str) -> Task:
 @cache
 def corpora() -> dict[str, Task]:
     return {
-        "polarity": ten_folds("rt-polarity/rt-polarity.neg", "rt-polarity/rt-polarity.pos"),
-        "subj": ten_folds("subj/subj.objective", "subj/subj.subjective"),
+        "polarity": ten_folds(
+            *two_files("rt-polarity/rt-polarity.neg", "rt-polarity/rt-polarity.pos")
+        ),
+        "subj": ten_folds(*two_files("subj/subj.objective", "subj/subj.subjective")),
         "IMDB": own_split("imdb/{}.txt.gz", "utf-8"),
         "TREC": own_split("trec/{}.txt", "latin-1"),
     }
@@ -209,32 +201,20 @@ def weightings_table() -> Iterator[Iterable[str]]:
         )
 
 
-def time_table() -> Iterator[Iterable[str]]:
-    """Time whole processes in turn, from IMDB's raw training text to a saved model."""
-    with tempfile.TemporaryDirectory() as folder:
-        source, model = Path(folder, "train.txt"), Path(folder, "model")
-        source.write_text("\n".join(lines_of("imdb/train.txt.gz", "utf-8")), encoding="utf-8")
-        commands = {
-            "lrcore": [sys.executable, "-m", "lrcore", "train", source, "-o", model],
-            "scikit-learn": [sys.executable, "-c", SCIKIT_LEARN_TRAIN, source, model],
-        }
-        rounds = [[seconds(command) for command in commands.values()] for _ in range(3)]
-    yield "model", "seconds"
-    for name, times in zip(commands, zip(*rounds, strict=True), strict=True):
-        yield name, f"{statistics.median(times):.1f}"
-
-
-def seconds(command: list[str | Path]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+def seeds_table() -> Iterator[Iterable[str]]:
+    """Show how much of a cross-validated figure is the luck of the folds."""
+    yield "corpus", *(f"seed {seed}" for seed in range(5)), "mean"
+    for corpus in ("polarity", "subj"):
+        tasks = (ten_folds(*corpora()[corpus][:2], seed) for seed in range(5))
+        figures = [100 * measure(ours, task).accuracy for task in tasks]
+        yield corpus, *(f"{figure:.1f}" for figure in [*figures, np.mean(figures)])
 
 
 TABLES = {
     "corpora": corpora_table,
     "small": small_table,
     "weightings": weightings_table,
-    "time": time_table,
+    "seeds": seeds_table,
 }
 
 

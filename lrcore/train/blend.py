@@ -12,31 +12,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore._threads import Workers
-from lrcore._types import Floats, Ids, Mask
+from lrcore._types import Floats, Ids, Mask, Offsets
 from lrcore.data.matrix import Matrix
-from lrcore.data.vocabulary import Vocabulary
-from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
+from lrcore.train.components import N_COMPONENTS, Bayes, base_margins, blended_parameters, mix_of
+from lrcore.train.mixing import Mix
 from lrcore.train.problem import Problem, Solution, SolverOptions
 from lrcore.train.solve import solve
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
-__all__ = ["BLEND_ROWS", "Blender", "single_words"]
+__all__ = ["BLEND_ROWS", "Blender", "inner_folds", "inner_options", "row_signatures"]
 
 BLEND_ROWS = Weighting(presence=True, unit_rows=True)
 """The rows that a blend's weights multiply."""
 
-# The bounds keep a few contrary rows from turning a model over.
-_PRIORS = (
-    Prior(0.7, 4.0, least=0.1),  # the regression
-    Prior(0.7, 1.0, least=0.0),  # naive Bayes
-    Prior(0.5, 1.0),  # its single words, whose evidence the n-grams partly repeat
-    Prior(0.0, 1.0),  # its common features, which the regression estimates better
-)
-# The mean squared length of the regression's rows, set so that a penalty of 1 suits most corpora.
-_ROW_ENERGY = 50.0
 _INNER_FOLDS = 5
 # The inner fits only settle the mix, so their tolerance is this much looser, up to a limit.
 _INNER_SLACK = 1000
@@ -48,57 +38,25 @@ _ENOUGH_ROWS = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class _Bayes:
-    """What the column statistics give, with zeros for the features that are not kept."""
-
-    ratios: Floats
-    """(n_features, width): log-count ratios of each class against the rest, times `rarity`."""
-    rarity: Floats
-    """The idf, as a share of that of a feature on one row."""
-    scale: Floats
-    """The regression's column scale: rare and telling features are penalised least."""
-    words: Mask
-
-    @classmethod
-    def of(cls, statistics: ColumnStatistics, kept: Mask, words: Mask) -> "_Bayes":
-        statistics = statistics.of_features(kept)
-        rows = statistics.total_rows()
-        entries = rows.sum() or 1.0
-        # Smoothing the rates, not the counts, keeps a rare feature from favouring a small class.
-        inside, outside = (_rates(side) + 2 / entries for side in statistics.sides())
-        ratios = np.log(inside / outside)
-        idf = statistics.idf()
-        rarity = idf / idf.max(initial=1.0)
-        scale = (statistics.strength(ratios) + 1) * rarity
-        scale *= np.sqrt(_ROW_ENERGY / ((rows * scale**2).sum() / entries or 1.0))
-        ratios *= rarity[:, np.newaxis]
-        return cls(*(_spread(values, kept) for values in (ratios, rarity, scale)), words)
-
-    def weights(self) -> Floats:
-        """(n_features, width, 3): the weights of the naive Bayes components."""
-        shares = (self.words[:, np.newaxis], 1 - self.rarity[:, np.newaxis])
-        return np.dstack([self.ratios, *(self.ratios * share for share in shares)])
-
-
-@dataclass(frozen=True, eq=False)
-class _Components:
+class _Trained:
     """The components as trained on one set of rows, with a regression for each penalty."""
 
-    bayes: _Bayes
+    bayes: Bayes
     base: Floats
-    """(width,): the margins that the sizes of the classes alone would give."""
-    bayes_margins: Floats
     regressions: list[Solution]
+    bayes_margins: Floats
 
-    def margins(self, index: int) -> Floats:
-        """(n_rows, width, 4): every component's margins, at the penalty with this index."""
-        return np.dstack([self.regressions[index].margins - self.base, self.bayes_margins])
+    def margins(self, regression: Solution) -> Floats:
+        """(n_rows, width, N_COMPONENTS): every component's margins."""
+        return np.dstack([regression.margins - self.base, self.bayes_margins])
 
-    def blended(self, index: int, mix: Mix) -> Solution:
-        margins = mix.of(self.margins(index)) + mix.shifts + self.base
-        regression = self.regressions[index]
-        parameters = partial(_blended_parameters, regression, self.bayes, self.base, mix)
-        return Solution(margins, regression.report, parameters)
+    def blended(self, regression: Solution, mix: Mix) -> Solution:
+        bayes, base = self.bayes, self.base
+        return Solution(
+            mix.of(self.margins(regression)) + mix.shifts + base,
+            regression.report,
+            lambda: blended_parameters(*regression.parameters(), bayes, base, mix),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,98 +76,61 @@ class Blender:
     def fit(self, row_weights: Floats | None, statistics: ColumnStatistics) -> list[Solution]:
         """Return weights for `BLEND_ROWS`, given the training rows and their statistics."""
         weights = np.ones(len(self.codes)) if row_weights is None else row_weights
-        signatures = _signatures(self.presence, statistics)
-        folds = _inner_folds(signatures, self.codes, weights > 0)
-        side_by_side = min(self.options.threads, 1 + len(folds))
-        final = replace(self.options, threads=self.options.threads // side_by_side)
-        inner = replace(
-            final, tol=max(final.tol, min(final.tol * _INNER_SLACK, _LOOSEST_INNER_TOL))
-        )
-
-        with Workers(side_by_side) as workers:
-            tasks: list[Callable[[], Any]] = [
-                partial(self._train, weights, statistics, final),
-                *(partial(self._held_out_margins, weights, rows, inner) for rows in folds),
-            ]
-            whole, *scored = workers.map(lambda task: task(), tasks)
-
+        signatures = row_signatures(self.presence, statistics)
+        folds = inner_folds(signatures, self.codes, weights > 0)
+        whole, components = self._train_all(weights, statistics, folds)
         rows = np.concatenate([np.empty(0, np.int64), *folds])
-        # Copies of a row are one piece of evidence, so the weights add up to the distinct rows.
-        evidence = weights[rows] * (len(np.unique(signatures[rows])) / (weights[rows].sum() or 1))
-        offsets = np.broadcast_to(whole.base, (len(rows), len(whole.base)))
-        blends = []
-        for index in range(len(self.penalties)):
-            nothing = np.empty((0, len(whole.base), len(_PRIORS)))
-            components = np.concatenate([nothing, *(fold[index] for fold in scored)])
-            held_out = HeldOut(components, offsets, self.codes[rows], evidence)
-            blends.append(whole.blended(index, fit_mix(held_out, _PRIORS, self.options.bias)))
-        return blends
+        held_out = (self.codes[rows], weights[rows], signatures[rows])
+        return [
+            whole.blended(regression, mix_of(margins, whole.base, *held_out, self.options.bias))
+            for regression, margins in zip(whole.regressions, components, strict=True)
+        ]
 
-    def _held_out_margins(
-        self, weights: Floats, rows: NDArray[np.int64], options: SolverOptions
-    ) -> list[Floats]:
+    def _train_all(
+        self, weights: Floats, statistics: ColumnStatistics, folds: Sequence[Offsets]
+    ) -> tuple[_Trained, Floats]:
+        """Train on all the rows and, beside that, score each inner fold's rows without them."""
+        side_by_side = min(self.options.threads, 1 + len(folds))
+        options = replace(self.options, threads=self.options.threads // side_by_side)
+        tasks: list[Callable[[], Any]] = [partial(self._train, weights, statistics, options)]
+        tasks += [partial(self._score, weights, rows, inner_options(options)) for rows in folds]
+        with Workers(side_by_side) as workers:
+            whole, *scored = workers.map(lambda task: task(), tasks)
+        no_rows = np.empty((len(self.penalties), 0, len(whole.base), N_COMPONENTS))
+        return whole, np.concatenate([no_rows, *scored], axis=1)
+
+    def _score(self, weights: Floats, rows: Offsets, options: SolverOptions) -> Floats:
         """Train without `rows`, and return their components' margins at each penalty."""
         weights = weights.copy()
         weights[rows] = 0
         statistics = ColumnStatistics.of(self.presence, self.codes, self.n_classes, weights)
-        components = self._train(weights, statistics, options)
-        return [components.margins(index)[rows] for index in range(len(self.penalties))]
+        trained = self._train(weights, statistics, options)
+        return np.array([trained.margins(regression)[rows] for regression in trained.regressions])
 
     def _train(
         self, weights: Floats, statistics: ColumnStatistics, options: SolverOptions
-    ) -> _Components:
+    ) -> _Trained:
         kept = self.keep(statistics)
-        bayes = _Bayes.of(statistics, kept, self.words)
-        unit_rows = self.presence.scaled(kept.astype(np.float64), unit_rows=True)
+        bayes = Bayes.of(statistics, kept, self.words)
+        # Lengths count the kept features, so a row with none is empty at any length.
+        lengths = np.maximum(self.presence.row_norms(kept.astype(np.float64)), 1)
+        values = bayes.scale[self.presence.indices]
+        values /= np.repeat(lengths, np.diff(self.presence.indptr))
         problems = [Problem(penalty, row_weights=weights) for penalty in self.penalties]
-        regressions = solve(
-            unit_rows.scaled(bayes.scale), self.codes, self.n_classes, problems, options
-        )
-        width = bayes.ratios.shape[1]
-        margins = unit_rows.times(bayes.weights().reshape(-1, 3 * width)).reshape(-1, width, 3)
-        base = _base_margins(statistics.class_rows) if options.bias else np.zeros(width)
-        return _Components(bayes, base, margins, regressions)
+        matrix = replace(self.presence, values=values)
+        regressions = solve(matrix, self.codes, self.n_classes, problems, options)
+        base = base_margins(statistics.class_rows) * options.bias
+        margins = bayes.margins(self.presence) / lengths[:, np.newaxis, np.newaxis]
+        return _Trained(bayes, base, regressions, margins)
 
 
-def single_words(vocabulary: Vocabulary) -> Mask:
-    """Mark the names that are not n-grams, which are joined by "_"."""
-    names, lengths = vocabulary.to_buffers()
-    joints = np.flatnonzero(np.frombuffer(names, np.uint8) == ord("_"))
-    words = np.ones(len(lengths), dtype=bool)
-    words[np.searchsorted(np.cumsum(lengths), joints, side="right")] = False
-    return words
+def inner_options(options: SolverOptions) -> SolverOptions:
+    """Loosen the tolerance for the inner fits."""
+    loose = min(options.tol * _INNER_SLACK, _LOOSEST_INNER_TOL)
+    return replace(options, tol=max(options.tol, loose))
 
 
-def _blended_parameters(
-    regression: Solution, bayes: _Bayes, base: Floats, mix: Mix
-) -> tuple[Floats, Floats]:
-    weights, bias = regression.parameters()
-    components = np.dstack([weights * bayes.scale[:, np.newaxis], bayes.weights()])
-    return mix.of(components), mix.amounts[0] * (bias - base) + mix.shifts + base
-
-
-def _rates(rows: Floats) -> Floats:
-    """Divide each column by its sum. That of a class with no features stays 0."""
-    totals = rows.sum(axis=0)
-    return rows / np.where(totals > 0, totals, 1.0)
-
-
-def _spread(values: Floats, kept: Mask) -> Floats:
-    """Put the kept features' values back in their places, among zeros."""
-    if len(values) == len(kept):
-        return values
-    spread = np.zeros((len(kept), *values.shape[1:]))
-    spread[kept] = values
-    return spread
-
-
-def _base_margins(class_rows: Floats) -> Floats:
-    # The floor keeps a class finite when the training rows lack it.
-    logs: Floats = np.log(np.maximum(class_rows / class_rows.sum(), 1e-12))
-    return logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
-
-
-def _signatures(presence: Matrix, statistics: ColumnStatistics) -> NDArray[np.int64]:
+def row_signatures(presence: Matrix, statistics: ColumnStatistics) -> Offsets:
     """Hash each row by how common its features are in training.
 
     Equal rows get equal hashes, whatever the order of the rows and the columns, and whatever the
@@ -223,9 +144,7 @@ def _signatures(presence: Matrix, statistics: ColumnStatistics) -> NDArray[np.in
     return presence.times(terms[:, np.newaxis])[:, 0].astype(np.int64)
 
 
-def _inner_folds(
-    signatures: NDArray[np.int64], codes: Ids, training: Mask
-) -> list[NDArray[np.int64]]:
+def inner_folds(signatures: Offsets, codes: Ids, training: Mask) -> list[Offsets]:
     """Return the rows to hold out in turn, in as few folds as the mix needs.
 
     Copies of a row stay together, as they would if they were one row with a larger weight.

@@ -11,15 +11,25 @@ from lrcore._types import Floats, Mask
 from lrcore.data.dataset import Dataset
 from lrcore.data.matrix import Matrix
 from lrcore.errors import UsageError
-from lrcore.train.blend import BLEND_ROWS, Blender, single_words
+from lrcore.train.blend import BLEND_ROWS, Blender
+from lrcore.train.components import single_words
 from lrcore.train.continuing import Continuation
 from lrcore.train.explain import aligned
 from lrcore.train.model import Model
 from lrcore.train.problem import FitReport, Problem, Solution, SolverOptions
 from lrcore.train.solve import solve
-from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
+from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics, Weighting
 
-__all__ = ["WEIGHTINGS", "Fit", "Recipe", "default_weighting", "fit_grid"]
+__all__ = [
+    "DEFAULT_PENALTY",
+    "WEIGHTINGS",
+    "Fit",
+    "Recipe",
+    "build_model",
+    "default_weighting",
+    "fit_grid",
+    "weighting_named",
+]
 
 _WEIGHTINGS = {**PLAIN_WEIGHTINGS, "blend": BLEND_ROWS}
 WEIGHTINGS = tuple(_WEIGHTINGS)
@@ -36,9 +46,7 @@ class Recipe:
     init: Model | None = None
 
     def __post_init__(self) -> None:
-        if self.weighting not in WEIGHTINGS:
-            choices = ", ".join(WEIGHTINGS)
-            raise UsageError(f"weighting must be one of {choices}, not {self.weighting!r}")
+        weighting_named(self.weighting)
         if self.min_count < 1:
             raise UsageError(f"min_count must be 1 or more, not {self.min_count}")
         if self.weighting == "blend" and self.l1:
@@ -57,6 +65,12 @@ class Fit:
     penalty: float
     model: Callable[[], Model]
     """Builds the Model. A search over penalties needs few of them."""
+
+
+def weighting_named(name: str) -> Weighting:
+    if name not in WEIGHTINGS:
+        raise UsageError(f"weighting must be one of {', '.join(WEIGHTINGS)}, not {name!r}")
+    return _WEIGHTINGS[name]
 
 
 def default_weighting(data: Dataset, options: SolverOptions, l1: float, init: Model | None) -> str:
@@ -96,6 +110,33 @@ def fit_grid(
         return workers.map(partial(grid.fit_fold, options=fold_options), row_weights)
 
 
+def build_model(
+    data: Dataset,
+    weighting: Weighting,
+    weights: Floats,
+    bias: Floats,
+    scale: Floats | None,
+    report: FitReport,
+) -> Model:
+    """Fold the column scale into the weights, and leave out the features with no effect."""
+    if scale is not None:
+        weights = weights * scale[:, np.newaxis]
+    norm_scale = scale if weighting.unit_rows else None
+    stored = np.flatnonzero(weights.any(axis=1) if norm_scale is None else norm_scale)
+    everything = len(stored) == len(weights)
+    return Model(
+        data.vocabulary if everything else data.vocabulary.take(stored.astype(np.int32)),
+        weights if everything else weights[stored],
+        bias,
+        data.classes,
+        features=data.features,
+        from_text=data.from_text,
+        presence=weighting.presence,
+        norm_scale=None if norm_scale is None else norm_scale[stored],
+        report=report,
+    )
+
+
 class _Grid:
     """The fits of one Dataset under one Recipe."""
 
@@ -103,8 +144,10 @@ class _Grid:
         self.data = data
         self.penalties = penalties
         self.recipe = recipe
-        self.weighting = _WEIGHTINGS[recipe.weighting]
+        self.weighting = weighting_named(recipe.weighting)
         self.matrix = data.matrix.presence() if self.weighting.presence else data.matrix
+        blends = self.weighting is BLEND_ROWS
+        self.words = single_words(data.vocabulary) if blends else np.empty(0, bool)
         self.continuation = recipe.init and Continuation.of(recipe.init, data, self.weighting)
 
     def fit_together(
@@ -124,9 +167,8 @@ class _Grid:
         kept = self._kept(statistics)
         scale = self.weighting.column_scale(statistics, kept)
         if self.weighting is BLEND_ROWS:
-            words = single_words(self.data.vocabulary)
             blender = Blender(
-                self.matrix, words, codes, n_classes, self.penalties, self._kept, options
+                self.matrix, self.words, codes, n_classes, self.penalties, self._kept, options
             )
             solutions = blender.fit(row_weights, statistics)
         else:
@@ -156,30 +198,11 @@ class _Grid:
         return solve(matrix, self.data.codes, len(self.data.classes), problems, options)
 
     def _fit(self, solution: Solution, penalty: float, scale: Floats | None = None) -> Fit:
-        return Fit(
-            solution.margins, solution.report, penalty, partial(self._model, solution, scale)
-        )
+        def model() -> Model:
+            weights, bias = solution.parameters()
+            return build_model(self.data, self.weighting, weights, bias, scale, solution.report)
 
-    def _model(self, solution: Solution, scale: Floats | None) -> Model:
-        """Fold the column scale into the weights, and leave out the features with no effect."""
-        data = self.data
-        weights, bias = solution.parameters()
-        if scale is not None:
-            weights = weights * scale[:, np.newaxis]
-        norm_scale = scale if self.weighting.unit_rows else None
-        stored = np.flatnonzero(weights.any(axis=1) if norm_scale is None else norm_scale)
-        everything = len(stored) == len(weights)
-        return Model(
-            data.vocabulary if everything else data.vocabulary.take(stored.astype(np.int32)),
-            weights if everything else weights[stored],
-            bias,
-            data.classes,
-            features=data.features,
-            from_text=data.from_text,
-            presence=self.weighting.presence,
-            norm_scale=None if norm_scale is None else norm_scale[stored],
-            report=solution.report,
-        )
+        return Fit(solution.margins, solution.report, penalty, model)
 
     def _continued(self, fit: Fit, refitted: Mask) -> Fit:
         """Add the earlier model's other features, which the held-out rows may have."""

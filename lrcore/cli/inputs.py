@@ -1,0 +1,68 @@
+"""From a command's data options to the arguments of `read`."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
+from lrcore.data.text import TextFeatures
+from lrcore.errors import InputError, UsageError
+
+__all__ = ["read_arguments", "refuse_overwrite"]
+
+
+def read_arguments(values: Values) -> tuple[list[str], Values]:
+    """Return the paths and the keywords that say what to read, and how."""
+    paths = [*_swallowed_paths(values), *values["data"]]
+    pair = PAIR.given(values)
+    if sum(map(bool, (paths, pair, values["example"]))) != 1:
+        raise click.UsageError("give DATA, or --pos and --neg, or --example")
+    if values["example"]:
+        paths = [str(files("lrcore.data") / "example.txt")]
+        click.echo("the built-in sample is model-written and model-labelled", err=True)
+    keywords = {**pair, **LAYOUT.given(values), **LABELS.given(values)}
+    if values.get("weight"):
+        keywords["weight"] = values["weight"]
+    if "ngrams" in values and (settings := TEXT.given(values)):
+        if "stop_words" in settings:
+            settings["stop_words"] = _stop_words(settings["stop_words"])
+        keywords["features"] = TextFeatures(**settings)
+    return paths, keywords
+
+
+def refuse_overwrite(output: str | None, *inputs: str | None) -> None:
+    """Keep a slip of the hand from replacing the user's data."""
+    if output and os.path.isfile(output):
+        for path in inputs:
+            if path and os.path.exists(path) and os.path.samefile(output, path):
+                raise UsageError(f"{output} is also an input; choose another output")
+
+
+def _swallowed_paths(values: Values) -> list[str]:
+    """Give back DATA that came right after an option whose value is optional: `--stem DATA`."""
+    paths = []
+    stem = values.get("stem") or "english"
+    if stem != "english" and (stem == "-" or os.path.exists(stem)):
+        paths.append(stem)
+        values["stem"] = "english"
+    has_data = paths or any(values[name] for name in ("data", "pos", "neg", "example"))
+    if not has_data and values.get("stop_words") not in (None, "english"):
+        paths.append(values["stop_words"])
+        values["stop_words"] = "english"
+    return paths
+
+
+def _stop_words(choice: str) -> bool | list[str]:
+    if choice == "english":
+        return True
+    try:
+        lines = Path(choice).read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError("a list of stop words must be UTF-8", choice) from None
+    for number, line in enumerate(lines, start=1):
+        if len(line.split()) > 1:
+            remedy = "for the built-in list, put --stop-words after DATA"
+            raise InputError(f"a list of stop words has one word a line; {remedy}", choice, number)
+    return [line.strip() for line in lines if line.strip()]

@@ -1,0 +1,61 @@
+"""`features` and `split`: files for other tools, or for later."""
+
+from typing import Any
+
+import click
+
+from lrcore.cli.inputs import read_arguments, refuse_overwrite
+from lrcore.cli.options import FOLDS, LABELS, LAYOUT, SOURCE, TEXT
+from lrcore.cli.printing import tell
+from lrcore.data.read import input_rows, read
+from lrcore.evaluate.folds import assign_folds
+from lrcore.output.results import write_folds
+from lrcore.output.text import write_features
+
+__all__ = ["features", "split"]
+
+
+@click.command()
+@click.option("-o", "--output", metavar="FILE", help="The file to write.  [default: stdout]")
+@click.option(
+    "--weighting",
+    type=click.Choice(["count", "binary"]),
+    default="count",
+    help="Counts or presence. A learnt weighting would leak labels.  [default: count]",
+)
+@click.option(
+    "--to",
+    type=click.Choice(["pairs", "svmlight"]),
+    default="pairs",
+    help="The format to write. svmlight numbers the features.  [default: pairs]",
+)
+@SOURCE
+@LAYOUT
+@LABELS
+@TEXT
+def features(output: str | None, weighting: str, to: Any, **values: Any) -> None:
+    """Turn labelled text into a feature file: "+1 word count word count ...".
+
+    \b
+    lrcore features reviews.csv --ngrams 1 --stem --stop-words -o feature.txt
+    """
+    paths, keywords = read_arguments(values)
+    refuse_overwrite(output, *paths, values["pos"], values["neg"])
+    data = read(*paths, **keywords)
+    write_features(data, output, to, presence=weighting == "binary")
+    tell(f"wrote {len(data):,} rows with {len(data.vocabulary):,} features")
+
+
+@click.command()
+@click.option("--out", required=True, metavar="DIR", help="The folder to write to.")
+@SOURCE
+@LAYOUT
+@LABELS
+@FOLDS
+def split(out: str, **values: Any) -> None:
+    """Write the rows of each fold as train{i} and test{i}, as `cv` would deal them."""
+    paths, keywords = read_arguments(values)
+    data = read(*paths, **keywords)
+    folds = assign_folds(data.codes, len(data.classes), **FOLDS.given(values))
+    write_folds(input_rows(*paths, **keywords), folds.of_row, out)
+    tell(f"wrote {out}: {folds.description}")

@@ -1,0 +1,181 @@
+"""`cv` and `train`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+import numpy as np
+
+from lrcore import pure
+from lrcore.cli import cluster
+from lrcore.cli.inputs import read_arguments, refuse_overwrite
+from lrcore.cli.options import (
+    FOLDS,
+    JSON,
+    LABELS,
+    LAYOUT,
+    SCHEDULER,
+    SOURCE,
+    TEXT,
+    THREADS,
+    TRAINING,
+    Group,
+    Values,
+)
+from lrcore.cli.printing import class_counts, plain_lines, print_blocks, print_json, tell
+from lrcore.data.dataset import Dataset
+from lrcore.data.read import input_rows, read
+from lrcore.errors import UsageError
+from lrcore.estimator import LogisticRegression, load
+from lrcore.evaluate.metrics import Metrics, metrics_tables
+from lrcore.evaluate.result import Evaluation, FoldSummary, fold_table
+from lrcore.evaluate.sweep import class_sweeps, sweep_table
+from lrcore.output.results import write_results
+from lrcore.twin import fit_twin
+from lrcore.validation import cross_validate
+
+__all__ = ["cv", "train"]
+
+_FITTING = Group(
+    SOURCE,
+    LAYOUT,
+    LABELS,
+    click.option("--weight", metavar="COLUMN", help="A table's column of row weights."),
+    TEXT,
+    TRAINING,
+    FOLDS,
+    click.option(
+        "--backend",
+        type=click.Choice(["compiled", "pure"]),
+        default="compiled",
+        help="pure is the slow twin in plain Python, for gd on feature files.  [default: compiled]",
+    ),
+    THREADS,
+    SCHEDULER,
+    JSON,
+)
+
+
+@click.command()
+@click.option("--out", metavar="DIR", help="Write models, predictions, sweep, plots and a report.")
+@click.option("--write-folds", is_flag=True, help="With --out, also write each fold's rows.")
+@click.option("--plain", is_flag=True, help="Print only four lines a fold.")
+@_FITTING
+def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
+    """Cross-validate: accuracy, precision, recall and F1.
+
+    DATA is one or more files of labelled text or features, a table, or a folder with a folder
+    for each class.
+
+    \b
+    lrcore cv reviews.csv --out results
+    lrcore cv --pos good.txt --neg bad.txt --penalty auto
+    """
+    if write_folds and not out:
+        raise click.UsageError("--write-folds needs --out DIR")
+    if plain and values["as_json"]:
+        raise click.UsageError("give --plain or --json, not both")
+    model, paths, keywords = _prepare(values)
+    folds = FOLDS.given(values)
+    result: FoldSummary
+    if values["scheduler"]:
+        if write_folds:
+            raise UsageError("--write-folds is for one machine; leave out --scheduler")
+        result = cluster.cross_validate(values["scheduler"], model, paths, keywords, folds, out)
+    else:
+        result = found = cross_validate(model, _read(model, paths, keywords), **folds)
+        if out:
+            rows = input_rows(*paths, **keywords) if write_folds else None
+            write_results(found, out, found._data, rows)
+
+    if values["as_json"] or plain:
+        tell("\n".join([result.description, *result.notes]))
+    if values["as_json"]:
+        print_json(result.to_dict())
+    elif plain:
+        click.echo("\n".join(plain_lines(fold.metrics) for fold in result.folds))
+    else:
+        _print_folds(result)
+    if out:
+        tell(f"wrote {out}")
+
+
+@click.command()
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@_FITTING
+def train(output: str, **values: Any) -> None:
+    """Fit a model on all of DATA, and save it.
+
+    The fold options matter only when a penalty or a threshold has to be chosen.
+
+    \b
+    lrcore train reviews.csv -o reviews.lrc
+    lrcore train mail.tsv -o spam.lrc --penalty auto --min-precision 0.99
+    """
+    model, paths, keywords = _prepare(values)
+    refuse_overwrite(output, *paths, values["pos"], values["neg"])
+    folds = FOLDS.given(values)
+    if values["scheduler"]:
+        fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)
+    elif isinstance(model, pure.LogisticRegression):
+        fitted = LogisticRegression._of(fit_twin(model, _read(model, paths, keywords)))
+    else:
+        fitted = model.fit(_read(model, paths, keywords), **folds)
+    fitted.save(output)
+    _print_fit(fitted, values["as_json"])
+    tell(f"wrote {output}")
+
+
+def _prepare(values: Values) -> tuple[Any, list[str], Values]:
+    """Return the unfitted model and the arguments of `read`. Bad settings fail before reading."""
+    paths, keywords = read_arguments(values)
+    settings = TRAINING.given(values)
+    if values["backend"] == "pure":
+        if values["scheduler"]:
+            raise UsageError("the pure backend runs on one machine; leave out --scheduler")
+        return pure.LogisticRegression(**settings), paths, keywords
+    if "rate" in settings and settings.get("solver") != "gd":
+        raise UsageError("--rate is the step size of gradient descent; add --solver gd")
+    if "init" in settings:
+        settings["init"] = init = load(settings["init"])
+        keywords.setdefault("features", init.features)
+        if len(init.classes) == 2:
+            keywords.setdefault("positive", init.classes[1])
+    return LogisticRegression(**settings, threads=values["threads"]), paths, keywords
+
+
+def _read(model: object, paths: list[str], keywords: Values) -> Any:
+    reader = pure.read if isinstance(model, pure.LogisticRegression) else read
+    data: Dataset | pure.Dataset = reader(*paths, **keywords)
+    counts = np.bincount(data.codes, minlength=len(data.classes))
+    tell(class_counts(data.classes, counts.tolist()))
+    return data
+
+
+def _print_folds(result: FoldSummary) -> None:
+    blocks: list[object] = [result.penalty_curve, f"{result.description}\n{fold_table(result)}"]
+    if len(result.classes) > 2:
+        confusion = np.sum([fold.metrics.confusion for fold in result.folds], axis=0)
+        blocks += metrics_tables(Metrics(result.classes, confusion))
+    if isinstance(result, Evaluation):
+        blocks.append(sweep_table(class_sweeps(result.truth, result.probabilities, result.classes)))
+    print_blocks(*blocks, "\n".join(result.notes))
+
+
+def _print_fit(model: LogisticRegression, as_json: bool) -> None:
+    report, curve = model.report, model.penalty_curve
+    assert report is not None
+    facts = {
+        "features": len(model.weights),
+        "weighting": model._model.settings["weighting"],
+        "penalty": model.penalty,
+        "threshold": model.threshold if len(model.classes) == 2 else None,
+        **asdict(report),
+    }
+    if as_json:
+        print_json({"classes": model.classes, **facts, "penalty_curve": curve and curve.to_dict()})
+        return
+    shown = {name: value for name, value in facts.items() if value is not None}
+    forms = {"features": ",", "passes": ",", "penalty": "g", "cost": ".10g", "bound": ".1e"}
+    lines = (f"{name:<10} {value:{forms.get(name, '')}}" for name, value in shown.items())
+    print_blocks(curve, "\n".join(lines))

@@ -1,0 +1,156 @@
+"""What a user asks of training, checked once and turned into what the solvers take."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+
+from lrcore._threads import thread_count
+from lrcore._types import Floats, Ids, Label
+from lrcore.data.labels import find_class
+from lrcore.errors import InputError, UsageError
+from lrcore.train.fitting import Recipe
+from lrcore.train.problem import SolverOptions
+
+__all__ = ["ClassWeight", "Penalty", "Settings"]
+
+Penalty = float | Iterable[float] | Literal["auto"] | None
+ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
+
+# The threshold that a sweep hands back when even a probability of 0 is to count as positive.
+_BELOW_ZERO = math.nextafter(0, -1)
+_DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of LogisticRegression that shape a fit. None leaves the choice to lrcore."""
+
+    penalty: Penalty = None
+    solver: Literal["auto", "gd"] = "auto"
+    rate: float = 1e-4
+    tol: float | None = None
+    max_passes: int | None = None
+    l1: float = 0.0
+    class_weight: ClassWeight = None
+    bias: bool = True
+    min_count: int = 1
+    weighting: str | None = None
+    threshold: float | Literal["f1"] | None = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "penalty", _checked_penalty(self.penalty))
+        if self.solver not in _DEFAULT_TOL:
+            raise UsageError(f'solver must be "auto" or "gd", not {self.solver!r}')
+        if _number("rate", self.rate) == 0:
+            raise UsageError("rate must be above 0")
+        _number("l1", self.l1)
+        _whole("min_count", self.min_count)
+        if self.tol is not None:
+            _number("tol", self.tol)
+        if self.max_passes is not None:
+            _whole("max_passes", self.max_passes)
+        if self.weighting is not None:
+            Recipe(self.weighting)
+        self._check_class_weight()
+        self._check_threshold()
+
+    def _check_class_weight(self) -> None:
+        if isinstance(self.class_weight, Mapping):
+            for weight in self.class_weight.values():
+                _number("a class weight", weight)
+        elif self.class_weight not in (None, "balanced"):
+            raise UsageError('class_weight must be "balanced" or a mapping from label to weight')
+
+    def _check_threshold(self) -> None:
+        names = ("threshold", "min_precision", "min_recall")
+        rules = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        if len(rules) > 1:
+            raise UsageError(f"{' and '.join(rules)} each set the threshold; give only one")
+        for name, value in rules.items():
+            if name != "threshold" or value not in ("f1", _BELOW_ZERO):
+                _number(name, value, most=1)
+
+    @property
+    def searches_penalty(self) -> bool:
+        return isinstance(self.penalty, tuple) or self.penalty == "auto"
+
+    @property
+    def searches_threshold(self) -> bool:
+        return self.threshold == "f1" or (self.min_precision, self.min_recall) != (None, None)
+
+    def require_classes(self, n_classes: int) -> None:
+        """Refuse, before any work is done, what this number of classes rules out."""
+        if n_classes < 2:
+            raise InputError("training needs rows of at least two classes")
+        if n_classes > 2 and (self.searches_threshold or self.threshold is not None):
+            raise UsageError(f"a threshold needs two classes, but there are {n_classes}")
+
+    def solver_options(self, threads: int | None) -> SolverOptions:
+        tol = _DEFAULT_TOL[self.solver] if self.tol is None else self.tol
+        return SolverOptions(
+            self.solver, tol, self.rate, self.max_passes, self.bias, thread_count(threads)
+        )
+
+    def row_weights(
+        self, codes: Ids, classes: tuple[Label, ...], own: Floats | None
+    ) -> Floats | None:
+        """Multiply the rows' own weights by those of their classes. None stands for all ones."""
+        if self.class_weight is None:
+            return own
+        totals = np.bincount(codes, own, len(classes)).astype(np.float64)
+        weights: Floats = self.class_factors(classes, totals)[codes]
+        return weights if own is None else weights * own
+
+    def class_factors(self, classes: tuple[Label, ...], class_totals: Floats) -> Floats:
+        """Return each class's weight, given the summed weights of its training rows."""
+        present = class_totals > 0
+        factors = np.ones(len(classes))
+        if isinstance(self.class_weight, Mapping):
+            for label, weight in self.class_weight.items():
+                code = find_class(label, classes)
+                if code is None:
+                    raise UsageError(f"class_weight names {label!r}, not one of {list(classes)}")
+                factors[code] = weight
+        elif self.class_weight == "balanced":
+            factors[present] = class_totals.sum() / (present.sum() * class_totals[present])
+        return factors
+
+    def to_json(self) -> dict[str, Any]:
+        found = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in asdict(self).items()
+        }
+        if isinstance(self.class_weight, Mapping):
+            found["class_weight"] = {str(key): float(w) for key, w in self.class_weight.items()}
+        return found
+
+
+def _checked_penalty(penalty: Penalty) -> Penalty:
+    """Return None, "auto", one float, or a rising tuple of several."""
+    if penalty is None or (isinstance(penalty, str) and penalty == "auto"):
+        return penalty
+    listed = (
+        penalty if isinstance(penalty, Iterable) and not isinstance(penalty, str) else [penalty]
+    )
+    values = sorted({_number("penalty", value) for value in listed})
+    if not values:
+        raise UsageError("the list of penalties is empty")
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def _number(name: str, value: object, most: float = math.inf) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value) or not 0 <= float(value) <= most:
+        span = "of 0 or more" if most == math.inf else f"from 0 to {most}"
+        raise UsageError(f"{name} must be a number {span}, not {value!r}")
+    return float(value)
+
+
+def _whole(name: str, value: object) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise UsageError(f"{name} must be a whole number of 1 or more, not {value!r}")

@@ -36,6 +36,7 @@ def renumber_rows(
     lengths: Offsets,
     out_indices: NDArray[Any],
     out_values: Floats | None,
+    dropped: Floats,
 ) -> None: ...
 def transpose_rows(
     matrix: _Rows,

@@ -76,8 +76,11 @@ def renumber_rows(
     const int64_t[::1] lengths,
     index_t[::1] out_indices,
     double[::1] out_values,
+    double[::1] dropped,
 ):
-    """Copy each row to starts[row]. It has lengths[row] entries whose column is not made -1.
+    """Copy each row to starts[row], but for the entries whose column becomes negative.
+
+    That leaves lengths[row]. The value of one that becomes -n goes to dropped[n].
 
     Every entry is written and only a kept one advances, which needs no branch. So the slot
     past a row may be overwritten: it is put back, and the outputs need one spare slot.
@@ -103,7 +106,7 @@ def renumber_rows(
                 column = columns[indices[k]]
                 out_indices[place] = <index_t>column
                 if valued:
-                    out_values[place] = values[k]
+                    out_values[place] = dropped[max(-column, 0)] = values[k]
                 place += column >= 0
             out_indices[end] = next_index
             if valued:

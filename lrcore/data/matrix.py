@@ -76,8 +76,8 @@ class Matrix:
             given = _vector(values, "values", "biuf")
             if len(given) != len(columns):
                 raise InputError(f"there are {len(columns):,} indices but {len(given):,} values")
-            numbers = np.require(given[: len(used)], np.float64, "CA")
-        matrix = cls(starts, np.require(used, np.int32, "CA"), numbers, int(n_features))
+            numbers = np.require(given[: len(used)], np.float64, ["C", "A"])
+        matrix = cls(starts, np.require(used, np.int32, ["C", "A"]), numbers, int(n_features))
         matrix = matrix._without_repeats()
         matrix._require_finite()
         return matrix
@@ -112,19 +112,24 @@ class Matrix:
         kept = replace(self, values=None).times((columns >= 0)[:, None])
         lengths = kept[:, 0].astype(np.int64)
         indptr = offsets(lengths)
-        indices, values = self.copy_entries(columns, indptr, lengths, np.int32)
+        indices, values, _ = self.copy_entries(columns, indptr, lengths, np.int32)
         return Matrix(indptr, indices, values, n_features)
 
     def copy_entries(
         self, columns: Ids, starts: Offsets, lengths: Offsets, index_type: type[np.integer[Any]]
-    ) -> tuple[NDArray[Any], Floats | None]:
-        """Return renumbered indices and values, with the `lengths` kept of each row at `starts`."""
+    ) -> tuple[NDArray[Any], Floats | None, Floats]:
+        """Return renumbered indices and values, with the `lengths` kept of each row at `starts`.
+
+        Columns numbered -1, -2 and so on are dropped. The third array has, if there are values,
+        the last that each of those held.
+        """
         room = int(lengths.sum()) + 1
         indices = np.empty(room, index_type)
         values = None if self.values is None else np.empty(room)
-        for first, last in short_runs(self.indptr):
-            kernels.renumber_rows(self, first, last, columns, starts, lengths, indices, values)
-        return indices[:-1], None if values is None else values[:-1]
+        dropped = np.empty(1 - int(columns.min(initial=0)))
+        for run in short_runs(self.indptr):
+            kernels.renumber_rows(self, *run, columns, starts, lengths, indices, values, dropped)
+        return indices[:-1], None if values is None else values[:-1], dropped[1:]
 
     def presence(self) -> "Matrix":
         """Return a matrix with 1 wherever this one is not 0."""
@@ -201,7 +206,7 @@ def _vector(array: ArrayLike, name: str, kinds: str) -> NDArray[Any]:
 
 
 def _checked_indptr(indptr: ArrayLike, n_entries: int) -> Offsets:
-    starts: Offsets = np.require(_vector(indptr, "indptr", "iu"), np.int64, "CA")
+    starts: Offsets = np.require(_vector(indptr, "indptr", "iu"), np.int64, ["C", "A"])
     if not len(starts) or starts[0] != 0:
         raise InputError("indptr must start at 0")
     if (falls := starts[1:] < starts[:-1]).any():

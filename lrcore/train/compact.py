@@ -59,13 +59,16 @@ class Compact:
 
         columns = np.full(matrix.n_features, -1, np.int32)
         columns[self._features] = np.arange(self.n_columns, dtype=np.int32)
+        columns[self._folded] = np.arange(-1, -1 - len(owners), -1, dtype=np.int32)
         self.indptr = offsets(lengths[self._order])
-        self.indices, self.values = matrix.copy_entries(
+        self.indices, self.values, dropped = matrix.copy_entries(
             columns, self.indptr[self._places], lengths, _index_type(self.n_columns)
         )
 
         self._owners = self._places[owners]
-        self.lone, self._shares = _fold(matrix, self._folded, self._owners)
+        self.lone, self._shares = _fold(
+            self._owners, None if matrix.values is None else dropped[: len(owners)]
+        )
 
     def arrange(self, per_row: Floats | None) -> Floats | None:
         """Put numbers that follow the caller's rows in the order of the rows here."""
@@ -130,7 +133,7 @@ def _tally(matrix: Matrix) -> tuple[Ids, Ids]:
     tally = np.zeros((matrix.n_features, 2), np.int32)
     for first, last in short_runs(matrix.indptr):
         kernels.tally_columns(matrix, first, last, tally)
-    return tally[:, 0], tally[:, 1]
+    return tally[:, 0].copy(), tally[:, 1]
 
 
 def _falling(sizes: NDArray[Any]) -> NDArray[np.uint16]:
@@ -143,13 +146,11 @@ def _index_type(count: int) -> type[np.integer[Any]]:
     return np.uint16 if count <= 2**16 else np.int32
 
 
-def _fold(matrix: Matrix, features: Offsets, owners: Offsets) -> tuple[Floats, Floats]:
+def _fold(owners: Offsets, values: Floats | None) -> tuple[Floats, Floats]:
     """Return the value of each private feature, and each one-row feature's share of its own."""
-    if matrix.values is None or not len(features):
+    if values is None:
         lone = np.sqrt(np.bincount(owners))
         return lone, (1 / lone)[owners]
-    # The sum of a one-row column is its value.
-    values = matrix.transposed_times(np.ones((matrix.n_rows, 1)))[features, 0]
     # Dividing by the sum of a row's sizes first keeps the squares from overflowing or vanishing.
     sizes = np.maximum(np.bincount(owners, np.abs(values)), np.finfo(np.float64).tiny)
     values /= sizes[owners]

@@ -70,7 +70,7 @@ def _find_step(
     objective.passes += math.ceil(model.trips)
     step = np.zeros(point.parameters.shape)
     step[model.places] = model.parameters - point.parameters[model.places]
-    if step.shape[1] > 1:
+    if len(step[-1]) > 1:
         step[-1] -= step[-1].mean()
     return step
 
@@ -242,4 +242,5 @@ def _cheapest_shift(weights: Floats, penalty: float, l1: float) -> Floats:
     if not penalty:
         return np.sort(weights, axis=1)[:, width // 2, None]
     balances = weights.mean(axis=1, keepdims=True) + np.linspace(-l1, l1, width + 1) / penalty
-    return np.sort(np.hstack([weights, balances]), axis=1)[:, width, None]
+    candidates: Floats = np.hstack([weights, balances])
+    return np.sort(candidates, axis=1)[:, width, None]

@@ -121,7 +121,9 @@ class RowLoss:
             n_columns, lone = matrix.n_features, np.empty(0)
         self._codes = np.ascontiguousarray(codes, np.int32)
         self.row_weights = (
-            np.ones(matrix.n_rows) if row_weights is None else np.require(row_weights, "f8", "CA")
+            np.ones(matrix.n_rows)
+            if row_weights is None
+            else np.require(row_weights, "f8", ["C", "A"])
         )
         if not self._codes.shape == self.row_weights.shape == (matrix.n_rows,):
             raise ValueError("there must be one label and one weight for each row")

@@ -1,7 +1,6 @@
 """Newton's method, with each step found by preconditioned conjugate gradients."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -39,42 +38,73 @@ def newton(objective: Objective, start: Floats, options: SolverOptions) -> tuple
         # Adding one number to all the classes changes no probability, and zero is cheapest.
         # Steps keep that sum, so they need not find it along the flattest directions there are.
         start = start - start.mean(axis=1, keepdims=True)
-    find_step = partial(_find_step, objective, options.tol)
-    return minimise(objective, start, options, "newton", find_step)
+    return minimise(objective, start, options, "newton", _StepFinder(objective, options.tol))
 
 
-def _find_step(objective: Objective, tol: float, point: Point, budget: int) -> Floats:
-    """Solve Hessian @ step = -gradient by conjugate gradients, only as closely as is useful."""
-    scales = reciprocal(_DIAGONAL_SHARE * point.diagonal + objective.penalty)
-    scales[-1] = reciprocal(_DIAGONAL_SHARE * point.diagonal[-1])
-    residual = -point.gradient
-    step, direction, scaled = (np.zeros(residual.shape) for _ in range(3))
+class _StepFinder:
+    """Solves Hessian @ step = -gradient by conjugate gradients, only as closely as is useful."""
 
-    def precondition() -> float:
-        """Set `scaled` from the residual, and return their inner product."""
-        # Centring frees the columns from the bias and removes the largest eigenvalue.
-        kernels.precondition(residual, point.means, scales, scaled)
-        if scaled.shape[1] > 1:
-            kernels.centre_classes(scaled)
-        return kernels.inner(residual, scaled)
+    def __init__(self, objective: Objective, tol: float):
+        self._objective = objective
+        self._tol = tol
+        self._trusted = math.inf
+        self._last_cost: float | None = None
+        self._promised = 0.0
 
-    size, previous = precondition(), math.inf
-    # Without a penalty the Hessian may be singular, and solving for rounding errors diverges.
-    noise = 0.0 if objective.penalty else _ROUNDING * point.cost
-    if not (size > noise and point.cost > 0):
+    def __call__(self, point: Point, budget: int) -> Floats:
+        penalty = self._objective.penalty
+        if penalty:
+            self._revise_trust(point)
+        scales = reciprocal(_DIAGONAL_SHARE * point.diagonal + penalty)
+        scales[-1] = reciprocal(_DIAGONAL_SHARE * point.diagonal[-1])
+        residual = -point.gradient
+        step, direction, scaled = (np.zeros(residual.shape) for _ in range(3))
+        size, previous = _precondition(residual, point.means, scales, scaled), math.inf
+        # Without a penalty the Hessian may be singular, and solving for rounding errors diverges.
+        noise = 0.0 if penalty else _ROUNDING * point.cost
+        if not (size > noise and point.cost > 0):
+            return step
+        target = max(size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost)), noise)
+        # The residual will be the next gradient. This squared length certifies half of `tol`.
+        enough = self._tol * point.cost * penalty
+        self._promised = 0.0
+        for count in range(min(budget, _MAX_CG_STEPS)):
+            kernels.combine(direction, size / previous, scaled, 1.0)
+            product = self._objective.hessian_times(point, direction)
+            curvature = kernels.inner(direction, product)
+            if not 0 < curvature < math.inf:
+                return step if count else direction
+            length = size / curvature
+            kernels.combine(step, 1.0, direction, length)
+            kernels.combine(residual, 1.0, product, -length)
+            self._promised += length * size / 2
+            size, previous = _precondition(residual, point.means, scales, scaled), size
+            if not size > target or self._promised > self._trusted:
+                break
+            if kernels.inner(residual, residual) < enough:
+                break
         return step
-    target = max(size * min(_LOOSEST_FORCING**2, math.sqrt(size / point.cost)), noise)
-    # The residual will be the next gradient. This squared length certifies half of `tol`.
-    enough = tol * point.cost * objective.penalty
-    for count in range(min(budget, _MAX_CG_STEPS)):
-        kernels.combine(direction, size / previous, scaled, 1.0)
-        product = objective.hessian_times(point, direction)
-        curvature = kernels.inner(direction, product)
-        if not 0 < curvature < math.inf:
-            return step if count else direction
-        kernels.combine(step, 1.0, direction, size / curvature)
-        kernels.combine(residual, 1.0, product, -size / curvature)
-        size, previous = precondition(), size
-        if not size > target or kernels.inner(residual, residual) < enough:
-            break
-    return step
+
+    def _revise_trust(self, point: Point) -> None:
+        """Set how much of a fall the quadratic model may promise before its step is taken.
+
+        Rows that are confidently wrong, as new ones are after a warm start, have a slope and
+        hardly any curvature. The model then promises too much, and solving it well is a waste.
+        """
+        if self._last_cost is None:
+            if point.parameters.any():
+                self._trusted = point.cost / 5
+        elif (fall := self._last_cost - point.cost) < self._promised / 2:
+            self._trusted = max(2 * fall, point.cost / 100)
+        else:
+            self._trusted *= 2
+        self._last_cost = point.cost
+
+
+def _precondition(residual: Floats, means: Floats, scales: Floats, out: Floats) -> float:
+    """Set `out` to the preconditioned residual, and return their inner product."""
+    # Centring frees the columns from the bias and removes the largest eigenvalue.
+    kernels.precondition(residual, means, scales, out)
+    if out.shape[1] > 1:
+        kernels.centre_classes(out)
+    return kernels.inner(residual, out)

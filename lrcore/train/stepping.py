@@ -76,7 +76,8 @@ def _line_search(objective: Objective, point: Point, step: Floats) -> Point | No
     slope = kernels.inner(point.gradient, step) + l1_change
     if not math.isfinite(slope) or not step.any():
         return None
-    length = 1.0
+    # No cost is below 0, so a step that promises far more than the whole cost is too long.
+    length = 1.0 if -slope <= 4 * point.cost else 4 * point.cost / -slope
     for _ in range(_MAX_BACKTRACKS):
         trial = objective.at(point.parameters + length * step)
         rise = trial.cost - point.cost

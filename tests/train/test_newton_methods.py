@@ -152,6 +152,15 @@ def test_starts_near_and_far(dense_case, n_classes, penalty, l1):
         assert (report.reason, report.cost) == ("tol", pytest.approx(cold.cost, rel=1e-11))
 
 
+def test_l1_recovers_from_a_model_that_is_flat_along_a_column(dense_case):
+    random = np.random.default_rng(94)
+    x = random.normal(size=(30, 60)) * (random.random((30, 60)) < random.choice([0.2, 0.5]))
+    x *= 10 ** random.uniform(-3, 3, 60)
+    codes, row_weights = random.integers(2, size=30), random.choice([0, 0.01, 1, 3, 50], 30)
+    codes[:2], row_weights[:2] = (0, 1), 1
+    assert fit(dense_case(x, codes, 2, row_weights), 0, 0.05, tol=1e-6)[2].reason == "tol"
+
+
 @PENALTIES
 def test_a_column_far_from_zero_needs_no_centring(dense_case, penalty, l1):
     case = dense_case.draw(5)

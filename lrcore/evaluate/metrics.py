@@ -164,7 +164,7 @@ def metrics_tables(metrics: Metrics) -> tuple[Table, Table]:
     )
 
 
-def decide(probabilities: Floats, threshold: float = 0.5) -> Ids:
+def decide(probabilities: Floats, threshold: float | Floats = 0.5) -> Ids:
     """Predict a code for each row: by `p > threshold` for two classes, else the likeliest."""
     if probabilities.shape[1] == 1:
         return (probabilities[:, 0] > threshold).astype(np.int32)

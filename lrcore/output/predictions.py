@@ -43,7 +43,7 @@ _OPPOSITES = [("-1", "+1"), ("neg", "pos"), ("negative", "positive"), ("false", 
 
 
 def prediction_rows(
-    table: PredictionTable, codes: Ids | None, probabilities: Floats, threshold: float
+    table: PredictionTable, codes: Ids | None, probabilities: Floats, threshold: float | Floats
 ) -> bytes:
     """Return the rows of a table that has a score for each column of `probabilities`."""
     truth = None if codes is None else (codes, class_names(table.classes))
@@ -56,9 +56,13 @@ def write_predictions(
     classes: Sequence[Label],
     codes: Ids | None,
     probabilities: Floats,
-    threshold: float = 0.5,
+    threshold: float | Floats = 0.5,
 ) -> None:
-    """Write the truth, the prediction and the probability; with more than two classes, all."""
+    """Write the truth, the prediction and the probability; with more than two classes, all.
+
+    The threshold may differ from row to row, as it does between folds.
+    """
+    thresholds = np.broadcast_to(threshold, len(probabilities))
     table = PredictionTable(
         style_of(path), tuple(classes), codes is not None, all_classes=len(classes) > 2
     )
@@ -66,7 +70,7 @@ def write_predictions(
         for start in range(0, len(probabilities), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             truth = None if codes is None else codes[part]
-            write(prediction_rows(table, truth, probabilities[part], threshold))
+            write(prediction_rows(table, truth, probabilities[part], thresholds[part]))
 
 
 class Predictions(NamedTuple):

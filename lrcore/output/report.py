@@ -177,7 +177,7 @@ def _feature_lists(result: Evaluation, codes: list[int]) -> Markup:
     lists = {code: strongest_features(models, code, _FEATURES) for code in codes}
     scale = max((found[0].weight for found in lists.values() if found), default=1.0)
     panels = []
-    for code in reversed(codes) if len(codes) == 2 else codes:
+    for code in codes:
         bars = [
             _bar(name, weight, scale, "right", f"{low:+.3g} to {high:+.3g} over the folds")
             for name, weight, low, high in lists[code]
@@ -234,7 +234,7 @@ def _side(share: float) -> str:
 
 def _bar(name: str, value: float, scale: float, side: str, hint: str = "") -> Markup:
     fill = tag(f"i.{side}", style=f"width:{abs(value) / (scale or 1.0):.0%}")
-    return tag("div.bar", _name(name), tag("span", fill), tag("data", f"{value:+.3g}"), title=hint)
+    return tag("div.bar", _name(name), tag("span", fill), tag("data", f"{value:+#.3g}"), title=hint)
 
 
 def _plot(draw: Callable[["Axes"], object], name: str) -> Markup:
@@ -247,6 +247,9 @@ def _plot(draw: Callable[["Axes"], object], name: str) -> Markup:
 
 
 def _commonest(pooled: Metrics) -> list[int]:
+    """Choose the classes to show. Of two, the positive one comes first."""
+    if len(pooled.classes) == 2:
+        return [1, 0]
     by_size = np.argsort(-pooled.confusion.sum(axis=1), kind="stable")
     return sorted(by_size[:_CLASSES].tolist())
 

@@ -8,9 +8,11 @@ from functools import partial
 from itertools import compress
 from pathlib import Path
 
+import numpy as np
+
 from lrcore._files import atomic_folder
 from lrcore._progress import progress
-from lrcore._types import Ids, Offsets, PathLike
+from lrcore._types import Ids, PathLike
 from lrcore.data.dataset import Dataset
 from lrcore.data.read import InputRows
 from lrcore.errors import DataWarning, InputError
@@ -34,13 +36,12 @@ def write_results(
     """Write everything that cross-validation found, and the fold files if given the rows."""
     sweeps = class_sweeps(result.truth, result.probabilities, result.classes)
     folds = plots.fold_sweeps(result)
+    of_row = _fold_of_row(result)
     with atomic_folder(directory) as folder:
         if input_rows is not None:
-            _write_folds(input_rows, _fold_of_row(result), folder)
+            _write_folds(input_rows, of_row, folder)
         _write_summary(result, folder)
-        for index, fold in enumerate(result.folds):
-            _write_predictions(result, fold.rows, folder / f"predict{index}.txt")
-        _write_predictions(result, slice(None), folder / "predict.txt")
+        _write_predictions(result, of_row, folder)
         _write_sweeps(sweeps, folds, folder)
         page = report_page(result, data, sweeps, folds)
         (folder / "report.html").write_bytes(page.encode(errors="replace"))
@@ -80,9 +81,13 @@ def _write_summary(result: FoldSummary, folder: Path) -> None:
         (folder / "penalty.png").write_bytes(picture.data)
 
 
-def _write_predictions(result: Evaluation, rows: Offsets | slice, path: Path) -> None:
-    truth, predicted = result.truth[rows], result.predicted[rows]
-    write_predictions(path, result.classes, truth, result.probabilities[rows], predicted)
+def _write_predictions(result: Evaluation, of_row: Ids, folder: Path) -> None:
+    classes, truth, chances = result.classes, result.truth, result.probabilities
+    for index, fold in enumerate(result.folds):
+        path = folder / f"predict{index}.txt"
+        write_predictions(path, classes, truth[fold.rows], chances[fold.rows], fold.threshold)
+    thresholds = np.array([fold.threshold for fold in result.folds])
+    write_predictions(folder / "predict.txt", classes, truth, chances, thresholds[of_row])
 
 
 def _write_sweeps(sweeps: Sequence[Sweep], folds: Sequence[Sweep], folder: Path) -> None:
@@ -108,7 +113,7 @@ def _write_folds(input_rows: InputRows, of_row: Ids, folder: Path) -> None:
 
 
 def _fold_of_row(result: Evaluation) -> Ids:
-    of_row = result.truth.copy()
+    of_row = np.empty(len(result.truth), np.int32)
     for index, fold in enumerate(result.folds):
         of_row[fold.rows] = index
     return of_row

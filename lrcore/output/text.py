@@ -13,6 +13,7 @@ from lrcore import _lines
 from lrcore._files import atomic_write
 from lrcore._types import Ids, Label, Offsets, PathLike
 from lrcore.data.dataset import Dataset
+from lrcore.data.labels import class_names
 from lrcore.data.matrix import Matrix, row_blocks
 from lrcore.data.spans import Spans
 from lrcore.errors import InputError
@@ -105,14 +106,14 @@ def _concatenated(first: Spans, second: Spans) -> Spans:
 
 
 def _one_word_labels(classes: Sequence[Label]) -> list[str]:
-    labels = ["_".join(str(label).split()) for label in classes]
+    labels = ["_".join(label.split()) for label in class_names(classes)]
     if len(set(labels)) < len(labels):
         raise InputError("two labels are the same once their blanks become _; rename one")
     return labels
 
 
 def _numeric_labels(classes: Sequence[Label]) -> list[str]:
-    labels = [str(label) for label in classes]
+    labels = class_names(classes)
     if all(map(_NUMBER.fullmatch, labels)):
         return labels
     numbers = ["-1", "+1"] if len(labels) == 2 else [str(code) for code in range(len(labels))]

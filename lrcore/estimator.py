@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -30,8 +31,6 @@ from lrcore.train.settings import ClassWeight, Penalty, Settings
 from lrcore.tuning import Trainer
 
 __all__ = ["LogisticRegression", "load"]
-
-_UNFITTED = "this model is not fitted; call fit, or use lrcore.load"
 
 
 class LogisticRegression:
@@ -98,10 +97,9 @@ class LogisticRegression:
             raise UsageError("init must be a fitted model, such as lrcore.load(path) returns")
         thread_count(threads)
         self._init = None if init is None else init._model
-        self._features = features or (self._init and self._init.features)
+        self._features = features or (None if init is None else init.features)
         self._threads = threads
         self._fitted: Model | None = None
-        self._scorer: Scorer | None = None
         self._penalty_curve: PenaltyCurve | None = None
 
     def fit(
@@ -129,7 +127,7 @@ class LogisticRegression:
         fit = trainer.fit(search)
         warn_of_stops([fit.report])
         self._adopt(trainer.model(fit, threshold))
-        self._penalty_curve = search and search.penalty_curve
+        self._penalty_curve = search.penalty_curve if search else None
         return self
 
     # What a fit found
@@ -187,8 +185,6 @@ class LogisticRegression:
 
     def hypothesis(self, row: str | Mapping[str, float]) -> Any:
         """Return one row's probability of the positive class; with more classes, of each."""
-        if self._scorer is None:
-            raise UsageError(_UNFITTED)
         return self._scorer.hypothesis(row)
 
     def explain(self, row: str | Mapping[str, float]) -> views.Explanation:
@@ -284,8 +280,12 @@ class LogisticRegression:
     @property
     def _model(self) -> Model:
         if self._fitted is None:
-            raise UsageError(_UNFITTED)
+            raise UsageError("this model is not fitted; call fit, or use lrcore.load")
         return self._fitted
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._model)
 
     def _adopt(self, model: Model) -> None:
         self._fitted, self._scorer = model, Scorer(model)

@@ -127,7 +127,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         # A class whose rows all weigh 0 has an infinite balancing factor.
         factors[np.isinf(factors)] = 0
-        return factors[codes] if weights is None else factors[codes] * weights
+        by_class: Floats = factors[codes]
+        return by_class if weights is None else by_class * weights
 
 
 class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]

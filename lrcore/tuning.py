@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from lrcore._types import Floats, Offsets
+from lrcore._simd import kernels
+from lrcore._types import Floats, Mask, Offsets
 from lrcore.data.dataset import Dataset
 from lrcore.data.inputs import require_same_features
 from lrcore.errors import InputError
@@ -70,9 +71,10 @@ def search_penalties(
         grid = fit_grid(penalties)
         if not settings.searches_penalty:
             return [fit for (fit,) in grid], None
-        for penalty, column in zip(penalties, zip(*grid, strict=True), strict=True):
-            fits[penalty] = column
-            figures[penalty] = np.array([score(fold, fit) for fold, fit in enumerate(column)])
+        scores = np.array([[score(fold, fit) for fit in row] for fold, row in enumerate(grid)])
+        for column, penalty in enumerate(penalties):
+            fits[penalty] = [row[column] for row in grid]
+            figures[penalty] = scores[:, column]
             losses[penalty] = float(figures[penalty][:, 2].mean())
     curve = _penalty_curve(figures)
     return list(fits[curve.best]), curve
@@ -106,7 +108,7 @@ class FoldFits:
 
     @cached_property
     def held_out(self) -> list[Offsets]:
-        return _held_out(self.folds)
+        return [np.flatnonzero(self.folds.of_row == fold) for fold in range(self.folds.count)]
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -175,21 +177,23 @@ class Trainer:
         weights = self._with_class_weights(self.data.row_weights)
         weights = np.ones(len(codes)) if weights is None else weights
 
+        @lru_cache(maxsize=1)
+        def sides(fold: int) -> list[tuple[Mask, int, Floats]]:
+            """For the held-out rows and the others: which, how many, and their share of a mean."""
+            masks = (folds.of_row == fold, folds.of_row != fold)
+            return [(rows, np.count_nonzero(rows), _shares(weights * rows)) for rows in masks]
+
         def score(fold: int, fit: Fit) -> tuple[float, ...]:
-            rows, margins = np.flatnonzero(folds.of_row == fold), fit.margins
-            accuracy = _means(likeliest(margins) == codes, np.ones(len(codes)), rows)
-            return *accuracy, *_means(row_losses(codes, margins), weights, rows)
+            right = likeliest(fit.margins) == codes
+            losses = row_losses(codes, fit.margins)[:, np.newaxis]
+            return (
+                *(np.count_nonzero(right & rows) / count for rows, count, _ in sides(fold)),
+                *(kernels.inner(losses, shares) for *_, shares in sides(fold)),
+            )
 
         return score
 
 
-def _held_out(folds: Folds) -> list[Offsets]:
-    return [np.flatnonzero(folds.of_row == fold) for fold in range(folds.count)]
-
-
-def _means(values: Floats, weights: Floats, rows: Offsets) -> tuple[float, float]:
-    """Return the weighted mean over `rows`, and that over the other rows."""
-    weighted = values * weights
-    inside, inside_weight = weighted[rows].sum(), weights[rows].sum()
-    outside = (weighted.sum() - inside) / (weights.sum() - inside_weight)
-    return inside / (inside_weight or 1.0), outside
+def _shares(weights: Floats) -> Floats:
+    shares: Floats = weights / (weights.sum() or 1.0)
+    return shares[:, np.newaxis]

@@ -97,6 +97,13 @@ def sigmoids(const double[::1] margins, double[::1] out):
             out[i] = sigmoid(margins[i])
 
 
+def two_class_losses(const double[::1] margins, const int32_t[::1] codes, double[::1] out):
+    cdef int64_t i
+    with nogil:
+        for i in range(margins.shape[0]):
+            out[i] = softplus(margins[i] * (1 - 2 * codes[i]))
+
+
 def softmaxes(const double[:, ::1] margins, double[:, ::1] out):
     cdef int64_t width = margins.shape[1], chunk, first, count
     cdef vector[double] lowered = vector[double](CHUNK * width)

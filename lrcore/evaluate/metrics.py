@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore._simd import kernels
 from lrcore._types import Floats, Ids, Label, Offsets
 from lrcore.errors import DataWarning, InputError
 from lrcore.evaluate.sweep import Sweep, class_sweeps
@@ -231,9 +232,9 @@ def row_losses(truth: Ids, margins: Floats) -> Floats:
     """Return each row's log loss. It is finite for any finite margin."""
     losses: Floats
     if margins.shape[1] == 1:
-        against = margins[:, 0] * (1 - 2 * truth)
-        # logaddexp says the same, but is not vectorised.
-        losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
+        losses = np.empty(len(truth))
+        column = np.ascontiguousarray(margins[:, 0], np.float64)
+        kernels.two_class_losses(column, np.ascontiguousarray(truth, np.int32), losses)
     else:
         shifted = margins - margins.max(axis=1, keepdims=True)
         losses = np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(truth)), truth]

@@ -239,8 +239,9 @@ def _cheapest_shift(weights: Floats, penalty: float, l1: float) -> Floats:
     of the weights and of the points at which the L2 slope balances each possible L1 slope.
     """
     width = weights.shape[1]
-    if not penalty:
-        return np.sort(weights, axis=1)[:, width // 2, None]
-    balances = weights.mean(axis=1, keepdims=True) + np.linspace(-l1, l1, width + 1) / penalty
-    candidates: Floats = np.hstack([weights, balances])
-    return np.sort(candidates, axis=1)[:, width, None]
+    points = weights
+    if penalty:
+        balances = weights.mean(axis=1, keepdims=True) + np.linspace(-l1, l1, width + 1) / penalty
+        points = np.hstack([weights, balances])
+    median: Floats = np.sort(points, axis=1)[:, points.shape[1] // 2, None]
+    return median

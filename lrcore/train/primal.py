@@ -11,12 +11,12 @@ from lrcore.train.loss import RowLoss
 from lrcore.train.objective import Objective
 from lrcore.train.problem import FitReport, Problem, SolverOptions
 
-__all__ = ["fit_primal"]
+__all__ = ["NEGLIGIBLE", "NEGLIGIBLE", "fit_primal"]
 
 Method = Callable[[Objective, Floats, SolverOptions], tuple[Floats, FitReport]]
 
 # Log odds below which a probability is lost when it is added to 1.
-_NEGLIGIBLE = -37.0
+NEGLIGIBLE = -37.0
 
 
 def fit_primal(
@@ -44,5 +44,5 @@ def fit_primal(
         fitted, report = method(objective, start[:, present], options)
     parameters = np.zeros(start.shape)
     parameters[:, present] = fitted
-    parameters[-1, ~present] = compact.margins(fitted).max(axis=1).min() + _NEGLIGIBLE
+    parameters[-1, ~present] = compact.margins(fitted).max(axis=1).min() + NEGLIGIBLE
     return parameters, report

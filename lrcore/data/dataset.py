@@ -1,6 +1,5 @@
 """Labelled rows of named features."""
 
-import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lrcore._notes import note
 from lrcore._types import Floats, Ids, Label
 from lrcore.data.builder import MatrixBuilder
 from lrcore.data.columns import TextColumn
@@ -132,10 +132,9 @@ def choose_features(sample: Sequence[str]) -> TextFeatures:
     """Return the default text settings for a sample, and say so if they are not the usual ones."""
     features = default_features(sample)
     if features.char_ngrams:
-        logging.getLogger("lrcore").info(
+        note(
             "the text has few spaces between its words, so its features include character "
-            "n-grams (--char-ngrams %d)",
-            features.char_ngrams,
+            f"n-grams (--char-ngrams {features.char_ngrams})"
         )
     return features
 

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from lrcore._types import Ids, Label, Offsets
+from lrcore._types import Ids, Label, Mask, Offsets
 from lrcore.errors import DataWarning, InputError, UsageError
 
 __all__ = [
     "Blame",
+    "choose_classes",
     "class_names",
     "classify",
+    "distinct_labels",
     "encode_labels",
     "find_class",
     "is_number",
@@ -30,6 +32,8 @@ __all__ = [
 Key = str | Decimal
 Blame = Callable[[int, str], InputError]
 """Makes the error for a row, counted from 0, and a reason."""
+FirstRow = Callable[[Mask], tuple[int, int]]
+"""Finds the first row that has one of the marked spellings, and which spelling that is."""
 
 STRAY_SHARE = 0.001
 POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
@@ -105,7 +109,7 @@ def encode_labels(
     labels: Iterable[Label], positive: Label | None = None, classes: Iterable[Label] | None = None
 ) -> tuple[Ids, tuple[Label, ...]]:
     """Return the codes and classes of labels in memory. The classes keep the labels' types."""
-    spelling_of_row, spellings = _distinct(labels)
+    spelling_of_row, spellings = distinct_labels(labels)
     return classify(spelling_of_row, spellings, positive, classes, _blame_row)
 
 
@@ -113,7 +117,8 @@ def _blame_row(row: int, reason: str) -> InputError:
     return InputError(f"row {row}: {reason}")
 
 
-def _distinct(labels: Any) -> tuple[Ids, list[Any]]:
+def distinct_labels(labels: Any) -> tuple[Ids, list[Any]]:
+    """Return each row's index into the distinct spellings, and those spellings."""
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         raise InputError(f"the labels must be a list or a column, not {shown(labels)}")
     if hasattr(labels, "__array__"):
@@ -145,27 +150,49 @@ def classify(
     *,
     from_file: bool = False,
 ) -> tuple[Ids, tuple[Label, ...]]:
+    """Return each row's code, and the classes. The rules are those of `choose_classes`."""
+    counts = np.bincount(spelling_of_row, minlength=len(spellings))
+
+    def first_row(marked: Mask) -> tuple[int, int]:
+        row = int(np.argmax(marked[spelling_of_row]))
+        return row, int(spelling_of_row[row])
+
+    codes, ordered = choose_classes(
+        spellings, counts, first_row, positive, classes, blame, from_file=from_file
+    )
+    return codes[spelling_of_row], ordered
+
+
+def choose_classes(
+    spellings: Sequence[Any],
+    counts: Offsets,
+    first_row: FirstRow,
+    positive: Label | None,
+    classes: Iterable[Label] | None,
+    blame: Blame,
+    *,
+    from_file: bool = False,
+) -> tuple[Ids, tuple[Label, ...]]:
     """Merge spellings into ordered classes, and refuse labels that look like mistakes.
 
-    `classes` lists the labels that are allowed, and so vouches for rare ones.
+    `counts` are the rows of each spelling, and the result has a code for each. `classes` lists the
+    labels that are allowed, and so vouches for rare ones.
     """
-    for index, spelling in enumerate(spellings):
-        if not _is_label(spelling):
-            row = int(np.argmax(spelling_of_row == index))
-            if isinstance(spelling, str):
-                raise blame(row, "this row has no label; give it one, or remove it")
-            raise blame(row, f"the label {shown(spelling)} is not a string or a finite number")
-    found = _commonest_spellings(spellings, np.bincount(spelling_of_row, minlength=len(spellings)))
+    if (unusable := np.array([not _is_label(spelling) for spelling in spellings], bool)).any():
+        row, index = first_row(unusable)
+        if isinstance(spellings[index], str):
+            raise blame(row, "this row has no label; give it one, or remove it")
+        raise blame(row, f"the label {shown(spellings[index])} is not a string or a finite number")
+    found = _commonest_spellings(spellings, counts)
     if classes is None:
-        codes = match_labels(spellings, found)[spelling_of_row]
-        _check_classes(codes, found, blame, from_file)
+        _check_classes(match_labels(spellings, found), counts, first_row, found, blame, from_file)
         ordered = order_classes(found, positive)
     else:
         ordered = order_classes(_allowed(found, [_plain(label) for label in classes]), positive)
-    codes = match_labels(spellings, ordered)[spelling_of_row]
-    if (codes < 0).any():
-        row = int(np.argmin(codes))
-        label = shown(spellings[spelling_of_row[row]])
+    codes = match_labels(spellings, ordered)
+    if (unlisted := (codes < 0) & (counts > 0)).any():
+        row, index = first_row(unlisted)
+        label = shown(spellings[index])
         raise blame(row, f"the label {label} is not one of the classes: {listed(ordered)}")
     return codes, ordered
 
@@ -193,32 +220,42 @@ def _allowed(found: Sequence[Label], classes: Sequence[Label]) -> list[Label]:
     return [found[code] if code >= 0 else label for label, code in zip(classes, codes, strict=True)]
 
 
-def _check_classes(codes: Ids, classes: Sequence[Label], blame: Blame, from_file: bool) -> None:
+def _check_classes(
+    codes: Ids,
+    spelling_counts: Offsets,
+    first_row: FirstRow,
+    classes: Sequence[Label],
+    blame: Blame,
+    from_file: bool,
+) -> None:
+    """`codes` are those of the spellings."""
     if len(classes) <= 2:
         return
-    counts = np.bincount(codes)
-    rare = counts < STRAY_SHARE * len(codes)
+    counts = np.bincount(codes, spelling_counts).astype(np.int64)
+    rare = counts < STRAY_SHARE * counts.sum()
     if np.count_nonzero(~rare) == 2:
-        row = int(np.argmax(rare[codes]))
+        row, index = first_row(rare[codes])
         raise blame(
             row,
-            f"the label {shown(classes[codes[row]])} is on only {counts[codes[row]]:,} of "
-            f"{len(codes):,} rows, beside {listed([classes[i] for i in np.flatnonzero(~rare)])}; "
+            f"the label {shown(classes[codes[index]])} is on only {counts[codes[index]]:,} of "
+            f"{counts.sum():,} rows, beside {listed([classes[i] for i in np.flatnonzero(~rare)])}; "
             "correct or remove this row, or list every class with --classes",
         )
     if from_file and (counts == 1).any():
-        _check_lone_labels(codes, classes, counts, blame)
+        # A file's spellings are numbered as they first occur, so these are in the rows' order.
+        lone = counts[codes] == 1
+        _check_lone_labels(first_row(lone)[0], codes[lone], classes, counts, blame)
 
 
-def _check_lone_labels(codes: Ids, classes: Sequence[Label], counts: Offsets, blame: Blame) -> None:
+def _check_lone_labels(
+    row: int, lone_codes: Ids, classes: Sequence[Label], counts: Offsets, blame: Blame
+) -> None:
     """In a file, a label that occurs once is often no label: a title, a total or a first word."""
-    lone_rows = np.flatnonzero(counts[codes] == 1)
-    row, n_lone = int(lone_rows[0]), len(lone_rows)
-    lone = [classes[code] for code in codes[lone_rows]]
-    if n_lone >= max(8, len(classes) / 2, len(codes) / 20):
+    n_rows, lone = int(counts.sum()), [classes[code] for code in lone_codes]
+    if len(lone) >= max(8, len(classes) / 2, n_rows / 20):
         raise blame(
             row,
-            f"{len(codes):,} rows have {len(classes):,} different labels, such as "
+            f"{n_rows:,} rows have {len(classes):,} different labels, such as "
             f"{listed(lone, 3)}. Each line must start with its class and a blank or a tab. For one "
             "file a class use --pos and --neg; for a table, --format csv with --label and --text; "
             "and if these are the classes, list them with --classes",
@@ -235,5 +272,5 @@ def _check_lone_labels(codes: Ids, classes: Sequence[Label], counts: Offsets, bl
             f"{reason}; if this is a title, a header or a note, remove it, "
             "or else list every class with --classes",
         )
-    if len(codes) >= 10 * len(classes):
+    if n_rows >= 10 * len(classes):
         warnings.warn(f"{blame(row, reason)}; it is a class of its own", DataWarning, stacklevel=2)

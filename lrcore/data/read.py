@@ -15,13 +15,13 @@ from lrcore.data.columns import TextColumn
 from lrcore.data.dataset import Dataset, choose_features, spread
 from lrcore.data.formats.base import Batch, Reader, Request
 from lrcore.data.formats.choose import FORMATS, Inputs, Paths, detect_labelled, path_list
-from lrcore.data.labels import classify, shown
+from lrcore.data.labels import Blame, classify, shown
 from lrcore.data.places import Places, Spellings
 from lrcore.data.spans import Spans
 from lrcore.data.text import TextFeatures
 from lrcore.errors import InputError, RowError, UsageError
 
-__all__ = ["FORMATS", "InputRows", "input_rows", "read"]
+__all__ = ["FORMATS", "InputRows", "Spelt", "class_list", "input_rows", "read", "read_spelt"]
 
 
 def read(
@@ -51,21 +51,47 @@ def read(
         features: How to tokenise raw text, or how a feature file's features were made.
     """
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
-    classes = _class_list(classes)
+    classes = class_list(classes)
+    spelt = read_spelt(inputs, text, label, weight, classes, features)
+    data = spelt.rows
+    if not len(data):
+        raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
+    codes, found = classify(
+        data.codes, data.classes, positive, classes, spelt.blame, from_file=True
+    )
+    data = replace(data, codes=codes, classes=found)
+    if data.from_text and data.texts is None:
+        request = _request(text, label, weight, classes)
+        return replace(data, texts=_FileTexts(inputs.absolute(), request, len(data)))
+    return data
+
+
+class Spelt(NamedTuple):
+    """Rows, perhaps none, whose `classes` are still the distinct spellings of their labels."""
+
+    rows: Dataset
+    syntax: str
+    blame: Blame
+
+
+def read_spelt(
+    inputs: Inputs,
+    text: str | int | None,
+    label: str | int | None,
+    weight: str | int | None,
+    classes: Sequence[Label] | None,
+    features: TextFeatures | None,
+) -> Spelt:
+    """Do the part of `read` that can be done for each input apart."""
     request = _request(text, label, weight, classes)
     collector = _Collector(features, keep_texts=not inputs.can_be_read_again())
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
             collector.add(reader.syntax, batch, rows)
-    if collector.builder is None:
-        raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
-    data = collector.finish(collector.builder, positive, classes)
-    if data.from_text and data.texts is None:
-        return replace(data, texts=_FileTexts(inputs.absolute(), request, len(data)))
-    return data
+    return collector.finish()
 
 
-def _class_list(classes: Iterable[Label] | None) -> list[Label] | None:
+def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
     if isinstance(classes, str):
         raise UsageError(f"classes must be a list of labels, not the string {shown(classes)}")
     return None if classes is None else list(classes)
@@ -98,7 +124,7 @@ class _Collector:
     """Gathers the features, labels and weights of batches."""
 
     def __init__(self, features: TextFeatures | None, keep_texts: bool):
-        self.builder: MatrixBuilder | None = None
+        self._builder: MatrixBuilder | None = None
         self._features = features
         self._syntax = ""
         self._labels = Spellings()
@@ -108,7 +134,7 @@ class _Collector:
 
     def add(self, syntax: str, batch: Batch, rows: Offsets) -> None:
         spans = batch.rows.take(rows)
-        builder = self.builder or self._start(syntax, spans)
+        builder = self._builder or self._start(syntax, spans)
         if syntax != self._syntax:
             raise InputError(
                 f"this file is read as {syntax}, but the one before as {self._syntax}; "
@@ -131,21 +157,20 @@ class _Collector:
         if syntax == "text" and self._features is None:
             self._features = choose_features(spans.take(np.array(spread(spans.n_rows))).to_texts())
         self._syntax = syntax
-        self.builder = MatrixBuilder(syntax, self._features)
-        return self.builder
+        self._builder = MatrixBuilder(syntax, self._features)
+        return self._builder
 
-    def finish(
-        self, builder: MatrixBuilder, positive: Label | None, classes: Sequence[Label] | None
-    ) -> Dataset:
-        spelt = self._labels.of_row(), self._labels.spellings
-        return Dataset(
-            *builder.finish(),
-            *classify(*spelt, positive, classes, self._places.blame, from_file=True),
+    def finish(self) -> Spelt:
+        rows = Dataset(
+            *(self._builder or MatrixBuilder("pairs", None)).finish(),
+            self._labels.of_row(),
+            tuple(self._labels.spellings),
             features=self._features,
             from_text=self._syntax == "text",
             row_weights=np.concatenate(self._weights) if self._weights else None,
             texts=TextColumn(self._texts) if self._texts else None,
         )
+        return Spelt(rows, self._syntax, self._places.blame)
 
 
 def _row_weights(batch: Batch, cells: Spans, rows: Offsets) -> Floats:
@@ -208,7 +233,7 @@ def input_rows(
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     if not inputs.can_be_read_again():
         raise UsageError("fold files need input that can be read twice; save it to a file first")
-    request = replace(_request(text, label, weight, _class_list(classes)), records=True)
+    request = replace(_request(text, label, weight, class_list(classes)), records=True)
     records: list[bytes] = []
     layout = None
     for reader, batch, rows in _training_rows(inputs, request, quiet=True):

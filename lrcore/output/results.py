@@ -24,7 +24,7 @@ from lrcore.output.predictions import write_predictions
 from lrcore.output.report import report_page
 from lrcore.output.text import write_sweep_table
 
-__all__ = ["write_folds", "write_results", "write_summary", "write_sweeps"]
+__all__ = ["warn_of_leftovers", "write_folds", "write_results", "write_summary", "write_sweeps"]
 
 _FOLD_FILE = r"(train|test)\d+\.(txt|csv|tsv|jsonl)"
 _RESULT_FILE = rf"(model|predict)\d+\.txt|penalty\.png|{_FOLD_FILE}"
@@ -46,7 +46,7 @@ def write_results(
         page = report_page(result, data, sweeps, folds)
         (folder / "report.html").write_bytes(page.encode(errors="replace"))
         written = _names_in(folder)
-    _warn_of_leftovers(directory, written, _RESULT_FILE)
+    warn_of_leftovers(directory, written, _RESULT_FILE)
 
 
 def write_summary(result: FoldSummary, directory: PathLike) -> None:
@@ -66,7 +66,7 @@ def write_folds(input_rows: InputRows, of_row: Ids, directory: PathLike) -> None
     with atomic_folder(directory) as folder:
         _write_folds(input_rows, of_row, folder)
         written = _names_in(folder)
-    _warn_of_leftovers(directory, written, _FOLD_FILE)
+    warn_of_leftovers(directory, written, _FOLD_FILE)
 
 
 def _write_summary(result: FoldSummary, folder: Path) -> None:
@@ -123,7 +123,7 @@ def _names_in(folder: PathLike) -> set[str]:
     return {path.name for path in Path(folder).iterdir()}
 
 
-def _warn_of_leftovers(directory: PathLike, written: set[str], pattern: str) -> None:
+def warn_of_leftovers(directory: PathLike, written: set[str], pattern: str) -> None:
     """Point out files that could pass for this run's. They are the user's, so they stay."""
     left = sorted(name for name in _names_in(directory) - written if re.fullmatch(pattern, name))
     if left:

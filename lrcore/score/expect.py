@@ -1,15 +1,15 @@
 """The format of rows to score, given what the model was trained on."""
 
-import warnings
 from collections.abc import Sequence
 
+from lrcore._notes import note
 from lrcore.data.formats import csv, fasttext, jsonl, pairs, svmlight
 from lrcore.data.formats.base import Reader, Request
 from lrcore.data.formats.choose import named_table
 from lrcore.data.formats.lines import sample_lines
 from lrcore.data.labels import listed, match_labels
 from lrcore.data.source import Source
-from lrcore.errors import DataWarning, InputError
+from lrcore.errors import InputError
 from lrcore.train.model import Model
 
 __all__ = ["check_reading", "detect_for"]
@@ -73,4 +73,4 @@ def _labelled_share(model: Model, sample: Sequence[bytes]) -> float:
 
 
 def _warn(source: Source, message: str) -> None:
-    warnings.warn(f"{source.name}: {message}", DataWarning, stacklevel=2)
+    note(f"{source.name}: {message}", is_warning=True)

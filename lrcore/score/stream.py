@@ -29,7 +29,7 @@ from lrcore.score.scorer import Scorer
 from lrcore.train.model import Model
 from lrcore.train.objective import class_probabilities, probabilities
 
-__all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
+__all__ = ["ScoreSummary", "Scored", "Scoring", "refuse_overwrite", "score_file"]
 
 # Bounds the scores held at once, however short the rows and many the classes.
 _MOST_SCORES = 1 << 18
@@ -54,7 +54,7 @@ def score_file(
     """Write a row to `output` for each row of `sources`. The options are those of `Scoring`."""
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model, scorer, sources, style_of(output), **options)
-    _refuse_overwrite(output, scoring.inputs)
+    refuse_overwrite(output, scoring.inputs)
     rows = skipped = 0
     with (
         progress("scoring", scoring.inputs.size(), "B") as bar,
@@ -73,7 +73,7 @@ def score_file(
     return ScoreSummary(rows, skipped)
 
 
-def _refuse_overwrite(output: PathLike | None, inputs: Inputs) -> None:
+def refuse_overwrite(output: PathLike | None, inputs: Inputs) -> None:
     if output is not None and os.path.isfile(output):
         for path in inputs.all_paths:
             if os.path.isfile(path) and os.path.samefile(path, output):
@@ -136,11 +136,11 @@ class Scoring:
                     yield reader, job
 
     def start(
-        self, jobs: Iterator[tuple[Reader, Job]]
+        self, jobs: Iterator[tuple[Reader, Job]], table: PredictionTable | None = None
     ) -> tuple[PredictionTable, Iterator[Callable[[], Scored]]]:
-        """Settle the output's columns by the first input. Return them, and a task a block."""
+        """Settle the output's columns by the first input, unless given. Add a task a block."""
         first = next(jobs, None)
-        table = PredictionTable(
+        table = table or PredictionTable(
             self.style,
             self.model.classes,
             first[0].labelled if first else self.labelled,
@@ -212,7 +212,7 @@ class Scoring:
         """Spell each label as the model does, if it knows it."""
         codes, spellings = labels.distinct()
         names = class_names(self.model.classes)
-        known = match_labels(spellings, ("-1", "+1") if self.inputs.pos else self.model.classes)
+        known = match_labels(spellings, self.model.classes if self.inputs.paths else ("-1", "+1"))
         spelt = [names[k] if k >= 0 else s.strip() for k, s in zip(known, spellings, strict=True)]
         recoded = np.array([code if name else -1 for code, name in enumerate(spelt)], np.int32)
         return recoded[codes], spelt

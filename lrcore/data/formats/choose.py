@@ -1,10 +1,10 @@
 """Which inputs there are, and the format of each."""
 
-import logging
 import os
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 
+from lrcore._notes import note
 from lrcore._types import PathLike
 from lrcore.data.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text
 from lrcore.data.formats.base import Reader, Request
@@ -67,8 +67,12 @@ class Inputs:
     neg: list[str]
     format: str | None
     encoding: str | None
+    is_part: bool = False
+    """Whether these are only some of the inputs, which were checked together."""
 
     def __post_init__(self) -> None:
+        if self.is_part:
+            return
         if self.format not in (None, *FORMATS):
             raise UsageError(f'unknown format "{self.format}"; choose from {", ".join(FORMATS)}')
         if bool(self.pos) != bool(self.neg):
@@ -86,6 +90,15 @@ class Inputs:
         """Return the same inputs, to be found from any working folder."""
         paths, pos, neg = (list(map(os.path.abspath, p)) for p in (self.paths, self.pos, self.neg))
         return Inputs(paths, pos, neg, self.format, self.encoding)
+
+    def one_by_one(self) -> list["Inputs"]:
+        """Return each input by itself, in order."""
+        alone: list[tuple[list[str], list[str], list[str]]] = [
+            *(([path], [], []) for path in self.paths),
+            *(([], [path], []) for path in self.pos),
+            *(([], [], [path]) for path in self.neg),
+        ]
+        return [Inputs(*lists, self.format, self.encoding, is_part=True) for lists in alone]
 
     def can_be_read_again(self) -> bool:
         """Whether none of the inputs is a pipe."""
@@ -118,7 +131,7 @@ class Inputs:
                     reader.format = name
                 if reader.description != stated and not quiet:
                     stated = reader.description
-                    logging.getLogger("lrcore").info("reading %s as %s", source.name, stated)
+                    note(f"reading {source.name} as {stated}")
                 yield source, reader
 
 

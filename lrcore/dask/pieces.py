@@ -1,0 +1,237 @@
+"""Inputs that were read apart, and how they come to share their columns and classes."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from operator import attrgetter
+
+import numpy as np
+
+from lrcore._notes import Note, note
+from lrcore._types import Floats, Ids, Label, Mask
+from lrcore.dask.dataset import Dataset, Partition, matrix_bytes
+from lrcore.dask.graph import Parts, Remote, each, run, share
+from lrcore.data import dataset
+from lrcore.data.labels import Blame, choose_classes
+from lrcore.data.matrix import Matrix, offsets
+from lrcore.data.text import TextFeatures
+from lrcore.data.vocabulary import Vocabulary
+from lrcore.errors import InputError
+
+__all__ = ["Piece", "Reading", "assemble"]
+
+
+@dataclass(frozen=True)
+class _Spelling:
+    """One way in which a piece spells a label."""
+
+    label: Label
+    n_rows: int
+    first_row: int
+    place: InputError
+    """An error with no reason yet, that names the first row."""
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What the client needs to know of a piece. It does not grow with the rows."""
+
+    name: str
+    syntax: str
+    features: TextFeatures | None
+    n_rows: int
+    n_entries: int
+    spellings: list[_Spelling]
+    notes: list[Note]
+    checksum: int
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The rows of one file, or of one partition of a collection, with columns of their own."""
+
+    matrix: Matrix
+    vocabulary: Vocabulary
+    spelling_of_row: Ids
+    row_weights: Floats
+    outline: _Outline
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        syntax: str,
+        rows: dataset.Dataset,
+        blame: Blame,
+        notes: Sequence[Note] = (),
+    ) -> "Piece":
+        """Take rows whose `classes` are still just the labels as they are spelt."""
+        matrix, codes = rows.matrix, rows.codes
+        weights = np.ones(len(rows)) if rows.row_weights is None else rows.row_weights
+        _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
+        spellings = [
+            _Spelling(label, int(count), int(row), blame(int(row), ""))
+            for label, count, row in zip(rows.classes, counts, first_rows, strict=True)
+        ]
+        checksum = 0
+        for array in (matrix.indptr, matrix.indices, matrix.values, codes, weights):
+            checksum = zlib.crc32(b"" if array is None else array.data, checksum)
+        checksum = zlib.crc32(rows.vocabulary.to_buffers()[0], checksum)
+        sizes = len(rows), len(matrix.indices)
+        outline = _Outline(name, syntax, rows.features, *sizes, spellings, [*notes], checksum)
+        return cls(matrix, rows.vocabulary, codes, weights, outline)
+
+    def __sizeof__(self) -> int:
+        return matrix_bytes(self.matrix) + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
+
+
+Reading = Callable[[TextFeatures | None], Remote[Piece]]
+"""Starts to read one input under the given text settings, or else those that suit it."""
+
+
+def assemble(
+    readings: Sequence[Reading],
+    features: TextFeatures | None,
+    positive: Label | None,
+    classes: Sequence[Label] | None,
+    from_file: bool,
+) -> Dataset:
+    """Read the inputs, and give them the columns and classes that reading them in turn would."""
+    pieces, outlines = _read_alike(readings, features)
+    found, counts, codes = _merge_labels(outlines, positive, classes, from_file)
+    vocabulary = each(attrgetter("vocabulary"), pieces).total(_extended)
+
+    shared = share(vocabulary, pieces)
+    groups = _groups(outlines, len(vocabulary))
+    partitions = [
+        run(_partition, shared, outlines[group], codes[group], *map(Remote, pieces.items[group]))
+        for group in groups
+    ]
+    header = dataset.Dataset(
+        Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
+        vocabulary,
+        np.empty(0, np.int32),
+        found,
+        features=outlines[0].features,
+        from_text=outlines[0].syntax == "text",
+    )
+    sizes = (sum(outline.n_rows for outline in outlines[group]) for group in groups)
+    return Dataset(
+        header,
+        Parts([partition.future for partition in partitions]),
+        tuple(accumulate(sizes, initial=0)),
+        sum(outline.n_entries for outline in outlines),
+        counts,
+    )
+
+
+def _read_alike(
+    readings: Sequence[Reading], features: TextFeatures | None
+) -> tuple[Parts[Piece], list[_Outline]]:
+    """Return the pieces that have rows. The first one's text settings hold for them all."""
+    pieces = [read(features) for read in readings]
+    outlines = _outlines(pieces)
+    filled = [index for index, outline in enumerate(outlines) if outline.n_rows]
+    if not filled:
+        raise InputError("there are no rows to read", outlines[0].name)
+    first = outlines[filled[0]]
+    for held in first.notes:
+        note(*held)
+    for index in filled:
+        if outlines[index].syntax != first.syntax:
+            raise InputError(
+                f"this is read as {outlines[index].syntax}, but {first.name} as {first.syntax}; "
+                "give inputs of one kind, or --format",
+                outlines[index].name,
+            )
+    if all(outlines[index].features == first.features for index in filled):
+        return Parts([pieces[i].future for i in filled]), [outlines[i] for i in filled]
+    alike = [
+        pieces[i] if outlines[i].features == first.features else readings[i](first.features)
+        for i in filled
+    ]
+    return Parts([piece.future for piece in alike]), _outlines(alike)
+
+
+def _outlines(pieces: Sequence[Remote[Piece]]) -> list[_Outline]:
+    return each(attrgetter("outline"), Parts([piece.future for piece in pieces])).fetch()
+
+
+def _merge_labels(
+    outlines: Sequence[_Outline],
+    positive: Label | None,
+    classes: Sequence[Label] | None,
+    from_file: bool,
+) -> tuple[tuple[Label, ...], tuple[int, ...], list[Ids]]:
+    """Return the classes, the rows of each, and for each piece the code of each spelling."""
+    merged: dict[Label, _Spelling] = {}
+    index_of: dict[Label, int] = {}
+    indices, start = [], 0
+    for outline in outlines:
+        for own in outline.spellings:
+            seen = merged.get(own.label, replace(own, n_rows=0, first_row=start + own.first_row))
+            merged[own.label] = replace(seen, n_rows=seen.n_rows + own.n_rows)
+        indices.append([index_of.setdefault(own.label, len(index_of)) for own in outline.spellings])
+        start += outline.n_rows
+    places = {spelling.first_row: spelling.place for spelling in merged.values()}
+
+    def first_row(marked: Mask) -> tuple[int, int]:
+        return min((row, index) for index, row in enumerate(places) if marked[index])
+
+    def blame(row: int, reason: str) -> InputError:
+        return InputError(places[row].args[0] + reason, places[row].path, places[row].line)
+
+    counts = np.array([spelling.n_rows for spelling in merged.values()])
+    codes, found = choose_classes(
+        list(merged), counts, first_row, positive, classes, blame, from_file=from_file
+    )
+    class_counts = tuple(map(int, np.bincount(codes, counts, len(found))))
+    return found, class_counts, [codes[own] for own in indices]
+
+
+def _extended(first: Vocabulary, second: Vocabulary) -> Vocabulary:
+    # A copy, because the first may be a piece's own.
+    merged = first.take(np.arange(len(first)))
+    merged.extend(second)
+    return merged
+
+
+def _groups(outlines: Sequence[_Outline], n_features: int) -> list[slice]:
+    """Join neighbours until each has as many entries as the vector that it answers a pass with.
+
+    This depends on the data alone, so that the sums do not depend on the cluster.
+    """
+    starts, entries = [0], 0
+    for index, outline in enumerate(outlines):
+        entries += outline.n_entries
+        if entries >= n_features:
+            starts.append(index + 1)
+            entries = 0
+    # What is left over goes with the last group.
+    starts = starts[:-1] or [0]
+    return list(map(slice, starts, [*starts[1:], len(outlines)]))
+
+
+def _partition(
+    vocabulary: Vocabulary, outlines: Sequence[_Outline], codes: Sequence[Ids], *pieces: Piece
+) -> Partition:
+    """Join pieces, under the columns and the class codes of the whole."""
+    for piece, outline in zip(pieces, outlines, strict=True):
+        # This task runs again after a worker's death, on pieces that were read again.
+        if piece.outline.checksum != outline.checksum:
+            reason = "the rows changed after they were first read; they must stay as they are"
+            raise InputError(reason, outline.name)
+    matrices = [piece.matrix for piece in pieces]
+    columns = [vocabulary.locate(piece.vocabulary)[piece.matrix.indices] for piece in pieces]
+    values = None
+    if any(matrix.values is not None for matrix in matrices):
+        values = np.concatenate(
+            [np.ones(len(m.indices)) if m.values is None else m.values for m in matrices]
+        )
+    indptr = offsets(np.concatenate([np.diff(matrix.indptr) for matrix in matrices]))
+    return Partition(
+        Matrix(indptr, np.concatenate(columns), values, len(vocabulary)),
+        np.concatenate([own[p.spelling_of_row] for own, p in zip(codes, pieces, strict=True)]),
+        np.concatenate([piece.row_weights for piece in pieces]),
+    )

@@ -1,0 +1,141 @@
+"""Files, a Dask dataframe or a bag into a Dataset, read by the workers."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dask.bag import Bag
+from dask.base import is_dask_collection
+
+from lrcore._notes import held_notes
+from lrcore._types import Label
+from lrcore.dask.dataset import Dataset
+from lrcore.dask.graph import Remote, current_client, run
+from lrcore.dask.pieces import Piece, Reading, assemble
+from lrcore.data.formats.choose import Inputs, Paths, path_list
+from lrcore.data.inputs import as_dataset
+from lrcore.data.labels import distinct_labels, listed, shown
+from lrcore.data.read import class_list, read_spelt
+from lrcore.data.text import TextFeatures
+from lrcore.errors import InputError, UsageError
+
+__all__ = ["on_shared_storage", "read"]
+
+Column = str | int | None
+
+
+def read(
+    *paths: Any,
+    pos: Paths = None,
+    neg: Paths = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    text: Column = None,
+    label: Column = None,
+    weight: Column = None,
+    positive: Label | None = None,
+    classes: Iterable[Label] | None = None,
+    features: TextFeatures | None = None,
+) -> Dataset:
+    """Read labelled rows on the workers. The arguments are those of `lrcore.read`.
+
+    Each file is read by one worker, so they must all find it under the same path. In place of
+    paths, give one Dask dataframe and name its `label` column, or one bag of (row, label) or
+    (row, label, weight), where a row is a text or a dict of features.
+    """
+    classes = class_list(classes)
+    if any(map(is_dask_collection, paths)):
+        if len(paths) > 1 or pos or neg or format or encoding:
+            raise UsageError("give a Dask collection alone, with no paths, format or encoding")
+        readings = _collection_readings(paths[0], text, label, weight)
+        return assemble(readings, features, positive, classes, from_file=False)
+
+    inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
+    readings = [
+        partial(run, _file_piece, one, text, label, weight, classes)
+        for one in on_shared_storage(inputs).one_by_one()
+    ]
+    return assemble(readings, features, positive, classes, from_file=True)
+
+
+def on_shared_storage(inputs: Inputs) -> Inputs:
+    """Return the inputs under paths that do not depend on a worker's working folder."""
+    if not inputs.can_be_read_again():
+        raise UsageError("workers cannot read a pipe or standard input; save it to files first")
+    return inputs.absolute()
+
+
+def _file_piece(
+    inputs: Inputs,
+    text: Column,
+    label: Column,
+    weight: Column,
+    classes: list[Label] | None,
+    features: TextFeatures | None,
+) -> Piece:
+    with held_notes() as notes:
+        spelt = read_spelt(inputs, text, label, weight, classes, features)
+    return Piece.of(inputs.all_paths[0], spelt.syntax, spelt.rows, spelt.blame, notes)
+
+
+def _collection_readings(
+    collection: Any, text: Column, label: Column, weight: Column
+) -> list[Reading]:
+    if isinstance(collection, Bag):
+        if (text, label, weight) != (None, None, None):
+            raise UsageError("a bag has no columns; make it a bag of (row, label)")
+        split: Any = _bag_rows
+    elif hasattr(collection, "columns"):
+        collection = collection[_used_columns(list(collection.columns), text, label, weight)]
+        split = partial(_frame_rows, text, label, weight)
+    else:
+        raise UsageError(f"expected a Dask dataframe or bag, not {type(collection).__name__}")
+    # The readings hold these futures only until the pieces are made.
+    futures = current_client().compute(collection.to_delayed())
+    return [
+        partial(run, _collection_piece, f"partition {index}", split, Remote(future))
+        for index, future in enumerate(futures)
+    ]
+
+
+def _used_columns(columns: list[Any], text: Column, label: Column, weight: Column) -> list[Any]:
+    if label is None:
+        raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
+    named = [name for name in (text, label, weight) if name is not None]
+    for name in named:
+        if name not in columns:
+            raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
+    return columns if text is None else list(dict.fromkeys(named))
+
+
+def _frame_rows(text: Column, label: Column, weight: Column, frame: Any) -> tuple[Any, Any, Any]:
+    """Without `text`, the rows are all the other columns: one of texts, or any of numbers."""
+    others = [name for name in frame.columns if name not in (label, weight)]
+    rows = frame[others if text is None else text]
+    return rows, frame[label], None if weight is None else frame[weight]
+
+
+def _bag_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any]:
+    items = list(partition)
+    if not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in items):
+        raise InputError("each item of the bag must be (row, label) or (row, label, weight)")
+    weights = [item[2] if len(item) == 3 else 1 for item in items]
+    return [item[0] for item in items], [item[1] for item in items], weights
+
+
+def _collection_piece(
+    name: str, split: Any, partition: Any, features: TextFeatures | None
+) -> Piece:
+    try:
+        rows, labels, weights = split(partition)
+        # What the classes are, and which labels are stray, only all the partitions can tell.
+        with held_notes() as notes:
+            unlabelled = as_dataset(rows, np.zeros(len(labels), np.int8), features, weights)
+        codes, spellings = distinct_labels(labels)
+    except InputError as error:
+        raise InputError(str(error), name) from None
+    spelt = replace(unlabelled, codes=codes, classes=tuple(spellings))
+    syntax = "text" if spelt.from_text else "features"
+    return Piece.of(name, syntax, spelt, lambda row, _: InputError(f"row {row}: ", name), notes)

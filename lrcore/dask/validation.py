@@ -1,0 +1,160 @@
+"""Training and cross-validation on a cluster."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lrcore._types import Floats, Ids, Label, Offsets, PathLike
+from lrcore.dask.dataset import Dataset, Partition
+from lrcore.dask.folds import assign_cluster_folds
+from lrcore.dask.graph import Parts, each, run
+from lrcore.dask.tuning import ClusterFoldFits, ClusterTrainer
+from lrcore.estimator import LogisticRegression
+from lrcore.evaluate.metrics import Metrics, decide, measure, warn_of_unpredicted
+from lrcore.evaluate.result import FoldSummary
+from lrcore.train.convergence import warn_of_stops
+from lrcore.train.objective import probabilities
+from lrcore.validation import Fold, tuning_notes
+
+__all__ = ["CrossValidation", "cross_validate", "fit"]
+
+
+def fit(
+    model: LogisticRegression,
+    data: Dataset,
+    *,
+    folds: int = 5,
+    shuffle: bool | None = None,
+    stratify: bool | None = None,
+    seed: int = 0,
+) -> LogisticRegression:
+    """Fit `model` on the cluster and return it, as `model.fit` does on one machine.
+
+    The fold arguments matter only when a penalty or a threshold has to be chosen.
+    """
+    trainer = ClusterTrainer(model, data)
+    search = None
+    if trainer.settings.searches_penalty or trainer.settings.searches_threshold:
+        search = trainer.fit_folds(assign_cluster_folds(data, folds, shuffle, stratify, seed))
+    threshold = trainer.threshold(search)
+    fitted = trainer.fit(search)
+    warn_of_stops([fitted.report])
+    model._adopt(trainer.model(fitted, threshold))
+    model._penalty_curve = search and search.penalty_curve
+    return model
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CrossValidation(FoldSummary):
+    """The folds' figures and models. The rows' predictions stay on the workers."""
+
+    folds: tuple[Fold, ...]
+    _partitions: Parts[Partition]
+    _of_row: Parts[Ids]
+    _probabilities: Parts[Floats]
+
+    def write(self, directory: PathLike) -> None:
+        """Write the models, predictions and metrics into a folder. It needs the cluster."""
+        from lrcore.dask.results import write_results
+
+        write_results(self, directory, self._partitions, self._of_row, self._probabilities)
+
+
+def cross_validate(
+    model: LogisticRegression,
+    data: Dataset,
+    *,
+    folds: int = 5,
+    shuffle: bool | None = None,
+    stratify: bool | None = None,
+    seed: int = 0,
+) -> CrossValidation:
+    """Fit a copy of `model` on all but each fold, and score it on that fold.
+
+    The folds are those of `lrcore.cross_validate`, wherever the partitions begin and end.
+    """
+    trainer = ClusterTrainer(model, data)
+    split = assign_cluster_folds(data, folds, shuffle, stratify, seed)
+    found = trainer.fit_folds(split)
+    warn_of_stops([fitted.report for fitted in found.fits])
+    results = tuple(_fold(trainer, found, index) for index in range(split.count))
+    warn_of_unpredicted(*(fold.metrics for fold in results))
+    return CrossValidation(
+        classes=data.classes,
+        folds=results,
+        description=split.description,
+        penalty_curve=found.penalty_curve,
+        notes=tuning_notes(trainer.settings, found.penalty_curve),
+        _partitions=data._partitions,
+        _of_row=split.of_row,
+        _probabilities=found.probabilities,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Tally:
+    """The part of Metrics that adds up: first for the held-out rows, then for the others."""
+
+    confusion: Offsets
+    loss: Floats
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        return _Tally(self.confusion + other.confusion, self.loss + other.loss)
+
+    def metrics(self, side: int, classes: tuple[Label, ...], areas: Any = None) -> Metrics:
+        confusion = self.confusion[side]
+        return Metrics(classes, confusion, float(self.loss[side] / confusion.sum()), areas)
+
+
+def _fold(trainer: ClusterTrainer, found: ClusterFoldFits, index: int) -> Fold:
+    data, fitted, of_row = trainer.data, found.fits[index], found.folds.of_row
+    threshold = trainer.threshold(found, index)
+    rows = data._partitions, of_row, fitted.margins
+    tally = each(_tally, *rows, index, threshold, data.classes).total()
+    areas = None
+    if data._can_gather:
+        scored = each(_held_out, *rows, index).joined()
+        areas = partial(tuple, run(_areas, scored, data.classes).fetch())
+    model = trainer.model(fitted, threshold)
+    return Fold(
+        rows=np.empty(0, np.int64),
+        metrics=tally.metrics(0, data.classes, areas),
+        train_metrics=tally.metrics(1, data.classes),
+        report=fitted.report,
+        penalty=fitted.penalty,
+        threshold=threshold,
+        model=lambda: model,
+    )
+
+
+def _tally(
+    partition: Partition,
+    of_row: Ids,
+    margins: Floats,
+    fold: int,
+    threshold: float,
+    classes: tuple[Label, ...],
+) -> _Tally:
+    chances = probabilities(margins)
+    predicted = decide(chances, threshold)
+    tally = _Tally(np.zeros((2, len(classes), len(classes)), np.int64), np.zeros(2))
+    for side, rows in enumerate((of_row == fold, of_row != fold)):
+        if rows.any():
+            metrics = measure(partition.codes[rows], predicted[rows], chances[rows], classes)
+            tally.confusion[side] = metrics.confusion
+            tally.loss[side] = metrics.log_loss * rows.sum()
+    return tally
+
+
+def _held_out(partition: Partition, of_row: Ids, margins: Floats, fold: int) -> Floats:
+    """Return each held-out row's class code, followed by its probabilities."""
+    rows = of_row == fold
+    return np.column_stack([partition.codes[rows], probabilities(margins[rows])])
+
+
+def _areas(scored: Floats, classes: tuple[Label, ...]) -> tuple[float, float]:
+    truth, chances = scored[:, 0].astype(np.int32), np.ascontiguousarray(scored[:, 1:])
+    metrics = measure(truth, decide(chances), chances, classes)
+    return metrics.average_precision, metrics.roc_auc

@@ -1,0 +1,52 @@
+"""A real cluster of worker processes on loopback, and small labelled files for it."""
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even without a dashboard the scheduler serves HTTP, by default on every interface.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        ) as cluster,
+        distributed.Client(cluster) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """reviews(n_rows, classes) gives seeded texts, and labels that they predict in part."""
+
+    def make(n_rows, classes=("neg", "pos"), seed=0):
+        random = np.random.default_rng(seed)
+        chances = random.dirichlet(np.full(24, 3.0), len(classes))
+        codes = random.choice(len(classes), n_rows, p=random.dirichlet(np.full(len(classes), 20)))
+        texts = []
+        for row, code in enumerate(codes):
+            words = [f"w{i}" for i in random.choice(24, random.integers(2, 9), p=chances[code])]
+            texts.append(" ".join(words + [f"rare{row}"] * (row % 17 == 0)))
+        return texts, [classes[code] for code in codes]
+
+    return make
+
+
+@pytest.fixture
+def shards(tmp_path):
+    """shards(lines, sizes) writes the lines to files of these sizes, and one of the rest."""
+
+    def write(lines, sizes, suffix=".txt", header=""):
+        bounds = [0, *np.cumsum(sizes), len(lines)]
+        paths = [tmp_path / f"part{index}{suffix}" for index in range(len(sizes) + 1)]
+        for path, first, last in zip(paths, bounds, bounds[1:], strict=False):
+            path.write_text(header + "".join(f"{line}\n" for line in lines[first:last]), "utf-8")
+        return paths
+
+    return write

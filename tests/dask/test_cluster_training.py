@@ -1,0 +1,187 @@
+"""A cluster gives the models and the figures that one machine does."""
+
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+pytest.importorskip("distributed")
+
+import lrcore
+import lrcore.dask
+from lrcore import LogisticRegression, TextFeatures
+
+WORDS = TextFeatures(ngrams=1)
+TIGHT = 1e-15
+
+
+@pytest.fixture
+def both(client, reviews, shards):
+    """both(classes) reads the same uneven files locally and on the cluster."""
+
+    def read(classes=("neg", "pos"), n_rows=150, extra=()):
+        texts, labels = reviews(n_rows, classes)
+        lines = [f"{label},{row % 4 / 2},{texts[row]}" for row, label in enumerate(labels)]
+        paths = shards([*lines, *extra], [40, 0], ".csv", "label,w,text\n")
+        keywords = {"text": "text", "label": "label", "weight": "w", "features": WORDS}
+        return lrcore.read(*paths, **keywords), lrcore.dask.read(*paths, **keywords)
+
+    return read
+
+
+def assert_same_model(ours, theirs, data):
+    assert ours.classes == theirs.classes
+    assert list(ours.weights) == list(theirs.weights)
+    assert ours._model.settings == theirs._model.settings
+    np.testing.assert_allclose(ours.predict_proba(data), theirs.predict_proba(data), 0, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"weighting": "count", "penalty": 3},
+        {"weighting": "count", "penalty": 10, "min_count": 3, "bias": False},
+        {"weighting": "binary", "penalty": 10, "class_weight": {"pos": 3}},
+        {"weighting": "tfidf", "min_count": 2},
+        {"weighting": "nb", "class_weight": "balanced"},
+        {"penalty": 30, "min_count": 2},
+    ],
+    ids=str,
+)
+def test_fit_is_the_single_machine_model(both, settings):
+    local, spread = both()
+    model = LogisticRegression(tol=TIGHT, **settings)
+    assert lrcore.dask.fit(model, spread) is model
+    assert model.report.reason == "tol"
+    assert_same_model(model, LogisticRegression(tol=TIGHT, **settings).fit(local), local)
+
+
+@pytest.mark.parametrize("weighting", ["count", "blend"])
+def test_three_classes(both, weighting):
+    local, spread = both(("a", "b", "c"))
+    settings = {"penalty": 100, "tol": TIGHT, "weighting": weighting}
+    model = lrcore.dask.fit(LogisticRegression(**settings), spread)
+    assert_same_model(model, LogisticRegression(**settings).fit(local), local)
+
+
+def test_a_class_with_no_training_weight_is_never_predicted(both):
+    local, spread = both(("a", "b", "c"))
+    settings = {"penalty": 100, "tol": TIGHT, "weighting": "count", "class_weight": {"b": 0}}
+    model = lrcore.dask.fit(LogisticRegression(**settings), spread)
+    assert model.predict_proba(local)[:, 1].max() < 1e-15
+    assert_same_model(model, LogisticRegression(**settings).fit(local), local)
+
+
+def test_no_penalty_warns_of_unbounded_weights(client, shards):
+    data = lrcore.dask.read(*shards(["1 good 1", "0 bad 1"], [1]), format="pairs")
+    with pytest.warns(lrcore.ConvergenceWarning, match="unbounded"):
+        lrcore.dask.fit(LogisticRegression(0), data)
+
+
+def test_max_passes_warns(both):
+    with pytest.warns(lrcore.ConvergenceWarning, match="max_passes"):
+        lrcore.dask.fit(LogisticRegression(weighting="count", max_passes=2), both()[1])
+
+
+def assert_same_figures(ours, theirs):
+    if isinstance(ours, dict):
+        for name in ours.keys() - {"fit"}:
+            assert_same_figures(ours[name], theirs[name])
+    elif isinstance(ours, list):
+        for one, other in zip(ours, theirs, strict=True):
+            assert_same_figures(one, other)
+    else:
+        assert ours == (pytest.approx(theirs, abs=1e-6) if isinstance(theirs, float) else theirs)
+
+
+def test_cross_validation_with_a_search(both, tmp_path):
+    local, spread = both()
+    model = LogisticRegression(
+        [3, 30], tol=TIGHT, weighting="tfidf", threshold="f1", class_weight="balanced"
+    )
+    folds = {"folds": 3, "shuffle": True, "stratify": True, "seed": 7}
+    ours = lrcore.dask.cross_validate(model, spread, **folds)
+    theirs = lrcore.cross_validate(model, local, **folds)
+    assert repr(model) == "<LogisticRegression: not fitted>"
+    assert ours.mean.roc_auc > 0.6
+    assert_same_figures(ours.to_dict(), theirs.to_dict())
+    assert_same_model(ours.folds[1].model, theirs.folds[1].model, local)
+
+    ours.write(tmp_path / "ours")
+    theirs.write(tmp_path / "theirs")
+    assert json.loads((tmp_path / "ours/metrics.json").read_text()) == ours.to_dict()
+    assert lrcore.load(tmp_path / "ours/model2.txt").threshold == ours.folds[2].threshold
+    for name in ("predict.txt", "predict0.txt", "predict2.txt"):
+        one, other = (np.loadtxt(tmp_path / side / name, str) for side in ("ours", "theirs"))
+        assert one[:, :2].tolist() == other[:, :2].tolist()
+        np.testing.assert_allclose(one[:, 2].astype(float), other[:, 2].astype(float), 0, 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::lrcore.DataWarning")
+def test_cross_validation_of_three_classes(both, tmp_path):
+    local, spread = both(("a", "b", "c"))
+    model = LogisticRegression(30, tol=TIGHT, weighting="count")
+    ours = lrcore.dask.cross_validate(model, spread, folds=2)
+    theirs = lrcore.cross_validate(model, local, folds=2)
+    assert_same_figures(ours.to_dict(), theirs.to_dict())
+    ours.write(tmp_path / "ours")
+    theirs.write(tmp_path / "theirs")
+    one, other = (np.loadtxt(tmp_path / side / "predict.txt", str) for side in ("ours", "theirs"))
+    assert one[0].tolist() == other[0].tolist()
+    assert one[:, :2].tolist() == other[:, :2].tolist()
+
+
+def test_fit_chooses_a_penalty_and_a_threshold(both):
+    local, spread = both()
+    settings = {"penalty": [30, 300], "tol": TIGHT, "weighting": "binary", "min_recall": 0.9}
+    ours = lrcore.dask.fit(LogisticRegression(**settings), spread, folds=2)
+    theirs = LogisticRegression(**settings).fit(local, folds=2)
+    assert ours.threshold == pytest.approx(theirs.threshold, abs=1e-6)
+    assert ours.penalty_curve.best == theirs.penalty_curve.best
+    assert_same_model(ours, theirs, local)
+
+
+def test_past_the_gathering_limit(both, monkeypatch):
+    local, spread = both()
+    monkeypatch.setattr("lrcore.dask.dataset.MOST_GATHERED_ROWS", 100)
+    model = LogisticRegression(10, weighting="count", tol=1e-3)
+    result = lrcore.dask.cross_validate(model, spread, folds=3)
+    assert "within each partition" in result.description
+    assert result.mean.accuracy > 0.6
+    assert np.isnan(result.mean.roc_auc)
+    held_out = np.array([fold.metrics.confusion.sum(axis=1) for fold in result.folds])
+    assert held_out.sum(axis=1).tolist() == [50, 50, 50]
+    assert held_out.sum(axis=0).tolist() == np.bincount(local.codes).tolist()
+    assert np.ptp(held_out, axis=0).max() <= 2
+
+    with pytest.raises(lrcore.UsageError, match="shuffle or stratify is limited to 100 rows"):
+        lrcore.dask.cross_validate(model, spread, shuffle=False)
+    with pytest.raises(lrcore.UsageError, match="at least 2 folds"):
+        lrcore.dask.cross_validate(model, spread, folds=1)
+    with pytest.raises(lrcore.UsageError, match="blend is limited"):
+        lrcore.dask.fit(LogisticRegression(), spread)
+    with pytest.raises(lrcore.UsageError, match="threshold is limited"):
+        lrcore.dask.fit(LogisticRegression(weighting="nb", threshold="f1"), spread)
+
+
+def test_refusals(both):
+    local, spread = both()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        earlier = LogisticRegression(weighting="count").fit(local)
+    for settings, name in [
+        ({"l1": 1}, "l1"),
+        ({"solver": "gd"}, "gd"),
+        ({"init": earlier}, "init"),
+    ]:
+        with pytest.raises(lrcore.UsageError, match=f"{name} is not available on a cluster"):
+            lrcore.dask.fit(LogisticRegression(**settings), spread)
+    with pytest.raises(lrcore.UsageError, match=r"lrcore\.dask\.read"):
+        lrcore.dask.fit(LogisticRegression(), local)
+    with pytest.raises(lrcore.UsageError, match="different text settings"):
+        lrcore.dask.fit(LogisticRegression(features=TextFeatures(ngrams=3)), spread)
+    with pytest.raises(lrcore.InputError, match="two classes"):
+        lrcore.dask.fit(LogisticRegression(class_weight={"pos": 0}), spread)
+    with pytest.raises(lrcore.UsageError, match="more folds"):
+        lrcore.dask.cross_validate(LogisticRegression(), spread, folds=151)

@@ -86,6 +86,7 @@ class State:
         self._row_weights = np.empty((n_rows, lanes))
         self._curvatures = np.empty(lanes)
         for lane, problem in enumerate(self._problems):
+            checkpoint()
             each, negative, positive, _ = rows.weights(problem.row_weights)
             self._loops.weigh(lane, each, problem.penalty, self._row_weights)
             # Begin at the model that has only a bias.
@@ -109,6 +110,7 @@ class State:
         matrix, cold_bias = self._rows.matrix, self._bias.copy()
         for lane, problem in enumerate(self._problems):
             if problem.start is not None:
+                checkpoint()
                 start = matrix.parameters(problem.start)
                 start[-1] *= self._has_bias
                 logits = -self._rows.signs * matrix.margins(start)[:, 0]

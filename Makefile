@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := setup.py pyproject.toml $(wildcard src/*)
+STUBBED := $(patsubst lrcore/%.pyi,lrcore.%,$(wildcard lrcore/*.pyi))
 
 .PHONY: demo test lint bench accuracy fuzz dist clean
 
@@ -18,6 +19,7 @@ lint: $(VENV)/built $(VENV)/test.extra $(VENV)/lint.extra
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint src/*.pyx src/*.px[di]
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBBED)
 
 bench: $(VENV)/built $(VENV)/bench.extra
 	$(BIN)/pytest benchmarks $(ARGS)

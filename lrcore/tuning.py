@@ -37,7 +37,7 @@ TOO_FEW_CLASSES = "training needs rows of at least two classes with a weight abo
 # "auto" starts in the middle of this ladder and climbs toward whichever end keeps winning.
 _LADDER = [float(f"{digit}e{power}") for power in range(-5, 7) for digit in (1, 3)]
 _FIRST_RUNGS = [penalty for penalty in _LADDER if 0.1 <= penalty <= 300]
-_LEAST_GAIN = 1e-4
+_LEAST_GAIN = 0.003  # of the held-out loss, for another step to be worth taking
 
 
 def penalties_to_try(settings: Settings, losses: dict[float | None, float]) -> list[float | None]:
@@ -49,7 +49,10 @@ def penalties_to_try(settings: Settings, losses: dict[float | None, float]) -> l
         return list(_FIRST_RUNGS)
     for ladder in (_LADDER, _LADDER[::-1]):
         *_, inner, edge = (penalty for penalty in ladder if penalty in losses)
-        if losses[edge] == min(losses.values()) and losses[inner] - losses[edge] > _LEAST_GAIN:
+        if (
+            losses[edge] == min(losses.values())
+            and losses[edge] < (1 - _LEAST_GAIN) * losses[inner]
+        ):
             return list(ladder[ladder.index(edge) + 1 :][:2])
     return []
 

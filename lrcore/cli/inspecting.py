@@ -43,7 +43,7 @@ def weights(model: str, top: int, as_json: bool) -> None:
 @click.argument("text", nargs=-1, required=True)
 @JSON
 def explain(model: str, text: tuple[str, ...], as_json: bool) -> None:
-    """Show the label and probability of TEXT, and each feature's share.
+    """Show why TEXT gets its label, feature by feature.
 
     A model trained on a feature file takes features, as in "good 1 film 2" or "3:0.5 7:1".
     """

@@ -34,7 +34,9 @@ __all__ = ["features", "split"]
 @LABELS
 @TEXT
 def features(output: str | None, weighting: str, to: Any, **values: Any) -> None:
-    """Turn labelled text into a feature file: "+1 word count word count ...".
+    """Turn labelled text into a feature file.
+
+    Its lines are "+1 word count word count ...".
 
     \b
     lrcore features reviews.csv --ngrams 1 --stem --stop-words -o feature.txt
@@ -53,7 +55,10 @@ def features(output: str | None, weighting: str, to: Any, **values: Any) -> None
 @LABELS
 @FOLDS
 def split(out: str, **values: Any) -> None:
-    """Write the rows of each fold as train{i} and test{i}, as `cv` would deal them."""
+    """Write each fold's rows as train{i} and test{i}.
+
+    The folds are those that `cv` makes with the same options.
+    """
     paths, keywords = read_arguments(values)
     data = read(*paths, **keywords)
     folds = assign_folds(data.codes, len(data.classes), **FOLDS.given(values))

@@ -111,7 +111,7 @@ def evaluate(plain: bool, **values: Any) -> None:
 @click.option("--min-recall", type=float, metavar="X", help="Find the best precision at this.")
 @_PREDICTIONS
 def sweep(out: str | None, **values: Any) -> None:
-    """Sweep the threshold over PREDICTIONS into a precision-recall curve."""
+    """Sweep PREDICTIONS into a precision-recall curve."""
     found = _read(values)
     if found.probabilities is None:
         remedy = "run predict with --all-classes, and without --margins"

@@ -251,7 +251,7 @@ def _check_lone_labels(
     row: int, lone_codes: Ids, classes: Sequence[Label], counts: Offsets, blame: Blame
 ) -> None:
     """In a file, a label that occurs once is often no label: a title, a total or a first word."""
-    n_rows, lone = int(counts.sum()), [classes[code] for code in lone_codes]
+    n_rows, lone = int(counts.sum()), [classes[code] for code in lone_codes.tolist()]
     if len(lone) >= max(8, len(classes) / 2, n_rows / 20):
         raise blame(
             row,

@@ -11,7 +11,7 @@ from lrcore.train.loss import RowLoss
 from lrcore.train.objective import Objective
 from lrcore.train.problem import FitReport, Problem, SolverOptions
 
-__all__ = ["NEGLIGIBLE", "NEGLIGIBLE", "fit_primal"]
+__all__ = ["NEGLIGIBLE", "fit_primal"]
 
 Method = Callable[[Objective, Floats, SolverOptions], tuple[Floats, FitReport]]
 

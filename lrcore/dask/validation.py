@@ -42,7 +42,7 @@ def fit(
     fitted = trainer.fit(search)
     warn_of_stops([fitted.report])
     model._adopt(trainer.model(fitted, threshold))
-    model._penalty_curve = search and search.penalty_curve
+    model._penalty_curve = search.penalty_curve if search else None
     return model
 
 

@@ -1,0 +1,157 @@
+"""A cluster scores files and collections as one machine does."""
+
+import gzip
+import os
+import tracemalloc
+
+import numpy as np
+import pytest
+
+pytest.importorskip("distributed")
+
+import dask.bag
+import dask.dataframe
+import pandas as pd
+
+import lrcore
+import lrcore.dask
+
+
+@pytest.fixture(scope="module")
+def model(reviews):
+    return lrcore.LogisticRegression().fit(*reviews(300))
+
+
+def assert_same_output(model, tmp_path, name, *paths, **options):
+    ours, theirs = tmp_path / f"ours.{name}", tmp_path / f"theirs.{name}"
+    summary = lrcore.dask.score_file(model, paths, ours, **options)
+    assert summary == model.score_file(paths, theirs, **options)
+    decode = gzip.decompress if name.endswith(".gz") else bytes
+    assert decode(ours.read_bytes()) == decode(theirs.read_bytes())
+    return summary
+
+
+@pytest.mark.parametrize("name", ["tsv", "csv.gz", "jsonl", "parquet"])
+def test_many_tables(client, model, reviews, shards, tmp_path, name):
+    rows = [f"{row},{text}" for row, text in enumerate(reviews(200, seed=1)[0])]
+    paths = shards(rows, [0, 90, 0, *[7] * 6], ".csv", "id,text\n")
+    options = {"keep": ["id"], "all_classes": True, "digits": 5}
+    assert assert_same_output(model, tmp_path, name, *paths, **options) == (200, 0)
+
+
+def test_standard_output_and_no_rows(client, model, shards, tmp_path, capfdbinary):
+    paths = shards(["w1 w2", "", "w3"], [2])
+    lrcore.dask.score_file(model, paths)
+    ours = capfdbinary.readouterr().out
+    model.score_file(paths)
+    assert ours == capfdbinary.readouterr().out
+    assert ours.count(b"\n") == 3
+    assert assert_same_output(model, tmp_path, "csv", *shards([], [0])) == (0, 0)
+
+
+def test_the_first_file_settles_the_columns(client, model, shards, tmp_path):
+    paths = shards(["__label__pos w1 w2", "w3 w4", "__label__neg w5"], [1, 1])
+    assert_same_output(model, tmp_path, "csv", *paths)
+    assert_same_output(model, tmp_path, "csv", *paths[1:])
+    assert_same_output(model, tmp_path, "csv", pos=paths[1], neg=[paths[1]])
+
+
+def test_bad_rows(client, model, shards, tmp_path):
+    paths = shards(["w1", "w2"], [1, 0])
+    paths[1].write_bytes(b"w3\ncaf\xe9\n")
+    assert assert_same_output(model, tmp_path, "tsv", *paths, on_error="skip") == (4, 1)
+    earlier = (tmp_path / "ours.tsv").read_bytes()
+    with pytest.raises(lrcore.InputError, match=r"part1\.txt:2: .*--encoding"):
+        lrcore.dask.score_file(model, paths, tmp_path / "ours.tsv")
+    assert (tmp_path / "ours.tsv").read_bytes() == earlier
+    with pytest.raises(lrcore.UsageError, match="is an input"):
+        lrcore.dask.score_file(model, paths, paths[2])
+
+
+def test_a_workers_warning_reaches_the_client(client, model, shards, tmp_path):
+    paths = shards(["w1 w2", "pos w1", "neg w2"], [1])
+    with pytest.warns(lrcore.DataWarning, match=r"part1\.txt: .*--labelled"):
+        lrcore.dask.score_file(model, paths, tmp_path / "out.tsv")
+
+
+def test_a_dataframe(client, model, reviews):
+    frame = pd.DataFrame({"text": [None, *reviews(39, seed=2)[0]]}, index=range(100, 140))
+    wanted = frame.index.isin(range(110, 120))
+    texts = dask.dataframe.from_pandas(frame.assign(drop=wanted), npartitions=4).query("~drop").text
+    rows = frame.text[~wanted]
+    chances = lrcore.dask.predict_proba(model, texts)
+    assert list(chances.columns) == ["neg", "pos"]
+    expected = pd.DataFrame(model.predict_proba(rows), rows.index, ["neg", "pos"])
+    pd.testing.assert_frame_equal(chances.compute(), expected, check_exact=True)
+    assert lrcore.dask.predict(model, texts).compute().tolist() == model.predict(rows).tolist()
+    with pytest.raises(lrcore.UsageError, match="expected a Dask"):
+        lrcore.dask.predict(model, rows)
+
+
+def test_a_bag(client):
+    rows = [{"good": 1}, {"bad": 2}, {"dull": 1}, {}, {"good": 0.5, "bad": 1}]
+    model = lrcore.LogisticRegression().fit(rows, [2, 0, 1, 1, 0])
+    bag = dask.bag.from_sequence(rows, npartitions=5).filter(bool)
+    chances, labels = lrcore.dask.predict_proba(model, bag), lrcore.dask.predict(model, bag)
+    rows.remove({})
+    expected = model.predict_proba(rows).tolist(), model.predict(rows).tolist()
+    model.fit(rows, [0, 1, 0, 1])  # too late to matter
+    assert (list(map(list, chances.compute())), labels.compute()) == expected
+
+
+@pytest.mark.parametrize("kind", ["files", "bag", "dataframe"])
+def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind):
+    arrivals = tmp_path / "arrivals"
+
+    def arrive():
+        with open(arrivals, "a") as file:
+            print(os.getpid(), file=file)
+        return Tokenizer()
+
+    class Tokenizer:
+        def __call__(self, text):
+            return text.split()
+
+        def __reduce__(self):
+            return rebuild, ()
+
+    def rebuild():
+        return arrive()
+
+    texts, labels = reviews(120)
+    features = lrcore.TextFeatures(tokenizer=Tokenizer())
+    model = lrcore.LogisticRegression(features=features).fit(texts, labels)
+    if kind == "files":
+        lrcore.dask.score_file(model, shards(texts, [10] * 11), tmp_path / "out.tsv")
+    elif kind == "bag":
+        lrcore.dask.predict(model, dask.bag.from_sequence(texts, npartitions=12)).compute()
+    else:
+        series = dask.dataframe.from_pandas(pd.Series(texts), npartitions=12)
+        lrcore.dask.predict(model, series).compute()
+    pids = list(map(int, arrivals.read_text().split()))
+    assert max(map(pids.count, client.run(os.getpid).values())) == 1
+
+
+def test_the_clients_memory_does_not_grow_with_the_rows(client, tmp_path, monkeypatch):
+    model = lrcore.LogisticRegression(weighting="count", tol=0.5)
+
+    def peak(n_rows):
+        path = tmp_path / "rows.txt"
+        path.write_text("pos\tgood film\nneg\tbad film\n" * (n_rows // 4))
+        tracemalloc.start()
+        try:
+            data = lrcore.dask.read(path, path)
+            result = lrcore.dask.cross_validate(model, data, folds=2, shuffle=True)
+            trained = tracemalloc.get_traced_memory()[1]
+            tracemalloc.reset_peak()
+            fitted = result.folds[0].model
+            summary = lrcore.dask.score_file(fitted, [path] * 4, os.devnull, labelled=True)
+            assert summary.rows == 2 * n_rows
+            return np.array([trained, tracemalloc.get_traced_memory()[1]])
+        finally:
+            tracemalloc.stop()
+
+    # The smaller run already fills the chunks in which scores travel.
+    growth = -peak(400_000) + peak(2_000_000)
+    assert growth[0] < 1_600_000, "under a byte for each further row"
+    assert growth[1] < 8_000_000, "each file's scores alone grew by 21 MB"

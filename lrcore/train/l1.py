@@ -218,7 +218,8 @@ class _Model:
         return product
 
     def _margins(self, direction: Floats) -> Floats:
-        return (self._columns.transposed_times(direction[:-1]) + direction[-1]).T
+        margins: Floats = self._columns.transposed_times(direction[:-1]) + direction[-1]
+        return margins.T
 
     def _slope_changes(self, margin_changes: Floats) -> Floats:
         residuals = self._spread * (margin_changes - self._mean(margin_changes))

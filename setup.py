@@ -30,6 +30,7 @@ DIRECTIVES = {
     "wraparound": False,
     "initializedcheck": False,
     "cdivision": True,
+    "autotestdict": False,
 }
 
 

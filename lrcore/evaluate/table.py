@@ -8,6 +8,9 @@ from html import escape
 
 __all__ = ["Table", "figure_text"]
 
+# A terminal would act on these, so they are shown as escapes.
+_CONTROLS = {code: ascii(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0))}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -17,7 +20,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     def __str__(self) -> str:
-        lines = [self.header, *self.rows]
+        lines = [[cell.translate(_CONTROLS) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
         return "\n".join(_align(line, widths) for line in lines)
 

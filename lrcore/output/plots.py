@@ -14,6 +14,7 @@ from lrcore.evaluate.sweep import Sweep, class_sweeps, threshold_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 __all__ = [
     "Picture",
@@ -33,6 +34,7 @@ _CLASS_COLOURS = (
 _POINTS = 300  # of each kind that _outline keeps
 _MAX_FOLD_CURVES = 20
 _LONGEST_LABEL = 24
+_LEGEND_CHARACTERS = 110  # that fit inside a plot
 _INCHES, _DPI = (6.4, 4.6), 150
 _AXES_BOX = (0.105, 0.115, 0.865, 0.79)
 
@@ -60,6 +62,7 @@ def render(draw: Callable[["Axes"], object], format: Literal["png", "svg"]) -> P
         figure = Figure(figsize=_INCHES, dpi=_DPI)
         ax = figure.add_axes(_AXES_BOX)
         draw(ax)
+        _make_room_for_legend(figure, ax)
         figure.savefig(image, format=format, metadata={"Date": None})
     to_image = ax.transLimits + ax.transAxes + figure.transFigure.inverted()
     start, end = to_image.transform([(0, 0), (1, 1)])
@@ -150,7 +153,7 @@ def plot_penalty(
         ax.fill_between(penalties, scores.min(0), scores.max(0), color=colour, alpha=0.15, lw=0)
         ax.plot(penalties, scores.mean(0), "o-", color=colour, lw=2, markersize=4, label=label)
     chosen = getattr(curve, metric)[:, penalties.index(curve.best)].mean()
-    _dot(ax, curve.best, chosen, _INK, f"Chosen: {curve.best:g}")
+    _dot(ax, curve.best, chosen, _INK, f"Chosen by log loss: {curve.best:g}")
     _legend(ax)
     return ax
 
@@ -251,9 +254,24 @@ def _drawable(label: str) -> str | None:
 
 
 def _legend(ax: "Axes", title: str | None = None, columns: int = 1) -> None:
-    legend = ax.legend(
-        loc="best", title=title, ncols=columns, fontsize=9, edgecolor=_RULE, framealpha=0.92
-    )
+    """Put the legend where it hides least, or under the plot if it would hide much anywhere."""
+    lengths = [len(label) for label in ax.get_legend_handles_labels()[1]]
+    place: dict[str, Any] = {"loc": "best", "ncols": columns}
+    if sum(lengths) > _LEGEND_CHARACTERS:
+        columns = 2 if max(lengths) > 20 else 3
+        place = {"loc": "upper center", "bbox_to_anchor": (0.46, -0.15), "ncols": columns}
+    legend = ax.legend(title=title, fontsize=9, edgecolor=_RULE, framealpha=0.92, **place)
     for text in legend.get_texts():
         text.set_parse_math(False)
         text.set_usetex(False)
+
+
+def _make_room_for_legend(figure: "Figure", ax: "Axes") -> None:
+    """Lengthen the figure if the legend hangs below it. A layout engine would draw it all twice."""
+    legend = ax.get_legend()
+    overhang = 0.1 - legend.get_window_extent().y0 / _DPI if legend else 0.0
+    if overhang > 0:
+        left, bottom, width, height = _AXES_BOX
+        old, new = _INCHES[1], _INCHES[1] + overhang
+        figure.set_figheight(new)
+        ax.set_position((left, (bottom * old + overhang) / new, width, height * old / new))

@@ -33,15 +33,16 @@ __all__ = ["report_page"]
 _HEADLINES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
 _SLIDER_STEPS = 1000
 # The page's limits, which keep it small whatever the data.
-_CLASSES, _FOLDS, _FEATURES, _MISTAKES, _SHARES = 12, 30, 15, 12, 6
-_NAME_LENGTH, _TEXT_LENGTH = 60, 1200
+_CLASSES, _TABLE_CLASSES, _FOLDS = 10, 20, 30
+_FEATURES, _MISTAKES, _SHARES = 15, 12, 6
+_NAME_LENGTH, _HEADER_LENGTH, _TEXT_LENGTH = 60, 80, 1200
 
 
 def report_page(
     result: Evaluation, data: Dataset, sweeps: Sequence[Sweep], folds: Sequence[Sweep]
 ) -> str:
     """Build the page from the result and its sweeps, those of the classes and of the folds."""
-    codes = _commonest(result.pooled)
+    codes = _commonest(result.pooled, _CLASSES)
     script = _asset("report.js")
     swept = [sweeps[0]] if len(sweeps) == 1 else [sweeps[code] for code in codes]
     bins = calibration(result.truth, result.probabilities)
@@ -58,7 +59,7 @@ def report_page(
         penalty=_penalty_section(result),
         calibration_plot=_plot(partial(plots.plot_calibration, bins), "calibration-plot"),
         calibration_error=f"{bins.error:.3f}",
-        classes=_class_tables(result.pooled, codes),
+        classes=_class_tables(result.pooled),
         features=_feature_lists(result, codes),
         mistakes=_mistakes(result, data),
     )
@@ -144,7 +145,8 @@ def _penalty_section(result: Evaluation) -> Markup:
     return tag("section", tag("h2", "Penalty"), tag("p", lead), tag("div.pair", *pictures))
 
 
-def _class_tables(pooled: Metrics, codes: list[int]) -> Markup:
+def _class_tables(pooled: Metrics) -> Markup:
+    codes = _commonest(pooled, _TABLE_CLASSES)
     names = [_name(pooled.classes[code]) for code in codes]
     own = list(pooled.per_class.values())
     by_class = [
@@ -158,9 +160,13 @@ def _class_tables(pooled: Metrics, codes: list[int]) -> Markup:
         ]
         for name, code in zip(names, codes, strict=True)
     ]
+    is_wide = sum(len(str(pooled.classes[code])) for code in codes) > _HEADER_LENGTH
     parts = [
         table(["Class", "Precision", "Recall", "F1", "Rows"], by_class),
-        tag("div.heat", table(["True ↓ predicted →", *names], confusion)),
+        tag(
+            "div.heat.wide" if is_wide else "div.heat",
+            table(["True ↓ predicted →", *names], confusion),
+        ),
     ]
     if len(codes) < len(own):
         parts.append(tag("p", f"These are the {len(codes)} commonest; metrics.json has them all."))
@@ -224,7 +230,7 @@ def _marked_text(mistake: Mistake, data: Dataset) -> Markup:
         )
         for word, share in words
     )
-    cut = " …" if len(mistake.text) > _TEXT_LENGTH else ""
+    cut = "…" if len(mistake.text) > _TEXT_LENGTH else ""
     return tag("blockquote", join(marks, " "), cut, dir="auto")
 
 
@@ -246,12 +252,12 @@ def _plot(draw: Callable[["Axes"], object], name: str) -> Markup:
     return tag("figure", image, tag("div.frame", style=frame), id=name)
 
 
-def _commonest(pooled: Metrics) -> list[int]:
+def _commonest(pooled: Metrics, count: int) -> list[int]:
     """Choose the classes to show. Of two, the positive one comes first."""
     if len(pooled.classes) == 2:
         return [1, 0]
     by_size = np.argsort(-pooled.confusion.sum(axis=1), kind="stable")
-    return sorted(by_size[:_CLASSES].tolist())
+    return sorted(by_size[:count].tolist())
 
 
 def _name(name: Label) -> Markup:

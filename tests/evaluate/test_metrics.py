@@ -132,3 +132,7 @@ def test_tables_align_wide_characters_and_escape_markup():
     assert str(table).splitlines() == ["class   n", "日本    1", "<b>    22"]
     assert "&lt;b&gt;" in table.html()
     assert "<b>" not in table.html()
+
+
+def test_tables_spell_out_control_characters():
+    assert str(Table(["a\n\x1b[2J"], [])) == r"a\n\x1b[2J"

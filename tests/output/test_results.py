@@ -244,3 +244,14 @@ def test_the_reference_folds_areas(corpora):
     assert result.folds[0].metrics.confusion.tolist() == [[799, 246], [282, 805]]
     assert result.pooled.average_precision == pytest.approx(0.82175, abs=1e-5)
     assert result.pooled.roc_auc == pytest.approx(0.82433, abs=1e-5)
+
+
+def test_a_long_legend_goes_under_the_plot_and_stays_in_the_picture():
+    result, _ = validated([f"the {n}th of many classes with long names" for n in range(12)])
+    drawn = []
+    plots.render(lambda ax: drawn.append(result.plot_threshold(ax)), "png")
+    (ax,) = drawn
+    box = ax.get_legend().get_window_extent()
+    assert 0 < box.x0 < box.x1 < ax.figure.bbox.x1
+    assert 0 < box.y0 < box.y1 < ax.bbox.y0
+    assert ax.get_legend().get_title().get_text() == "The 10 commonest of 12 classes"

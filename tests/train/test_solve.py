@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import warnings
 from dataclasses import dataclass, replace
 
@@ -273,10 +274,12 @@ def test_a_forked_child_can_fit_with_threads():
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_ends_a_fit_that_would_not_end(monkeypatch, threads):
     real_round, first = dual_lanes.State.round, threading.Lock()
-    rounds = iter(range(20_000))
+    rounds = iter(range(500_000))
 
     def endless_round(state):
         if next(rounds) > 10 and first.acquire(blocking=False):
+            # Python can miss a signal that lands just as the main thread begins to wait.
+            time.sleep(0.1)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return real_round(state)
 
@@ -285,8 +288,7 @@ def test_ctrl_c_ends_a_fit_that_would_not_end(monkeypatch, threads):
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         text_like().solve(*[Problem(1.0)] * 16, threads=threads)
-    for thread in set(threading.enumerate()) - before:
-        thread.join()
+    assert set(threading.enumerate()) <= before
     assert next(rounds, None) is not None
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from dask.bag import Bag
 from dask.base import is_dask_collection
-from dask.delayed import delayed
 
+from lrcore.dask.graph import broadcast
 from lrcore.errors import UsageError
 from lrcore.estimator import LogisticRegression
 
@@ -21,27 +21,26 @@ def predict_proba(model: LogisticRegression, X: Any) -> Any:
     A bag of texts or dicts gives a bag of tuples.
     """
     if isinstance(X, Bag):
-        return X.map_partitions(_bag_probabilities, _in_graph(model))
+        return X.map_partitions(_bag_probabilities, _on_workers(model))
     return _map_frame(_frame_probabilities, model, X, np.empty((0, len(model.classes))))
 
 
 def predict(model: LogisticRegression, X: Any) -> Any:
     """Return each row's label: a series for a Dask series or dataframe, or a bag for a bag."""
     if isinstance(X, Bag):
-        return X.map_partitions(_bag_labels, _in_graph(model))
+        return X.map_partitions(_bag_labels, _on_workers(model))
     return _map_frame(_frame_labels, model, X, np.array(model.classes)[:0])
 
 
-def _in_graph(model: LogisticRegression) -> Any:
-    """Make the model one node, which a worker fetches once and the scheduler can restore."""
-    # A copy as it is now, and on one thread, because a worker runs threads of its own.
-    return delayed(LogisticRegression._of(model._model, threads=1), traverse=False, pure=False)
+def _on_workers(model: LogisticRegression) -> Any:
+    """Send a copy of the model as it is now, on one thread, as a worker has threads of its own."""
+    return broadcast(LogisticRegression._of(model._model, threads=1)).future
 
 
 def _map_frame(score: Callable[..., Any], model: LogisticRegression, X: Any, empty: Any) -> Any:
     if not (is_dask_collection(X) and hasattr(X, "divisions")):
         raise UsageError(f"expected a Dask series, dataframe or bag, not {type(X).__name__}")
-    return X.map_partitions(score, _in_graph(model), meta=_indexed(empty, X._meta, model))
+    return X.map_partitions(score, _on_workers(model), meta=_indexed(empty, X._meta, model))
 
 
 def _indexed(scores: Any, rows: Any, model: LogisticRegression) -> Any:

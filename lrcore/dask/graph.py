@@ -5,6 +5,7 @@ held, the scheduler can compute again, and the client never has to notice.
 """
 
 import operator
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -13,6 +14,7 @@ from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 import numpy as np
+from dask import config
 from dask.utils import funcname
 from distributed import Future, get_client, wait
 
@@ -33,6 +35,8 @@ Value = TypeVar("Value")
 
 # A task of the tree holds this many vectors at once. Fewer would make the tree deeper and slower.
 _FAN_IN = 8
+
+_config_lock = threading.Lock()
 
 
 def current_client() -> Any:
@@ -102,7 +106,9 @@ def run(function: Callable[..., Value], *arguments: Any, urgent: bool = False) -
 def share(value: Value, among: Parts[Any] | None = None) -> Remote[Value]:
     """Send a value to the cluster once, for any number of tasks to use."""
     client = _client_of(among.items if among else ())
-    return Remote(client.submit(partial(_shared, value), key=_name(_shared)))
+    # Dask's advice against a large value in a graph is to scatter it, and then it could be lost.
+    with _config_lock, config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+        return Remote(client.submit(partial(_shared, value), key=_name(_shared)))
 
 
 def broadcast(value: Value) -> Remote[Value]:

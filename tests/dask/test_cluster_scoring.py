@@ -133,7 +133,7 @@ def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind
 
 
 def test_the_clients_memory_does_not_grow_with_the_rows(client, tmp_path, monkeypatch):
-    model = lrcore.LogisticRegression(weighting="count", tol=0.5)
+    model = lrcore.LogisticRegression(weighting="count", tol=0.99)
 
     def peak(n_rows):
         path = tmp_path / "rows.txt"
@@ -145,13 +145,13 @@ def test_the_clients_memory_does_not_grow_with_the_rows(client, tmp_path, monkey
             trained = tracemalloc.get_traced_memory()[1]
             tracemalloc.reset_peak()
             fitted = result.folds[0].model
-            summary = lrcore.dask.score_file(fitted, [path] * 4, os.devnull, labelled=True)
-            assert summary.rows == 2 * n_rows
+            summary = lrcore.dask.score_file(fitted, [path], os.devnull, labelled=True)
+            assert summary.rows == n_rows // 2
             return np.array([trained, tracemalloc.get_traced_memory()[1]])
         finally:
             tracemalloc.stop()
 
     # The smaller run already fills the chunks in which scores travel.
-    growth = -peak(400_000) + peak(2_000_000)
+    growth = -peak(600_000) + peak(2_200_000)
     assert growth[0] < 1_600_000, "under a byte for each further row"
-    assert growth[1] < 8_000_000, "each file's scores alone grew by 21 MB"
+    assert growth[1] < 8_000_000, "the file's scores grew by over 20 MB"

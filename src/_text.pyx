@@ -50,7 +50,7 @@ cdef extern from "text_bits.h" nogil:
     uint64_t blanks64(Text text)
     int leading_digits16(Text text)
     int32_t match_of_four(Text slots, uint64_t head)
-    int list_bits(uint64_t bits, Text base, Text* out)
+    int list_bits(uint64_t bits, int usual, Text base, Text* out)
     bint convert_decimal(Text start, Text end, double* value)
 
 cdef enum:

@@ -189,16 +189,16 @@ inline int32_t match_of_four(const uint8_t* slots, uint64_t head) {
 #endif
 }
 
-// Writes `base + position` for each set bit, and returns their number. Up to 16 entries past those
-// are scribbled on: a fixed amount of work is cheaper than a mispredicted end of loop.
-inline int list_bits(uint64_t bits, const uint8_t* base, const uint8_t** out) {
+// Writes `base + position` for each set bit and returns their number. It fills `usual` entries (4 to
+// 16) even if there are fewer bits: fixed work is cheaper than a mispredicted branch.
+inline int list_bits(uint64_t bits, int usual, const uint8_t* base, const uint8_t** out) {
     const int count = count_bits(bits);
     const auto list = [&](int how_many) {
         for (int i = 0; i < how_many; ++i, bits &= bits - 1) {
             *out++ = base + lowest_bit(bits | uint64_t{1} << 63);
         }
     };
-    list(16);
+    list(usual);
     while (bits) list(4);
     return count;
 }

@@ -238,7 +238,9 @@ cdef class SvmlightReader(FieldReader):
         cdef Py_ssize_t i, count = 0
         for i in range(fields.count):
             start, end = fields.starts[i], fields.ends[i]
-            colon = skip_digits(start, end)
+            colon = start + leading_digits16(start)
+            if colon >= end or colon[0] != c":":  # more than 16 digits, or no entry
+                colon = skip_digits(start, end)
             if colon == start or colon == end or colon[0] != c":":
                 if is_query_id(start, end):
                     continue

@@ -48,10 +48,22 @@ cdef class Tally:
         self.ids.size = size
         return 0
 
-    cdef void clear(self) noexcept nogil:
+    cdef bint all_ones(self) noexcept nogil:
+        # Compared as integers, so that the loop vectorises.
+        cdef double one = 1
+        cdef uint64_t differences = 0
         cdef Py_ssize_t i
         for i in range(self.ids.size):
-            self.places.data[self.ids.data[i]] = 0
+            differences |= load64(<Text>(self.totals.data + i)) ^ load64(<Text>&one)
+        return not differences
+
+    cdef void clear(self) noexcept nogil:
+        cdef Id* places = self.places.data
+        cdef const Id* ids = self.ids.data
+        cdef Py_ssize_t i
+        for i in range(self.ids.size):
+            places[ids[i]] = 0
+        for i in range(self.ids.size):
             self.totals.data[i] = 0
         self.ids.size = 0
 
@@ -96,13 +108,23 @@ cdef class MatrixSink(Sink):
         return self.row.add(ids, values, count, self.names.count())
 
     cdef int end_row(self) except -1 nogil:
-        cdef Id* ids = self.row.ids.data
-        cdef double* totals = self.row.totals.data
+        if not self.values.size and self.row.all_ones():
+            self.indices.append(self.row.ids.data, self.row.ids.size)
+        elif not self.append_with_values():
+            return OVERFLOW
+        self.indptr.push(self.indices.size)
+        self.row.clear()
+        return NO_FAULT
+
+    cdef int append_with_values(self) except -1 nogil:
+        """Append the row's entries that are not zero. Return False if one is not finite."""
+        cdef const Id* ids = self.row.ids.data
+        cdef const double* totals = self.row.totals.data
         cdef Py_ssize_t i, count = self.row.ids.size, kept = 0
         cdef bint all_ones = True
         for i in range(count):
             if not isfinite(totals[i]):
-                return OVERFLOW
+                return False
             all_ones &= (totals[i] == 1) | (totals[i] == 0)
         cdef Id* indices = self.indices.room(count)
         cdef double* values = NULL
@@ -114,12 +136,10 @@ cdef class MatrixSink(Sink):
             if values:
                 values[kept] = totals[i]
             kept += totals[i] != 0
-        self.indptr.push(self.indices.size + kept)
         self.indices.size += kept
         if values:
             self.values.size += kept
-        self.row.clear()
-        return NO_FAULT
+        return True
 
     cdef void drop_row(self) noexcept nogil:
         self.row.clear()

@@ -25,13 +25,18 @@ cdef inline uint64_t inside(const Splitter* self) noexcept nogil:
     return (<uint64_t>1 << left) - 1 if left < 64 else ~<uint64_t>0
 
 
-cdef inline void list_tokens(Splitter* self, uint64_t word, uint64_t symbol) noexcept nogil:
-    """Step over 64 bytes. A run of `word` bits is a token, and so is each `symbol` bit."""
+cdef inline void list_tokens(
+    Splitter* self, uint64_t word, uint64_t symbol, int usual
+) noexcept nogil:
+    """Step over 64 bytes. A run of `word` bits is a token, and so is each `symbol` bit.
+
+    It is fastest when there are just under `usual` tokens.
+    """
     cdef uint64_t after_word = word << 1 | self.after_word
     cdef uint64_t starts = word & ~after_word | symbol
     cdef uint64_t ends = after_word & ~word | symbol << 1 | self.after_symbol
-    self.n_starts += list_bits(starts, self.next, self.tokens.starts + self.n_starts)
-    self.tokens.count += list_bits(ends, self.next, self.tokens.ends + self.tokens.count)
+    self.n_starts += list_bits(starts, usual, self.next, self.tokens.starts + self.n_starts)
+    self.tokens.count += list_bits(ends, usual, self.next, self.tokens.ends + self.tokens.count)
     self.after_word, self.after_symbol = word >> 63, symbol >> 63
     self.next += 64
 
@@ -50,7 +55,7 @@ cdef inline void consume(Splitter* self, Py_ssize_t count) noexcept nogil:
 cdef void split_fields(Splitter* self) noexcept nogil:
     """Fill the batch with the runs between ASCII blanks."""
     while self.tokens.count < BATCH and not split_done(self):
-        list_tokens(self, ~blanks64(self.next) & inside(self), 0)
+        list_tokens(self, ~blanks64(self.next) & inside(self), 0, 12)
 
 
 cdef inline uint64_t is_word_byte(uint8_t byte) noexcept nogil:
@@ -67,4 +72,4 @@ cdef void split_words(Splitter* self) noexcept nogil:
         after_letter = kinds.word << 1 | self.after_word
         before_letter = kinds.word >> 1 | is_word_byte(self.next[64]) << 63
         word = kinds.word | kinds.apostrophe & after_letter & before_letter
-        list_tokens(self, word, ~(word | kinds.space))
+        list_tokens(self, word, ~(word | kinds.space), 16)

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from lrcore.errors import UsageError
@@ -33,6 +33,13 @@ def checkpoint() -> None:
         raise CancelledError
 
 
+def _result(future: Future[Result]) -> Result:
+    # A wait without a timeout can sleep through a Ctrl-C that lands on another thread.
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
+
+
 class Workers:
     """A pool for the length of a `with` block. With one thread, tasks run in the caller's."""
 
@@ -53,7 +60,9 @@ class Workers:
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return the results in the order of the items."""
-        return list(map(task, items) if self.threads == 1 else self._pool.map(task, items))
+        if self.threads == 1:
+            return list(map(task, items))
+        return list(map(_result, [self._pool.submit(task, item) for item in items]))
 
     def stream(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield the results in order, taking only a few items ahead, so that memory is bounded."""
@@ -64,6 +73,6 @@ class Workers:
         for item in items:
             pending.append(self._pool.submit(task, item))
             if len(pending) > 2 * self.threads:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result(pending.popleft())

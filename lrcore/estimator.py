@@ -32,6 +32,8 @@ from lrcore.tuning import Trainer
 
 __all__ = ["LogisticRegression", "load"]
 
+_SETTINGS = {field.name for field in fields(Settings)}
+
 
 class LogisticRegression:
     """Logistic regression on sparse named features, with an unpenalised bias.
@@ -260,6 +262,11 @@ class LogisticRegression:
         """Write the model to one file, which appears whole or not at all."""
         save_model(self._model, path)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "threshold" and name in (*_SETTINGS, "features", "init", "threads"):
+            raise AttributeError(f"{name} cannot be changed; pass it to LogisticRegression(...)")
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         if self._fitted is None:
             return "<LogisticRegression: not fitted>"
@@ -271,8 +278,7 @@ class LogisticRegression:
     @classmethod
     def _of(cls, model: Model, threads: int | None = None) -> "LogisticRegression":
         """Wrap a fitted record, with the settings that it was trained under."""
-        known = {field.name for field in fields(Settings)}
-        settings = {name: value for name, value in model.settings.items() if name in known}
+        settings = {name: value for name, value in model.settings.items() if name in _SETTINGS}
         wrapped = cls(**settings, features=model.features, threads=threads)
         wrapped._adopt(model)
         return wrapped

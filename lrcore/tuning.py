@@ -130,6 +130,7 @@ class Trainer:
         if init is not None:
             require_same_features(init.features, data.features)
         self.data = data
+        self.continues = init is not None
         self._options = settings.solver_options(threads)
         weighting = settings.weighting or default_weighting(data, self._options, settings.l1, init)
         self._recipe = Recipe(weighting, settings.min_count, settings.l1, init)

@@ -111,7 +111,7 @@ def cross_validate(
         folds=results,
         description=split.description,
         penalty_curve=found.penalty_curve,
-        notes=tuning_notes(trainer.settings, found.penalty_curve),
+        notes=tuning_notes(trainer.settings, found.penalty_curve) + _init_notes(trainer),
         truth=data.codes,
         predicted=predicted,
         probabilities=found.probabilities,
@@ -138,6 +138,11 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
         threshold=threshold,
         model=partial(trainer.model, fit, threshold),
     )
+
+
+def _init_notes(trainer: Trainer) -> tuple[str, ...]:
+    caution = "If the model continued from was trained on these rows, the figures are too good."
+    return (caution,) if trainer.continues else ()
 
 
 def tuning_notes(settings: Settings, curve: PenaltyCurve | None) -> tuple[str, ...]:

@@ -181,6 +181,8 @@ def test_bad_settings_fail_at_once(settings):
 
 
 def test_what_cannot_work_is_a_named_error():
+    with pytest.raises(AttributeError, match="l1 cannot be changed"):
+        LogisticRegression().l1 = 3
     with pytest.raises(lrcore.UsageError, match="not fitted"):
         LogisticRegression().predict(ROWS)
     with pytest.raises(lrcore.InputError, match="two classes"):

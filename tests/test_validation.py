@@ -91,6 +91,11 @@ def test_a_folds_threshold_comes_from_the_other_folds():
         assert (scores > fold.threshold).tolist() == (scores >= lowest_positive).tolist()
 
 
+def test_continuing_from_a_model_warns_of_a_leak():
+    first = LogisticRegression().fit(*noisy_rows())
+    assert "too good" in cross_validate(LogisticRegression(init=first), *noisy_rows()).notes[0]
+
+
 def test_a_subclass_of_the_twin_is_what_runs():
     class Contrary(lrcore.pure.LogisticRegression):
         def margin(self, row):

@@ -10,7 +10,7 @@ from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
 from lrcore.data.text import TextFeatures
 from lrcore.errors import InputError, UsageError
 
-__all__ = ["read_arguments", "refuse_overwrite"]
+__all__ = ["check_output", "read_arguments"]
 
 
 def read_arguments(values: Values) -> tuple[list[str], Values]:
@@ -32,9 +32,15 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
     return paths, keywords
 
 
-def refuse_overwrite(output: str | None, *inputs: str | None) -> None:
-    """Keep a slip of the hand from replacing the user's data."""
-    if output and os.path.isfile(output):
+def check_output(output: str | None, *inputs: str | None) -> None:
+    """Refuse, before any work is done, a file that cannot be written or that is an input."""
+    if output is None:
+        return
+    if os.path.isdir(output):
+        raise UsageError(f"{output} is a folder; give the name of a file")
+    if not Path(output).parent.is_dir():
+        raise UsageError(f"{output}: its folder does not exist; make it first")
+    if os.path.isfile(output):
         for path in inputs:
             if path and os.path.exists(path) and os.path.samefile(output, path):
                 raise UsageError(f"{output} is also an input; choose another output")

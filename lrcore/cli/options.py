@@ -10,6 +10,7 @@ from lrcore.train.fitting import WEIGHTINGS
 
 __all__ = [
     "ENCODING",
+    "FOLDER",
     "FOLDS",
     "JSON",
     "LABELS",
@@ -204,6 +205,8 @@ FOLDS = Group(
     ),
     option("--seed", type=int, metavar="N", help="The seed of the shuffle.  [default: 0]"),
 )
+
+FOLDER = click.Path(file_okay=False)
 
 THREADS = option("--threads", type=int, metavar="N", help="Threads to use.  [default: every core]")
 JSON = option("--json", "as_json", is_flag=True, help="Print the results as JSON.")

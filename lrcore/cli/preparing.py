@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from lrcore.cli.inputs import read_arguments, refuse_overwrite
-from lrcore.cli.options import FOLDS, LABELS, LAYOUT, SOURCE, TEXT
+from lrcore.cli.inputs import check_output, read_arguments
+from lrcore.cli.options import FOLDER, FOLDS, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.printing import tell
 from lrcore.data.read import input_rows, read
 from lrcore.evaluate.folds import assign_folds
@@ -42,14 +42,14 @@ def features(output: str | None, weighting: str, to: Any, **values: Any) -> None
     lrcore features reviews.csv --ngrams 1 --stem --stop-words -o feature.txt
     """
     paths, keywords = read_arguments(values)
-    refuse_overwrite(output, *paths, values["pos"], values["neg"])
+    check_output(output, *paths, values["pos"], values["neg"])
     data = read(*paths, **keywords)
-    write_features(data, output, to, presence=weighting == "binary")
+    write_features(data, None if output == "-" else output, to, presence=weighting == "binary")
     tell(f"wrote {len(data):,} rows with {len(data.vocabulary):,} features")
 
 
 @click.command()
-@click.option("--out", required=True, metavar="DIR", help="The folder to write to.")
+@click.option("--out", required=True, type=FOLDER, help="The folder to write to.")
 @SOURCE
 @LAYOUT
 @LABELS

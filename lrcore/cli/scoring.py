@@ -7,9 +7,10 @@ import click
 import numpy as np
 
 from lrcore.cli import cluster
-from lrcore.cli.inputs import refuse_overwrite
+from lrcore.cli.inputs import check_output
 from lrcore.cli.options import (
     ENCODING,
+    FOLDER,
     JSON,
     LABELS,
     LAYOUT,
@@ -77,7 +78,7 @@ def predict(model: str, data: tuple[str, ...], output: str | None, **values: Any
     lrcore predict reviews.lrc new.txt.gz -o scores.tsv
     lrcore predict reviews.lrc new.csv --keep id -o scores.parquet
     """
-    refuse_overwrite(output, model)
+    check_output(output, model)
     fitted = load(model, threads=values["threads"])
     keywords = _SCORING.given(values)
     paths = list(data) if data or PAIR.given(values) else ["-"]
@@ -106,7 +107,7 @@ def evaluate(plain: bool, **values: Any) -> None:
 
 
 @click.command()
-@click.option("--out", metavar="DIR", help="Write sweep.csv and the two plots.")
+@click.option("--out", type=FOLDER, help="Write sweep.csv and the two plots.")
 @click.option("--min-precision", type=float, metavar="X", help="Find the best recall at this.")
 @click.option("--min-recall", type=float, metavar="X", help="Find the best precision at this.")
 @_PREDICTIONS

@@ -8,8 +8,9 @@ import numpy as np
 
 from lrcore import pure
 from lrcore.cli import cluster
-from lrcore.cli.inputs import read_arguments, refuse_overwrite
+from lrcore.cli.inputs import check_output, read_arguments
 from lrcore.cli.options import (
+    FOLDER,
     FOLDS,
     JSON,
     LABELS,
@@ -57,7 +58,7 @@ _FITTING = Group(
 
 
 @click.command()
-@click.option("--out", metavar="DIR", help="Write models, predictions, sweep, plots and a report.")
+@click.option("--out", type=FOLDER, help="Write models, predictions, sweep, plots and a report.")
 @click.option("--write-folds", is_flag=True, help="With --out, also write each fold's rows.")
 @click.option("--plain", is_flag=True, help="Print only four lines a fold.")
 @_FITTING
@@ -113,7 +114,9 @@ def train(output: str, **values: Any) -> None:
     lrcore train mail.tsv -o spam.lrc --penalty auto --min-precision 0.99
     """
     model, paths, keywords = _prepare(values)
-    refuse_overwrite(output, *paths, values["pos"], values["neg"])
+    if output == "-":
+        raise UsageError("a model cannot go to stdout; give -o the name of a file")
+    check_output(output, *paths, values["pos"], values["neg"])
     folds = FOLDS.given(values)
     if values["scheduler"]:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)

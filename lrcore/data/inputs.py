@@ -131,5 +131,5 @@ def require_same_features(
     ]
     raise UsageError(
         f"the data and the model have different text settings ({', '.join(differing)}); "
-        "make the data with the model's own, as in read(..., features=model.features)"
+        "leave out the text options, or in Python use read(..., features=model.features)"
     )

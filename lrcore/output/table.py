@@ -11,14 +11,14 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lrcore import _lines
-from lrcore._files import atomic_write
 from lrcore._lines import Escape
 from lrcore._types import Floats, Ids, Label, Mask, PathLike
 from lrcore.data.formats.base import Column
 from lrcore.data.labels import class_names, shown
-from lrcore.data.source import codec, content_suffix
+from lrcore.data.source import content_suffix
 from lrcore.data.spans import Spans
 from lrcore.errors import InputError, UsageError
+from lrcore.output.destination import open_output
 
 __all__ = ["OWN_NAMES", "Coded", "PredictionTable", "open_table", "style_of"]
 
@@ -75,7 +75,8 @@ class PredictionTable:
         """The first line. Plain TSV has none, so that its lines match the input's."""
         if self.style == "csv" or (self.style == "tsv" and (self.keep or self.all_classes)):
             cells = self._escaped(Spans.of(self.names))
-            return _lines.join_rows([cells.take(slice(i, i + 1)) for i in self._all], self._glue)
+            row = [cells.take(slice(index, index + 1)) for index in range(cells.n_rows)]
+            return _lines.join_rows([*row], self._glue)
         return b""
 
     def rows(
@@ -85,7 +86,7 @@ class PredictionTable:
 
         `scores` has a column for each class or a single one. A row predicted as -1 is NA.
         """
-        labels = [(predicted, class_names(self.classes))]
+        labels: list[Coded] = [(predicted, class_names(self.classes))]
         if self.truth:
             labels.insert(0, truth or (np.full(len(predicted), -1, np.int32), []))
         if self.style == "parquet":
@@ -95,10 +96,6 @@ class PredictionTable:
         cells += [self._label_cells(*column) for column in labels]
         cells += [_lines.format_numbers(column, digits, self._missing) for column in scores.T]
         return _lines.join_rows(cells, self._glue)
-
-    @property
-    def _all(self) -> range:
-        return range(len(self.names))
 
     @property
     def _missing(self) -> bytes:
@@ -171,9 +168,7 @@ def open_table(path: PathLike | None, table: PredictionTable) -> Iterator[Callab
         yield _to_stdout
         return
     with ExitStack() as stack:
-        file = stack.enter_context(atomic_write(path))
-        if compression := codec(path):
-            file = stack.enter_context(compression.open(file, "wb"))
+        file = stack.enter_context(open_output(path))
         if table.style == "parquet":
             yield stack.enter_context(_ParquetRows(file, table)).write
         else:

@@ -1,4 +1,4 @@
-"""The text outputs: the sweep, feature files and the plain list of metrics."""
+"""The text outputs: the sweep and feature files."""
 
 import logging
 import re
@@ -10,36 +10,20 @@ from typing import BinaryIO, Literal
 import numpy as np
 
 from lrcore import _lines
-from lrcore._files import atomic_write
 from lrcore._types import Ids, Label, Offsets, PathLike
 from lrcore.data.dataset import Dataset
 from lrcore.data.labels import class_names
 from lrcore.data.matrix import Matrix, row_blocks
 from lrcore.data.spans import Spans
 from lrcore.errors import InputError
-from lrcore.evaluate.result import FoldSummary
 from lrcore.evaluate.sweep import Sweep
 from lrcore.output.columns import blocks, exact_numbers, joined, name_spans
+from lrcore.output.destination import open_output
 
-__all__ = ["plain_lines", "write_features", "write_sweep_table"]
+__all__ = ["write_features", "write_sweep_table"]
 
 _ENTRIES_PER_BLOCK = 1 << 17
-_PLAIN_TITLES = {
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1 score",
-}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-
-
-def plain_lines(result: FoldSummary) -> str:
-    """Return four lines for each fold, to 14 significant digits."""
-    return "\n".join(
-        f"{title} = {getattr(fold.metrics, name):.14g}"
-        for fold in result.folds
-        for name, title in _PLAIN_TITLES.items()
-    )
 
 
 def write_sweep_table(sweeps: Sequence[Sweep], file: BinaryIO) -> None:
@@ -70,7 +54,7 @@ def write_features(
         labels, ranks = _one_word_labels(data.classes), None
     words = _concatenated(names, Spans.of(labels))
     n_blocks = 1 + len(matrix.indices) // _ENTRIES_PER_BLOCK
-    with nullcontext(sys.stdout.buffer) if path is None else atomic_write(path) as file:
+    with nullcontext(sys.stdout.buffer) if path is None else open_output(path) as file:
         for first, last in row_blocks(matrix.indptr, n_blocks):
             rows = matrix.take(slice(first, last))
             label_words = data.codes[first:last].astype(np.int64) + names.n_rows

@@ -32,5 +32,5 @@ def warn_of_stops(reports: Sequence[FitReport]) -> None:
         bounds = [report.bound for report in stopped if report.bound is not None]
         distance = f", at most {max(bounds):.1e} from the optimum" if bounds else ""
         passes = max(report.passes for report in stopped)
-        message = f"{which} stopped after {passes:,} passes{distance}: {cause}"
+        message = f"{which} stopped at pass {passes:,}{distance}: {cause}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import re
@@ -95,6 +96,11 @@ def test_a_feature_file_scores_text_once_its_making_is_declared(lrcore):
     assert json.loads(lrcore("explain", "declared.lrc", "loving it", "--json").out) == by_name
 
 
+def test_a_feature_file_is_compressed_as_its_name_says(lrcore, features):
+    lrcore("features", features, "-o", "f.txt.gz")
+    assert gzip.decompress(Path("f.txt.gz").read_bytes()).decode() == FEATURES
+
+
 def test_stop_words_from_a_file(lrcore):
     Path("t.txt").write_text("+1 a good film\n-1 a bad film\n")
     Path("stop.txt").write_bytes(b"\xef\xbb\xbfFilm\r\n\r\n")
@@ -128,6 +134,8 @@ def test_training_options_reach_the_model(lrcore, features):
         ("cv feature.txt --encoding klingon", "klingon"),
         ("train feature.txt -o feature.txt", "also an input"),
         ("train feature.txt -o nowhere/m.lrc", "nowhere/m.lrc"),
+        ("train feature.txt -o .", "is a folder"),
+        ("train feature.txt -o -", "stdout"),
         ("predict feature.txt feature.txt", "feature.txt"),
         ("eval feature.txt", "feature.txt"),
     ],

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import lrcore
+from lrcore.cli.printing import plain_lines
 from lrcore.evaluate.result import fold_table
-from lrcore.output.text import plain_lines
 
 
 def noisy(labels, **settings):
@@ -42,7 +42,7 @@ def test_the_table_shows_thresholds_only_where_they_differ():
 
 def test_plain_lines():
     result = noisy("ny")
-    lines = plain_lines(result).splitlines()
+    lines = [line for fold in result.folds for line in plain_lines(fold.metrics).splitlines()]
     titles = [line.split(" = ")[0] for line in lines]
     assert titles == ["Accuracy", "Precision", "Recall", "F1 score"] * 3
     assert lines[7] == f"F1 score = {result.folds[1].metrics.f1:.14g}"

@@ -189,7 +189,7 @@ inline int32_t match_of_four(const uint8_t* slots, uint64_t head) {
 #endif
 }
 
-// Writes `base + position` for each set bit and returns their number. It fills `usual` entries (4 to
+// Writes `base + position` for each set bit; returns their number. It fills `usual` entries (4 to
 // 16) even if there are fewer bits: fixed work is cheaper than a mispredicted branch.
 inline int list_bits(uint64_t bits, int usual, const uint8_t* base, const uint8_t** out) {
     const int count = count_bits(bits);

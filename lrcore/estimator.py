@@ -1,5 +1,6 @@
 """The front door: LogisticRegression, and `load`."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from lrcore.data.dataset import Dataset
 from lrcore.data.formats.choose import Paths
 from lrcore.data.inputs import as_dataset
 from lrcore.data.text import TextFeatures
-from lrcore.errors import UsageError
+from lrcore.errors import DataWarning, UsageError
 from lrcore.evaluate.folds import assign_folds
 from lrcore.evaluate.metrics import decide
 from lrcore.evaluate.result import PenaltyCurve
@@ -129,6 +130,9 @@ class LogisticRegression:
         fit = trainer.fit(search)
         warn_of_stops([fit.report])
         self._adopt(trainer.model(fit, threshold))
+        if len(data.vocabulary) and not len(self.weights):
+            advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
+            warnings.warn(advice, DataWarning, stacklevel=2)
         self._penalty_curve = search.penalty_curve if search else None
         return self
 

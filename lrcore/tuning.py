@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from lrcore._progress import progress
 from lrcore._simd import kernels
 from lrcore._types import Floats, Mask, Offsets
 from lrcore.data.dataset import Dataset
@@ -129,6 +130,8 @@ class Trainer:
         settings.require_classes(len(data.classes))
         if init is not None:
             require_same_features(init.features, data.features)
+            if data.from_text and init.features is None:
+                raise UsageError("the model to continue from was trained on features, not raw text")
         self.data = data
         self.continues = init is not None
         self._options = settings.solver_options(threads)
@@ -140,7 +143,8 @@ class Trainer:
         """Fit all the rows, at the penalty that the search found if there was one."""
         penalty = search.fits[0].penalty if search else penalties_to_try(self.settings, {})[0]
         weights = self._with_class_weights(self.data.row_weights)
-        return fit_grid(self.data, [weights], [penalty], self._recipe, self._options)[0][0]
+        with progress("fitting"):
+            return fit_grid(self.data, [weights], [penalty], self._recipe, self._options)[0][0]
 
     def fit_folds(self, folds: Folds) -> FoldFits:
         """Fit every fold at every penalty, and keep the penalty of the least held-out log loss."""
@@ -149,7 +153,8 @@ class Trainer:
             self._with_class_weights(own * (folds.of_row != fold)) for fold in range(folds.count)
         ]
         fit = partial(fit_grid, self.data, training, recipe=self._recipe, options=self._options)
-        return FoldFits(folds, *search_penalties(self.settings, fit, self._fold_scorer(folds)))
+        with progress("cross-validating"):
+            return FoldFits(folds, *search_penalties(self.settings, fit, self._fold_scorer(folds)))
 
     def threshold(self, search: FoldFits | None, rows: Offsets | slice = slice(None)) -> float:
         """Return the given threshold, or choose one on these rows' out-of-fold probabilities."""

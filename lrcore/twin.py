@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 
 from lrcore import pure
+from lrcore._progress import progress
 from lrcore.data.dataset import Dataset
 from lrcore.data.vocabulary import Vocabulary
 from lrcore.errors import ConvergenceWarning, UsageError
@@ -36,8 +37,12 @@ class TwinTrainer(Trainer):
         return self._fit(self._twin_data)
 
     def fit_folds(self, folds: Folds) -> FoldFits:
-        training = (np.flatnonzero(folds.of_row != fold) for fold in range(folds.count))
-        fits = [self._fit(self._twin_data.take(rows.tolist())) for rows in training]
+        fits = []
+        with progress("cross-validating", folds.count, "fold") as bar:
+            for fold in range(folds.count):
+                training = np.flatnonzero(folds.of_row != fold).tolist()
+                fits.append(self._fit(self._twin_data.take(training)))
+                bar.update()
         return FoldFits(folds, fits)
 
     def _fit(self, training: pure.Dataset) -> Fit:

@@ -180,6 +180,12 @@ def test_bad_settings_fail_at_once(settings):
         LogisticRegression(**settings)
 
 
+@pytest.mark.parametrize("settings", [{"min_count": 5}, {"l1": 100}])
+def test_a_model_without_features_warns(settings):
+    with pytest.warns(lrcore.DataWarning, match="no feature"):
+        LogisticRegression(**settings).fit(ROWS, [0, 1])
+
+
 def test_what_cannot_work_is_a_named_error():
     with pytest.raises(AttributeError, match="l1 cannot be changed"):
         LogisticRegression().l1 = 3
@@ -189,6 +195,8 @@ def test_what_cannot_work_is_a_named_error():
         LogisticRegression().fit(ROWS, [1, 1])
     with pytest.raises(lrcore.InputError, match="two classes"):
         LogisticRegression().fit(ROWS, [0, 1], weight=[0, 1])
+    with pytest.raises(lrcore.UsageError, match="not raw text"):
+        LogisticRegression(init=LogisticRegression().fit(ROWS, [0, 1])).fit(["a", "b"], [0, 1])
     with pytest.raises(lrcore.UsageError, match="--stem"):
         LogisticRegression().fit(ROWS, [0, 1]).predict(["raw text"])
     with pytest.raises(lrcore.UsageError, match="two classes"):

@@ -1,7 +1,9 @@
 """The `lrcore` command: its subcommands, and how it reports trouble."""
 
+import io
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -47,7 +49,11 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     warnings.showwarning = lambda message, *_, **__: logger.warning("warning: %s", message)
-    show_progress.set(sys.stderr.isatty())
+    show_progress(sys.stderr.isatty())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Leaving by an exception lets the writers remove their temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         status = lrcore.main(args, prog_name="lrcore", standalone_mode=False)
         sys.stdout.flush()

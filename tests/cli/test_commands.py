@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import LogisticRegression as Reference
 
 FEATURES = "+1 good 2 film 1\n-1 bad 1 film 1\n+1 fine 1 good 1\n-1 dull 1 bad 2\n" * 5
+ENDLESS = ("--solver", "gd", "--penalty", "0", "--tol", "0", "--threads", "2")
 
 
 @pytest.fixture
@@ -170,9 +172,33 @@ def test_a_closed_pipe_ends_quietly(lrcore):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_ctrl_c_ends_an_endless_fit_quietly(lrcore, features):
-    endless = ("--solver", "gd", "--penalty", "0", "--tol", "0", "--max-passes", "9999999999")
-    with start("cv", features, *endless, "--threads", "2") as process:
+    with start("cv", features, *ENDLESS) as process:
         while "rows" not in process.stderr.readline():
             assert process.poll() is None
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1].strip() == ""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_terminal_shows_progress_from_worker_threads(lrcore, features):
+    import pty
+
+    reader, terminal = pty.openpty()
+    command = [sys.executable, "-m", "lrcore", "cv", features, *ENDLESS]
+    environment = {**os.environ, "TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
+    with subprocess.Popen(command, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        shown = b""
+        while b"step" not in shown and select.select([reader], [], [], 60)[0]:
+            shown += os.read(reader, 1000)
+        process.terminate()
+    os.close(reader)
+    assert re.search(rb"cross-validating \[.*step", shown)
+    assert process.returncode == 128 + signal.SIGTERM
+
+
+def test_names_that_the_console_cannot_show_are_escaped(lrcore, monkeypatch):
+    Path("f.txt").write_text("+1 良 1\n-1 bad 1\n", encoding="utf-8")
+    lrcore("train", "f.txt", "-o", "m.lrc")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "\\u826f" in lrcore("weights", "m.lrc").out

@@ -12,7 +12,7 @@ from lrcore._simd import kernels
 from lrcore._types import Floats, Mask, Offsets
 from lrcore.data.dataset import Dataset
 from lrcore.data.inputs import require_same_features
-from lrcore.errors import InputError
+from lrcore.errors import InputError, UsageError
 from lrcore.evaluate.folds import Folds
 from lrcore.evaluate.metrics import row_losses
 from lrcore.evaluate.result import PenaltyCurve

@@ -1,9 +1,11 @@
 """What `cv`, `train` and `predict` do under `--scheduler`. Dask is imported only then."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from lrcore import __version__
 from lrcore.cli.options import Values
 from lrcore.cli.printing import class_counts, tell
 from lrcore.errors import UsageError
@@ -76,9 +78,11 @@ def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> 
 def _connected(address: str) -> Iterator[None]:
     """Make the cluster at `address` the current one, or say why it cannot be used."""
     try:
-        from distributed import Client, KilledWorker
+        from distributed import CancelledError, Client, KilledWorker
     except ImportError:
         raise UsageError('--scheduler needs Dask: pip install "lrcore[dask]"') from None
+    # Dask logs a traceback for each lost connection. The failures that matter are raised.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError):
@@ -90,9 +94,27 @@ def _connected(address: str) -> Iterator[None]:
         if not client.nthreads():
             tell(f"waiting for a worker; start one with: dask worker {address}")
             client.wait_for_workers(1)
+        _require_same_version(client)
         try:
             yield
         except KilledWorker:
             raise OSError(
                 "several workers died on the same task; use smaller files or give them more memory"
             ) from None
+        except CancelledError:
+            raise OSError(f"the scheduler at {address} stopped, or cancelled the work") from None
+
+
+def _require_same_version(client: Any) -> None:
+    # A local function travels by value, so it runs even where lrcore is missing.
+    def installed() -> str:
+        try:
+            import lrcore
+        except ImportError:
+            return "no lrcore"
+        return f"lrcore {lrcore.__version__}"
+
+    found = {"the scheduler": client.run_on_scheduler(installed), **client.run(installed)}
+    for place, version in found.items():
+        if version != f"lrcore {__version__}":
+            raise UsageError(f"{place} has {version}; install lrcore {__version__} there")

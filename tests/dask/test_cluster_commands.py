@@ -39,6 +39,12 @@ def test_train_predict_and_cv(client, reviews, shards, tmp_path):
     assert len((tmp_path / "results/predict.txt").read_text().splitlines()) == 90
 
 
+def test_a_cluster_of_another_version(client, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "99")
+    with pytest.raises(lrcore.UsageError, match=r"has lrcore .*; install lrcore 99 there"):
+        cluster.fit(client.scheduler.address, lrcore.LogisticRegression(), ["rows.txt"], {}, {})
+
+
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)

@@ -185,3 +185,16 @@ def test_refusals(both):
         lrcore.dask.fit(LogisticRegression(class_weight={"pos": 0}), spread)
     with pytest.raises(lrcore.UsageError, match="more folds"):
         lrcore.dask.cross_validate(LogisticRegression(), spread, folds=151)
+
+
+def test_only_vectors_travel(client, tmp_path):
+    def moved():
+        sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        return sum(sent.values())
+
+    (path := tmp_path / "rows.txt").write_text("1 a 1 b 2\n0 b 1 c 1\n1 c 3\n0 a 2\n" * 100_000)
+    data = lrcore.dask.read(path, path)
+    before = moved()
+    model = lrcore.dask.fit(LogisticRegression(weighting="tfidf"), data)
+    assert model.report.passes > 5
+    assert 0 < moved() - before < len(data), "under a byte a row, over all the passes"

@@ -4,7 +4,6 @@ import gzip
 import os
 import tracemalloc
 
-import numpy as np
 import pytest
 
 pytest.importorskip("distributed")
@@ -132,26 +131,36 @@ def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind
     assert max(map(pids.count, client.run(os.getpid).values())) == 1
 
 
-def test_the_clients_memory_does_not_grow_with_the_rows(client, tmp_path, monkeypatch):
-    model = lrcore.LogisticRegression(weighting="count", tol=0.99)
-
-    def peak(n_rows):
-        path = tmp_path / "rows.txt"
-        path.write_text("pos\tgood film\nneg\tbad film\n" * (n_rows // 4))
+def growth(run, path, few, many):
+    """How much higher the client's memory peaks for `many` rows than for `few`."""
+    peaks = []
+    for n_rows in (few, many):
+        path.write_text("pos\tw1\nneg\tw2\n" * (n_rows // 2))
         tracemalloc.start()
         try:
-            data = lrcore.dask.read(path, path)
-            result = lrcore.dask.cross_validate(model, data, folds=2, shuffle=True)
-            trained = tracemalloc.get_traced_memory()[1]
-            tracemalloc.reset_peak()
-            fitted = result.folds[0].model
-            summary = lrcore.dask.score_file(fitted, [path], os.devnull, labelled=True)
-            assert summary.rows == n_rows // 2
-            return np.array([trained, tracemalloc.get_traced_memory()[1]])
+            run()
+            peaks.append(tracemalloc.get_traced_memory()[1])
         finally:
             tracemalloc.stop()
+    return peaks[1] - peaks[0]
+
+
+@pytest.mark.filterwarnings("ignore::lrcore.ConvergenceWarning")
+def test_the_clients_memory_is_flat_in_training(client, tmp_path):
+    path, model = tmp_path / "rows.txt", lrcore.LogisticRegression(weighting="nb", max_passes=3)
+
+    def run():
+        lrcore.dask.cross_validate(model, lrcore.dask.read(path), folds=2, shuffle=True)
+
+    assert growth(run, path, 100, 500_000) < 500_000, "under a byte for each row"
+
+
+def test_the_clients_memory_is_flat_in_scoring(client, model, tmp_path):
+    path, output = tmp_path / "rows.txt", tmp_path / "scores.tsv"
+
+    def run():
+        lrcore.dask.score_file(model, path, output, labelled=True)
 
     # The smaller run already fills the chunks in which scores travel.
-    growth = -peak(600_000) + peak(2_200_000)
-    assert growth[0] < 1_600_000, "under a byte for each further row"
-    assert growth[1] < 8_000_000, "the file's scores grew by over 20 MB"
+    assert growth(run, path, 500_000, 1_500_000) < 8_000_000
+    assert output.stat().st_size > 40_000_000

@@ -35,6 +35,7 @@ class Bayes:
     scale: Floats
     """The regression's column scale: rare and telling features are penalised least."""
     words: Mask
+    """Marks the features that are single words."""
 
     @classmethod
     def of(cls, statistics: ColumnStatistics, kept: Mask, words: Mask) -> "Bayes":
@@ -49,7 +50,7 @@ class Bayes:
         scale = (statistics.strength(ratios) + 1) * rarity
         scale *= np.sqrt(_ROW_ENERGY / ((rows * scale**2).sum() / entries or 1.0))
         ratios *= rarity[:, np.newaxis]
-        return cls(*(_spread(values, kept) for values in (ratios, rarity, scale)), words)
+        return cls(_spread(ratios, kept), _spread(rarity, kept), _spread(scale, kept), words)
 
     def weights(self) -> Floats:
         """(n_features, width, 3): the weights of the naive Bayes components."""
@@ -76,7 +77,8 @@ def base_margins(class_rows: Floats) -> Floats:
     """(width,): the margins that the sizes of the classes alone would give."""
     # The floor keeps a class finite when the training rows lack it.
     logs: Floats = np.log(np.maximum(class_rows / class_rows.sum(), 1e-12))
-    return logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
+    base: Floats = logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
+    return base
 
 
 def mix_of(

@@ -38,7 +38,7 @@ class Continuation:
         continuation = cls(_with_classes(old, data), old.vocabulary.locate(data.vocabulary))
         shared = int(continuation.known.sum())
         logging.getLogger("lrcore").info(
-            f"continuing: {shared:,} of the model's features are refitted to the new rows, "
+            f"continuing: {shared:,} of the model's features are refitted to the new rows alone, "
             f"{len(old.vocabulary) - shared:,} that these rows lack keep their weights"
         )
         return continuation

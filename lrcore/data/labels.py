@@ -235,10 +235,11 @@ def _check_classes(
     rare = counts < STRAY_SHARE * counts.sum()
     if np.count_nonzero(~rare) == 2:
         row, index = first_row(rare[codes])
+        common = [classes[code] for code in np.flatnonzero(~rare).tolist()]
         raise blame(
             row,
             f"the label {shown(classes[codes[index]])} is on only {counts[codes[index]]:,} of "
-            f"{counts.sum():,} rows, beside {listed([classes[i] for i in np.flatnonzero(~rare)])}; "
+            f"{counts.sum():,} rows, beside {listed(common)}; "
             "correct or remove this row, or list every class with --classes",
         )
     if from_file and (counts == 1).any():

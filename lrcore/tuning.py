@@ -190,7 +190,7 @@ class Trainer:
         def sides(fold: int) -> list[tuple[Mask, int, Floats]]:
             """For the held-out rows and the others: which, how many, and their share of a mean."""
             masks = (folds.of_row == fold, folds.of_row != fold)
-            return [(rows, np.count_nonzero(rows), _shares(weights * rows)) for rows in masks]
+            return [(rows, int(rows.sum()), _shares(weights * rows)) for rows in masks]
 
         def score(fold: int, fit: Fit) -> tuple[float, ...]:
             right = likeliest(fit.margins) == codes

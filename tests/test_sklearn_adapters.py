@@ -28,8 +28,12 @@ def test_same_answers(n_classes, settings):
         300, 8, n_informative=5, n_redundant=0, n_classes=n_classes, flip_y=0.2, random_state=0
     )
     settings = {"C": 0.1, "tol": 1e-12, **settings}
-    solver = "saga" if "l1_ratio" in settings else "newton-cg"
-    theirs = linear_model.LogisticRegression(solver=solver, max_iter=9999, **settings).fit(X, y)
+    theirs = linear_model.LogisticRegression(solver="newton-cg", max_iter=9999, **settings)
+    if "l1_ratio" in settings:
+        theirs.solver = "saga"
+        if getattr(theirs, "penalty", None) == "l2":  # before scikit-learn 1.8
+            theirs.penalty = "elasticnet"
+    theirs.fit(X, y)
     ours = LogisticRegression(**settings).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)

@@ -25,7 +25,10 @@ def features(lrcore):
 
 
 def test_cv_writes_everything(lrcore):
-    run = lrcore("cv", "--example", "--out", "results", "--write-folds", "--folds", 2, "--json")
+    tight = ("--tol", 1e-12)
+    run = lrcore(
+        "cv", "--example", "--out", "results", "--write-folds", "--folds=2", *tight, "--json"
+    )
     assert "model-labelled" in run.err
     per_fold = {f"{kind}{i}.txt" for kind in ("model", "predict", "train", "test") for i in (0, 1)}
     assert set(os.listdir("results")) == per_fold | {
@@ -38,11 +41,11 @@ def test_cv_writes_everything(lrcore):
 
     lrcore("split", "--example", "--folds", 2, "--out", "split")
     assert Path("split/test1.txt").read_bytes() == Path("results/test1.txt").read_bytes()
-    lrcore("train", "split/train1.txt", "-o", "m.lrc")
+    lrcore("train", "split/train1.txt", "-o", "m.lrc", *tight)
     for model in ("m.lrc", "results/model1.txt"):
         lrcore("predict", model, "split/test1.txt", "--labelled", "-o", "p.txt")
         expected = np.loadtxt("results/predict1.txt")
-        np.testing.assert_allclose(np.loadtxt("p.txt"), expected, atol=5e-3)
+        np.testing.assert_allclose(np.loadtxt("p.txt"), expected, atol=1e-4)
 
 
 def test_the_backends_print_the_same_plain_lines(lrcore, features):

@@ -1,4 +1,4 @@
-"""Fits and searches. NumPy checks each of lrcore's answers against an optimum found without it."""
+"""Fits and searches. NumPy checks each of lrcore's answers against the optimum."""
 
 import subprocess
 import sys

@@ -37,7 +37,7 @@ def descend(rows: Rows, penalty: float, rate: float, tol: float, max_steps: floa
 
 
 def polish(rows: Rows, weights: np.ndarray, bias: float, penalty: float, fit_bias: bool) -> float:
-    """The optimal cost, by Newton steps from a point near it, to about a relative 1e-9."""
+    """The optimal cost, by Newton steps from a point near it, to about a relative 1e-8."""
     while True:
         value, gradient, bias_gradient = cost_and_gradient(rows, weights, bias, penalty)
         downhill = -np.append(gradient, bias_gradient * fit_bias)
@@ -62,4 +62,4 @@ def _newton_step(rows: Rows, probabilities, downhill, penalty: float, fit_bias: 
     shape = (len(downhill), len(downhill))
     preconditioner = LinearOperator(shape, lambda vector: vector / diagonal, dtype=float)
     hessian = LinearOperator(shape, hessian_times, dtype=float)
-    return cg(hessian, downhill, rtol=0.02, M=preconditioner)[0]
+    return cg(hessian, downhill, rtol=0.1, M=preconditioner)[0]

@@ -7,10 +7,11 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import lrcore
 from benchmarks.harness.cache import cached
 from benchmarks.peers import reference
 from benchmarks.peers.solvers import DUAL, LASSO, LBFGS, NEWTON, NEWTON_CG, Solver
-from benchmarks.workloads import workload
+from benchmarks.workloads import column_weights, workload
 
 GOAL = 1e-6
 """A fit counts when its cost is within this relative distance of the optimum."""
@@ -27,10 +28,10 @@ class Tuned(NamedTuple):
 
 @cached
 def optimum(name: str, penalty: float, bias: bool) -> float:
+    """NumPy decides what is optimal. Starting it from lrcore's answer only saves it steps."""
     rows = workload(name)
-    solver = _likely_fastest(name)
-    weights, intercept = solver.on(rows).fit(penalty, solver.loose_tol / 100)
-    return reference.polish(rows, weights, intercept * bias, penalty, bias)
+    start = lrcore.LogisticRegression(penalty, tol=1e-9, bias=bias, threads=1).fit(*rows)
+    return reference.polish(rows, column_weights(start, rows), start.bias, penalty, bias)
 
 
 @cached

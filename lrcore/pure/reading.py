@@ -8,7 +8,7 @@ from itertools import islice
 
 from lrcore._types import Label, PathLike
 from lrcore.data.labels import encode_labels
-from lrcore.errors import InputError, UsageError
+from lrcore.errors import InputError, RowError, UsageError
 
 __all__ = ["Dataset", "read"]
 
@@ -22,6 +22,10 @@ class Dataset:
     rows: Sequence[Mapping[str, float]]
     codes: Sequence[int]
     classes: tuple[Label, ...] = (0, 1)
+
+    def __post_init__(self) -> None:
+        if len(self.codes) != len(self.rows) or not set(self.codes) <= {0, 1}:
+            raise InputError("each row needs one code, 0 or 1")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,7 +51,7 @@ def read(
         raise UsageError(f"the pure backend has no {', '.join(unsupported)}; use the compiled one")
     if format not in (None, "pairs", "svmlight"):
         raise UsageError(f"the pure backend reads pairs and svmlight, not {format}")
-    labels, rows = [], []
+    labels, rows, places = [], [], []
     for path in paths:
         svmlight = format == "svmlight" if format else _looks_like_svmlight(path, encoding)
         parse = _parse_svmlight if svmlight else _parse_pairs
@@ -60,7 +64,13 @@ def read(
                 hint = "the pure backend reads only pairs and svmlight files"
                 raise InputError(f"{error}; {hint}", path, line) from None
             labels.append(label)
-    codes, found = encode_labels(labels, positive=positive, classes=classes)
+            places.append((path, line))
+    if not rows:
+        raise InputError("there are no rows", paths[0] if paths else None)
+    try:
+        codes, found = encode_labels(labels, positive=positive, classes=classes)
+    except RowError as error:
+        raise InputError(error.reason, *places[error.row]) from None
     if len(found) > 2:
         raise UsageError(f"the pure backend fits two classes, not {len(found)}")
     return Dataset(rows, codes.tolist(), tuple(found))
@@ -103,8 +113,8 @@ def _parse_svmlight(fields: list[str]) -> dict[str, float]:
     for field in fields:
         entry, comment, _ = field.partition("#")
         name, colon, value = entry.partition(":")
-        if colon and name.isdigit():
-            names.append(name)
+        if colon and name.isascii() and name.isdigit():
+            names.append(name.lstrip("0") or "0")
             values.append(value)
         elif entry and name != "qid":
             raise ValueError(f'"{field}" is not id:value')

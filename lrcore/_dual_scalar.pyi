@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from lrcore.train.dual_lanes import State
 
 def row_squares(matrix: Compact, squares: Floats) -> None: ...
 
+@final
 class Loops:
     def __init__(self, matrix: Compact, state: State) -> None: ...
     def weigh(self, lane: int, source: Floats, penalty: float, row_weights: Floats) -> None: ...

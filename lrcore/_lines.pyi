@@ -11,9 +11,10 @@ _Spans: TypeAlias = tuple[_Bytes, Offsets, Offsets]
 
 class LabelStyle(IntEnum):
     FIRST_WORD = 0
-    BEFORE_TAB = 1
-    SVMLIGHT = 2
-    FASTTEXT = 3
+    PAIRS = 1
+    BEFORE_TAB = 2
+    SVMLIGHT = 3
+    FASTTEXT = 4
 
 class RowKind(IntEnum):
     DATA = 0

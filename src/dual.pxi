@@ -81,6 +81,8 @@ def row_squares(matrix, double[::1] squares):
             squares[row] = row_square(rows, row)
 
 
+@cython.final
+@cython.auto_pickle(False)
 cdef class Loops:
     """Loops over the arrays of a `State`, which has 1, 4 or 8 lanes and under 2^32 rows.
 

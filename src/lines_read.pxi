@@ -2,6 +2,7 @@
 
 cpdef enum LabelStyle:
     FIRST_WORD
+    PAIRS  # as FIRST_WORD, but only ASCII blanks end it
     BEFORE_TAB
     SVMLIGHT
     FASTTEXT
@@ -74,6 +75,13 @@ def invalid_rows(spans):
 
 
 cdef inline Cursor skip_blanks(Cursor at, Cursor end) noexcept nogil:
+    while at < end and (at[0] == b" " or b"\t" <= at[0] <= b"\r"):
+        at += 1
+    return at
+
+
+cdef inline Cursor skip_unprinted(Cursor at, Cursor end) noexcept nogil:
+    """Also skip control characters, such as the Ctrl-Z that ends some files."""
     while at < end and at[0] <= b" ":
         at += 1
     return at
@@ -81,6 +89,17 @@ cdef inline Cursor skip_blanks(Cursor at, Cursor end) noexcept nogil:
 
 cdef inline Cursor skip_word(Cursor at, Cursor end) noexcept nogil:
     while at < end and at[0] > b" ":
+        at += 1
+    return at
+
+
+cdef inline Cursor skip_text_word(Cursor at, Cursor end) noexcept nogil:
+    """Also stop at a no-break space or an ideographic space."""
+    while at < end and at[0] > b" ":
+        if end - at >= 2 and at[0] == 0xC2 and at[1] == 0xA0:
+            break
+        if end - at >= 3 and at[0] == 0xE3 and at[1] == 0x80 and at[2] == 0x80:
+            break
         at += 1
     return at
 
@@ -125,7 +144,7 @@ cdef inline bint is_marked(Cursor at, Cursor end) noexcept nogil:
 
 cdef inline Cut cut_fasttext(Cursor at, Cursor end) noexcept nogil:
     """The label is the first word or the last, whichever is marked."""
-    cdef Cursor word_end = skip_word(at, end), rest = skip_blanks(word_end, end), last
+    cdef Cursor word_end = skip_text_word(at, end), rest = skip_blanks(word_end, end), last
     if is_marked(at, end):
         return Cut(
             at + MARK_SIZE, word_end, rest, end, SEVERAL_LABELS if is_marked(rest, end) else DATA
@@ -141,7 +160,7 @@ cdef inline Cut cut_fasttext(Cursor at, Cursor end) noexcept nogil:
 
 
 cdef inline Cut cut_label(Cursor start, Cursor end, LabelStyle style) noexcept nogil:
-    cdef Cursor at = skip_blanks(start, end), label_end
+    cdef Cursor at = skip_unprinted(start, end), label_end
     if at == end:
         return Cut(end, end, end, end, BLANK)
     if style == FASTTEXT:
@@ -150,7 +169,7 @@ cdef inline Cut cut_label(Cursor start, Cursor end, LabelStyle style) noexcept n
         label_end = find_byte(start, end, b"\t")
         if label_end < end:
             return Cut(start, label_end, label_end + 1, end, DATA)
-    label_end = skip_word(at, end)
+    label_end = skip_word(at, end) if style in (PAIRS, SVMLIGHT) else skip_text_word(at, end)
     if style == SVMLIGHT:
         if at[0] == b"#":
             return Cut(end, end, end, end, COMMENT)

@@ -85,7 +85,7 @@ cdef inline Cursor skip_digits(Cursor at, Cursor end) noexcept nogil:
 
 cdef bint is_formula(Cursor at, Cursor end) noexcept nogil:
     """Whether a spreadsheet would compute the cell. It leaves a signed number alone."""
-    at = skip_blanks(at, end)
+    at = skip_unprinted(at, end)
     if at == end or at[0] not in b"=@+-":
         return False
     if at[0] in b"=@":

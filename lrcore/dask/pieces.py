@@ -1,7 +1,7 @@
 """Inputs that were read apart, and how they come to share their columns and classes."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import attrgetter
@@ -40,6 +40,7 @@ class _Outline:
     name: str
     syntax: str
     features: TextFeatures | None
+    columns: Mapping[str, str]
     n_rows: int
     n_entries: int
     spellings: list[_Spelling]
@@ -79,7 +80,9 @@ class Piece:
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
         checksum = zlib.crc32(rows.vocabulary.to_buffers()[0], checksum)
         sizes = len(rows), len(matrix.indices)
-        outline = _Outline(name, syntax, rows.features, *sizes, spellings, [*notes], checksum)
+        outline = _Outline(
+            name, syntax, rows.features, rows.columns, *sizes, spellings, [*notes], checksum
+        )
         return cls(matrix, rows.vocabulary, codes, weights, outline)
 
     def __sizeof__(self) -> int:
@@ -115,6 +118,7 @@ def assemble(
         found,
         features=outlines[0].features,
         from_text=outlines[0].syntax == "text",
+        columns=outlines[0].columns,
     )
     sizes = (sum(outline.n_rows for outline in outlines[group]) for group in groups)
     return Dataset(

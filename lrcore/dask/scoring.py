@@ -19,6 +19,7 @@ from lrcore.data.formats.choose import Inputs, Paths
 from lrcore.errors import InputError
 from lrcore.estimator import LogisticRegression
 from lrcore.output.table import PredictionTable, open_table, style_of
+from lrcore.score.expect import check_coverage
 from lrcore.score.scorer import Scorer
 from lrcore.score.stream import ScoreSummary, Scoring, refuse_overwrite
 
@@ -91,7 +92,8 @@ def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Outpu
     with held_notes() as notes, closing(scoring.jobs()) as jobs:
         table, tasks = scoring.start(jobs, table)
         blocks = [task() for task in tasks]
-    rows, skipped = sum(block.rows for block in blocks), sum(block.skipped for block in blocks)
+        rows, skipped = sum(block.rows for block in blocks), sum(block.skipped for block in blocks)
+        check_coverage(file, rows - skipped, sum(block.informed for block in blocks))
     first_fault = next((block.first_fault for block in blocks if block.first_fault), None)
     pieces = (piece for block in blocks for piece in block.pieces)
     return Output(_Scored(table, rows, skipped, first_fault, notes), pieces)

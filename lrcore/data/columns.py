@@ -114,4 +114,6 @@ def _as_arrow(texts: Any) -> Any:
     value_type = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
     if str(value_type) not in ("string", "large_string", "string_view", "null"):
         raise InputError(f"expected a column of texts, not of {texts.type}")
+    if pa.types.is_dictionary(texts.type):  # Arrow cannot decode one of string views
+        texts = texts.cast(pa.dictionary(texts.type.index_type, pa.large_string()))
     return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])

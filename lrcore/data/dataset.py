@@ -1,7 +1,7 @@
 """Labelled rows of named features."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ class Dataset:
     row_weights: Floats | None = None
     texts: Callable[[Sequence[int]], list[str]] | None = None
     """Fetches the raw text of the given rows, where the source can still be read."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The names of a table's "text" and "label" columns, where the user had to choose them."""
 
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:

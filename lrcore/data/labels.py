@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lrcore._types import Ids, Label, Mask, Offsets
-from lrcore.errors import DataWarning, InputError, UsageError
+from lrcore.errors import DataWarning, InputError, RowError, UsageError
 
 __all__ = [
     "Blame",
@@ -37,6 +37,10 @@ FirstRow = Callable[[Mask], tuple[int, int]]
 
 STRAY_SHARE = 0.001
 POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
+_MOST_NOTES = 10
+_REMOVE = (
+    "if this is a title, a header or a note, remove it, or else list every class with --classes"
+)
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
 
 
@@ -114,7 +118,7 @@ def encode_labels(
 
 
 def _blame_row(row: int, reason: str) -> InputError:
-    return InputError(f"row {row}: {reason}")
+    return RowError(reason, row)
 
 
 def distinct_labels(labels: Any) -> tuple[Ids, list[Any]]:
@@ -242,10 +246,34 @@ def _check_classes(
             f"{counts.sum():,} rows, beside {listed(common)}; "
             "correct or remove this row, or list every class with --classes",
         )
+    if not from_file and 2 * np.count_nonzero(counts == 1) > max(len(classes), 16):
+        _check_many_labels(classes, int(counts.sum()))
+    if from_file:
+        _check_top_lines(codes, first_row, classes, counts, blame)
     if from_file and (counts == 1).any():
         # A file's spellings are numbered as they first occur, so these are in the rows' order.
         lone = counts[codes] == 1
         _check_lone_labels(first_row(lone)[0], codes[lone], classes, counts, blame)
+
+
+def _check_many_labels(classes: Sequence[Label], n_rows: int) -> None:
+    """In memory, labels that mostly occur once are often measurements, or the wrong column."""
+    found = f"{n_rows:,} rows have {len(classes):,} different labels, such as {listed(classes, 3)}"
+    if any(isinstance(label, float) and not label.is_integer() for label in classes):
+        raise InputError(f"{found}; lrcore predicts classes, so cut these numbers into a few")
+    warnings.warn(f"{found}; each is a class of its own", DataWarning, stacklevel=2)
+
+
+def _check_top_lines(
+    codes: Ids, first_row: FirstRow, classes: Sequence[Label], counts: Offsets, blame: Blame
+) -> None:
+    """A few first lines that start alike, as no later one does, are notes above the data."""
+    label, n_top = classes[codes[0]], counts[codes[0]]
+    if n_top > _MOST_NOTES or is_number(label) or first_row(codes != codes[0])[0] != n_top:
+        return
+    common = [each for each, count in zip(classes, counts, strict=True) if count > _MOST_NOTES]
+    if len(common) > 1 and (str(label).startswith("#") or all(map(is_number, common))):
+        raise blame(0, f"the label {shown(label)} is only on top of {listed(common, 4)}; {_REMOVE}")
 
 
 def _check_lone_labels(
@@ -268,10 +296,6 @@ def _check_lone_labels(
     on_top = row == 0 and not is_number(lone[0]) and counts[counts > 1].min() >= 3
     reason = f"the label {shown(lone[0])} is on this row only, beside {listed(others, 4)}"
     if among_numbers or on_top:
-        raise blame(
-            row,
-            f"{reason}; if this is a title, a header or a note, remove it, "
-            "or else list every class with --classes",
-        )
+        raise blame(row, f"{reason}; {_REMOVE}")
     if n_rows >= 10 * len(classes):
         warnings.warn(f"{blame(row, reason)}; it is a class of its own", DataWarning, stacklevel=2)

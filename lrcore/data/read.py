@@ -1,7 +1,7 @@
 """Files into a Dataset."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -87,7 +87,7 @@ def read_spelt(
     collector = _Collector(features, keep_texts=not inputs.can_be_read_again())
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
-            collector.add(reader.syntax, batch, rows)
+            collector.add(reader, batch, rows)
     return collector.finish()
 
 
@@ -127,13 +127,15 @@ class _Collector:
         self._builder: MatrixBuilder | None = None
         self._features = features
         self._syntax = ""
+        self._columns: Mapping[str, str] = {}
         self._labels = Spellings()
         self._places = Places()
         self._weights: list[Floats] = []
         self._texts: list[str] | None = [] if keep_texts else None
 
-    def add(self, syntax: str, batch: Batch, rows: Offsets) -> None:
-        spans = batch.rows.take(rows)
+    def add(self, reader: Reader, batch: Batch, rows: Offsets) -> None:
+        syntax, spans = reader.syntax, batch.rows.take(rows)
+        self._columns = self._columns or reader.columns
         builder = self._builder or self._start(syntax, spans)
         if syntax != self._syntax:
             raise InputError(
@@ -169,6 +171,7 @@ class _Collector:
             from_text=self._syntax == "text",
             row_weights=np.concatenate(self._weights) if self._weights else None,
             texts=TextColumn(self._texts) if self._texts else None,
+            columns=self._columns,
         )
         return Spelt(rows, self._syntax, self._places.blame)
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,11 +21,14 @@ from lrcore._types import Offsets, PathLike
 from lrcore.data.spans import Spans
 from lrcore.errors import InputError, UsageError
 
-__all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source", "codec", "content_suffix", "to_utf8"]
+__all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source", "codec", "content_suffix"]
+
+Chunk: TypeAlias = bytes | bytearray
 
 BLOCK_SIZE = 1 << 20
 LINE_LIMIT = 256 << 20
 TOO_LONG = "this line is longer than the limit of 256 MiB; put each row on a line of its own"
+_SLACK = 1 << 15
 _HELD_IN_MEMORY = 16 << 20
 _QUOTED = re.compile(rb'"[^"]*"')
 
@@ -53,7 +56,7 @@ codecs.register_error("lrcore.mark", lambda error: ("\udcff", getattr(error, "en
 class Block(NamedTuple):
     """Whole lines. A line past the limit is a block of its own, with one empty line."""
 
-    data: bytes
+    data: Chunk
     first_line: int
     n_lines: int
     too_long: bool = False
@@ -88,13 +91,6 @@ def _decoder(encoding: str | None) -> codecs.IncrementalDecoder | None:
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return None
     return codecs.getincrementaldecoder(encoding)("lrcore.mark")
-
-
-def to_utf8(document: bytes, encoding: str | None) -> bytes:
-    """Transcode a whole file. Bytes that do not decode come out as invalid UTF-8."""
-    if decoder := _decoder(encoding):
-        document = decoder.decode(document, final=True).encode(errors="surrogatepass")
-    return document.removeprefix(codecs.BOM_UTF8)
 
 
 class Source:
@@ -161,14 +157,14 @@ class Source:
             yield Block(data or b"\n", line, n_lines, too_long=data is None)
             line += n_lines
 
-    def _chunks(self) -> Iterator[bytes]:
+    def _chunks(self) -> Iterator[Chunk]:
         stored = self.open()
         compression = codec(self.path)
         file = self._open_files.enter_context(compression.open(stored)) if compression else stored
         damage = [getattr(compression, name, EOFError) for name in ("LZMAError", "ZstdError")]
         measure_stored, position = compression and stored.seekable(), 0
         try:
-            while chunk := file.read(BLOCK_SIZE):
+            while chunk := _read_chunk(file):
                 size = stored.tell() - position if measure_stored else len(chunk)
                 position += size
                 self.on_read(size)
@@ -177,7 +173,7 @@ class Source:
             doing = "decompress" if compression else "read"
             raise InputError(f"cannot {doing} this file: {error}", self.name) from None
 
-    def _decoded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _decoded(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         if self._decoder:
             chunks = self._transcoded(chunks, self._decoder)
         first = next(chunks, b"")
@@ -187,8 +183,8 @@ class Source:
         return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
 
     def _transcoded(
-        self, chunks: Iterator[bytes], decoder: codecs.IncrementalDecoder
-    ) -> Iterator[bytes]:
+        self, chunks: Iterator[Chunk], decoder: codecs.IncrementalDecoder
+    ) -> Iterator[Chunk]:
         try:
             for chunk in chain(chunks, [b""]):
                 yield decoder.decode(chunk, final=not chunk).encode(errors="surrogatepass")
@@ -196,17 +192,27 @@ class Source:
             raise InputError(f"{error}; give the right --encoding", self.name, 1) from None
 
     @staticmethod
-    def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _with_line_feeds(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         """Turn carriage returns into line feeds, in a file whose lines all end in them alone."""
         first = next(chunks)
         chunks = chain([first], chunks)
         # Spreadsheets that end rows so still put line feeds inside quoted cells.
-        if first.count(b"\r") > first.count(b"\n") and b"\n" not in _QUOTED.sub(b"", first):
+        mostly_returns = b"\r" in first and first.count(b"\r") > first.count(b"\n")
+        if mostly_returns and b"\n" not in _QUOTED.sub(b"", first):
             return (chunk.replace(b"\r", b"\n") for chunk in chunks)
         return chunks
 
 
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes | None]:
+def _read_chunk(file: Any) -> bytearray:
+    """Read a block and, unless it is long, the rest of its last line. That spares a copy later."""
+    chunk = bytearray(BLOCK_SIZE + _SLACK)
+    size = file.readinto(memoryview(chunk)[:BLOCK_SIZE])
+    rest = file.readline(_SLACK) if size == BLOCK_SIZE else b""
+    chunk[size:] = rest
+    return chunk
+
+
+def _whole_lines(chunks: Iterator[Chunk]) -> Iterator[Chunk | None]:
     """Regroup chunks so that each ends a line. None stands for a line past the limit.
 
     A long line waits in a temporary file until it proves to be within the limit.
@@ -219,7 +225,9 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes | None]:
                 skipping = True
                 _empty(unfinished)
                 yield None
-            if cut:
+            if cut == len(chunk) > 0 and not skipping and not unfinished.tell():
+                yield chunk
+            elif cut:
                 lines = memoryview(chunk)[first_end + 1 if skipping else 0 : cut]
                 if lines:
                     yield _drained(unfinished) + lines

@@ -44,6 +44,7 @@ def header_of(model: Model) -> dict[str, Any]:
         "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
         "from_text": model.from_text,
         "text": model.features and features_to_json(model.features),
+        "columns": dict(model.columns),
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
     }
@@ -123,6 +124,7 @@ def assemble(
         threshold=_threshold(header["threshold"]),
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
+        columns=_columns(field(header, "columns", dict)),
     )
 
 
@@ -137,6 +139,10 @@ def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
     if len(classes) < 2 or len(set(classes)) < len(classes):
         raise ValueError("it needs two or more distinct classes")
     return classes
+
+
+def _columns(columns: Mapping[str, Any]) -> dict[str, str]:
+    return {role: field(columns, role, str) for role in ("text", "label") if role in columns}
 
 
 def _threshold(threshold: float) -> float:

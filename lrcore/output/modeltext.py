@@ -43,6 +43,7 @@ _PLAIN: dict[str, Any] = {
     "norm": "none",
     "from_text": False,
     "text": None,
+    "columns": {},
     "quoted": False,
 }
 _BLANKS = b" \t\n\r\v\f"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lrcore._notes import note
 from lrcore._types import Floats, Ids, Label, Mask, PathLike
 from lrcore.data.formats.cells import Cells, open_cells
 from lrcore.data.formats.choose import Paths, path_list
@@ -123,7 +124,7 @@ def _find_columns(source: Source, names: list[str], has_header: bool) -> _Column
         )
         raise InputError(_NO_TRUTH if len(names) == 2 else expected, source.name)
     after = names[predicted + 1 :]
-    per_class = len(after) > 1 and not {"probability", "margin"} & set(map(name_key, after))
+    per_class = len(after) > 1 and not set(OWN_NAMES) & set(after)
     others = names[:predicted] if per_class else names
     place = {name_key(name): index for index, name in enumerate(others)}
     truth = next((place[key] for key in _TRUTH if key in place), None)
@@ -167,8 +168,8 @@ class _Rows:
         truth, predicted, *numbers = cells.columns
         scored = ~_among(numbers[0], ("", "NA"))
         # NA is a label like any other, if the model has such a class.
-        is_class = "NA" in columns.classes or _among(predicted.take(scored), ("NA",)).any()
-        is_class = is_class or "NA" in self.predicted.spellings
+        known = [*columns.classes, *self.predicted.spellings]
+        is_class = "NA" in known or _among(predicted.take(scored), ("NA",)).any()
         rows = np.flatnonzero(scored & ~_among(truth, ("",) if is_class else ("", "NA")))
         self.skipped += truth.n_rows - len(rows)
         if not len(rows):
@@ -179,9 +180,9 @@ class _Rows:
         if not valid.all():
             row, column = np.argwhere(~valid)[0]
             value = shown(numbers[column].row(rows[row]).decode())
-            reason = (
-                f"{value} is not a probability from 0 to 1; if it is a margin, leave out --margins"
-            )
+            reason = f"{value} is not a probability from 0 to 1"
+            if np.isfinite(scores[row, column]):
+                reason += "; if these are margins, run `lrcore predict` without --margins"
             raise InputError(reason, source.name, int(lines[row]))
         self.scores.append(to_probabilities(scores) if columns.margins else scores)
         self.truth.add(truth.take(rows))
@@ -196,19 +197,34 @@ class _Rows:
         predicted, _ = self._codes(self.predicted, ordered)
         if len(ordered) > 2:
             order_classes(ordered, positive)  # refuses a positive class
+            if not score_classes and classes is None:
+                self._refuse_stray_truth(truth, predicted, scores, ordered)
             order = match_labels(ordered, score_classes)
             probabilities = scores[:, order] if score_classes and order.min() >= 0 else None
             return Predictions(ordered, truth, predicted, probabilities, self.skipped)
         if score_classes:
             meant, chances = find_class(score_classes[-1], ordered) or 0, scores[:, -1:]
         else:
-            meant, chances = _scored_class(predicted, scores)
+            meant, chances = _scored_class(predicted, scores, ordered, positive)
         wanted = order_classes(ordered, ordered[meant] if positive is None else positive)
         if wanted != ordered:
             truth, predicted = 1 - truth, 1 - predicted
         if wanted[1] != ordered[meant]:
             chances = scores[:, :1] if score_classes else 1 - chances
         return Predictions(wanted, truth, predicted, chances, self.skipped)
+
+    def _refuse_stray_truth(
+        self, truth: Ids, predicted: Ids, scores: Floats, classes: Sequence[Label]
+    ) -> None:
+        """The likeliest of k classes has at least 1 / k. Less is from a two-class model."""
+        used = np.unique(predicted)
+        if len(used) == 2 and scores.min() < 0.5 / len(classes):
+            row = int(np.argmin(np.isin(truth, used)))
+            raise self.places.blame(
+                row,
+                f"the label {shown(classes[truth[row]])} is not one of the model's two classes, "
+                f"{listed([classes[code] for code in used])}; correct or remove this row",
+            )
 
     def _codes(
         self, labels: Spellings, classes: Sequence[Label] | None
@@ -231,7 +247,9 @@ class _Rows:
         return found
 
 
-def _scored_class(predicted: Ids, scores: Floats) -> tuple[int, Floats]:
+def _scored_class(
+    predicted: Ids, scores: Floats, classes: Sequence[Label], positive: Label | None
+) -> tuple[int, Floats]:
     """Return which of two classes a lone column of probabilities is about, and the column.
 
     A file does not say, but the class is the one that is predicted where they are high.
@@ -239,7 +257,15 @@ def _scored_class(predicted: Ids, scores: Floats) -> tuple[int, Floats]:
     of_first, of_second = scores[predicted == 0], scores[predicted == 1]
     if not len(of_first) or not len(of_second):
         only = int(predicted[0])
-        return (only if scores.min() > 0.5 else 1 - only if scores.max() <= 0.5 else 1), scores
+        if scores.min() > 0.5 or scores.max() <= 0.5:
+            return (only if scores.min() > 0.5 else 1 - only), scores
+        if positive is None:
+            note(
+                f"every row is predicted {shown(classes[only])}, so the probabilities are taken "
+                f"to be those of {shown(classes[1])}; if they are not, give --positive",
+                is_warning=True,
+            )
+        return int(positive is None or find_class(positive, classes) != 0), scores
     mixed = of_first.max() > of_second.min() and of_second.max() > of_first.min()
     if mixed and scores.min() >= 0.5:  # each is that of the predicted class, whichever it is
         return 1, np.where(predicted[:, None] == 1, scores, 1 - scores)

@@ -40,7 +40,10 @@ Coded = tuple[Ids, Sequence[str]]
 
 def style_of(path: PathLike | None) -> str:
     """Return "tsv", "csv", "jsonl" or "parquet", as the name of an output asks."""
-    return "tsv" if path is None else _STYLES.get(content_suffix(path), "tsv")
+    suffix = "" if path is None else content_suffix(path)
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise UsageError(f"{path}: lrcore writes no workbooks; end the name in .csv")
+    return _STYLES.get(suffix, "tsv")
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def margins(model: Model, scorer: Scorer, X: Any, threads: int | None) -> Floats
     if isinstance(rows, TextColumn):
         return _text_margins(scorer, rows, model.width, thread_count(threads))
     if isinstance(rows, Numbers):
-        _require_known_columns(model, rows)
+        _require_known_columns(model, rows, is_sparse=hasattr(X, "tocsr"))
         return _matrix_margins(model, rows.matrix, rows.vocabulary())
     return _dict_margins(scorer, rows, model.width)
 
@@ -48,16 +48,24 @@ def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Flo
     return aligned(model, matrix, vocabulary).times(model.weights) + model.bias
 
 
-def _require_known_columns(model: Model, rows: Numbers) -> None:
-    """Columns meet a model by name, so a matrix without the model's names would score nothing."""
+def _require_known_columns(model: Model, rows: Numbers, is_sparse: bool) -> None:
+    """Columns meet a model by name, so a matrix without the model's names would score nothing.
+
+    A sparse matrix is often only as wide as its last entry, but a dense one has every column.
+    """
     if not len(model.vocabulary):
         return
-    if (rows.names is None and model.from_text) or not (
-        model.vocabulary.locate(rows.vocabulary()) >= 0
-    ).any():
+    known = model.vocabulary.locate(rows.vocabulary())
+    n_known = np.count_nonzero(known >= 0)
+    if (rows.names is None and model.from_text) or not n_known:
         raise InputError(
             "the columns of this matrix do not have the names of the model's features; give "
             "texts or dicts, or name the columns with Dataset.from_csr(..., names=...)"
+        )
+    if n_known < len(model.vocabulary) and rows.names is None and not is_sparse:
+        raise InputError(
+            f"this matrix has {rows.matrix.n_features:,} columns, too few for the model's "
+            f"{len(model.vocabulary):,} features; give the columns that it was trained on"
         )
 
 

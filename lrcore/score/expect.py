@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from lrcore._notes import note
 from lrcore.data.formats import csv, fasttext, jsonl, pairs, svmlight
 from lrcore.data.formats.base import Reader, Request
-from lrcore.data.formats.choose import named_table
+from lrcore.data.formats.choose import Inputs, named_table
 from lrcore.data.formats.lines import sample_lines
 from lrcore.data.labels import listed, match_labels
 from lrcore.data.source import Source
 from lrcore.errors import InputError
 from lrcore.train.model import Model
 
-__all__ = ["check_reading", "detect_for"]
+__all__ = ["check_coverage", "check_reading", "detect_for"]
 
 
 def detect_for(model: Model, source: Source, request: Request) -> str:
@@ -56,6 +56,16 @@ def check_reading(model: Model, source: Source, reader: Reader) -> None:
         _warn(source, "each line is scored as one text; if this is a table, add --format csv")
     if reader.format == "text" and len(sample) >= 3 and _is_features(sample, reader.labelled):
         _warn(source, "the lines are scored as raw text, but look like features; see --format")
+
+
+def check_coverage(inputs: Inputs, n_scored: int, n_informed: int) -> None:
+    """Speak up if, of more than a few rows, none had a feature that the model knows."""
+    if n_scored >= 10 and not n_informed:
+        note(
+            f"{', '.join(inputs.all_paths[:3])}: no row has a feature that the model knows, so "
+            "all have the same score; check the model, --format and --text",
+            is_warning=True,
+        )
 
 
 def _is_features(sample: Sequence[bytes], labelled: bool) -> bool:

@@ -24,7 +24,7 @@ from lrcore.data.spans import Spans
 from lrcore.errors import InputError, RowError, UsageError
 from lrcore.evaluate.metrics import decide
 from lrcore.output.table import Coded, PredictionTable, open_table, style_of
-from lrcore.score.expect import check_reading, detect_for
+from lrcore.score.expect import check_coverage, check_reading, detect_for
 from lrcore.score.scorer import Scorer
 from lrcore.train.model import Model
 from lrcore.train.objective import class_probabilities, probabilities
@@ -55,7 +55,7 @@ def score_file(
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model, scorer, sources, style_of(output), **options)
     refuse_overwrite(output, scoring.inputs)
-    rows = skipped = 0
+    rows = skipped = informed = 0
     with (
         progress("scoring", scoring.inputs.size(), "B") as bar,
         closing(scoring.jobs(bar.update)) as jobs,
@@ -69,7 +69,9 @@ def score_file(
                 if scored.first_fault and not skipped:
                     logging.getLogger("lrcore").info("first skipped row: %s", scored.first_fault)
                 rows, skipped = rows + scored.rows, skipped + scored.skipped
+                informed += scored.informed
                 bar.set_postfix_str(f"{rows:,} rows", refresh=False)
+    check_coverage(scoring.inputs, rows - skipped, informed)
     return ScoreSummary(rows, skipped)
 
 
@@ -87,6 +89,8 @@ class Scored(NamedTuple):
     rows: int
     skipped: int
     first_fault: InputError | None
+    informed: int
+    """The rows that have a feature which the model knows."""
 
 
 @dataclass
@@ -126,8 +130,14 @@ class Scoring:
         self, on_read: Callable[[int], object] = int
     ) -> Generator[tuple[Reader, Job], None, None]:
         """Read the inputs in turn, and yield each block to be parsed."""
-        skip = self.on_error == "skip"
-        request = Request(self.labelled, self.text, self.label, keep=self.keep, skip_faults=skip)
+        request = Request(
+            self.labelled,
+            self.text,
+            self.label,
+            keep=self.keep,
+            skip_faults=self.on_error == "skip",
+            trained_on=self.model.columns,
+        )
         readers = self.inputs.readers(request, partial(detect_for, self.model), on_read)
         with closing(readers):
             for source, reader in readers:
@@ -154,17 +164,19 @@ class Scoring:
 
     def _score(self, table: PredictionTable, syntax: str, job: Job) -> Scored:
         batch = job()
-        pieces, step = [], _MOST_SCORES // self.model.width + 1
+        pieces, informed, step = [], 0, _MOST_SCORES // self.model.width + 1
         for start in range(0, batch.rows.n_rows, step):
             part = slice(start, start + step)
-            pieces.append(self._rows(table, batch, part, self._margins(batch, part, syntax)))
+            margins = self._margins(batch, part, syntax)
+            informed += int(np.count_nonzero(np.abs(margins[:, 0] - self.model.bias[0]) > 0))
+            pieces.append(self._rows(table, batch, part, margins))
         first_fault = None
         if batch.faults:
             row = min(batch.faults)
             first_fault = batch.error(row, batch.faults[row] or self._fault(batch, row, syntax))
             if self.on_error == "stop":
                 raise first_fault
-        return Scored(pieces, batch.rows.n_rows, len(batch.faults), first_fault)
+        return Scored(pieces, batch.rows.n_rows, len(batch.faults), first_fault, informed)
 
     def _margins(self, batch: Batch, part: slice, syntax: str) -> Floats:
         """Score some rows, with NaN for comments and bad rows. The bad ones join the faults."""

@@ -134,6 +134,7 @@ def build_model(
         presence=weighting.presence,
         norm_scale=None if norm_scale is None else norm_scale[stored],
         report=report,
+        columns=data.columns,
     )
 
 

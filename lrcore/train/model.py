@@ -38,6 +38,8 @@ class Model:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The training settings, as JSON values. Scoring does not use them."""
     report: FitReport | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The "text" and "label" columns that training was told to use, and scoring looks for."""
 
     @property
     def width(self) -> int:

@@ -36,6 +36,7 @@ RICH = replace(
     threshold=0.625,
     settings={"penalty": 2.0},
     report=FitReport("newton", 7, 1.5, 1e-7, "tol"),
+    columns={"text": "Title"},
 )
 THREE = replace(
     RICH, classes=(1, 2, 3), weights=np.arange(9.0).reshape(3, 3).T, bias=np.arange(3.0)
@@ -68,7 +69,7 @@ def contents(model):
         [None if array is None else array.tolist() for array in arrays],
         repr(model.classes),
         (model.features, model.from_text, model.presence, model.threshold),
-        (model.settings, model.report),
+        (model.settings, model.report, model.columns),
     )
 
 
@@ -153,6 +154,7 @@ def test_an_unaligned_header_is_read(path):
         *({"norm": n} for n in ("none", "other", [])),
         {"presence": "no"},
         {"settings": []},
+        *({"columns": c} for c in (None, [], {"text": 1})),
         {"fit": {"solver": 1}},
     ],
     ids=str,

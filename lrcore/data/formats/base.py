@@ -29,6 +29,8 @@ class Request:
     skip_faults: bool = False
     records: bool = False
     """Whether formats that have no lines of their own should make some up."""
+    trained_on: Mapping[str, str] = field(default_factory=dict)
+    """A model's `columns`, which stand in for `text` and `label` in a table that has them."""
 
 
 class Chosen(NamedTuple):
@@ -131,6 +133,8 @@ class Reader:
     header: bytes = b""
     suffix: str = ".txt"
     """The extension for a file of the header and some of the records."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The header's names for the "text" and "label" columns, where the request chose them."""
     format: str | None = None
 
 

@@ -46,7 +46,10 @@ def open_cells(source: Source, is_known: Callable[[str], bool]) -> CellTable:
     layout = find_layout(source, is_known, one_column=False, delimiters="\t;, ")
     if layout.dialect.delimiter == "\t" and not sample[0].startswith(b'"'):
         layout = layout._replace(dialect=Dialect("\t", quoted=False))
-    return CellTable(layout.names, bool(layout.header), partial(_delimited_cells, source, layout))
+    names, values = layout.names.copy(), layout.values()
+    while not layout.header and names and not values[len(names) - 1]:  # trailing delimiters
+        names.pop()
+    return CellTable(names, bool(layout.header), partial(_delimited_cells, source, layout))
 
 
 def _checked(source: Source, cells: Cells, blank: Mask, faults: dict[int, str]) -> Cells:

@@ -1,7 +1,6 @@
 """CSV and TSV: tables with commas, semicolons, tabs or bars between the cells."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -31,25 +30,23 @@ def fits(source: Source, sample: Sequence[bytes]) -> bool:
         return False
     if has_known_header(source):
         return True
-    first_words = {line.split()[0] for line in sample}
-    glued = sum(any(byte in word for byte in b',;|"') for word in first_words)
-    if len(first_words) <= max(3, len(sample) // 2) and 2 * glued < len(first_words):
-        return _label_comes_last(sample)
     request = Request(labelled=True)
     layout = find_layout(source, name_test(request), one_column=False)
-    with suppress(InputError):
-        _sample(source, layout).choose(request)
-        return layout.regularity >= 0.9
-    return len(layout.names) > 2 and layout.regularity == 1 and len(layout.rows) >= 10
-
-
-def _label_comes_last(sample: Sequence[bytes]) -> bool:
-    """Recognise `sentence<TAB>label`, even where many sentences start with the same word."""
-    rows = [line.strip().split(b"\t") for line in sample]
-    if any(len(cells) != 2 for cells in rows):
+    if len(layout.names) < 2 or layout.regularity < 0.9:
         return False
-    before, after = ({cells[index] for cells in rows} for index in (0, 1))
-    return len(before) > len(after) and all(len(cell.split()) == 1 for cell in after)
+    first_words = {line.decode(errors="replace").strip().partition(" ")[0] for line in sample}
+    labels = {word.partition("\t")[0] for word in first_words}
+    glued = sum(any(mark in label for mark in ',;|"') for label in labels)
+    could_be_labels = len(labels) <= max(3, len(sample) // 2) and 2 * glued < len(labels)
+    try:
+        chosen = _sample(source, layout).choose(request)
+    except InputError:
+        return not could_be_labels and len(layout.names) > 2 and len(layout.rows) >= 10
+    if layout.dialect.delimiter == "\t":
+        return (chosen.label, len(layout.names)) != (0, 2) or glued == len(labels)
+    # Labels with spaces in them, such as "very good,...", can all start with the same word.
+    classes = set(layout.values()[chosen.label or 0])
+    return not could_be_labels or (len(labels) == 1 and len(classes) > 1)
 
 
 def _sample(source: Source, layout: Layout) -> Sample:
@@ -65,14 +62,9 @@ def open_reader(source: Source, request: Request) -> Reader:
     jobs: Iterator[Job] = (
         partial(_parse, source, records, layout, chosen) for records in data_records(source, layout)
     )
-    return Reader(
-        f"csv ({layout.describe()}), {sample.describe(chosen)}",
-        "text",
-        chosen.label is not None,
-        jobs,
-        layout.header and layout.header + b"\n",
-        ".tsv" if layout.dialect.delimiter == "\t" else ".csv",
-    )
+    suffix = ".tsv" if layout.dialect.delimiter == "\t" else ".csv"
+    header = layout.header and layout.header + b"\n"
+    return sample.reader(f"csv ({layout.describe()})", request, chosen, jobs, suffix, header)
 
 
 def data_records(source: Source, layout: Layout) -> Iterator[Records]:

@@ -64,7 +64,7 @@ def record_blocks(blocks: Iterable[Block], dialect: Dialect) -> Iterator[Records
 def _split(waiting: list[Block], dialect: Dialect, final: bool) -> Iterator[Records]:
     """Yield the records of the waiting blocks, and leave in the list a record that is open."""
     while waiting:
-        data = b"".join(block.data for block in waiting)
+        data = waiting[0].data if len(waiting) == 1 else b"".join(b.data for b in waiting)
         block = Block(data, waiting[0].first_line, sum(each.n_lines for each in waiting))
         bounds, quoting, used, lines_used = _lines.split_records(
             data, block.n_lines, ord(dialect.delimiter), final
@@ -163,7 +163,6 @@ def _regular_cells(
                 column_types=dict.fromkeys(names, pa.large_binary()),
                 include_columns=[names[index] for index in wanted],
             ),
-            memory_pool=pa.system_memory_pool(),
         )
     except pa.ArrowInvalid:
         return None

@@ -1,10 +1,10 @@
 """Which of a table's columns hold the text and the label."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from lrcore.data.formats.base import Chosen, Request
+from lrcore.data.formats.base import Chosen, Job, Reader, Request
 from lrcore.data.labels import is_number, label_key, listed, shown
 from lrcore.errors import InputError
 
@@ -25,6 +25,7 @@ def name_key(name: str) -> str:
 def name_test(request: Request) -> Callable[[str], bool]:
     """Return a test for the cells that mark a row as the header."""
     asked = (request.text, request.label, request.weight, *request.keep)
+    asked += tuple(request.trained_on.values())
     keys = {name_key(name) for name in asked if isinstance(name, str) and not name.isdecimal()}
     keys |= {*TEXT_NAMES, *LABEL_NAMES, "id"} - {"y", ""}
     return lambda cell: len(cell) < 200 and name_key(cell) in keys
@@ -42,6 +43,10 @@ class Sample:
     def choose(self, request: Request) -> Chosen:
         """Find the columns that the request names, and any that it leaves to be obvious."""
         asked = {"text": request.text, "label": request.label, "weight": request.weight}
+        for role, name in request.trained_on.items():
+            wanted = asked[role] is None and (role == "text" or request.labelled)
+            if wanted and self.has_header and name_key(name) in map(name_key, self.names):
+                asked[role] = name
         text, label, weight = (
             None if name is None else self._named(name, option) for option, name in asked.items()
         )
@@ -57,10 +62,23 @@ class Sample:
             label = self._only(self._by_name(free, LABEL_NAMES) or self._few_valued(free), "label")
         return Chosen(text, label, weight, [self._named(name, "keep") for name in request.keep])
 
-    def describe(self, chosen: Chosen) -> str:
+    def reader(
+        self,
+        kind: str,
+        request: Request,
+        chosen: Chosen,
+        jobs: Iterator[Job],
+        suffix: str,
+        header: bytes = b"",
+    ) -> Reader:
+        """Return the table's Reader, which states the chosen columns."""
         roles = zip(("text", "label", "weight"), chosen[:3], strict=True)
+        names = {role: self.names[index] for role, index in roles if index is not None}
         spell = shown if self.has_header else "column {}".format
-        return ", ".join(f"{role} in {spell(self.names[i])}" for role, i in roles if i is not None)
+        facts = [kind, *(f"{role} in {spell(name)}" for role, name in names.items())]
+        asked = [role for role in ("text", "label") if getattr(request, role) is not None]
+        columns = {role: names[role] for role in asked if self.has_header}
+        return Reader(", ".join(facts), "text", "label" in names, jobs, header, suffix, columns)
 
     def _named(self, name: str | int, option: str) -> int:
         spelt = str(name)

@@ -9,6 +9,7 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore._types import Mask
+from lrcore.data.columns import arrow_strings
 from lrcore.data.formats.base import Batch, Chosen, Column, Reader, Request, checked_lines
 from lrcore.data.formats.headers import Sample, name_key
 from lrcore.data.formats.lines import sample_lines
@@ -44,7 +45,13 @@ def fits(sample: Sequence[bytes]) -> bool:
 
 
 def field_names(sample: Sequence[bytes]) -> list[str]:
-    return list(dict.fromkeys(name for row in _objects(sample) for name in row))
+    """Return the fields' names. `Text` is `text` spelt otherwise, unless an object has both."""
+    names: dict[str, str] = {}
+    for row in _objects(sample):
+        if new := [name for name in row if name not in names]:
+            absent = {key for name, key in names.items() if name not in row}
+            names |= {name: name_key(name) for name in new if name_key(name) not in absent}
+    return list(names)
 
 
 def open_reader(source: Source, request: Request) -> Reader:
@@ -64,8 +71,7 @@ def open_reader(source: Source, request: Request) -> Reader:
     sample = Sample(source.name, names, values)
     chosen = sample.choose(request)
     jobs = (partial(_parse, source, block, names, chosen) for block in source.blocks())
-    description = f"jsonl, {sample.describe(chosen)}"
-    return Reader(description, "text", chosen.label is not None, jobs, suffix=".jsonl")
+    return sample.reader("jsonl", request, chosen, jobs, suffix=".jsonl")
 
 
 def _is_plain(value: object) -> bool:
@@ -100,6 +106,8 @@ def read_fields(
     """
     lines, faults = checked_lines(source, block, block.lines())
     blank = _lines.blank_rows(lines, b"")
+    if not faults and (regular := _regular_fields(lines, [names[index] for index in wanted])):
+        return lines, dict(zip(wanted, regular, strict=True)), blank, faults
     values: dict[int, list[object]] = {index: [None] * block.n_lines for index in wanted}
     for row, line in zip(
         np.flatnonzero(~blank).tolist(), lines.take(~blank).to_bytes(), strict=True
@@ -115,6 +123,40 @@ def read_fields(
             else:
                 column[row] = value
     return lines, {index: json_column(column) for index, column in values.items()}, blank, faults
+
+
+def _regular_fields(lines: Spans, names: list[str]) -> list[Column] | None:
+    """Parse objects that all have the first one's strings and integers, with Arrow's parser.
+
+    Any other block goes line by line through Python's, which can also say what is wrong where.
+    """
+    import pyarrow as pa
+    import pyarrow.json
+
+    first = _object(lines.row(0))
+    all_braced = (np.frombuffer(lines.data, np.uint8)[lines.starts] == ord("{")).all()
+    if isinstance(first, str) or not all_braced:
+        return None
+    kinds = {str: pa.string(), int: pa.int64()}
+    fields = [(name, kinds.get(type(first.get(name)))) for name in names]
+    if any(kind is None for _, kind in fields):
+        return None
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(pa.py_buffer(lines.data)),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines.data) + 1),
+            pyarrow.json.ParseOptions(pa.schema(fields), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)  # half of an escaped surrogate pair is not UTF-8
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    if table.num_rows != lines.n_rows or any(column.null_count for column in table.columns):
+        return None
+    arrays = [table[name].combine_chunks() for name in names]
+    return [
+        Column(Spans.of_arrow(arrow_strings(array)), np.full(len(array), array.type == pa.int64()))
+        for array in arrays
+    ]
 
 
 def _field(record: dict[str, Any], name: str) -> object:

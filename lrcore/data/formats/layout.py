@@ -166,8 +166,9 @@ def _stands_out(name: str, values: list[str]) -> bool:
     """Whether the values are all numbers, or a few classes, and the name is not one of them."""
     if not name.strip() or not values:
         return False
-    if all(map(is_number, values)):
+    allowed = (len(values) + 40) // 50  # a few odd values do not change a column's kind
+    if sum(not is_number(value) for value in values) <= allowed:
         return True
     counts = Counter(map(label_key, values))
-    common = sum(count for count in counts.values() if count > 1) >= 0.98 * len(values)
+    common = sum(count == 1 for count in counts.values()) <= allowed
     return common and label_key(name) not in counts and max(map(len, values)) <= 30

@@ -28,9 +28,9 @@ def _looks_like_pairs(words: list[bytes]) -> bool:
 def _style(sample: Sequence[bytes]) -> LabelStyle:
     """Tabs are blanks like any other here, unless a single one ends a label that has no count."""
     cells = [line.strip().split(b"\t") for line in sample]
-    if all(len(parts) <= 2 and not NUMBER.fullmatch(parts[0].split()[-1]) for parts in cells):
-        return label_style(sample)
-    return LabelStyle.FIRST_WORD
+    named = all(len(parts) <= 2 and not NUMBER.fullmatch(parts[0].split()[-1]) for parts in cells)
+    spaced = named and label_style(sample) == LabelStyle.BEFORE_TAB
+    return LabelStyle.BEFORE_TAB if spaced else LabelStyle.PAIRS
 
 
 def open_reader(source: Source, request: Request) -> Reader:

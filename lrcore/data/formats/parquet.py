@@ -68,8 +68,7 @@ def open_reader(source: Source, request: Request) -> Reader:
     row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in chosen.wanted())
     n_rows = min(_MOST_ROWS, int(BLOCK_SIZE / row_size) + 1)
     jobs = _jobs(source, file, chosen, n_rows, request.records)
-    description = f"parquet, {sample.describe(chosen)}"
-    return Reader(description, "text", chosen.label is not None, jobs, suffix=".jsonl")
+    return sample.reader("parquet", request, chosen, jobs, suffix=".jsonl")
 
 
 def _plain_values(array: Any) -> list[str]:

@@ -43,7 +43,8 @@ $(VENV)/tools:
 	touch $@
 
 $(VENV)/built: $(VENV)/tools $(SOURCES)
-	$(PIP) --no-build-isolation --editable .
+	@echo "Compiling lrcore, which takes a minute or two"
+	PYTHONWARNINGS=ignore $(PIP) --no-build-isolation --editable .
 	touch $@
 
 $(VENV)/%.extra: $(VENV)/tools pyproject.toml

@@ -1,6 +1,6 @@
 """Accuracy, log loss and calibration with default options, beside scikit-learn and fastText.
 
-    LRCORE_DATA=folder python -m benchmarks.accuracy [corpora] [small] [weightings] [seeds]
+    LRCORE_DATA=folder make accuracy ARGS="[corpora] [small] [weightings] [seeds]"
 
 Every side gets the same raw texts and the same splits, and scikit-learn computes the figures.
 """

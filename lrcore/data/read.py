@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lrcore._notes import note
 from lrcore._progress import progress
 from lrcore._types import Floats, Label, Offsets, PathLike
 from lrcore.data.builder import MatrixBuilder
@@ -60,6 +61,8 @@ def read(
         data.codes, data.classes, positive, classes, spelt.blame, from_file=True
     )
     data = replace(data, codes=codes, classes=found)
+    if not len(data.vocabulary):
+        note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)
     if data.from_text and data.texts is None:
         request = _request(text, label, weight, classes)
         return replace(data, texts=_FileTexts(inputs.absolute(), request, len(data)))

@@ -268,3 +268,8 @@ def test_the_public_corpora(corpora):
 def test_a_control_character_is_a_word_of_pairs(save):
     data = read(save("+1 \x08 1 a 2\n-1 b 1\n\x1a"))
     assert (len(data), list(data.vocabulary)) == (2, ["\x08", "a", "b"])
+
+
+def test_labels_alone_get_a_warning(save):
+    with pytest.warns(DataWarning, match="no features"):
+        assert len(read(save("+1\n-1\n+1\n"))) == 3

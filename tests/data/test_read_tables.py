@@ -86,6 +86,7 @@ def test_tables_as_people_save_them(save, way, name):
         assert rows_of(save(SAVED[way], name)) == ROWS
 
 
+@pytest.mark.filterwarnings("ignore:.*no features")
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.text('a,;\t"\n\r é\0', max_size=12), min_size=1, max_size=30),
@@ -205,3 +206,14 @@ def test_input_rows_are_the_tables_own_records(save):
         6,
         ".csv",
     )
+
+
+@pytest.mark.parametrize("text", ['a "fine" film', "two\nlines"])
+def test_labels_and_tabs_that_a_spreadsheet_quoted(save, text):
+    rows = [("good film", "pos"), (text, "neg"), ("dull one", "neg"), ("great fun", "pos")] * 3
+    assert rows_of(save(table([row[::-1] for row in rows], delimiter="\t"), "a.txt")) == rows
+
+
+def test_a_column_of_fractions_is_no_obvious_label(save):
+    rows = [("text", "w"), *((text, 1.5 + row % 2) for row, text in enumerate(TEXTS))]
+    assert "--label" in str(failure(save(table(rows))))

@@ -75,6 +75,7 @@ def test_a_threshold_that_no_row_reaches_leaves_the_class_to_be_named(save):
         ("+1\t+1\t0.75\n-1\t-1\t-2.5\n", "--margins", 2),
         ("+1\t+1\t0.75\n-1\t-1\tnan\n", "not a probability", 2),
         ("+1\t+1\t0.75\n-1\t-1\t0.01\n7\t-1\t0.1\n", "two classes", 3),
+        ("a\tb\t#DIV/0!\n" + "a\ta\t0.25\nb\tb\t0.75\n" * 9, "not a probability", 1),
         ("NA\tNA\tNA\n", "are NA", None),
         ("", "no predictions", None),
     ],

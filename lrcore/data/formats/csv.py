@@ -1,5 +1,6 @@
 """CSV and TSV: tables with commas, semicolons, tabs or bars between the cells."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -16,6 +17,9 @@ from lrcore.data.spans import Spans
 from lrcore.errors import InputError
 
 __all__ = ["data_records", "fits", "has_known_header", "open_reader", "repeated_headers"]
+
+# A quoted cell with a doubled quote or a line break in it: a program wrote this, not a person.
+_ESCAPED_CELL = re.compile(rb'\t"[^\t"\n]*(""|\n)')
 
 
 def has_known_header(source: Source) -> bool:
@@ -43,7 +47,8 @@ def fits(source: Source, sample: Sequence[bytes]) -> bool:
     except InputError:
         return not could_be_labels and len(layout.names) > 2 and len(layout.rows) >= 10
     if layout.dialect.delimiter == "\t":
-        return (chosen.label, len(layout.names)) != (0, 2) or glued == len(labels)
+        escaped = layout.dialect.quoted and bool(_ESCAPED_CELL.search(source.head))
+        return (chosen.label, len(layout.names)) != (0, 2) or glued == len(labels) or escaped
     # Labels with spaces in them, such as "very good,...", can all start with the same word.
     classes = set(layout.values()[chosen.label or 0])
     return not could_be_labels or (len(labels) == 1 and len(classes) > 1)

@@ -59,7 +59,8 @@ class Sample:
             text = self._only(self._by_name(words, TEXT_NAMES) or self._wordiest(words), "text")
             free.remove(text)
         if label is None and request.labelled:
-            label = self._only(self._by_name(free, LABEL_NAMES) or self._few_valued(free), "label")
+            whole = [index for index in free if not self._has_fractions(index)]
+            label = self._only(self._by_name(free, LABEL_NAMES) or self._few_valued(whole), "label")
         return Chosen(text, label, weight, [self._named(name, "keep") for name in request.keep])
 
     def reader(
@@ -121,6 +122,11 @@ class Sample:
 
     def _is_numeric(self, column: int) -> bool:
         return bool(self.values[column]) and all(map(is_number, self.values[column]))
+
+    def _has_fractions(self, column: int) -> bool:
+        return self._is_numeric(column) and any(
+            re.search(r"\.\d*[1-9]", value) for value in self.values[column]
+        )
 
     def _wordiest(self, columns: list[int]) -> list[int]:
         """Return the columns with about the most words. Unspaced scripts count by character."""

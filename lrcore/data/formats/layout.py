@@ -158,6 +158,8 @@ def _other_header(rows: list[_Row]) -> int | None:
     first, *below = (rows[place].cells for place in full)
     if len(set(first)) < 2 or any(len(cell) > 60 or is_number(cell) for cell in first):
         return None
+    if any(cell.strip() and _recurs(rows[full[0]], i, rows) for i, cell in enumerate(first)):
+        return None
     columns = ([row[index] for row in below if row[index].strip()] for index in range(width))
     return full[0] if any(map(_stands_out, first, columns)) else None
 

@@ -16,7 +16,7 @@ from lrcore.train.compact import Compact
 from lrcore.train.dual import DualFit, fit_dual, stiffness, suits_dual
 from lrcore.train.dual_lanes import MOST_LANES
 from lrcore.train.dual_rows import Rows
-from lrcore.train.gd import fit_gd
+from lrcore.train.gd import fit_gd, spell_out
 from lrcore.train.l1 import fit_l1
 from lrcore.train.newton import fit_newton
 from lrcore.train.problem import FitReport, Problem, Solution, SolverOptions
@@ -39,10 +39,12 @@ def solve(
     """Fit every problem on one shared matrix. The reports say how each ended; nothing warns."""
     if not problems:
         return []
-    compact = Compact(matrix, codes, n_classes, fold=_may_fold(problems, options))
+    fold = _may_fold(problems, options)
     if options.solver == "gd":
+        compact = Compact(spell_out(matrix), codes, n_classes, fold)
         return [compact.solution(*fit) for fit in fit_gd(compact, problems, options)]
 
+    compact = Compact(matrix, codes, n_classes, fold)
     begun = _try_dual(compact, problems, options) if n_classes == 2 else {}
     solutions = {
         i: compact.solution(*fit) for i, fit in begun.items() if fit.report.reason != "stalled"

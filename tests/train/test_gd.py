@@ -3,11 +3,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
+import lrcore
 from lrcore import pure
+from lrcore.data.matrix import Matrix
 from lrcore.data.read import read
 from lrcore.train import loss
 from lrcore.train.compact import Compact
-from lrcore.train.gd import fit_gd
+from lrcore.train.gd import fit_gd, spell_out
 from lrcore.train.l1 import fit_l1
 from lrcore.train.problem import Problem, SolverOptions
 
@@ -48,6 +50,30 @@ def test_multinomial_steps_from_a_start(dense_case):
     assert (report.reason, report.passes) == ("max_passes", 20)
     assert report.cost == pytest.approx(case.cost(weights, bias, 2))
     assert_allclose(np.vstack([ours, our_bias]), np.vstack([weights, bias]), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("last", "entries"),
+    [(0, 8), (1, 9), (3, 11), (4, None), (1.5, None), (-1, None), (1e300, None)],
+)
+def test_only_a_few_whole_counts_are_spelt_out(last, entries):
+    matrix = Matrix.checked([0, 4, 4, 9], [0, 1, 2, 3, 0, 1, 2, 3, 4], [1] * 8 + [last], 5)
+    spelt = spell_out(matrix)
+    assert (len(spelt.indices) if spelt.values is None else None) == entries
+    assert np.array_equal(spelt.times(np.eye(5)), matrix.times(np.eye(5)))
+
+
+@pytest.mark.usefixtures("math_target")
+def test_counts_that_are_spelt_out_take_the_steps_of_the_pure_twin():
+    rows = [{"film": 1, f"w{i % 5}": 1, f"v{i % 3}": 1, f"only{i}": 1} for i in range(12)]
+    rows[0]["film"], rows[1]["only1"], rows[2]["w2"] = 3, 2, 0
+    labels, settings = [1, 0, 0] * 4, {"rate": 0.05, "tol": 1e-3}
+    data = lrcore.Dataset.from_dicts(rows, labels)
+    assert spell_out(data.matrix).values is None
+    model = lrcore.LogisticRegression(1, solver="gd", **settings).fit(data)
+    twin = pure.LogisticRegression(1, **settings).fit(pure.Dataset(rows, labels))
+    assert model.report.passes == twin.report.passes
+    assert dict(model.weights) == pytest.approx(twin.weights, abs=1e-9)
 
 
 def test_l1_reaches_the_optimum_and_its_zeros(dense_case):

@@ -14,10 +14,11 @@ demo: $(VENV)/built
 test: $(VENV)/built $(VENV)/test.extra
 	$(BIN)/pytest $(ARGS)
 
+# cython-lint looks for pycodestyle on the PATH.
 lint: $(VENV)/built $(VENV)/test.extra $(VENV)/lint.extra
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/*.pyx src/*.px[di]
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint src/*.pyx src/*.px[di]
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBBED)
 

@@ -59,14 +59,14 @@ class TextColumn:
 
     def pieces(self) -> Iterator[Callable[[], Spans]]:
         """Yield, for each run of about a megabyte of rows, a function that gives its Spans."""
+        # A sample gives the size: many versions of Arrow have no `nbytes` for string views.
+        sample = self(range(0, len(self), len(self) // 16 + 1))
+        step = _rows_per_piece(len(sample), sum(map(len, sample)))
         if self._arrow is None:
-            sample = self(range(0, len(self), len(self) // 16 + 1))
-            step = _rows_per_piece(len(sample), sum(map(len, sample)))
             for start in range(0, len(self), step):
                 yield partial(self._encoded, start, start + step)
             return
         for chunk in self._arrow.chunks:
-            step = _rows_per_piece(len(chunk), chunk.nbytes)
             for start in range(0, len(chunk), step):
                 yield partial(_arrow_spans, chunk.slice(start, step))
 

@@ -226,7 +226,7 @@ class _ParquetRows:
             self._waiting.append(rows.cast(self._writer.schema))
         except pa.ArrowException as error:
             raise InputError(f"a kept column has different types in the inputs: {error}") from None
-        self._size += rows.nbytes
+        self._size += rows.get_total_buffer_size()
         if self._size >= _ROW_GROUP_SIZE:
             self._flush()
 

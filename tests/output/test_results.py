@@ -128,19 +128,9 @@ def test_writing_leaves_pyplot_alone(tmp_path):
         "lrcore.cross_validate(lrcore.LogisticRegression(), rows, labels).write(sys.argv[1])\n"
         "assert 'matplotlib.pyplot' not in sys.modules"
     )
-    subprocess.run(
-        [
-            sys.executable,
-            "-W",
-            "error::UserWarning",
-            "-W",
-            "error::RuntimeWarning",
-            "-c",
-            script,
-            tmp_path,
-        ],
-        check=True,
-    )
+    # The plots must draw without a warning, but for deprecations inside matplotlib itself.
+    strict = ["-Werror::UserWarning", "-Werror::RuntimeWarning", "-Wignore::DeprecationWarning"]
+    subprocess.run([sys.executable, *strict, "-c", script, tmp_path], check=True)
 
 
 def test_fold_files_hold_the_inputs_own_rows(tmp_path):

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "dual_step.h"
+#include "prefetch.h"
 #include "rows.h"
 
 namespace lrcore {
@@ -42,12 +43,6 @@ LRCORE_INLINE void with_lanes(const Descent& d, Visit visit) {
         if (d.lanes == 4) return visit(entries, std::integral_constant<int, 4>{});
         return visit(entries, std::integral_constant<int, 8>{});
     });
-}
-
-LRCORE_INLINE void prefetch([[maybe_unused]] const void* address) {
-#if defined(__GNUC__)
-    __builtin_prefetch(address);
-#endif
 }
 
 // Left alone, GCC vectorises sums over entries by moving numbers one at a time in and out of

@@ -2,6 +2,14 @@
 
 from libc.string cimport memcpy
 
+cdef extern from "prefetch.h" nogil:
+    void prefetch(const void* address)
+
+# A table with a slot for each column outgrows the cache, so slots are fetched this many entries
+# before their turn.
+cdef enum:
+    AHEAD = 64
+
 ctypedef fused index_t:
     uint16_t
     int32_t
@@ -27,11 +35,12 @@ def tally_columns(matrix, int64_t first, int64_t last, int32_t[:, ::1] tally):
     """Count each column's entries in tally[:, 0], and note its last row in tally[:, 1]."""
     cdef const int64_t[::1] indptr = matrix.indptr
     cdef const int32_t[::1] indices = matrix.indices
-    cdef int64_t row, k
+    cdef int64_t row, k, final = indptr[last] - 1
     cdef int32_t* place
     with nogil:
         for row in range(first, last):
             for k in range(indptr[row], indptr[row + 1]):
+                prefetch(&tally[0, 0] + 2 * <int64_t>indices[min(k + AHEAD, final)])
                 place = &tally[0, 0] + 2 * <int64_t>indices[k]
                 place[0] += 1
                 place[1] = <int32_t>row
@@ -89,7 +98,7 @@ def renumber_rows(
     cdef const int32_t[::1] indices = matrix.indices
     cdef const double[::1] values
     cdef bint valued = out_values is not None
-    cdef int64_t row, k, place, end
+    cdef int64_t row, k, place, end, final = indptr[last] - 1
     cdef int32_t column
     cdef index_t next_index
     cdef double next_value = 0
@@ -103,6 +112,7 @@ def renumber_rows(
             if valued:
                 next_value = out_values[end]
             for k in range(indptr[row], indptr[row + 1]):
+                prefetch(&columns[indices[min(k + AHEAD, final)]])
                 column = columns[indices[k]]
                 out_indices[place] = <index_t>column
                 if valued:

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "prefetch.h"
+
 #if !defined(LRCORE_PORTABLE) && defined(__GNUC__) && defined(__SIZEOF_INT128__)
 #define TEXT_BUILTINS
 #endif
@@ -41,8 +43,6 @@ inline int count_bits(uint64_t bits) {
 
 #ifdef TEXT_BUILTINS
 
-inline void prefetch(const void* address) { __builtin_prefetch(address); }
-
 // The position of the lowest set bit. There must be one.
 inline unsigned lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 
@@ -53,12 +53,6 @@ inline uint64_t mix(uint64_t a, uint64_t b) {
 }
 
 #else
-
-inline void prefetch([[maybe_unused]] const void* address) {
-#ifdef TEXT_SSE2
-    _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
-#endif
-}
 
 inline unsigned lowest_bit(uint64_t bits) { return count_bits(~bits & (bits - 1)); }
 

@@ -14,6 +14,7 @@ from lrcore.errors import InputError
 __all__ = ["TextColumn", "arrow_strings", "is_missing", "is_table", "library_of"]
 
 PIECE_SIZE = 1 << 20
+_HEAD_ROWS = 256
 
 
 def library_of(value: object) -> str:
@@ -59,14 +60,16 @@ class TextColumn:
 
     def pieces(self) -> Iterator[Callable[[], Spans]]:
         """Yield, for each run of about a megabyte of rows, a function that gives its Spans."""
-        # A sample gives the size: many versions of Arrow have no `nbytes` for string views.
-        sample = self(range(0, len(self), len(self) // 16 + 1))
-        step = _rows_per_piece(len(sample), sum(map(len, sample)))
         if self._arrow is None:
+            sample = self(range(0, len(self), len(self) // 16 + 1))
+            step = _rows_per_piece(len(sample), sum(map(len, sample)))
             for start in range(0, len(self), step):
                 yield partial(self._encoded, start, start + step)
             return
         for chunk in self._arrow.chunks:
+            # Many versions of Arrow have no `nbytes` for string views.
+            head = _arrow_spans(chunk.slice(0, _HEAD_ROWS))
+            step = _rows_per_piece(head.n_rows, int((head.ends - head.starts).sum()))
             for start in range(0, len(chunk), step):
                 yield partial(_arrow_spans, chunk.slice(start, step))
 

@@ -36,6 +36,9 @@ cdef extern from "buffer.h" nogil:
         void swap(Buffer[T]& other)
         void* release() except +
 
+cdef extern from "prefetch.h" nogil:
+    void prefetch(const void* address)
+
 cdef extern from "text_bits.h" nogil:
     ctypedef struct ByteKinds:
         uint64_t word, space, apostrophe
@@ -43,7 +46,6 @@ cdef extern from "text_bits.h" nogil:
     uint64_t load64(Text bytes)
     uint32_t load32(Text bytes)
     void store64(uint8_t* bytes, uint64_t value)
-    void prefetch(const void* address)
     uint64_t mix(uint64_t a, uint64_t b)
     int lower_ascii16(Text source, uint8_t* target)
     ByteKinds classify64(Text text)

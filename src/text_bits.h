@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "prefetch.h"
-
 #if !defined(LRCORE_PORTABLE) && defined(__GNUC__) && defined(__SIZEOF_INT128__)
 #define TEXT_BUILTINS
 #endif

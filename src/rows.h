@@ -8,7 +8,8 @@
 
 namespace lrcore {
 
-// A view of CSR arrays. No row has a column twice.
+// A view of CSR arrays. No row has a column twice, except in gradient descent, which squares no
+// values.
 struct Rows {
     const int64_t* indptr;
     const void* indices;

@@ -42,7 +42,8 @@ def short_runs(indptr: Offsets, width: int = 1) -> list[tuple[int, int]]:
 class Matrix:
     """Compressed sparse rows. A row has its columns in any order, and none twice.
 
-    The constructor trusts its arrays. Those from outside go through `checked`.
+    The constructor trusts its arrays. Those from outside go through `checked`. Gradient descent
+    alone repeats columns, in a copy of its own.
     """
 
     indptr: Offsets

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-SOURCES := setup.py pyproject.toml $(wildcard src/*)
+SOURCES := setup.py pyproject.toml $(wildcard src/*/*)
 STUBBED := $(patsubst lrcore/%.pyi,lrcore.%,$(wildcard lrcore/*.pyi))
 
 .PHONY: demo test lint bench accuracy fuzz dist clean
@@ -18,7 +18,7 @@ test: $(VENV)/built $(VENV)/test.extra
 lint: $(VENV)/built $(VENV)/test.extra $(VENV)/lint.extra
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint src/*.pyx src/*.px[di]
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint src/*/*.pyx src/*/*.pxi
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBBED)
 

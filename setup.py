@@ -35,10 +35,10 @@ DIRECTIVES = {
 
 
 def extensions() -> list[Extension]:
-    """Return one extension for each src/*.pyx that suits the target platform."""
+    """Return one extension for each src/*/*.pyx that suits the target platform."""
     x86 = sysconfig.get_platform().endswith("x86_64")
     found = []
-    for source in sorted(Path("src").glob("*.pyx")):
+    for source in sorted(Path("src").glob("*/*.pyx")):
         vector_flags = VECTOR_FLAGS.get(source.stem.rpartition("_")[2], [])
         if x86 or not vector_flags:
             found.append(
@@ -46,7 +46,7 @@ def extensions() -> list[Extension]:
                     f"lrcore.{source.stem}",
                     [source.as_posix()],
                     include_dirs=["src"],
-                    depends=sorted(glob("src/*.*")),
+                    depends=sorted({*glob(f"{source.parent}/*.*"), *glob("src/common/*.*")}),
                     extra_compile_args=FLAGS + vector_flags,
                     language="c++",
                 )

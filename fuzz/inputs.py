@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from lrcore.data.spans import Spans
+from lrcore.core.spans import Spans
 
 # Lengths on both sides of the kernels' vectors, keys, masks and batches.
 EDGES = (0, 1, 2, 3, 7, 8, 11, 12, 15, 16, 17, 31, 32, 33, 63, 64, 65, 128, 255, 256, 257, 600)

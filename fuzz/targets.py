@@ -20,14 +20,16 @@ import oracle
 import Stemmer
 
 from lrcore import _lines
-from lrcore.data.builder import MatrixBuilder
-from lrcore.data.spans import Spans
-from lrcore.data.text import TextFeatures
-from lrcore.data.vocabulary import Vocabulary
-from lrcore.errors import Error, RowError
-from lrcore.output.modelfile import load_model, save_model
+from lrcore.core.errors import Error, RowError
+from lrcore.core.spans import Spans
+from lrcore.core.task import one_label_task
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.builder import MatrixBuilder
+from lrcore.features.text import TextFeatures
+from lrcore.model.file import load_model, save_model
+from lrcore.model.model import Model
+from lrcore.model.weights import DenseWeights
 from lrcore.score.scorer import Scorer
-from lrcore.train.model import Model
 
 
 def as_dicts(matrix, vocabulary):
@@ -45,9 +47,9 @@ def random_model(rng, vocabulary, features):
     draw, width = np.random.default_rng(rng.getrandbits(32)).random, rng.choice((1, 1, 3))
     return Model(
         vocabulary.take(kept),
-        draw((len(kept), width)),
+        DenseWeights(draw((len(kept), width))),
         draw(width),
-        tuple(range(max(width, 2))),
+        one_label_task(range(max(width, 2))),
         features,
         from_text=features is not None,
         presence=rng.random() < 0.5,
@@ -59,7 +61,7 @@ def margins_of(model, row):
     x = np.array([row.get(name, 0) for name in model.vocabulary], float)
     x = x != 0 if model.presence else x
     norm = 0 if model.norm_scale is None else np.linalg.norm(x * model.norm_scale)
-    return x @ model.weights / (norm or 1) + model.bias
+    return x @ model.weights.dense() / (norm or 1) + model.bias
 
 
 def text(rng):

@@ -4,13 +4,15 @@ The public names are those in `__all__` here and in `lrcore.pure`, `lrcore.sklea
 `lrcore.dask`. Every other module is private.
 """
 
-from lrcore import pure
-from lrcore.data.dataset import Dataset
-from lrcore.data.read import read
-from lrcore.data.text import TextFeatures
-from lrcore.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
-from lrcore.estimator import LogisticRegression, load
-from lrcore.validation import cross_validate
+from lrcore import _old_pickles, pure
+from lrcore.api.estimator import LogisticRegression, load
+from lrcore.api.validation import cross_validate
+from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
+from lrcore.features.text import TextFeatures
+from lrcore.io.dataset import Dataset
+from lrcore.io.read import read
+
+_old_pickles.install()
 
 __version__ = "0.1.0"
 

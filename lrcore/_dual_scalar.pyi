@@ -3,9 +3,9 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore._types import Floats, Offsets
-from lrcore.train.compact import Compact
-from lrcore.train.dual_lanes import State
+from lrcore.core.types import Floats, Offsets
+from lrcore.solvers.compact import Compact
+from lrcore.solvers.dual_lanes import State
 
 def row_squares(matrix: Compact, squares: Floats) -> None: ...
 

@@ -4,7 +4,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore._types import Floats, Ids, Mask, Offsets
+from lrcore.core.types import Floats, Ids, Mask, Offsets
 
 _Bytes: TypeAlias = bytes | bytearray | memoryview
 _Spans: TypeAlias = tuple[_Bytes, Offsets, Offsets]

@@ -1,11 +1,11 @@
-"""The interface of every _math_<target> module. The docstrings are in src/*.pxi."""
+"""The interface of every _math_<target> module. The docstrings are in src/math/."""
 
 from typing import Any, Protocol, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore._types import Floats, Ids, Offsets
+from lrcore.core.types import Floats, Ids, Offsets
 
 @type_check_only
 class _Rows(Protocol):

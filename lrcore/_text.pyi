@@ -4,7 +4,7 @@ from typing import Any, final
 
 from typing_extensions import Buffer, Self, disjoint_base
 
-from lrcore._types import Floats, Ids, Offsets
+from lrcore.core.types import Floats, Ids, Offsets
 
 MAX_NGRAM: int
 

@@ -13,19 +13,19 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lrcore._types import Floats
-from lrcore.data.builder import MatrixBuilder
-from lrcore.data.dataset import checked_row_weights
-from lrcore.data.matrix import Matrix
-from lrcore.data.spans import Spans
-from lrcore.data.text import TextFeatures
-from lrcore.data.vocabulary import Vocabulary
-from lrcore.errors import InputError, UsageError
-from lrcore.train.convergence import warn_of_stops
-from lrcore.train.objective import class_probabilities
-from lrcore.train.problem import Problem
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.fit_report import warn_of_stops
+from lrcore.core.matrix import Matrix
+from lrcore.core.spans import Spans
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Floats
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.builder import MatrixBuilder
+from lrcore.features.text import TextFeatures
+from lrcore.io.dataset import checked_row_weights
+from lrcore.solvers.problem import Problem
+from lrcore.solvers.solve import solve
 from lrcore.train.settings import ClassWeight, Settings
-from lrcore.train.solve import solve
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
 
 __all__ = ["LogisticRegression", "TextVectorizer"]
@@ -97,7 +97,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return margins[:, 0] if margins.shape[1] == 1 else margins
 
     def predict_proba(self, X: Any) -> Floats:
-        return class_probabilities(self._margins(X))
+        margins = self._margins(X)
+        return one_label_task(self.classes_).class_probabilities(margins)
 
     def predict_log_proba(self, X: Any) -> Floats:
         return np.log(self.predict_proba(X))

@@ -52,7 +52,7 @@ def test_tfidf_is_scikit_learns():
 
 
 def test_pipeline_in_a_parallel_grid_search():
-    lines = (files("lrcore.data") / "example.txt").read_text(encoding="utf-8").splitlines()
+    lines = (files("lrcore.cli") / "example.txt").read_text(encoding="utf-8").splitlines()
     labels, texts = zip(*(line.split(" ", 1) for line in lines), strict=True)
     grid = {"textvectorizer__weighting": ["count", "nb"], "logisticregression__C": [1e-6, 1]}
     pipeline = make_pipeline(TextVectorizer(), LogisticRegression())

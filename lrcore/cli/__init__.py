@@ -12,9 +12,9 @@ from typing import NoReturn
 import click
 
 from lrcore import __version__
-from lrcore._progress import show_progress
 from lrcore.cli import inspecting, preparing, scoring, training
-from lrcore.errors import Error
+from lrcore.core.errors import Error
+from lrcore.core.progress import show_progress
 
 __all__ = ["main"]
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from lrcore import __version__
+from lrcore.api.estimator import LogisticRegression
 from lrcore.cli.options import Values
 from lrcore.cli.printing import class_counts, tell
-from lrcore.errors import UsageError
-from lrcore.estimator import LogisticRegression
-from lrcore.evaluate.result import FoldSummary
+from lrcore.core.errors import UsageError
+from lrcore.report.records import FoldSummary
 
 if TYPE_CHECKING:
     from lrcore.dask import Dataset

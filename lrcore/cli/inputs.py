@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
-from lrcore.data.text import TextFeatures
-from lrcore.errors import InputError, UsageError
+from lrcore.core.errors import InputError, UsageError
+from lrcore.features.text import TextFeatures
 
 __all__ = ["check_output", "read_arguments"]
 
@@ -20,7 +20,7 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
     if sum(map(bool, (paths, pair, values["example"]))) != 1:
         raise click.UsageError("give DATA, or --pos and --neg, or --example")
     if values["example"]:
-        paths = [str(files("lrcore.data") / "example.txt")]
+        paths = [str(files("lrcore.cli") / "example.txt")]
         click.echo("the built-in sample is model-written and model-labelled", err=True)
     keywords = {**pair, **LAYOUT.given(values), **LABELS.given(values)}
     if values.get("weight"):

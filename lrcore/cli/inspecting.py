@@ -6,13 +6,13 @@ from itertools import repeat
 
 import click
 
+from lrcore.api.estimator import load
 from lrcore.cli.options import JSON
 from lrcore.cli.printing import print_blocks, print_json
-from lrcore.data.builder import MatrixBuilder
-from lrcore.data.spans import Spans
-from lrcore.errors import InputError
-from lrcore.estimator import load
-from lrcore.evaluate.table import Table
+from lrcore.core.errors import InputError
+from lrcore.core.spans import Spans
+from lrcore.core.table import Table
+from lrcore.features.builder import MatrixBuilder
 
 __all__ = ["explain", "weights"]
 

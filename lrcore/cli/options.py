@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from lrcore.data.formats.choose import FORMATS
+from lrcore.io.formats.choose import FORMATS
 from lrcore.train.fitting import WEIGHTINGS
 
 __all__ = [

@@ -7,10 +7,10 @@ import click
 from lrcore.cli.inputs import check_output, read_arguments
 from lrcore.cli.options import FOLDER, FOLDS, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.printing import tell
-from lrcore.data.read import input_rows, read
-from lrcore.evaluate.folds import assign_folds
-from lrcore.output.results import write_folds
-from lrcore.output.text import write_features
+from lrcore.io.feature_files import write_features
+from lrcore.io.read import input_rows, read
+from lrcore.metrics.folds import assign_folds
+from lrcore.report.folder import write_folds
 
 __all__ = ["features", "split"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from lrcore._types import Label
-from lrcore.evaluate.metrics import Scores
-from lrcore.evaluate.table import Table
+from lrcore.core.table import Table
+from lrcore.core.types import Label
+from lrcore.metrics.scores import Scores
 
 __all__ = ["class_counts", "plain_lines", "print_blocks", "print_json", "tell"]
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 import numpy as np
 
+from lrcore.api.estimator import load
 from lrcore.cli import cluster
 from lrcore.cli.inputs import check_output
 from lrcore.cli.options import (
@@ -22,13 +23,12 @@ from lrcore.cli.options import (
     comma_list,
 )
 from lrcore.cli.printing import class_counts, plain_lines, print_blocks, print_json, tell
-from lrcore.errors import InputError
-from lrcore.estimator import load
-from lrcore.evaluate.metrics import measure, warn_of_unpredicted
-from lrcore.evaluate.sweep import class_sweeps, sweep_table
-from lrcore.evaluate.table import Table, figure_text
-from lrcore.output.predictions import Predictions, read_predictions
-from lrcore.output.results import write_sweeps
+from lrcore.core.errors import InputError
+from lrcore.core.table import Table, figure_text
+from lrcore.io.predictions import Predictions, read_predictions
+from lrcore.metrics.scores import measure, warn_of_unpredicted
+from lrcore.metrics.sweep import class_sweeps, sweep_table
+from lrcore.report.folder import write_sweeps
 
 __all__ = ["evaluate", "predict", "sweep"]
 

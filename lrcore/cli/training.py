@@ -7,6 +7,9 @@ import click
 import numpy as np
 
 from lrcore import pure
+from lrcore.api.estimator import LogisticRegression, load
+from lrcore.api.pure_backend import fit_twin
+from lrcore.api.validation import cross_validate
 from lrcore.cli import cluster
 from lrcore.cli.inputs import check_output, read_arguments
 from lrcore.cli.options import (
@@ -24,16 +27,13 @@ from lrcore.cli.options import (
     Values,
 )
 from lrcore.cli.printing import class_counts, plain_lines, print_blocks, print_json, tell
-from lrcore.data.dataset import Dataset
-from lrcore.data.read import input_rows, read
-from lrcore.errors import UsageError
-from lrcore.estimator import LogisticRegression, load
-from lrcore.evaluate.metrics import Metrics, metrics_tables
-from lrcore.evaluate.result import Evaluation, FoldSummary, fold_table
-from lrcore.evaluate.sweep import class_sweeps, sweep_table
-from lrcore.output.results import write_results
-from lrcore.twin import fit_twin
-from lrcore.validation import cross_validate
+from lrcore.core.errors import UsageError
+from lrcore.io.dataset import Dataset
+from lrcore.io.read import input_rows, read
+from lrcore.metrics.scores import Metrics, metrics_tables
+from lrcore.metrics.sweep import class_sweeps, sweep_table
+from lrcore.report.folder import write_results
+from lrcore.report.records import Evaluation, FoldSummary, fold_table
 
 __all__ = ["cv", "train"]
 

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from lrcore._threads import Workers
-from lrcore._types import Floats, Ids, Mask, Offsets
+from lrcore.core.fit_report import FitReport
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.dask.dataset import Dataset, Partition
 from lrcore.dask.graph import Parts, Remote, each, run, share
 from lrcore.dask.rows import TrainingRows
+from lrcore.solvers.problem import SolverOptions
 from lrcore.train.blend import inner_folds, inner_options, row_signatures
 from lrcore.train.components import (
     N_COMPONENTS,
@@ -26,7 +28,6 @@ from lrcore.train.components import (
     single_words,
 )
 from lrcore.train.mixing import Mix
-from lrcore.train.problem import FitReport, SolverOptions
 from lrcore.train.weighting import ColumnStatistics
 
 __all__ = ["fit_blends"]

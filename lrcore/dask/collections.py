@@ -7,9 +7,9 @@ import numpy as np
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
+from lrcore.api.estimator import LogisticRegression
+from lrcore.core.errors import UsageError
 from lrcore.dask.graph import broadcast
-from lrcore.errors import UsageError
-from lrcore.estimator import LogisticRegression
 
 __all__ = ["predict", "predict_proba"]
 

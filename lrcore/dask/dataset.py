@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrcore._types import Floats, Ids, Label
+from lrcore.core.errors import UsageError
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Floats, Ids, Label
 from lrcore.dask.graph import Parts, Remote, each
-from lrcore.data import dataset
-from lrcore.data.matrix import Matrix
-from lrcore.data.text import TextFeatures
-from lrcore.errors import UsageError
+from lrcore.features.text import TextFeatures
+from lrcore.io import dataset
 
 __all__ = ["MOST_GATHERED_ROWS", "Dataset", "Partition", "matrix_bytes"]
 

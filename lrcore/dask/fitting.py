@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from lrcore._types import Floats
+from lrcore.core.fit_report import FitReport
+from lrcore.core.types import Floats
 from lrcore.dask.blend import fit_blends
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts
 from lrcore.dask.loss import margins
 from lrcore.dask.rows import TrainingRows
+from lrcore.model.model import Model
+from lrcore.solvers.problem import SolverOptions
 from lrcore.train.blend import BLEND_ROWS
 from lrcore.train.fitting import DEFAULT_PENALTY, Recipe, build_model, weighting_named
-from lrcore.train.model import Model
-from lrcore.train.problem import FitReport, SolverOptions
 
 __all__ = ["ClusterFit", "fit_penalties"]
 

@@ -5,10 +5,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from lrcore._types import Ids
+from lrcore.core.types import Ids
 from lrcore.dask.dataset import Dataset, Partition
 from lrcore.dask.graph import Parts, each, run
-from lrcore.evaluate.folds import assign_folds, check_settings
+from lrcore.metrics.folds import assign_folds, check_settings
 
 __all__ = ["ClusterFolds", "assign_cluster_folds"]
 

@@ -18,7 +18,7 @@ from dask import config
 from dask.utils import funcname
 from distributed import Future, get_client, wait
 
-from lrcore.errors import UsageError
+from lrcore.core.errors import UsageError
 
 __all__ = [
     "Parts",

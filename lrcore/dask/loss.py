@@ -6,14 +6,15 @@ from operator import getitem
 
 import numpy as np
 
-from lrcore._types import Floats, Mask
+from lrcore.core.fit_report import FitReport
+from lrcore.core.types import Floats, Mask
 from lrcore.dask.dataset import Partition
 from lrcore.dask.graph import Parts, each, share
-from lrcore.train.loss import Expansion, RowLoss
-from lrcore.train.newton import newton
-from lrcore.train.objective import Objective
-from lrcore.train.primal import NEGLIGIBLE
-from lrcore.train.problem import FitReport, SolverOptions
+from lrcore.solvers.loss import Expansion, RowLoss
+from lrcore.solvers.newton import newton
+from lrcore.solvers.objective import Objective
+from lrcore.solvers.primal import NEGLIGIBLE
+from lrcore.solvers.problem import SolverOptions
 
 __all__ = ["ClusterLoss", "margins", "solve"]
 

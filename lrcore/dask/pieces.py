@@ -8,16 +8,17 @@ from operator import attrgetter
 
 import numpy as np
 
-from lrcore._notes import Note, note
-from lrcore._types import Floats, Ids, Label, Mask
+from lrcore.core.errors import InputError
+from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.notes import Note, note
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Floats, Ids, Label, Mask
+from lrcore.core.vocabulary import Vocabulary
 from lrcore.dask.dataset import Dataset, Partition, matrix_bytes
 from lrcore.dask.graph import Parts, Remote, each, run, share
-from lrcore.data import dataset
-from lrcore.data.labels import Blame, choose_classes
-from lrcore.data.matrix import Matrix, offsets
-from lrcore.data.text import TextFeatures
-from lrcore.data.vocabulary import Vocabulary
-from lrcore.errors import InputError
+from lrcore.features.text import TextFeatures
+from lrcore.io import dataset
+from lrcore.io.classes import Blame, choose_classes
 
 __all__ = ["Piece", "Reading", "assemble"]
 
@@ -115,7 +116,7 @@ def assemble(
         Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
         vocabulary,
         np.empty(0, np.int32),
-        found,
+        one_label_task(found),
         features=outlines[0].features,
         from_text=outlines[0].syntax == "text",
         columns=outlines[0].columns,

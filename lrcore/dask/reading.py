@@ -9,17 +9,19 @@ import numpy as np
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
-from lrcore._notes import held_notes
-from lrcore._types import Label
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.labels import listed, shown
+from lrcore.core.notes import held_notes
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Remote, current_client, run
 from lrcore.dask.pieces import Piece, Reading, assemble
-from lrcore.data.formats.choose import Inputs, Paths, path_list
-from lrcore.data.inputs import as_dataset
-from lrcore.data.labels import distinct_labels, listed, shown
-from lrcore.data.read import class_list, read_spelt
-from lrcore.data.text import TextFeatures
-from lrcore.errors import InputError, UsageError
+from lrcore.features.text import TextFeatures
+from lrcore.io.classes import distinct_labels
+from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.memory import as_dataset
+from lrcore.io.read import class_list, read_spelt
 
 __all__ = ["on_shared_storage", "read"]
 
@@ -136,6 +138,6 @@ def _collection_piece(
         codes, spellings = distinct_labels(labels)
     except InputError as error:
         raise InputError(str(error), name) from None
-    spelt = replace(unlabelled, codes=codes, classes=tuple(spellings))
+    spelt = replace(unlabelled, codes=codes, task=one_label_task(spellings))
     syntax = "text" if spelt.from_text else "features"
     return Piece.of(name, syntax, spelt, lambda row, _: InputError(f"row {row}: ", name), notes)

@@ -6,16 +6,16 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from lrcore._files import atomic_folder
-from lrcore._types import Floats, Ids, PathLike
+from lrcore.core.files import atomic_folder
+from lrcore.core.labels import class_names
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Floats, Ids, PathLike
 from lrcore.dask.dataset import Partition
 from lrcore.dask.download import Output, in_order
 from lrcore.dask.graph import Parts, Remote, cluster_threads, run
-from lrcore.data.labels import class_names
-from lrcore.evaluate.metrics import decide
-from lrcore.evaluate.result import FoldSummary
-from lrcore.output.results import warn_of_leftovers, write_summary
-from lrcore.output.table import PredictionTable, open_table
+from lrcore.io.prediction_table import PredictionTable, open_table
+from lrcore.report.folder import warn_of_leftovers, write_summary
+from lrcore.report.records import FoldSummary
 
 __all__ = ["write_results"]
 
@@ -60,7 +60,9 @@ def _predictions(
     """Give pieces that each hold some rows for each fold's file, and then for that of all."""
     predicted = np.empty_like(of_row)
     for fold, threshold in enumerate(thresholds):
-        predicted[of_row == fold] = decide(chances[of_row == fold], threshold)
+        predicted[of_row == fold] = one_label_task(table.classes).decide(
+            chances[of_row == fold], threshold
+        )
     names = class_names(table.classes)
 
     def pieces() -> Iterator[list[bytes]]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from lrcore._types import Floats, Ids
+from lrcore.core.fit_report import FitReport
+from lrcore.core.types import Floats, Ids
 from lrcore.dask.dataset import Partition
 from lrcore.dask.graph import Parts, each, share
 from lrcore.dask.loss import ClusterLoss, solve
-from lrcore.train.problem import FitReport, SolverOptions
+from lrcore.solvers.problem import SolverOptions
 from lrcore.train.weighting import ColumnStatistics
 
 __all__ = ["TrainingRows"]

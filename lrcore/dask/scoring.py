@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from lrcore._notes import Note, held_notes, note
-from lrcore._progress import progress
-from lrcore._types import PathLike
+from lrcore.api.estimator import LogisticRegression
+from lrcore.core.errors import InputError
+from lrcore.core.notes import Note, held_notes, note
+from lrcore.core.progress import progress
+from lrcore.core.types import PathLike
 from lrcore.dask.download import Download, Output, in_order
 from lrcore.dask.graph import Remote, broadcast, cluster_threads, run
 from lrcore.dask.reading import on_shared_storage
-from lrcore.data.formats.choose import Inputs, Paths
-from lrcore.errors import InputError
-from lrcore.estimator import LogisticRegression
-from lrcore.output.table import PredictionTable, open_table, style_of
+from lrcore.io.formats.choose import Inputs, Paths
+from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.score.expect import check_coverage
 from lrcore.score.scorer import Scorer
 from lrcore.score.stream import ScoreSummary, Scoring, refuse_overwrite

@@ -1,28 +1,27 @@
-"""Fits under a user's settings, on all the rows or fold by fold. The twin of lrcore.tuning."""
+"""Fits under a user's settings, on all the rows or fold by fold."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from lrcore._threads import Workers
-from lrcore._types import Floats, Ids
+from lrcore.api.estimator import LogisticRegression
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.task import one_label_task
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Ids
 from lrcore.dask.dataset import Dataset, Partition
 from lrcore.dask.fitting import ClusterFit, fit_penalties
 from lrcore.dask.folds import ClusterFolds
 from lrcore.dask.graph import Parts, each, run
 from lrcore.dask.rows import TrainingRows
-from lrcore.data.inputs import require_same_features
-from lrcore.errors import InputError, UsageError
-from lrcore.estimator import LogisticRegression
-from lrcore.evaluate.metrics import row_losses
-from lrcore.evaluate.result import PenaltyCurve
-from lrcore.evaluate.sweep import choose_threshold
+from lrcore.features.text import require_same_features
+from lrcore.metrics.penalty_curve import PenaltyCurve
+from lrcore.metrics.sweep import choose_threshold
+from lrcore.model.model import Model
 from lrcore.train.fitting import Recipe, default_weighting
-from lrcore.train.model import Model
-from lrcore.train.objective import probabilities
+from lrcore.train.search import TOO_FEW_CLASSES, likeliest, penalties_to_try, search_penalties
 from lrcore.train.settings import Settings
-from lrcore.tuning import TOO_FEW_CLASSES, likeliest, penalties_to_try, search_penalties
 
 __all__ = ["ClusterFoldFits", "ClusterTrainer", "require_supported"]
 
@@ -161,7 +160,10 @@ def _curve_sums(
     """Return the four sums of a row of the penalty curve, above what each is divided by."""
     sides = of_row == fold, of_row != fold
     right = likeliest(margins) == partition.codes
-    losses = row_losses(partition.codes, margins) * weights
+    losses = (
+        one_label_task(range(max(margins.shape[1], 2))).row_losses(partition.codes, margins)
+        * weights
+    )
     figures = [(right, np.ones(len(right))), (losses, weights)]
     return np.array([[top[s].sum(), bottom[s].sum()] for top, bottom in figures for s in sides]).T
 
@@ -170,7 +172,7 @@ def _out_of_fold(of_row: Ids, *fold_margins: Floats) -> Floats:
     margins = np.empty_like(fold_margins[0])
     for fold, own in enumerate(fold_margins):
         margins[of_row == fold] = own[of_row == fold]
-    return probabilities(margins)
+    return one_label_task(range(max(margins.shape[1], 2))).probabilities(margins)
 
 
 def _threshold(

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lrcore._types import Floats, Ids, Label, Offsets, PathLike
+from lrcore.api.estimator import LogisticRegression
+from lrcore.api.validation import Fold, tuning_notes
+from lrcore.core.fit_report import warn_of_stops
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Floats, Ids, Label, Offsets, PathLike
 from lrcore.dask.dataset import Dataset, Partition
 from lrcore.dask.folds import assign_cluster_folds
 from lrcore.dask.graph import Parts, each, run
 from lrcore.dask.tuning import ClusterFoldFits, ClusterTrainer
-from lrcore.estimator import LogisticRegression
-from lrcore.evaluate.metrics import Metrics, decide, measure, warn_of_unpredicted
-from lrcore.evaluate.result import FoldSummary
-from lrcore.train.convergence import warn_of_stops
-from lrcore.train.objective import probabilities
-from lrcore.validation import Fold, tuning_notes
+from lrcore.metrics.scores import Metrics, measure, warn_of_unpredicted
+from lrcore.report.records import FoldSummary
 
 __all__ = ["CrossValidation", "cross_validate", "fit"]
 
@@ -137,8 +137,9 @@ def _tally(
     threshold: float,
     classes: tuple[Label, ...],
 ) -> _Tally:
-    chances = probabilities(margins)
-    predicted = decide(chances, threshold)
+    task = one_label_task(classes)
+    chances = task.probabilities(margins)
+    predicted = task.decide(chances, threshold)
     tally = _Tally(np.zeros((2, len(classes), len(classes)), np.int64), np.zeros(2))
     for side, rows in enumerate((of_row == fold, of_row != fold)):
         if rows.any():
@@ -151,10 +152,15 @@ def _tally(
 def _held_out(partition: Partition, of_row: Ids, margins: Floats, fold: int) -> Floats:
     """Return each held-out row's class code, followed by its probabilities."""
     rows = of_row == fold
-    return np.column_stack([partition.codes[rows], probabilities(margins[rows])])
+    return np.column_stack(
+        [
+            partition.codes[rows],
+            one_label_task(range(max(margins.shape[1], 2))).probabilities(margins[rows]),
+        ]
+    )
 
 
 def _areas(scored: Floats, classes: tuple[Label, ...]) -> tuple[float, float]:
     truth, chances = scored[:, 0].astype(np.int32), np.ascontiguousarray(scored[:, 1:])
-    metrics = measure(truth, decide(chances), chances, classes)
+    metrics = measure(truth, one_label_task(classes).decide(chances), chances, classes)
     return metrics.average_precision, metrics.roc_auc

@@ -4,9 +4,9 @@ import math
 import warnings
 from collections.abc import Mapping
 
-from lrcore.errors import ConvergenceWarning, UsageError
+from lrcore.core.errors import ConvergenceWarning, UsageError
+from lrcore.core.fit_report import FitReport, StopReason
 from lrcore.pure.reading import Dataset
-from lrcore.train.problem import FitReport, StopReason
 
 __all__ = ["LogisticRegression"]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from lrcore._types import Label, PathLike
-from lrcore.data.labels import encode_labels
-from lrcore.errors import InputError, RowError, UsageError
+from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.types import Label, PathLike
+from lrcore.io.classes import encode_labels
 
 __all__ = ["Dataset", "read"]
 
@@ -68,12 +68,12 @@ def read(
     if not rows:
         raise InputError("there are no rows", paths[0] if paths else None)
     try:
-        codes, found = encode_labels(labels, positive=positive, classes=classes)
+        codes, task = encode_labels(labels, positive=positive, classes=classes)
     except RowError as error:
         raise InputError(error.reason, *places[error.row]) from None
-    if len(found) > 2:
-        raise UsageError(f"the pure backend fits two classes, not {len(found)}")
-    return Dataset(rows, codes.tolist(), tuple(found))
+    if len(task.classes) > 2:
+        raise UsageError(f"the pure backend fits two classes, not {len(task.classes)}")
+    return Dataset(rows, codes.tolist(), task.classes)
 
 
 def _split_lines(path: PathLike, encoding: str) -> Iterator[tuple[int, list[str]]]:

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from lrcore._threads import Workers, thread_count
-from lrcore._types import Floats
-from lrcore.data.columns import TextColumn
-from lrcore.data.dataset import Dataset
-from lrcore.data.inputs import Numbers, as_rows, require_same_features
-from lrcore.data.matrix import Matrix
-from lrcore.data.spans import Spans
-from lrcore.data.vocabulary import Vocabulary
-from lrcore.errors import InputError
+from lrcore.core.errors import InputError
+from lrcore.core.matrix import Matrix
+from lrcore.core.spans import Spans
+from lrcore.core.threads import Workers, thread_count
+from lrcore.core.types import Floats
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.text import require_same_features
+from lrcore.io.dataset import Dataset
+from lrcore.io.memory import Numbers, as_rows
+from lrcore.io.text_column import TextColumn
+from lrcore.model.model import Model
+from lrcore.model.rows import aligned
 from lrcore.score.scorer import Scorer
-from lrcore.train.explain import aligned
-from lrcore.train.model import Model
 
 __all__ = ["margins"]
 
@@ -37,15 +38,15 @@ def margins(model: Model, scorer: Scorer, X: Any, threads: int | None) -> Floats
         return _matrix_margins(model, X.matrix, X.vocabulary)
     rows = as_rows(X)
     if isinstance(rows, TextColumn):
-        return _text_margins(scorer, rows, model.width, thread_count(threads))
+        return _text_margins(scorer, rows, model.task.width, thread_count(threads))
     if isinstance(rows, Numbers):
         _require_known_columns(model, rows, is_sparse=hasattr(X, "tocsr"))
         return _matrix_margins(model, rows.matrix, rows.vocabulary())
-    return _dict_margins(scorer, rows, model.width)
+    return _dict_margins(scorer, rows, model.task.width)
 
 
 def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Floats:
-    return aligned(model, matrix, vocabulary).times(model.weights) + model.bias
+    return model.weights.times(aligned(model, matrix, vocabulary)) + model.bias
 
 
 def _require_known_columns(model: Model, rows: Numbers, is_sparse: bool) -> None:

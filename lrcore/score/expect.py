@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from lrcore._notes import note
-from lrcore.data.formats import csv, fasttext, jsonl, pairs, svmlight
-from lrcore.data.formats.base import Reader, Request
-from lrcore.data.formats.choose import Inputs, named_table
-from lrcore.data.formats.lines import sample_lines
-from lrcore.data.labels import listed, match_labels
-from lrcore.data.source import Source
-from lrcore.errors import InputError
-from lrcore.train.model import Model
+from lrcore.core.errors import InputError
+from lrcore.core.labels import listed, match_labels
+from lrcore.core.notes import note
+from lrcore.io.formats import csv, fasttext, jsonl, pairs, svmlight
+from lrcore.io.formats.base import Reader, Request
+from lrcore.io.formats.choose import Inputs, named_table
+from lrcore.io.formats.lines import sample_lines
+from lrcore.io.source import Source
+from lrcore.model.model import Model
 
 __all__ = ["check_coverage", "check_reading", "detect_for"]
 

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from lrcore import _text
-from lrcore._types import Floats
-from lrcore.data.spans import Spans
-from lrcore.data.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
-from lrcore.data.text import TextFeatures
-from lrcore.errors import InputError, UsageError
-from lrcore.train.model import Model
-from lrcore.train.objective import probabilities
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.spans import Spans
+from lrcore.core.types import Floats
+from lrcore.features.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
+from lrcore.features.text import TextFeatures
+from lrcore.model.model import Model
 
 __all__ = ["Scorer"]
 
@@ -31,12 +30,12 @@ class Scorer(_text.QuickHypothesis):
 
     def __init__(self, model: Model):
         self._model = model
-        self._width = model.width
+        self._width = model.task.width
         self._own_tokenizer = bool(model.features and model.features.tokenizer)
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
         self._lock = threading.Lock()
         self._text_lexicon: _text.Lexicon | None = None
-        self._weights = np.ascontiguousarray(model.weights, np.float64)
+        self._weights = np.ascontiguousarray(model.weights.dense(), np.float64)
         self._bias = np.ascontiguousarray(model.bias, np.float64)
         self._norm_scale = _native_scale(model.norm_scale)
 
@@ -87,7 +86,7 @@ class Scorer(_text.QuickHypothesis):
         if isinstance(margins, float):
             odds = math.exp(-abs(margins))
             return (1 if margins >= 0 else odds) / (1 + odds)
-        by_class: Floats = probabilities(margins[None])[0]
+        by_class: Floats = self._model.task.probabilities(margins[None])[0]
         return by_class
 
     def _score(self, row: object, syntax: str) -> float | Floats | None:

@@ -14,20 +14,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore._progress import progress
-from lrcore._threads import Workers, thread_count
-from lrcore._types import Floats, PathLike
-from lrcore.data.formats.base import Batch, Column, Job, Reader, Request
-from lrcore.data.formats.choose import Inputs, Paths, path_list
-from lrcore.data.labels import class_names, match_labels
-from lrcore.data.spans import Spans
-from lrcore.errors import InputError, RowError, UsageError
-from lrcore.evaluate.metrics import decide
-from lrcore.output.table import Coded, PredictionTable, open_table, style_of
+from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.labels import class_names, match_labels
+from lrcore.core.progress import progress
+from lrcore.core.spans import Spans
+from lrcore.core.threads import Workers, thread_count
+from lrcore.core.types import Floats, PathLike
+from lrcore.io.formats.base import Batch, Column, Job, Reader, Request
+from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.prediction_table import Coded, PredictionTable, open_table, style_of
+from lrcore.model.model import Model
 from lrcore.score.expect import check_coverage, check_reading, detect_for
 from lrcore.score.scorer import Scorer
-from lrcore.train.model import Model
-from lrcore.train.objective import class_probabilities, probabilities
 
 __all__ = ["ScoreSummary", "Scored", "Scoring", "refuse_overwrite", "score_file"]
 
@@ -164,7 +162,7 @@ class Scoring:
 
     def _score(self, table: PredictionTable, syntax: str, job: Job) -> Scored:
         batch = job()
-        pieces, informed, step = [], 0, _MOST_SCORES // self.model.width + 1
+        pieces, informed, step = [], 0, _MOST_SCORES // self.model.task.width + 1
         for start in range(0, batch.rows.n_rows, step):
             part = slice(start, start + step)
             margins = self._margins(batch, part, syntax)
@@ -201,8 +199,8 @@ class Scoring:
     def _rows(self, table: PredictionTable, batch: Batch, part: slice, margins: Floats) -> Any:
         skipped = np.isnan(margins[:, 0])
         margins[skipped] = 0.0
-        chances = probabilities(margins)
-        predicted = decide(chances, self.model.threshold)
+        chances = self.model.task.probabilities(margins)
+        predicted = self.model.task.decide(chances, self.model.threshold)
         scores = self._scores(margins, chances)
         scores[skipped], predicted[skipped] = np.nan, -1
         truth = None
@@ -214,9 +212,13 @@ class Scoring:
         )
 
     def _scores(self, margins: Floats, chances: Floats) -> Floats:
-        two_classes = self.model.width == 1
+        two_classes = self.model.task.width == 1
         if self.all_classes and two_classes:
-            return margins * (-1.0, 1.0) if self.margins else class_probabilities(margins)
+            return (
+                margins * (-1.0, 1.0)
+                if self.margins
+                else self.model.task.class_probabilities(margins)
+            )
         scores = margins if self.margins else chances
         return scores if self.all_classes or two_classes else scores.max(axis=1, keepdims=True)
 

@@ -1,3 +1,3 @@
-"""The objective, the solvers and the record of a fitted model."""
+"""From a Dataset to a Model: learners, searches and thresholds."""
 
 __all__: list[str] = []

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from lrcore._threads import Workers
-from lrcore._types import Floats, Ids, Mask, Offsets
-from lrcore.data.matrix import Matrix
+from lrcore.core.matrix import Matrix
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.solvers.problem import Problem, Solution, SolverOptions
+from lrcore.solvers.solve import solve
 from lrcore.train.components import N_COMPONENTS, Bayes, base_margins, blended_parameters, mix_of
 from lrcore.train.mixing import Mix
-from lrcore.train.problem import Problem, Solution, SolverOptions
-from lrcore.train.solve import solve
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
 __all__ = ["BLEND_ROWS", "Blender", "inner_folds", "inner_options", "row_signatures"]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrcore._types import Floats, Ids, Mask, Offsets
-from lrcore.data.matrix import Matrix
-from lrcore.data.vocabulary import Vocabulary
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.core.vocabulary import Vocabulary
 from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
 from lrcore.train.weighting import ColumnStatistics
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lrcore._types import Floats, Ids, Mask
-from lrcore.data.dataset import Dataset
-from lrcore.data.labels import find_class
-from lrcore.errors import UsageError
-from lrcore.train.model import Model
+from lrcore.core.errors import UsageError
+from lrcore.core.labels import find_class
+from lrcore.core.types import Floats, Ids, Mask
+from lrcore.io.dataset import Dataset
+from lrcore.model.model import Model
+from lrcore.model.weights import DenseWeights
 from lrcore.train.weighting import Weighting
 
 __all__ = ["Continuation"]
@@ -50,9 +51,9 @@ class Continuation:
 
     def start(self, scale: Floats) -> tuple[Floats, Floats]:
         """Return the old weights and bias, as they apply to columns multiplied by `scale`."""
-        weights = np.zeros((len(scale), self.old.width))
+        weights = np.zeros((len(scale), self.old.task.width))
         used = self.known & (scale != 0)
-        weights[used] = self.old.weights[self.old_ids[used]] / scale[used, np.newaxis]
+        weights[used] = self.old.weights.of_features(self.old_ids[used]) / scale[used, np.newaxis]
         return weights, self.old.bias
 
     def merged(self, new: Model, refitted: Mask) -> Model:
@@ -64,7 +65,9 @@ class Continuation:
         # A copy, as the new model may share its vocabulary with the data.
         vocabulary = new.vocabulary.take(np.arange(len(new.vocabulary), dtype=np.int32))
         vocabulary.extend(old.vocabulary.take(carried))
-        weights = np.concatenate([new.weights, old.weights[carried]])
+        weights = DenseWeights(
+            np.concatenate([new.weights.dense(), old.weights.of_features(carried)])
+        )
         norm_scale = None
         if new.norm_scale is not None and old.norm_scale is not None:
             norm_scale = np.concatenate([new.norm_scale, old.norm_scale[carried]])
@@ -79,6 +82,12 @@ def _with_classes(old: Model, data: Dataset) -> Model:
             f"the model to continue from has the classes {list(old.classes)}, but the data has "
             f"{list(data.classes)}; to change the classes, train a new model"
         )
-    if old.width > 1:
-        return replace(old, weights=old.weights[:, order], bias=old.bias[order])
-    return old if order == [0, 1] else replace(old, weights=-old.weights, bias=-old.bias)
+    if old.task.width > 1:
+        return replace(
+            old, weights=DenseWeights(old.weights.dense()[:, order]), bias=old.bias[order]
+        )
+    return (
+        old
+        if order == [0, 1]
+        else replace(old, weights=DenseWeights(-old.weights.dense()), bias=-old.bias)
+    )

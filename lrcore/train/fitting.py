@@ -6,18 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from lrcore._threads import Workers
-from lrcore._types import Floats, Mask
-from lrcore.data.dataset import Dataset
-from lrcore.data.matrix import Matrix
-from lrcore.errors import UsageError
+from lrcore.core.errors import UsageError
+from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import Matrix
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Mask
+from lrcore.io.dataset import Dataset
+from lrcore.model.model import Model
+from lrcore.model.rows import aligned
+from lrcore.model.weights import DenseWeights
+from lrcore.solvers.problem import Problem, Solution, SolverOptions
+from lrcore.solvers.solve import solve
 from lrcore.train.blend import BLEND_ROWS, Blender
 from lrcore.train.components import single_words
 from lrcore.train.continuing import Continuation
-from lrcore.train.explain import aligned
-from lrcore.train.model import Model
-from lrcore.train.problem import FitReport, Problem, Solution, SolverOptions
-from lrcore.train.solve import solve
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics, Weighting
 
 __all__ = [
@@ -126,9 +128,9 @@ def build_model(
     everything = len(stored) == len(weights)
     return Model(
         data.vocabulary if everything else data.vocabulary.take(stored.astype(np.int32)),
-        weights if everything else weights[stored],
+        DenseWeights(weights if everything else weights[stored]),
         bias,
-        data.classes,
+        data.task,
         features=data.features,
         from_text=data.from_text,
         presence=weighting.presence,
@@ -211,4 +213,4 @@ class _Grid:
             return fit
         model = self.continuation.merged(fit.model(), refitted)
         rows = aligned(model, self.data.matrix, self.data.vocabulary)
-        return replace(fit, margins=rows.times(model.weights) + model.bias, model=lambda: model)
+        return replace(fit, margins=model.weights.times(rows) + model.bias, model=lambda: model)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrcore._threads import checkpoint
-from lrcore._types import Floats, Ids, Mask
-from lrcore.train.objective import probabilities
+from lrcore.core.task import one_label_task
+from lrcore.core.threads import checkpoint
+from lrcore.core.types import Floats, Ids, Mask
 
 __all__ = ["HeldOut", "Mix", "Prior", "fit_mix"]
 
@@ -76,6 +76,7 @@ class _Objective:
         self.stiffness = np.array([prior.stiffness for prior in priors])
         self.least = np.array([prior.least for prior in priors])
         width = rows.offsets.shape[1]
+        self._task = one_label_task(range(max(width, 2)))
         self._targets = rows.codes[:, np.newaxis] == (np.arange(width) if width > 1 else 1)
 
     def mix(self, point: Floats) -> Mix:
@@ -93,7 +94,7 @@ class _Objective:
     def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
         """Return the gradient and the Hessian."""
         components, weights = self.rows.components, self.rows.weights[:, np.newaxis]
-        chances = probabilities(self._margins(point))
+        chances = self._task.probabilities(self._margins(point))
         residuals = weights * (chances - self._targets)
         gradient = np.hstack([np.einsum("rk,rkc->c", residuals, components), residuals.sum(axis=0)])
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lrcore._threads import thread_count
-from lrcore._types import Floats, Ids, Label
-from lrcore.data.labels import find_class
-from lrcore.errors import InputError, UsageError
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.labels import find_class
+from lrcore.core.threads import thread_count
+from lrcore.core.types import Floats, Ids, Label
+from lrcore.solvers.problem import SolverOptions
 from lrcore.train.fitting import Recipe
-from lrcore.train.problem import SolverOptions
 
 __all__ = ["ClassWeight", "Penalty", "Settings"]
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrcore._types import Floats, Ids, Mask
-from lrcore.data.matrix import Matrix
-from lrcore.train.model import Model
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Floats, Ids, Mask
+from lrcore.model.model import Model
 
 __all__ = ["PLAIN_WEIGHTINGS", "ColumnStatistics", "Weighting"]
 

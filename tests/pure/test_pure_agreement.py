@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from lrcore import pure
-from lrcore._simd import available
+from lrcore.core.simd import available
 
 SETTINGS = [
     {"penalty": 1, "rate": 1e-3, "tol": 0, "max_passes": 40},

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import lrcore
-from lrcore.data import columns
+from lrcore.io import text_column as columns
 
 TEXTS = ["a good film", None, "très bad", "", "a good film"] * 30
 COLUMNS = {

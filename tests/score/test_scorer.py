@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 
 from lrcore import pure
-from lrcore.data.builder import MatrixBuilder
-from lrcore.data.spans import Spans
-from lrcore.data.text import TextFeatures
-from lrcore.data.vocabulary import Vocabulary
-from lrcore.errors import InputError, RowError, UsageError
+from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.spans import Spans
+from lrcore.core.task import TwoClasses, one_label_task
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.builder import MatrixBuilder
+from lrcore.features.text import TextFeatures
+from lrcore.model.model import Model
+from lrcore.model.weights import DenseWeights
 from lrcore.score.scorer import Scorer
-from lrcore.train.model import Model
 
 WORDS = "the Good bad films _ __ # a_b ! don’t ΟΔΟΣ фильмы cafe\u0301 映画 extraordinarily".split()  # noqa: SIM905
 SETTINGS = [
@@ -50,9 +52,9 @@ def random_model(vocabulary, width=1, presence=False, norm="none", features=None
     count = len(vocabulary) * 2 // 3
     return Model(
         vocabulary.take(rng.permutation(len(vocabulary))[:count]),
-        rng.normal(size=(count, width)),
+        DenseWeights(rng.normal(size=(count, width))),
         rng.normal(size=width),
-        tuple(range(max(width, 2))),
+        one_label_task(range(max(width, 2))),
         features,
         presence=bool(presence),
         norm_scale=NORMS[norm](count),
@@ -61,7 +63,9 @@ def random_model(vocabulary, width=1, presence=False, norm="none", features=None
 
 def small_model(weights, **settings):
     column = np.array([*weights.values()], float).reshape(-1, 1)
-    return Model(Vocabulary(weights), column, np.array([0.5]), (0, 1), **settings)
+    return Model(
+        Vocabulary(weights), DenseWeights(column), np.array([0.5]), TwoClasses((0, 1)), **settings
+    )
 
 
 def by_definition(model, matrix, vocabulary):
@@ -74,7 +78,7 @@ def by_definition(model, matrix, vocabulary):
     norms = np.ones(len(x))
     if model.norm_scale is not None:
         norms = np.linalg.norm(x * model.norm_scale, axis=1)
-    return x @ model.weights / np.where(norms, norms, 1)[:, None] + model.bias
+    return x @ model.weights.dense() / np.where(norms, norms, 1)[:, None] + model.bias
 
 
 def assert_close(found, expected):

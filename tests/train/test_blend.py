@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
-from lrcore.data.dataset import Dataset
+from lrcore.io.dataset import Dataset
+from lrcore.solvers.problem import SolverOptions
 from lrcore.train.fitting import Recipe, fit_grid
 from lrcore.train.mixing import HeldOut, Prior, fit_mix
-from lrcore.train.problem import SolverOptions
 
 
 def blend(texts, labels, weights=None, **options):

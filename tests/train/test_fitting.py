@@ -10,12 +10,13 @@ from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
-from lrcore.data.dataset import Dataset
-from lrcore.errors import UsageError
+from lrcore.core.errors import UsageError
+from lrcore.io.dataset import Dataset
+from lrcore.model.weights import DenseWeights
 from lrcore.score.scorer import Scorer
+from lrcore.solvers.problem import SolverOptions
 from lrcore.train import fitting
 from lrcore.train.fitting import WEIGHTINGS, Recipe, default_weighting, fit_grid
-from lrcore.train.problem import SolverOptions
 from lrcore.train.weighting import ColumnStatistics
 
 TIGHT = SolverOptions(tol=1e-13)
@@ -42,7 +43,7 @@ def fit(rows, labels, weights=None, options=TIGHT, penalty=None, **recipe):
 
 
 def by_name(model):
-    return dict(zip(model.vocabulary, model.weights, strict=True))
+    return dict(zip(model.vocabulary, model.weights.dense(), strict=True))
 
 
 def assert_same_model(one, other, tolerance=1e-4):
@@ -140,7 +141,9 @@ def test_threads_do_not_change_a_bit(weighting):
     results = set()
     for threads in (1, 2, 7):
         grid = fit_grid(data, folds, [0.5, 2], Recipe(weighting), SolverOptions(threads=threads))
-        results.add(b"".join(one.model().weights.tobytes() for fold in grid for one in fold))
+        results.add(
+            b"".join(one.model().weights.dense().tobytes() for fold in grid for one in fold)
+        )
     assert len(results) == 1
 
 
@@ -186,8 +189,8 @@ def test_l1_zeros_are_stored_only_for_a_row_norm():
     small = fit(rows, labels, options=SolverOptions(), l1=0.5, weighting="nb").model()
     normed = fit(rows, labels, options=SolverOptions(), l1=0.5, weighting="tfidf").model()
     assert 0 < len(small.vocabulary) < n_features / 2
-    assert small.weights.all()
-    assert len(normed.vocabulary) == n_features > np.count_nonzero(normed.weights)
+    assert small.weights.dense().all()
+    assert len(normed.vocabulary) == n_features > np.count_nonzero(normed.weights.dense())
 
 
 def test_statistics_of_blocks_add_up():
@@ -285,10 +288,12 @@ def test_continuing_spares_known_words_from_min_count():
 def test_continuing_matches_classes_by_label(n_classes):
     old = fit(*corpus(n_classes=n_classes)).model()
     if n_classes == 2:
-        turned = replace(old, weights=-old.weights, bias=-old.bias)
+        turned = replace(old, weights=DenseWeights(-old.weights.dense()), bias=-old.bias)
     else:
-        turned = replace(old, weights=old.weights[:, ::-1], bias=old.bias[::-1])
-    turned = replace(turned, classes=tuple(map(str, old.classes[::-1])))
+        turned = replace(
+            old, weights=DenseWeights(old.weights.dense()[:, ::-1]), bias=old.bias[::-1]
+        )
+    turned = replace(turned, task=type(old.task)(tuple(map(str, old.classes[::-1]))))
     new = corpus(n_classes=n_classes, seed=1)
     assert_same_model(fit(*new, init=turned).model(), fit(*new, init=old).model())
 

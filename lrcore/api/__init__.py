@@ -1,0 +1,3 @@
+"""The estimator and cross-validation, as users call them."""
+
+__all__: list[str] = []

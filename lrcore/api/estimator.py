@@ -1,0 +1,324 @@
+"""The front door: LogisticRegression, and `load`."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lrcore.api.cost import CostAndGradient, cost_and_gradient
+from lrcore.core.errors import DataWarning, UsageError
+from lrcore.core.fit_report import FitReport, warn_of_stops
+from lrcore.core.threads import thread_count
+from lrcore.core.types import Floats, Label, PathLike, Threshold
+from lrcore.features.text import TextFeatures
+from lrcore.io.dataset import Dataset
+from lrcore.io.formats.choose import Paths
+from lrcore.io.memory import as_dataset
+from lrcore.metrics.folds import assign_folds
+from lrcore.metrics.penalty_curve import PenaltyCurve
+from lrcore.model import views
+from lrcore.model.file import load_model, save_model
+from lrcore.model.model import Model
+from lrcore.model.weights import DenseWeights
+from lrcore.score import batch, stream
+from lrcore.score.scorer import Scorer
+from lrcore.train.search import Trainer
+from lrcore.train.settings import ClassWeight, Penalty, Settings
+
+__all__ = ["LogisticRegression", "load"]
+
+_SETTINGS = {field.name for field in fields(Settings)}
+
+
+class LogisticRegression:
+    """Logistic regression on sparse named features, with an unpenalised bias.
+
+    Args:
+        penalty: The L2 strength, which is scikit-learn's `1 / C`; by default 1. A list or "auto"
+            is searched by cross-validation.
+        solver: "auto" finds the optimum as fast as it can. "gd" is plain gradient descent.
+        rate: The step size of "gd".
+        tol: For "auto", the cost's relative distance from the optimum (1e-6). For "gd", the least
+            fall of the cost in a step (1e-2).
+        max_passes: The most trips through the data.
+        l1: The L1 strength, which sets weights to exactly zero.
+        class_weight: "balanced", or a mapping from label to weight.
+        bias: Whether to fit a bias.
+        min_count: Leave out the features of fewer training rows than this.
+        weighting: "count", "binary", "tfidf", "nb" or "blend". By default "blend" for raw text
+            and "count" for anything else.
+        threshold: Predict positive when `p > threshold`; by default 0.5. "f1" chooses the best.
+        min_precision: Choose the threshold of the best recall at this precision.
+        min_recall: Choose the threshold of the best precision at this recall.
+        features: How `fit` turns raw texts into features.
+        init: A fitted model to continue from.
+        threads: By default, every core. The results do not depend on it.
+    """
+
+    def __init__(
+        self,
+        penalty: Penalty = None,
+        *,
+        solver: Literal["auto", "gd"] = "auto",
+        rate: float = 1e-4,
+        tol: float | None = None,
+        max_passes: int | None = None,
+        l1: float = 0.0,
+        class_weight: ClassWeight = None,
+        bias: bool = True,
+        min_count: int = 1,
+        weighting: str | None = None,
+        threshold: float | Literal["f1"] | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        features: TextFeatures | None = None,
+        init: "LogisticRegression | None" = None,
+        threads: int | None = None,
+    ):
+        self._settings = Settings(
+            penalty=penalty,
+            solver=solver,
+            rate=rate,
+            tol=tol,
+            max_passes=max_passes,
+            l1=l1,
+            class_weight=class_weight,
+            bias=bias,
+            min_count=min_count,
+            weighting=weighting,
+            threshold=threshold,
+            min_precision=min_precision,
+            min_recall=min_recall,
+        )
+        if init is not None and not isinstance(init, LogisticRegression):
+            raise UsageError("init must be a fitted model, such as lrcore.load(path) returns")
+        thread_count(threads)
+        self._init = None if init is None else init._model
+        self._features = features or (None if init is None else init.features)
+        self._threads = threads
+        self._fitted: Model | None = None
+        self._penalty_curve: PenaltyCurve | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Iterable[Label] | None = None,
+        *,
+        weight: ArrayLike | None = None,
+        folds: int = 5,
+        shuffle: bool | None = None,
+        stratify: bool | None = None,
+        seed: int = 0,
+    ) -> "LogisticRegression":
+        """Fit a Dataset, or texts, dicts or a matrix with their labels `y`.
+
+        The fold arguments matter only when a penalty or a threshold has to be chosen.
+        """
+        trainer = self._trainer(X, y, weight)
+        data, settings = trainer.data, trainer.settings
+        search = None
+        if settings.searches_penalty or settings.searches_threshold:
+            split = assign_folds(data.codes, len(data.classes), folds, shuffle, stratify, seed)
+            search = trainer.fit_folds(split)
+        threshold = trainer.threshold(search)
+        fit = trainer.fit(search)
+        warn_of_stops([fit.report])
+        self._adopt(trainer.model(fit, threshold))
+        if len(data.vocabulary) and not len(self.weights):
+            advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
+            warnings.warn(advice, DataWarning, stacklevel=2)
+        self._penalty_curve = search.penalty_curve if search else None
+        return self
+
+    # What a fit found
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The labels, in the order of `predict_proba`'s columns. Of two, the last is positive."""
+        return self._model.classes
+
+    @property
+    def weights(self) -> Mapping[str, Any]:
+        """Each feature's weight: a float, or with more than two classes a tuple of them."""
+        return views.ByName(self._model.vocabulary, self._model.weights, self._model.task)
+
+    @property
+    def bias(self) -> Any:
+        """The bias: a float, or with more than two classes a tuple of them."""
+        return self._model.task.for_users(self._model.bias)
+
+    @property
+    def threshold(self) -> Threshold:
+        """`predict` gives the positive class when `p > threshold`. It can be set."""
+        return self._model.threshold
+
+    @threshold.setter
+    def threshold(self, threshold: float) -> None:
+        Settings(threshold=float(threshold)).require_classes(len(self.classes))
+        self._fitted = replace(self._model, threshold=float(threshold))
+
+    @property
+    def penalty(self) -> float:
+        """The L2 strength that the model was fitted with."""
+        return float(self._model.settings.get("penalty", 1.0))
+
+    @property
+    def penalty_curve(self) -> PenaltyCurve | None:
+        """The scores of the penalties that `fit` tried, if it tried several."""
+        return self._penalty_curve
+
+    @property
+    def features(self) -> TextFeatures | None:
+        """How the model turns raw text into features, if it can."""
+        return self._features if self._fitted is None else self._fitted.features
+
+    @property
+    def report(self) -> FitReport | None:
+        """How the fit ended. A model read from a text file has none."""
+        return self._model.report
+
+    def top_features(self, n: int = 10) -> dict[Label, list[tuple[str, float]]]:
+        """List for each class the `n` features that favour it most, with their weights."""
+        return views.top_features(self._model, n)
+
+    # Scoring
+
+    def hypothesis(self, row: str | Mapping[str, float]) -> Any:
+        """Return one row's probability of the positive class; with more classes, of each."""
+        return self._scorer.hypothesis(row)
+
+    def explain(self, row: str | Mapping[str, float]) -> views.Explanation:
+        """Return one row's label and probability, and each feature's share of its margin."""
+        self.hypothesis(row)  # Refuses a row of the wrong kind.
+        return views.explain(self._model, row)
+
+    def margins(self, X: Any) -> Floats:
+        """Return the log odds, (n_rows,), or with more than two classes (n_rows, n_classes)."""
+        margins = self._margins(X)
+        return margins[:, 0] if margins.shape[1] == 1 else margins
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return (n_rows, n_classes) probabilities for a Dataset, texts, dicts or a matrix."""
+        return self._model.task.class_probabilities(self._margins(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's label."""
+        task = self._model.task
+        codes = task.decide(task.probabilities(self._margins(X)), self.threshold)
+        return np.array(self.classes)[codes]
+
+    def score_file(
+        self,
+        source: Paths = None,
+        output: PathLike | None = None,
+        *,
+        pos: Paths = None,
+        neg: Paths = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        text: str | int | None = None,
+        label: str | int | None = None,
+        labelled: bool = False,
+        keep: Sequence[str] = (),
+        margins: bool = False,
+        all_classes: bool = False,
+        digits: int | None = None,
+        on_error: Literal["stop", "skip"] = "stop",
+    ) -> stream.ScoreSummary:
+        """Stream files (or "-", for stdin) to `output` (or stdout), a row out for each row in."""
+        return stream.score_file(
+            self._model,
+            self._scorer,
+            source,
+            output,
+            pos=pos,
+            neg=neg,
+            format=format,
+            encoding=encoding,
+            text=text,
+            label=label,
+            labelled=labelled,
+            keep=keep,
+            margins=margins,
+            all_classes=all_classes,
+            digits=digits,
+            on_error=on_error,
+            threads=thread_count(self._threads),
+        )
+
+    # The objective
+
+    def cost(self, data: Dataset) -> float:
+        """Return the rows' summed log loss, plus the penalties on `weights`."""
+        return self._objective(data).cost
+
+    def gradient(self, data: Dataset) -> tuple[Mapping[str, Any], Any]:
+        """Return the derivatives of `cost` by each weight, and by the bias."""
+        at = self._objective(data)
+        return views.ByName(
+            at.vocabulary, DenseWeights(at.gradient), self._model.task
+        ), self._model.task.for_users(at.bias_gradient)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, which appears whole or not at all."""
+        save_model(self._model, path)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "threshold" and name in (*_SETTINGS, "features", "init", "threads"):
+            raise AttributeError(f"{name} cannot be changed; pass it to LogisticRegression(...)")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        if self._fitted is None:
+            return "<LogisticRegression: not fitted>"
+        size = len(self._fitted.vocabulary)
+        return f"<LogisticRegression: {size:,} features, classes {list(self.classes)}>"
+
+    # For the rest of the package
+
+    @classmethod
+    def _of(cls, model: Model, threads: int | None = None) -> "LogisticRegression":
+        """Wrap a fitted record, with the settings that it was trained under."""
+        settings = {name: value for name, value in model.settings.items() if name in _SETTINGS}
+        wrapped = cls(**settings, features=model.features, threads=threads)
+        wrapped._adopt(model)
+        return wrapped
+
+    @property
+    def _model(self) -> Model:
+        if self._fitted is None:
+            raise UsageError("this model is not fitted; call fit, or use lrcore.load")
+        return self._fitted
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._model)
+
+    def _adopt(self, model: Model) -> None:
+        self._fitted, self._scorer = model, Scorer(model)
+
+    def _trainer(self, X: Any, y: Iterable[Label] | None, weight: ArrayLike | None) -> Trainer:
+        data = as_dataset(X, y, self._features, weight)
+        return Trainer(data, self._settings, self._init, self._threads)
+
+    def _margins(self, X: Any) -> Floats:
+        return batch.margins(self._model, self._scorer, X, thread_count(self._threads))
+
+    def _objective(self, data: Dataset) -> CostAndGradient:
+        data = as_dataset(data, None, None, None)
+        threads = thread_count(self._threads)
+        return cost_and_gradient(self._model, self._settings, self.penalty, data, threads)
+
+
+def load(
+    path: PathLike,
+    *,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    threads: int | None = None,
+) -> LogisticRegression:
+    """Open a model file. A model made with the user's own tokenizer needs it again."""
+    return LogisticRegression._of(load_model(path, tokenizer), threads)

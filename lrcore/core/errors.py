@@ -1,0 +1,48 @@
+"""The errors and warnings that lrcore raises."""
+
+import os
+
+from lrcore.core.types import PathLike
+
+__all__ = ["ConvergenceWarning", "DataWarning", "Error", "InputError", "RowError", "UsageError"]
+
+
+class Error(Exception):
+    """The base of every lrcore error."""
+
+
+class UsageError(Error, ValueError):
+    """A setting, or a combination of settings, that cannot work."""
+
+
+class InputError(Error, ValueError):
+    """Data that cannot be used. `path` and `line` say where, when that is known."""
+
+    def __init__(self, message: str, path: PathLike | None = None, line: int | None = None):
+        super().__init__(message, path, line)
+        self.path = None if path is None else os.fspath(path)
+        self.line = line
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
+        return f"{place}: {self.args[0]}" if place else str(self.args[0])
+
+
+class RowError(InputError):
+    """A fault in row `row` of a batch, counted from 0. A reader restates it with file and line."""
+
+    def __init__(self, reason: str, row: int):
+        super().__init__(f"row {row}: {reason}")
+        self.reason = reason
+        self.row = row
+
+    def __reduce__(self) -> tuple[type["RowError"], tuple[str, int]]:
+        return RowError, (self.reason, self.row)
+
+
+class DataWarning(UserWarning):
+    """The work was done, but something in the data deserves a look."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped for another reason than reaching its `tol`."""

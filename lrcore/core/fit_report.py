@@ -1,0 +1,55 @@
+"""How a fit ended, and the warning for one that stopped short of its `tol`."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from lrcore.core.errors import ConvergenceWarning
+
+__all__ = ["FitReport", "StopReason", "warn_of_stops"]
+
+StopReason = Literal["tol", "max_passes", "stalled", "unbounded", "rate"]
+
+_CAUSES = {
+    "max_passes": "max_passes was reached; raise it, or raise tol or the penalty",
+    "rate": "the cost rose, so the rate is too high; lower it, or use the solver auto",
+    "stalled": (
+        "the cost no longer falls in floating-point arithmetic; "
+        "raise tol, or look for values of extreme size"
+    ),
+    "unbounded": (
+        "the weights are unbounded, because some features occur in one class only or separate "
+        "the classes; use a penalty above 0"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class FitReport:
+    """How a fit ended.
+
+    `bound` is an upper bound on (cost - optimum) / cost, or None where there is none: without a
+    penalty, and for gradient descent. `passes` counts trips through the matrix, which for
+    gradient descent are its steps.
+    """
+
+    solver: str
+    passes: int
+    cost: float
+    bound: float | None
+    reason: StopReason
+
+
+def warn_of_stops(reports: Sequence[FitReport]) -> None:
+    """Warn once for each cause, however many of the fits it stopped."""
+    for reason, cause in _CAUSES.items():
+        stopped = [report for report in reports if report.reason == reason]
+        if not stopped:
+            continue
+        which = "the fit" if len(reports) == 1 else f"{len(stopped)} of {len(reports)} fits"
+        bounds = [report.bound for report in stopped if report.bound is not None]
+        distance = f", at most {max(bounds):.1e} from the optimum" if bounds else ""
+        passes = max(report.passes for report in stopped)
+        message = f"{which} stopped at pass {passes:,}{distance}: {cause}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,0 +1,229 @@
+"""The sparse matrix that readers make and that training and scoring consume."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lrcore.core.errors import InputError
+from lrcore.core.simd import kernels
+from lrcore.core.types import Floats, Ids, Mask, Offsets
+
+__all__ = ["MAX_FEATURES", "Matrix", "offsets", "row_blocks", "short_runs"]
+
+MAX_FEATURES = 2**31 - 1
+
+# Entries times lanes that one kernel call covers: little enough for Ctrl-C to be prompt.
+_WORK_PER_CALL = 2**25
+
+
+def offsets(lengths: NDArray[Any]) -> Offsets:
+    """Return the `indptr` of rows with these lengths."""
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+def row_blocks(indptr: Offsets, count: int) -> list[tuple[int, int]]:
+    """Cut the rows into at most `count` (first, last) runs with about equally many entries."""
+    start, entries = int(indptr[0]), int(indptr[-1] - indptr[0])
+    cuts = {int(indptr.searchsorted(start + entries * i // count)) for i in range(count)}
+    return list(pairwise(sorted(cuts | {len(indptr) - 1})))
+
+
+def short_runs(indptr: Offsets, width: int = 1) -> list[tuple[int, int]]:
+    """Cut the rows into runs that a kernel finishes in a fraction of a second."""
+    return row_blocks(indptr, 1 + int(indptr[-1] - indptr[0]) * width // _WORK_PER_CALL)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Compressed sparse rows. A row has its columns in any order, and none twice.
+
+    The constructor trusts its arrays. Those from outside go through `checked`. Gradient descent
+    alone repeats columns, in a copy of its own.
+    """
+
+    indptr: Offsets
+    indices: Ids
+    values: Floats | None
+    """None when every value is 1."""
+    n_features: int
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.indptr) - 1
+
+    @classmethod
+    def checked(
+        cls, indptr: ArrayLike, indices: ArrayLike, values: ArrayLike | None, n_features: int
+    ) -> "Matrix":
+        """Validate CSR arrays of any number type and add up repeats, leaving the arrays alone."""
+        if not 0 <= n_features <= MAX_FEATURES:
+            raise InputError(f"a matrix has 0 to {MAX_FEATURES:,} features, not {n_features:,}")
+        columns = _vector(indices, "indices", "iu")
+        starts = _checked_indptr(indptr, len(columns))
+        used = columns[: starts[-1]]
+        if len(used) and not 0 <= int(used.min()) <= int(used.max()) < n_features:
+            at = int(np.argmax((used < 0) | (used >= n_features)))
+            raise InputError(
+                f"row {_row_of(starts, at)} has column {used[at]}, "
+                f"out of range for {n_features:,} features"
+            )
+        numbers = None
+        if values is not None:
+            given = _vector(values, "values", "biuf")
+            if len(given) != len(columns):
+                raise InputError(f"there are {len(columns):,} indices but {len(given):,} values")
+            numbers = np.require(given[: len(used)], np.float64, ["C", "A"])
+        matrix = cls(starts, np.require(used, np.int32, ["C", "A"]), numbers, int(n_features))
+        matrix = matrix._without_repeats()
+        matrix._require_finite()
+        return matrix
+
+    def to_scipy(self) -> Any:
+        """Return a copy as a SciPy CSR matrix with sorted indices."""
+        from scipy.sparse import csr_matrix
+
+        values = np.ones(len(self.indices)) if self.values is None else self.values
+        shape = (self.n_rows, self.n_features)
+        csr = csr_matrix((values, self.indices, self.indptr), shape=shape, copy=True)
+        csr.sort_indices()
+        return csr
+
+    def take(self, rows: ArrayLike | slice) -> "Matrix":
+        """Return the rows picked by their numbers, a mask or a slice."""
+        picked: Any = rows if isinstance(rows, slice) else np.asarray(rows) if np.size(rows) else []
+        starts = np.ascontiguousarray(self.indptr[:-1][picked])
+        indptr = offsets(self.indptr[1:][picked] - starts)
+
+        def gather(source: NDArray[Any]) -> NDArray[Any]:
+            out = np.empty(indptr[-1], source.dtype)
+            kernels.take_rows(starts, indptr, source.view("u1"), out.view("u1"), source.itemsize)
+            return out
+
+        values = None if self.values is None else gather(self.values)
+        return Matrix(indptr, gather(self.indices), values, self.n_features)
+
+    def renumber(self, columns: ArrayLike, n_features: int) -> "Matrix":
+        """Move column j to columns[j], or drop it if that is -1. No two may share a place."""
+        columns = np.ascontiguousarray(columns, np.int32)
+        kept = replace(self, values=None).times((columns >= 0)[:, None])
+        lengths = kept[:, 0].astype(np.int64)
+        indptr = offsets(lengths)
+        indices, values, _ = self.copy_entries(columns, indptr, lengths, np.int32)
+        return Matrix(indptr, indices, values, n_features)
+
+    def copy_entries(
+        self, columns: Ids, starts: Offsets, lengths: Offsets, index_type: type[np.integer[Any]]
+    ) -> tuple[NDArray[Any], Floats | None, Floats]:
+        """Return renumbered indices and values, with the `lengths` kept of each row at `starts`.
+
+        Columns numbered -1, -2 and so on are dropped. The third array has, if there are values,
+        the last that each of those held.
+        """
+        room = int(lengths.sum()) + 1
+        indices = np.empty(room, index_type)
+        values = None if self.values is None else np.empty(room)
+        dropped = np.empty(1 - int(columns.min(initial=0)))
+        for run in short_runs(self.indptr):
+            kernels.renumber_rows(self, *run, columns, starts, lengths, indices, values, dropped)
+        return indices[:-1], None if values is None else values[:-1], dropped[1:]
+
+    def presence(self) -> "Matrix":
+        """Return a matrix with 1 wherever this one is not 0."""
+        if self.values is None or self.values.all():
+            return replace(self, values=None)
+        return replace(self._keep(self.values != 0), values=None)
+
+    def scaled(self, column_scale: Floats, unit_rows: bool = False) -> "Matrix":
+        """Multiply each column by its scale, then optionally divide each row by its length."""
+        values = np.asarray(column_scale, np.float64).take(self.indices)
+        if self.values is not None:
+            values *= self.values
+        if unit_rows:
+            norms = self.row_norms(column_scale)
+            values /= np.repeat(np.where(norms > 0, norms, 1.0), np.diff(self.indptr))
+        return replace(self, values=values)
+
+    def row_norms(self, column_scale: Floats) -> Floats:
+        """Return the Euclidean length of each row once the columns are scaled. It may be 0."""
+        squared = self if self.values is None else replace(self, values=np.square(self.values))
+        return np.sqrt(squared.times(np.square(column_scale)[:, None])[:, 0])
+
+    def times(self, weights: ArrayLike) -> Floats:
+        """Return matrix @ weights, for weights of shape (n_features, width). One trip."""
+        weights = _table(weights, self.n_features)
+        out = np.empty((self.n_rows, weights.shape[1]))
+        for first, last in short_runs(self.indptr, weights.shape[1]):
+            kernels.times(self, first, last, weights, out)
+        return out
+
+    def transposed_times(self, per_row: ArrayLike) -> Floats:
+        """Return matrix.T @ per_row, for per_row of shape (n_rows, width). One trip."""
+        per_row = _table(per_row, self.n_rows)
+        out = np.zeros((self.n_features, per_row.shape[1]))
+        for first, last in short_runs(self.indptr, per_row.shape[1]):
+            kernels.add_transposed(self, first, last, per_row, out)
+        return out
+
+    def _keep(self, entries: Mask) -> "Matrix":
+        values = None if self.values is None else self.values[entries]
+        return Matrix(offsets(entries)[self.indptr], self.indices[entries], values, self.n_features)
+
+    def _without_repeats(self) -> "Matrix":
+        seen_until = np.zeros(self.n_features, np.int64)
+        if not any(kernels.has_repeats(self, *run, seen_until) for run in short_runs(self.indptr)):
+            return self
+        rows = np.repeat(np.arange(self.n_rows), np.diff(self.indptr))
+        cells, places = np.unique(rows * self.n_features + self.indices, return_inverse=True)
+        rows, columns = np.divmod(cells, self.n_features)
+        return Matrix(
+            offsets(np.bincount(rows, minlength=self.n_rows)),
+            columns.astype(np.int32),
+            np.bincount(places, self.values).astype(np.float64),
+            self.n_features,
+        )
+
+    def _require_finite(self) -> None:
+        if self.values is not None and not (finite := np.isfinite(self.values)).all():
+            at = int(finite.argmin())
+            raise InputError(
+                f"row {_row_of(self.indptr, at)} has the value {self.values[at]} in column "
+                f"{self.indices[at]}; replace NaN and infinity by finite numbers"
+            )
+
+
+def _vector(array: ArrayLike, name: str, kinds: str) -> NDArray[Any]:
+    vector = np.asarray(array)
+    if vector.ndim != 1 or (len(vector) and vector.dtype.kind not in kinds):
+        wanted = "real numbers" if "f" in kinds else "integers"
+        raise InputError(
+            f"{name} must be a flat array of {wanted}, not {vector.dtype} of shape {vector.shape}"
+        )
+    return vector
+
+
+def _checked_indptr(indptr: ArrayLike, n_entries: int) -> Offsets:
+    starts: Offsets = np.require(_vector(indptr, "indptr", "iu"), np.int64, ["C", "A"])
+    if not len(starts) or starts[0] != 0:
+        raise InputError("indptr must start at 0")
+    if (falls := starts[1:] < starts[:-1]).any():
+        raise InputError(f"indptr falls at row {falls.argmax()}; it must never decrease")
+    if starts[-1] > n_entries:
+        raise InputError(f"indptr ends at {starts[-1]:,}, past the {n_entries:,} indices")
+    return starts
+
+
+def _row_of(indptr: Offsets, entry: int) -> int:
+    return int(np.searchsorted(indptr, entry, "right")) - 1
+
+
+def _table(array: ArrayLike, length: int) -> Floats:
+    """Kernels trust shapes, so a wrong one must stop here."""
+    table = np.ascontiguousarray(array, np.float64)
+    if table.ndim != 2 or len(table) != length:
+        raise ValueError(f"expected an array of shape ({length}, width), not {table.shape}")
+    return table

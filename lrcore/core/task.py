@@ -1,0 +1,157 @@
+"""What a model predicts: one of two classes, one of many, or any number of labels.
+
+A margin is a linear model's raw score. A task says how many margins a row has, how they become
+probabilities, what a wrong one costs, and which label is predicted.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lrcore.core.simd import kernels
+from lrcore.core.types import Codes, Floats, Label, Mask, Threshold
+
+__all__ = ["TASKS", "OneOfMany", "SeveralLabels", "Task", "TwoClasses", "one_label_task"]
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """Margins and probabilities have the shape (n_rows, width)."""
+
+    classes: tuple[Label, ...]
+
+    name: ClassVar[str]
+    """What model files call the task."""
+    has_threshold: ClassVar[bool] = True
+
+    @property
+    def width(self) -> int:
+        """The number of margins that a row has."""
+        return len(self.classes)
+
+    def probabilities(self, margins: Floats) -> Floats:
+        """Return a probability for each margin."""
+        return _sigmoids(margins)
+
+    def class_probabilities(self, margins: Floats) -> Floats:
+        """Return a probability for each of the classes."""
+        return self.probabilities(margins)
+
+    def toward(self, table: Floats, code: int) -> Floats:
+        """Return what a table of margins or weights says in favour of one class."""
+        return table[:, code]
+
+    def for_users(self, values: Floats) -> Any:
+        """Return one value for each margin in the form that users are given."""
+        return tuple(values.tolist())
+
+    @abstractmethod
+    def targets(self, truth: Codes) -> Mask:
+        """Return the probabilities of a model that is always sure and right."""
+
+    @abstractmethod
+    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
+        """Return each row's log loss. It is finite for any finite margin."""
+
+    @abstractmethod
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        """Return the predictions, in the form that the truth has."""
+
+
+class TwoClasses(Task):
+    """Each row has one of two classes. The one margin is the log odds of the second."""
+
+    name = "two classes"
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def class_probabilities(self, margins: Floats) -> Floats:
+        # A sigmoid for each side keeps the small one exact, which 1 - p would not.
+        return _sigmoids(margins * (-1.0, 1.0))
+
+    def toward(self, table: Floats, code: int) -> Floats:
+        return table[:, 0] if code else -table[:, 0]
+
+    def for_users(self, values: Floats) -> Any:
+        return float(values[0])
+
+    def targets(self, truth: Codes) -> Mask:
+        return truth.astype(np.bool_)[:, np.newaxis]
+
+    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
+        return _logistic_losses(truth, margins)[:, 0]
+
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        return (probabilities[:, 0] > threshold).astype(np.int32)
+
+
+class OneOfMany(Task):
+    """Each row has one of three or more classes. The probabilities are a softmax."""
+
+    name = "one of many"
+    has_threshold = False
+
+    def probabilities(self, margins: Floats) -> Floats:
+        out = np.empty(margins.shape)
+        kernels.softmaxes(np.ascontiguousarray(margins, np.float64), out)
+        return out
+
+    def targets(self, truth: Codes) -> Mask:
+        marked: Mask = truth[:, np.newaxis] == np.arange(self.width)
+        return marked
+
+    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
+        shifted = margins - margins.max(axis=1, keepdims=True)
+        losses: Floats = np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(truth)), truth]
+        return losses
+
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        likeliest: Codes = probabilities.argmax(axis=1).astype(np.int32)
+        return likeliest
+
+
+class SeveralLabels(Task):
+    """Each row has any number of the labels. Each label has its own log odds and threshold."""
+
+    name = "several labels"
+
+    def targets(self, truth: Codes) -> Mask:
+        return truth
+
+    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
+        losses: Floats = _logistic_losses(truth, margins).sum(axis=1)
+        return losses
+
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        return probabilities > np.asarray(threshold)
+
+
+TASKS: dict[str, type[Task]] = {
+    TwoClasses.name: TwoClasses,
+    OneOfMany.name: OneOfMany,
+    SeveralLabels.name: SeveralLabels,
+}
+
+
+def one_label_task(classes: Iterable[Label]) -> Task:
+    """Return the task of rows that each have exactly one of these classes."""
+    classes = tuple(classes)
+    return TwoClasses(classes) if len(classes) == 2 else OneOfMany(classes)
+
+
+def _sigmoids(margins: Floats) -> Floats:
+    out = np.empty(margins.shape)
+    kernels.sigmoids(np.ascontiguousarray(margins, np.float64).ravel(), out.ravel())
+    return out
+
+
+def _logistic_losses(truth: Codes, margins: Floats) -> Floats:
+    out = np.empty(margins.shape)
+    flat = np.ascontiguousarray(margins, np.float64).ravel()
+    kernels.two_class_losses(flat, np.ascontiguousarray(truth, np.int32).ravel(), out.ravel())
+    return out

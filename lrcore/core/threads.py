@@ -1,0 +1,78 @@
+"""Threads that live for one call, give results in order and stop on Ctrl-C."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from lrcore.core.errors import UsageError
+
+__all__ = ["Workers", "checkpoint", "thread_count"]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def thread_count(threads: int | None) -> int:
+    """Return `threads`, or for None the number of cores that this process may use."""
+    if threads is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if threads < 1:
+        raise UsageError(f"threads must be 1 or more, not {threads}")
+    return threads
+
+
+def checkpoint() -> None:
+    """End the calling task if its Workers were abandoned. Long loops call this often."""
+    if any(event.is_set() for event in getattr(_worker, "abandoned", ())):
+        raise CancelledError
+
+
+def _result(future: Future[Result]) -> Result:
+    # A wait without a timeout can sleep through a Ctrl-C that lands on another thread.
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
+
+
+class Workers:
+    """A pool for the length of a `with` block. With one thread, tasks run in the caller's."""
+
+    def __init__(self, threads: int):
+        self.threads = threads
+        # A pool inside a task also ends when the outer pool does.
+        self._abandoned = (*getattr(_worker, "abandoned", ()), threading.Event())
+        self._pool = ThreadPoolExecutor(
+            threads, initializer=setattr, initargs=(_worker, "abandoned", self._abandoned)
+        )
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._abandoned[-1].set()
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Return the results in the order of the items."""
+        if self.threads == 1:
+            return list(map(task, items))
+        return list(map(_result, [self._pool.submit(task, item) for item in items]))
+
+    def stream(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Yield the results in order, taking only a few items ahead, so that memory is bounded."""
+        if self.threads == 1:
+            yield from map(task, items)
+            return
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(task, item))
+            if len(pending) > 2 * self.threads:
+                yield _result(pending.popleft())
+        while pending:
+            yield _result(pending.popleft())

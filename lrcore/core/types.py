@@ -1,0 +1,20 @@
+"""Names for the array and label types that cross module boundaries."""
+
+import os
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["Codes", "Floats", "Ids", "Label", "Mask", "Offsets", "PathLike", "Threshold"]
+
+Floats: TypeAlias = NDArray[np.float64]
+Ids: TypeAlias = NDArray[np.int32]
+Offsets: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Codes: TypeAlias = NDArray[Any]
+"""Each row's index into the classes or, with several labels a row, a (n_rows, n_labels) Mask."""
+Threshold: TypeAlias = float | tuple[float, ...]
+"""With several labels, each may have its own."""
+Label: TypeAlias = str | int | float | bool
+PathLike: TypeAlias = str | os.PathLike[str]

@@ -1,0 +1,116 @@
+"""Feature names and their column numbers."""
+
+import codecs
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrcore import _text
+from lrcore.core.errors import InputError
+from lrcore.core.types import Ids, Offsets
+
+__all__ = ["Vocabulary", "feature_limit"]
+
+_DECODE_BLOCK = 1 << 16  # Python checks UTF-8 far faster in blocks that stay in the cache
+
+
+@contextmanager
+def feature_limit() -> Iterator[None]:
+    """Put into words a kernel's report that it has run out of ids."""
+    try:
+        yield
+    except _text.OutOfIds as error:
+        raise InputError(f"there are over {error.args[0]:,} features, the limit") from None
+
+
+class Vocabulary:
+    """Distinct names, numbered from 0 in order of first appearance.
+
+    They live in native memory, and the hash index is built on the first search. Any number of
+    threads may read a vocabulary, as long as none extends it.
+    """
+
+    def __init__(self, names: Iterable[str] = ()):
+        self._names = _text.Names()
+        given = _text.Names()
+        try:
+            given.append_strings(names)
+        except (TypeError, UnicodeEncodeError):
+            raise InputError("feature names must be strings of valid Unicode") from None
+        if len(given):
+            self._look_up(given, grow=True)
+
+    @classmethod
+    def numbered(cls, count: int) -> "Vocabulary":
+        """Return the names "0" to `str(count - 1)`."""
+        vocabulary = cls()
+        vocabulary._names.append_numbers(count)
+        return vocabulary
+
+    @classmethod
+    def from_buffers(cls, data: bytes | memoryview, lengths: ArrayLike) -> "Vocabulary":
+        """Undo `to_buffers`, or raise ValueError. Should a name be repeated, its first id wins."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        for start in range(0, len(data), _DECODE_BLOCK):
+            decoder.decode(data[start : start + _DECODE_BLOCK])
+        decoder.decode(b"", final=True)
+        vocabulary = cls()
+        if not vocabulary._names.append_packed(data, np.ascontiguousarray(lengths, np.int64)):
+            raise ValueError("the lengths of the names do not fit their text")
+        return vocabulary
+
+    def to_buffers(self) -> tuple[bytes, Offsets]:
+        """Return the names end to end in UTF-8, and the length of each in bytes."""
+        lengths = np.empty(len(self), np.int64)
+        return self._names.pack(lengths), lengths
+
+    def __reduce__(self) -> tuple[Callable[..., "Vocabulary"], tuple[bytes, Offsets]]:
+        return Vocabulary.from_buffers, self.to_buffers()
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, column: int) -> str:
+        column = operator.index(column)
+        return self._names[column + len(self) if column < 0 else column]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self._names.__getitem__, range(len(self)))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.find(name) >= 0
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} names>"
+
+    def find(self, name: str) -> int:
+        """Return the name's id, or -1."""
+        return self._index.find(name.encode(errors="surrogatepass"))
+
+    def locate(self, other: "Vocabulary") -> Ids:
+        """Return the id here of each of the other's names, or -1."""
+        return self._look_up(other._names, grow=False)
+
+    def extend(self, other: "Vocabulary") -> Ids:
+        """Add the other's new names at the end, and return the id here of each of its names."""
+        return self._look_up(other._names, grow=True)
+
+    def take(self, ids: ArrayLike) -> "Vocabulary":
+        """Return a vocabulary of the names with these distinct ids, in that order."""
+        vocabulary = Vocabulary()
+        vocabulary._names.append_chosen(self._names, np.ascontiguousarray(ids, np.int64))
+        return vocabulary
+
+    @cached_property
+    def _index(self) -> _text.Lexicon:
+        return _text.Lexicon.of_names(self._names)
+
+    def _look_up(self, names: _text.Names, grow: bool) -> Ids:
+        ids = np.empty(len(names), np.int32)
+        with feature_limit():
+            self._index.look_up(names, ids, grow)
+        return ids

@@ -1,0 +1,187 @@
+"""The settings that turn raw text into features."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from lrcore._text import MAX_NGRAM
+from lrcore.core.errors import UsageError
+from lrcore.features.stop_words import ENGLISH
+from lrcore.features.unicode import fold, is_unspaced
+
+__all__ = [
+    "TextFeatures",
+    "Tokenizer",
+    "count_own_tokens",
+    "default_features",
+    "features_from_json",
+    "features_to_json",
+    "require_same_features",
+    "word_rewriter",
+]
+
+Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
+
+_SAMPLED_CHARACTERS = 200  # of each text
+_UNSPACED_CHAR_NGRAMS = 3
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class TextFeatures:
+    """How raw text becomes named features. Nothing here is learnt from the data.
+
+    Args:
+        ngrams: Use runs of 1 to this many tokens, joined by `_`.
+        char_ngrams: Also use runs of 1 to this many characters inside each token, after a `#`.
+        stem: A Snowball language, or True for English.
+        stop_words: Tokens to drop, or True for a built-in English list that keeps negations.
+        tokenizer: A function from a text to its tokens, in place of the built-in rules.
+    """
+
+    ngrams: int
+    char_ngrams: int
+    stem: str | None
+    stop_words: frozenset[str] | None
+    tokenizer: Tokenizer | None
+
+    def __init__(
+        self,
+        ngrams: int = 2,
+        char_ngrams: int = 0,
+        stem: bool | str | None = None,
+        stop_words: bool | Iterable[str] | None = None,
+        tokenizer: Tokenizer | None = None,
+    ):
+        if tokenizer is not None and not callable(tokenizer):
+            raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
+        vars(self).update(
+            ngrams=_checked_length("ngrams", ngrams, least=1),
+            char_ngrams=_checked_length("char_ngrams", char_ngrams, least=0),
+            stem=_checked_language(stem),
+            stop_words=_checked_stop_words(stop_words),
+            tokenizer=tokenizer,
+        )
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in vars(self).items() if value}
+        if words := self.stop_words:
+            shown["stop_words"] = "True" if words == ENGLISH else f"<{len(words):,} words>"
+        return f"TextFeatures({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+
+def _checked_length(name: str, length: object, least: int) -> int:
+    if not isinstance(length, Integral) or not least <= int(length) <= MAX_NGRAM:
+        raise UsageError(
+            f"{name} must be a whole number from {least} to {MAX_NGRAM}, not {length!r}"
+        )
+    return int(length)
+
+
+def _checked_language(stem: bool | str | None) -> str | None:
+    if stem is None or stem is False:
+        return None
+    import Stemmer
+
+    language = "english" if stem is True else str(stem).lower()
+    if language not in Stemmer.algorithms():
+        raise UsageError(f"no stemmer for {stem!r}; choose from {', '.join(Stemmer.algorithms())}")
+    return language
+
+
+def _checked_stop_words(stop_words: bool | Iterable[str] | None) -> frozenset[str] | None:
+    if stop_words is None or stop_words is False:
+        return None
+    if stop_words is True:
+        return ENGLISH
+    if isinstance(stop_words, Iterable) and not isinstance(stop_words, str):
+        words = list(stop_words)
+        if all(isinstance(word, str) for word in words):
+            return frozenset(map(fold, words)) or None
+    raise UsageError("stop_words must be a list of words, or True for the built-in English list")
+
+
+def default_features(sample: Sequence[str]) -> TextFeatures:
+    """Return the default settings for texts like these: with character n-grams, if most of the
+    sample is in a script that has no spaces between words.
+    """
+    characters = "".join(text[:_SAMPLED_CHARACTERS] for text in sample)
+    if not characters.isascii() and is_unspaced(characters):
+        return TextFeatures(char_ngrams=_UNSPACED_CHAR_NGRAMS)
+    return TextFeatures()
+
+
+def require_same_features(
+    model_features: TextFeatures | None, data_features: TextFeatures | None
+) -> None:
+    """Refuse data that was tokenised otherwise than the model expects, where both are known."""
+    if model_features is None or data_features is None or model_features == data_features:
+        return
+    differing = [
+        field.name
+        for field in fields(TextFeatures)
+        if getattr(model_features, field.name) != getattr(data_features, field.name)
+    ]
+    raise UsageError(
+        f"the data and the model have different text settings ({', '.join(differing)}); "
+        "leave out the text options, or in Python use read(..., features=model.features)"
+    )
+
+
+def features_to_json(features: TextFeatures) -> dict[str, Any]:
+    """Return the settings as JSON values. Of a tokeniser, only the fact that there was one."""
+    return {
+        "ngrams": features.ngrams,
+        "char_ngrams": features.char_ngrams,
+        "stem": features.stem,
+        "stop_words": sorted(features.stop_words) if features.stop_words else None,
+        "tokenizer": features.tokenizer is not None,
+    }
+
+
+def features_from_json(
+    settings: Mapping[str, Any], tokenizer: Tokenizer | None = None
+) -> TextFeatures:
+    """Undo `features_to_json`. Malformed settings raise KeyError, TypeError or ValueError."""
+    if settings["tokenizer"] and tokenizer is None:
+        raise UsageError(
+            "this model was trained with its own tokeniser; "
+            "pass the same one to lrcore.load(path, tokenizer=...)"
+        )
+    if tokenizer is not None and not settings["tokenizer"]:
+        raise UsageError("this model uses the built-in tokeniser; load it without tokenizer=")
+    stored = (settings[name] for name in ("ngrams", "char_ngrams", "stem", "stop_words"))
+    return TextFeatures(*stored, tokenizer=tokenizer)  # type: ignore[misc]
+
+
+def word_rewriter(features: TextFeatures) -> Callable[[str], str]:
+    """Return a function, for one thread, that gives a token's stem, or "" for a stop word."""
+    stop_words = features.stop_words or frozenset()
+    stem: Callable[[str], str] = str
+    if features.stem:
+        import Stemmer
+
+        stem = Stemmer.Stemmer(features.stem).stemWord
+    return lambda word: "" if stop_words and fold(word) in stop_words else stem(word) or word
+
+
+def count_own_tokens(
+    tokens: Iterable[str], features: TextFeatures, rewrite: Callable[[str], str]
+) -> Counter[str]:
+    """Count the features of one text, given the tokens from a user's tokeniser."""
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+        raise UsageError(f"the tokenizer must return a list of str, not {type(tokens).__name__}")
+    words = []
+    for token in tokens:
+        if not isinstance(token, str):
+            raise UsageError(f"the tokenizer must return a list of str, but it gave {token!r}")
+        # Feature files part names by blanks, so a name cannot hold one.
+        if word := rewrite("_".join(token.split())):
+            words.append(word)
+    counts = Counter(words)
+    for n in range(2, features.ngrams + 1):
+        counts.update("_".join(words[i : i + n]) for i in range(len(words) - n + 1))
+    for n in range(1, features.char_ngrams + 1):
+        counts.update(f"#{word[i : i + n]}" for word in words for i in range(len(word) - n + 1))
+    return counts

@@ -1,0 +1,161 @@
+"""Labelled rows of named features."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrcore.core.errors import InputError
+from lrcore.core.matrix import Matrix
+from lrcore.core.notes import note
+from lrcore.core.task import Task
+from lrcore.core.types import Codes, Floats, Label
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.builder import MatrixBuilder
+from lrcore.features.text import TextFeatures, default_features
+from lrcore.io.classes import encode_labels
+from lrcore.io.text_column import TextColumn
+
+__all__ = ["Dataset", "checked_row_weights", "choose_features", "spread"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Labelled rows of named features. Make one with `lrcore.read` or a `from_` method."""
+
+    matrix: Matrix
+    vocabulary: Vocabulary
+    codes: Codes
+    """Each row's label, as an index into `classes`."""
+    task: Task
+    features: TextFeatures | None = None
+    from_text: bool = False
+    row_weights: Floats | None = None
+    texts: Callable[[Sequence[int]], list[str]] | None = None
+    """Fetches the raw text of the given rows, where the source can still be read."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The names of a table's "text" and "label" columns, where the user had to choose them."""
+
+    def __post_init__(self) -> None:
+        if len(self.codes) != self.matrix.n_rows:
+            raise InputError(f"there are {self.matrix.n_rows} rows but {len(self.codes)} labels")
+
+    def __len__(self) -> int:
+        return self.matrix.n_rows
+
+    def __repr__(self) -> str:
+        return (
+            f"<Dataset: {len(self):,} rows, {len(self.vocabulary):,} features, "
+            f"classes {list(self.classes)}>"
+        )
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The distinct labels. Of two, the second is the positive one."""
+        return self.task.classes
+
+    @property
+    def labels(self) -> list[Label]:
+        """Each row's label."""
+        return [self.classes[code] for code in self.codes.tolist()]
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str | None] | TextColumn,
+        labels: Iterable[Label],
+        *,
+        features: TextFeatures | None = None,
+        weight: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "Dataset":
+        """Tokenise raw texts. A missing text counts as a blank one."""
+        column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
+        features = features or choose_features(column(spread(len(column))))
+        builder = MatrixBuilder("text", features)
+        for piece in column.pieces():
+            builder.add(piece())
+        return cls(
+            *builder.finish(),
+            *encode_labels(labels, positive),
+            features=features,
+            from_text=True,
+            row_weights=checked_row_weights(weight, len(column)),
+            texts=column,
+        )
+
+    @classmethod
+    def from_dicts(
+        cls,
+        rows: Iterable[Mapping[str, float]],
+        labels: Iterable[Label],
+        *,
+        weight: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "Dataset":
+        """Take each row as a mapping from feature name to value."""
+        builder = MatrixBuilder("pairs", None)
+        builder.add_dicts(rows)
+        matrix, vocabulary = builder.finish()
+        row_weights = checked_row_weights(weight, matrix.n_rows)
+        return cls(matrix, vocabulary, *encode_labels(labels, positive), row_weights=row_weights)
+
+    @classmethod
+    def from_csr(
+        cls,
+        matrix: Any,
+        labels: Iterable[Label],
+        *,
+        names: Iterable[str] | None = None,
+        weight: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "Dataset":
+        """Take a SciPy sparse matrix. Without `names`, its columns are named "0", "1" and so on."""
+        csr = matrix.tocsr()
+        n_rows, n_features = csr.shape
+        vocabulary = Vocabulary.numbered(n_features) if names is None else Vocabulary(names)
+        if len(vocabulary) != n_features:
+            raise InputError(f"{n_features} columns need as many distinct names")
+        return cls(
+            Matrix.checked(csr.indptr, csr.indices, csr.data, n_features),
+            vocabulary,
+            *encode_labels(labels, positive),
+            row_weights=checked_row_weights(weight, n_rows),
+        )
+
+    def to_csr(self) -> Any:
+        """Return a SciPy copy of the matrix, with its columns in the order of `vocabulary`."""
+        return self.matrix.to_scipy()
+
+
+def spread(n_rows: int) -> range:
+    """Return a few hundred rows, evenly spaced, as a sample."""
+    return range(0, n_rows, n_rows // 200 + 1)
+
+
+def choose_features(sample: Sequence[str]) -> TextFeatures:
+    """Return the default text settings for a sample, and say so if they are not the usual ones."""
+    features = default_features(sample)
+    if features.char_ngrams:
+        note(
+            "the text has few spaces between its words, so its features include character "
+            f"n-grams (--char-ngrams {features.char_ngrams})"
+        )
+    return features
+
+
+def checked_row_weights(weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Return the weights as floats, or say what is wrong with them."""
+    if weight is None:
+        return None
+    try:
+        weights = np.array(weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"row weights must be numbers: {error}") from None
+    if weights.shape != (n_rows,):
+        raise InputError(f"{n_rows} rows need {n_rows} weights, not the shape {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("row weights must be finite and not negative")
+    return weights

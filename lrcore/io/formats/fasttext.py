@@ -1,0 +1,26 @@
+"""`__label__pos the sentence`"""
+
+from collections.abc import Sequence
+
+from lrcore._lines import LabelStyle
+from lrcore.io.formats.base import Reader, Request
+from lrcore.io.formats.lines import line_reader, sample_lines
+from lrcore.io.source import Source
+
+__all__ = ["fits", "open_reader"]
+
+
+def _is_marked(line: bytes) -> bool:
+    words = line.split(None, 1)[:1] + line.rsplit(None, 1)[-1:]
+    return any(word.startswith(b"__label__") for word in words)
+
+
+def fits(sample: Sequence[bytes]) -> bool:
+    """Whether at least half of the lines start or end with a label."""
+    return bool(sample) and 2 * sum(map(_is_marked, sample)) >= len(sample)
+
+
+def open_reader(source: Source, request: Request) -> Reader:
+    reader = line_reader(source, request, "fasttext", "text", LabelStyle.FASTTEXT)
+    reader.labelled = request.labelled or any(map(_is_marked, sample_lines(source)))
+    return reader

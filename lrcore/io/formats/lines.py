@@ -1,0 +1,103 @@
+"""What the formats with one row a line have in common."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore._lines import LabelStyle, RowKind
+from lrcore.core.errors import UsageError
+from lrcore.core.labels import listed, shown
+from lrcore.core.spans import Spans
+from lrcore.io.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.io.source import Block, Source
+
+__all__ = [
+    "NUMBER",
+    "OWN_COLUMNS",
+    "label_style",
+    "line_reader",
+    "own_columns",
+    "require_no_columns",
+    "sample_lines",
+]
+
+SAMPLE_ROWS = 100
+OWN_COLUMNS = ("text", "label", "line", "file")
+NUMBER = re.compile(rb"[+-]?(?:[\d.,]*\d[.]?(?:e[+-]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE)
+"""Looser than the parsers, so that a feature file with bad values is still known for one."""
+
+_SEVERAL_LABELS = "this row has several labels, but lrcore takes one class a row"
+
+
+def sample_lines(source: Source) -> list[bytes]:
+    """Return the first lines that are not blank."""
+    lines = Spans.of_lines(source.head)
+    return lines.take(np.flatnonzero(~_lines.blank_rows(lines, b""))[:SAMPLE_ROWS]).to_bytes()
+
+
+def label_style(sample: Sequence[bytes]) -> LabelStyle:
+    """Choose between `label words` and `label<TAB>words`, where the label may hold spaces."""
+    split = [line.strip().split(b"\t")[0].split() for line in sample if b"\t" in line.strip()]
+    if not split or 2 * len(split) < len(sample):
+        return LabelStyle.FIRST_WORD
+    n_labels = len({tuple(words) for words in split})
+    as_few = n_labels <= max(len(split) // 2, len({words[0] for words in split}))
+    short = all(len(words) <= 3 and not NUMBER.fullmatch(words[0]) for words in split)
+    return LabelStyle.BEFORE_TAB if as_few or short else LabelStyle.FIRST_WORD
+
+
+def require_no_columns(source: Source, request: Request, name: str) -> None:
+    """Refuse the options that name a table's columns."""
+    for option in ("text", "label", "weight"):
+        if getattr(request, option) is not None:
+            raise UsageError(
+                f"--{option} names a column, but {source.name} is read as {name}, not as a table"
+            )
+    for column in request.keep:
+        if column not in OWN_COLUMNS:
+            raise UsageError(
+                f"cannot keep {shown(column)}: {source.name} is read as {name}, which has only "
+                f"{listed(OWN_COLUMNS)}; for a table, give --format csv"
+            )
+
+
+def line_reader(
+    source: Source, request: Request, name: str, syntax: str, style: LabelStyle | None
+) -> Reader:
+    """Open a source whose lines have labels in the given style, or none."""
+    require_no_columns(source, request, name)
+    jobs = (partial(_parse, source, block, style, request.keep) for block in source.blocks())
+    return Reader(name, syntax, style is not None, jobs)
+
+
+def _parse(source: Source, block: Block, style: LabelStyle | None, keep: Sequence[str]) -> Batch:
+    lines, faults = checked_lines(source, block, block.lines())
+    batch = Batch(source.name, block.line_numbers(), lines, lines, faults=faults)
+    if style is not None:
+        bounds, kinds = _lines.cut_labels(lines, style)
+        batch.labels = Spans(lines.data, bounds[0], bounds[1])
+        batch.rows = Spans(lines.data, bounds[2], bounds[3])
+        batch.blank = kinds == RowKind.BLANK
+        batch.comments = kinds == RowKind.COMMENT
+        several = np.flatnonzero(kinds == RowKind.SEVERAL_LABELS).tolist()
+        faults.update(dict.fromkeys(several, _SEVERAL_LABELS))
+    batch.kept = own_columns(batch, keep)
+    return batch
+
+
+def own_columns(batch: Batch, names: Sequence[str]) -> list[Column]:
+    """Return some of OWN_COLUMNS, which stand in for a table's where the input has none."""
+    return [_own_column(batch, name) for name in names]
+
+
+def _own_column(batch: Batch, name: str) -> Column:
+    n_rows = len(batch.lines)
+    if name == "line":
+        spelt = Spans(*_lines.format_numbers(batch.lines.astype(np.float64), 0, b""))
+        return Column(spelt, np.ones(n_rows, np.bool_), batch.lines)
+    if name == "file":
+        return Column(Spans.of(batch.files) if batch.files else Spans.repeated(batch.path, n_rows))
+    return Column(batch.rows if name == "text" else batch.labels or Spans.repeated("", n_rows))

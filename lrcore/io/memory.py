@@ -1,0 +1,118 @@
+"""What kind of rows an object in memory holds, and a Dataset of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Label
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.text import TextFeatures, require_same_features
+from lrcore.io.classes import encode_labels
+from lrcore.io.dataset import Dataset, checked_row_weights
+from lrcore.io.text_column import TextColumn, is_missing, is_table, library_of
+
+__all__ = ["Numbers", "as_dataset", "as_rows"]
+
+
+class Numbers(NamedTuple):
+    """A matrix. Its columns are named by their numbers unless it came with names."""
+
+    matrix: Matrix
+    names: Vocabulary | None = None
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.numbered(self.matrix.n_features) if self.names is None else self.names
+
+
+def as_rows(X: Any) -> TextColumn | Numbers | list[Mapping[str, float]]:
+    """Recognise texts, a sparse or dense matrix, or dicts."""
+    if isinstance(X, str | bytes | Mapping):
+        raise InputError("expected many rows, not one; put it in a list, or use hypothesis")
+    if hasattr(X, "tocsr"):
+        if X.ndim != 2:
+            raise InputError(f"a matrix needs rows and columns, not the shape {X.shape}")
+        csr = X.tocsr()
+        return Numbers(Matrix.checked(csr.indptr, csr.indices, csr.data, csr.shape[1]))
+    if is_table(X):
+        return _table_rows(X)
+    if not isinstance(X, Iterable):
+        raise InputError(f"expected texts, dicts, a matrix or a Dataset, not {type(X).__name__}")
+    if getattr(X, "ndim", 1) != 1:
+        return _array_rows(np.asarray(X))
+    if library_of(X) in ("pyarrow", "polars"):
+        return TextColumn(X)
+    rows: Any = X if hasattr(X, "__len__") else list(X)
+    first = next((row for row in rows if not is_missing(row)), "")
+    if isinstance(first, str | bytes):
+        return TextColumn(rows) if len(rows) else []
+    if isinstance(first, Mapping):
+        return [{} if is_missing(row) else row for row in rows]
+    return _array_rows(np.array(list(rows), dtype=object))
+
+
+def _table_rows(table: Any) -> TextColumn | Numbers:
+    names = list(table.column_names if library_of(table) == "pyarrow" else table.columns)
+    if len(set(map(str, names))) < len(names):
+        raise InputError("the table has two columns of the same name")
+    columns = [np.asarray(table[name]) for name in names]
+    rows = _array_rows(np.column_stack(columns) if columns else np.empty((len(table), 0)))
+    return rows._replace(names=Vocabulary(map(str, names))) if isinstance(rows, Numbers) else rows
+
+
+def _array_rows(array: Any) -> TextColumn | Numbers:
+    if array.ndim != 2:
+        raise InputError(
+            f"a matrix needs rows of equal length, not the shape {array.shape}; "
+            "for one row of numbers, put it in a list"
+        )
+    if array.dtype.kind in "OUT" and any(isinstance(cell, str) for cell in array.flat):
+        if array.shape[1] == 1:
+            return TextColumn(array[:, 0])
+        raise InputError("a table must hold only numbers; for text, give just its one column")
+    try:
+        values = array if array.dtype.kind in "biufc" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a matrix must hold only numbers: {error}") from None
+    present = values != 0
+    indptr = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
+    return Numbers(Matrix.checked(indptr, np.nonzero(present)[1], values[present], array.shape[1]))
+
+
+def as_dataset(
+    X: Any, y: Iterable[Label] | None, features: TextFeatures | None, weights: ArrayLike | None
+) -> Dataset:
+    """Return a Dataset, or rows with their labels, as a Dataset.
+
+    `features` tokenises raw text. For other rows it declares how their features were made.
+    """
+    if isinstance(X, Dataset):
+        if y is not None:
+            raise UsageError("a Dataset has its own labels; leave out y")
+        require_same_features(features, X.features)
+        data = X
+    elif y is None:
+        raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
+    else:
+        data = _labelled(as_rows(X), y, features)
+    if features is not None and data.features is None:
+        data = replace(data, features=features)
+    if weights is not None:
+        data = replace(data, row_weights=checked_row_weights(weights, len(data)))
+    return data
+
+
+def _labelled(
+    rows: TextColumn | Numbers | list[Mapping[str, float]],
+    labels: Iterable[Label],
+    features: TextFeatures | None,
+) -> Dataset:
+    if isinstance(rows, TextColumn):
+        return Dataset.from_texts(rows, labels, features=features)
+    if isinstance(rows, Numbers):
+        return Dataset(rows.matrix, rows.vocabulary(), *encode_labels(labels))
+    return Dataset.from_dicts(rows, labels)

@@ -1,0 +1,254 @@
+"""Files into a Dataset."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.labels import shown
+from lrcore.core.notes import note
+from lrcore.core.progress import progress
+from lrcore.core.spans import Spans
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Floats, Label, Offsets, PathLike
+from lrcore.features.builder import MatrixBuilder
+from lrcore.features.text import TextFeatures
+from lrcore.io.classes import Blame, classify
+from lrcore.io.dataset import Dataset, choose_features, spread
+from lrcore.io.formats.base import Batch, Reader, Request
+from lrcore.io.formats.choose import FORMATS, Inputs, Paths, detect_labelled, path_list
+from lrcore.io.places import Places, Spellings
+from lrcore.io.text_column import TextColumn
+
+__all__ = ["FORMATS", "InputRows", "Spelt", "class_list", "input_rows", "read", "read_spelt"]
+
+
+def read(
+    *paths: PathLike,
+    pos: Paths = None,
+    neg: Paths = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    weight: str | int | None = None,
+    positive: Label | None = None,
+    classes: Iterable[Label] | None = None,
+    features: TextFeatures | None = None,
+) -> Dataset:
+    """Read labelled rows from files, joined in order. "-" is standard input.
+
+    Args:
+        pos, neg: Instead of `paths`, files with one text of that class a line.
+        format: pairs, svmlight, text, fasttext, csv, jsonl, parquet or folders. By default it
+            follows from the extension, or else from the first rows.
+        encoding: That of the files, if not UTF-8.
+        text, label, weight: A table's columns, by name or by number from 1. The first two are
+            found without being named where they are obvious.
+        positive: Which of two classes is the positive one.
+        classes: All the labels that may occur, however rare.
+        features: How to tokenise raw text, or how a feature file's features were made.
+    """
+    inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
+    classes = class_list(classes)
+    spelt = read_spelt(inputs, text, label, weight, classes, features)
+    data = spelt.rows
+    if not len(data):
+        raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
+    codes, found = classify(
+        data.codes, data.classes, positive, classes, spelt.blame, from_file=True
+    )
+    data = replace(data, codes=codes, task=one_label_task(found))
+    if not len(data.vocabulary):
+        note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)
+    if data.from_text and data.texts is None:
+        request = _request(text, label, weight, classes)
+        return replace(data, texts=_FileTexts(inputs.absolute(), request, len(data)))
+    return data
+
+
+class Spelt(NamedTuple):
+    """Rows, perhaps none, whose `classes` are still the distinct spellings of their labels."""
+
+    rows: Dataset
+    syntax: str
+    blame: Blame
+
+
+def read_spelt(
+    inputs: Inputs,
+    text: str | int | None,
+    label: str | int | None,
+    weight: str | int | None,
+    classes: Sequence[Label] | None,
+    features: TextFeatures | None,
+) -> Spelt:
+    """Do the part of `read` that can be done for each input apart."""
+    request = _request(text, label, weight, classes)
+    collector = _Collector(features, keep_texts=not inputs.can_be_read_again())
+    with progress("reading", inputs.size(), "B") as bar:
+        for reader, batch, rows in _training_rows(inputs, request, bar.update):
+            collector.add(reader, batch, rows)
+    return collector.finish()
+
+
+def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
+    if isinstance(classes, str):
+        raise UsageError(f"classes must be a list of labels, not the string {shown(classes)}")
+    return None if classes is None else list(classes)
+
+
+def _request(
+    text: str | int | None,
+    label: str | int | None,
+    weight: str | int | None,
+    classes: Sequence[Label] | None,
+) -> Request:
+    folders = None if classes is None else [str(each) for each in classes]
+    return Request(labelled=True, text=text, label=label, weight=weight, folders=folders)
+
+
+def _training_rows(
+    inputs: Inputs, request: Request, on_read: Callable[[int], object] = int, quiet: bool = False
+) -> Iterator[tuple[Reader, Batch, Offsets]]:
+    """Yield each batch with those of its rows that are data. Any bad row is an error."""
+    with closing(inputs.readers(request, detect_labelled, on_read, quiet)) as readers:
+        for _, reader in readers:
+            for job in reader.jobs:
+                batch = job()
+                batch.raise_first_fault()
+                if len(rows := batch.data_rows()):
+                    yield reader, batch, rows
+
+
+class _Collector:
+    """Gathers the features, labels and weights of batches."""
+
+    def __init__(self, features: TextFeatures | None, keep_texts: bool):
+        self._builder: MatrixBuilder | None = None
+        self._features = features
+        self._syntax = ""
+        self._columns: Mapping[str, str] = {}
+        self._labels = Spellings()
+        self._places = Places()
+        self._weights: list[Floats] = []
+        self._texts: list[str] | None = [] if keep_texts else None
+
+    def add(self, reader: Reader, batch: Batch, rows: Offsets) -> None:
+        syntax, spans = reader.syntax, batch.rows.take(rows)
+        self._columns = self._columns or reader.columns
+        builder = self._builder or self._start(syntax, spans)
+        if syntax != self._syntax:
+            raise InputError(
+                f"this file is read as {syntax}, but the one before as {self._syntax}; "
+                "give files of one kind, or --format",
+                batch.path,
+            )
+        try:
+            builder.add(spans)
+        except RowError as error:
+            raise batch.error(int(rows[error.row]), error.reason) from None
+        assert batch.labels is not None
+        self._labels.add(batch.labels.take(rows))
+        if batch.weights is not None:
+            self._weights.append(_row_weights(batch, batch.weights, rows))
+        if self._texts is not None and syntax == "text":
+            self._texts += spans.to_texts()
+        self._places.add(batch.files or batch.path, batch.lines[rows])
+
+    def _start(self, syntax: str, spans: Spans) -> MatrixBuilder:
+        if syntax == "text" and self._features is None:
+            self._features = choose_features(spans.take(np.array(spread(spans.n_rows))).to_texts())
+        self._syntax = syntax
+        self._builder = MatrixBuilder(syntax, self._features)
+        return self._builder
+
+    def finish(self) -> Spelt:
+        rows = Dataset(
+            *(self._builder or MatrixBuilder("pairs", None)).finish(),
+            self._labels.of_row(),
+            one_label_task(self._labels.spellings),
+            features=self._features,
+            from_text=self._syntax == "text",
+            row_weights=np.concatenate(self._weights) if self._weights else None,
+            texts=TextColumn(self._texts) if self._texts else None,
+            columns=self._columns,
+        )
+        return Spelt(rows, self._syntax, self._places.blame)
+
+
+def _row_weights(batch: Batch, cells: Spans, rows: Offsets) -> Floats:
+    weights = np.empty(len(rows))
+    for index, cell in enumerate(cells.take(rows).to_texts()):
+        try:
+            weights[index] = float(cell)
+        except ValueError:
+            weights[index] = math.nan
+        if not 0 <= weights[index] < math.inf:
+            reason = f"the weight {shown(cell)} is not a number of 0 or more, written like 1.5"
+            raise batch.error(int(rows[index]), reason)
+    return weights
+
+
+@dataclass(frozen=True)
+class _FileTexts:
+    """Fetches rows' texts by reading the files again. They are blank if the files have changed."""
+
+    inputs: Inputs
+    request: Request
+    n_rows: int
+
+    def __call__(self, rows: Sequence[int]) -> list[str]:
+        wanted = np.unique(np.asarray(rows, np.int64))
+        found: dict[int, str] = {}
+        seen = 0
+        try:
+            for _, batch, present in _training_rows(self.inputs, self.request, quiet=True):
+                here = wanted[(wanted >= seen) & (wanted < seen + len(present))]
+                texts = batch.rows.take(present[here - seen]).to_texts()
+                found.update(zip(here.tolist(), texts, strict=True))
+                seen += len(present)
+        except InputError:
+            seen = -1
+        return [found[row] if seen == self.n_rows else "" for row in rows]
+
+
+class InputRows(NamedTuple):
+    """The input's own header and records, in UTF-8. Each ends in a line feed."""
+
+    header: bytes
+    rows: Sequence[bytes]
+    suffix: str
+
+
+def input_rows(
+    *paths: PathLike,
+    pos: Paths = None,
+    neg: Paths = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    weight: str | int | None = None,
+    classes: Iterable[Label] | None = None,
+    **_unused: Any,
+) -> InputRows:
+    """Return a record for each row of the Dataset that `read` makes from the same arguments."""
+    inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
+    if not inputs.can_be_read_again():
+        raise UsageError("fold files need input that can be read twice; save it to a file first")
+    request = replace(_request(text, label, weight, class_list(classes)), records=True)
+    records: list[bytes] = []
+    layout = None
+    for reader, batch, rows in _training_rows(inputs, request, quiet=True):
+        layout = layout or (reader.header, reader.suffix)
+        if layout != (reader.header, reader.suffix):
+            reason = "fold files need inputs of one layout, but this one differs from the first"
+            raise InputError(reason, batch.path)
+        records += [record + b"\n" for record in batch.records.take(rows).to_bytes()]
+    header, suffix = layout or (b"", ".txt")
+    return InputRows(header, records, suffix)

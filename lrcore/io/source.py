@@ -1,0 +1,250 @@
+"""A file or standard input, as blocks of whole lines of UTF-8."""
+
+import codecs
+import importlib
+import os
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.spans import Spans
+from lrcore.core.types import Offsets, PathLike
+
+__all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source", "codec", "content_suffix"]
+
+Chunk: TypeAlias = bytes | bytearray
+
+BLOCK_SIZE = 1 << 20
+LINE_LIMIT = 256 << 20
+TOO_LONG = "this line is longer than the limit of 256 MiB; put each row on a line of its own"
+_SLACK = 1 << 15
+_HELD_IN_MEMORY = 16 << 20
+_QUOTED = re.compile(rb'"[^"]*"')
+
+_CODECS = {
+    ".gz": "gzip",
+    ".bz2": "bz2",
+    ".xz": "lzma",
+    ".zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
+# These only word a refusal. What a file is called, not what it holds, decides how it is read.
+_NOT_TEXT = {
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": (
+        "this is compressed data; decompress it, or end its name in .gz, .bz2, .xz or .zst"
+    ),
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "this is a workbook or a zip archive; save the table as CSV",
+    rb"PAR1\x15": "this is Parquet data; give it as a file, with --format parquet",
+    rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}": "this is not UTF-8 text; try --encoding utf-16",
+}
+
+# Bytes that do not decode become a lone surrogate. That is not valid UTF-8 either, so one check,
+# which knows the line, finds bad bytes for every encoding.
+codecs.register_error("lrcore.mark", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+class Block(NamedTuple):
+    """Whole lines. A line past the limit is a block of its own, with one empty line."""
+
+    data: Chunk
+    first_line: int
+    n_lines: int
+    too_long: bool = False
+
+    def lines(self) -> Spans:
+        return Spans(self.data, *_lines.split_lines(self.data, self.n_lines))
+
+    def line_numbers(self) -> Offsets:
+        return np.arange(self.first_line, self.first_line + self.n_lines, dtype=np.int64)
+
+
+def codec(path: PathLike) -> Any:
+    """Return the compression module that the name of a file calls for, or None."""
+    name = _CODECS.get(Path(path).suffix.lower())
+    return importlib.import_module(name) if name else None
+
+
+def content_suffix(path: PathLike) -> str:
+    """Return the extension under any compression's: ".csv" for "a.CSV.gz"."""
+    name = Path(Path(path).name.lower())
+    return (Path(name.stem) if name.suffix in _CODECS else name).suffix
+
+
+def _decoder(encoding: str | None) -> codecs.IncrementalDecoder | None:
+    """Return a decoder, or None for UTF-8, which needs none."""
+    if encoding is None:
+        return None
+    try:
+        b"a".decode(encoding, "ignore")  # also refuses codecs that are not for text, such as hex
+    except (LookupError, UnicodeError):
+        raise UsageError(f'unknown encoding "{encoding}"; try utf-8, cp1252 or utf-16') from None
+    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        return None
+    return codecs.getincrementaldecoder(encoding)("lrcore.mark")
+
+
+class Source:
+    """One input, read once from start to end, so that pipes work. "-" is standard input."""
+
+    def __init__(
+        self, path: PathLike, encoding: str | None = None, on_read: Callable[[int], object] = int
+    ):
+        self.path = os.fspath(path)
+        self.name = "<stdin>" if self.path == "-" else self.path
+        self.encoding = encoding
+        self.on_read = on_read
+        """Is told of each further number of bytes read, as they are stored."""
+        self.skips_faults = False
+        """Whether `head` should look past a line that is too long, instead of refusing it."""
+        self._decoder = _decoder(encoding)
+        self._open_files = ExitStack()
+        self._blocks = self._numbered_blocks()
+        self._peeked: list[Block] = []
+
+    def __enter__(self) -> "Source":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open_files.close()
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first lines, for recognising the format. Ask for it before `blocks`."""
+        for block in self._blocks:
+            self._peeked.append(block)
+            if block.too_long and not self.skips_faults:
+                raise InputError(TOO_LONG, self.name, block.first_line)
+            if sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
+                break
+        head = b"".join(block.data for block in self._peeked)
+        return head[: head.rfind(b"\n", 0, 2 * BLOCK_SIZE) + 1 or 2 * BLOCK_SIZE]
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield every block, including those of `head`. Each ends in a line feed."""
+        while self._peeked:
+            yield self._peeked.pop(0)
+        yield from self._blocks
+
+    def undecodable(self) -> str:
+        """Word the fault of a line that is not valid in this source's encoding."""
+        if self._decoder:
+            return f"this line is not valid {self.encoding}; give the right --encoding"
+        return "this line is not valid UTF-8; name the file's encoding, as in --encoding cp1252"
+
+    def open(self) -> Any:
+        """Open the stored bytes, until this source is closed."""
+        if self.path == "-":
+            return sys.stdin.buffer
+        try:
+            return self._open_files.enter_context(open(self.path, "rb"))
+        except OSError as error:
+            raise InputError(f"cannot read this file: {error.strerror}", self.name) from None
+
+    def _numbered_blocks(self) -> Iterator[Block]:
+        line = 1
+        for data in _whole_lines(self._with_line_feeds(self._decoded(self._chunks()))):
+            n_lines = _lines.count_lines(data) if data else 1
+            yield Block(data or b"\n", line, n_lines, too_long=data is None)
+            line += n_lines
+
+    def _chunks(self) -> Iterator[Chunk]:
+        stored = self.open()
+        compression = codec(self.path)
+        file = self._open_files.enter_context(compression.open(stored)) if compression else stored
+        damage = [getattr(compression, name, EOFError) for name in ("LZMAError", "ZstdError")]
+        measure_stored, position = compression and stored.seekable(), 0
+        try:
+            while chunk := _read_chunk(file):
+                size = stored.tell() - position if measure_stored else len(chunk)
+                position += size
+                self.on_read(size)
+                yield chunk
+        except (OSError, EOFError, zlib.error, *damage) as error:
+            doing = "decompress" if compression else "read"
+            raise InputError(f"cannot {doing} this file: {error}", self.name) from None
+
+    def _decoded(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        if self._decoder:
+            chunks = self._transcoded(chunks, self._decoder)
+        first = next(chunks, b"")
+        for signature, remedy in _NOT_TEXT.items():
+            if re.match(signature, first):
+                raise InputError(remedy, self.name, 1)
+        return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+
+    def _transcoded(
+        self, chunks: Iterator[Chunk], decoder: codecs.IncrementalDecoder
+    ) -> Iterator[Chunk]:
+        try:
+            for chunk in chain(chunks, [b""]):
+                yield decoder.decode(chunk, final=not chunk).encode(errors="surrogatepass")
+        except UnicodeError as error:
+            raise InputError(f"{error}; give the right --encoding", self.name, 1) from None
+
+    @staticmethod
+    def _with_line_feeds(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """Turn carriage returns into line feeds, in a file whose lines all end in them alone."""
+        first = next(chunks)
+        chunks = chain([first], chunks)
+        # Spreadsheets that end rows so still put line feeds inside quoted cells.
+        mostly_returns = b"\r" in first and first.count(b"\r") > first.count(b"\n")
+        if mostly_returns and b"\n" not in _QUOTED.sub(b"", first):
+            return (chunk.replace(b"\r", b"\n") for chunk in chunks)
+        return chunks
+
+
+def _read_chunk(file: Any) -> bytearray:
+    """Read a block and, unless it is long, the rest of its last line. That spares a copy later."""
+    chunk = bytearray(BLOCK_SIZE + _SLACK)
+    size = file.readinto(memoryview(chunk)[:BLOCK_SIZE])
+    rest = file.readline(_SLACK) if size == BLOCK_SIZE else b""
+    chunk[size:] = rest
+    return chunk
+
+
+def _whole_lines(chunks: Iterator[Chunk]) -> Iterator[Chunk | None]:
+    """Regroup chunks so that each ends a line. None stands for a line past the limit.
+
+    A long line waits in a temporary file until it proves to be within the limit.
+    """
+    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as unfinished:
+        skipping = False
+        for chunk in chunks:
+            first_end, cut = chunk.find(b"\n"), chunk.rfind(b"\n") + 1
+            if not skipping and unfinished.tell() + (first_end if cut else len(chunk)) > LINE_LIMIT:
+                skipping = True
+                _empty(unfinished)
+                yield None
+            if cut == len(chunk) > 0 and not skipping and not unfinished.tell():
+                yield chunk
+            elif cut:
+                lines = memoryview(chunk)[first_end + 1 if skipping else 0 : cut]
+                if lines:
+                    yield _drained(unfinished) + lines
+                skipping = False
+            if not skipping:
+                unfinished.write(chunk[cut:])
+        if unfinished.tell():
+            yield _drained(unfinished) + b"\n"
+
+
+def _drained(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    content = file.read()
+    _empty(file)
+    return content
+
+
+def _empty(file: IO[bytes]) -> None:
+    file.seek(0)
+    file.truncate()

@@ -1,0 +1,122 @@
+"""Texts in memory, from a list or a NumPy, pandas, Polars or Arrow column, as Spans."""
+
+import importlib.util
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lrcore.core.errors import InputError
+from lrcore.core.labels import shown
+from lrcore.core.spans import Spans
+
+__all__ = ["TextColumn", "arrow_strings", "is_missing", "is_table", "library_of"]
+
+PIECE_SIZE = 1 << 20
+_HEAD_ROWS = 256
+
+
+def library_of(value: object) -> str:
+    """Name the package that defines the value's type, without importing anything."""
+    return type(value).__module__.partition(".")[0]
+
+
+def is_table(value: object) -> bool:
+    return hasattr(value, "columns") and library_of(value) in ("pandas", "polars", "pyarrow")
+
+
+def is_missing(value: object) -> bool:
+    """Whether the value is None, NaN or pandas' NA."""
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ == "NAType"
+
+
+def arrow_strings(array: Any) -> Any:
+    """Return an Arrow array as plain strings, which copies nothing if that is what it holds."""
+    import pyarrow as pa
+
+    plain = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    return array if array.type in plain else array.cast(pa.large_string())
+
+
+class TextColumn:
+    """A column of texts, in which a missing one counts as blank. Call it to fetch some rows."""
+
+    def __init__(self, texts: Any):
+        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) or is_table(texts):
+            raise InputError(f"expected a list or one column of texts, not {type(texts).__name__}")
+        self._arrow = _as_arrow(texts)
+        self._list = [] if self._arrow is not None else _as_list(texts)
+
+    def __len__(self) -> int:
+        return len(self._list if self._arrow is None else self._arrow)
+
+    def __call__(self, rows: Sequence[int]) -> list[str]:
+        if self._arrow is not None:
+            return [self._arrow[int(row)].as_py() or "" for row in rows]
+        return [_text(self._list[row], row) for row in rows]
+
+    def pieces(self) -> Iterator[Callable[[], Spans]]:
+        """Yield, for each run of about a megabyte of rows, a function that gives its Spans."""
+        if self._arrow is None:
+            sample = self(range(0, len(self), len(self) // 16 + 1))
+            step = _rows_per_piece(len(sample), sum(map(len, sample)))
+            for start in range(0, len(self), step):
+                yield partial(self._encoded, start, start + step)
+            return
+        for chunk in self._arrow.chunks:
+            # Many versions of Arrow have no `nbytes` for string views.
+            head = _arrow_spans(chunk.slice(0, _HEAD_ROWS))
+            step = _rows_per_piece(head.n_rows, int((head.ends - head.starts).sum()))
+            for start in range(0, len(chunk), step):
+                yield partial(_arrow_spans, chunk.slice(start, step))
+
+    def _encoded(self, start: int, stop: int) -> Spans:
+        texts = self._list[start:stop]
+        if not set(map(type, texts)) <= {str}:
+            texts = [_text(text, row) for row, text in enumerate(texts, start)]
+        return Spans.of(texts)
+
+
+def _rows_per_piece(n_rows: int, size: int) -> int:
+    return max(1, PIECE_SIZE * n_rows // (size + 16 * n_rows + 1))
+
+
+def _arrow_spans(array: Any) -> Spans:
+    return Spans.of_arrow(arrow_strings(array))
+
+
+def _text(value: object, row: int) -> str:
+    if isinstance(value, str):
+        return value
+    if is_missing(value):
+        return ""
+    remedy = "decode it first" if isinstance(value, bytes) else "every row must be a string"
+    raise InputError(f"row {row}: {shown(value)} is {type(value).__name__}, not text; {remedy}")
+
+
+def _as_list(texts: Any) -> list[Any]:
+    return texts.tolist() if hasattr(texts, "tolist") else list(texts)
+
+
+def _as_arrow(texts: Any) -> Any:
+    """Return a chunked Arrow array over the column's own memory, if it has one of strings."""
+    library = library_of(texts)
+    if library == "pandas" and hasattr(getattr(texts, "array", None), "_pa_array"):
+        library, texts = "pyarrow", texts.array.__arrow_array__()
+    elif library == "polars" and importlib.util.find_spec("pyarrow"):
+        import polars
+
+        library, texts = "pyarrow", texts.to_arrow(compat_level=polars.CompatLevel.newest())
+    if library != "pyarrow":
+        return None
+    import pyarrow as pa
+
+    value_type = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
+    if str(value_type) not in ("string", "large_string", "string_view", "null"):
+        raise InputError(f"expected a column of texts, not of {texts.type}")
+    if pa.types.is_dictionary(texts.type):  # Arrow cannot decode one of string views
+        texts = texts.cast(pa.dictionary(texts.type.index_type, pa.large_string()))
+    return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])

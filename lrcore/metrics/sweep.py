@@ -1,0 +1,194 @@
+"""Precision, recall and F1 at every threshold that makes a difference."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.table import Table, figure_text
+from lrcore.core.types import Floats, Ids, Label, Mask, Offsets
+
+__all__ = [
+    "OperatingPoint",
+    "Sweep",
+    "choose_threshold",
+    "class_sweeps",
+    "counts_above",
+    "sweep",
+    "sweep_table",
+    "threshold_text",
+]
+
+
+class OperatingPoint(NamedTuple):
+    """What predicting positive when `p > threshold` gives."""
+
+    threshold: float
+    precision: float
+    recall: float
+    f1: float
+
+
+class Sweep:
+    """The exact precision-recall curve of the class `label` against the rest.
+
+    `probability`, `precision`, `recall` and `f1` have an entry for each distinct probability,
+    falling, which counts the rows at or above it as positive.
+    """
+
+    def __init__(self, label: Label, is_positive: Mask, probabilities: Floats):
+        # Two sorts of values are several times faster than one argsort.
+        distinct, counts = np.unique(probabilities, return_counts=True)
+        positives = np.sort(probabilities[is_positive])
+        self.label = label
+        self.probability: Floats = distinct[::-1]
+        self._taken = np.cumsum(counts[::-1])
+        self._hits = len(positives) - np.searchsorted(positives, distinct)[::-1]
+        self._positives = len(positives)
+
+    @cached_property
+    def precision(self) -> Floats:
+        return self._hits / self._taken
+
+    @cached_property
+    def recall(self) -> Floats:
+        return self._hits / max(self._positives, 1)
+
+    @cached_property
+    def f1(self) -> Floats:
+        return 2.0 * self._hits / (self._taken + self._positives)
+
+    @property
+    def best_f1(self) -> float:
+        """The highest F1 of any threshold."""
+        return self.choose().f1
+
+    @property
+    def best_threshold(self) -> float:
+        """A threshold that gives `best_f1` under `p > threshold`."""
+        return self.choose().threshold
+
+    @property
+    def average_precision(self) -> float:
+        """The area under the curve's steps. NaN if no row is positive."""
+        if not self._positives:
+            return math.nan
+        return float((np.diff(self._hits, prepend=0) * self.precision).sum() / self._positives)
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a positive row outranks a negative one. NaN without both."""
+        false_alarms = self._taken - self._hits
+        pairs = self._positives * int(false_alarms[-1])
+        if not pairs:
+            return math.nan
+        # A tie counts for half.
+        hits_above = self._hits - np.diff(self._hits, prepend=0) / 2
+        return float((np.diff(false_alarms, prepend=0) * hits_above).sum() / pairs)
+
+    def choose(
+        self, *, min_precision: float | None = None, min_recall: float | None = None
+    ) -> OperatingPoint:
+        """Find the best recall at `min_precision`, the reverse, or by default the best F1."""
+        if min_precision is not None and min_recall is not None:
+            raise UsageError("give --min-precision or --min-recall, not both")
+        if min_precision is not None:
+            allowed = _reaching("precision", self.precision, min_precision)
+            return self._point(_best(allowed, self.recall, self.precision))
+        if min_recall is not None:
+            allowed = _reaching("recall", self.recall, min_recall)
+            return self._point(_best(allowed, self.precision, self.recall))
+        return self._point(int(self.f1.argmax()))
+
+    def _point(self, index: int) -> OperatingPoint:
+        """Put the threshold halfway to the next lower probability, so that `>` takes this one."""
+        taken = float(self.probability[index])
+        left = float(self.probability[index + 1]) if index + 1 < len(self.probability) else 0.0
+        threshold = min((taken + left) / 2, math.nextafter(taken, -math.inf))
+        figures = (float(curve[index]) for curve in (self.precision, self.recall, self.f1))
+        return OperatingPoint(threshold, *figures)
+
+    def __repr__(self) -> str:
+        return str(sweep_table([self]))
+
+    def _repr_html_(self) -> str:
+        return sweep_table([self]).html()
+
+
+def sweep(
+    truth: Ids, probabilities: Floats, classes: Sequence[Label], label: Label | None = None
+) -> Sweep:
+    """Sweep the class `label`, by default the positive one of two."""
+    if label is None and len(classes) == 2:
+        label = classes[1]
+    if label is None or label not in classes:
+        raise UsageError(f"name the class to sweep: one of {', '.join(map(repr, classes))}")
+    code = classes.index(label)
+    if probabilities.shape[1] > 1:
+        return Sweep(label, truth == code, probabilities[:, code])
+    return Sweep(label, truth == code, probabilities[:, 0] if code else 1 - probabilities[:, 0])
+
+
+def class_sweeps(truth: Ids, probabilities: Floats, classes: Sequence[Label]) -> list[Sweep]:
+    """Sweep the positive class of two, or each class of more."""
+    labels = classes[1:] if len(classes) == 2 else classes
+    return [sweep(truth, probabilities, classes, label) for label in labels]
+
+
+def choose_threshold(
+    truth: Ids,
+    probabilities: Floats,
+    *,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
+) -> float:
+    """Return the two-class threshold that meets the requirement best, or else has the best F1."""
+    if probabilities.shape[1] > 1:
+        raise UsageError("a threshold needs two classes; with more, the likeliest is predicted")
+    curve = sweep(truth, probabilities, (0, 1))
+    return curve.choose(min_precision=min_precision, min_recall=min_recall).threshold
+
+
+def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
+    """Count the true and the false positives at each threshold, as two columns."""
+    steps = np.searchsorted(-curve.probability, -thresholds)
+    hits, taken = (np.append(0, counts)[steps] for counts in (curve._hits, curve._taken))
+    return np.column_stack([hits, taken - hits])
+
+
+def sweep_table(sweeps: Sequence[Sweep]) -> Table:
+    """Show each sweep's best-F1 point and its areas."""
+    header = ["class", "best F1", "threshold", "precision", "recall", "avg precision", "ROC AUC"]
+    rows = []
+    for curve in sweeps:
+        best = curve.choose()
+        figures = (best.precision, best.recall, curve.average_precision, curve.roc_auc)
+        threshold = threshold_text(curve, best.threshold)
+        rows.append([str(curve.label), figure_text(best.f1), threshold, *map(figure_text, figures)])
+    return Table(header, rows)
+
+
+def threshold_text(curve: Sweep, threshold: float, digits: int = 4) -> str:
+    """Round a threshold for show, but never so far that it would take different rows."""
+    taken = np.count_nonzero(curve.probability > threshold)
+    texts = (f"{threshold:.{count}g}" for count in range(digits, 18))
+    return next(t for t in texts if np.count_nonzero(curve.probability > float(t)) == taken)
+
+
+def _reaching(name: str, curve: Floats, required: float) -> Mask:
+    if not 0 <= required <= 1:
+        raise UsageError(f"--min-{name} must be from 0 to 1, not {required}")
+    if curve.max() < required:
+        raise InputError(
+            f"no threshold reaches a {name} of {required}; the highest is {curve.max():.6g}, "
+            f"so lower --min-{name}"
+        )
+    return curve >= required
+
+
+def _best(allowed: Mask, goal: Floats, tie_break: Floats) -> int:
+    winners = np.flatnonzero(allowed & (goal == goal[allowed].max()))
+    return int(winners[tie_break[winners].argmax()])

@@ -1,0 +1,158 @@
+"""The part of a Model that is not an array, as the JSON that both model formats hold."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lrcore.core.errors import InputError
+from lrcore.core.fit_report import FitReport
+from lrcore.core.task import one_label_task
+from lrcore.core.types import Floats, Label, PathLike
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.text import TextFeatures, Tokenizer, features_from_json, features_to_json
+from lrcore.model.model import Model
+from lrcore.model.weights import DenseWeights
+
+__all__ = [
+    "FORMAT_VERSION",
+    "assemble",
+    "compact_json",
+    "field",
+    "header_of",
+    "refusing_damage",
+    "require_version",
+    "width_of",
+]
+
+FORMAT_VERSION = 1
+
+Value = TypeVar("Value")
+
+
+def header_of(model: Model) -> dict[str, Any]:
+    """Describe the model. `norm` says whether a scale for each feature must be stored too."""
+    scale = model.norm_scale
+    if not _all_finite(model.weights.dense(), model.bias, scale):
+        raise InputError("the model has a weight that is not finite; scale the features down")
+    return {
+        "classes": list(model.classes),
+        "threshold": model.threshold,
+        "presence": model.presence,
+        "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
+        "from_text": model.from_text,
+        "text": model.features and features_to_json(model.features),
+        "columns": dict(model.columns),
+        "settings": dict(model.settings),
+        "fit": model.report and asdict(model.report),
+    }
+
+
+def compact_json(header: Mapping[str, Any]) -> bytes:
+    """Encode as ASCII without a blank, so that a text model can hold it as one word."""
+    text = json.dumps(header, separators=(",", ":"), default=lambda scalar: scalar.item())
+    return text.replace(" ", "\\u0020").encode()
+
+
+def require_version(version: int, path: PathLike) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"this model has format version {version}, and this lrcore reads up to "
+            f"{FORMAT_VERSION}; upgrade lrcore",
+            path,
+        )
+    if version < 1:
+        raise ValueError(f"there is no format version {version}")
+
+
+@contextmanager
+def refusing_damage(path: PathLike) -> Iterator[None]:
+    """Turn whatever is wrong with a file's contents into one error that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(
+            f"the model file is damaged ({reason:.200}); copy or train it again", path
+        ) from None
+
+
+def field(header: Mapping[str, Any], name: str, kind: type[Value]) -> Value:
+    """Return a field that must have exactly this JSON type."""
+    value = header[name]
+    if type(value) is not kind:
+        raise ValueError(f"{name} is not of type {kind.__name__}")
+    return value
+
+
+def width_of(header: Mapping[str, Any]) -> int:
+    """Count the weights of one feature."""
+    return one_label_task(_classes(header)).width
+
+
+def assemble(
+    header: Mapping[str, Any],
+    vocabulary: Vocabulary,
+    weights: Floats,
+    bias: Floats,
+    norm_scale: Floats | None,
+) -> Model:
+    """Undo `header_of`, trusting nothing. A user's tokeniser is stood in for by `str.split`."""
+    if header["norm"] not in ("none", "unit", "scaled"):
+        raise ValueError("its kind of row norm is unknown")
+    if header["norm"] == "unit":
+        norm_scale = np.ones(len(vocabulary))
+    if not _all_finite(weights, bias, norm_scale):
+        raise ValueError("a weight is not finite")
+    features = None if header["text"] is None else _features(field(header, "text", dict))
+    if field(header, "from_text", bool) and features is None:
+        raise ValueError("it lacks its text settings")
+    return Model(
+        vocabulary,
+        DenseWeights(weights),
+        bias,
+        one_label_task(_classes(header)),
+        features=features,
+        from_text=header["from_text"],
+        presence=field(header, "presence", bool),
+        norm_scale=norm_scale,
+        threshold=_threshold(header["threshold"]),
+        settings=field(header, "settings", dict),
+        report=None if header["fit"] is None else FitReport(**header["fit"]),
+        columns=_columns(field(header, "columns", dict)),
+    )
+
+
+def _all_finite(*arrays: Floats | None) -> bool:
+    return all(np.isfinite(array).all() for array in arrays if array is not None)
+
+
+def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
+    classes = tuple(field(header, "classes", list))
+    if not all(isinstance(label, Label) for label in classes):
+        raise ValueError("a label is neither text nor a number")
+    if len(classes) < 2 or len(set(classes)) < len(classes):
+        raise ValueError("it needs two or more distinct classes")
+    return classes
+
+
+def _columns(columns: Mapping[str, Any]) -> dict[str, str]:
+    return {role: field(columns, role, str) for role in ("text", "label") if role in columns}
+
+
+def _threshold(threshold: float) -> float:
+    # Just below 0 is the one threshold that takes a probability of exactly 0.
+    if not math.nextafter(0, -1) <= threshold <= 1:
+        raise ValueError("its threshold is not a probability")
+    return float(threshold)
+
+
+def _features(settings: Mapping[str, Any]) -> TextFeatures:
+    stand_in: Tokenizer | None = str.split if settings["tokenizer"] else None
+    return features_from_json(settings, stand_in)

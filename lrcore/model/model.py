@@ -1,0 +1,47 @@
+"""The plain record of a fitted model: all that scoring needs, and no behaviour."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lrcore.core.fit_report import FitReport
+from lrcore.core.task import Task
+from lrcore.core.types import Floats, Label, Threshold
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.text import TextFeatures
+from lrcore.model.weights import Weights
+
+__all__ = ["Model"]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A linear model over named features, with any weighting folded into its weights.
+
+    With `x` a row's values over the vocabulary (under `presence`, 1 where they are not 0):
+
+        margins = x @ weights / norm + bias
+
+    `norm` is the Euclidean length of `x * norm_scale`, or 1 if that is 0 or there is no scale.
+    """
+
+    vocabulary: Vocabulary
+    weights: Weights
+    bias: Floats
+    task: Task
+    features: TextFeatures | None = None
+    """How to turn raw text into features, if that is known."""
+    from_text: bool = False
+    """Whether the training input was raw text, which is then what scoring expects."""
+    presence: bool = False
+    norm_scale: Floats | None = None
+    threshold: Threshold = 0.5
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The training settings, as JSON values. Scoring does not use them."""
+    report: FitReport | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The "text" and "label" columns that training was told to use, and scoring looks for."""
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.task.classes

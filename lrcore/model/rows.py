@@ -1,0 +1,34 @@
+"""A Dataset as a Model sees it, and each feature's part in a row's margins."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Floats
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.model.model import Model
+
+__all__ = ["aligned", "shares"]
+
+
+def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
+    """Return the rows that the model's weights multiply: its columns, presence and row norm."""
+    if vocabulary is not model.vocabulary:
+        matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
+    if model.presence:
+        matrix = matrix.presence()
+    if model.norm_scale is None:
+        return matrix
+    norms = matrix.row_norms(model.norm_scale)
+    divisors = np.repeat(np.where(norms > 0, norms, 1.0), np.diff(matrix.indptr))
+    return replace(matrix, values=(1.0 if matrix.values is None else matrix.values) / divisors)
+
+
+def shares(model: Model, rows: Matrix, row: int) -> tuple[list[str], Floats]:
+    """Return the features of one `aligned` row, and what each adds to each margin."""
+    entries = slice(rows.indptr[row], rows.indptr[row + 1])
+    columns = rows.indices[entries]
+    values = 1.0 if rows.values is None else rows.values[entries, np.newaxis]
+    names = [model.vocabulary[column] for column in columns.tolist()]
+    return names, model.weights.of_features(columns) * values

@@ -1,3 +1,0 @@
-"""Text writers, the model file, plots and the report."""
-
-__all__: list[str] = []

@@ -1,0 +1,213 @@
+"""The state of dual coordinate descent for a few two-class models, one in each vector lane.
+
+The quantities are defined in src/dual/descent.h, and the method in docs/solvers.md.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.threads import checkpoint
+from lrcore.core.types import Floats
+from lrcore.solvers.dual_rows import Rows, kernels
+from lrcore.solvers.problem import Problem
+
+__all__ = ["MOST_LANES", "Certificate", "Estimate", "State"]
+
+Number = TypeVar("Number", np.float32, np.float64)
+
+MOST_LANES = 8
+_LANE_COUNTS = (1, 4, MOST_LANES)
+
+# Coupling is a row's curvature times its squared length, over the penalty. Where it is low on
+# average, one visit all but settles a row, and plain rounds over every row are the fastest.
+_LOW_COUPLING = 0.5
+# Otherwise rows undo part of each other's moves, and steps are lengthened to make up for it.
+_DAMPING = 0.64
+# Rows of little curvature then need few visits. One with this many times the mean is visited in
+# every round, and others by the square root of their curvature, down to the least rate.
+_FULL_IMPORTANCE = 4.0
+_LEAST_RATE = 0.15
+# The square of the bias feature is a part of a typical row's, which slows no step much, plus enough
+# to outweigh the curvature of the loss several times, without which the bias would creep. That pull
+# stiffens each step by its ratio to the number of rows, so few rows get the least.
+_BIAS_PART = 0.03
+_LEAST_PULL, _MOST_PULL = 3.0, 25.0
+# Short rows are shuffled in runs, which memory delivers faster. Long runs would slow convergence.
+_RUN_ENTRIES = 128
+_LONGEST_RUN = 8
+_FEWEST_RUNS = 1000
+# Native loops return to Python after about this many entries, so that Ctrl-C is prompt.
+_ENTRIES_A_CALL = 1 << 22
+_LOGIT_LIMIT = 36.0
+_CACHE_LINE = 64
+
+
+class Estimate(NamedTuple):
+    """What a round measured on the way. It guides the search and proves nothing."""
+
+    gaps: Floats
+    """For each lane, the duality gap over the cost."""
+    passes: float
+
+
+class Certificate(NamedTuple):
+    """Exact figures. For each lane, `floors <= optimum <= costs`."""
+
+    costs: Floats
+    floors: Floats
+    margins: Floats
+    """(lanes, n_rows)"""
+    coefficients: Floats
+    """(lanes, n_rows). A one-row feature's weight is its value times its row's coefficient."""
+
+
+class State:
+    """Dual variables and float32 weights. Spare lanes repeat the last problem."""
+
+    def __init__(self, rows: Rows, problems: Sequence[Problem], bias: bool):
+        n_rows = rows.matrix.n_rows
+        lanes = next(count for count in _LANE_COUNTS if count >= len(problems))
+        self._problems = [*problems, *[problems[-1]] * (lanes - len(problems))]
+        self._rows = rows
+        self._has_bias = bias
+        self._penalties = np.array([problem.penalty for problem in self._problems], np.float64)
+
+        self.per_row = np.array([rows.signs, rows.squares, rows.own_squares], np.float32)
+        self.per_lane = np.zeros((3, lanes), np.float32)
+        self._bias, self._imbalance, self._bias_square = self.per_lane
+        self.reach, self.logits, self.shares = np.split(_aligned(3 * n_rows, lanes, np.float32), 3)
+        self.logits[:] = -_LOGIT_LIMIT
+        self.weights = _aligned(rows.matrix.n_columns, lanes, np.float32)
+        self._loops = kernels.Loops(rows.matrix, self)
+
+        self._row_weights = np.empty((n_rows, lanes))
+        self._curvatures = np.empty(lanes)
+        for lane, problem in enumerate(self._problems):
+            checkpoint()
+            each, negative, positive, _ = rows.weights(problem.row_weights)
+            self._loops.weigh(lane, each, problem.penalty, self._row_weights)
+            # Begin at the model that has only a bias.
+            self._bias[lane] = np.log(positive / negative) if bias else 0.0
+            self._curvatures[lane] = positive / (positive + negative) * negative / problem.penalty
+
+        self._attention = np.ones(lanes, np.float32)
+        self._importance = np.ones(n_rows, np.float32)
+        self._total_importance: float | None = None
+        self._credit = _evenly_spread(n_rows)
+        self._order = np.empty(n_rows, np.int64)
+        self._run = 1 + min(
+            _RUN_ENTRIES * n_rows // (rows.n_entries + 1), n_rows // _FEWEST_RUNS, _LONGEST_RUN - 1
+        )
+
+    def resume(self) -> None:
+        """Begin from the shares that the problems' starts imply, in the lanes where that helps.
+
+        Weights far from the optimum imply shares that are worse than none, whose floor is 0.
+        """
+        matrix, cold_bias = self._rows.matrix, self._bias.copy()
+        for lane, problem in enumerate(self._problems):
+            if problem.start is not None:
+                checkpoint()
+                start = matrix.parameters(problem.start)
+                start[-1] *= self._has_bias
+                logits = -self._rows.signs * matrix.margins(start)[:, 0]
+                self.logits[:, lane] = np.clip(logits, -_LOGIT_LIMIT, _LOGIT_LIMIT)
+                self.shares[:, lane] = 1 / (1 + np.exp(-self.logits[:, lane]))
+                self._bias[lane] = start[-1, 0]
+        # The weights must be those of the shares as they are, so nothing is balanced here.
+        implied, weights = self._certify(np.zeros(len(self._bias)))
+        helped = implied.floors > 0
+        self.weights[:, helped] = weights[:, helped]
+        self._imbalance[helped] = implied.coefficients[helped].sum(axis=1)
+        self.logits[:, ~helped], self.shares[:, ~helped] = -_LOGIT_LIMIT, 0
+        self._bias[~helped] = cold_bias[~helped]
+
+    def round(self) -> Estimate:
+        """Visit the rows that are due, once each and in random order."""
+        rows, n_rows = self._rows, len(self._order)
+        if self._has_bias:
+            # The method of multipliers: the bias keeps what it has gained, and is pulled again.
+            pull = min(max(n_rows / 100, _LEAST_PULL), _MOST_PULL)
+            self._bias_square[:] = _BIAS_PART * rows.mean_square + pull / self._curvatures
+            self._bias += self._bias_square * self._imbalance
+
+        coupling = self._curvatures.max() / n_rows * rows.mean_square
+        scale, least, damping = 0.0, 1.0, 1.0
+        if self._total_importance and coupling >= _LOW_COUPLING:
+            scale = n_rows / (_FULL_IMPORTANCE * self._total_importance)
+            least, damping = _LEAST_RATE, _DAMPING
+        count, entries = self._loops.schedule(
+            self._importance, scale, least, self._credit, self._run, self._order
+        )
+
+        gaps, self._curvatures, costs = np.zeros((3, len(self._bias)))
+        for first, last in self._short_calls(count):
+            self._loops.sweep(self._order[first:last], damping, gaps)
+        self._total_importance = self._loops.survey(
+            self._attention, self._importance, self._curvatures, costs
+        )
+        gaps = np.maximum(gaps / costs, 1e-30)
+        # The lanes furthest from their optimum have the most say in which rows are visited.
+        self._attention[:] = (gaps / gaps.max() + 1e-3) / self._curvatures
+        return Estimate(gaps, (entries + count) / (rows.n_entries + n_rows))
+
+    def certify(self) -> Certificate:
+        """Compute each lane's cost and a floor under its optimum, in one trip through the matrix.
+
+        With a free bias, only shares that weigh the same in both classes give a floor. Moving each
+        by a multiple of share * (1 - share) costs least, and keeps it in [0, 1] for multiples to 1.
+        """
+        imbalances, slopes = np.zeros((2, len(self._bias)))
+        if not self._has_bias:
+            return self._certify(imbalances)[0]
+        self._loops.measure_imbalance(self._row_weights, imbalances, slopes)
+        possible = np.abs(imbalances) < slopes
+        certificate, _ = self._certify(np.where(possible, imbalances / slopes, 0.0))
+        certificate.floors[~possible] = 0
+        return certificate
+
+    def parameters(self, lane: int, certificate: Certificate) -> Floats:
+        """Return a lane's model as just certified, laid out as the compact matrix expects."""
+        lone = self._rows.matrix.lone
+        private = lone * certificate.coefficients[lane, : len(lone)]
+        return np.concatenate([self.weights[:, lane], private, [self._bias[lane]]])[:, None]
+
+    def _certify(self, corrections: Floats) -> tuple[Certificate, Floats]:
+        """Return the certificate of the corrected shares, and the weights that those imply."""
+        n_rows, lanes = self.shares.shape
+        margins, coefficients = np.empty((lanes, n_rows)), np.empty((lanes, n_rows))
+        dual_weights = _aligned(len(self.weights), lanes, np.float64)
+        sums = np.zeros((3, lanes))
+        given = self._rows.own_squares, self._row_weights, self._penalties, corrections
+        for first, last in self._short_calls(n_rows):
+            self._loops.certify(first, last, *given, margins, coefficients, dual_weights, sums)
+        losses, entropies, norms = sums
+        dual_norms = norms.copy()
+        self._loops.add_norms(dual_weights, norms, dual_norms)
+        costs = losses + self._penalties * norms / 2
+        floors = entropies - self._penalties * dual_norms / 2
+        return Certificate(costs, floors, margins, coefficients), dual_weights
+
+    def _short_calls(self, count: int) -> Iterator[tuple[int, int]]:
+        """Cut `count` rows into runs between which a fit can be interrupted."""
+        n_rows = len(self._order)
+        step = max(1, _ENTRIES_A_CALL * n_rows // (self._rows.n_entries + 8 * n_rows))
+        for first in range(0, count, step):
+            checkpoint()
+            yield first, min(first + step, count)
+
+
+def _aligned(n: int, lanes: int, dtype: type[Number]) -> NDArray[Number]:
+    """Return zeros of shape (n, lanes) whose rows never straddle two cache lines."""
+    spare = np.zeros(n * lanes + _CACHE_LINE, dtype)
+    skip = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
+    return spare[skip : skip + n * lanes].reshape(n, lanes)
+
+
+def _evenly_spread(n: int) -> NDArray[np.float32]:
+    """Return multiples of the golden ratio modulo 1, so that like rows fall due in turns."""
+    fractions = np.arange(n, dtype=np.uint32) * np.uint32(0x9E3779B9) >> np.uint32(16)
+    return fractions.astype(np.float32) / np.float32(1 << 16)

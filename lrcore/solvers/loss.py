@@ -1,0 +1,209 @@
+"""The loss of a set of rows and its derivatives: all that the solvers know of the data."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from lrcore.core.matrix import Matrix, row_blocks, short_runs
+from lrcore.core.simd import kernels
+from lrcore.core.threads import Workers, checkpoint
+from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.solvers.compact import Compact
+
+__all__ = ["Blocks", "Expansion", "Loss", "RowLoss", "signed_weights"]
+
+State = TypeVar("State")
+
+# A block must repay handing it to a thread, and clearing and adding its own copy of the sums.
+_MIN_BLOCK_WORK = 2**19
+_MIN_ENTRIES_PER_PARAMETER = 16
+
+
+class Expansion(NamedTuple):
+    """The loss at one point, with what a Newton step needs. Every field is a sum over rows."""
+
+    loss: float
+    total_weight: float
+    gradient: Floats
+    first_moments: Floats
+    """X'd, for the second derivatives d of the rows' losses. The bias is a column of ones."""
+    second_moments: Floats
+    """The same with X squared, which is the diagonal of the Hessian."""
+    bias_hessian: Floats
+
+    def plus(self, other: "Expansion") -> "Expansion":
+        return Expansion._make(a + b for a, b in zip(self, other, strict=True))  # type: ignore[operator]
+
+
+class Loss(Protocol[State]):
+    """A loss over rows that may live anywhere. Each method is one trip through them.
+
+    Parameters are (n, width), with the bias in the last row. Returned arrays are the caller's.
+    """
+
+    def expand(self, parameters: Floats) -> tuple[Expansion, State]:
+        """Return the expansion, and the per-row state that Hessian products there need."""
+
+    def hessian_times(self, state: State, direction: Floats) -> Floats:
+        """Return the Hessian at the point of `state` times `direction`."""
+
+    def largest_change(self, direction: Floats) -> float:
+        """Return the most that a step by `direction` moves the log odds of a training row."""
+
+
+class Blocks:
+    """Runs of rows that threads take one at a time.
+
+    They depend on the matrix alone and are added in order, so that a sum has the same bytes
+    for any number of threads.
+    """
+
+    def __init__(self, indptr: Offsets, n_parameters: int, width: int, workers: Workers | None):
+        entries = int(indptr[-1])
+        worthwhile = min(
+            entries * width // _MIN_BLOCK_WORK,
+            entries // (_MIN_ENTRIES_PER_PARAMETER * n_parameters),
+            16,
+        )
+        # A power of two shares out evenly among the usual numbers of threads.
+        count = 1 << max(worthwhile.bit_length() - 1, 0)
+        self._blocks = [
+            [(first + a, first + b) for a, b in short_runs(indptr[first : last + 1], width)]
+            for first, last in row_blocks(indptr, count)
+        ] or [[]]
+        self._workers = workers if count > 1 else None
+
+    def add(self, kernel: Callable[..., None], *totals: Floats) -> None:
+        """Call kernel(first, last, *sums) over all the rows, adding to `totals`."""
+
+        def run(block: int) -> tuple[Floats, ...]:
+            sums = totals if block == 0 else tuple(np.zeros(total.shape) for total in totals)
+            for first, last in self._blocks[block]:
+                checkpoint()
+                kernel(first, last, *sums)
+            return sums
+
+        each = map if self._workers is None else self._workers.stream
+        reduce(_add_in_place, each(run, range(len(self._blocks))))
+
+
+def _add_in_place(totals: tuple[Floats, ...], parts: Iterable[Floats]) -> tuple[Floats, ...]:
+    for total, part in zip(totals, parts, strict=True):
+        total += part
+    return totals
+
+
+def signed_weights(codes: Ids, row_weights: Floats | None) -> Floats:
+    """Return the row weights, negated for the negative class: one array for kernels to read."""
+    signs = codes * 2.0 - 1.0
+    return signs if row_weights is None else signs * row_weights
+
+
+class RowLoss:
+    """The Loss of the rows of one matrix: logistic for width 1, else multinomial.
+
+    Its state is each row's curvature for width 1, else each row's probabilities.
+    """
+
+    def __init__(
+        self,
+        matrix: Matrix | Compact,
+        codes: Ids,
+        row_weights: Floats | None,
+        width: int,
+        workers: Workers | None = None,
+    ):
+        if isinstance(matrix, Compact):
+            n_columns, lone = matrix.n_columns, matrix.lone
+        else:
+            n_columns, lone = matrix.n_features, np.empty(0)
+        self._codes = np.ascontiguousarray(codes, np.int32)
+        self.row_weights = (
+            np.ones(matrix.n_rows)
+            if row_weights is None
+            else np.require(row_weights, "f8", ["C", "A"])
+        )
+        if not self._codes.shape == self.row_weights.shape == (matrix.n_rows,):
+            raise ValueError("there must be one label and one weight for each row")
+        if width == 1:
+            self._signed = signed_weights(self._codes, self.row_weights)[:, None]
+        elif self._codes.view(np.uint32).max(initial=0) >= width:
+            raise ValueError(f"labels must be codes from 0 to {width - 1}")
+        self.width = width
+        self._shape = (n_columns + len(lone) + 1, width)
+        self._trips = kernels.Trips(matrix, n_columns, lone, width)
+        self._indptr = matrix.indptr
+        self._blocks = Blocks(matrix.indptr, self._shape[0], width, workers)
+        # Ones are their own squares, so their two moments are the same.
+        self._n_moments = 1 if matrix.values is None else 2
+        self._lone = lone[:, None]
+
+    def value_and_gradient(self, parameters: Floats) -> tuple[float, Floats]:
+        """Return the loss and its gradient. One trip."""
+        return self._evaluate(parameters, None)
+
+    def expand(self, parameters: Floats) -> tuple[Expansion, Floats]:
+        state = np.empty((len(self._codes), self.width))
+        moments = np.zeros((self._n_moments, *self._shape))
+        loss, gradient = self._evaluate(parameters, state, moments)
+        first, second = moments[0], moments[-1]
+        if self._n_moments == 1 and len(self._lone):
+            second = first.copy()
+            second[-1 - len(self._lone) : -1] *= self._lone
+        products = np.zeros((self.width, self.width))
+        if self.width > 1:
+            self._blocks.add(
+                lambda a, b, out: kernels.add_outer_products(
+                    state[a:b], self.row_weights[a:b], out
+                ),
+                products,
+            )
+        bias_hessian = -products
+        np.fill_diagonal(bias_hessian, first[-1])
+        total_weight = float(self.row_weights.sum())
+        return Expansion(loss, total_weight, gradient, first, second, bias_hessian), state
+
+    def hessian_times(self, state: Floats, direction: Floats) -> Floats:
+        direction = self._checked(direction)
+
+        def add(first: int, last: int, out: Floats) -> None:
+            if self.width == 1:
+                self._trips.two_class_hessian(first, last, direction, state, out)
+            else:
+                weights = self.row_weights
+                self._trips.multinomial_hessian(first, last, direction, state, weights, out)
+
+        product = np.zeros(self._shape)
+        self._blocks.add(add, product)
+        return product
+
+    def largest_change(self, direction: Floats) -> float:
+        changes = np.empty((len(self._codes), self.width))
+        for first, last in short_runs(self._indptr, self.width):
+            self._trips.margins(first, last, self._checked(direction), changes)
+        sizes = np.abs(changes[:, 0]) if self.width == 1 else np.ptp(changes, axis=1)
+        return float(sizes.max(initial=0, where=self.row_weights > 0))
+
+    def _evaluate(
+        self, parameters: Floats, state: Floats | None, *moments: Floats
+    ) -> tuple[float, Floats]:
+        parameters = self._checked(parameters)
+
+        def add(a: int, b: int, loss: Floats, slope: Floats, sums: Floats | None = None) -> None:
+            if self.width == 1:
+                self._trips.two_class(a, b, parameters, self._signed, loss, slope, state, sums)
+            else:
+                self._trips.multinomial(
+                    a, b, parameters, self._codes, self.row_weights, loss, slope, state, sums
+                )
+
+        loss, gradient = np.zeros(1), np.zeros(self._shape)
+        self._blocks.add(add, loss, gradient, *moments)
+        return float(loss[0]), gradient
+
+    def _checked(self, parameters: Floats) -> Floats:
+        if parameters.shape != self._shape:
+            raise ValueError(f"expected parameters of shape {self._shape}, not {parameters.shape}")
+        return np.ascontiguousarray(parameters, np.float64)

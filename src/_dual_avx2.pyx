@@ -1,3 +1,0 @@
-"""Dual coordinate descent, compiled for the avx2 target."""
-
-include "dual.pxi"

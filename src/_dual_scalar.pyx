@@ -1,3 +1,0 @@
-"""Dual coordinate descent, compiled for the scalar target."""
-
-include "dual.pxi"

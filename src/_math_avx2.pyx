@@ -1,3 +1,0 @@
-"""The math kernels, compiled for AVX2."""
-
-include "math.pxi"

@@ -1,3 +1,0 @@
-"""The math kernels, compiled for AVX-512."""
-
-include "math.pxi"

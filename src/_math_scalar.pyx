@@ -1,3 +1,0 @@
-"""The math kernels, compiled for any CPU."""
-
-include "math.pxi"

@@ -1,0 +1,3 @@
+"""Dual coordinate descent, compiled for the scalar target."""
+
+include "dual/dual.pxi"

@@ -1,0 +1,216 @@
+// Dual coordinate descent for N models at once, one in each lane.
+//
+// With reach = sign * row weight / penalty, a model's weights are sum(reach * share * row), and an
+// unpenalised bias demands that its `imbalance`, sum(reach * share), be zero.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "dual/step.h"
+#include "common/prefetch.h"
+#include "common/rows.h"
+
+namespace lrcore {
+
+struct Descent {
+    Rows rows;
+    int lanes;
+    // One number a row.
+    const float* signs;
+    const float* squares;      // of its entries in the matrix
+    const float* own_squares;  // of the features that only this row has
+    // One number a lane, for each row or column.
+    float* reach;
+    float* logits;
+    float* shares;
+    float* weights;
+    // One number a lane.
+    float* bias;
+    float* imbalance;
+    const float* bias_square;  // of the constant feature that stands for the bias in a step
+};
+
+namespace {
+
+// Call `visit` with the entries in their real types and the number of lanes as a type.
+template <class Visit>
+LRCORE_INLINE void with_lanes(const Descent& d, Visit visit) {
+    with_entries(d.rows, [&](auto entries) {
+        if (d.lanes == 1) return visit(entries, std::integral_constant<int, 1>{});
+        if (d.lanes == 4) return visit(entries, std::integral_constant<int, 4>{});
+        return visit(entries, std::integral_constant<int, 8>{});
+    });
+}
+
+// Left alone, GCC vectorises sums over entries by moving numbers one at a time in and out of
+// registers, which takes half as long again as the plain loop.
+LRCORE_INLINE void keep_loop_plain() {
+#if defined(__GNUC__)
+    __asm__("");
+#endif
+}
+
+// The product of entries k to end with float32 weights, summed in T.
+template <class T, int N, class E>
+LRCORE_INLINE Lanes<T, N> product(E entries, int64_t k, int64_t end, const float* weights) {
+    auto term = [&](int64_t at) {
+        const float* column = weights + int64_t(entries.index[at]) * N;
+        if constexpr (std::is_same_v<T, float>) {
+            return Lanes<T, N>::load(column) * T(entries.value(at));
+        } else {
+            T widened[N];
+            for (int lane = 0; lane < N; lane++) widened[lane] = column[lane];
+            return Lanes<T, N>::load(widened) * entries.value(at);
+        }
+    };
+    Lanes<T, N> even{}, odd{};
+    for (; k + 4 <= end; k += 4) {
+        keep_loop_plain();
+        even = even + (term(k) + term(k + 1));
+        odd = odd + (term(k + 2) + term(k + 3));
+    }
+    for (; k < end; k++) even = even + term(k);
+    return even + odd;
+}
+
+// Rows come in random order, which the processor cannot foresee, so they are fetched ahead.
+template <int N>
+LRCORE_INLINE void fetch_row_state(const Descent& d, int64_t row) {
+    prefetch(d.rows.indptr + row);
+    prefetch(d.signs + row), prefetch(d.squares + row), prefetch(d.own_squares + row);
+    prefetch(d.reach + row * N), prefetch(d.logits + row * N), prefetch(d.shares + row * N);
+}
+
+constexpr int FETCHED = 16;
+
+template <class E>
+LRCORE_INLINE void fetch_entries(E entries, int64_t k) {
+    prefetch(entries.index + k);
+    if (entries.values) prefetch(entries.values + k), prefetch(entries.values + k + FETCHED / 2);
+}
+
+// Add a multiple of a row to the weights while fetching another row, a little at a time so that
+// neither waits for the other.
+template <int N, class E>
+LRCORE_INLINE void scatter_and_fetch(const Descent& d, E entries, int64_t row, const float* moves,
+                                     int64_t later_row) {
+    auto scale = Lanes<float, N>::load(moves);
+    int64_t k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
+    int64_t ahead = d.rows.indptr[later_row], ahead_end = d.rows.indptr[later_row + 1];
+    for (; k + FETCHED <= end && ahead < ahead_end; k += FETCHED, ahead += FETCHED) {
+        fetch_entries(entries, ahead);
+        scatter(entries, k, k + FETCHED, scale, d.weights, N);
+    }
+    for (; ahead < ahead_end; ahead += FETCHED) fetch_entries(entries, ahead);
+    scatter(entries, k, end, scale, d.weights, N);
+}
+
+template <int N, class E>
+void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count, float damping,
+                 double* gaps) {
+    constexpr int STEP = register_lanes<float>(N);
+    using V = typename Register<float, STEP>::type;
+    V bias[N / STEP], imbalance[N / STEP], gap[N / STEP] = {};
+    std::memcpy(bias, d.bias, sizeof bias);
+    std::memcpy(imbalance, d.imbalance, sizeof imbalance);
+
+    for (int64_t i = 0; i < count; i++) {
+        fetch_row_state<N>(d, order[std::min(i + 12, count - 1)]);
+        int64_t row = order[i], k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
+        float sign = d.signs[row], square = d.squares[row], own = d.own_squares[row];
+        float products[N], moves[N];
+        product<float, N>(entries, k, end, d.weights).store(products);
+
+        for (int part = 0; part < N / STEP; part++) {
+            int64_t lane = part * STEP, at = row * N + lane;
+            Coordinate<V> old{load<V>(d.logits + at), load<V>(d.shares + at)};
+            V reach = load<V>(d.reach + at), size = reach * sign;
+            V bias_square = load<V>(d.bias_square + lane);
+            V margin = (load<V>(products + lane) + bias[part]) * sign + own * size * old.share;
+            V stiffness = size * ((square + bias_square) * damping + own);
+
+            Coordinate<V> next = improve(old, margin, stiffness);
+            store(next.logit, d.logits + at);
+            store(next.share, d.shares + at);
+            V move = reach * (next.share - old.share);
+            store(move, moves + lane);
+            imbalance[part] += move;
+            bias[part] += move * bias_square;
+
+            V residual = old.logit + margin;
+            V bend = larger(old.share * (1.f - old.share), next.share * (1.f - next.share));
+            gap[part] += size * bend * residual * residual;
+        }
+        scatter_and_fetch<N>(d, entries, row, moves, order[std::min(i + 2, count - 1)]);
+    }
+
+    std::memcpy(d.bias, bias, sizeof bias);
+    std::memcpy(d.imbalance, imbalance, sizeof imbalance);
+    float sums[N];
+    std::memcpy(sums, gap, sizeof sums);
+    for (int lane = 0; lane < N; lane++) gaps[lane] += 0.5 * sums[lane];
+}
+
+// Improve each row of `order` in turn. A `damping` below 1 lengthens the steps; above 1/2 they
+// still ascend. Adds to `gaps` an estimate of these rows' duality gap, over the penalty.
+inline void sweep(const Descent& d, const int64_t* order, int64_t count, float damping,
+                  double* gaps) {
+    with_lanes(d, [&](auto entries, auto lanes) {
+        sweep_lanes<decltype(lanes)::value>(d, entries, order, count, damping, gaps);
+    });
+}
+
+template <int N>
+double survey_lanes(const Descent d, int64_t n_rows, const float* attention, float* importance,
+                    double* curvatures, double* costs) {
+    constexpr int STEP = register_lanes<float>(N);
+    constexpr int64_t RUN = 1024;  // float32 sums are emptied before they lose accuracy
+    using V = typename Register<float, STEP>::type;
+    for (int64_t row = 0; row < n_rows; row++) importance[row] = 0;
+    double total = 0;
+    for (int64_t first = 0; first < n_rows; first += RUN) {
+        int64_t last = first + RUN < n_rows ? first + RUN : n_rows;
+        for (int lane = 0; lane < N; lane += STEP) {
+            V curvature{}, cost{}, heed = load<V>(attention + lane);
+            for (int64_t row = first; row < last; row++) {
+                int64_t at = row * N + lane;
+                V logit = load<V>(d.logits + at), share = load<V>(d.shares + at);
+                V size = load<V>(d.reach + at) * d.signs[row];
+                V bend = size * share * (1.f - share);
+                curvature += bend;
+                // At the optimum a row's loss is softplus(logit), here to within 1%, and the
+                // penalty comes to the sum of -share * logit / 2.
+                V least = smaller(share, 1.f - share);
+                V loss = larger(logit, V{}) + least * (1.f + least * (0.45f + least * 0.64f));
+                cost += size * (loss - 0.5f * share * logit);
+                importance[row] += sum_of(bend * heed);
+            }
+            float sums[2][STEP];
+            store(curvature, sums[0]), store(cost, sums[1]);
+            for (int i = 0; i < STEP; i++) {
+                curvatures[lane + i] += sums[0][i];
+                costs[lane + i] += sums[1][i];
+                total += double(sums[0][i]) * attention[lane + i];
+            }
+        }
+    }
+    return total;
+}
+
+// Add up each lane's curvature and estimated cost, both over the penalty. A row's importance is its
+// curvature, summed over the lanes in proportion to `attention`. Returns the total importance.
+inline double survey(const Descent& d, int64_t n_rows, const float* attention, float* importance,
+                     double* curvatures, double* costs) {
+    double total = 0;
+    with_lanes(d, [&](auto, auto lanes) {
+        constexpr int N = decltype(lanes)::value;
+        total = survey_lanes<N>(d, n_rows, attention, importance, curvatures, costs);
+    });
+    return total;
+}
+
+}  // namespace
+}  // namespace lrcore

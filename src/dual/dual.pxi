@@ -1,0 +1,203 @@
+# The loops of dual coordinate descent. train/dual_lanes.py owns the arrays and decides.
+
+from libc.math cimport sqrtf
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+include "common/rows.pxi"
+
+cdef extern from "dual/certificate.h" namespace "lrcore" nogil:
+    cdef struct Descent:
+        Rows rows
+        int lanes
+        const float* signs
+        const float* squares
+        const float* own_squares
+        float* reach
+        float* logits
+        float* shares
+        float* weights
+        float* bias
+        float* imbalance
+        const float* bias_square
+
+    cdef struct Certificate:
+        int64_t n_rows
+        const double* own_squares
+        const double* row_weights
+        const double* penalties
+        const double* corrections
+        double* margins
+        double* coefficients
+        double* dual_weights
+        double* losses
+        double* entropies
+        double* own_norms
+
+    void sweep(const Descent& d, const int64_t* order, int64_t count, float damping, double* gaps)
+    double survey(
+        const Descent& d, int64_t n_rows, const float* attention, float* importance,
+        double* curvatures, double* costs,
+    )
+    void measure_imbalance(const Descent& d, const Certificate& c, double* sums, double* slopes)
+    void certify(const Descent& d, const Certificate& c, int64_t first, int64_t last)
+
+
+cdef float* floats(float[:, ::1] array):
+    return &array[0, 0] if array.shape[0] else NULL
+
+
+cdef double* doubles(double[:, ::1] array):
+    return &array[0, 0] if array.shape[0] else NULL
+
+
+cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
+    """SplitMix64."""
+    state[0] += 0x9E3779B97F4A7C15ULL
+    cdef uint64_t bits = state[0]
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+cdef void shuffle_runs(int64_t* order, int64_t count, int64_t run, uint64_t* seed) noexcept nogil:
+    """Shuffle whole runs of neighbours. Where they are cut changes from call to call."""
+    cdef uint64_t state = seed[0]
+    cdef int64_t skipped = min(<int64_t>(next_random(&state) % run), count)
+    cdef int64_t i, j, other
+    order += skipped
+    for i in range(1, (count - skipped) // run):
+        other = (<uint32_t>next_random(&state) * <uint64_t>(i + 1)) >> 32
+        for j in range(run):
+            order[i * run + j], order[other * run + j] = order[other * run + j], order[i * run + j]
+    seed[0] = state
+
+
+def row_squares(matrix, double[::1] squares):
+    """Write each row's squared length. One trip, unless all values are 1."""
+    cdef Rows rows = rows_of(matrix)
+    cdef int64_t row
+    with nogil:
+        for row in range(squares.shape[0]):
+            squares[row] = row_square(rows, row)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Loops:
+    """Loops over the arrays of a `State`, which has 1, 4 or 8 lanes and under 2^32 rows.
+
+    Methods that only pass their arguments on are described in the headers.
+    """
+
+    cdef object state
+    cdef Descent descent
+    cdef int64_t n_rows
+    cdef uint64_t seed
+
+    def __init__(self, matrix, state):
+        cdef float[:, ::1] per_row = state.per_row, per_lane = state.per_lane
+        self.state = matrix, state
+        self.n_rows = per_row.shape[1]
+        self.descent.rows = rows_of(matrix)
+        self.descent.lanes = per_lane.shape[1]
+        self.descent.signs = &per_row[0, 0]
+        self.descent.squares = &per_row[1, 0]
+        self.descent.own_squares = &per_row[2, 0]
+        self.descent.reach = floats(state.reach)
+        self.descent.logits = floats(state.logits)
+        self.descent.shares = floats(state.shares)
+        self.descent.weights = floats(state.weights)
+        self.descent.bias = &per_lane[0, 0]
+        self.descent.imbalance = &per_lane[1, 0]
+        self.descent.bias_square = &per_lane[2, 0]
+
+    def weigh(
+        self, int lane, const double[::1] source, double penalty, double[:, ::1] row_weights
+    ):
+        """Give a lane its row weights, and the reach that follows from them."""
+        cdef int64_t row, lanes = self.descent.lanes
+        with nogil:
+            for row in range(self.n_rows):
+                row_weights[row, lane] = source[row]
+                self.descent.reach[row * lanes + lane] = (
+                    self.descent.signs[row] * <float>(source[row] / penalty)
+                )
+
+    def survey(
+        self, const float[::1] attention, float[::1] importance, double[::1] curvatures,
+        double[::1] costs,
+    ):
+        cdef double total
+        with nogil:
+            total = survey(
+                self.descent, self.n_rows, &attention[0], &importance[0], &curvatures[0], &costs[0]
+            )
+        return total
+
+    def schedule(
+        self, float[::1] importance, float scale, float least, float[::1] credit,
+        int64_t run, int64_t[::1] order,
+    ):
+        """Put the rows that are due in `order`, shuffled. Return how many, and their entries.
+
+        Each round a row earns sqrt(scale * importance) of a visit, but from `least` to 1.
+        A row that no lane trains on has no importance, and earns nothing.
+        """
+        cdef const int64_t* indptr = self.descent.rows.indptr
+        cdef int64_t row, count = 0, entries = 0
+        cdef float rate
+        cdef int due
+        with nogil:
+            for row in range(self.n_rows):
+                rate = min(max(sqrtf(importance[row] * scale), least), <float>1)
+                credit[row] += rate if importance[row] > 0 else <float>0
+            for row in range(self.n_rows):
+                due = credit[row] >= 1
+                credit[row] -= due
+                order[count] = row
+                count += due
+                entries += due * (indptr[row + 1] - indptr[row])
+            shuffle_runs(&order[0], count, run, &self.seed)
+        return count, entries
+
+    def sweep(self, const int64_t[::1] order, float damping, double[::1] gaps):
+        with nogil:
+            sweep(self.descent, &order[0], order.shape[0], damping, &gaps[0])
+
+    def measure_imbalance(self, double[:, ::1] row_weights, double[::1] sums, double[::1] slopes):
+        cdef Certificate c
+        c.n_rows = self.n_rows
+        c.row_weights = doubles(row_weights)
+        with nogil:
+            measure_imbalance(self.descent, c, &sums[0], &slopes[0])
+
+    def certify(
+        self, int64_t first, int64_t last, const double[::1] own_squares,
+        double[:, ::1] row_weights, const double[::1] penalties, const double[::1] corrections,
+        double[:, ::1] margins, double[:, ::1] coefficients, double[:, ::1] dual_weights,
+        double[:, ::1] sums,
+    ):
+        cdef Certificate c
+        c.n_rows = self.n_rows
+        c.own_squares = &own_squares[0]
+        c.row_weights = doubles(row_weights)
+        c.penalties = &penalties[0]
+        c.corrections = &corrections[0]
+        c.margins = doubles(margins)
+        c.coefficients = doubles(coefficients)
+        c.dual_weights = doubles(dual_weights)
+        c.losses, c.entropies, c.own_norms = &sums[0, 0], &sums[1, 0], &sums[2, 0]
+        with nogil:
+            certify(self.descent, c, first, last)
+
+    def add_norms(self, double[:, ::1] dual_weights, double[::1] primal, double[::1] dual):
+        """Add each lane's sum of squares, of its own weights and of `dual_weights`."""
+        cdef const float* weights = self.descent.weights
+        cdef int64_t column, lane, lanes = self.descent.lanes
+        cdef double weight
+        with nogil:
+            for column in range(dual_weights.shape[0]):
+                for lane in range(lanes):
+                    weight = weights[column * lanes + lane]
+                    primal[lane] += weight * weight
+                    dual[lane] += dual_weights[column, lane] * dual_weights[column, lane]

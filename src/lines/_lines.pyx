@@ -1,0 +1,51 @@
+"""Loops over rows of bytes: finding them in a block of input, and writing them out.
+
+A `spans` argument is a triple (data, starts, ends), as in lrcore.data.spans, and is trusted.
+"""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.math cimport isfinite
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcmp, memcpy
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
+
+import numpy as np
+
+ctypedef const uint8_t* Cursor
+
+cdef extern from "<string_view>" namespace "std" nogil:
+    cdef cppclass string_view:
+        string_view()
+        string_view(const char*, size_t)
+
+cdef extern from "lines/lines.h" namespace "lines" nogil:
+    const int NUMBER_ROOM
+    bint is_utf8(Cursor at, Cursor end)
+    int64_t count_byte(Cursor at, Cursor end, uint8_t byte)
+    Cursor find_byte(Cursor at, Cursor end, uint8_t byte)
+    int write_number(uint8_t* to, double value, int digits)
+
+
+cdef struct Rows:
+    Cursor data
+    const int64_t* starts
+    const int64_t* ends
+    Py_ssize_t count
+
+
+cdef Cursor first_byte(const uint8_t[::1] data) noexcept:
+    return &data[0] if data.shape[0] else <Cursor>b""
+
+
+cdef Rows rows_of(spans) except *:
+    """Point into `spans`, which the caller keeps alive."""
+    cdef const int64_t[::1] starts = spans[1], ends = spans[2]
+    cdef const uint8_t[::1] data = spans[0]
+    if starts.shape[0] == 0:
+        return Rows(first_byte(data), NULL, NULL, 0)
+    return Rows(first_byte(data), &starts[0], &ends[0], starts.shape[0])
+
+
+include "lines/read.pxi"
+include "lines/write.pxi"

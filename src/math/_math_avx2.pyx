@@ -1,0 +1,3 @@
+"""The math kernels, compiled for AVX2."""
+
+include "math/math.pxi"

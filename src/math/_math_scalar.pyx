@@ -1,0 +1,3 @@
+"""The math kernels, compiled for any CPU."""
+
+include "math/math.pxi"

@@ -1,0 +1,7 @@
+# Everything in a _math_<target> module.
+
+include "common/rows.pxi"
+include "math/matrix.pxi"
+include "math/passes.pxi"
+include "math/vectors.pxi"
+include "math/columns.pxi"

@@ -1,0 +1,94 @@
+# cython: auto_pickle=False, autotestdict=False
+"""Rows of text, `pairs`, `svmlight` or dicts, into a sparse matrix or straight into margins.
+
+    row --Reader--> tokens --Lexicon--> feature ids --Sink--> CSR, or margins
+
+Training and scoring differ only in the sink, and in whether the lexicon takes in new words.
+Everything moves in batches of a few hundred tokens, so that table slots can be prefetched and
+scratch space stays in the cache.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.conversion cimport PyOS_string_to_double
+from cpython.dict cimport PyDict_Next
+from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
+from libc.math cimport NAN, exp, isfinite, sqrt
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+import os
+
+ctypedef const uint8_t* Text
+ctypedef int32_t Id
+
+cdef extern from "common/buffer.h" nogil:
+    cdef cppclass Buffer[T]:
+        T* data
+        Py_ssize_t size
+        T* room(Py_ssize_t count) except +
+        void append(const T* values, Py_ssize_t count) except +
+        void push(T value) except +
+        void fill_to(Py_ssize_t count, T value) except +
+        void swap(Buffer[T]& other)
+        void* release() except +
+
+cdef extern from "common/prefetch.h" nogil:
+    void prefetch(const void* address)
+
+cdef extern from "text/bits.h" nogil:
+    ctypedef struct ByteKinds:
+        uint64_t word, space, apostrophe
+
+    uint64_t load64(Text bytes)
+    uint32_t load32(Text bytes)
+    void store64(uint8_t* bytes, uint64_t value)
+    uint64_t mix(uint64_t a, uint64_t b)
+    int lower_ascii16(Text source, uint8_t* target)
+    ByteKinds classify64(Text text)
+    uint64_t blanks64(Text text)
+    int leading_digits16(Text text)
+    int32_t match_of_four(Text slots, uint64_t head)
+    int list_bits(uint64_t bits, int usual, Text base, Text* out)
+    bint convert_decimal(Text start, Text end, double* value)
+
+cdef enum:
+    ABSENT = -1  # the id of something that is not in a table
+    BATCH = 256  # a batch is passed on once it has this many tokens
+    BATCH_ROOM = BATCH + 64 + 16  # the last 64 bytes may all be tokens, and list_bits scribbles
+    LOOKAHEAD = 48  # how many tokens ahead memory is fetched
+    PADDING = 96  # readable bytes after any text that is split or used as a key
+
+cpdef enum Fault:
+    NO_FAULT
+    MISSING_VALUE
+    BAD_VALUE
+    BAD_ENTRY
+    OVERFLOW
+
+cdef struct Tokens:
+    Py_ssize_t count
+    Text starts[BATCH_ROOM]
+    Text ends[BATCH_ROOM]
+
+
+cdef inline bint is_digit(uint8_t byte) noexcept nogil:
+    return <uint8_t>(byte - c"0") < 10
+
+
+cdef inline bytes as_bytes(Text start, Text end):
+    return PyBytes_FromStringAndSize(<const char*>start, end - start)
+
+
+include "text/names.pxi"
+include "text/table.pxi"
+include "text/lexicon.pxi"
+include "text/sinks.pxi"
+include "text/split.pxi"
+include "text/fold.pxi"
+include "text/numbers.pxi"
+include "text/readers.pxi"
+include "text/tokenizer.pxi"

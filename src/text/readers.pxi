@@ -1,0 +1,255 @@
+# Readers: the loop over rows, and the rows that spell out their features.
+
+cdef extern from "text/objects.h":
+    Text utf8_or_null(PyObject* object, Py_ssize_t* length)
+    double plain_number(PyObject* object)
+
+
+cdef class Reader:
+    """Sends rows' features to a sink. It owns scratch space, so it serves one thread at a time.
+
+    With `grow`, unknown features are added to the lexicon. After an exception, the sink may hold
+    part of a row, and neither it nor the reader can be used again.
+    """
+
+    cdef Lexicon lexicon
+    cdef Sink sink
+    cdef bint grow
+    cdef Splitter splitter
+    cdef Text culprit_start, culprit_end  # the field that caused the last Fault
+
+    def __init__(self, Lexicon lexicon not None, Sink sink not None, bint grow):
+        self.lexicon, self.sink, self.grow = lexicon, sink, grow
+
+    cdef int read_row(self, Text start, Text end, Text limit) except -1 nogil:
+        """Send one row's features, and return a Fault. Bytes up to `limit` may be read."""
+        return NO_FAULT
+
+    @cython.final
+    cdef int blame(self, Fault fault, Text start, Text end) noexcept nogil:
+        self.culprit_start, self.culprit_end = start, end
+        return fault
+
+    @cython.final
+    cdef inline int finish_row(self, int fault) except -1 nogil:
+        if not fault:
+            fault = self.blame(<Fault>self.sink.end_row(), NULL, NULL)
+        if fault:
+            self.sink.drop_row()
+        return fault
+
+    @cython.final
+    cdef int direct_margins(self, double[:, ::1] margins, Py_ssize_t n_rows) except -1:
+        cdef MarginSink sink
+        if isinstance(self.sink, MarginSink) and n_rows:
+            sink = <MarginSink>self.sink
+            if margins is None or margins.shape[0] != n_rows or margins.shape[1] != sink.width:
+                raise IndexError(n_rows)
+            sink.out = &margins[0, 0]
+        return 0
+
+    def read(
+        self,
+        const uint8_t[::1] data not None,
+        const int64_t[:] starts not None,
+        const int64_t[:] ends not None,
+        double[:, ::1] margins,
+        bint skip,
+    ):
+        """Read `data[start:end]` for each row. `margins` is for a MarginSink to write to.
+
+        Return None, or unless `skip`, the first bad row's Fault, number and offending field.
+        """
+        cdef Py_ssize_t row = 0, n_rows = starts.shape[0], size = data.shape[0]
+        cdef Text text = &data[0] if size else <Text>b""
+        cdef int fault = NO_FAULT
+        if ends.shape[0] != n_rows:
+            raise IndexError(ends.shape[0])
+        for row in range(n_rows):
+            if not 0 <= starts[row] <= ends[row] <= size:
+                raise IndexError(row)
+        self.direct_margins(margins, n_rows)
+        with nogil:
+            for row in range(n_rows):
+                fault = self.read_row(text + starts[row], text + ends[row], text + size)
+                fault = self.finish_row(fault)
+                if fault and not skip:
+                    break
+        if fault and not skip:
+            return fault, row, as_bytes(self.culprit_start, self.culprit_end)
+        return None
+
+    def read_dict(self, row):
+        """Send a dict to a MatrixSink. Return False, with no row added, unless it is plain."""
+        if not isinstance(self.sink, MatrixSink):
+            raise TypeError(self.sink)
+        return not self.finish_row(self.read_items(row))
+
+    def score(self, row, margins):
+        """Score one str or plain dict. Return None on a Fault; else a float if `margins` is None,
+        or `margins`, of one row, filled in.
+        """
+        cdef double margin
+        if margins is None:
+            return margin if self.score_one(row, &margin) else None
+        self.direct_margins(margins, 1)
+        return None if self.finish_row(self.read_object(row)) else margins
+
+    @cython.final
+    cdef int score_one(self, row, double* margin) except -1:
+        cdef MarginSink sink = <MarginSink?>self.sink
+        if sink.width != 1:
+            raise IndexError(sink.width)
+        sink.out = margin
+        return not self.finish_row(self.read_object(row))
+
+    @cython.final
+    cdef int read_object(self, row) except -1:
+        cdef Py_ssize_t length
+        if not PyUnicode_Check(row):
+            return self.read_items(row)
+        cdef Text text = <Text>PyUnicode_AsUTF8AndSize(row, &length)
+        return self.read_row(text, text + length, text + length)
+
+    @cython.final
+    cdef int read_items(self, row) except -1:
+        """Send a plain dict: one from str to finite float or int."""
+        cdef Tokens* keys = &self.splitter.tokens
+        cdef double values[BATCH]
+        cdef PyObject* key
+        cdef PyObject* value
+        cdef Py_ssize_t length = 0, position = 0, count = 0
+        if not isinstance(row, dict):
+            return BAD_ENTRY
+        while PyDict_Next(row, &position, &key, &value):
+            keys.starts[count] = utf8_or_null(key, &length)
+            values[count] = plain_number(value)
+            if not keys.starts[count] or not isfinite(values[count]):
+                return BAD_ENTRY
+            keys.ends[count] = keys.starts[count] + length
+            count += 1
+            if count == BATCH:
+                keys.count, count = count, 0
+                self.send(keys, False, values)
+        keys.count = count
+        self.send(keys, False, values)
+        return NO_FAULT
+
+    @cython.final
+    cdef inline int send(
+        self, const Tokens* names, bint padded, const double* values
+    ) except -1 nogil:
+        cdef Id ids[BATCH_ROOM]
+        self.lexicon.word_ids(names, padded, self.grow, ids)
+        return self.sink.take(ids, values, names.count)
+
+
+cdef class QuickHypothesis:
+    """A base class whose `hypothesis` of a plain dict runs no Python code, once it has been given
+    a `_quick_reader` for a model with one margin. All else goes to the subclass's `_probability`.
+    """
+
+    cdef public Reader _quick_reader
+
+    def hypothesis(self, row):
+        cdef Reader reader = self._quick_reader
+        cdef double margin, odds
+        if reader is None or not isinstance(row, dict):
+            return self._probability(row)
+        self._quick_reader = None  # ours alone, and not put back after an exception
+        cdef bint scored = reader.score_one(row, &margin)
+        self._quick_reader = reader
+        if not scored:
+            return self._probability(row)
+        odds = exp(-abs(margin))
+        return (1 if margin >= 0 else odds) / (1 + odds)
+
+
+cdef class FieldReader(Reader):
+    """Reads rows of fields between ASCII blanks, in place where it can."""
+
+    cdef Buffer[uint8_t] copy
+    cdef Tokens names
+    cdef double values[BATCH_ROOM]
+
+    @cython.final
+    cdef int start_row(self, Text start, Text end, Text limit) except -1 nogil:
+        cdef Py_ssize_t length = end - start
+        if limit - end < PADDING:
+            start = <Text>memcpy(self.copy.room(length + PADDING), start, length)
+        start_split(&self.splitter, start, start + length)
+        return 0
+
+
+@cython.final
+cdef class PairsReader(FieldReader):
+    """`name value name value ...`"""
+
+    cdef int read_row(self, Text start, Text end, Text limit) except -1 nogil:
+        cdef Tokens* fields = &self.splitter.tokens
+        cdef Py_ssize_t i, value
+        self.start_row(start, end, limit)
+        while not split_done(&self.splitter):
+            split_fields(&self.splitter)
+            self.names.count = fields.count // 2
+            for i in range(self.names.count):
+                self.names.starts[i], self.names.ends[i] = fields.starts[2 * i], fields.ends[2 * i]
+                value = 2 * i + 1
+                if not read_number(fields.starts[value], fields.ends[value], self.values + i):
+                    return self.blame(BAD_VALUE, self.names.starts[i], fields.ends[value])
+            self.send(&self.names, True, self.values)
+            consume(&self.splitter, 2 * self.names.count)
+        if fields.count:
+            return self.blame(MISSING_VALUE, fields.starts[0], fields.ends[0])
+        return NO_FAULT
+
+
+cdef inline Text skip_digits(Text start, Text end) noexcept nogil:
+    cdef int count = 16
+    while count == 16 and start < end:
+        count = leading_digits16(start)
+        start += count
+    return min(start, end)
+
+
+cdef inline bint is_query_id(Text start, Text end) noexcept nogil:
+    return end - start > 4 and memcmp(start, b"qid:", 4) == 0 and skip_digits(start + 4, end) == end
+
+
+@cython.final
+cdef class SvmlightReader(FieldReader):
+    """`qid:1 id:value id:value ... # comment`. An id's name is its digits less leading zeros."""
+
+    cdef int read_row(self, Text start, Text end, Text limit) except -1 nogil:
+        cdef Text comment = <Text>memchr(start, c"#", end - start)
+        cdef int fault
+        self.start_row(start, comment if comment else end, limit)
+        while not split_done(&self.splitter):
+            split_fields(&self.splitter)
+            fault = self.read_entries(&self.splitter.tokens)
+            if fault:
+                return fault
+            self.send(&self.names, True, self.values)
+            consume(&self.splitter, self.splitter.tokens.count)
+        return NO_FAULT
+
+    cdef int read_entries(self, const Tokens* fields) except -1 nogil:
+        cdef Text start, colon, end
+        cdef Py_ssize_t i, count = 0
+        for i in range(fields.count):
+            start, end = fields.starts[i], fields.ends[i]
+            colon = start + leading_digits16(start)
+            if colon >= end or colon[0] != c":":  # more than 16 digits, or no entry
+                colon = skip_digits(start, end)
+            if colon == start or colon == end or colon[0] != c":":
+                if is_query_id(start, end):
+                    continue
+                return self.blame(BAD_ENTRY, start, end)
+            if not read_number(colon + 1, end, self.values + count):
+                return self.blame(BAD_VALUE, start, end)
+            while start[0] == c"0" and start + 1 < colon:
+                start += 1
+            self.names.starts[count], self.names.ends[count] = start, colon
+            count += 1
+        self.names.count = count
+        return NO_FAULT

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from lrcore.core.errors import DataWarning, InputError, UsageError
+from lrcore.core.labels import class_names, find_class
+from lrcore.io.classes import encode_labels
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive"),
+    [
+        ("-1", "+1"),
+        ("0", "1"),
+        ("0.0", "1.0"),
+        ("9", "10"),
+        ("neg", "pos"),
+        ("false", "True"),
+        ("ham", "spam"),
+        ("unwanted", "Positive"),
+        ("apple", "Zebra"),
+        (False, True),
+        (-1, 1),
+    ],
+)
+def test_the_positive_class_does_not_depend_on_row_order(negative, positive):
+    for labels in ([negative, positive], [positive, negative]):
+        codes, task = encode_labels(labels)
+        assert task.classes == (negative, positive)
+        assert [task.classes[code] for code in codes] == labels
+    assert encode_labels([negative, positive], positive=negative)[1].classes == (positive, negative)
+
+
+def test_spellings_merge_into_the_commonest():
+    codes, task = encode_labels(["+1", "1", "1.0", "+1", "-1", "\u22121", "-1"])
+    assert (codes.tolist(), task.classes) == ([1, 1, 1, 1, 0, 0, 0], ("-1", "+1"))
+    assert encode_labels(["Spam", "spam", "spam ", "spam", "ham"])[1].classes == ("ham", "spam")
+
+
+def test_long_numbers_stay_apart():
+    assert len(encode_labels(["9007199254740992", "9007199254740993"])[1].classes) == 2
+
+
+@pytest.mark.parametrize("wrap", [list, iter, np.array, pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("labels", [[3, 1, 2], [True, False, True], ["b", "a", "b"]])
+def test_labels_keep_their_python_type(wrap, labels):
+    codes, task = encode_labels(wrap(labels))
+    assert [task.classes[code] for code in codes] == labels
+    assert {type(label) for label in task.classes} == {type(labels[0])}
+
+
+@pytest.mark.parametrize("missing", [None, float("nan"), " ", pd.NA])
+def test_a_missing_label_names_its_row(missing):
+    with pytest.raises(InputError, match="row 2"):
+        encode_labels(["a", "b", missing])
+
+
+def test_a_stray_label_is_an_error_unless_listed():
+    labels = ["+1", "-1"] * 1000 + ["0"]
+    with pytest.raises(InputError, match=r'row 2000: the label "0".*--classes'):
+        encode_labels(labels)
+    assert encode_labels(labels, classes=[-1, 0, 1])[1].classes == ("-1", "0", "+1")
+    with pytest.raises(InputError, match=r"row 2000.*not one of the classes"):
+        encode_labels(labels, classes=[-1, 1])
+
+
+def test_rare_classes_are_fine_beside_one_large_class_or_many():
+    assert len(encode_labels([0] * 5000 + [1])[1].classes) == 2
+    assert len(encode_labels([0, 1, 2] * 2000 + [3])[1].classes) == 4
+
+
+def test_a_positive_class_must_be_one_of_two():
+    with pytest.raises(UsageError, match='"a", "b"'):
+        encode_labels(["a", "b"], positive="c")
+    with pytest.raises(UsageError, match="two classes"):
+        encode_labels(["a", "b", "c"], positive="c")
+
+
+def test_finding_and_spelling_classes():
+    assert find_class(1.0, ("-1", "+1")) == 1
+    assert find_class("1", (False, True)) == 1
+    assert find_class("x", ("-1", "+1")) is None
+    assert class_names((-1, 1)) == ["-1", "+1"]
+
+
+def test_labels_in_memory_that_are_measurements_or_mostly_alone():
+    with pytest.raises(InputError, match="cut these numbers"):
+        encode_labels([row / 7 for row in range(30)])
+    with pytest.warns(DataWarning, match="30 different labels"):
+        encode_labels([f"text {row}" for row in range(30)])
+    assert encode_labels([0.5, 1.0, 1.5] * 10)[1].classes == (0.5, 1.0, 1.5)

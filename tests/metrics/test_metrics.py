@@ -1,0 +1,140 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from scipy.stats import binomtest
+from sklearn import metrics as reference
+
+from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.table import Table
+from lrcore.core.task import OneOfMany, TwoClasses, one_label_task
+from lrcore.metrics.calibration import calibration
+from lrcore.metrics.intervals import intervals
+from lrcore.metrics.scores import Metrics, measure, warn_of_unpredicted
+
+
+def noisy_rows(n_classes, n_rows=300, seed=0):
+    """Return truth, margins and probabilities, with the truth drawn from the probabilities."""
+    random = np.random.default_rng(seed)
+    margins = 2 * random.normal(size=(n_rows, 1 if n_classes == 2 else n_classes))
+    chances = expit(margins) if n_classes == 2 else softmax(margins, axis=1)
+    draws = random.random((n_rows, 1))
+    truth = (draws < chances) if n_classes == 2 else (draws > chances.cumsum(axis=1))
+    return truth.sum(axis=1).astype(np.int32), margins, chances
+
+
+def test_the_four_metrics_from_counts():
+    found = Metrics(("-1", "+1"), np.array([[788, 281], [265, 798]]))
+    figures = [f"{x:.14g}" for x in (found.accuracy, found.precision, found.recall, found.f1)]
+    assert figures == [
+        "0.74390243902439",
+        "0.73957367933272",
+        "0.75070555032926",
+        "0.74509803921569",
+    ]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+def test_agrees_with_scikit_learn(n_classes):
+    truth, margins, chances = noisy_rows(n_classes)
+    task = one_label_task(range(n_classes))
+    predicted = task.decide(chances)
+    found = measure(truth, predicted, chances, range(n_classes))
+    average = "binary" if n_classes == 2 else "macro"
+    scores = chances.squeeze()
+    expected = (
+        reference.accuracy_score(truth, predicted),
+        *reference.precision_recall_fscore_support(truth, predicted, average=average)[:3],
+        reference.log_loss(truth, scores),
+        reference.average_precision_score(truth, scores),
+        reference.roc_auc_score(truth, scores, multi_class="ovr"),
+    )
+    assert list(found.to_dict().values())[:7] == pytest.approx(expected)
+    assert found.confusion.tolist() == reference.confusion_matrix(truth, predicted).tolist()
+    by_class = np.transpose(reference.precision_recall_fscore_support(truth, predicted))
+    assert np.array(list(found.per_class.values())) == pytest.approx(by_class)
+    weights = np.arange(len(truth), dtype=float)
+    weighted = reference.log_loss(truth, scores, sample_weight=weights)
+    assert np.average(task.row_losses(truth, margins), weights=weights) == pytest.approx(weighted)
+
+
+def test_a_probability_at_the_threshold_is_negative():
+    assert TwoClasses((0, 1)).decide(np.array([[0.5], [0.5000001], [0.2]])).tolist() == [0, 1, 0]
+
+
+def test_a_class_that_never_appears_is_left_out_of_the_macro_average():
+    assert Metrics("abc", np.diag([3, 0, 2])).f1 == 1
+
+
+def test_nothing_predicted_positive_gives_zeros_and_one_warning():
+    empty, usual = (Metrics("ny", np.array(c)) for c in ([[3, 0], [2, 0]], [[0, 3], [0, 2]]))
+    assert (empty.precision, empty.recall, empty.f1) == (0, 0, 0)
+    with pytest.warns(DataWarning, match=r"positive \(y\) in 2 of 3 folds") as caught:
+        warn_of_unpredicted(empty, usual, empty)
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_warning_where_precision_is_defined():
+    warn_of_unpredicted(Metrics("ny", np.array([[0, 3], [0, 2]])))
+    warn_of_unpredicted(Metrics("abc", np.diag([3, 0, 2])))
+
+
+@pytest.mark.filterwarnings("error")
+def test_extreme_rows_have_a_finite_loss():
+    truth = np.array([0, 1], np.int32)
+    assert TwoClasses((0, 1)).row_losses(truth, np.array([[1000.0], [1000.0]])).mean() == 500
+    assert OneOfMany((0, 1, 2)).row_losses(truth, np.array([[1000.0, -1000, 0]] * 2)).mean() == 1000
+    assert math.isfinite(measure(truth, 1 - truth, np.array([[1.0], [0.0]]), "ny").log_loss)
+
+
+def test_undefined_figures_are_null_in_json():
+    codes = np.array([0, 1], np.int32)
+    found = json.loads(json.dumps(measure(codes, codes, None, "ny").to_dict(), allow_nan=False))
+    assert (found["accuracy"], found["log_loss"], found["roc_auc"]) == (1, None, None)
+    with pytest.raises(InputError, match="no predictions"):
+        measure(codes[:0], codes[:0], None, "ny")
+
+
+def test_calibration_by_hand():
+    bins = calibration(np.array([0, 1, 1, 1], np.int32), np.array([[0.0], [0.08], [0.9], [1.0]]))
+    assert bins.predicted == pytest.approx([0.04, 0.95])
+    assert (bins.observed.tolist(), bins.rows.tolist()) == ([0.5, 1], [2, 2])
+    assert bins.error == pytest.approx((0.46 + 0.05) / 2)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_true_probabilities_are_calibrated_and_sharpened_ones_are_not(n_classes):
+    truth, margins, chances = noisy_rows(n_classes, 30_000)
+    sharpened = expit(3 * margins) if n_classes == 2 else softmax(3 * margins, axis=1)
+    assert calibration(truth, chances).error < 0.015
+    assert calibration(truth, sharpened).error > 0.1
+
+
+def test_intervals_of_shares_are_wilsons():
+    found = intervals(np.array([[50, 0], [10, 30]]))
+    for name, counts in {"accuracy": (80, 90), "precision": (30, 30), "recall": (30, 40)}.items():
+        assert found[name] == pytest.approx(binomtest(*counts).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize("population", [[[50, 8], [12, 30]], [[30, 5, 2], [4, 20, 6], [3, 5, 25]]])
+def test_the_f1_interval_spans_the_middle_of_repeated_samples(population):
+    confusion = 10 * np.array(population)
+    samples = np.random.default_rng(1).multinomial(1000, confusion.ravel() / 1000, 2000)
+    classes = range(len(confusion))
+    scores = [Metrics(classes, sample.reshape(confusion.shape)).f1 for sample in samples]
+    expected = np.quantile(scores, [0.025, 0.975])
+    assert intervals(confusion)["f1"] == pytest.approx(expected, abs=0.005)
+
+
+def test_tables_align_wide_characters_and_escape_markup():
+    table = Table(["class", "n"], [["日本", "1"], ["<b>", "22"]])
+    assert str(table).splitlines() == ["class   n", "日本    1", "<b>    22"]
+    assert "&lt;b&gt;" in table.html()
+    assert "<b>" not in table.html()
+
+
+def test_tables_spell_out_control_characters():
+    assert str(Table(["a\n\x1b[2J"], [])) == r"a\n\x1b[2J"

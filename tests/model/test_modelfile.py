@@ -1,0 +1,230 @@
+import json
+import struct
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.fit_report import FitReport
+from lrcore.core.task import OneOfMany, TwoClasses
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.text import TextFeatures
+from lrcore.model.file import load_model, save_model
+from lrcore.model.model import Model
+from lrcore.model.text_file import write_text_model
+from lrcore.model.weights import DenseWeights
+from lrcore.score.scorer import Scorer
+
+SAMPLE = Path(__file__).with_name("version-1.lrc")
+
+PLAIN = Model(
+    Vocabulary(["good", "bad", "café"]),
+    DenseWeights(np.array([[0.5], [-1 / 3], [1e-300]])),
+    np.array([0.25]),
+    TwoClasses(("-1", "+1")),
+)
+RICH = replace(
+    PLAIN,
+    task=TwoClasses(("not spam", "späm")),
+    features=TextFeatures(ngrams=2, stop_words=["the", "a b"]),
+    from_text=True,
+    presence=True,
+    norm_scale=np.array([3.0, 4.0, 0.1]),
+    threshold=0.625,
+    settings={"penalty": 2.0},
+    report=FitReport("newton", 7, 1.5, 1e-7, "tol"),
+    columns={"text": "Title"},
+)
+THREE = replace(
+    RICH,
+    task=OneOfMany((1, 2, 3)),
+    weights=DenseWeights(np.arange(9.0).reshape(3, 3).T),
+    bias=np.arange(3.0),
+)
+MODELS = {
+    "rich": RICH,
+    "three classes": THREE,
+    "plain": PLAIN,
+    "own labels": replace(PLAIN, task=TwoClasses((False, True))),
+    "presence": replace(PLAIN, presence=True),
+    "threshold": replace(PLAIN, threshold=-5e-324),
+    "unit rows": replace(PLAIN, norm_scale=np.ones(3)),
+    "no features": replace(PLAIN, vocabulary=Vocabulary(), weights=DenseWeights(np.empty((0, 1)))),
+    "long name": replace(PLAIN, vocabulary=Vocabulary(["x" * 70_000, "y" * 300, "0"])),
+    "blanks in names": replace(PLAIN, vocabulary=Vocabulary(["", "a b\n%20", "%"])),
+    "name like the marker": replace(PLAIN, vocabulary=Vocabulary(["#lrcore{}", "a", "b"])),
+    "name like a BOM": replace(PLAIN, vocabulary=Vocabulary(["\ufeffa", "a\u2028", "\xa0"])),
+}
+
+
+def save_text(model, path):
+    with open(path, "wb") as file:
+        write_text_model(model, file)
+
+
+def contents(model):
+    arrays = (model.weights.dense(), model.bias, model.norm_scale)
+    return (
+        list(model.vocabulary),
+        [None if array is None else array.tolist() for array in arrays],
+        repr(model.classes),
+        (model.features, model.from_text, model.presence, model.threshold),
+        (model.settings, model.report, model.columns),
+    )
+
+
+def resealed(data, **changes):
+    """Change a file's header and give it the right checksum."""
+    (size,) = struct.unpack_from("<I", data, 12)
+    header = json.dumps({**json.loads(data[16 : 16 + size]), **changes}).encode()
+    body = data[:12] + struct.pack("<I", len(header)) + header + data[16 + size : -4]
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("save", [save_model, save_text])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_comes_back_the_same(name, save, path):
+    save(MODELS[name], path)
+    assert contents(load_model(path)) == contents(MODELS[name])
+
+
+@given(st.dictionaries(st.text(), st.floats(allow_nan=False, allow_infinity=False)))
+def test_any_names_and_weights_come_back(tmp_path_factory, weights):
+    path = tmp_path_factory.getbasetemp() / "any-model"
+    column = np.array(list(weights.values()))[:, None]
+    model = replace(PLAIN, vocabulary=Vocabulary(weights), weights=DenseWeights(column))
+    for save in (save_model, save_text):
+        save(model, path)
+        assert contents(load_model(path)) == contents(model)
+
+
+def test_the_stored_sample_still_loads_and_scores():
+    model = load_model(SAMPLE)
+    assert contents(model) == contents(RICH)
+    margin = Scorer(model).text_margins("The GOOD, good and bad")
+    assert margin == pytest.approx((0.5 - 1 / 3) / 5 + 0.25)
+
+
+def test_the_same_model_is_still_written_as_the_stored_sample(path):
+    save_model(RICH, path)
+    assert path.read_bytes() == SAMPLE.read_bytes()
+
+
+def test_a_file_cut_short_or_with_any_byte_changed_is_refused(path):
+    data = SAMPLE.read_bytes()
+    for at in range(len(data)):
+        for damaged in (
+            data[:at],
+            data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :],
+            data + b"\0",
+        ):
+            path.write_bytes(damaged)
+            with pytest.raises(InputError) as caught:
+                load_model(path)
+            assert caught.value.path == str(path)
+
+
+def test_a_later_version_says_to_upgrade(path):
+    data = SAMPLE.read_bytes()
+    for later in (data[:8] + b"\2" + data[9:], b'#lrcore{"version":2} 0\n 1\n'):
+        path.write_bytes(later)
+        with pytest.raises(InputError, match="upgrade"):
+            load_model(path)
+
+
+def test_an_unaligned_header_is_read(path):
+    for padding in range(8):
+        path.write_bytes(resealed(SAMPLE.read_bytes(), unknown="x" * padding))
+        assert load_model(path).weights.dense().flags.aligned
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"n_features": n} for n in (-1, 0, 2, 4, 2**31, 10**30, 3.0, "3", None)),
+        *({"length_size": n} for n in (-1, 0, 2, 3, 8, "1")),
+        *({"classes": c} for c in ([], ["a"], ["a", "a"], ["a", "b", "c"], [[], []], "ab")),
+        *({"threshold": t} for t in (2, -1, float("nan"), "0.5", None)),
+        *({"text": t} for t in (None, {}, [], {"tokenizer": False, "ngrams": 10**9})),
+        *({"norm": n} for n in ("none", "other", [])),
+        {"presence": "no"},
+        {"settings": []},
+        *({"columns": c} for c in (None, [], {"text": 1})),
+        {"fit": {"solver": 1}},
+    ],
+    ids=str,
+)
+def test_a_false_header_is_refused_even_with_a_true_checksum(change, path):
+    path.write_bytes(resealed(SAMPLE.read_bytes(), **change))
+    with pytest.raises(InputError, match="damaged"):
+        load_model(path)
+
+
+def test_a_model_that_could_not_be_loaded_is_not_saved(path):
+    save_model(PLAIN, path)
+    with pytest.raises(InputError, match="not finite"):
+        save_model(replace(PLAIN, bias=np.array([np.inf])), path)
+    assert contents(load_model(path)) == contents(PLAIN)
+
+
+@pytest.mark.parametrize("save", [save_model, save_text])
+def test_a_users_tokeniser_must_be_given_again(save, path):
+    save(replace(RICH, features=TextFeatures(tokenizer=list)), path)
+    assert load_model(path, list).features.tokenizer is list
+    with pytest.raises(UsageError, match="tokenizer="):
+        load_model(path)
+    for model in (RICH, PLAIN):
+        save(model, path)
+        with pytest.raises(UsageError, match="without tokenizer="):
+            load_model(path, list)
+
+
+def test_a_plain_text_model_is_only_words_and_weights(path):
+    save_text(PLAIN, path)
+    assert path.read_text("utf-8") == "good 0.5\nbad -0.3333333333333333\ncafé 1e-300\n 0.25\n"
+
+
+def test_the_line_of_settings_is_a_word_of_weight_zero(path):
+    save_text(replace(RICH, norm_scale=np.ones(3)), path)
+    lines = [line.split(" ") for line in path.read_text("utf-8").splitlines()]
+    assert [float(weight) for _, weight in lines] == [0, 0.5, -1 / 3, 1e-300, 0.25]
+
+
+def test_a_text_model_reads_as_an_editor_saves_it(path):
+    path.write_bytes(
+        "\ufeff 0.25\r\ngood\t.5\r\n\r\nbad  -0.3333333333333333 \r\ncafé 1E-300".encode()
+    )
+    assert contents(load_model(path)) == contents(PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        (b"", None, "bias"),
+        (b"good 1\nbad 2\n", None, "bias"),
+        (b" 1\n 2\n", None, "bias"),
+        (b"good 1\ngood 2\n 0\n", None, "two lines"),
+        (b"good 1\nbad nan\n 0\n", 2, "a word and its weight"),
+        (b"good 1\n0.5\n", 2, "a word and its weight"),
+        (b"+1 good 1 film 2\n", 1, "is this a model"),
+        (b"caf\xe9 1\n 0\n", 1, "is this a model"),
+        (b"#lrcore{oops 0\n 0\n", None, "damaged"),
+        (b'#lrcore{"a":' + b"[" * 100_000, None, "damaged"),
+    ],
+    ids=range(10),
+)
+def test_what_is_not_a_text_model_is_refused(text, line, message, path):
+    path.write_bytes(text)
+    with pytest.raises(InputError, match=message) as caught:
+        load_model(path)
+    assert caught.value.line == line

@@ -1,11 +1,11 @@
-"""The plain record of a fitted model: all that scoring needs, and no behaviour."""
+"""The plain record of a fitted model: all that scoring needs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import Task
+from lrcore.core.task import Task, TwoClasses
 from lrcore.core.types import Floats, Label, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures
@@ -36,6 +36,9 @@ class Model:
     presence: bool = False
     norm_scale: Floats | None = None
     threshold: Threshold = 0.5
+    """With several labels, one for all of them or a tuple with one for each."""
+    min_probability: float = 0.0
+    """The model declines to answer when its predicted class is less likely than this."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The training settings, as JSON values. Scoring does not use them."""
     report: FitReport | None = None
@@ -45,3 +48,12 @@ class Model:
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.task.classes
+
+    def toward(self, code: int) -> Floats:
+        """Return what each feature says in favour of one class."""
+        weights = self.weights.column(self.margin_of(code))
+        return -weights if isinstance(self.task, TwoClasses) and code == 0 else weights
+
+    def margin_of(self, code: int) -> int:
+        """Return the index of the margin that speaks of one class."""
+        return 0 if isinstance(self.task, TwoClasses) else code

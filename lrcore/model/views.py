@@ -9,7 +9,7 @@ import numpy as np
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
-from lrcore.core.task import Task
+from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
@@ -49,7 +49,8 @@ class Explanation:
     """Why one row got its `label`: `bias` and the `shares` add up to its margin.
 
     With two classes, the probability and the margin are those of the positive class. With more,
-    they are those of `label`. The shares are ordered by falling size.
+    they are those of `label`, which among several labels is the likeliest. The shares are ordered
+    by falling size.
     """
 
     label: Label
@@ -77,11 +78,11 @@ def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
         raise UsageError(f"the number of features cannot be negative, as {n} is")
     found = {}
     for code, label in enumerate(model.classes):
-        weights = model.weights.column(0 if model.task.width == 1 else code)
-        favour = -weights if model.task.width == 1 and code == 0 else weights
+        favour = model.toward(code)
         columns = np.flatnonzero(favour > 0)
         best = columns[np.argsort(-favour[columns], kind="stable")[:n]].tolist()
-        found[label] = [(model.vocabulary[column], float(weights[column])) for column in best]
+        weights = model.weights.take(best).column(model.margin_of(code)).tolist()
+        found[label] = [(model.vocabulary[j], w) for j, w in zip(best, weights, strict=True)]
     return found
 
 
@@ -95,8 +96,9 @@ def explain(model: Model, row: str | Mapping[str, float]) -> Explanation:
         builder.add(Spans.of([row]))
     names, parts = shares(model, aligned(model, *builder.finish()), 0)
     chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + model.bias)
-    code = int(model.task.decide(chances, model.threshold)[0])
-    column = 0 if model.task.width == 1 else code
+    decided = model.task.decide(chances, model.threshold)[0]
+    code = int(chances.argmax() if isinstance(model.task, SeveralLabels) else decided)
+    column = model.margin_of(code)
     ranked = sorted(zip(names, parts[:, column].tolist(), strict=True), key=lambda p: -abs(p[1]))
     return Explanation(
         model.classes[code], float(chances[0, column]), float(model.bias[column]), dict(ranked)

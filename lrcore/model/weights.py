@@ -1,48 +1,217 @@
-"""A model's weights. No other module knows how they are stored."""
+"""A model's weights. Only the model files and the scorer look at how they are stored."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from lrcore.core.matrix import Matrix
-from lrcore.core.types import Floats
+from lrcore.core.matrix import Matrix, offsets, short_runs
+from lrcore.core.types import Floats, Ids, Offsets
 
-__all__ = ["DenseWeights", "Weights"]
+__all__ = ["DenseWeights", "SparseWeights", "Weights", "stacked", "weights_of"]
+
+Features = ArrayLike | slice
+
+# Sparse weights are slower to score, so they must save about half of the memory.
+_DENSEST_SPARSE = 1 / 3
 
 
 class Weights(ABC):
-    """A table with a row for each feature and a column for each of the task's margins."""
+    """A table with a row for each feature and a column for each of the task's margins.
+
+    The numbers stored are float64 if `steps` is None. Otherwise they are int8, and a weight is
+    its number times the step of its margin.
+    """
+
+    steps: Floats | None
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The number of features, and of margins."""
+
+    @property
+    @abstractmethod
+    def stored(self) -> NDArray[Any]:
+        """The numbers that are stored."""
 
     @abstractmethod
     def times(self, rows: Matrix) -> Floats:
         """Return the product of some rows with the weights: (n_rows, width)."""
 
     @abstractmethod
-    def of_features(self, features: ArrayLike | slice) -> Floats:
-        """Return the weights of some features: (n_features, width)."""
+    def take(self, features: Features) -> "Weights":
+        """Return the weights of some features, stored in the same way."""
 
     @abstractmethod
     def column(self, index: int) -> Floats:
         """Return every feature's weight in one margin."""
 
+    @abstractmethod
     def dense(self) -> Floats:
         """Return the whole table. With many classes that can be large."""
-        return self.of_features(slice(None))
+
+    @abstractmethod
+    def matrix(self) -> Matrix:
+        """Return the weights that are not zero, with a row for each feature."""
+
+    def of_features(self, features: Features) -> Floats:
+        """Return the weights of some features: (n_features, width)."""
+        return self.take(features).dense()
+
+    def reordered(self, margins: ArrayLike, factor: float = 1.0) -> "Weights":
+        """Return `factor` times the weights, with the margins in another order."""
+        matrix = self.matrix()
+        places = np.argsort(margins).astype(np.int32)
+        values = _values(matrix) * factor
+        return weights_of(replace(matrix, indices=places[matrix.indices], values=values))
+
+    def _floats(self, stored: NDArray[Any], margins: Any = slice(None)) -> Floats:
+        return stored if self.steps is None else stored * self.steps[margins]
 
 
 @dataclass(frozen=True, eq=False)
 class DenseWeights(Weights):
-    """Every weight, as a float."""
+    """Every weight, with those of one feature side by side."""
 
-    table: Floats
+    table: NDArray[Any]
+    steps: Floats | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape[0], self.table.shape[1]
+
+    @property
+    def stored(self) -> NDArray[Any]:
+        return self.table
 
     def times(self, rows: Matrix) -> Floats:
-        return rows.times(self.table)
+        return self._floats(rows.times(self.table))
 
-    def of_features(self, features: ArrayLike | slice) -> Floats:
-        return self.table[features if isinstance(features, slice) else np.asarray(features)]
+    def take(self, features: Features) -> "DenseWeights":
+        return replace(self, table=self.table[_index(features)])
 
     def column(self, index: int) -> Floats:
-        return self.table[:, index]
+        return self._floats(self.table[:, index], index)
+
+    def dense(self) -> Floats:
+        return self._floats(self.table)
+
+    def matrix(self) -> Matrix:
+        features, margins = np.nonzero(self.table)
+        return Matrix(
+            offsets(np.bincount(features, minlength=len(self.table))),
+            margins.astype(np.int32),
+            self._floats(self.table[features, margins], margins),
+            self.shape[1],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SparseWeights(Weights):
+    """The weights that are not zero, as compressed sparse rows with a row for each feature."""
+
+    indptr: Offsets
+    indices: Ids
+    """The margin of each value."""
+    values: NDArray[Any]
+    width: int
+    steps: Floats | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indptr) - 1, self.width
+
+    @property
+    def stored(self) -> NDArray[Any]:
+        return self.values
+
+    def times(self, rows: Matrix) -> Floats:
+        out = np.empty((rows.n_rows, self.width))
+        for first, last in short_runs(rows.indptr, self.width):
+            run = rows.take(slice(first, last))
+            found = self.take(run.indices).matrix()
+            lengths = np.diff(found.indptr)
+            owners = np.arange(run.n_rows).repeat(np.diff(run.indptr)).repeat(lengths)
+            terms = _values(found) * _values(run).repeat(lengths)
+            sums = np.bincount(owners * self.width + found.indices, terms, run.n_rows * self.width)
+            out[first:last] = sums.reshape(-1, self.width)
+        return out
+
+    def take(self, features: Features) -> "SparseWeights":
+        # Matrix.take moves values of any type.
+        taken = Matrix(self.indptr, self.indices, self.values, self.width).take(features)
+        return replace(self, indptr=taken.indptr, indices=taken.indices, values=_values(taken))
+
+    def column(self, index: int) -> Floats:
+        entries = np.flatnonzero(self.indices == index)
+        weights = np.zeros(self.shape[0])
+        features = self.indptr.searchsorted(entries, "right") - 1
+        weights[features] = self._floats(self.values[entries], index)
+        return weights
+
+    def dense(self) -> Floats:
+        return _table(self.matrix())
+
+    def matrix(self) -> Matrix:
+        values = self._floats(self.values, self.indices)
+        return Matrix(self.indptr, self.indices, values, self.width)
+
+
+def weights_of(weights: Floats | Matrix, steps: Floats | None = None) -> Weights:
+    """Store a table or a Matrix of features by margins, densely unless most of it is zero.
+
+    With `steps`, each weight is rounded to a whole number of its margin's steps, in 8 bits.
+    """
+    if not isinstance(weights, Matrix):
+        if _is_dense(np.count_nonzero(weights), *weights.shape):
+            table = np.ascontiguousarray(weights, np.float64)
+            return DenseWeights(table if steps is None else _in_8_bits(table / steps), steps)
+        weights = DenseWeights(weights).matrix()
+    if _is_dense(len(weights.indices), weights.n_rows, weights.n_features):
+        table = _table(weights)
+        return DenseWeights(table if steps is None else _in_8_bits(table / steps), steps)
+    values = _values(weights)
+    if steps is not None:
+        values = _in_8_bits(values / steps[weights.indices])
+    return SparseWeights(weights.indptr, weights.indices, values, weights.n_features, steps)
+
+
+def stacked(*parts: Weights) -> Weights:
+    """Return the features of each part in turn."""
+    if all(isinstance(part, DenseWeights) for part in parts):
+        return DenseWeights(np.concatenate([part.dense() for part in parts]))
+    matrices = [part.matrix() for part in parts]
+    return weights_of(
+        Matrix(
+            offsets(np.concatenate([np.diff(matrix.indptr) for matrix in matrices])),
+            np.concatenate([matrix.indices for matrix in matrices]),
+            np.concatenate([_values(matrix) for matrix in matrices]),
+            matrices[0].n_features,
+        )
+    )
+
+
+def _is_dense(n_entries: int, n_features: int, width: int) -> bool:
+    return width == 1 or n_entries >= _DENSEST_SPARSE * n_features * width
+
+
+def _in_8_bits(steps: Floats) -> NDArray[np.int8]:
+    return np.rint(steps).clip(-127, 127).astype(np.int8)
+
+
+def _index(features: Features) -> Any:
+    return features if isinstance(features, slice) or np.size(features) else slice(0)
+
+
+def _values(matrix: Matrix) -> NDArray[Any]:
+    return np.ones(len(matrix.indices)) if matrix.values is None else matrix.values
+
+
+def _table(matrix: Matrix) -> Floats:
+    table = np.zeros((matrix.n_rows, matrix.n_features))
+    rows = np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
+    table[rows, matrix.indices] = _values(matrix)
+    return table

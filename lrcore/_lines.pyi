@@ -9,6 +9,27 @@ from lrcore.core.types import Floats, Ids, Mask, Offsets
 _Bytes: TypeAlias = bytes | bytearray | memoryview
 _Spans: TypeAlias = tuple[_Bytes, Offsets, Offsets]
 
+class JsonKind(IntEnum):
+    ABSENT = 0
+    NOTHING = 1
+    STRING = 2
+    NUMBER = 3
+    BOOLEAN = 4
+    ARRAY = 5
+    OBJECT = 6
+
+class JsonLine(IntEnum):
+    WHOLE = 0
+    EMPTY = 1
+    NO_OBJECT = 2
+    MALFORMED = 3
+    UNFINISHED = 4
+    TOO_DEEP = 5
+
+def find_json_fields(
+    spans: _Spans, paths: list[bytes]
+) -> tuple[memoryview, Offsets, NDArray[np.uint8], NDArray[np.uint8], Offsets]: ...
+
 class LabelStyle(IntEnum):
     FIRST_WORD = 0
     PAIRS = 1

@@ -47,5 +47,6 @@ cdef Rows rows_of(spans) except *:
     return Rows(first_byte(data), &starts[0], &ends[0], starts.shape[0])
 
 
+include "lines/json.pxi"
 include "lines/read.pxi"
 include "lines/write.pxi"

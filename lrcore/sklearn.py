@@ -80,7 +80,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = settings.solver_options(self.threads)
         if csr.nnz <= _TINY_ENTRIES and problem.penalty:
             options = replace(options, tol=min(self.tol, _ROUNDING_TOL))
-        (solution,) = solve(matrix, codes.astype(np.int32), len(self.classes_), [problem], options)
+        task = one_label_task(range(len(self.classes_)))
+        (solution,) = solve(matrix, codes.astype(np.int32), task, [problem], options)
         report = solution.report
         if report.bound is None or report.bound > self.tol:
             warn_of_stops([report])

@@ -11,7 +11,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.simd import kernels
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
-__all__ = ["MAX_FEATURES", "Matrix", "offsets", "row_blocks", "short_runs"]
+__all__ = ["MAX_FEATURES", "Matrix", "dense", "offsets", "row_blocks", "short_runs"]
 
 MAX_FEATURES = 2**31 - 1
 
@@ -153,8 +153,10 @@ class Matrix:
         squared = self if self.values is None else replace(self, values=np.square(self.values))
         return np.sqrt(squared.times(np.square(column_scale)[:, None])[:, 0])
 
-    def times(self, weights: ArrayLike) -> Floats:
-        """Return matrix @ weights, for weights of shape (n_features, width). One trip."""
+    def times(self, weights: "ArrayLike | Matrix") -> Floats:
+        """Return matrix @ weights, for dense or sparse weights (n_features, width). One trip."""
+        if isinstance(weights, Matrix):
+            return self._times_sparse(weights)
         weights = _table(weights, self.n_features)
         out = np.empty((self.n_rows, weights.shape[1]))
         for first, last in short_runs(self.indptr, weights.shape[1]):
@@ -167,6 +169,14 @@ class Matrix:
         out = np.zeros((self.n_features, per_row.shape[1]))
         for first, last in short_runs(self.indptr, per_row.shape[1]):
             kernels.add_transposed(self, first, last, per_row, out)
+        return out
+
+    def _times_sparse(self, weights: "Matrix") -> Floats:
+        if weights.n_rows != self.n_features:
+            raise ValueError(f"expected weights with {self.n_features} rows, not {weights.n_rows}")
+        out = np.zeros((self.n_rows, weights.n_features))
+        for first, last in short_runs(self.indptr, weights.n_features):
+            kernels.add_times_sparse(self, first, last, weights, out)
         return out
 
     def _keep(self, entries: Mask) -> "Matrix":
@@ -194,6 +204,16 @@ class Matrix:
                 f"row {_row_of(self.indptr, at)} has the value {self.values[at]} in column "
                 f"{self.indices[at]}; replace NaN and infinity by finite numbers"
             )
+
+
+def dense(table: Floats | Matrix) -> Floats:
+    """Return a table as an array, whichever way it is stored."""
+    if not isinstance(table, Matrix):
+        return table
+    out = np.zeros((table.n_rows, table.n_features))
+    rows = np.repeat(np.arange(table.n_rows), np.diff(table.indptr))
+    out[rows, table.indices] = 1.0 if table.values is None else table.values
+    return out
 
 
 def _vector(array: ArrayLike, name: str, kinds: str) -> NDArray[Any]:

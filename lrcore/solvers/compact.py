@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.matrix import Matrix, offsets, short_runs
+from lrcore.core.matrix import Matrix, dense, offsets, short_runs
 from lrcore.core.simd import kernels
 from lrcore.core.types import Floats, Ids, Offsets
-from lrcore.solvers.problem import Solution
+from lrcore.solvers.problem import Parameters, Solution
 
 __all__ = ["Compact"]
 
@@ -75,11 +75,12 @@ class Compact:
         """Put numbers that follow the caller's rows in the order of the rows here."""
         return None if per_row is None else np.asarray(per_row, np.float64)[self._order]
 
-    def parameters(self, start: tuple[Floats, Floats] | None = None) -> Floats:
+    def parameters(self, start: Parameters | None = None) -> Floats:
         """Return the parameters that give the margins of these weights and bias, or zeros."""
         parameters = np.zeros((self.n_columns + len(self.lone) + 1, self.width))
         if start is not None:
-            weights, parameters[-1] = start
+            given, parameters[-1] = start
+            weights = dense(given)
             parameters[: self.n_columns] = weights[self._features]
             for lane, folded in enumerate(weights[self._folded].T):
                 private = np.bincount(self._owners, folded * self._shares)
@@ -107,10 +108,12 @@ class Compact:
         self, parameters: Floats, report: FitReport, margins: Floats | None = None
     ) -> Solution:
         """Restate a solver's answer in the caller's rows and features."""
-        if margins is None:
-            margins = self.margins(np.ascontiguousarray(parameters))
-        restored = margins.take(self._places, axis=0)
-        return Solution(restored, report, partial(self.unpack, parameters))
+
+        def margins_of(rows: Offsets | None = None) -> Floats:
+            every = self.margins(np.ascontiguousarray(parameters)) if margins is None else margins
+            return every.take(self._places if rows is None else self._places[rows], axis=0)
+
+        return Solution(report, partial(self.unpack, parameters), margins_of)
 
     @cached_property
     def columns(self) -> Matrix:

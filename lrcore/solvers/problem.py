@@ -2,23 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.types import Floats
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Floats, Offsets
 
-__all__ = ["Problem", "Solution", "SolverOptions"]
+__all__ = ["Margins", "Parameters", "Problem", "Solution", "SolverOptions"]
+
+Parameters = tuple[Floats | Matrix, Floats]
+"""Weights (n_features, width), dense or sparse, and bias (width,).
+
+The column scale is already in the weights: margins = (matrix @ weights) * row_scale + bias.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One model to fit on a shared matrix. A row of weight 0 is held out."""
+    """One model to fit on a shared matrix. A row of weight 0 is held out.
+
+    The solver sees `matrix * column_scale * row_scale[:, None]`, and the penalties apply to the
+    weights of that. Problems that hold the same array object share the work that depends on it.
+    """
 
     penalty: float
     l1: float = 0.0
     row_weights: Floats | None = None
-    start: tuple[Floats, Floats] | None = None
-    """Weights (n_features, width) and bias (width,) to continue from."""
+    start: Parameters | None = None
+    """The model to continue from."""
+    column_scale: Floats | None = None
+    """(n_features,). A scale of 0 drops the column."""
+    row_scale: Floats | None = None
+    """(n_rows,)"""
+    tol: float | None = None
+    """Overrides the options' `tol`."""
+    certify: bool = True
+    """If False, the fit may stop on an estimate of its gap, and then reports no bound."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +52,16 @@ class SolverOptions:
     threads: int = 1
 
 
+class Margins(Protocol):
+    def __call__(self, rows: Offsets | None = None) -> Floats:
+        """Return the margins (n, width) of the rows with these numbers, or of all the rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A solved Problem. `margins` is (n_rows, width) and covers the held-out rows too."""
+    """A solved Problem. Its large parts are built on demand, as a search needs few of them."""
 
-    margins: Floats
     report: FitReport
-    parameters: Callable[[], tuple[Floats, Floats]]
-    """Builds the weights and the bias. A search over penalties needs those of few models."""
+    parameters: Callable[[], Parameters]
+    margins: Margins
+    """Covers the held-out rows too."""

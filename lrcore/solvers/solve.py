@@ -11,16 +11,19 @@ from itertools import chain
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.progress import progress
+from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.threads import Workers
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Codes, Floats, Ids
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.dual import DualFit, fit_dual, stiffness, suits_dual
 from lrcore.solvers.dual_lanes import MOST_LANES
 from lrcore.solvers.dual_rows import Rows
 from lrcore.solvers.gd import fit_gd, spell_out
 from lrcore.solvers.l1 import fit_l1
+from lrcore.solvers.labels import solve_labels
 from lrcore.solvers.newton import fit_newton
 from lrcore.solvers.problem import Problem, Solution, SolverOptions
+from lrcore.solvers.scaling import scaled_matrix, scaled_solution, unscaled_problem
 
 __all__ = ["solve"]
 
@@ -35,9 +38,37 @@ _NEAR = 0.2
 
 
 def solve(
-    matrix: Matrix, codes: Ids, n_classes: int, problems: Sequence[Problem], options: SolverOptions
+    matrix: Matrix, truth: Codes, task: Task, problems: Sequence[Problem], options: SolverOptions
 ) -> list[Solution]:
     """Fit every problem on one shared matrix. The reports say how each ended; nothing warns."""
+    groups: dict[object, list[int]] = {}
+    for i, problem in enumerate(problems):
+        key = id(problem.column_scale), id(problem.row_scale), problem.tol
+        groups.setdefault(key, []).append(i)
+    threads = max(1, min(options.threads, len(groups)))
+
+    def solve_group(group: list[int]) -> dict[int, Solution]:
+        first = problems[group[0]]
+        tol = options.tol if first.tol is None else first.tol
+        inner = replace(options, tol=tol, threads=options.threads // threads)
+        scaled = scaled_matrix(matrix, first)
+        plain = [unscaled_problem(problems[i]) for i in group]
+        if isinstance(task, SeveralLabels):
+            solutions = solve_labels(_solve_classes, scaled, truth, plain, inner)
+        else:
+            solutions = _solve_classes(scaled, truth, len(task.classes), plain, inner)
+        return {i: scaled_solution(done, first) for i, done in zip(group, solutions, strict=True)}
+
+    with Workers(threads) as workers:
+        solved = workers.map(solve_group, groups.values())
+    solutions = {i: done for group in solved for i, done in group.items()}
+    return [solutions[i] for i in range(len(problems))]
+
+
+def _solve_classes(
+    matrix: Matrix, codes: Ids, n_classes: int, problems: Sequence[Problem], options: SolverOptions
+) -> list[Solution]:
+    """Fit problems that have no scales, on rows that have one class each."""
     if not problems:
         return []
     fold = _may_fold(problems, options)

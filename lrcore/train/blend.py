@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from lrcore.core.matrix import Matrix
+from lrcore.core.task import one_label_task
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.solvers.problem import Problem, Solution, SolverOptions
@@ -48,14 +49,15 @@ class _Trained:
 
     def margins(self, regression: Solution) -> Floats:
         """(n_rows, width, N_COMPONENTS): every component's margins."""
-        return np.dstack([regression.margins - self.base, self.bayes_margins])
+        return np.dstack([regression.margins() - self.base, self.bayes_margins])
 
     def blended(self, regression: Solution, mix: Mix) -> Solution:
         bayes, base = self.bayes, self.base
+        margins = mix.of(self.margins(regression)) + mix.shifts + base
         return Solution(
-            mix.of(self.margins(regression)) + mix.shifts + base,
             regression.report,
             lambda: blended_parameters(*regression.parameters(), bayes, base, mix),
+            lambda rows=None: margins if rows is None else margins[rows],
         )
 
 
@@ -118,7 +120,8 @@ class Blender:
         values /= np.repeat(lengths, np.diff(self.presence.indptr))
         problems = [Problem(penalty, row_weights=weights) for penalty in self.penalties]
         matrix = replace(self.presence, values=values)
-        regressions = solve(matrix, self.codes, self.n_classes, problems, options)
+        task = one_label_task(range(self.n_classes))
+        regressions = solve(matrix, self.codes, task, problems, options)
         base = base_margins(statistics.class_rows) * options.bias
         margins = bayes.margins(self.presence) / lengths[:, np.newaxis, np.newaxis]
         return _Trained(bayes, base, regressions, margins)

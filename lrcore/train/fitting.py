@@ -198,14 +198,14 @@ class _Grid:
     def _solve(
         self, matrix: Matrix, problems: Sequence[Problem], options: SolverOptions
     ) -> list[Solution]:
-        return solve(matrix, self.data.codes, len(self.data.classes), problems, options)
+        return solve(matrix, self.data.codes, self.data.task, problems, options)
 
     def _fit(self, solution: Solution, penalty: float, scale: Floats | None = None) -> Fit:
         def model() -> Model:
             weights, bias = solution.parameters()
             return build_model(self.data, self.weighting, weights, bias, scale, solution.report)
 
-        return Fit(solution.margins, solution.report, penalty, model)
+        return Fit(solution.margins(), solution.report, penalty, model)
 
     def _continued(self, fit: Fit, refitted: Mask) -> Fit:
         """Add the earlier model's other features, which the held-out rows may have."""

@@ -22,6 +22,19 @@ def times(matrix, int64_t first, int64_t last, const double[:, ::1] weights, dou
         rows_dot(rows, first, last, &weights[0, 0], out.shape[1], &out[first, 0])
 
 
+def add_times_sparse(matrix, int64_t first, int64_t last, weights, double[:, ::1] out):
+    """out[row] += matrix[row] @ weights, where `weights` is a matrix too."""
+    cdef Rows rows = rows_of(matrix), table = rows_of(weights)
+    cdef const uint16_t* narrow = <const uint16_t*>rows.indices
+    cdef const int32_t* wide = <const int32_t*>rows.indices
+    cdef int64_t row, k, column
+    with nogil, cython.boundscheck(False):
+        for row in range(first, last):
+            for k in range(rows.indptr[row], rows.indptr[row + 1]):
+                column = narrow[k] if rows.narrow else wide[k]
+                row_add(table, column, rows.values[k] if rows.values else 1.0, &out[row, 0])
+
+
 def add_transposed(
     matrix, int64_t first, int64_t last, const double[:, ::1] per_row, double[:, ::1] out
 ):

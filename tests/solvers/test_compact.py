@@ -19,8 +19,8 @@ def test_margins_survive_the_round_trip(dense_case, kind, fold, n_classes):
     parameters = compact.parameters((weights, bias))
     solution = compact.solution(parameters, None)
     unpacked, unpacked_bias = solution.parameters()
-    assert_allclose(solution.margins, case.x @ weights + bias, atol=1e-12)
-    assert_allclose(solution.margins, case.x @ unpacked + unpacked_bias, atol=1e-12)
+    assert_allclose(solution.margins(), case.x @ weights + bias, atol=1e-12)
+    assert_allclose(solution.margins(), case.x @ unpacked + unpacked_bias, atol=1e-12)
     assert np.square(unpacked).sum() == pytest.approx(np.square(parameters[:-1]).sum())
     assert_array_equal(compact.arrange(case.codes), compact.codes)
 
@@ -42,7 +42,7 @@ def test_indices_are_narrow_only_when_they_fit(size, index_type):
     matrix = Matrix.checked(np.arange(size + 1), np.arange(size), None, size)
     compact = Compact(matrix, np.zeros(size, np.int32), 2, fold=False)
     assert compact.indices.dtype == compact.columns.indices.dtype == index_type
-    margins = compact.solution(compact.parameters((numbers, 0)), None).margins
+    margins = compact.solution(compact.parameters((numbers, 0)), None).margins()
     assert_array_equal(margins, numbers)
     assert_array_equal(compact.columns.times(numbers), numbers)
 

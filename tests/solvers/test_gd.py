@@ -108,6 +108,6 @@ def test_the_reference_folds_of_polarity(corpora):
     problems = [Problem(1, row_weights=1.0 - mask) for mask in held_out]
     fits = fit_gd(compact, problems, SolverOptions("gd", tol=1e-2, threads=2))
     assert_allclose([report.passes for _, report in fits], [9473, 9471, 9501, 9485, 9495], atol=1)
-    right = [(compact.solution(*fit).margins[:, 0] > 0) == data.codes for fit in fits]
+    right = [(compact.solution(*fit).margins()[:, 0] > 0) == data.codes for fit in fits]
     accuracy = [fold[mask].mean() for fold, mask in zip(right, held_out, strict=True)]
     assert_allclose(accuracy, [0.7552, 0.7500, 0.7421, 0.7505, 0.7614], atol=1e-4)

@@ -17,6 +17,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from lrcore.core.matrix import Matrix
+from lrcore.core.task import one_label_task
 from lrcore.solvers import dual_lanes
 from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
@@ -34,7 +35,9 @@ class Case:
         csr = sp.csr_matrix(self.x)
         matrix = Matrix.checked(csr.indptr, csr.indices, csr.data, csr.shape[1])
         codes = np.asarray(self.codes, np.int32)
-        return solve(matrix, codes, self.n_classes, problems, SolverOptions(**options))
+        return solve(
+            matrix, codes, one_label_task(range(self.n_classes)), problems, SolverOptions(**options)
+        )
 
     def cost(self, problem, weights, bias):
         margins = self.x @ weights + bias
@@ -65,7 +68,7 @@ class Case:
         weights, intercept = solution.parameters()
         cost = self.cost(problem, weights, intercept)
         assert solution.report.cost == pytest.approx(cost, rel=1e-9)
-        np.testing.assert_allclose(solution.margins, self.x @ weights + intercept, 1e-8, 1e-8)
+        np.testing.assert_allclose(solution.margins(), self.x @ weights + intercept, 1e-8, 1e-8)
         assert (cost - self.optimum(problem, bias)) / cost <= solution.report.bound + 1e-11
         assert bias or not intercept.any()
 
@@ -254,7 +257,7 @@ def model_bytes(threads, n_classes=2, **options):
     case = text_like(n_rows=300, n_features=80, n_classes=n_classes)
     grid = [Problem(p, row_weights=w) for w in folds(300) for p in (1e-3, 0.1, 1, 10, 100, 1e3)]
     solutions = case.solve(*grid, threads=threads, **options)
-    return [(s.report, s.margins.tobytes(), s.parameters()[0].tobytes()) for s in solutions]
+    return [(s.report, s.margins().tobytes(), s.parameters()[0].tobytes()) for s in solutions]
 
 
 @pytest.mark.parametrize("options", [{}, {"n_classes": 3}, {"solver": "gd", "max_passes": 20}])
@@ -307,8 +310,8 @@ def test_the_reference_folds(corpora):
     costs = [2800.7807, 2807.2261, 2785.4513, 2793.7878, 2819.7582]
     biases = [-0.29165, -0.28306, -0.28797, -0.29587, -0.30380]
 
-    quick = solve(matrix, codes, 2, problems, SolverOptions())
+    quick = solve(matrix, codes, one_label_task([0, 1]), problems, SolverOptions())
     assert [s.report.cost for s in quick] == pytest.approx(costs, rel=1e-6)
     assert all(s.report.solver == "dual" and s.report.passes < 25 for s in quick)
-    exact = solve(matrix, codes, 2, problems, SolverOptions(tol=1e-12))
+    exact = solve(matrix, codes, one_label_task([0, 1]), problems, SolverOptions(tol=1e-12))
     assert [s.parameters()[1][0] for s in exact] == pytest.approx(biases, abs=1e-5)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.core.files import atomic_write
+from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import Tokenizer, features_from_json, features_to_json
@@ -24,51 +24,67 @@ from lrcore.model.header import (
     header_of,
     refusing_damage,
     require_version,
-    width_of,
+    task_of,
+    upgraded,
 )
 from lrcore.model.model import Model
-from lrcore.model.text_file import read_text_model
+from lrcore.model.sections import Arrays, narrowed, pack, unpack
+from lrcore.model.weights import DenseWeights, SparseWeights, Weights
 
-__all__ = ["load_model", "save_model"]
+__all__ = ["file_size", "load_model", "model_bytes", "model_of_bytes", "open_model", "save_model"]
 
 # As in PNG: not text, and spoilt by any transfer that rewrites line ends.
 _MAGIC = b"\x89LRC\r\n\x1a\n"
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM = struct.Struct("<I")
-_FLOAT = "<f8"
 
 
 def save_model(model: Model, path: PathLike) -> None:
     """Write all that scoring needs to one file, which appears whole or not at all."""
-    names, lengths = model.vocabulary.to_buffers()
-    length_size = np.min_scalar_type(lengths.max(initial=0)).itemsize
-    header = {**header_of(model), "n_features": len(lengths), "length_size": length_size}
-    encoded = compact_json(header)
-    encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned, and used in place
-    floats = [model.bias, model.weights.dense(), *[model.norm_scale] * (header["norm"] == "scaled")]
-    sections: list[Any] = [
-        _PREFIX.pack(_MAGIC, FORMAT_VERSION, len(encoded)),
-        encoded,
-        *(np.ascontiguousarray(array, _FLOAT).ravel() for array in floats),
-        lengths.astype(f"<u{length_size}"),
-        names,
-    ]
+    from lrcore.core.files import atomic_write
+
+    blocks = _sealed(_blocks(model))
     with atomic_write(path) as file:
-        checksum = 0
-        for section in sections:
-            file.write(section)
-            checksum = zlib.crc32(section, checksum)
-        file.write(_CHECKSUM.pack(checksum))
+        file.writelines(blocks)
+
+
+def model_bytes(model: Model) -> bytes:
+    """Return what `save_model` would write."""
+    return b"".join(_sealed(_blocks(model)))
+
+
+def file_size(model: Model) -> int:
+    """Count the bytes that `save_model` would write."""
+    return sum(map(len, _blocks(model))) + _CHECKSUM.size
 
 
 def load_model(path: PathLike, tokenizer: Tokenizer | None = None) -> Model:
     """Open a .lrc file or a text model, whatever its name."""
+    return _with_tokenizer(open_model(path)[0], tokenizer)
+
+
+def model_of_bytes(data: bytes, tokenizer: Tokenizer | None, place: str) -> Model:
+    """Undo `model_bytes`. An error names the `place` that the bytes came from."""
+    with refusing_damage(place):
+        prefix, rest = data[: _PREFIX.size], memoryview(data)[_PREFIX.size :]
+        model = _read_binary(_version(prefix, place), prefix, rest, place)
+    return _with_tokenizer(model, tokenizer)
+
+
+def open_model(path: PathLike) -> tuple[Model, int]:
+    """Return a file's model, with a stand-in for any tokeniser of the user's, and its version."""
     # A buffer of just the prefix lets the rest be read in one piece, with no copy.
     with io.BufferedReader(io.FileIO(os.fspath(path)), _PREFIX.size) as file, refusing_damage(path):
-        if file.peek(1)[:1] == _MAGIC[:1]:
-            model = _read_binary(_checked_prefix(file.read(_PREFIX.size), path), file.read())
-        else:
-            model = read_text_model(file, path)
+        if file.peek(1)[:1] != _MAGIC[:1]:
+            from lrcore.model.text_file import read_text_model
+
+            return read_text_model(file, path)
+        prefix = file.read(_PREFIX.size)
+        version = _version(prefix, path)
+        return _read_binary(version, prefix, memoryview(file.read()), path), version
+
+
+def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
     if model.features is not None:
         features = features_from_json(features_to_json(model.features), tokenizer)
         return replace(model, features=features)
@@ -77,39 +93,101 @@ def load_model(path: PathLike, tokenizer: Tokenizer | None = None) -> Model:
     return model
 
 
-def _checked_prefix(prefix: bytes, path: PathLike) -> bytes:
+# Writing
+
+
+def _blocks(model: Model) -> list[Any]:
+    header, weights = header_of(model), model.weights
+    names, lengths = model.vocabulary.to_buffers()
+    arrays: dict[str, NDArray[Any]] = {"bias": np.asarray(model.bias, np.float64)}
+    if weights.steps is not None:
+        arrays["steps"] = weights.steps
+    arrays["weights"] = np.asarray(weights.stored, np.float64 if weights.steps is None else np.int8)
+    if isinstance(weights, SparseWeights):
+        arrays |= {
+            "counts": narrowed(np.diff(weights.indptr)),
+            "margins": narrowed(weights.indices),
+        }
+    if header["norm"] == "scaled":
+        arrays["scales"] = np.asarray(model.norm_scale, np.float64)
+    arrays |= {"lengths": narrowed(lengths), "names": np.frombuffer(names, np.uint8)}
+    # A full model is mostly floats, which would barely shrink and would take longer to open.
+    contents, blocks = pack(arrays, deflate=weights.steps is not None)
+    encoded = compact_json({**header, "sections": contents})
+    encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned
+    return [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(encoded)), encoded, *blocks]
+
+
+def _sealed(blocks: list[Any]) -> list[Any]:
+    checksum = 0
+    for block in blocks:
+        checksum = zlib.crc32(block, checksum)
+    return [*blocks, _CHECKSUM.pack(checksum)]
+
+
+# Reading
+
+
+def _version(prefix: bytes, path: PathLike) -> int:
     if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
         raise ValueError("it does not start as an lrcore model does")
-    require_version(_PREFIX.unpack(prefix)[1], path)
-    return prefix
+    version: int = _PREFIX.unpack(prefix)[1]
+    require_version(version, path)
+    return version
 
 
-def _read_binary(prefix: bytes, rest: bytes) -> Model:
-    body = memoryview(rest)[: -_CHECKSUM.size]
+def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) -> Model:
+    body = rest[: -_CHECKSUM.size]
     if _CHECKSUM.pack(zlib.crc32(body, zlib.crc32(prefix))) != rest[-_CHECKSUM.size :]:
         raise ValueError("its checksum does not match")
-    sections = _Sections(body)
-    header = json.loads(sections.take(_PREFIX.unpack(prefix)[2], "u1").tobytes())
-    n_features, width = field(header, "n_features", int), width_of(header)
-    bias = sections.take(width, _FLOAT)
-    weights = sections.take(n_features * width, _FLOAT).reshape(n_features, width)
-    norm_scale = sections.take(n_features, _FLOAT) if header["norm"] == "scaled" else None
-    lengths = sections.take(n_features, f"<u{field(header, 'length_size', int)}")
-    vocabulary = Vocabulary.from_buffers(sections.rest, lengths)
-    return assemble(header, vocabulary, weights, bias, norm_scale)
+    header_size = _PREFIX.unpack(prefix)[2]
+    header = upgraded(json.loads(bytes(body[:header_size])), version, path)
+    data, width = body[header_size:], task_of(header).width
+    contents = field(header, "sections", list) if version > 1 else _first_layout(header, len(data))
+    arrays = unpack(contents, data)
+    lengths = _section(arrays, "lengths", "u")
+    vocabulary = Vocabulary.from_buffers(_section(arrays, "names", "u1").data, lengths)
+    return assemble(
+        header,
+        vocabulary,
+        _weights(arrays, len(lengths), width),
+        _section(arrays, "bias", "f8", width),
+        _section(arrays, "scales", "f8", len(lengths)) if header["norm"] == "scaled" else None,
+    )
 
 
-class _Sections:
-    """Cuts arrays off the front of a buffer, never past its end."""
+def _first_layout(header: dict[str, Any], size: int) -> list[Any]:
+    """Return the table of sections that a file of version 1 implies."""
+    n_features, width = field(header, "n_features", int), task_of(header).width
+    n_scales = n_features * (header["norm"] == "scaled")
+    length_size = field(header, "length_size", int)
+    name_bytes = size - 8 * (width + n_features * width + n_scales) - length_size * n_features
+    return [
+        ["bias", "f8", width, None],
+        ["weights", "f8", n_features * width, None],
+        ["scales", "f8", n_scales, None],
+        ["lengths", f"u{length_size}", n_features, None],
+        ["names", "u1", name_bytes, None],
+    ]
 
-    def __init__(self, data: memoryview):
-        self.rest = data
 
-    def take(self, count: int, dtype: str) -> NDArray[Any]:
-        kind = np.dtype(dtype)
-        size = count * kind.itemsize
-        if not 0 <= size <= len(self.rest):
-            raise ValueError("its header does not fit its size")
-        array = np.frombuffer(self.rest[:size], kind)
-        self.rest = self.rest[size:]
-        return np.require(array, kind.newbyteorder("="), "A")
+def _section(arrays: Arrays, name: str, type_code: str, count: int | None = None) -> NDArray[Any]:
+    array = arrays[name]
+    if not array.dtype.str[1:].startswith(type_code) or count not in (None, len(array)):
+        raise ValueError(f"its {name} have the wrong type or number")
+    return array
+
+
+def _weights(arrays: Arrays, n_features: int, width: int) -> Weights:
+    steps = _section(arrays, "steps", "f8", width) if "steps" in arrays else None
+    type_code = "f8" if steps is None else "i1"
+    if "counts" not in arrays:
+        table = _section(arrays, "weights", type_code, n_features * width)
+        return DenseWeights(table.reshape(n_features, width), steps)
+    counts = _section(arrays, "counts", "u", n_features)
+    if width == 1 or counts.max(initial=0) > width:
+        raise ValueError("its sparse weights do not fit its classes")
+    indptr = offsets(counts.astype(np.int64))
+    margins = _section(arrays, "margins", "u", int(indptr[-1]))
+    values = _section(arrays, "weights", type_code, len(margins))
+    return SparseWeights.checked(indptr, margins, values, width, steps)

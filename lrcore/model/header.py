@@ -11,12 +11,12 @@ import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import one_label_task
-from lrcore.core.types import Floats, Label, PathLike
+from lrcore.core.task import TASKS, SeveralLabels, Task, one_label_task
+from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures, Tokenizer, features_from_json, features_to_json
 from lrcore.model.model import Model
-from lrcore.model.weights import DenseWeights
+from lrcore.model.weights import Weights
 
 __all__ = [
     "FORMAT_VERSION",
@@ -26,10 +26,11 @@ __all__ = [
     "header_of",
     "refusing_damage",
     "require_version",
-    "width_of",
+    "task_of",
+    "upgraded",
 ]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Value = TypeVar("Value")
 
@@ -37,16 +38,19 @@ Value = TypeVar("Value")
 def header_of(model: Model) -> dict[str, Any]:
     """Describe the model. `norm` says whether a scale for each feature must be stored too."""
     scale = model.norm_scale
-    if not _all_finite(model.weights.dense(), model.bias, scale):
+    if not _all_finite(model.weights, model.bias, scale):
         raise InputError("the model has a weight that is not finite; scale the features down")
     return {
+        "task": model.task.name,
         "classes": list(model.classes),
         "threshold": model.threshold,
+        "min_probability": model.min_probability,
         "presence": model.presence,
         "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
         "from_text": model.from_text,
         "text": model.features and features_to_json(model.features),
         "columns": dict(model.columns),
+        "fields": [],
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
     }
@@ -91,15 +95,32 @@ def field(header: Mapping[str, Any], name: str, kind: type[Value]) -> Value:
     return value
 
 
-def width_of(header: Mapping[str, Any]) -> int:
-    """Count the weights of one feature."""
-    return one_label_task(_classes(header)).width
+def upgraded(header: dict[str, Any], version: int, path: PathLike) -> dict[str, Any]:
+    """Return the header of any known version as one of the latest."""
+    if version == 1:
+        task = one_label_task(_classes(header)).name
+        return {**header, "task": task, "min_probability": 0.0, "fields": []}
+    if field(header, "fields", list):
+        raise InputError(
+            "this model reads several columns of a table, which this lrcore cannot; upgrade lrcore",
+            path,
+        )
+    return header
+
+
+def task_of(header: Mapping[str, Any]) -> Task:
+    classes, kind = _classes(header), TASKS.get(field(header, "task", str))
+    if kind is SeveralLabels and classes:
+        return SeveralLabels(classes)
+    if len(classes) < 2 or type(task := one_label_task(classes)) is not kind:
+        raise ValueError("its task does not fit its classes")
+    return task
 
 
 def assemble(
     header: Mapping[str, Any],
     vocabulary: Vocabulary,
-    weights: Floats,
+    weights: Weights,
     bias: Floats,
     norm_scale: Floats | None,
 ) -> Model:
@@ -113,32 +134,36 @@ def assemble(
     features = None if header["text"] is None else _features(field(header, "text", dict))
     if field(header, "from_text", bool) and features is None:
         raise ValueError("it lacks its text settings")
+    task = task_of(header)
     return Model(
         vocabulary,
-        DenseWeights(weights),
+        weights,
         bias,
-        one_label_task(_classes(header)),
+        task,
         features=features,
         from_text=header["from_text"],
         presence=field(header, "presence", bool),
         norm_scale=norm_scale,
-        threshold=_threshold(header["threshold"]),
+        threshold=_threshold(header["threshold"], task),
+        min_probability=_probability(header["min_probability"]),
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
         columns=_columns(field(header, "columns", dict)),
     )
 
 
-def _all_finite(*arrays: Floats | None) -> bool:
-    return all(np.isfinite(array).all() for array in arrays if array is not None)
+def _all_finite(weights: Weights, *arrays: Floats | None) -> bool:
+    with np.errstate(over="ignore"):
+        largest = weights.stored if weights.steps is None else weights.steps * 128
+    return all(np.isfinite(array).all() for array in (largest, *arrays) if array is not None)
 
 
 def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
     classes = tuple(field(header, "classes", list))
     if not all(isinstance(label, Label) for label in classes):
         raise ValueError("a label is neither text nor a number")
-    if len(classes) < 2 or len(set(classes)) < len(classes):
-        raise ValueError("it needs two or more distinct classes")
+    if len(set(classes)) < len(classes):
+        raise ValueError("it has a class twice")
     return classes
 
 
@@ -146,11 +171,20 @@ def _columns(columns: Mapping[str, Any]) -> dict[str, str]:
     return {role: field(columns, role, str) for role in ("text", "label") if role in columns}
 
 
-def _threshold(threshold: float) -> float:
-    # Just below 0 is the one threshold that takes a probability of exactly 0.
-    if not math.nextafter(0, -1) <= threshold <= 1:
-        raise ValueError("its threshold is not a probability")
-    return float(threshold)
+def _threshold(threshold: Any, task: Task) -> Threshold:
+    if not isinstance(threshold, list):
+        return _probability(threshold)
+    if not isinstance(task, SeveralLabels) or len(threshold) != task.width:
+        raise ValueError("its thresholds do not fit its labels")
+    return tuple(map(_probability, threshold))
+
+
+def _probability(value: float) -> float:
+    # Just below 0 is the one threshold that takes a probability of exactly 0, and just above 1
+    # the one that declines a probability of exactly 1.
+    if not math.nextafter(0, -1) <= value <= math.nextafter(1, 2):
+        raise ValueError("a threshold is not a probability")
+    return float(value)
 
 
 def _features(settings: Mapping[str, Any]) -> TextFeatures:

@@ -115,10 +115,25 @@ class SparseWeights(Weights):
 
     indptr: Offsets
     indices: Ids
-    """The margin of each value."""
+    """The margin of each value. Within a feature they rise."""
     values: NDArray[Any]
     width: int
     steps: Floats | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        indptr: Offsets,
+        margins: NDArray[Any],
+        values: NDArray[Any],
+        width: int,
+        steps: Floats | None = None,
+    ) -> "SparseWeights":
+        """Take margins from a file, or raise ValueError."""
+        in_range = 0 <= margins.min(initial=0) <= margins.max(initial=0) < width
+        if not in_range or not _rise(indptr, margins):
+            raise ValueError("its sparse weights do not fit its classes")
+        return cls(indptr, margins.astype(np.int32), values, width, steps)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -173,10 +188,13 @@ def weights_of(weights: Floats | Matrix, steps: Floats | None = None) -> Weights
     if _is_dense(len(weights.indices), weights.n_rows, weights.n_features):
         table = _table(weights)
         return DenseWeights(table if steps is None else _in_8_bits(table / steps), steps)
-    values = _values(weights)
+    margins, values = weights.indices, _values(weights)
+    if not _rise(weights.indptr, margins):
+        order = np.lexsort((margins, _owners(weights)))
+        margins, values = margins[order], values[order]
     if steps is not None:
-        values = _in_8_bits(values / steps[weights.indices])
-    return SparseWeights(weights.indptr, weights.indices, values, weights.n_features, steps)
+        values = _in_8_bits(values / steps[margins])
+    return SparseWeights(weights.indptr, margins, values, weights.n_features, steps)
 
 
 def stacked(*parts: Weights) -> Weights:
@@ -212,6 +230,18 @@ def _values(matrix: Matrix) -> NDArray[Any]:
 
 def _table(matrix: Matrix) -> Floats:
     table = np.zeros((matrix.n_rows, matrix.n_features))
-    rows = np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
-    table[rows, matrix.indices] = _values(matrix)
+    table[_owners(matrix), matrix.indices] = _values(matrix)
     return table
+
+
+def _owners(matrix: Matrix) -> Offsets:
+    """Return the row of each entry."""
+    return np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
+
+
+def _rise(indptr: Offsets, margins: NDArray[Any]) -> bool:
+    """Say whether the margins rise within every feature."""
+    fine = np.ones(len(margins) + 1, np.bool_)
+    fine[1:-1] = margins[1:] > margins[:-1]
+    fine[indptr] = True
+    return bool(fine.all())

@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import OneOfMany, TwoClasses
+from lrcore.core.task import OneOfMany, SeveralLabels, TwoClasses
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures
-from lrcore.model.file import load_model, save_model
+from lrcore.model.file import file_size, load_model, model_bytes, open_model, save_model
 from lrcore.model.model import Model
 from lrcore.model.text_file import write_text_model
-from lrcore.model.weights import DenseWeights
+from lrcore.model.weights import DenseWeights, SparseWeights, weights_of
 from lrcore.score.scorer import Scorer
 
-SAMPLE = Path(__file__).with_name("version-1.lrc")
+SAMPLES = {n: Path(__file__).with_name(f"version-{n}.lrc") for n in (1, 2)}
 
 PLAIN = Model(
     Vocabulary(["good", "bad", "café"]),
@@ -46,7 +46,20 @@ THREE = replace(
     weights=DenseWeights(np.arange(9.0).reshape(3, 3).T),
     bias=np.arange(3.0),
 )
+MOSTLY_ZERO = np.array([[0, 0.5, 0, -2], [0, 0, 0, 0], [0.25, 0, 0, 0]])
+SPARSE = replace(
+    RICH, task=OneOfMany(tuple("abcd")), weights=weights_of(MOSTLY_ZERO), bias=np.arange(4.0)
+)
+SMALL = replace(SPARSE, weights=weights_of(MOSTLY_ZERO, np.array([0.25, 0.5, 1, 0.125])))
 MODELS = {
+    "sparse": SPARSE,
+    "sparse without scales": replace(SPARSE, norm_scale=None),
+    "sparse and empty": replace(SPARSE, weights=weights_of(MOSTLY_ZERO * 0)),
+    "sparse in 8 bits": SMALL,
+    "dense in 8 bits": replace(RICH, weights=weights_of(RICH.weights.dense(), np.array([0.01]))),
+    "declining": replace(THREE, min_probability=0.75),
+    "three labels": replace(THREE, task=SeveralLabels((1, 2, 3)), threshold=(0.1, 0.2, 0.3)),
+    "one label": replace(PLAIN, task=SeveralLabels(("spam",))),
     "rich": RICH,
     "three classes": THREE,
     "plain": PLAIN,
@@ -72,7 +85,7 @@ def contents(model):
     return (
         list(model.vocabulary),
         [None if array is None else array.tolist() for array in arrays],
-        repr(model.classes),
+        (type(model.task), repr(model.classes), type(model.weights), model.min_probability),
         (model.features, model.from_text, model.presence, model.threshold),
         (model.settings, model.report, model.columns),
     )
@@ -108,8 +121,17 @@ def test_any_names_and_weights_come_back(tmp_path_factory, weights):
         assert contents(load_model(path)) == contents(model)
 
 
-def test_the_stored_sample_still_loads_and_scores():
-    model = load_model(SAMPLE)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_file_has_the_size_foretold_and_keeps_the_weights_as_they_are_stored(name, path):
+    save_model(MODELS[name], path)
+    assert path.stat().st_size == file_size(MODELS[name])
+    assert model_bytes(load_model(path)) == path.read_bytes()
+
+
+@pytest.mark.parametrize("version", SAMPLES)
+def test_the_stored_sample_still_loads_and_scores(version):
+    model, found = open_model(SAMPLES[version])
+    assert found == version
     assert contents(model) == contents(RICH)
     margin = Scorer(model).text_margins("The GOOD, good and bad")
     assert margin == pytest.approx((0.5 - 1 / 3) / 5 + 0.25)
@@ -117,17 +139,14 @@ def test_the_stored_sample_still_loads_and_scores():
 
 def test_the_same_model_is_still_written_as_the_stored_sample(path):
     save_model(RICH, path)
-    assert path.read_bytes() == SAMPLE.read_bytes()
+    assert path.read_bytes() == SAMPLES[2].read_bytes()
 
 
-def test_a_file_cut_short_or_with_any_byte_changed_is_refused(path):
-    data = SAMPLE.read_bytes()
+@pytest.mark.parametrize("data", [SAMPLES[1].read_bytes(), model_bytes(SMALL)], ids=["1", "2"])
+def test_a_file_cut_short_or_with_any_byte_changed_is_refused(data, path):
     for at in range(len(data)):
-        for damaged in (
-            data[:at],
-            data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :],
-            data + b"\0",
-        ):
+        flipped = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+        for damaged in (data[:at], flipped, data[:at] + b"\0" + data[at:]):
             path.write_bytes(damaged)
             with pytest.raises(InputError) as caught:
                 load_model(path)
@@ -135,8 +154,9 @@ def test_a_file_cut_short_or_with_any_byte_changed_is_refused(path):
 
 
 def test_a_later_version_says_to_upgrade(path):
-    data = SAMPLE.read_bytes()
-    for later in (data[:8] + b"\2" + data[9:], b'#lrcore{"version":2} 0\n 1\n'):
+    data = model_bytes(RICH)
+    with_fields = resealed(data, fields=[{"name": "price"}])
+    for later in (data[:8] + b"\3" + data[9:], b'#lrcore{"version":3} 0\n 1\n', with_fields):
         path.write_bytes(later)
         with pytest.raises(InputError, match="upgrade"):
             load_model(path)
@@ -144,19 +164,21 @@ def test_a_later_version_says_to_upgrade(path):
 
 def test_an_unaligned_header_is_read(path):
     for padding in range(8):
-        path.write_bytes(resealed(SAMPLE.read_bytes(), unknown="x" * padding))
+        path.write_bytes(resealed(model_bytes(RICH), unknown="x" * padding))
         assert load_model(path).weights.dense().flags.aligned
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        *({"n_features": n} for n in (-1, 0, 2, 4, 2**31, 10**30, 3.0, "3", None)),
-        *({"length_size": n} for n in (-1, 0, 2, 3, 8, "1")),
+        *({"task": t} for t in ("one of many", "several labels", "other", None)),
+        *({"min_probability": p} for p in (2, -1, None, [0.5])),
+        *({"sections": s} for s in (None, [], [[]], ["abcd"], [[[], "u1", 0, None]])),
+        {"fields": None},
         *({"classes": c} for c in ([], ["a"], ["a", "a"], ["a", "b", "c"], [[], []], "ab")),
-        *({"threshold": t} for t in (2, -1, float("nan"), "0.5", None)),
+        *({"threshold": t} for t in (2, -1, float("nan"), "0.5", None, [0.5])),
         *({"text": t} for t in (None, {}, [], {"tokenizer": False, "ngrams": 10**9})),
-        *({"norm": n} for n in ("none", "other", [])),
+        *({"norm": n} for n in ("other", [])),
         {"presence": "no"},
         {"settings": []},
         *({"columns": c} for c in (None, [], {"text": 1})),
@@ -165,9 +187,56 @@ def test_an_unaligned_header_is_read(path):
     ids=str,
 )
 def test_a_false_header_is_refused_even_with_a_true_checksum(change, path):
-    path.write_bytes(resealed(SAMPLE.read_bytes(), **change))
+    assert_damaged(resealed(model_bytes(RICH), **change), path)
+
+
+def assert_damaged(data, path):
+    path.write_bytes(data)
     with pytest.raises(InputError, match="damaged"):
         load_model(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"n_features": n} for n in (-1, 0, 2, 4, 2**31, 10**30, 3.0, "3", None)),
+        *({"length_size": n} for n in (-1, 0, 2, 3, 8, "1")),
+        {"norm": "none"},
+    ],
+    ids=str,
+)
+def test_false_sizes_in_a_file_of_version_1_are_refused(change, path):
+    assert_damaged(resealed(SAMPLES[1].read_bytes(), **change), path)
+
+
+@pytest.mark.parametrize("model", [RICH, SPARSE, SMALL], ids=["dense", "sparse", "small"])
+def test_no_entry_of_the_table_of_sections_is_trusted(model, path):
+    data = model_bytes(model)
+    sections = json.loads(data[16 : 16 + struct.unpack_from("<I", data, 12)[0]])["sections"]
+    for at, (name, kind, count, size) in enumerate(sections):
+        counts = (-1, count - 1, count + 1, 2**40, 10**30, float(count), None)
+        sizes = (-1, 0, 10**30, "1", 8 if size is None else None)
+        for false in (
+            ["other", kind, count, size],
+            *([name, other, count, size] for other in {"f8", "u8", "i1", "u1", "O"} - {kind}),
+            *([name, kind, other, size] for other in counts),
+            *([name, kind, count, other] for other in sizes),
+        ):
+            changed = [*sections[:at], false, *sections[at + 1 :]]
+            assert_damaged(resealed(data, sections=changed), path)
+
+
+@pytest.mark.parametrize("margins", [[1, 4, 0], [3, 1, 0], [1, 1, 0]])
+def test_sparse_weights_outside_the_classes_or_out_of_order_are_refused(margins, path):
+    weights = SparseWeights(np.array([0, 2, 2, 3]), np.array(margins, np.int32), np.ones(3), 4)
+    assert_damaged(model_bytes(replace(SPARSE, weights=weights)), path)
+
+
+def test_a_sparse_text_model_lists_pairs_of_a_margin_and_a_weight(path):
+    save_text(replace(SPARSE, norm_scale=None), path)
+    lines = [line.split() for line in path.read_text("utf-8").splitlines()[1:4]]
+    pairs = [[tuple(map(float, pair.split(":"))) for pair in line[1:]] for line in lines]
+    assert pairs == [[(1, 0.5), (3, -2)], [], [(0, 0.25)]]
 
 
 def test_a_model_that_could_not_be_loaded_is_not_saved(path):

@@ -33,9 +33,10 @@ _MOVED = {
     ),
     "estimator": {"LogisticRegression": "api.estimator"},
     "evaluate": {},
-    "evaluate.metrics": dict.fromkeys(
-        ["ClassMetrics", "Metrics", "Scores", "_macro_areas", "_summary_areas"], "metrics.scores"
-    ),
+    "evaluate.metrics": {
+        **dict.fromkeys(["ClassMetrics", "Metrics", "Scores", "_summary_areas"], "metrics.scores"),
+        "_macro_areas": "_old_pickles",
+    },
     "evaluate.result": {"PenaltyCurve": "metrics.penalty_curve", "_spread": "report.records"},
     "evaluate.sweep": dict.fromkeys(["OperatingPoint", "Sweep"], "metrics.sweep"),
     "train.model": {"Model": "model.model"},
@@ -58,8 +59,32 @@ def _model(state: State) -> State:
     return {**_with_task(state), "weights": DenseWeights(state["weights"])}
 
 
+def _metrics(state: State) -> State:
+    import numpy as np
+
+    from lrcore.metrics.scores import Confusions, Tally
+
+    matrix, task = state["confusion"], _with_task(state).pop("task")
+    rows, cells = int(matrix.sum()), matrix.nonzero()
+    by_class = np.array([matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)])
+    sums = (by_class, Confusions(*cells, matrix[cells]), state["log_loss"] * rows)
+    return {**state, "_tally": Tally(task, rows, 0, int(matrix.trace()), *sums)}
+
+
+def _macro_areas(truth: Any, probabilities: Any, classes: Any) -> tuple[float, float]:
+    from lrcore.core.task import one_label_task
+    from lrcore.metrics.scores import areas
+
+    return areas(one_label_task(classes), truth, probabilities)
+
+
 # For each class whose state has changed, what turns an old state into today's.
-_UPGRADES: dict[str, Callable[[State], State]] = {"Dataset": _with_task, "Model": _model}
+_UPGRADES: dict[str, Callable[[State], State]] = {
+    "CrossValidation": _with_task,
+    "Metrics": _metrics,
+    "Dataset": _with_task,
+    "Model": _model,
+}
 
 
 def _served(name: str, module: str) -> Any:

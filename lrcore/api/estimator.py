@@ -122,7 +122,7 @@ class LogisticRegression:
         data, settings = trainer.data, trainer.settings
         search = None
         if settings.searches_penalty or settings.searches_threshold:
-            split = assign_folds(data.codes, len(data.classes), folds, shuffle, stratify, seed)
+            split = assign_folds(data.task, data.codes, folds, shuffle, stratify, seed)
             search = trainer.fit_folds(split)
         threshold = trainer.threshold(search)
         fit = trainer.fit(search)

@@ -61,7 +61,7 @@ class CrossValidation(Evaluation):
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
         """Plot how often a prediction came true against its probability."""
-        return plots.plot_calibration(calibration(self.truth, self.probabilities), ax)
+        return plots.plot_calibration(calibration(self.task, self.truth, self.probabilities), ax)
 
     def plot_penalty(
         self, ax: "Axes | None" = None, metric: Literal["accuracy", "log_loss"] = "accuracy"
@@ -72,7 +72,7 @@ class CrossValidation(Evaluation):
         return plots.plot_penalty(self.penalty_curve, ax, metric)
 
     def _sweeps(self) -> list[Sweep]:
-        return class_sweeps(self.truth, self.probabilities, self.classes)
+        return list(class_sweeps(self.task, self.truth, self.probabilities))
 
 
 def cross_validate(
@@ -97,7 +97,7 @@ def cross_validate(
     else:
         trainer = model._trainer(X, y, weight)
     data = trainer.data
-    split = assign_folds(data.codes, len(data.classes), folds, shuffle, stratify, seed)
+    split = assign_folds(data.task, data.codes, folds, shuffle, stratify, seed)
     found = trainer.fit_folds(split)
     warn_of_stops([fit.report for fit in found.fits])
 
@@ -107,7 +107,7 @@ def cross_validate(
     for fold in results:
         predicted[fold.rows] = data.task.decide(found.probabilities[fold.rows], fold.threshold)
     return CrossValidation(
-        classes=data.classes,
+        task=data.task,
         folds=results,
         description=split.description,
         penalty_curve=found.penalty_curve,
@@ -126,7 +126,7 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
     chances = data.task.probabilities(fit.margins)
     predicted = data.task.decide(chances, threshold)
     held_out_metrics, train_metrics = (
-        measure(data.codes[part], predicted[part], chances[part], data.classes)
+        measure(data.task, data.codes[part], predicted[part], chances[part])
         for part in (rows, training)
     )
     return Fold(

@@ -61,6 +61,6 @@ def split(out: str, **values: Any) -> None:
     """
     paths, keywords = read_arguments(values)
     data = read(*paths, **keywords)
-    folds = assign_folds(data.codes, len(data.classes), **FOLDS.given(values))
+    folds = assign_folds(data.task, data.codes, **FOLDS.given(values))
     write_folds(input_rows(*paths, **keywords), folds.of_row, out)
     tell(f"wrote {out}: {folds.description}")

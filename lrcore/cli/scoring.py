@@ -98,7 +98,7 @@ def predict(model: str, data: tuple[str, ...], output: str | None, **values: Any
 def evaluate(plain: bool, **values: Any) -> None:
     """Measure PREDICTIONS, from `predict --labelled` or `cv --out`."""
     found = _read(values)
-    metrics = measure(found.truth, found.predicted, found.probabilities, found.classes)
+    metrics = measure(found.task, found.truth, found.predicted, found.probabilities)
     warn_of_unpredicted(metrics)
     if values["as_json"]:
         print_json({**metrics.to_dict(), "skipped": found.skipped})
@@ -119,7 +119,7 @@ def sweep(out: str | None, **values: Any) -> None:
         raise InputError(
             f"a sweep needs each class's probability; {remedy}", values["predictions"][0]
         )
-    curves = class_sweeps(found.truth, found.probabilities, found.classes)
+    curves = list(class_sweeps(found.task, found.truth, found.probabilities))
     wanted = {name: values[name] for name in ("min_precision", "min_recall")}
     points = {str(curve.label): curve.choose(**wanted) for curve in curves}
     if out:

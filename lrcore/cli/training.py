@@ -30,7 +30,7 @@ from lrcore.cli.printing import class_counts, plain_lines, print_blocks, print_j
 from lrcore.core.errors import UsageError
 from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
-from lrcore.metrics.scores import Metrics, metrics_tables
+from lrcore.metrics.scores import metrics_tables
 from lrcore.metrics.sweep import class_sweeps, sweep_table
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
@@ -158,10 +158,12 @@ def _read(model: object, paths: list[str], keywords: Values) -> Any:
 def _print_folds(result: FoldSummary) -> None:
     blocks: list[object] = [result.penalty_curve, f"{result.description}\n{fold_table(result)}"]
     if len(result.classes) > 2:
-        confusion = np.sum([fold.metrics.confusion for fold in result.folds], axis=0)
-        blocks += metrics_tables(Metrics(result.classes, confusion))
+        first, *others = (fold.metrics._tally for fold in result.folds)
+        blocks += metrics_tables(sum(others, first).metrics())
     if isinstance(result, Evaluation):
-        blocks.append(sweep_table(class_sweeps(result.truth, result.probabilities, result.classes)))
+        blocks.append(
+            sweep_table(list(class_sweeps(result.task, result.truth, result.probabilities)))
+        )
     print_blocks(*blocks, "\n".join(result.notes))
 
 

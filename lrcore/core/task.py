@@ -12,9 +12,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lrcore.core.simd import kernels
-from lrcore.core.types import Codes, Floats, Label, Mask, Threshold
+from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
 
-__all__ = ["TASKS", "OneOfMany", "SeveralLabels", "Task", "TwoClasses", "one_label_task"]
+__all__ = [
+    "DECLINED",
+    "TASKS",
+    "OneOfMany",
+    "SeveralLabels",
+    "Task",
+    "TwoClasses",
+    "best_columns",
+    "one_label_task",
+]
+
+DECLINED = -1
+"""The code of a row that a model is too unsure of to answer."""
+_FEW = 20  # passes over a row that still cost less than sorting it
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,17 @@ class Task(ABC):
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         """Return the predictions, in the form that the truth has."""
 
+    def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
+        """Return the probability that was given to these outcomes."""
+        return probabilities[np.arange(len(codes)), codes]
+
+    def answer(self, probabilities: Floats, threshold: Threshold, min_probability: float) -> Codes:
+        """Decide, but give DECLINED where the chosen class has less than `min_probability`."""
+        codes = self.decide(probabilities, threshold)
+        if min_probability:
+            codes[self.probability_of(codes, probabilities) < min_probability] = DECLINED
+        return codes
+
 
 class TwoClasses(Task):
     """Each row has one of two classes. The one margin is the log odds of the second."""
@@ -88,6 +112,9 @@ class TwoClasses(Task):
 
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return (probabilities[:, 0] > threshold).astype(np.int32)
+
+    def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
+        return np.where(codes, probabilities[:, 0], 1 - probabilities[:, 0])
 
 
 class OneOfMany(Task):
@@ -130,6 +157,14 @@ class SeveralLabels(Task):
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return probabilities > np.asarray(threshold)
 
+    def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
+        """Return the probability that was given to each label's being there, or not."""
+        return np.where(codes, probabilities, 1 - probabilities)
+
+    def answer(self, probabilities: Floats, threshold: Threshold, min_probability: float) -> Codes:
+        """Decide, and leave out the labels that have less than `min_probability`."""
+        return self.decide(probabilities, threshold) & (probabilities >= min_probability)
+
 
 TASKS: dict[str, type[Task]] = {
     TwoClasses.name: TwoClasses,
@@ -142,6 +177,19 @@ def one_label_task(classes: Iterable[Label]) -> Task:
     """Return the task of rows that each have exactly one of these classes."""
     classes = tuple(classes)
     return TwoClasses(classes) if len(classes) == 2 else OneOfMany(classes)
+
+
+def best_columns(scores: Floats, count: int) -> Offsets:
+    """Return the columns of each row's highest scores, falling. Of equals, the first wins."""
+    count = min(count, scores.shape[1])
+    if count > _FEW:
+        return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+    left, rows = scores.copy(), np.arange(len(scores))
+    best = np.empty((len(scores), count), np.int64)
+    for column in best.T:
+        column[:] = left.argmax(axis=1)
+        left[rows, column] = -np.inf
+    return best
 
 
 def _sigmoids(margins: Floats) -> Floats:

@@ -5,6 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from lrcore.core.task import one_label_task
 from lrcore.core.types import Ids
 from lrcore.dask.dataset import Dataset, Partition
 from lrcore.dask.graph import Parts, each, run
@@ -28,7 +29,9 @@ def assign_cluster_folds(
     if data._can_gather or shuffle is False or stratify is False:
         data._require_gathering("turning off shuffle or stratify", "leave both out")
         codes = data._gathered_codes()
-        whole = run(assign_folds, codes, len(data.classes), folds, shuffle, stratify, seed)
+        whole = run(
+            assign_folds, one_label_task(data.classes), codes, folds, shuffle, stratify, seed
+        )
         of_row = run(attrgetter("of_row"), whole).split(data._bounds)
         return ClusterFolds(of_row, folds, run(attrgetter("description"), whole).fetch())
     of_row = each(_dealt, data._partitions, Parts(data._bounds[:-1]), folds, seed)

@@ -17,7 +17,7 @@ from lrcore.dask.graph import Parts, each, run
 from lrcore.dask.rows import TrainingRows
 from lrcore.features.text import require_same_features
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.sweep import choose_threshold
+from lrcore.metrics.thresholds import choose_threshold
 from lrcore.model.model import Model
 from lrcore.train.fitting import Recipe, default_weighting
 from lrcore.train.search import TOO_FEW_CLASSES, likeliest, penalties_to_try, search_penalties
@@ -180,4 +180,4 @@ def _threshold(
 ) -> float:
     rows = slice(None) if fold is None else of_row != fold
     limits = {"min_precision": settings.min_precision, "min_recall": settings.min_recall}
-    return choose_threshold(codes[rows], chances[rows], **limits)
+    return choose_threshold(one_label_task((0, 1)), codes[rows], chances[rows], **limits)

@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lrcore.api.estimator import LogisticRegression
 from lrcore.api.validation import Fold, tuning_notes
 from lrcore.core.fit_report import warn_of_stops
-from lrcore.core.task import one_label_task
-from lrcore.core.types import Floats, Ids, Label, Offsets, PathLike
+from lrcore.core.task import Task, one_label_task
+from lrcore.core.types import Floats, Ids, PathLike
 from lrcore.dask.dataset import Dataset, Partition
 from lrcore.dask.folds import assign_cluster_folds
 from lrcore.dask.graph import Parts, each, run
 from lrcore.dask.tuning import ClusterFoldFits, ClusterTrainer
-from lrcore.metrics.scores import Metrics, measure, warn_of_unpredicted
+from lrcore.metrics.scores import Tally, areas, tally, warn_of_unpredicted
 from lrcore.report.records import FoldSummary
 
 __all__ = ["CrossValidation", "cross_validate", "fit"]
@@ -82,7 +81,7 @@ def cross_validate(
     results = tuple(_fold(trainer, found, index) for index in range(split.count))
     warn_of_unpredicted(*(fold.metrics for fold in results))
     return CrossValidation(
-        classes=data.classes,
+        task=one_label_task(data.classes),
         folds=results,
         description=split.description,
         penalty_curve=found.penalty_curve,
@@ -93,35 +92,23 @@ def cross_validate(
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Tally:
-    """The part of Metrics that adds up: first for the held-out rows, then for the others."""
-
-    confusion: Offsets
-    loss: Floats
-
-    def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.confusion + other.confusion, self.loss + other.loss)
-
-    def metrics(self, side: int, classes: tuple[Label, ...], areas: Any = None) -> Metrics:
-        confusion = self.confusion[side]
-        return Metrics(classes, confusion, float(self.loss[side] / confusion.sum()), areas)
-
-
 def _fold(trainer: ClusterTrainer, found: ClusterFoldFits, index: int) -> Fold:
     data, fitted, of_row = trainer.data, found.fits[index], found.folds.of_row
     threshold = trainer.threshold(found, index)
     rows = data._partitions, of_row, fitted.margins
-    tally = each(_tally, *rows, index, threshold, data.classes).total()
-    areas = None
+    task = one_label_task(data.classes)
+    held_out, training = (
+        each(_tally, *rows, index, side, threshold, task).total() for side in (True, False)
+    )
+    find_areas = None
     if data._can_gather:
         scored = each(_held_out, *rows, index).joined()
-        areas = partial(tuple, run(_areas, scored, data.classes).fetch())
+        find_areas = partial(tuple, run(_areas, scored, task).fetch())
     model = trainer.model(fitted, threshold)
     return Fold(
         rows=np.empty(0, np.int64),
-        metrics=tally.metrics(0, data.classes, areas),
-        train_metrics=tally.metrics(1, data.classes),
+        metrics=held_out.metrics(find_areas),
+        train_metrics=training.metrics(),
         report=fitted.report,
         penalty=fitted.penalty,
         threshold=threshold,
@@ -134,19 +121,13 @@ def _tally(
     of_row: Ids,
     margins: Floats,
     fold: int,
+    held_out: bool,
     threshold: float,
-    classes: tuple[Label, ...],
-) -> _Tally:
-    task = one_label_task(classes)
-    chances = task.probabilities(margins)
-    predicted = task.decide(chances, threshold)
-    tally = _Tally(np.zeros((2, len(classes), len(classes)), np.int64), np.zeros(2))
-    for side, rows in enumerate((of_row == fold, of_row != fold)):
-        if rows.any():
-            metrics = measure(partition.codes[rows], predicted[rows], chances[rows], classes)
-            tally.confusion[side] = metrics.confusion
-            tally.loss[side] = metrics.log_loss * rows.sum()
-    return tally
+    task: Task,
+) -> Tally:
+    rows = (of_row == fold) == held_out
+    chances = task.probabilities(margins[rows])
+    return tally(task, partition.codes[rows], task.decide(chances, threshold), chances)
 
 
 def _held_out(partition: Partition, of_row: Ids, margins: Floats, fold: int) -> Floats:
@@ -160,7 +141,5 @@ def _held_out(partition: Partition, of_row: Ids, margins: Floats, fold: int) -> 
     )
 
 
-def _areas(scored: Floats, classes: tuple[Label, ...]) -> tuple[float, float]:
-    truth, chances = scored[:, 0].astype(np.int32), np.ascontiguousarray(scored[:, 1:])
-    metrics = measure(truth, one_label_task(classes).decide(chances), chances, classes)
-    return metrics.average_precision, metrics.roc_auc
+def _areas(scored: Floats, task: Task) -> tuple[float, float]:
+    return areas(task, scored[:, 0].astype(np.int32), scored[:, 1:])

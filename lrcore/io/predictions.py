@@ -11,7 +11,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.labels import class_names, find_class, label_key, listed, match_labels, shown
 from lrcore.core.notes import note
 from lrcore.core.spans import Spans
-from lrcore.core.task import one_label_task
+from lrcore.core.task import Task, one_label_task
 from lrcore.core.types import Floats, Ids, Label, Mask, PathLike
 from lrcore.io.classes import classify, order_classes
 from lrcore.io.formats.cells import Cells, open_cells
@@ -74,6 +74,10 @@ class Predictions(NamedTuple):
     """(n_rows, width), or None for several classes with only the predicted one's probability."""
     skipped: int
     """The rows that are NA, or whose truth is."""
+
+    @property
+    def task(self) -> Task:
+        return one_label_task(self.classes)
 
 
 def read_predictions(

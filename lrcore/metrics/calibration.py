@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.task import OneOfMany, Task
+from lrcore.core.types import Codes, Floats, Offsets
 
 __all__ = ["Calibration", "calibration"]
 
@@ -22,10 +23,12 @@ class Calibration(NamedTuple):
         return float(np.average(np.abs(self.predicted - self.observed), weights=self.rows))
 
 
-def calibration(truth: Ids, probabilities: Floats, bins: int = 10) -> Calibration:
-    """Bin the positive class's probability, or with more classes the likeliest one's, by width."""
-    stated = probabilities.max(axis=1)
-    came_true = truth == (1 if probabilities.shape[1] == 1 else probabilities.argmax(axis=1))
+def calibration(task: Task, truth: Codes, probabilities: Floats, bins: int = 10) -> Calibration:
+    """Bin the probability of the positive class, of the likeliest of many, or of every label."""
+    if isinstance(task, OneOfMany):
+        stated, came_true = probabilities.max(axis=1), truth == task.decide(probabilities)
+    else:
+        stated, came_true = probabilities.ravel(), task.targets(truth).ravel()
     of_row = np.minimum((stated * bins).astype(np.intp), bins - 1)
     rows = np.bincount(of_row)
     used = rows > 0

@@ -1,60 +1,100 @@
 """Which rows each fold holds out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.types import Ids, Offsets
+from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.types import Codes, Ids, Mask, Offsets
 
-__all__ = ["Folds", "assign_folds", "check_settings"]
+__all__ = ["FoldChoice", "Folds", "assign_folds", "check_settings"]
 
 # Contiguous folds are given up when a class's share of one differs this much from the whole's.
 _MAX_SHARE_GAP = 0.10
 
 
+class Splitter(Protocol):
+    """As in sklearn.model_selection."""
+
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
+
+
+FoldChoice: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+"""A number of folds, a splitter, or for each fold its training rows and its held-out rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """The fold that holds out each row, the number of folds, and a phrase saying how they fell."""
+    """Which rows each fold holds out and trains on, and a phrase saying how they fell."""
 
     of_row: Ids
+    """The fold that holds out each row, or -1 if none does, as for the earliest rows in time."""
     count: int
     description: str
+    trains_on: Mask | None = None
+    """(count, n_rows), if a fold trains on less than all the rows that it does not hold out."""
+
+    def held_out(self, fold: int) -> Mask:
+        rows: Mask = self.of_row == fold
+        return rows
+
+    def training(self, fold: int) -> Mask:
+        rows: Mask = self.of_row != fold if self.trains_on is None else self.trains_on[fold]
+        return rows
+
+    def take(self, rows: slice | Mask | Offsets) -> "Folds":
+        """Return the same folds, for some of the rows."""
+        trains_on = None if self.trains_on is None else self.trains_on[:, rows]
+        return Folds(self.of_row[rows], self.count, self.description, trains_on)
 
 
 def assign_folds(
-    codes: Ids,
-    n_classes: int,
-    folds: int = 5,
+    task: Task,
+    truth: Codes,
+    folds: FoldChoice = 5,
     shuffle: bool | None = None,
     stratify: bool | None = None,
     seed: int = 0,
+    *,
+    group: NDArray[Any] | None = None,
+    time: NDArray[Any] | None = None,
 ) -> Folds:
     """Deal the rows into folds.
 
-    Folds are contiguous unless the labels come in runs, which turns on the options left as None.
-    `stratify=False` declines that help altogether.
+    Folds are contiguous unless the rows are sorted by label, which turns on the options left as
+    None. `stratify=False` declines that help altogether. Rows with the same `group` share a fold.
+    With `time`, each fold trains on the rows before those it holds out. Both have a value for each
+    row, of any type that sorts.
     """
-    n_rows = len(codes)
-    check_settings(n_rows, folds, seed)
-    of_row = _contiguous(n_rows, folds)
-    in_runs = (
-        stratify is not False
-        and (shuffle is None or stratify is None)
-        and _is_uneven(_class_counts(codes, n_classes, of_row, folds))
-    )
-    shuffle = in_runs if shuffle is None else shuffle
-    stratify = in_runs if stratify is None else stratify
-
-    # Unlike default_rng, RandomState promises the same stream in every NumPy release.
-    order = np.random.RandomState(seed).permutation(n_rows) if shuffle else np.arange(n_rows)
-    of_row[order] = _stratified(codes[order], n_classes, folds) if stratify else of_row.copy()
-    _check_training_sets(_class_counts(codes, n_classes, of_row, folds), stratify)
-
-    kind = " ".join(["shuffled"] * shuffle + ["stratified"] * stratify) or "contiguous"
-    seeded = f" (seed {seed})" if shuffle else ""
-    reason = ", because contiguous folds would have uneven class shares" if in_runs else ""
-    return Folds(of_row, folds, f"{folds} {kind} folds{seeded}{reason}")
+    if group is not None and time is not None:
+        raise UsageError("give --group or --time, not both")
+    if not isinstance(folds, str) and (isinstance(folds, Iterable) or hasattr(folds, "split")):
+        if time is not None or shuffle or stratify:
+            raise UsageError("folds given as a splitter or pairs take no time, shuffle or stratify")
+        found, remedy = _given(truth, folds, group), "give other folds"
+    else:
+        count = cast("int", folds)
+        check_settings(len(truth), count, seed)
+        if time is not None:
+            if shuffle or stratify:
+                raise UsageError(
+                    "folds by time keep their order; leave out --shuffle and --stratify"
+                )
+            found, remedy = _by_time(time, count), "lower --folds, so that it has more rows"
+        elif group is not None:
+            found = _by_group(task, truth, count, group, stratify is not False, seed)
+            remedy = "each class needs rows in at least two groups"
+        else:
+            found = _by_row(task, truth, count, shuffle, stratify, seed)
+            remedy = "try --stratify"
+            if "stratified" in found.description or (_class_sizes(task, truth) >= 2).sum() < 2:
+                remedy = "cross-validation needs at least two rows of each class"
+    _check_training_sets(task, truth, found, remedy)
+    return found
 
 
 def check_settings(n_rows: int, folds: int, seed: int) -> None:
@@ -67,6 +107,113 @@ def check_settings(n_rows: int, folds: int, seed: int) -> None:
         raise UsageError(f"there are more folds ({folds}) than rows ({n_rows}); lower --folds")
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
         raise UsageError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+
+
+def _by_row(
+    task: Task, truth: Codes, folds: int, shuffle: bool | None, stratify: bool | None, seed: int
+) -> Folds:
+    n_rows, several = len(truth), isinstance(task, SeveralLabels)
+    of_row = _contiguous(n_rows, folds)
+    is_uneven = (
+        stratify is not False
+        and (shuffle is None or stratify is None)
+        and _is_uneven(task, truth, of_row, folds)
+    )
+    shuffle = is_uneven if shuffle is None else bool(shuffle)
+    stratify = is_uneven or several if stratify is None else bool(stratify)
+
+    order = _shuffled(n_rows, seed) if shuffle else np.arange(n_rows)
+    if not stratify:
+        of_row[order] = of_row.copy()
+    elif several:
+        of_row[order] = _labels_spread(truth[order], folds)
+    else:
+        of_row[order] = _stratified(truth[order], len(task.classes), folds)
+
+    kind = " ".join(["shuffled"] * shuffle + ["stratified"] * stratify) or "contiguous"
+    seeded = f" (seed {seed})" if shuffle else ""
+    reason = ", because contiguous folds would have uneven class shares" if is_uneven else ""
+    return Folds(of_row, folds, f"{folds} {kind} folds{seeded}{reason}")
+
+
+def _by_group(
+    task: Task, truth: Codes, folds: int, group: NDArray[Any], stratify: bool, seed: int
+) -> Folds:
+    """Deal whole groups, the largest first, each to the fold that has least of its main class."""
+    _, of_group, sizes = np.unique(group, return_inverse=True, return_counts=True)
+    if len(sizes) < folds:
+        raise UsageError(
+            f"there are more folds ({folds}) than groups ({len(sizes)}); lower --folds"
+        )
+    kinds = np.zeros(len(sizes), np.int64)
+    if stratify and not isinstance(task, SeveralLabels):
+        cells, counts = np.unique(of_group * len(task.classes) + truth, return_counts=True)
+        owners, codes = np.divmod(cells, len(task.classes))
+        ranked = np.lexsort((-counts, owners))
+        kinds = codes[ranked[np.flatnonzero(np.diff(owners, prepend=-1))]]
+    order = _shuffled(len(sizes), seed)
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    totals, of_kind = [0] * folds, [[0] * folds for _ in task.classes]
+    homes = np.empty(len(sizes), np.int32)
+    for index, kind, size in zip(order, kinds[order].tolist(), sizes[order].tolist(), strict=True):
+        homes[index] = home = min(zip(of_kind[kind], totals, range(folds), strict=True))[2]
+        of_kind[kind][home] += size
+        totals[home] += size
+    description = f"{folds} folds that keep each of {len(sizes):,} groups together (seed {seed})"
+    return Folds(homes[of_group], folds, description)
+
+
+def _by_time(time: NDArray[Any], folds: int) -> Folds:
+    """Cut the rows into one period more than there are folds. Equal times share a period."""
+    _, of_time, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    if len(sizes) <= folds:
+        raise UsageError(
+            f"{folds} folds by time need {folds + 1} different times, and there are "
+            f"{len(sizes)}; lower --folds"
+        )
+    steps = np.arange(folds)
+    starts = np.searchsorted(np.cumsum(sizes), len(time) * (steps + 1) // (folds + 1), "right")
+    # However many rows share a time, every period gets at least one time of its own.
+    starts = np.maximum.accumulate(starts - steps).clip(1, len(sizes) - folds) + steps
+    of_row = (np.searchsorted(starts, of_time, "right") - 1).astype(np.int32)
+    description = f"{folds} folds in time order, each trained on the rows before it"
+    return Folds(of_row, folds, description, of_row < steps[:, np.newaxis])
+
+
+def _given(truth: Codes, folds: Any, group: NDArray[Any] | None) -> Folds:
+    rows = np.arange(len(truth))
+    pairs = list(
+        folds.split(rows[:, np.newaxis], truth, group) if hasattr(folds, "split") else folds
+    )
+    of_row, trains_on = np.full(len(rows), -1, np.int32), np.zeros((len(pairs), len(rows)), bool)
+    if not pairs:
+        raise UsageError("folds is empty; a generator of folds can be used only once")
+    for fold, pair in enumerate(pairs):
+        try:
+            training, held_out = (rows[np.asarray(side)] for side in pair)
+        except (IndexError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"fold {fold} must be a pair (training rows, held-out rows) of positions "
+                f"from 0 to {len(rows) - 1}"
+            ) from error
+        trains_on[fold, training] = True
+        if not held_out.size or trains_on[fold, held_out].any():
+            raise UsageError(f"fold {fold} must hold out some rows, and train on none of them")
+        if (of_row[held_out] >= 0).any():
+            raise UsageError(
+                f"fold {fold} holds out rows that an earlier fold does, but a row has only one "
+                "out-of-fold prediction; use a splitter such as KFold, whose test sets are apart"
+            )
+        of_row[held_out] = fold
+    source = f"from {type(folds).__name__}" if hasattr(folds, "split") else "as given"
+    return Folds(
+        of_row, len(pairs), f"{len(pairs)} fold{'s' * (len(pairs) > 1)} {source}", trains_on
+    )
+
+
+def _shuffled(count: int, seed: int) -> Offsets:
+    # Unlike default_rng, RandomState promises the same stream in every NumPy release.
+    return np.random.RandomState(seed).permutation(count)
 
 
 def _contiguous(n_rows: int, folds: int) -> Ids:
@@ -89,30 +236,50 @@ def _stratified(codes: Ids, n_classes: int, folds: int) -> Ids:
     return of_row
 
 
-def _class_counts(codes: Ids, n_classes: int, of_row: Ids, folds: int) -> Offsets:
-    """Count the held-out rows, by fold and class."""
-    cells = of_row.astype(np.int64) * n_classes + codes
-    return np.bincount(cells, minlength=folds * n_classes).reshape(folds, n_classes)
+def _labels_spread(truth: Mask, folds: int) -> Ids:
+    """Deal the rows of each label, the rarest first, to the folds that have least of it so far."""
+    rows, labels = np.nonzero(truth)
+    counts = np.bincount(labels, minlength=truth.shape[1])
+    rows_of = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(counts)[:-1])
+    of_row = np.full(len(truth), -1, np.int32)
+    sizes = np.zeros(folds, np.int64)
+    # Last come all the rows, so that those with no label even out the folds' sizes.
+    for own in [*sorted(rows_of, key=len), np.arange(len(truth))]:
+        held = np.bincount(of_row[own] + 1, minlength=folds + 1)[1:]
+        free = own[of_row[own] < 0]
+        shares = _levelling(held, len(free), sizes)
+        of_row[free] = np.repeat(np.arange(folds), shares)
+        sizes += shares
+    return of_row
 
 
-def _is_uneven(held_out: Offsets) -> bool:
+def _levelling(held: Offsets, count: int, sizes: Offsets) -> Offsets:
+    """Share out `count` rows so that the folds hold as equal numbers as can be."""
+    level = ((np.cumsum(np.sort(held)) + count) // np.arange(1, len(held) + 1)).min()
+    shares: Offsets = np.maximum(level - held, 0)
+    shares[np.lexsort((sizes + shares, held + shares))[: count - shares.sum()]] += 1
+    return shares
+
+
+def _class_sizes(task: Task, truth: Codes) -> Offsets:
+    if isinstance(task, SeveralLabels):
+        return np.asarray(np.count_nonzero(truth, axis=0))
+    return np.bincount(truth, minlength=len(task.classes))
+
+
+def _is_uneven(task: Task, truth: Codes, contiguous: Ids, folds: int) -> bool:
+    parts = np.split(truth, np.searchsorted(contiguous, np.arange(1, folds)))
+    held_out = np.array([_class_sizes(task, part) for part in parts])
     whole = held_out.sum(axis=0)
-    gaps = np.abs(held_out / held_out.sum(axis=1, keepdims=True) - whole / whole.sum())
+    gaps = np.abs(held_out / np.bincount(contiguous)[:, np.newaxis] - whole / len(truth))
     lacks_a_class = (held_out == whole) & (whole > 0)
     # Rounding must not push a gap of exactly ten points over the limit.
     return bool(gaps.max() > _MAX_SHARE_GAP + 1e-12 or lacks_a_class.any())
 
 
-def _check_training_sets(held_out: Offsets, stratified: bool) -> None:
-    whole = held_out.sum(axis=0)
-    classes_left = np.count_nonzero(whole - held_out, axis=1)
-    if classes_left.min() >= 2:
+def _check_training_sets(task: Task, truth: Codes, folds: Folds, remedy: str) -> None:
+    if isinstance(task, SeveralLabels):
         return
-    remedy = (
-        "cross-validation needs at least two rows of each class"
-        if stratified or np.count_nonzero(whole >= 2) < 2
-        else "try --stratify"
-    )
-    raise InputError(
-        f"the training rows of fold {classes_left.argmin()} have only one class; {remedy}"
-    )
+    for fold in range(folds.count):
+        if np.count_nonzero(_class_sizes(task, truth[folds.training(fold)])) < 2:
+            raise InputError(f"the training rows of fold {fold} have only one class; {remedy}")

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lrcore.core.task import OneOfMany, TwoClasses
 from lrcore.core.types import Offsets
-from lrcore.metrics.scores import class_figures
+from lrcore.metrics.scores import Confusions, Metrics, class_figures
 
 __all__ = ["Interval", "intervals"]
 
@@ -20,11 +21,15 @@ class Interval(NamedTuple):
     high: float
 
 
-def intervals(confusion: Offsets) -> dict[str, Interval]:
-    """Bound accuracy, precision, recall and F1, by name."""
-    accuracy = _wilson(int(confusion.trace()), int(confusion.sum()))
-    others = _two_class(confusion) if len(confusion) == 2 else _resampled_macro(confusion)
-    return dict(zip(("accuracy", "precision", "recall", "f1"), (accuracy, *others), strict=True))
+def intervals(metrics: Metrics) -> dict[str, Interval]:
+    """Bound accuracy and, if each row has one label, precision, recall and F1, by name."""
+    sums = metrics._tally
+    bounds = [_wilson(sums.right, sums.rows)]
+    if isinstance(sums.task, TwoClasses):
+        bounds += _two_class(metrics.confusion)
+    elif isinstance(sums.task, OneOfMany) and sums.rows:
+        bounds += _resampled_macro(sums.confusions, len(metrics.classes))
+    return dict(zip(("accuracy", "precision", "recall", "f1"), bounds, strict=False))
 
 
 def _two_class(confusion: Offsets) -> list[Interval]:
@@ -44,10 +49,9 @@ def _wilson(successes: int, trials: int) -> Interval:
     return Interval(max(centre - half, 0.0), min(centre + half, 1.0))
 
 
-def _resampled_macro(confusion: Offsets) -> list[Interval]:
+def _resampled_macro(cells: Confusions, n_classes: int) -> list[Interval]:
     """Bootstrap the macro averages. Resampling the rows only needs their counts."""
-    truth, predicted = np.nonzero(confusion)
-    counts, n_classes = confusion[truth, predicted], len(confusion)
+    truth, predicted, counts = cells.truth, cells.predicted, cells.rows
     random = np.random.RandomState(0)
     averages = []
     for _ in range(_RESAMPLES):

@@ -1,20 +1,20 @@
 """Precision, recall and F1 at every threshold that makes a difference."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.table import Table, figure_text
-from lrcore.core.types import Floats, Ids, Label, Mask, Offsets
+from lrcore.core.table import Table, figure_text, some_of
+from lrcore.core.task import SeveralLabels, Task, TwoClasses
+from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
 
 __all__ = [
     "OperatingPoint",
     "Sweep",
-    "choose_threshold",
     "class_sweeps",
     "counts_above",
     "sweep",
@@ -48,6 +48,16 @@ class Sweep:
         self._taken = np.cumsum(counts[::-1])
         self._hits = len(positives) - np.searchsorted(positives, distinct)[::-1]
         self._positives = len(positives)
+
+    @property
+    def positives(self) -> int:
+        """The number of rows that have the class."""
+        return self._positives
+
+    @property
+    def taken(self) -> Offsets:
+        """The number of rows at or above each probability."""
+        return self._taken
 
     @cached_property
     def precision(self) -> Floats:
@@ -118,38 +128,32 @@ class Sweep:
         return sweep_table([self]).html()
 
 
-def sweep(
-    truth: Ids, probabilities: Floats, classes: Sequence[Label], label: Label | None = None
-) -> Sweep:
+def sweep(task: Task, truth: Codes, probabilities: Floats, label: Label | None = None) -> Sweep:
     """Sweep the class `label`, by default the positive one of two."""
-    if label is None and len(classes) == 2:
-        label = classes[1]
-    if label is None or label not in classes:
-        raise UsageError(f"name the class to sweep: one of {', '.join(map(repr, classes))}")
-    code = classes.index(label)
-    if probabilities.shape[1] > 1:
-        return Sweep(label, truth == code, probabilities[:, code])
-    return Sweep(label, truth == code, probabilities[:, 0] if code else 1 - probabilities[:, 0])
+    if label is None and isinstance(task, TwoClasses):
+        label = task.classes[1]
+    if label is None or label not in task.classes:
+        names = some_of([repr(name) for name in task.classes])
+        raise UsageError(f"name the class to sweep: one of {names}")
+    return next(class_sweeps(task, truth, probabilities, [task.classes.index(label)]))
 
 
-def class_sweeps(truth: Ids, probabilities: Floats, classes: Sequence[Label]) -> list[Sweep]:
-    """Sweep the positive class of two, or each class of more."""
-    labels = classes[1:] if len(classes) == 2 else classes
-    return [sweep(truth, probabilities, classes, label) for label in labels]
+def class_sweeps(
+    task: Task, truth: Codes, probabilities: Floats, codes: Iterable[int] | None = None
+) -> Iterator[Sweep]:
+    """Sweep some classes, by default the positive one of two and otherwise all.
 
-
-def choose_threshold(
-    truth: Ids,
-    probabilities: Floats,
-    *,
-    min_precision: float | None = None,
-    min_recall: float | None = None,
-) -> float:
-    """Return the two-class threshold that meets the requirement best, or else has the best F1."""
-    if probabilities.shape[1] > 1:
-        raise UsageError("a threshold needs two classes; with more, the likeliest is predicted")
-    curve = sweep(truth, probabilities, (0, 1))
-    return curve.choose(min_precision=min_precision, min_recall=min_recall).threshold
+    They come one at a time, because each takes several times its column's memory.
+    """
+    if codes is None:
+        codes = [1] if isinstance(task, TwoClasses) else range(len(task.classes))
+    for code in codes:
+        if isinstance(task, TwoClasses):
+            column = probabilities[:, 0] if code else 1 - probabilities[:, 0]
+        else:
+            column = np.ascontiguousarray(probabilities[:, code])
+        has_it = truth[:, code] if isinstance(task, SeveralLabels) else truth == code
+        yield Sweep(task.classes[code], has_it, column)
 
 
 def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
@@ -159,7 +163,7 @@ def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
     return np.column_stack([hits, taken - hits])
 
 
-def sweep_table(sweeps: Sequence[Sweep]) -> Table:
+def sweep_table(sweeps: Iterable[Sweep]) -> Table:
     """Show each sweep's best-F1 point and its areas."""
     header = ["class", "best F1", "threshold", "precision", "recall", "avg precision", "ROC AUC"]
     rows = []

@@ -44,7 +44,7 @@ def write_results(
     result: Evaluation, directory: PathLike, data: Dataset, input_rows: InputRows | None = None
 ) -> None:
     """Write everything that cross-validation found, and the fold files if given the rows."""
-    sweeps = class_sweeps(result.truth, result.probabilities, result.classes)
+    sweeps = list(class_sweeps(result.task, result.truth, result.probabilities))
     folds = plots.fold_sweeps(result)
     of_row = _fold_of_row(result)
     with atomic_folder(directory) as folder:

@@ -45,7 +45,7 @@ def report_page(
     codes = _commonest(result.pooled, _CLASSES)
     script = _asset("report.js")
     swept = [sweeps[0]] if len(sweeps) == 1 else [sweeps[code] for code in codes]
-    bins = calibration(result.truth, result.probabilities)
+    bins = calibration(result.task, result.truth, result.probabilities)
     return Template(_asset("report.html")).substitute(
         style=_asset("report.css"),
         script=script,
@@ -74,7 +74,7 @@ def _summary(result: Evaluation, data: Dataset) -> Markup:
 
 
 def _headlines(pooled: Metrics) -> Markup:
-    bounds = intervals(pooled.confusion)
+    bounds = intervals(pooled)
     cards = [
         (title, getattr(pooled, name), "{:.3f} to {:.3f}".format(*bounds[name]))
         for name, title in _HEADLINES.items()
@@ -105,7 +105,7 @@ def _fold_table(result: Evaluation) -> Markup:
 def _fold_cells(metrics: Metrics, train_accuracy: str) -> list[str]:
     bounded = (
         join([figure_text(getattr(metrics, name)), tag("small", f"{low:.3f} to {high:.3f}")])
-        for name, (low, high) in intervals(metrics.confusion).items()
+        for name, (low, high) in intervals(metrics).items()
     )
     return [f"{metrics.confusion.sum():,}", train_accuracy, *bounded, figure_text(metrics.log_loss)]
 

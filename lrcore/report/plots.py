@@ -75,7 +75,7 @@ def fold_sweeps(result: Evaluation) -> list[Sweep]:
     if len(result.classes) > 2 or len(result.folds) > _MAX_FOLD_CURVES:
         return []
     parts = ((result.truth[fold.rows], result.probabilities[fold.rows]) for fold in result.folds)
-    return [class_sweeps(*part, result.classes)[0] for part in parts if part[0].any()]
+    return [next(class_sweeps(result.task, *part)) for part in parts if part[0].any()]
 
 
 def plot_threshold(sweeps: Sequence[Sweep], ax: "Axes | None" = None) -> "Axes":

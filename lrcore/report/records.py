@@ -10,7 +10,8 @@ from typing import Any
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.table import Table, figure_text
-from lrcore.core.types import Floats, Ids, Label, Offsets
+from lrcore.core.task import Task, TwoClasses
+from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
 from lrcore.metrics.calibration import calibration
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Metrics, Scores, measure, summarise
@@ -34,7 +35,7 @@ class FoldResult:
         train_metrics: Metrics,
         report: FitReport,
         penalty: float,
-        threshold: float,
+        threshold: Threshold,
         model: Callable[[], Model],
     ):
         self.rows = rows
@@ -56,7 +57,7 @@ class FoldResult:
 
     def __repr__(self) -> str:
         return (
-            f"<FoldResult: {self.metrics.confusion.sum():,} rows held out, "
+            f"<FoldResult: {self.metrics.rows:,} rows held out, "
             f"accuracy {self.metrics.accuracy:.4f}, F1 {self.metrics.f1:.4f}>"
         )
 
@@ -68,11 +69,15 @@ class FoldSummary:
     `description` says how the folds were made. `notes` are cautions to read beside the figures.
     """
 
-    classes: tuple[Label, ...]
+    task: Task
     folds: tuple[FoldResult, ...]
     description: str
     penalty_curve: PenaltyCurve | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.task.classes
 
     @cached_property
     def mean(self) -> Scores:
@@ -113,23 +118,23 @@ class Evaluation(FoldSummary):
     `classes[1]`, or with more than two classes a column each.
     """
 
-    truth: Ids
-    predicted: Ids
+    truth: Codes
+    predicted: Codes
     probabilities: Floats
 
     @cached_property
     def pooled(self) -> Metrics:
         """The metrics of all the out-of-fold predictions taken together."""
-        return measure(self.truth, self.predicted, self.probabilities, self.classes)
+        return measure(self.task, self.truth, self.predicted, self.probabilities)
 
     def sweep(self, label: Label | None = None) -> Sweep:
         """Sweep the out-of-fold probabilities of a class, by default the positive one of two."""
-        return sweep(self.truth, self.probabilities, self.classes, label)
+        return sweep(self.task, self.truth, self.probabilities, label)
 
     def to_dict(self) -> dict[str, Any]:
-        error = calibration(self.truth, self.probabilities).error
+        error = calibration(self.task, self.truth, self.probabilities).error
         found = {**super().to_dict(), "pooled": self.pooled.to_dict(), "calibration_error": error}
-        if len(self.classes) == 2:
+        if isinstance(self.task, TwoClasses):
             found["best_f1"] = self.sweep().choose()._asdict()
         return found
 
@@ -147,12 +152,12 @@ def fold_table(result: FoldSummary) -> Table:
     }
     cells = {
         "fold": [*map(str, range(len(folds))), "mean", "spread"],
-        "rows": [*(f"{fold.metrics.confusion.sum():,}" for fold in folds), "", ""],
+        "rows": [*(f"{fold.metrics.rows:,}" for fold in folds), "", ""],
         **{title: _with_summary(values) for title, values in columns.items()},
     }
     for setting in ("penalty", "threshold"):
         values = [getattr(fold, setting) for fold in folds]
-        if len(set(values)) > 1:
+        if len(set(values)) > 1 and not isinstance(values[0], tuple):
             cells[setting] = [*(f"{value:.4g}" for value in values), "", ""]
     return Table(list(cells), list(zip(*cells.values(), strict=True)))
 

@@ -11,12 +11,12 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.simd import kernels
 from lrcore.core.task import Task
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Floats, Mask, Offsets, Threshold
 from lrcore.features.text import require_same_features
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.folds import Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.sweep import choose_threshold
+from lrcore.metrics.thresholds import choose_threshold
 from lrcore.model.model import Model
 from lrcore.train.fitting import Fit, Recipe, default_weighting, fit_grid
 from lrcore.train.settings import Settings
@@ -160,19 +160,20 @@ class Trainer:
                 *search_penalties(self.settings, fit, self._fold_scorer(folds)),
             )
 
-    def threshold(self, search: FoldFits | None, rows: Offsets | slice = slice(None)) -> float:
+    def threshold(self, search: FoldFits | None, rows: Offsets | slice = slice(None)) -> Threshold:
         """Return the given threshold, or choose one on these rows' out-of-fold probabilities."""
         settings = self.settings
         if search is None or not settings.searches_threshold:
             return 0.5 if settings.threshold is None else float(settings.threshold)
         return choose_threshold(
+            self.data.task,
             self.data.codes[rows],
             search.probabilities[rows],
             min_precision=settings.min_precision,
             min_recall=settings.min_recall,
         )
 
-    def model(self, fit: Fit, threshold: float) -> Model:
+    def model(self, fit: Fit, threshold: Threshold) -> Model:
         """Build the fit's Model, with the settings that would give it again."""
         used = {**self.settings.to_json(), "penalty": fit.penalty}
         return replace(fit.model(), threshold=threshold, settings=used)

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.task import TwoClasses
+from lrcore.core.task import OneOfMany, TwoClasses
 from lrcore.metrics.scores import measure
 from lrcore.metrics.sweep import (
-    choose_threshold,
     class_sweeps,
     counts_above,
     sweep,
     threshold_text,
 )
+from lrcore.metrics.thresholds import choose_threshold
 
-CLASSES = ("neg", "pos")
+TASK = TwoClasses(("neg", "pos"))
 AWKWARD = [0.0, 5e-324, 0.25, 0.5, math.nextafter(0.5, 1), math.nextafter(1, 0), 1.0]
 scored_rows = st.lists(
     st.tuples(st.integers(0, 1), st.sampled_from(AWKWARD) | st.floats(0, 1)), min_size=2
@@ -29,7 +29,7 @@ def arrays(labels, scores):
 
 
 def swept(labels, scores):
-    return sweep(*arrays(labels, scores), CLASSES)
+    return sweep(TASK, *arrays(labels, scores))
 
 
 @pytest.mark.parametrize("labels", [[1, 1, 0, 0], [1, 0, 1, 0]])
@@ -69,10 +69,10 @@ def test_agrees_with_scikit_learn(rows):
 @given(scored_rows, st.floats(0, 1))
 def test_every_chosen_threshold_reproduces_its_point(rows, share):
     truth, chances = arrays(*zip(*rows, strict=True))
-    curve = sweep(truth, chances, CLASSES)
+    curve = sweep(TASK, truth, chances)
     for rule in ({}, {"min_recall": share}, {"min_precision": share * curve.precision.max()}):
         point = curve.choose(**rule)
-        found = measure(truth, TwoClasses(CLASSES).decide(chances, point.threshold), None, CLASSES)
+        found = measure(TASK, truth, TASK.decide(chances, point.threshold), None)
         assert (found.precision, found.recall, found.f1) == point[1:]
         counts = counts_above(curve, np.array([point.threshold]))
         assert counts.tolist() == [[found.confusion[1, 1], found.confusion[0, 1]]]
@@ -80,10 +80,10 @@ def test_every_chosen_threshold_reproduces_its_point(rows, share):
 
 def test_requirements_pick_the_best_of_the_other_figure():
     truth, chances = arrays([1, 0, 1, 1, 0, 0, 1, 0], [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2])
-    assert choose_threshold(truth, chances, min_precision=0.6) == pytest.approx(0.55)
-    assert choose_threshold(truth, chances, min_precision=0.9) == pytest.approx(0.85)
-    assert choose_threshold(truth, chances, min_recall=0.5) == pytest.approx(0.55)
-    assert choose_threshold(truth, chances, min_recall=1) == pytest.approx(0.25)
+    assert choose_threshold(TASK, truth, chances, min_precision=0.6) == pytest.approx(0.55)
+    assert choose_threshold(TASK, truth, chances, min_precision=0.9) == pytest.approx(0.85)
+    assert choose_threshold(TASK, truth, chances, min_recall=0.5) == pytest.approx(0.55)
+    assert choose_threshold(TASK, truth, chances, min_recall=1) == pytest.approx(0.25)
 
 
 def test_requirements_that_cannot_be_met():
@@ -104,16 +104,17 @@ def test_one_class_leaves_the_areas_undefined():
 
 
 def test_the_negative_class_can_be_swept_too():
-    curve = sweep(*arrays([0, 1], [0.25, 0.5]), CLASSES, "neg")
+    curve = sweep(TASK, *arrays([0, 1], [0.25, 0.5]), "neg")
     assert (curve.probability.tolist(), curve.best_f1) == ([0.75, 0.5], 1)
 
 
 def test_more_classes_have_a_sweep_each():
     truth = np.array([0, 1, 2], np.int32)
     chances = np.array([[0.8, 0.1, 0.1], [0.2, 0.3, 0.5], [0.1, 0.6, 0.3]])
-    curves = class_sweeps(truth, chances, "abc")
+    task = OneOfMany(tuple("abc"))
+    curves = class_sweeps(task, truth, chances)
     assert [(c.label, c.average_precision) for c in curves] == [("a", 1), ("b", 0.5), ("c", 0.5)]
     with pytest.raises(UsageError, match="'a', 'b', 'c'"):
-        sweep(truth, chances, "abc")
+        sweep(task, truth, chances)
     with pytest.raises(UsageError, match="two classes"):
-        choose_threshold(truth, chances)
+        choose_threshold(task, truth, chances)

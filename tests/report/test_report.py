@@ -16,7 +16,7 @@ LABELS = ["<i>no</i>", '</script>"yes"', "<!--"]
 
 
 def page_of(result, data):
-    sweeps = class_sweeps(result.truth, result.probabilities, result.classes)
+    sweeps = list(class_sweeps(result.task, result.truth, result.probabilities))
     return report_page(result, data, sweeps, fold_sweeps(result))
 
 

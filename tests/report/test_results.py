@@ -12,6 +12,7 @@ from sklearn.datasets import load_svmlight_file
 import lrcore
 from lrcore.core import joining as columns
 from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.task import TwoClasses
 from lrcore.io import feature_files as text
 from lrcore.io.read import input_rows
 from lrcore.metrics.sweep import class_sweeps
@@ -118,7 +119,9 @@ def test_a_folds_text_model_gives_its_predictions(weighting, labels, tmp_path):
 
 def test_labels_stay_text_in_the_sweep_of_several_classes(tmp_path):
     result, _ = validated(["=1+1", 'a,"b"', "c"])
-    results.write_sweeps(class_sweeps(result.truth, result.probabilities, result.classes), tmp_path)
+    results.write_sweeps(
+        list(class_sweeps(result.task, result.truth, result.probabilities)), tmp_path
+    )
     header, *rows = csv.reader(lines(tmp_path / "sweep.csv"))
     assert header[:2] == ["class", "probability"]
     assert {row[0] for row in rows} == {"'=1+1", 'a,"b"', "c"}
@@ -205,7 +208,7 @@ def test_a_long_curve_is_thinned_but_keeps_its_best_point():
     random = np.random.default_rng(0)
     chances = random.random((100_000, 1))
     truth = (random.random(100_000) < chances[:, 0]).astype(np.int32)
-    sweeps = class_sweeps(truth, chances, "ny")
+    sweeps = list(class_sweeps(TwoClasses(("n", "y")), truth, chances))
     f1 = plots.plot_threshold(sweeps, Figure().subplots()).lines[2].get_ydata()
     assert len(f1) < 1000
     assert f1.max() == sweeps[0].best_f1

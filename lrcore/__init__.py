@@ -4,15 +4,10 @@ The public names are those in `__all__` here and in `lrcore.pure`, `lrcore.sklea
 `lrcore.dask`. Every other module is private.
 """
 
-from lrcore import _old_pickles, pure
-from lrcore.api.estimator import LogisticRegression, load
-from lrcore.api.validation import cross_validate
-from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
-from lrcore.features.text import TextFeatures
-from lrcore.io.dataset import Dataset
-from lrcore.io.read import read
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-_old_pickles.install()
+from lrcore import _old_pickles
 
 __version__ = "0.1.0"
 
@@ -30,3 +25,43 @@ __all__ = [
     "pure",
     "read",
 ]
+
+# A name is imported when it is first used, so that a program pays only for what it needs.
+_HOMES = {
+    "ConvergenceWarning": "core.errors",
+    "DataWarning": "core.errors",
+    "Dataset": "io.dataset",
+    "Error": "core.errors",
+    "InputError": "core.errors",
+    "LogisticRegression": "api.estimator",
+    "TextFeatures": "features.text",
+    "UsageError": "core.errors",
+    "cross_validate": "api.validation",
+    "load": "api.estimator",
+    "read": "io.read",
+}
+
+if TYPE_CHECKING:
+    from lrcore import pure
+    from lrcore.api.estimator import LogisticRegression, load
+    from lrcore.api.validation import cross_validate
+    from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
+    from lrcore.features.text import TextFeatures
+    from lrcore.io.dataset import Dataset
+    from lrcore.io.read import read
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name == "pure":
+            return import_module("lrcore.pure")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'lrcore' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"lrcore.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+_old_pickles.install()

@@ -1,8 +1,10 @@
-"""`weights` and `explain`: a look inside a model."""
+"""`info`, `weights` and `explain`: a look inside a model."""
 
+import os
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import repeat
+from typing import Any
 
 import click
 
@@ -10,11 +12,77 @@ from lrcore.api.estimator import load
 from lrcore.cli.options import JSON
 from lrcore.cli.printing import print_blocks, print_json
 from lrcore.core.errors import InputError
+from lrcore.core.sizes import size_text
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
+from lrcore.core.task import TwoClasses
 from lrcore.features.builder import MatrixBuilder
+from lrcore.model.file import open_model
+from lrcore.model.header import header_of
+from lrcore.model.weights import SparseWeights
 
-__all__ = ["explain", "weights"]
+__all__ = ["explain", "info", "weights"]
+
+_MOST_LISTED = 10
+
+
+@click.command()
+@click.argument("model")
+@JSON
+def info(model: str, as_json: bool) -> None:
+    """Describe MODEL: its task, classes, features, settings and size."""
+    found, version = open_model(model)
+    header, stored = header_of(found), found.weights
+    facts = {
+        "task": header["task"],
+        "classes": header["classes"],
+        "threshold": found.threshold if found.task.has_threshold else None,
+        "min_probability": found.min_probability,
+        "input": "raw text" if found.from_text else "features",
+        "text": header["text"],
+        "columns": header["columns"],
+        "features": len(found.vocabulary),
+        "weights": stored.stored.size,
+        "sparse": isinstance(stored, SparseWeights),
+        "bits": 8 * stored.stored.itemsize,
+        "settings": header["settings"],
+        "size": os.path.getsize(model),
+        "format_version": version,
+    }
+    if as_json:
+        print_json(facts)
+    else:
+        print_blocks(_description(facts))
+
+
+def _description(facts: dict[str, Any]) -> str:
+    form = "sparse" if facts["sparse"] else "dense"
+    lines = {
+        "task": facts["task"],
+        "classes": f"{len(facts['classes']):,}: {_shown(facts['classes'])}",
+        "threshold": _shown(facts["threshold"]),
+        "declines under": _shown(facts["min_probability"] or None),
+        "input": facts["input"],
+        "text settings": _shown(facts["text"] and {k: v for k, v in facts["text"].items() if v}),
+        "columns": _shown(facts["columns"]),
+        "features": f"{facts['features']:,}",
+        "weights": f"{facts['weights']:,}, {form}, of {facts['bits']} bits each",
+        "settings": _shown(facts["settings"]),
+        "size": f"{size_text(facts['size'])} ({facts['size']:,} bytes)",
+        "format version": facts["format_version"],
+    }
+    return "\n".join(f"{name:<16}{text}" for name, text in lines.items() if text)
+
+
+def _shown(value: Any) -> str:
+    """Put a JSON value on one line, with a long list cut short and no control characters."""
+    if isinstance(value, dict):
+        return ", ".join(f"{_shown(k)}={_shown(v)}" for k, v in value.items() if v is not None)
+    if isinstance(value, list | tuple):
+        more = [f"and {len(value) - _MOST_LISTED:,} more"] * (len(value) > _MOST_LISTED)
+        return ", ".join([*map(_shown, value[:_MOST_LISTED]), *more])
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else repr(text)
 
 
 @click.command()
@@ -22,14 +90,15 @@ __all__ = ["explain", "weights"]
 @click.option("--top", default=10, metavar="N", help="Features for each class.  [default: 10]")
 @JSON
 def weights(model: str, top: int, as_json: bool) -> None:
-    """List the highest and lowest weights of MODEL."""
+    """List the features of MODEL that speak most for each class."""
     fitted = load(model)
     strongest = fitted.top_features(top)
     if as_json:
         by_label = {str(label): dict(found) for label, found in strongest.items()}
         print_json({"bias": fitted.bias, "top_features": by_label})
         return
-    labels = reversed(fitted.classes) if len(fitted.classes) == 2 else fitted.classes
+    positive_first = isinstance(fitted._model.task, TwoClasses)
+    labels = reversed(fitted.classes) if positive_first else fitted.classes
     print_blocks(
         *(
             Table([f"for {label}", "weight"], [[n, f"{w:+.4f}"] for n, w in strongest[label]])

@@ -16,7 +16,7 @@ import pytest
 import lrcore
 import lrcore.dask
 import lrcore.sklearn
-from lrcore.cli import lrcore as command_group
+from lrcore.cli.commands import lrcore as command_group
 
 RELEASED = sorted(
     {

@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrcore.api.cost import CostAndGradient, cost_and_gradient
@@ -24,7 +23,7 @@ from lrcore.model import views
 from lrcore.model.file import load_model, save_model
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights
-from lrcore.score import batch, stream
+from lrcore.score import answers, batch, stream
 from lrcore.score.scorer import Scorer
 from lrcore.train.search import Trainer
 from lrcore.train.settings import ClassWeight, Penalty, Settings
@@ -162,6 +161,15 @@ class LogisticRegression:
         self._fitted = replace(self._model, threshold=float(threshold))
 
     @property
+    def min_probability(self) -> float:
+        """`predict` gives None where the label's probability is lower than this. It can be set."""
+        return self._model.min_probability
+
+    @min_probability.setter
+    def min_probability(self, least: float) -> None:
+        self._fitted = replace(self._model, min_probability=answers.checked_min_probability(least))
+
+    @property
     def penalty(self) -> float:
         """The L2 strength that the model was fitted with."""
         return float(self._model.settings.get("penalty", 1.0))
@@ -205,11 +213,16 @@ class LogisticRegression:
         """Return (n_rows, n_classes) probabilities for a Dataset, texts, dicts or a matrix."""
         return self._model.task.class_probabilities(self._margins(X))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's label."""
-        task = self._model.task
-        codes = task.decide(task.probabilities(self._margins(X)), self.threshold)
-        return np.array(self.classes)[codes]
+    def predict(self, X: Any) -> Any:
+        """Return each row's label, or None where its probability is under `min_probability`.
+
+        With several labels a row, return a list of labels for each row.
+        """
+        return answers.labels(self._model, self._scorer, X, self._threads)
+
+    def predict_top(self, X: Any, k: int) -> tuple[NDArray[Any], Floats]:
+        """Return the `k` likeliest labels and their probabilities, best first: (n_rows, k)."""
+        return answers.top_labels(self._model, self._scorer, X, k, self._threads)
 
     def score_file(
         self,
@@ -228,6 +241,9 @@ class LogisticRegression:
         all_classes: bool = False,
         digits: int | None = None,
         on_error: Literal["stop", "skip"] = "stop",
+        top: int | None = None,
+        min_probability: float | None = None,
+        prefix: str | None = None,
     ) -> stream.ScoreSummary:
         """Stream files (or "-", for stdin) to `output` (or stdout), a row out for each row in."""
         return stream.score_file(
@@ -247,6 +263,9 @@ class LogisticRegression:
             all_classes=all_classes,
             digits=digits,
             on_error=on_error,
+            top=top,
+            min_probability=min_probability,
+            prefix=prefix,
             threads=thread_count(self._threads),
         )
 

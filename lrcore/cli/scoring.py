@@ -44,6 +44,18 @@ _SCORING = Group(
         callback=lambda _context, _option, text: comma_list(text or ""),
         help="Columns of a table to carry through.",
     ),
+    click.option(
+        "--prefix", metavar="TEXT", help="Start the names of the new columns with this text."
+    ),
+    click.option(
+        "--top", type=int, metavar="K", help="Write the K likeliest labels, each with its score."
+    ),
+    click.option(
+        "--min-probability",
+        type=float,
+        metavar="P",
+        help="Write NA for a label whose probability is under P.  [default: the model's, or 0]",
+    ),
     click.option("--margins", is_flag=True, help="Write log odds in place of probabilities."),
     click.option("--all-classes", is_flag=True, help="Write a header and a column for each class."),
     click.option("--digits", type=int, metavar="N", help="Round the scores.  [default: exact]"),

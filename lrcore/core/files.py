@@ -1,17 +1,59 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and never in the place of an input."""
 
 import os
 import secrets
 import shutil
+import stat
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
+from lrcore.core.errors import UsageError
 from lrcore.core.types import PathLike
 
-__all__ = ["atomic_folder", "atomic_write"]
+__all__ = ["atomic_folder", "atomic_write", "protecting", "refuse_inputs"]
+
+
+_protected: ContextVar[tuple[PathLike, ...]] = ContextVar("protected", default=())
+
+
+@contextmanager
+def protecting(inputs: Iterable[PathLike]) -> Iterator[None]:
+    """Make every writer in the block refuse to replace these files, or those in these folders."""
+    token = _protected.set((*_protected.get(), *inputs))
+    try:
+        yield
+    finally:
+        _protected.reset(token)
+
+
+def refuse_inputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output that is, under any name, one of the inputs or a protected file.
+
+    None is standard output, and the input "-" standard input: a shell can point either at a file.
+    """
+    taken = {
+        _identity(None if path == "-" else path, "stdin") for path in (*inputs, *_protected.get())
+    }
+    for output in outputs:
+        own = _identity(output, "stdout")
+        if own is None or not stat.S_ISREG(own[0]):
+            continue
+        folders = [] if output is None else Path(output).resolve().parents
+        if own in taken or any(_identity(folder) in taken - {None} for folder in folders):
+            name = "standard output" if output is None else output
+            raise UsageError(f"{name} is also an input, and would be lost; choose another output")
+
+
+def _identity(path: PathLike | None, stream: str = "") -> tuple[int, int, int] | None:
+    with suppress(OSError, ValueError, AttributeError):
+        found = os.stat(getattr(sys, stream).fileno() if path is None else path)
+        return found.st_mode, found.st_dev, found.st_ino
+    return None
 
 
 @contextmanager
@@ -22,6 +64,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         with open(path, "wb") as device:
             yield device
         return
+    refuse_inputs([path])
     target = Path(path).resolve()
     temporary = target.with_name(f".lrcore-{secrets.token_hex(6)}.tmp")
     try:
@@ -46,6 +89,7 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
             scratch = Path(name)
             with _blamed_on(path, scratch):
                 yield scratch
+            refuse_inputs(target / file.name for file in scratch.iterdir())
             for file in scratch.iterdir():
                 os.replace(file, target / file.name)
     finally:

@@ -53,6 +53,10 @@ class Task(ABC):
         """Return a probability for each of the classes."""
         return self.probabilities(margins)
 
+    def class_margins(self, margins: Floats) -> Floats:
+        """Return a margin for each of the classes."""
+        return margins
+
     def toward(self, table: Floats, code: int) -> Floats:
         """Return what a table of margins or weights says in favour of one class."""
         return table[:, code]
@@ -96,7 +100,10 @@ class TwoClasses(Task):
 
     def class_probabilities(self, margins: Floats) -> Floats:
         # A sigmoid for each side keeps the small one exact, which 1 - p would not.
-        return _sigmoids(margins * (-1.0, 1.0))
+        return _sigmoids(self.class_margins(margins))
+
+    def class_margins(self, margins: Floats) -> Floats:
+        return margins * (-1.0, 1.0)
 
     def toward(self, table: Floats, code: int) -> Floats:
         return table[:, 0] if code else -table[:, 0]

@@ -7,13 +7,12 @@ from contextlib import ExitStack
 import numpy as np
 
 from lrcore.core.files import atomic_folder
-from lrcore.core.labels import class_names
-from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats, Ids, PathLike
 from lrcore.dask.dataset import Partition
 from lrcore.dask.download import Output, in_order
 from lrcore.dask.graph import Parts, Remote, cluster_threads, run
 from lrcore.io.prediction_table import PredictionTable, open_table
+from lrcore.io.predictions import results_rows, results_table
 from lrcore.report.folder import warn_of_leftovers, write_summary
 from lrcore.report.records import FoldSummary
 
@@ -32,7 +31,7 @@ def write_results(
     probabilities: Parts[Floats],
 ) -> None:
     """Write the models and the metrics, and stream the predictions from the workers."""
-    table = PredictionTable("tsv", result.classes, True, all_classes=len(result.classes) > 2)
+    table = results_table(result.task)
     thresholds = [fold.threshold for fold in result.folds]
     outputs = (
         run(_predictions, table, thresholds, *map(Remote, futures))
@@ -60,17 +59,14 @@ def _predictions(
     """Give pieces that each hold some rows for each fold's file, and then for that of all."""
     predicted = np.empty_like(of_row)
     for fold, threshold in enumerate(thresholds):
-        predicted[of_row == fold] = one_label_task(table.classes).decide(
-            chances[of_row == fold], threshold
-        )
-    names = class_names(table.classes)
+        predicted[of_row == fold] = table.task.decide(chances[of_row == fold], threshold)
 
     def pieces() -> Iterator[list[bytes]]:
         for first in range(0, len(of_row), _ROWS_AT_ONCE):
             block = np.arange(first, min(first + _ROWS_AT_ONCE, len(of_row)))
             by_file = [*(block[of_row[block] == fold] for fold in range(len(thresholds))), block]
             yield [
-                table.rows([], (partition.codes[rows], names), predicted[rows], chances[rows])
+                results_rows(table, partition.codes[rows], predicted[rows], chances[rows])
                 for rows in by_file
             ]
 

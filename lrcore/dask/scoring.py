@@ -11,6 +11,7 @@ from typing import Any
 
 from lrcore.api.estimator import LogisticRegression
 from lrcore.core.errors import InputError
+from lrcore.core.files import refuse_inputs
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.types import PathLike
@@ -21,7 +22,7 @@ from lrcore.io.formats.choose import Inputs, Paths
 from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.score.expect import check_coverage
 from lrcore.score.scorer import Scorer
-from lrcore.score.stream import ScoreSummary, Scoring, refuse_overwrite
+from lrcore.score.stream import ScoreSummary, Scoring
 
 __all__ = ["score_file"]
 
@@ -48,7 +49,7 @@ def score_file(
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model._model, Scorer(model._model), source, style_of(output), **options)
     files = on_shared_storage(scoring.inputs).one_by_one()
-    refuse_overwrite(output, scoring.inputs)
+    refuse_inputs([output], scoring.inputs.all_paths)
 
     downloads = _downloads(broadcast(scoring), files)
     first = next(downloads)

@@ -1,26 +1,29 @@
 """Predictions as the rows of a TSV, CSV, JSON Lines or Parquet file."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from lrcore import _lines
 from lrcore._lines import Escape
-from lrcore.core.errors import InputError, UsageError
+from lrcore.core.errors import UsageError
 from lrcore.core.labels import class_names, shown
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Ids, Label, Mask, PathLike
+from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.types import Codes, Floats, Mask, PathLike
 from lrcore.io.destination import open_output
 from lrcore.io.formats.base import Column
+from lrcore.io.prediction_columns import Coded, Lists, TextCells, Values, arrow_values
 from lrcore.io.source import content_suffix
 
-__all__ = ["OWN_NAMES", "Coded", "PredictionTable", "open_table", "style_of"]
+__all__ = ["OWN_NAMES", "PredictionTable", "open_table", "style_of"]
 
 OWN_NAMES = ("truth", "predicted", "probability", "margin")
 _STYLES = {
@@ -32,10 +35,6 @@ _STYLES = {
     ".pq": "parquet",
 }
 _ESCAPES = {"tsv": Escape.TSV, "csv": Escape.CSV, "jsonl": Escape.JSON}
-_ROW_GROUP_SIZE = 8 << 20
-
-Coded = tuple[Ids, Sequence[str]]
-"""A column of labels: each row's index into the names, or -1 for NA."""
 
 
 def style_of(path: PathLike | None) -> str:
@@ -51,58 +50,108 @@ class PredictionTable:
     """The columns of one output: any kept ones, the truth, the prediction and the scores."""
 
     style: str
-    classes: tuple[Label, ...]
+    task: Task
     truth: bool
     keep: Sequence[str] = ()
     margins: bool = False
     all_classes: bool = False
     digits: int | None = None
+    top: int | None = None
+    """How many pairs of a label and its score each row has, if it is not just the prediction."""
+    prefix: str | None = None
+    """What starts the names of the new columns. None is nothing, unless a kept name is taken."""
 
     def __post_init__(self) -> None:
         for name in self.keep:
             if self.names.count(name) > 1:
-                raise UsageError(f"--keep {shown(name)} would give two columns of that name")
+                remedy = "; choose another --prefix" if name in self.own_names else ""
+                raise UsageError(
+                    f"--keep {shown(name)} would give two columns of that name{remedy}"
+                )
+
+    @cached_property
+    def own_names(self) -> list[str]:
+        """The names of the columns that are not kept from the input."""
+        score = "margin" if self.margins else "probability"
+        names = ["truth"] * self.truth + ["predicted"]
+        if self.all_classes:
+            scores = self._class_names
+            if self.margins or set(scores) & {*OWN_NAMES, *self.keep}:
+                scores = [("margin_" if self.margins else "p_") + name for name in scores]
+            names += scores
+        else:
+            ranks = range(2, (self.top or 1) + 1)
+            names += [score, *(f"{name}_{rank}" for rank in ranks for name in ("predicted", score))]
+        prefix = self.prefix or ""
+        while self.prefix is None and {prefix + name for name in names} & {*self.keep}:
+            prefix += "new_"
+        return [prefix + name for name in names]
 
     @cached_property
     def names(self) -> list[str]:
-        labels = ["truth", "predicted"] if self.truth else ["predicted"]
-        scores = ["margin" if self.margins else "probability"]
-        if self.all_classes:
-            scores = class_names(self.classes)
-            if self.margins or set(scores) & {*OWN_NAMES, *self.keep}:
-                scores = [("margin_" if self.margins else "p_") + name for name in scores]
-        return [*self.keep, *labels, *scores]
+        return [*self.keep, *self.own_names]
 
     @property
     def header(self) -> bytes:
         """The first line. Plain TSV has none, so that its lines match the input's."""
         if self.style == "csv" or (self.style == "tsv" and (self.keep or self.all_classes)):
-            cells = self._escaped(Spans.of(self.names))
+            cells = self._cells.escaped(Spans.of(self.names))
             row = [cells.take(slice(index, index + 1)) for index in range(cells.n_rows)]
             return _lines.join_rows([*row], self._glue)
         return b""
 
     def rows(
-        self, kept: Sequence[Column], truth: Coded | None, predicted: Ids, scores: Floats
+        self, kept: Sequence[Column], truth: Values | Codes | None, predicted: Codes, scores: Floats
     ) -> Any:
         """Return some rows as bytes, or for Parquet as an Arrow table. Any thread may call this.
 
-        `scores` has a column for each class or a single one. A row predicted as -1 is NA.
+        `scores` has a column for each class or a single one, and is NaN in a skipped row. With
+        `top`, it and `predicted` have a column for each rank.
         """
-        labels: list[Coded] = [(predicted, class_names(self.classes))]
+        skipped = np.isnan(scores[:, 0])
+        columns: list[Values] = []
         if self.truth:
-            labels.insert(0, truth or (np.full(len(predicted), -1, np.int32), []))
+            if truth is None:
+                truth = self._labels(np.full(len(scores), -1), np.ones(len(scores), np.bool_))
+            elif isinstance(truth, np.ndarray):
+                truth = self._labels(truth, np.zeros(len(scores), np.bool_))
+            columns.append(truth)
+        if self.top:
+            for codes, own in zip(predicted.T, scores.T, strict=True):
+                columns += [Coded(codes, self._class_names), own]
+        else:
+            labels = self._labels(predicted, skipped)
+            if isinstance(labels, Lists) and not self.all_classes:
+                columns += [labels, labels._replace(items=scores[predicted])]
+            else:
+                columns += [labels, *scores.T]
         if self.style == "parquet":
-            return self._arrow_rows(kept, labels, scores)
-        digits = -1 if self.digits is None else self.digits
-        cells: list[Any] = [self._kept_cells(column, predicted < 0) for column in kept]
-        cells += [self._label_cells(*column) for column in labels]
-        cells += [_lines.format_numbers(column, digits, self._missing) for column in scores.T]
-        return _lines.join_rows(cells, self._glue)
+            return self._arrow_rows(kept, columns)
+        cells = [self._cells.kept(column, skipped) for column in kept]
+        return _lines.join_rows([*cells, *map(self._cells.of, columns)], self._glue)
+
+    def no_rows(self) -> Any:
+        several = isinstance(self.task, SeveralLabels)
+        width = self.top or (len(self.task.classes) if self.all_classes or several else 1)
+        predicted: Codes = np.empty((0, width), np.int32 if self.top else np.bool_)
+        if not self.top and not several:
+            predicted = np.empty(0, np.int32)
+        kept = [Column(Spans.of([]))] * len(self.keep)
+        return self.rows(kept, None, predicted, np.empty((0, width)))
+
+    def _labels(self, codes: Codes, missing: Mask) -> Coded | Lists:
+        if not isinstance(self.task, SeveralLabels):
+            return Coded(codes, self._class_names)
+        marked = codes if codes.dtype == np.bool_ else np.zeros((len(codes), 0), np.bool_)
+        return Lists.of_mask(marked, self._class_names, missing)
+
+    @cached_property
+    def _class_names(self) -> list[str]:
+        return class_names(self.task.classes)
 
     @property
-    def _missing(self) -> bytes:
-        return b"null" if self.style == "jsonl" else b"NA"
+    def _cells(self) -> TextCells:
+        return TextCells(_ESCAPES[self.style], self.digits)
 
     @cached_property
     def _glue(self) -> Spans:
@@ -112,55 +161,17 @@ class PredictionTable:
             return Spans.of([f"{{{keys[0]}: ", *(f", {key}: " for key in keys[1:]), "}\n"])
         return Spans.of(["", *["," if self.style == "csv" else "\t"] * (len(self.names) - 1), "\n"])
 
-    def _escaped(self, spans: Spans, literal: Mask | None = None) -> Spans:
-        flags = None if literal is None else literal.view(np.uint8)
-        return Spans(*_lines.escape(spans, _ESCAPES[self.style], flags))
-
-    def _label_cells(self, codes: Ids, names: Sequence[str]) -> Spans:
-        cells = self._escaped(Spans.of(names)).to_bytes()
-        return Spans.of_bytes([*cells, self._missing]).take(codes)
-
-    def _kept_cells(self, column: Column, skipped: Mask) -> Spans:
-        """A skipped row keeps what could be read of it, so that it can be traced."""
-        cells = self._escaped(column.spelt, column.literal)
-        if not skipped.any():
-            return cells
-        lost, end = skipped & (column.spelt.starts == column.spelt.ends), len(cells.data)
-        return Spans(
-            bytes(cells.data) + self._missing,
-            np.where(lost, end, cells.starts),
-            np.where(lost, end + len(self._missing), cells.ends),
-        )
-
-    def _arrow_rows(self, kept: Sequence[Column], labels: list[Coded], scores: Floats) -> Any:
+    def _arrow_rows(self, kept: Sequence[Column], columns: list[Values]) -> Any:
         import pyarrow as pa
 
-        arrays = [_arrow_values(column) for column in kept]
-        for codes, names in labels:
-            arrays.append(pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0)))
-        for column in (scores if self.digits is None else scores.round(self.digits)).T:
-            arrays.append(pa.array(column, mask=np.isnan(column)))
-        return pa.table(arrays, self.names)
+        from lrcore.io.parquet_writer import kept_array
 
-    def no_rows(self) -> Any:
-        kept = [Column(Spans.of([]))] * len(self.keep)
-        width = len(self.classes) if self.all_classes else 1
-        return self.rows(kept, None, np.empty(0, np.int32), np.empty((0, width)))
-
-
-def _arrow_values(column: Column) -> Any:
-    import pyarrow as pa
-
-    if column.arrow is not None:
-        return column.arrow
-    spelt = column.spelt
-    sizes = spelt.ends - spelt.starts
-    offsets = pa.py_buffer(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
-    data = pa.py_buffer(_lines.join_rows([spelt], Spans.repeated("", 2)))
-    present = None
-    if column.literal is not None:
-        present = pa.py_buffer(np.packbits(~column.literal | (sizes > 0), bitorder="little"))
-    return pa.Array.from_buffers(pa.large_string(), spelt.n_rows, [present, offsets, data])
+        pairs = list(map(kept_array, self.keep, kept))
+        for name, values in zip(self.own_names, columns, strict=True):
+            array = arrow_values(values, self.digits)
+            pairs.append((pa.field(name, array.type), array))
+        fields, arrays = zip(*pairs, strict=True)
+        return pa.table(list(arrays), schema=pa.schema(fields))
 
 
 @contextmanager
@@ -173,7 +184,10 @@ def open_table(path: PathLike | None, table: PredictionTable) -> Iterator[Callab
     with ExitStack() as stack:
         file = stack.enter_context(open_output(path))
         if table.style == "parquet":
-            yield stack.enter_context(_ParquetRows(file, table)).write
+            from lrcore.io.parquet_writer import parquet_writer
+
+            labels = [name for name in table.own_names if re.search("truth|predicted", name)]
+            yield stack.enter_context(parquet_writer(file, table.no_rows(), labels))
         else:
             file.write(table.header)
             yield file.write
@@ -188,51 +202,3 @@ def _to_stdout(rows: bytes) -> None:
         sys.stdout.buffer.flush()
     else:  # as in a notebook
         sys.stdout.write(rows.decode())
-
-
-class _ParquetRows:
-    """Gathers small tables into row groups of a useful size."""
-
-    def __init__(self, file: BinaryIO, table: PredictionTable):
-        self._file = file
-        self._table = table
-        self._writer: Any = None
-        self._waiting: list[Any] = []
-        self._size = 0
-
-    def __enter__(self) -> "_ParquetRows":
-        return self
-
-    def __exit__(self, error_type: object, *_: object) -> None:
-        try:
-            if error_type is None:
-                if self._writer is None:
-                    self.write(self._table.no_rows())
-                self._flush()
-        finally:
-            if self._writer is not None:
-                self._writer.close()
-
-    def write(self, rows: Any) -> None:
-        import pyarrow as pa
-        import pyarrow.parquet
-
-        if self._writer is None:
-            labels = [name for name in ("truth", "predicted") if name in rows.column_names]
-            self._writer = pyarrow.parquet.ParquetWriter(
-                self._file, rows.schema, use_dictionary=labels
-            )
-        try:
-            self._waiting.append(rows.cast(self._writer.schema))
-        except pa.ArrowException as error:
-            raise InputError(f"a kept column has different types in the inputs: {error}") from None
-        self._size += rows.get_total_buffer_size()
-        if self._size >= _ROW_GROUP_SIZE:
-            self._flush()
-
-    def _flush(self) -> None:
-        import pyarrow as pa
-
-        if self._waiting:
-            self._writer.write_table(pa.concat_tables(self._waiting))
-        self._waiting, self._size = [], 0

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore.core.errors import InputError
-from lrcore.core.labels import class_names, find_class, label_key, listed, match_labels, shown
+from lrcore.core.joining import blocks
+from lrcore.core.labels import find_class, label_key, listed, match_labels, shown
 from lrcore.core.notes import note
 from lrcore.core.spans import Spans
-from lrcore.core.task import Task, one_label_task
-from lrcore.core.types import Floats, Ids, Label, Mask, PathLike
+from lrcore.core.task import OneOfMany, Task, TwoClasses, one_label_task
+from lrcore.core.types import Codes, Floats, Ids, Label, Mask, PathLike
 from lrcore.io.classes import classify, order_classes
 from lrcore.io.formats.cells import Cells, open_cells
 from lrcore.io.formats.choose import Paths, path_list
@@ -21,9 +22,9 @@ from lrcore.io.places import Places, Spellings
 from lrcore.io.prediction_table import OWN_NAMES, PredictionTable, open_table, style_of
 from lrcore.io.source import Source
 
-__all__ = ["Predictions", "prediction_rows", "read_predictions", "write_predictions"]
+__all__ = ["Predictions", "read_predictions", "results_rows", "results_table", "write_predictions"]
 
-_ROWS_AT_ONCE = 1 << 16
+_MOST_COLUMNS = 200
 _TRUTH = ("truth", "label", "ytrue", "actual")
 _PREDICTED = ("predicted", "prediction", "ypred")
 _SCORE = ("probability", "margin", "prob", "score")
@@ -34,36 +35,27 @@ _NO_TRUTH = (
 _OPPOSITES = [("-1", "+1"), ("neg", "pos"), ("negative", "positive"), ("false", "true")]
 
 
-def prediction_rows(
-    table: PredictionTable, codes: Ids | None, probabilities: Floats, threshold: Any
-) -> bytes:
-    """Return the rows of a table that has a score for each column of `probabilities`."""
-    task = one_label_task(table.classes)
-    truth = None if codes is None else (codes, class_names(table.classes))
-    rows: bytes = table.rows([], truth, task.decide(probabilities, threshold), probabilities)
-    return rows
+def results_table(task: Task) -> PredictionTable:
+    """Return the columns of cross-validation's predictions: enough for `sweep`, within reason."""
+    wants_all = not isinstance(task, TwoClasses) and len(task.classes) <= _MOST_COLUMNS
+    return PredictionTable("tsv", task, truth=True, all_classes=wants_all)
+
+
+def results_rows(table: PredictionTable, truth: Codes, predicted: Codes, chances: Floats) -> Any:
+    """Return some rows of such a table, from all of their probabilities."""
+    if isinstance(table.task, OneOfMany) and not table.all_classes:
+        chances = chances.max(axis=1, keepdims=True)
+    return table.rows([], truth, predicted, chances)
 
 
 def write_predictions(
-    path: PathLike,
-    classes: Sequence[Label],
-    codes: Ids | None,
-    probabilities: Floats,
-    threshold: Any = 0.5,
+    path: PathLike, task: Task, truth: Codes, predicted: Codes, probabilities: Floats
 ) -> None:
-    """Write the truth, the prediction and the probability; with more than two classes, all.
-
-    The threshold may differ from row to row, as it does between folds.
-    """
-    thresholds = np.broadcast_to(threshold, len(probabilities))
-    table = PredictionTable(
-        style_of(path), tuple(classes), codes is not None, all_classes=len(classes) > 2
-    )
+    """Write the truth, the prediction and the probabilities of each row."""
+    table = replace(results_table(task), style=style_of(path))
     with open_table(path, table) as write:
-        for start in range(0, len(probabilities), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            truth = None if codes is None else codes[part]
-            write(prediction_rows(table, truth, probabilities[part], thresholds[part]))
+        for rows in blocks(len(truth), task.width):
+            write(results_rows(table, truth[rows], predicted[rows], probabilities[rows]))
 
 
 class Predictions(NamedTuple):

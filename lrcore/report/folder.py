@@ -51,7 +51,7 @@ def write_results(
         if input_rows is not None:
             _write_folds(input_rows, of_row, folder)
         _write_summary(result, folder)
-        _write_predictions(result, of_row, folder)
+        _write_predictions(result, folder)
         _write_sweeps(sweeps, folds, folder)
         page = report_page(result, data, sweeps, folds)
         (folder / "report.html").write_bytes(page.encode(errors="replace"))
@@ -103,13 +103,12 @@ def _write_summary(result: FoldSummary, folder: Path) -> None:
         (folder / "penalty.png").write_bytes(picture.data)
 
 
-def _write_predictions(result: Evaluation, of_row: Ids, folder: Path) -> None:
-    classes, truth, chances = result.classes, result.truth, result.probabilities
+def _write_predictions(result: Evaluation, folder: Path) -> None:
+    columns = (result.truth, result.predicted, result.probabilities)
     for index, fold in enumerate(result.folds):
-        path = folder / f"predict{index}.txt"
-        write_predictions(path, classes, truth[fold.rows], chances[fold.rows], fold.threshold)
-    thresholds = np.array([fold.threshold for fold in result.folds])
-    write_predictions(folder / "predict.txt", classes, truth, chances, thresholds[of_row])
+        own = (column[fold.rows] for column in columns)
+        write_predictions(folder / f"predict{index}.txt", result.task, *own)
+    write_predictions(folder / "predict.txt", result.task, *columns)
 
 
 def _write_sweeps(sweeps: Sequence[Sweep], folds: Sequence[Sweep], folder: Path) -> None:

@@ -1,7 +1,7 @@
 """Margins for rows that are already in memory."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,34 +19,58 @@ from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.score.scorer import Scorer
 
-__all__ = ["margins"]
+__all__ = ["map_margins", "margins", "runs_of"]
+
+Result = TypeVar("Result")
 
 _FEW_TEXTS = 64
+_MOST_MARGINS = 1 << 16
 
 
 def margins(model: Model, scorer: Scorer, X: Any, threads: int | None) -> Floats:
     """Return the margins, (n_rows, width), of a Dataset, texts, dicts or a matrix."""
+    parts = map_margins(np.asarray, model, scorer, X, threads)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def map_margins(
+    use: Callable[[Floats], Result], model: Model, scorer: Scorer, X: Any, threads: int | None
+) -> list[Result]:
+    """Call `use` on the margins of each run of rows, at least once, and return what it gives.
+
+    With thousands of classes, the margins of all the rows may not fit in memory.
+    """
     if type(X) is list and 0 < len(X) <= _FEW_TEXTS and all(type(row) is str for row in X):
         # A service scores a sentence at a time, and recognising the input would cost more.
         if len(X) == 1:
-            return np.array(scorer.text_margins(X[0]), ndmin=2)
-        return scorer.margins(Spans.of(X), "text")
+            return [use(np.array(scorer.text_margins(X[0]), ndmin=2))]
+        return [use(scorer.margins(Spans.of(X), "text"))]
     if isinstance(X, Dataset):
         require_same_features(model.features, X.features)
         if X.from_text and model.features is None:
             scorer.text_margins("")  # refuses raw text, and says why
-        return _matrix_margins(model, X.matrix, X.vocabulary)
+        return list(map(use, _matrix_margins(model, X.matrix, X.vocabulary)))
     rows = as_rows(X)
     if isinstance(rows, TextColumn):
-        return _text_margins(scorer, rows, model.task.width, thread_count(threads))
+        return _map_text_margins(use, model, scorer, rows, thread_count(threads))
     if isinstance(rows, Numbers):
         _require_known_columns(model, rows, is_sparse=hasattr(X, "tocsr"))
-        return _matrix_margins(model, rows.matrix, rows.vocabulary())
-    return _dict_margins(scorer, rows, model.task.width)
+        return list(map(use, _matrix_margins(model, rows.matrix, rows.vocabulary())))
+    return [use(_dict_margins(model, scorer, rows, run)) for run in runs_of(model, len(rows))]
 
 
-def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Floats:
-    return model.weights.times(aligned(model, matrix, vocabulary)) + model.bias
+def runs_of(model: Model, n_rows: int) -> list[slice]:
+    """Cut rows into at least one run, so that the margins of each stay in the cache."""
+    step = _MOST_MARGINS // model.task.width + 1
+    return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
+
+
+def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Iterator[Floats]:
+    rows = aligned(model, matrix, vocabulary)
+    runs = runs_of(model, rows.n_rows)
+    for run in runs:
+        part = rows if len(runs) == 1 else rows.take(np.arange(run.start, run.stop))
+        yield model.weights.times(part) + model.bias
 
 
 def _require_known_columns(model: Model, rows: Numbers, is_sparse: bool) -> None:
@@ -70,18 +94,28 @@ def _require_known_columns(model: Model, rows: Numbers, is_sparse: bool) -> None
         )
 
 
-def _text_margins(scorer: Scorer, column: TextColumn, width: int, threads: int) -> Floats:
+def _map_text_margins(
+    use: Callable[[Floats], Result], model: Model, scorer: Scorer, column: TextColumn, threads: int
+) -> list[Result]:
+    def work(piece: Callable[[], Spans]) -> list[Result]:
+        texts = piece()
+        return [
+            use(scorer.margins(texts.take(run), "text")) for run in runs_of(model, texts.n_rows)
+        ]
+
     pieces = list(column.pieces())
     with Workers(threads if len(pieces) > 1 else 1) as workers:
-        parts = workers.map(lambda piece: scorer.margins(piece(), "text"), pieces)
-    return np.concatenate(parts) if parts else np.empty((0, width))
+        found = [result for results in workers.map(work, pieces) for result in results]
+    return found or [use(np.empty((0, model.task.width)))]
 
 
-def _dict_margins(scorer: Scorer, rows: list[Mapping[str, float]], width: int) -> Floats:
-    result = np.empty((len(rows), width))
-    for number, row in enumerate(rows):
+def _dict_margins(
+    model: Model, scorer: Scorer, rows: list[Mapping[str, float]], run: slice
+) -> Floats:
+    result = np.empty((run.stop - run.start, model.task.width))
+    for number, row in enumerate(rows[run]):
         try:
             result[number] = scorer.dict_margins(row)
         except InputError as error:
-            raise InputError(f"row {number}: {error}") from None
+            raise InputError(f"row {run.start + number}: {error}") from None
     return result

@@ -15,22 +15,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.files import refuse_inputs
 from lrcore.core.labels import class_names, match_labels
+from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
+from lrcore.core.task import DECLINED, OneOfMany, TwoClasses
 from lrcore.core.threads import Workers, thread_count
-from lrcore.core.types import Floats, PathLike
+from lrcore.core.types import Codes, Floats, Mask, PathLike
 from lrcore.io.formats.base import Batch, Column, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
-from lrcore.io.prediction_table import Coded, PredictionTable, open_table, style_of
+from lrcore.io.prediction_columns import Coded, Lists
+from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.model.model import Model
+from lrcore.score.answers import best_classes, checked_min_probability, checked_top
+from lrcore.score.batch import runs_of
 from lrcore.score.expect import check_coverage, check_reading, detect_for
 from lrcore.score.scorer import Scorer
 
-__all__ = ["ScoreSummary", "Scored", "Scoring", "refuse_overwrite", "score_file"]
-
-# Bounds the scores held at once, however short the rows and many the classes.
-_MOST_SCORES = 1 << 18
+__all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
 
 
 class ScoreSummary(NamedTuple):
@@ -52,7 +55,7 @@ def score_file(
     """Write a row to `output` for each row of `sources`. The options are those of `Scoring`."""
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model, scorer, sources, style_of(output), **options)
-    refuse_overwrite(output, scoring.inputs)
+    refuse_inputs([output], scoring.inputs.all_paths)
     rows = skipped = informed = 0
     with (
         progress("scoring", scoring.inputs.size(), "B") as bar,
@@ -73,13 +76,6 @@ def score_file(
     return ScoreSummary(rows, skipped)
 
 
-def refuse_overwrite(output: PathLike | None, inputs: Inputs) -> None:
-    if output is not None and os.path.isfile(output):
-        for path in inputs.all_paths:
-            if os.path.isfile(path) and os.path.samefile(path, output):
-                raise UsageError(f"{path} is an input; write the predictions to another file")
-
-
 class Scored(NamedTuple):
     """One block's output, as pieces for `open_table` to write."""
 
@@ -87,8 +83,8 @@ class Scored(NamedTuple):
     rows: int
     skipped: int
     first_fault: InputError | None
-    informed: int
-    """The rows that have a feature which the model knows."""
+    informed: bool
+    """Whether any row has a feature which the model knows."""
 
 
 @dataclass
@@ -111,16 +107,25 @@ class Scoring:
     all_classes: bool = False
     digits: int | None = None
     on_error: str = "stop"
+    top: int | None = None
+    min_probability: float | None = None
+    prefix: str | None = None
 
     def __post_init__(self) -> None:
         if self.on_error not in ("stop", "skip"):
             raise UsageError(f'on_error must be "stop" or "skip", not {self.on_error!r}')
         if self.digits is not None and self.digits not in range(18):
             raise UsageError(f"digits must be from 0 to 17, not {self.digits!r}")
+        if self.top is not None:
+            self.top = checked_top(self.model.task, self.top)
+            if self.all_classes:
+                raise UsageError("give --top or --all-classes, not both")
+        if self.min_probability is not None:
+            checked_min_probability(self.min_probability)
         self.keep = [self.keep] if isinstance(self.keep, str) else list(map(str, self.keep or ()))
         paths, pos, neg = map(path_list, (self.sources, self.pos, self.neg))
         self.inputs = Inputs(paths, pos, neg, self.format, self.encoding)
-        if pos and len(self.model.classes) != 2:
+        if pos and not isinstance(self.model.task, TwoClasses):
             raise UsageError("--pos and --neg need a model of two classes")
         self.labelled = self.labelled or self.label is not None or bool(pos)
 
@@ -150,23 +155,27 @@ class Scoring:
         first = next(jobs, None)
         table = table or PredictionTable(
             self.style,
-            self.model.classes,
+            self.model.task,
             first[0].labelled if first else self.labelled,
             self.keep,
             self.margins,
             self.all_classes,
             self.digits,
+            self.top,
+            self.prefix,
         )
+        if self.prefix is None and table.own_names[0].startswith("new_"):
+            note('a kept name is taken, so the new columns start with "new_"; see --prefix')
         jobs = chain([first] if first else [], jobs)
         return table, (partial(self._score, table, reader.syntax, job) for reader, job in jobs)
 
     def _score(self, table: PredictionTable, syntax: str, job: Job) -> Scored:
         batch = job()
-        pieces, informed, step = [], 0, _MOST_SCORES // self.model.task.width + 1
-        for start in range(0, batch.rows.n_rows, step):
-            part = slice(start, start + step)
+        pieces, informed = [], False
+        # A batch with no rows still tells the types of its kept columns.
+        for part in runs_of(self.model, batch.rows.n_rows):
             margins = self._margins(batch, part, syntax)
-            informed += int(np.count_nonzero(np.abs(margins[:, 0] - self.model.bias[0]) > 0))
+            informed = informed or bool((np.abs(margins - self.model.bias) > 0).any())
             pieces.append(self._rows(table, batch, part, margins))
         first_fault = None
         if batch.faults:
@@ -199,37 +208,47 @@ class Scoring:
     def _rows(self, table: PredictionTable, batch: Batch, part: slice, margins: Floats) -> Any:
         skipped = np.isnan(margins[:, 0])
         margins[skipped] = 0.0
-        chances = self.model.task.probabilities(margins)
-        predicted = self.model.task.decide(chances, self.model.threshold)
-        scores = self._scores(margins, chances)
-        scores[skipped], predicted[skipped] = np.nan, -1
+        predicted, scores = self._best(margins) if self.top else self._answers(margins)
+        scores[skipped] = np.nan
+        predicted[skipped] = False if predicted.dtype == np.bool_ else DECLINED
         truth = None
         if table.truth and batch.labels is not None:
-            truth = self._truth(batch.labels.take(part))
-            truth[0][skipped] = -1
-        return table.rows(
-            [_part_of(column, part) for column in batch.kept], truth, predicted, scores
-        )
+            truth = self._truth(batch.labels.take(part), skipped)
+        kept = [_part_of(column, part) for column in batch.kept]
+        return table.rows(kept, truth, predicted, scores)
 
-    def _scores(self, margins: Floats, chances: Floats) -> Floats:
-        two_classes = self.model.task.width == 1
-        if self.all_classes and two_classes:
-            return (
-                margins * (-1.0, 1.0)
-                if self.margins
-                else self.model.task.class_probabilities(margins)
-            )
+    def _best(self, margins: Floats) -> tuple[Codes, Floats]:
+        """Return each row's likeliest classes, and their scores."""
+        assert self.top
+        codes, chances = best_classes(self.model.task, margins, self.top)
+        scores = chances
+        if self.margins:
+            scores = np.take_along_axis(self.model.task.class_margins(margins), codes, axis=1)
+        if self.min_probability:
+            codes[chances < self.min_probability] = DECLINED
+        return codes, scores
+
+    def _answers(self, margins: Floats) -> tuple[Codes, Floats]:
+        """Return each row's prediction, and the scores to write beside it."""
+        model, task = self.model, self.model.task
+        chances = task.probabilities(margins)
+        least = model.min_probability if self.min_probability is None else self.min_probability
+        predicted = task.answer(chances, model.threshold, least)
+        if self.all_classes and isinstance(task, TwoClasses):
+            margins, chances = task.class_margins(margins), task.class_probabilities(margins)
         scores = margins if self.margins else chances
-        return scores if self.all_classes or two_classes else scores.max(axis=1, keepdims=True)
+        if isinstance(task, OneOfMany) and not self.all_classes:
+            return predicted, scores.max(axis=1, keepdims=True)
+        return predicted, scores
 
-    def _truth(self, labels: Spans) -> Coded:
+    def _truth(self, labels: Spans, skipped: Mask) -> Coded | Lists:
         """Spell each label as the model does, if it knows it."""
         codes, spellings = labels.distinct()
         names = class_names(self.model.classes)
         known = match_labels(spellings, self.model.classes if self.inputs.paths else ("-1", "+1"))
         spelt = [names[k] if k >= 0 else s.strip() for k, s in zip(known, spellings, strict=True)]
         recoded = np.array([code if name else -1 for code, name in enumerate(spelt)], np.int32)
-        return recoded[codes], spelt
+        return Coded(np.where(skipped, -1, recoded[codes]), spelt)
 
 
 def _part_of(column: Column, part: slice) -> Column:

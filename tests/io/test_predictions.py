@@ -2,10 +2,16 @@ import numpy as np
 import pytest
 
 from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.task import one_label_task
 from lrcore.io.predictions import read_predictions, write_predictions
 
 TRUTH = np.array([1, 0, 1, 0], np.int32)
 CHANCES = np.array([[0.9], [1 / 3], [0.4], [1e-300]])
+
+
+def write(path, classes, chances):
+    task = one_label_task(classes)
+    write_predictions(path, task, TRUTH, task.decide(chances), chances)
 
 
 @pytest.fixture
@@ -20,7 +26,7 @@ def save(tmp_path):
 @pytest.mark.parametrize("suffix", [".txt", ".csv", ".jsonl", ".parquet", ".tsv.gz"])
 @pytest.mark.parametrize("classes", [("-1", "+1"), ("+1", "-1"), ("=a b", "NA"), ("x\ty", "é")])
 def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
-    write_predictions(tmp_path / f"p{suffix}", classes, TRUTH, CHANCES)
+    write(tmp_path / f"p{suffix}", classes, CHANCES)
     found = read_predictions(tmp_path / f"p{suffix}")
     assert found.classes == classes
     assert (found.truth.tolist(), found.predicted.tolist()) == ([1, 0, 1, 0], [1, 0, 0, 0])
@@ -30,7 +36,7 @@ def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
 @pytest.mark.parametrize("suffix", [".txt", ".csv", ".jsonl", ".parquet"])
 def test_three_classes_read_back_exactly(tmp_path, suffix):
     chances = np.array([[0.5, 0.25, 0.25], [0.125, 0.125, 0.75], [0.25, 0.75, 0], [1, 0, 0]])
-    write_predictions(tmp_path / f"p{suffix}", ("a", "b", "truth"), TRUTH, chances)
+    write(tmp_path / f"p{suffix}", ("a", "b", "truth"), chances)
     found = read_predictions(tmp_path / f"p{suffix}")
     assert (found.classes, found.predicted.tolist()) == (("a", "b", "truth"), [0, 2, 1, 0])
     assert found.probabilities.tolist() == chances.tolist()

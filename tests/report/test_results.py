@@ -129,14 +129,15 @@ def test_labels_stay_text_in_the_sweep_of_several_classes(tmp_path):
 
 def test_writing_leaves_pyplot_alone(tmp_path):
     script = (
-        "import sys, lrcore\n"
+        "import sys, warnings, lrcore, matplotlib.figure, matplotlib.style\n"
+        "warnings.simplefilter('error')\n"
         "rows, labels = [{'x': 1}, {'y': 1}] * 5, [0, 1] * 5\n"
         "lrcore.cross_validate(lrcore.LogisticRegression(), rows, labels).write(sys.argv[1])\n"
         "assert 'matplotlib.pyplot' not in sys.modules"
     )
-    # The plots must draw without a warning, but for deprecations inside matplotlib itself.
-    strict = ["-Werror::UserWarning", "-Werror::RuntimeWarning", "-Wignore::DeprecationWarning"]
-    subprocess.run([sys.executable, *strict, "-c", script, tmp_path], check=True)
+    # Warnings become errors after the imports, because importing an older matplotlib beside
+    # pyparsing 3.3 warns of matplotlib's own use of that package.
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
 
 
 def test_fold_files_hold_the_inputs_own_rows(tmp_path):

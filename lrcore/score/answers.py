@@ -1,0 +1,70 @@
+"""From margins to what users are given: labels, no answer, or the likeliest few."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.errors import UsageError
+from lrcore.core.task import SeveralLabels, Task, best_columns
+from lrcore.core.types import Codes, Floats, Label, Offsets
+from lrcore.model.model import Model
+from lrcore.score.batch import map_margins
+from lrcore.score.scorer import Scorer
+
+__all__ = ["best_classes", "checked_min_probability", "checked_top", "labels", "top_labels"]
+
+
+def labels(
+    model: Model, scorer: Scorer, X: Any, threads: int | None
+) -> NDArray[Any] | list[list[Label]]:
+    """Return each row's label or None; with several labels a row, a list of them."""
+    task = model.task
+
+    def answer(margins: Floats) -> Codes:
+        return task.answer(task.probabilities(margins), model.threshold, model.min_probability)
+
+    if isinstance(task, SeveralLabels):
+        parts = map_margins(lambda each: _lists(task, answer(each)), model, scorer, X, threads)
+        return [row for part in parts for row in part]
+    # DECLINED, as an index, is the last.
+    names = np.array([*task.classes, None]) if model.min_probability else np.array(task.classes)
+    return names[np.concatenate(map_margins(answer, model, scorer, X, threads))]
+
+
+def top_labels(
+    model: Model, scorer: Scorer, X: Any, count: int, threads: int | None
+) -> tuple[NDArray[Any], Floats]:
+    """Return each row's likeliest labels and their probabilities, best first."""
+    best = partial(best_classes, model.task, count=checked_top(model.task, count))
+    codes, chances = zip(*map_margins(best, model, scorer, X, threads), strict=True)
+    return np.array(model.classes)[np.concatenate(codes)], np.concatenate(chances)
+
+
+def best_classes(task: Task, margins: Floats, count: int) -> tuple[Offsets, Floats]:
+    """Return the codes and the probabilities of each row's likeliest classes, best first."""
+    # Margins still tell apart the classes whose probabilities round to 0 or 1.
+    codes = best_columns(task.class_margins(margins), count)
+    return codes, np.take_along_axis(task.class_probabilities(margins), codes, axis=1)
+
+
+def checked_top(task: Task, count: int) -> int:
+    """Return how many labels to give each row: `count`, or all if the model has fewer."""
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise UsageError(f"the number of top labels must be a whole number from 1, not {count!r}")
+    return min(int(count), len(task.classes))
+
+
+def checked_min_probability(least: float) -> float:
+    if not isinstance(least, int | float | np.number) or not 0 <= least <= 1:
+        raise UsageError(f"--min-probability must be from 0 to 1, not {least!r}")
+    return float(least)
+
+
+def _lists(task: Task, marked: Codes) -> list[list[Label]]:
+    rows, codes = np.nonzero(marked)
+    names = [task.classes[code] for code in codes.tolist()]
+    offsets = np.searchsorted(rows, np.arange(len(marked) + 1)).tolist()
+    return [names[start:end] for start, end in pairwise(offsets)]

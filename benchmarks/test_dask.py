@@ -17,7 +17,6 @@ from benchmarks import files
 from benchmarks.harness.cache import cached_file
 from benchmarks.harness.timing import Side
 from benchmarks.workloads import workload
-from lrcore.dask.dataset import matrix_bytes
 
 SECTION = "Dask"
 
@@ -113,5 +112,5 @@ def test_training(race, record, name):
         ours, others = race(Side(fit), {"local": Side(lambda: local.fit(local_data))})
     passes = f"{local.report.passes} passes, to the cluster's {spread.report.passes}"
     record(f"two workers fit {name}", ours, f"two threads ({passes})", others["local"], None)
-    matrix = matrix_bytes(local_data.matrix)
+    matrix = local_data.matrix.nbytes
     record(f"network bytes a pass, {name}", min(traffic), "the matrix", matrix, None, "bytes")

@@ -41,6 +41,7 @@ _MOVED = {
     "evaluate.sweep": dict.fromkeys(["OperatingPoint", "Sweep"], "metrics.sweep"),
     "train.model": {"Model": "model.model"},
     "train.problem": {"FitReport": "core.fit_report"},
+    "train.settings": {"Settings": "model.settings"},
     "validation": dict.fromkeys(["CrossValidation", "Fold"], "api.validation"),
     "views": dict.fromkeys(["ByName", "Explanation"], "model.views"),
 }

@@ -23,9 +23,10 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 from lrcore.io.dataset import checked_row_weights
+from lrcore.model.settings import ClassWeight, Settings
 from lrcore.solvers.problem import Problem
 from lrcore.solvers.solve import solve
-from lrcore.train.settings import ClassWeight, Settings
+from lrcore.train.fitting import solver_options
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
 
 __all__ = ["LogisticRegression", "TextVectorizer"]
@@ -77,7 +78,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         matrix = Matrix.checked(csr.indptr, csr.indices, csr.data, csr.shape[1])
         row_weights = self._row_weights(y, codes, sample_weight)
         problem = Problem((1 - self.l1_ratio) / self.C, self.l1_ratio / self.C, row_weights)
-        options = settings.solver_options(self.threads)
+        options = solver_options(settings, self.threads)
         if csr.nnz <= _TINY_ENTRIES and problem.penalty:
             options = replace(options, tol=min(self.tol, _ROUNDING_TOL))
         task = one_label_task(range(len(self.classes_)))

@@ -13,9 +13,9 @@ from lrcore.features.text import require_same_features
 from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
+from lrcore.model.settings import Settings
 from lrcore.model.weights import DenseWeights
 from lrcore.solvers.objective import loss_and_gradient, penalty_cost
-from lrcore.train.settings import Settings
 
 __all__ = ["CostAndGradient", "cost_and_gradient"]
 
@@ -36,7 +36,10 @@ def cost_and_gradient(
     require_same_features(model.features, data.features)
     model = _covering(model, data.vocabulary)
     codes = _codes_of(model, data)
-    row_weights = settings.row_weights(codes, model.classes, data.row_weights)
+    row_weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
+    if settings.class_weight is not None:
+        factors = settings.class_factors(model.classes, model.task.totals(codes, row_weights))
+        row_weights = row_weights * factors[codes]
     matrix = aligned(model, data.matrix, data.vocabulary)
     weights = model.weights.dense()
     cost, gradient, bias_gradient = loss_and_gradient(

@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
 
-from lrcore.api.cost import CostAndGradient, cost_and_gradient
 from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import FitReport, warn_of_stops
 from lrcore.core.threads import thread_count
@@ -17,16 +16,21 @@ from lrcore.features.text import TextFeatures
 from lrcore.io.dataset import Dataset
 from lrcore.io.formats.choose import Paths
 from lrcore.io.memory import as_dataset
-from lrcore.metrics.folds import assign_folds
-from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.model import views
 from lrcore.model.file import load_model, save_model
 from lrcore.model.model import Model
+from lrcore.model.settings import ClassWeight, Penalty, Settings
 from lrcore.model.weights import DenseWeights
 from lrcore.score import answers, batch, stream
 from lrcore.score.scorer import Scorer
-from lrcore.train.search import Trainer
-from lrcore.train.settings import ClassWeight, Penalty, Settings
+
+if TYPE_CHECKING:
+    from lrcore.api.cost import CostAndGradient
+    from lrcore.metrics.folds import FoldChoice
+    from lrcore.metrics.penalty_curve import PenaltyCurve
+    from lrcore.metrics.scores import Metrics
+    from lrcore.train.rows import Folding
+    from lrcore.train.trainer import Trainer
 
 __all__ = ["LogisticRegression", "load"]
 
@@ -53,6 +57,8 @@ class LogisticRegression:
         threshold: Predict positive when `p > threshold`; by default 0.5. "f1" chooses the best.
         min_precision: Choose the threshold of the best recall at this precision.
         min_recall: Choose the threshold of the best precision at this recall.
+        min_accuracy: Decline to answer the least sure rows, so that the rest are right this
+            often. `predict` gives None for a declined row.
         features: How `fit` turns raw texts into features.
         init: A fitted model to continue from.
         threads: By default, every core. The results do not depend on it.
@@ -74,25 +80,12 @@ class LogisticRegression:
         threshold: float | Literal["f1"] | None = None,
         min_precision: float | None = None,
         min_recall: float | None = None,
+        min_accuracy: float | None = None,
         features: TextFeatures | None = None,
         init: "LogisticRegression | None" = None,
         threads: int | None = None,
     ):
-        self._settings = Settings(
-            penalty=penalty,
-            solver=solver,
-            rate=rate,
-            tol=tol,
-            max_passes=max_passes,
-            l1=l1,
-            class_weight=class_weight,
-            bias=bias,
-            min_count=min_count,
-            weighting=weighting,
-            threshold=threshold,
-            min_precision=min_precision,
-            min_recall=min_recall,
-        )
+        self._settings = Settings.among(locals())
         if init is not None and not isinstance(init, LogisticRegression):
             raise UsageError("init must be a fitted model, such as lrcore.load(path) returns")
         thread_count(threads)
@@ -101,6 +94,7 @@ class LogisticRegression:
         self._threads = threads
         self._fitted: Model | None = None
         self._penalty_curve: PenaltyCurve | None = None
+        self._held_out: Metrics | None = None
 
     def fit(
         self,
@@ -108,7 +102,7 @@ class LogisticRegression:
         y: Iterable[Label] | None = None,
         *,
         weight: ArrayLike | None = None,
-        folds: int = 5,
+        folds: "FoldChoice" = 5,
         shuffle: bool | None = None,
         stratify: bool | None = None,
         seed: int = 0,
@@ -117,21 +111,9 @@ class LogisticRegression:
 
         The fold arguments matter only when a penalty or a threshold has to be chosen.
         """
-        trainer = self._trainer(X, y, weight)
-        data, settings = trainer.data, trainer.settings
-        search = None
-        if settings.searches_penalty or settings.searches_threshold:
-            split = assign_folds(data.task, data.codes, folds, shuffle, stratify, seed)
-            search = trainer.fit_folds(split)
-        threshold = trainer.threshold(search)
-        fit = trainer.fit(search)
-        warn_of_stops([fit.report])
-        self._adopt(trainer.model(fit, threshold))
-        if len(data.vocabulary) and not len(self.weights):
-            advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
-            warnings.warn(advice, DataWarning, stacklevel=2)
-        self._penalty_curve = search.penalty_curve if search else None
-        return self
+        from lrcore.train.rows import Folding
+
+        return self._train(self._trainer(X, y, weight), Folding(folds, shuffle, stratify, seed))
 
     # What a fit found
 
@@ -157,7 +139,7 @@ class LogisticRegression:
 
     @threshold.setter
     def threshold(self, threshold: float) -> None:
-        Settings(threshold=float(threshold)).require_classes(len(self.classes))
+        Settings(threshold=float(threshold)).require_task(self._model.task)
         self._fitted = replace(self._model, threshold=float(threshold))
 
     @property
@@ -175,7 +157,7 @@ class LogisticRegression:
         return float(self._model.settings.get("penalty", 1.0))
 
     @property
-    def penalty_curve(self) -> PenaltyCurve | None:
+    def penalty_curve(self) -> "PenaltyCurve | None":
         """The scores of the penalties that `fit` tried, if it tried several."""
         return self._penalty_curve
 
@@ -320,14 +302,30 @@ class LogisticRegression:
     def _adopt(self, model: Model) -> None:
         self._fitted, self._scorer = model, Scorer(model)
 
-    def _trainer(self, X: Any, y: Iterable[Label] | None, weight: ArrayLike | None) -> Trainer:
-        data = as_dataset(X, y, self._features, weight)
-        return Trainer(data, self._settings, self._init, self._threads)
+    def _trainer(self, X: Any, y: Iterable[Label] | None, weight: ArrayLike | None) -> "Trainer":
+        # Training is imported on first use, so that scoring a saved model starts quickly.
+        from lrcore.train.rows import Rows
+        from lrcore.train.trainer import Trainer
+
+        rows = Rows.of(as_dataset(X, y, self._features, weight))
+        return Trainer(rows, self._settings, self._init, self._threads)
+
+    def _train(self, trainer: "Trainer", folding: "Folding") -> "LogisticRegression":
+        model, self._penalty_curve, self._held_out = trainer.train(folding)
+        self._adopt(model)
+        assert model.report is not None
+        warn_of_stops([model.report])
+        if len(trainer.rows.header.vocabulary) and not len(model.vocabulary):
+            advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
+            warnings.warn(advice, DataWarning, stacklevel=3)
+        return self
 
     def _margins(self, X: Any) -> Floats:
         return batch.margins(self._model, self._scorer, X, thread_count(self._threads))
 
-    def _objective(self, data: Dataset) -> CostAndGradient:
+    def _objective(self, data: Dataset) -> "CostAndGradient":
+        from lrcore.api.cost import cost_and_gradient
+
         data = as_dataset(data, None, None, None)
         threads = thread_count(self._threads)
         return cost_and_gradient(self._model, self._settings, self.penalty, data, threads)

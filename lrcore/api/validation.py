@@ -1,8 +1,10 @@
 """Cross-validation."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,26 +12,29 @@ from numpy.typing import ArrayLike
 
 from lrcore import pure
 from lrcore.api.estimator import LogisticRegression
-from lrcore.api.pure_backend import TwinTrainer
+from lrcore.api.pure_backend import PureTrainer
 from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import warn_of_stops
-from lrcore.core.types import Label, PathLike
+from lrcore.core.shards import Shard
+from lrcore.core.task import DECLINED, Task
+from lrcore.core.types import Label, Mask, Offsets, PathLike
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
-from lrcore.metrics.folds import assign_folds
+from lrcore.metrics.folds import FoldChoice, Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import measure, warn_of_unpredicted
+from lrcore.metrics.scores import Tally, areas, measure, tally, warn_of_unpredicted
 from lrcore.metrics.sweep import Sweep, class_sweeps
 from lrcore.report import plots
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
-from lrcore.train.search import FoldFits, Trainer
-from lrcore.train.settings import Settings
+from lrcore.train.learner import Margins
+from lrcore.train.rows import Folding, runs
+from lrcore.train.trainer import Decision, FoldFits, Trainer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["CrossValidation", "Fold", "cross_validate", "tuning_notes"]
+__all__ = ["CrossValidation", "Fold", "cross_validate", "validate"]
 
 
 class Fold(FoldResult):
@@ -81,78 +86,108 @@ def cross_validate(
     y: Iterable[Label] | None = None,
     *,
     weight: ArrayLike | None = None,
-    folds: int = 5,
+    folds: FoldChoice = 5,
     shuffle: bool | None = None,
     stratify: bool | None = None,
     seed: int = 0,
 ) -> CrossValidation:
     """Fit a copy of `model` on all but each fold, and score it on that fold.
 
-    `X`, `y` and `weight` are as for `fit`. The folds are contiguous, unless the labels come in
-    runs or `shuffle` or `stratify` asks otherwise.
+    `X`, `y` and `weight` are as for `fit`. The folds are contiguous, unless the rows are sorted by
+    label, or `shuffle` or `stratify` asks otherwise.
     """
     trainer: Trainer
     if isinstance(model, pure.LogisticRegression):
-        trainer = TwinTrainer(model, X)
+        trainer = PureTrainer(model, X)
     else:
         trainer = model._trainer(X, y, weight)
-    data = trainer.data
-    split = assign_folds(data.task, data.codes, folds, shuffle, stratify, seed)
-    found = trainer.fit_folds(split)
-    warn_of_stops([fit.report for fit in found.fits])
-
-    results = tuple(_fold(trainer, found, index) for index in range(split.count))
-    warn_of_unpredicted(*(fold.metrics for fold in results))
-    predicted = np.empty_like(data.codes)
-    for fold in results:
-        predicted[fold.rows] = data.task.decide(found.probabilities[fold.rows], fold.threshold)
+    found, summary = validate(trainer, Folding(folds, shuffle, stratify, seed))
+    truth, probabilities = found.everything
+    predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)
+    for fold in summary["folds"]:
+        decision = fold.threshold, fold.min_probability
+        predicted[fold.rows] = trainer.rows.task.answer(probabilities[fold.rows], *decision)
     return CrossValidation(
-        task=data.task,
-        folds=results,
-        description=split.description,
-        penalty_curve=found.penalty_curve,
-        notes=tuning_notes(trainer.settings, found.penalty_curve) + _init_notes(trainer),
-        truth=data.codes,
+        **summary,
+        truth=truth,
         predicted=predicted,
-        probabilities=found.probabilities,
-        _data=data,
+        probabilities=probabilities,
+        _data=trainer.rows.header,
     )
+
+
+def validate(trainer: Trainer, folding: Folding) -> tuple[FoldFits, dict[str, Any]]:
+    """Fit and measure the folds, wherever the rows are. Return also the fields of a FoldSummary."""
+    found = trainer.fit_folds(trainer.rows.split(folding))
+    warn_of_stops([fit.report for fit in found.fits])
+    folds = tuple(_fold(trainer, found, index) for index in range(found.split.count))
+    warn_of_unpredicted(*(fold.metrics for fold in folds))
+    return found, {
+        "task": trainer.rows.task,
+        "folds": folds,
+        "description": found.split.description,
+        "penalty_curve": found.penalty_curve,
+        "notes": tuple(_cautions(trainer, found.penalty_curve)),
+    }
 
 
 def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
-    data, fit, rows = trainer.data, found.fits[index], found.held_out[index]
-    training = np.delete(np.arange(len(data)), rows)
-    threshold = trainer.threshold(found, training)
-    chances = data.task.probabilities(fit.margins)
-    predicted = data.task.decide(chances, threshold)
-    held_out_metrics, train_metrics = (
-        measure(data.task, data.codes[part], predicted[part], chances[part])
-        for part in (rows, training)
-    )
+    rows, fit = trainer.rows, found.fits[index]
+    decision = trainer.decision(found.unseen(index) if trainer.settings.chooses_decision else None)
+    margins = rows.shards.share(fit.margins)
+
+    def tallied(side: Callable[[Folds, int], Mask]) -> Tally:
+        marked = found.split.folds.map(side, index)
+        return rows.shards.map(_tally, marked, margins, decision, rows.task).sum()
+
+    def training_areas() -> tuple[float, float]:
+        shard, folds = rows.shards.only, found.split.folds.only
+        if shard is None or folds is None:
+            return math.nan, math.nan
+        own = np.flatnonzero(folds.training(index))
+        return areas(rows.task, shard.codes[own], rows.task.probabilities(fit.margins(shard, own)))
+
+    if rows.can_gather:
+        held_out = np.flatnonzero(found.held_out(index))
+        truth, chances = (part[held_out] for part in found.everything)
+        metrics = measure(rows.task, truth, rows.task.answer(chances, *decision), chances)
+    else:
+        held_out, metrics = np.empty(0, np.int64), tallied(Folds.held_out).metrics()
     return Fold(
-        rows=rows,
-        metrics=held_out_metrics,
-        train_metrics=train_metrics,
+        rows=held_out,
+        metrics=metrics,
+        train_metrics=tallied(Folds.training).metrics(_Later(training_areas)),
         report=fit.report,
         penalty=fit.penalty,
-        threshold=threshold,
-        model=partial(trainer.model, fit, threshold),
+        **decision._asdict(),
+        model=partial(trainer.model, fit, decision),
     )
 
 
-def _init_notes(trainer: Trainer) -> tuple[str, ...]:
-    caution = "If the model continued from was trained on these rows, the figures are too good."
-    return (caution,) if trainer.continues else ()
+def _tally(shard: Shard, marked: Mask, margins: Margins, decision: Decision, task: Task) -> Tally:
+    def tally_of(rows: Offsets) -> Tally:
+        chances = task.probabilities(margins(shard, rows))
+        return tally(task, shard.codes[rows], task.answer(chances, *decision), chances)
+
+    rows = np.flatnonzero(marked)
+    return reduce(add, (tally_of(rows[run]) for run in runs(len(rows), task)))
 
 
-def tuning_notes(settings: Settings, curve: PenaltyCurve | None) -> tuple[str, ...]:
+class _Later(partial[tuple[float, float]]):
+    """A call that waits until it is needed. A pickle holds its result, not the data it needs."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (tuple, self())
+
+
+def _cautions(trainer: Trainer, curve: PenaltyCurve | None) -> Iterator[str]:
     """Say where a figure rests on rows that also chose a setting."""
-    notes = []
     if curve is not None:
-        notes.append(
+        yield (
             f"Penalty {curve.best:g} was chosen on these same held-out rows, "
             "so the figures may be a little optimistic."
         )
-    if settings.searches_threshold:
-        notes.append("Each fold's threshold was chosen on the other folds' out-of-fold scores.")
-    return tuple(notes)
+    if trainer.settings.chooses_decision:
+        yield "Each fold's threshold was chosen on the other folds' out-of-fold scores."
+    if trainer.continues:
+        yield "If the model continued from was trained on these rows, the figures are too good."

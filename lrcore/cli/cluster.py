@@ -66,7 +66,7 @@ def score_file(
 
 def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> "Dataset":
     from lrcore.dask import read
-    from lrcore.dask.tuning import require_supported
+    from lrcore.dask.validation import require_supported
 
     require_supported(model)
     data = read(*paths, **keywords)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from lrcore.io.formats.choose import FORMATS
-from lrcore.train.fitting import WEIGHTINGS
+from lrcore.model.settings import WEIGHTINGS
 
 __all__ = [
     "ENCODING",
@@ -187,6 +187,12 @@ TRAINING = Group(
         type=float,
         metavar="X",
         help="Choose the threshold of the best precision at this recall.",
+    ),
+    option(
+        "--min-accuracy",
+        type=float,
+        metavar="X",
+        help="Answer NA for the least sure rows, so that the rest are right this often.",
     ),
     option("--init", metavar="MODEL", help="Continue from a saved model."),
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from lrcore import pure
 from lrcore.api.estimator import LogisticRegression, load
-from lrcore.api.pure_backend import fit_twin
+from lrcore.api.pure_backend import PureTrainer
 from lrcore.api.validation import cross_validate
 from lrcore.cli import cluster
 from lrcore.cli.inputs import check_output, read_arguments
@@ -34,6 +34,7 @@ from lrcore.metrics.scores import metrics_tables
 from lrcore.metrics.sweep import class_sweeps, sweep_table
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
+from lrcore.train.rows import Folding
 
 __all__ = ["cv", "train"]
 
@@ -121,7 +122,9 @@ def train(output: str, **values: Any) -> None:
     if values["scheduler"]:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)
     elif isinstance(model, pure.LogisticRegression):
-        fitted = LogisticRegression._of(fit_twin(model, _read(model, paths, keywords)))
+        fitted = LogisticRegression()._train(
+            PureTrainer(model, _read(model, paths, keywords)), Folding()
+        )
     else:
         fitted = model.fit(_read(model, paths, keywords), **folds)
     fitted.save(output)

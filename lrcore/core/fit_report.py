@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from lrcore.core.errors import ConvergenceWarning
 
-__all__ = ["FitReport", "StopReason", "warn_of_stops"]
+__all__ = ["FitReport", "StopReason", "summed_report", "warn_of_stops"]
 
 StopReason = Literal["tol", "max_passes", "stalled", "unbounded", "rate"]
 
@@ -39,6 +39,18 @@ class FitReport:
     cost: float
     bound: float | None
     reason: StopReason
+
+
+def summed_report(reports: Sequence[FitReport]) -> FitReport:
+    """Report the fits of several labels as one.
+
+    Costs and gaps add up. The slowest label gives the passes, and any early stop the reason.
+    """
+    cost = sum(report.cost for report in reports)
+    gaps = [report.bound * report.cost for report in reports if report.bound is not None]
+    bound = None if len(gaps) < len(reports) else sum(gaps) / cost if cost else 0.0
+    slowest = max(reports, key=lambda report: (report.reason != "tol", report.passes))
+    return replace(slowest, cost=cost, bound=bound)
 
 
 def warn_of_stops(reports: Sequence[FitReport]) -> None:

@@ -56,6 +56,11 @@ class Matrix:
     def n_rows(self) -> int:
         return len(self.indptr) - 1
 
+    @property
+    def nbytes(self) -> int:
+        arrays = (self.indptr, self.indices, self.values)
+        return sum(array.nbytes for array in arrays if array is not None)
+
     @classmethod
     def checked(
         cls, indptr: ArrayLike, indices: ArrayLike, values: ArrayLike | None, n_features: int

@@ -77,6 +77,19 @@ class Task(ABC):
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         """Return the predictions, in the form that the truth has."""
 
+    def likeliest(self, margins: Floats) -> Codes:
+        """Return what `decide` would at the threshold 0.5, without making the probabilities."""
+        return self.decide(margins, 0.0)
+
+    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
+        """Mark the rows whose prediction is wholly right."""
+        right: Mask = truth == predicted
+        return right
+
+    def totals(self, truth: Codes, row_weights: Floats) -> Floats:
+        """Return the summed weight of each class's rows."""
+        return np.bincount(truth, row_weights, len(self.classes)).astype(np.float64)
+
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to these outcomes."""
         return probabilities[np.arange(len(codes)), codes]
@@ -163,6 +176,14 @@ class SeveralLabels(Task):
 
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return probabilities > np.asarray(threshold)
+
+    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
+        right: Mask = (truth == predicted).all(axis=1)
+        return right
+
+    def totals(self, truth: Codes, row_weights: Floats) -> Floats:
+        rows, labels = truth.nonzero()
+        return super().totals(labels, row_weights[rows])
 
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to each label's being there, or not."""

@@ -9,16 +9,15 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import pairwise
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
-import numpy as np
 from dask import config
 from dask.utils import funcname
 from distributed import Future, get_client, wait
 
 from lrcore.core.errors import UsageError
+from lrcore.core.shards import Shards
 
 __all__ = [
     "Parts",
@@ -32,6 +31,7 @@ __all__ = [
 ]
 
 Value = TypeVar("Value")
+Result = TypeVar("Result")
 
 # A task of the tree holds this many vectors at once. Fewer would make the tree deeper and slower.
 _FAN_IN = 8
@@ -58,19 +58,23 @@ class Remote(Generic[Value]):
         value: Value = self.future.result()
         return value
 
-    def split(self, bounds: Sequence[int]) -> "Parts[Value]":
-        """Cut an array that follows all the rows into a part for each partition."""
-        slices = [slice(*ends) for ends in pairwise(bounds)]
-        return each(_copied_slice, self, Parts(slices))
-
 
 @dataclass(frozen=True)
-class Parts(Generic[Value]):
+class Parts(Shards[Value]):
     """A value for each partition, in order: futures, or small things that the client holds."""
 
     items: Sequence[Any]
 
-    def fetch(self) -> list[Value]:
+    def map(self, function: Callable[..., Result], *arguments: Any) -> "Parts[Result]":
+        return each(function, self, *arguments)
+
+    def share(self, value: object) -> Any:
+        return share(value, self)
+
+    def deal(self, values: Sequence[Result]) -> "Parts[Result]":
+        return Parts([share(value, self).future for value in values])
+
+    def gather(self) -> list[Value]:
         """Return the values, or raise the error of the first partition that has one."""
         for future in self.items:
             if future.exception() is not None:
@@ -78,17 +82,13 @@ class Parts(Generic[Value]):
         values: list[Value] = self.items[0].client.gather(list(self.items))
         return values
 
-    def total(self, add: Callable[[Value, Value], Value] = operator.add) -> Value:
+    def sum(self, add: Callable[[Value, Value], Value] = operator.add) -> Value:
         """Add the values in a tree, whose shape depends only on how many they are."""
         level = list(self.items)
         while len(level) > 1:
             groups = (level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN))
             level = [run(_added, add, *map(Remote, group)).future for group in groups]
         return Remote[Value](level[0]).fetch()
-
-    def joined(self) -> Remote[Value]:
-        """Put arrays end to end on one worker."""
-        return run(_concatenated, *map(Remote, self.items))
 
 
 def run(function: Callable[..., Value], *arguments: Any, urgent: bool = False) -> Remote[Value]:
@@ -177,11 +177,3 @@ def _shared(value: Value) -> Value:
 
 def _added(add: Callable[[Value, Value], Value], *values: Value) -> Value:
     return reduce(add, values)
-
-
-def _concatenated(*arrays: Any) -> Any:
-    return np.concatenate(arrays)
-
-
-def _copied_slice(array: Any, rows: slice) -> Any:
-    return array[rows].copy()

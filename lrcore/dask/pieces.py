@@ -11,10 +11,11 @@ import numpy as np
 from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.notes import Note, note
+from lrcore.core.shards import Shard
 from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats, Ids, Label, Mask
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.dask.dataset import Dataset, Partition, matrix_bytes
+from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, each, run, share
 from lrcore.features.text import TextFeatures
 from lrcore.io import dataset
@@ -87,7 +88,7 @@ class Piece:
         return cls(matrix, rows.vocabulary, codes, weights, outline)
 
     def __sizeof__(self) -> int:
-        return matrix_bytes(self.matrix) + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
+        return self.matrix.nbytes + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
 
 
 Reading = Callable[[TextFeatures | None], Remote[Piece]]
@@ -104,7 +105,7 @@ def assemble(
     """Read the inputs, and give them the columns and classes that reading them in turn would."""
     pieces, outlines = _read_alike(readings, features)
     found, counts, codes = _merge_labels(outlines, positive, classes, from_file)
-    vocabulary = each(attrgetter("vocabulary"), pieces).total(_extended)
+    vocabulary = each(attrgetter("vocabulary"), pieces).sum(_extended)
 
     shared = share(vocabulary, pieces)
     groups = _groups(outlines, len(vocabulary))
@@ -160,7 +161,7 @@ def _read_alike(
 
 
 def _outlines(pieces: Sequence[Remote[Piece]]) -> list[_Outline]:
-    return each(attrgetter("outline"), Parts([piece.future for piece in pieces])).fetch()
+    return each(attrgetter("outline"), Parts([piece.future for piece in pieces])).gather()
 
 
 def _merge_labels(
@@ -220,7 +221,7 @@ def _groups(outlines: Sequence[_Outline], n_features: int) -> list[slice]:
 
 def _partition(
     vocabulary: Vocabulary, outlines: Sequence[_Outline], codes: Sequence[Ids], *pieces: Piece
-) -> Partition:
+) -> Shard:
     """Join pieces, under the columns and the class codes of the whole."""
     for piece, outline in zip(pieces, outlines, strict=True):
         # This task runs again after a worker's death, on pieces that were read again.
@@ -235,7 +236,7 @@ def _partition(
             [np.ones(len(m.indices)) if m.values is None else m.values for m in matrices]
         )
     indptr = offsets(np.concatenate([np.diff(matrix.indptr) for matrix in matrices]))
-    return Partition(
+    return Shard(
         Matrix(indptr, np.concatenate(columns), values, len(vocabulary)),
         np.concatenate([own[p.spelling_of_row] for own, p in zip(codes, pieces, strict=True)]),
         np.concatenate([piece.row_weights for piece in pieces]),

@@ -3,18 +3,21 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
 from lrcore.core.files import atomic_folder
-from lrcore.core.types import Floats, Ids, PathLike
-from lrcore.dask.dataset import Partition
+from lrcore.core.shards import Shard
+from lrcore.core.types import Floats, PathLike
 from lrcore.dask.download import Output, in_order
-from lrcore.dask.graph import Parts, Remote, cluster_threads, run
+from lrcore.dask.graph import Remote, cluster_threads, run
 from lrcore.io.prediction_table import PredictionTable, open_table
 from lrcore.io.predictions import results_rows, results_table
+from lrcore.metrics.folds import Folds
 from lrcore.report.folder import warn_of_leftovers, write_summary
 from lrcore.report.records import FoldSummary
+from lrcore.train.trainer import Decision, FoldFits
 
 __all__ = ["write_results"]
 
@@ -23,26 +26,21 @@ _ROWS_AT_ONCE = 1 << 14
 _RESULT_FILE = r"(model|predict|train|test)\d+\.\w+|sweep\.csv|report\.html|\w+\.png"
 
 
-def write_results(
-    result: FoldSummary,
-    directory: PathLike,
-    partitions: Parts[Partition],
-    of_row: Parts[Ids],
-    probabilities: Parts[Floats],
-) -> None:
+def write_results(result: FoldSummary, directory: PathLike, found: FoldFits) -> None:
     """Write the models and the metrics, and stream the predictions from the workers."""
     table = results_table(result.task)
-    thresholds = [fold.threshold for fold in result.folds]
+    decisions = [Decision(fold.threshold, fold.min_probability) for fold in result.folds]
+    parts: Any = found.rows.shards, found.split.folds, found.probabilities
     outputs = (
-        run(_predictions, table, thresholds, *map(Remote, futures))
-        for futures in zip(partitions.items, of_row.items, probabilities.items, strict=True)
+        run(_predictions, table, decisions, *map(Remote, futures))
+        for futures in zip(*(part.items for part in parts), strict=True)
     )
-    names = [*(f"predict{index}.txt" for index in range(len(thresholds))), "predict.txt"]
+    names = [*(f"predict{index}.txt" for index in range(len(decisions))), "predict.txt"]
     with atomic_folder(directory) as folder, ExitStack() as files:
         write_summary(result, folder)
         written = {*names, *os.listdir(folder)}
         writers = [files.enter_context(open_table(folder / name, table)) for name in names]
-        for download in in_order(outputs, cluster_threads(partitions)):
+        for download in in_order(outputs, cluster_threads(parts[0])):
             for piece in download.pieces():
                 for write, rows in zip(writers, piece, strict=True):
                     write(rows)
@@ -51,20 +49,21 @@ def write_results(
 
 def _predictions(
     table: PredictionTable,
-    thresholds: Sequence[float],
-    partition: Partition,
-    of_row: Ids,
+    decisions: Sequence[Decision],
+    partition: Shard,
+    folds: Folds,
     chances: Floats,
 ) -> Output[None]:
     """Give pieces that each hold some rows for each fold's file, and then for that of all."""
-    predicted = np.empty_like(of_row)
-    for fold, threshold in enumerate(thresholds):
-        predicted[of_row == fold] = table.task.decide(chances[of_row == fold], threshold)
+    of_row = folds.of_row
+    predicted = np.zeros_like(partition.codes)
+    for fold, decision in enumerate(decisions):
+        predicted[of_row == fold] = table.task.answer(chances[of_row == fold], *decision)
 
     def pieces() -> Iterator[list[bytes]]:
         for first in range(0, len(of_row), _ROWS_AT_ONCE):
-            block = np.arange(first, min(first + _ROWS_AT_ONCE, len(of_row)))
-            by_file = [*(block[of_row[block] == fold] for fold in range(len(thresholds))), block]
+            block = first + np.flatnonzero(of_row[first : first + _ROWS_AT_ONCE] >= 0)
+            by_file = [*(block[of_row[block] == fold] for fold in range(len(decisions))), block]
             yield [
                 results_rows(table, partition.codes[rows], predicted[rows], chances[rows])
                 for rows in by_file

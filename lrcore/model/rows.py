@@ -9,7 +9,7 @@ from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 
-__all__ = ["aligned", "shares"]
+__all__ = ["aligned", "shares", "unit_rows"]
 
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
@@ -18,9 +18,12 @@ def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
         matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
     if model.presence:
         matrix = matrix.presence()
-    if model.norm_scale is None:
-        return matrix
-    norms = matrix.row_norms(model.norm_scale)
+    return matrix if model.norm_scale is None else unit_rows(matrix, model.norm_scale)
+
+
+def unit_rows(matrix: Matrix, norm_scale: Floats) -> Matrix:
+    """Divide each row by the length that it would have with its columns scaled."""
+    norms = matrix.row_norms(norm_scale)
     divisors = np.repeat(np.where(norms > 0, norms, 1.0), np.diff(matrix.indptr))
     return replace(matrix, values=(1.0 if matrix.values is None else matrix.values) / divisors)
 

@@ -27,6 +27,8 @@ class FoldResult:
     `metrics` are those of the held-out rows, `train_metrics` those of the others.
     """
 
+    min_probability = 0.0
+
     def __init__(
         self,
         *,
@@ -36,6 +38,7 @@ class FoldResult:
         report: FitReport,
         penalty: float,
         threshold: Threshold,
+        min_probability: float = 0.0,
         model: Callable[[], Model],
     ):
         self.rows = rows
@@ -44,6 +47,7 @@ class FoldResult:
         self.report = report
         self.penalty = penalty
         self.threshold = threshold
+        self.min_probability = min_probability
         self._build_model = model
 
     @cached_property

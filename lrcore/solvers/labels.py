@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrcore.core.fit_report import FitReport
+from lrcore.core.fit_report import FitReport, summed_report
 from lrcore.core.matrix import Matrix, dense
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.solvers.primal import NEGLIGIBLE
@@ -59,13 +59,4 @@ def _joined(parts: Sequence[Solution]) -> Solution:
     def margins(rows: Offsets | None = None) -> Floats:
         return np.hstack([part.margins(rows) for part in parts])
 
-    return Solution(_summed([part.report for part in parts]), parameters, margins)
-
-
-def _summed(reports: Sequence[FitReport]) -> FitReport:
-    """Costs and gaps add up. The slowest label gives the passes, and any early stop the reason."""
-    cost = sum(report.cost for report in reports)
-    gaps = [report.bound * report.cost for report in reports if report.bound is not None]
-    bound = None if len(gaps) < len(reports) else sum(gaps) / cost if cost else 0.0
-    slowest = max(reports, key=lambda report: (report.reason != "tol", report.passes))
-    return replace(slowest, cost=cost, bound=bound)
+    return Solution(summed_report([part.report for part in parts]), parameters, margins)

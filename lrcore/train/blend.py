@@ -1,153 +1,123 @@
-"""The `blend` weighting: logistic regression and naive Bayes, mixed and calibrated.
+"""The default recipe for raw text: several learners, mixed and calibrated.
 
 Naive Bayes is the better model of short or few texts, and logistic regression of long or many.
-Both are linear in the same rows, the presence of features brought to unit length, so any mix of
-them is still one weight vector. The mix is fitted on inner folds of the training rows, which also
-makes the probabilities calibrated.
+The mix is fitted on inner folds of the training rows, which also makes the probabilities
+calibrated.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from functools import partial, reduce
+from itertools import accumulate
+from operator import add
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix
-from lrcore.core.task import one_label_task
-from lrcore.core.threads import Workers
+from lrcore.core.matrix import dense
+from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Ids, Mask, Offsets
-from lrcore.solvers.problem import Problem, Solution, SolverOptions
-from lrcore.solvers.solve import solve
-from lrcore.train.components import N_COMPONENTS, Bayes, base_margins, blended_parameters, mix_of
-from lrcore.train.mixing import Mix
-from lrcore.train.weighting import ColumnStatistics, Weighting
+from lrcore.solvers.problem import Parameters, SolverOptions
+from lrcore.train.learner import (
+    Components,
+    Learner,
+    Linear,
+    Margins,
+    Picked,
+    Training,
+    Unseen,
+)
+from lrcore.train.mixing import HeldOut, Mix, fit_mix
+from lrcore.train.regression import base_margins
 
-__all__ = ["BLEND_ROWS", "Blender", "inner_folds", "inner_options", "row_signatures"]
-
-BLEND_ROWS = Weighting(presence=True, unit_rows=True)
-"""The rows that a blend's weights multiply."""
+__all__ = ["blend"]
 
 _INNER_FOLDS = 5
-# The inner fits only settle the mix, so their tolerance is this much looser, up to a limit.
-_INNER_SLACK = 1000
-_LOOSEST_INNER_TOL = 1e-3
 # With fewer distinct rows than this, inner folds would mislead, and the prior stands.
 _FEWEST_ROWS = 20
 # Held-out rows, besides those of the largest class, that settle the mix's few numbers.
 _ENOUGH_ROWS = 4000
 
 
-@dataclass(frozen=True, eq=False)
-class _Trained:
-    """The components as trained on one set of rows, with a regression for each penalty."""
+def blend(
+    learners: Sequence[Learner],
+    training: Training,
+    penalties: Sequence[float],
+    options: SolverOptions,
+) -> list[Linear]:
+    """Fit the learners and their mix at each penalty. The first learner reports how it ended."""
+    rows = training.rows
+    rows.require_gathering("the weighting blend", "use the weighting nb or tfidf")
+    support = rows.shards.share(training.statistics.support)
+    signatures = rows.joined(rows.shards.map(_signatures, support))
+    truth, weights = rows.truth(), rows.joined(training.weights)
+    together = signatures if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
+    folds = _inner_folds(together, truth, weights > 0)
+    masks = [rows.cut(np.bincount(fold, minlength=len(rows)) > 0) for fold in folds]
+    trainings = [training, *map(training.without, masks)]
+    learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 
-    bayes: Bayes
-    base: Floats
-    regressions: list[Solution]
-    bayes_margins: Floats
+    held_out = np.concatenate([np.empty(0, np.int64), *folds])
+    truth, weights = truth[held_out], weights[held_out]
+    # Copies of a row are one piece of evidence, so the weights add up to the distinct rows.
+    evidence = weights * (len(np.unique(signatures[held_out])) / (weights.sum() or 1))
+    priors = [prior for learner in learners for prior in learner.priors]
+    bounds = list(accumulate(len(learner.priors) for learner in learners))[:-1]
+    base = base_margins(training.statistics.class_rows) * options.bias
 
-    def margins(self, regression: Solution) -> Floats:
-        """(n_rows, width, N_COMPONENTS): every component's margins."""
-        return np.dstack([regression.margins() - self.base, self.bayes_margins])
+    def score(parts: Sequence[Components], mask: Shards[Mask]) -> Floats:
+        margins = rows.shards.share([part.margins for part in parts])
+        return rows.joined(rows.shards.map(_held_out_components, margins, mask))
 
-    def blended(self, regression: Solution, mix: Mix) -> Solution:
-        bayes, base = self.bayes, self.base
-        margins = mix.of(self.margins(regression)) + mix.shifts + base
-        return Solution(
-            regression.report,
-            lambda: blended_parameters(*regression.parameters(), bayes, base, mix),
-            lambda rows=None: margins if rows is None else margins[rows],
+    def mixed(penalty: int) -> Linear:
+        whole, *inner = ([grid[i][penalty] for grid in learnt] for i in range(len(trainings)))
+        no_rows = np.empty((0, len(base), len(priors)))
+        components = np.concatenate([no_rows, *map(score, inner, masks)])
+        offsets = np.broadcast_to(base, components.shape[:2])
+        mix = fit_mix(HeldOut(components, offsets, truth, evidence), priors, options.bias)
+        assert whole[0].report is not None
+        return Linear(
+            partial(_mixed_margins, [part.margins for part in whole], mix, base),
+            partial(_mixed_parameters, whole, np.split(mix.amounts, bounds), mix.shifts + base),
+            whole[0].report,
+            Unseen(truth, rows.task.probabilities(mix.of(components) + mix.shifts + base)),
         )
 
-
-@dataclass(frozen=True, eq=False)
-class Blender:
-    """Fits blends on one matrix of ones, a blend for each penalty."""
-
-    presence: Matrix
-    words: Mask
-    """Marks the columns that are single words."""
-    codes: Ids
-    n_classes: int
-    penalties: Sequence[float]
-    keep: Callable[[ColumnStatistics], Mask]
-    """Chooses the features to use, given the statistics of the training rows."""
-    options: SolverOptions
-
-    def fit(self, row_weights: Floats | None, statistics: ColumnStatistics) -> list[Solution]:
-        """Return weights for `BLEND_ROWS`, given the training rows and their statistics."""
-        weights = np.ones(len(self.codes)) if row_weights is None else row_weights
-        signatures = row_signatures(self.presence, statistics)
-        folds = inner_folds(signatures, self.codes, weights > 0)
-        whole, components = self._train_all(weights, statistics, folds)
-        rows = np.concatenate([np.empty(0, np.int64), *folds])
-        held_out = (self.codes[rows], weights[rows], signatures[rows])
-        return [
-            whole.blended(regression, mix_of(margins, whole.base, *held_out, self.options.bias))
-            for regression, margins in zip(whole.regressions, components, strict=True)
-        ]
-
-    def _train_all(
-        self, weights: Floats, statistics: ColumnStatistics, folds: Sequence[Offsets]
-    ) -> tuple[_Trained, Floats]:
-        """Train on all the rows and, beside that, score each inner fold's rows without them."""
-        side_by_side = min(self.options.threads, 1 + len(folds))
-        options = replace(self.options, threads=self.options.threads // side_by_side)
-        tasks: list[Callable[[], Any]] = [partial(self._train, weights, statistics, options)]
-        tasks += [partial(self._score, weights, rows, inner_options(options)) for rows in folds]
-        with Workers(side_by_side) as workers:
-            whole, *scored = workers.map(lambda task: task(), tasks)
-        no_rows = np.empty((len(self.penalties), 0, len(whole.base), N_COMPONENTS))
-        return whole, np.concatenate([no_rows, *scored], axis=1)
-
-    def _score(self, weights: Floats, rows: Offsets, options: SolverOptions) -> Floats:
-        """Train without `rows`, and return their components' margins at each penalty."""
-        weights = weights.copy()
-        weights[rows] = 0
-        statistics = ColumnStatistics.of(self.presence, self.codes, self.n_classes, weights)
-        trained = self._train(weights, statistics, options)
-        return np.array([trained.margins(regression)[rows] for regression in trained.regressions])
-
-    def _train(
-        self, weights: Floats, statistics: ColumnStatistics, options: SolverOptions
-    ) -> _Trained:
-        kept = self.keep(statistics)
-        bayes = Bayes.of(statistics, kept, self.words)
-        # Lengths count the kept features, so a row with none is empty at any length.
-        lengths = np.maximum(self.presence.row_norms(kept.astype(np.float64)), 1)
-        values = bayes.scale[self.presence.indices]
-        values /= np.repeat(lengths, np.diff(self.presence.indptr))
-        problems = [Problem(penalty, row_weights=weights) for penalty in self.penalties]
-        matrix = replace(self.presence, values=values)
-        task = one_label_task(range(self.n_classes))
-        regressions = solve(matrix, self.codes, task, problems, options)
-        base = base_margins(statistics.class_rows) * options.bias
-        margins = bayes.margins(self.presence) / lengths[:, np.newaxis, np.newaxis]
-        return _Trained(bayes, base, regressions, margins)
+    return [mixed(penalty) for penalty in range(len(penalties))]
 
 
-def inner_options(options: SolverOptions) -> SolverOptions:
-    """Loosen the tolerance for the inner fits."""
-    loose = min(options.tol * _INNER_SLACK, _LOOSEST_INNER_TOL)
-    return replace(options, tol=max(options.tol, loose))
+def _held_out_components(shard: Shard, parts: Sequence[Margins], held_out: Mask) -> Floats:
+    return np.dstack([margins(shard, np.flatnonzero(held_out)) for margins in parts])
 
 
-def row_signatures(presence: Matrix, statistics: ColumnStatistics) -> Offsets:
+def _mixed_margins(
+    parts: Sequence[Margins], mix: Mix, base: Floats, shard: Shard, rows: Picked
+) -> Floats:
+    return mix.of(np.dstack([margins(shard, rows) for margins in parts])) + mix.shifts + base
+
+
+def _mixed_parameters(
+    parts: Sequence[Components], amounts: Sequence[Floats], shifts: Floats
+) -> Parameters:
+    found = [part.parameters(own) for part, own in zip(parts, amounts, strict=True)]
+    return reduce(add, (dense(w) for w, _ in found)), reduce(
+        add, (bias for _, bias in found), shifts
+    )
+
+
+def _signatures(shard: Shard, support: Floats) -> Offsets:
     """Hash each row by how common its features are in training.
 
     Equal rows get equal hashes, whatever the order of the rows and the columns, and whatever the
     held-out rows hold. The terms are small whole numbers, so that their sums are exact.
     """
-    bits = np.rint(statistics.support).view(np.uint64)
+    bits = np.rint(support).view(np.uint64)
     for _ in range(2):
         bits ^= bits >> np.uint64(32)
         bits *= np.uint64(0x9E3779B97F4A7C15)
     terms = (bits >> np.uint64(38)).astype(np.float64)
-    return presence.times(terms[:, np.newaxis])[:, 0].astype(np.int64)
+    return shard.matrix.times(terms[:, np.newaxis])[:, 0].astype(np.int64)
 
 
-def inner_folds(signatures: Offsets, codes: Ids, training: Mask) -> list[Offsets]:
+def _inner_folds(signatures: Offsets, codes: Ids, training: Mask) -> list[Offsets]:
     """Return the rows to hold out in turn, in as few folds as the mix needs.
 
     Copies of a row stay together, as they would if they were one row with a larger weight.

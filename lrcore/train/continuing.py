@@ -4,17 +4,19 @@ The features that the new training rows have start from their old weights and ar
 rows. The rows say nothing about the old model's other features, which keep their weights.
 """
 
-import logging
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.labels import find_class
+from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.task import TwoClasses
 from lrcore.core.types import Floats, Ids, Mask
 from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
-from lrcore.model.weights import DenseWeights
+from lrcore.model.weights import stacked
 from lrcore.train.weighting import Weighting
 
 __all__ = ["Continuation"]
@@ -38,9 +40,12 @@ class Continuation:
             )
         continuation = cls(_with_classes(old, data), old.vocabulary.locate(data.vocabulary))
         shared = int(continuation.known.sum())
-        logging.getLogger("lrcore").info(
-            f"continuing: {shared:,} of the model's features are refitted to the new rows alone, "
-            f"{len(old.vocabulary) - shared:,} that these rows lack keep their weights"
+        warnings.warn(
+            f"continuing refits {shared:,} of the model's {len(old.vocabulary):,} features to the "
+            "new rows alone, so what the earlier rows taught about them is forgotten; "
+            "to keep it, train on the old and the new rows together",
+            DataWarning,
+            stacklevel=2,
         )
         return continuation
 
@@ -49,12 +54,13 @@ class Continuation:
         """Mark the data's columns that the old model has."""
         return self.old_ids >= 0
 
-    def start(self, scale: Floats) -> tuple[Floats, Floats]:
-        """Return the old weights and bias, as they apply to columns multiplied by `scale`."""
-        weights = np.zeros((len(scale), self.old.task.width))
-        used = self.known & (scale != 0)
-        weights[used] = self.old.weights.of_features(self.old_ids[used]) / scale[used, np.newaxis]
-        return weights, self.old.bias
+    def start(self, kept: Mask) -> tuple[Matrix, Floats]:
+        """Return the old weights of the data's `kept` columns, and the old bias."""
+        used = self.known & kept
+        known = self.old.weights.take(self.old_ids[used]).matrix()
+        lengths = np.zeros(len(used), np.int64)
+        lengths[used] = np.diff(known.indptr)
+        return replace(known, indptr=offsets(lengths)), self.old.bias
 
     def merged(self, new: Model, refitted: Mask) -> Model:
         """Add to `new` the old features that are not among the data's `refitted` columns."""
@@ -65,9 +71,7 @@ class Continuation:
         # A copy, as the new model may share its vocabulary with the data.
         vocabulary = new.vocabulary.take(np.arange(len(new.vocabulary), dtype=np.int32))
         vocabulary.extend(old.vocabulary.take(carried))
-        weights = DenseWeights(
-            np.concatenate([new.weights.dense(), old.weights.of_features(carried)])
-        )
+        weights = stacked(new.weights, old.weights.take(carried))
         norm_scale = None
         if new.norm_scale is not None and old.norm_scale is not None:
             norm_scale = np.concatenate([new.norm_scale, old.norm_scale[carried]])
@@ -77,17 +81,13 @@ class Continuation:
 def _with_classes(old: Model, data: Dataset) -> Model:
     """Return the model with its weights and bias turned to the order of the data's classes."""
     order = [code for label in data.classes if (code := find_class(label, old.classes)) is not None]
-    if not len(order) == len(data.classes) == len(old.classes):
+    if old.task.name != data.task.name or not len(order) == len(data.classes) == len(old.classes):
         raise UsageError(
             f"the model to continue from has the classes {list(old.classes)}, but the data has "
             f"{list(data.classes)}; to change the classes, train a new model"
         )
-    if old.task.width > 1:
-        return replace(
-            old, weights=DenseWeights(old.weights.dense()[:, order]), bias=old.bias[order]
-        )
-    return (
-        old
-        if order == [0, 1]
-        else replace(old, weights=DenseWeights(-old.weights.dense()), bias=-old.bias)
-    )
+    if order == sorted(order):
+        return old
+    if isinstance(old.task, TwoClasses):
+        return replace(old, weights=old.weights.reordered([0], -1), bias=-old.bias)
+    return replace(old, weights=old.weights.reordered(order), bias=old.bias[order])

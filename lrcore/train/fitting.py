@@ -1,216 +1,176 @@
-"""From a Dataset to Models: weight the features, solve, and fold the weighting into the weights."""
+"""From Rows to Models: the recipe that each weighting names, and the fits that it gives."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
-from lrcore.core.threads import Workers
+from lrcore.core.shards import Shard, Shards
+from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
-from lrcore.io.dataset import Dataset
+from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
-from lrcore.model.weights import DenseWeights
-from lrcore.solvers.problem import Problem, Solution, SolverOptions
-from lrcore.solvers.solve import solve
-from lrcore.train.blend import BLEND_ROWS, Blender
-from lrcore.train.components import single_words
+from lrcore.model.settings import Settings
+from lrcore.model.weights import weights_of
+from lrcore.solvers.problem import SolverOptions
+from lrcore.train.bayes import NaiveBayes, telling_scale
+from lrcore.train.blend import blend
 from lrcore.train.continuing import Continuation
-from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics, Weighting
+from lrcore.train.learner import Learner, Linear, Margins, Picked, Training, Unseen
+from lrcore.train.regression import Regression, regress
+from lrcore.train.rows import Rows
+from lrcore.train.weighting import PLAIN_WEIGHTINGS, Weighting
 
-__all__ = [
-    "DEFAULT_PENALTY",
-    "WEIGHTINGS",
-    "Fit",
-    "Recipe",
-    "build_model",
-    "default_weighting",
-    "fit_grid",
-    "weighting_named",
-]
+__all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "solver_options"]
 
-_WEIGHTINGS = {**PLAIN_WEIGHTINGS, "blend": BLEND_ROWS}
-WEIGHTINGS = tuple(_WEIGHTINGS)
 DEFAULT_PENALTY = 1.0
+_DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What to learn from the training rows, apart from the L2 penalty."""
+class _Recipe:
+    """The rows that the weights multiply, and the learners to mix. With none, plain regression."""
 
-    weighting: str = "count"
-    min_count: int = 1
-    l1: float = 0.0
-    init: Model | None = None
+    weighting: Weighting
+    learners: tuple[Learner, ...] = ()
 
-    def __post_init__(self) -> None:
-        weighting_named(self.weighting)
-        if self.min_count < 1:
-            raise UsageError(f"min_count must be 1 or more, not {self.min_count}")
-        if self.weighting == "blend" and self.l1:
-            raise UsageError(
-                "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
-                "use the weighting nb, or a min_count"
-            )
+
+_RECIPES = {name: _Recipe(weighting) for name, weighting in PLAIN_WEIGHTINGS.items()} | {
+    "blend": _Recipe(
+        Weighting(presence=True, unit_rows=True), (Regression(telling_scale), NaiveBayes())
+    )
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """One fitted model. `margins` is (n_rows, width) and covers the held-out rows too."""
+    """One fitted model. Its `margins` are those of the Fitter's rows, held out or not."""
 
-    margins: Floats
+    margins: Margins
     report: FitReport
     penalty: float
     model: Callable[[], Model]
     """Builds the Model. A search over penalties needs few of them."""
+    unseen: Unseen | None = None
 
 
-def weighting_named(name: str) -> Weighting:
-    if name not in WEIGHTINGS:
-        raise UsageError(f"weighting must be one of {', '.join(WEIGHTINGS)}, not {name!r}")
-    return _WEIGHTINGS[name]
-
-
-def default_weighting(data: Dataset, options: SolverOptions, l1: float, init: Model | None) -> str:
-    """Choose the weighting for a user who named none."""
-    if init is not None:
-        return _weighting_of(init)
-    if not data.from_text or options.solver == "gd":
-        return "count"
-    return "nb" if l1 else "blend"
-
-
-def _weighting_of(model: Model) -> str:
-    """Name the weighting that a model records, or else the first that gives its kind of rows."""
-    fitting = [name for name, weighting in _WEIGHTINGS.items() if weighting.gives_rows_of(model)]
-    recorded = model.settings.get("weighting")
-    return str(recorded) if recorded in fitting else fitting[0]
-
-
-def fit_grid(
-    data: Dataset,
-    row_weights: Sequence[Floats | None],
-    penalties: Sequence[float | None],
-    recipe: Recipe,
-    options: SolverOptions,
-) -> list[list[Fit]]:
-    """Fit a model for each fold's row weights and each penalty, indexed [fold][penalty].
-
-    Nothing is learnt from a row of weight 0. A penalty of None is the weighting's default.
-    """
-    strengths = [DEFAULT_PENALTY if penalty is None else penalty for penalty in penalties]
-    grid = _Grid(data, strengths, recipe)
-    if recipe.weighting in ("count", "binary") and recipe.min_count == 1 and recipe.init is None:
-        return grid.fit_together(row_weights, options)
-    side_by_side = max(1, min(options.threads, len(row_weights)))
-    fold_options = replace(options, threads=options.threads // side_by_side)
-    with Workers(side_by_side) as workers:
-        return workers.map(partial(grid.fit_fold, options=fold_options), row_weights)
-
-
-def build_model(
-    data: Dataset,
-    weighting: Weighting,
-    weights: Floats,
-    bias: Floats,
-    scale: Floats | None,
-    report: FitReport,
-) -> Model:
-    """Fold the column scale into the weights, and leave out the features with no effect."""
-    if scale is not None:
-        weights = weights * scale[:, np.newaxis]
-    norm_scale = scale if weighting.unit_rows else None
-    stored = np.flatnonzero(weights.any(axis=1) if norm_scale is None else norm_scale)
-    everything = len(stored) == len(weights)
-    return Model(
-        data.vocabulary if everything else data.vocabulary.take(stored.astype(np.int32)),
-        DenseWeights(weights if everything else weights[stored]),
-        bias,
-        data.task,
-        features=data.features,
-        from_text=data.from_text,
-        presence=weighting.presence,
-        norm_scale=None if norm_scale is None else norm_scale[stored],
-        report=report,
-        columns=data.columns,
+def solver_options(settings: Settings, threads: int | None) -> SolverOptions:
+    tol = _DEFAULT_TOL[settings.solver] if settings.tol is None else settings.tol
+    return SolverOptions(
+        settings.solver,
+        tol,
+        settings.rate,
+        settings.max_passes,
+        settings.bias,
+        thread_count(threads),
     )
 
 
-class _Grid:
-    """The fits of one Dataset under one Recipe."""
+class Fitter:
+    """Fits some Rows under one set of Settings, with any row weights and at any penalties."""
 
-    def __init__(self, data: Dataset, penalties: Sequence[float], recipe: Recipe):
-        self.data = data
-        self.penalties = penalties
-        self.recipe = recipe
-        self.weighting = weighting_named(recipe.weighting)
-        self.matrix = data.matrix.presence() if self.weighting.presence else data.matrix
-        blends = self.weighting is BLEND_ROWS
-        self.words = single_words(data.vocabulary) if blends else np.empty(0, bool)
-        self.continuation = recipe.init and Continuation.of(recipe.init, data, self.weighting)
-
-    def fit_together(
-        self, row_weights: Sequence[Floats | None], options: SolverOptions
-    ) -> list[list[Fit]]:
-        """Where nothing is learnt but the weights, all the folds share one matrix and one solve."""
-        problems = [problem for weights in row_weights for problem in self._problems(weights)]
-        solutions = iter(self._solve(self.matrix, problems, options))
-        return [
-            [self._fit(next(solutions), penalty) for penalty in self.penalties] for _ in row_weights
-        ]
-
-    def fit_fold(self, row_weights: Floats | None, options: SolverOptions) -> list[Fit]:
-        """Learn the weighting from one fold's training rows, and fit them at each penalty."""
-        codes, n_classes = self.data.codes, len(self.data.classes)
-        statistics = ColumnStatistics.of(self.matrix.presence(), codes, n_classes, row_weights)
-        kept = self._kept(statistics)
-        scale = self.weighting.column_scale(statistics, kept)
-        if self.weighting is BLEND_ROWS:
-            blender = Blender(
-                self.matrix, self.words, codes, n_classes, self.penalties, self._kept, options
+    def __init__(
+        self, rows: Rows, settings: Settings, init: Model | None = None, threads: int | None = 1
+    ):
+        name = settings.weighting or _default_weighting(rows, settings, init)
+        self.settings = replace(settings, weighting=name)
+        self._recipe = _RECIPES[name]
+        if self._recipe.learners and settings.l1:
+            raise UsageError(
+                "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
+                "use the weighting nb, or max_size"
             )
-            solutions = blender.fit(row_weights, statistics)
-        else:
-            start = self.continuation.start(scale) if self.continuation else None
-            matrix = self.matrix.scaled(scale, self.weighting.unit_rows)
-            solutions = self._solve(matrix, self._problems(row_weights, start), options)
-        return [
-            self._continued(self._fit(solution, penalty, scale), kept)
-            for solution, penalty in zip(solutions, self.penalties, strict=True)
-        ]
+        weighting = self._recipe.weighting
+        self.rows = rows.presence() if weighting.presence else rows
+        self._continuation = Continuation.of(init, rows.header, weighting) if init else None
+        self._options = solver_options(settings, threads)
 
-    def _kept(self, statistics: ColumnStatistics) -> Mask:
-        kept = statistics.kept(self.recipe.min_count)
-        if self.continuation:
-            # The earlier model's features have already earned their place.
-            kept |= self.continuation.known & statistics.kept(1)
-        return kept
+    def grid(
+        self, row_weights: Sequence[Shards[Floats]], penalties: Sequence[float]
+    ) -> list[list[Fit]]:
+        """Fit a model for each fold's row weights and each penalty, indexed [fold][penalty]."""
+        if not self._recipe.learners:
+            trainings = list(map(self._training, row_weights))
+            grid = regress(trainings, penalties, self._options, attrgetter("column_scale"))
+            return [self._fits(*fold, penalties) for fold in zip(trainings, grid, strict=True)]
 
-    def _problems(
-        self, row_weights: Floats | None, start: tuple[Floats, Floats] | None = None
-    ) -> list[Problem]:
-        return [Problem(penalty, self.recipe.l1, row_weights, start) for penalty in self.penalties]
+        side_by_side = min(self._options.threads, len(row_weights))
+        options = replace(self._options, threads=self._options.threads // side_by_side)
 
-    def _solve(
-        self, matrix: Matrix, problems: Sequence[Problem], options: SolverOptions
-    ) -> list[Solution]:
-        return solve(matrix, self.data.codes, self.data.task, problems, options)
+        def fit_fold(weights: Shards[Floats]) -> list[Fit]:
+            training = self._training(weights)
+            blends = blend(self._recipe.learners, training, penalties, options)
+            return self._fits(training, blends, penalties)
 
-    def _fit(self, solution: Solution, penalty: float, scale: Floats | None = None) -> Fit:
-        def model() -> Model:
-            weights, bias = solution.parameters()
-            return build_model(self.data, self.weighting, weights, bias, scale, solution.report)
+        with Workers(side_by_side) as workers:
+            return workers.map(fit_fold, row_weights)
 
-        return Fit(solution.margins(), solution.report, penalty, model)
+    def _training(self, weights: Shards[Floats]) -> Training:
+        weighting = self._recipe.weighting
+        return Training(self.rows, weights, weighting, self.settings, self._continuation)
 
-    def _continued(self, fit: Fit, refitted: Mask) -> Fit:
-        """Add the earlier model's other features, which the held-out rows may have."""
-        if not self.continuation:
-            return fit
-        model = self.continuation.merged(fit.model(), refitted)
-        rows = aligned(model, self.data.matrix, self.data.vocabulary)
-        return replace(fit, margins=model.weights.times(rows) + model.bias, model=lambda: model)
+    def _fits(
+        self, training: Training, linears: Sequence[Linear], penalties: Sequence[float]
+    ) -> list[Fit]:
+        fits = []
+        for linear, penalty in zip(linears, penalties, strict=True):
+            build = partial(self._model, linear, training.norm_scale)
+            fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
+            if self._continuation:
+                # The earlier model's other features join in, and held-out rows may have them.
+                fit = self._with_model(fit, self._continuation.merged(build(), training.kept))
+            fits.append(fit)
+        return fits
+
+    def _with_model(self, fit: Fit, model: Model) -> Fit:
+        """Put another model in the fit's place."""
+        margins = partial(_model_margins, model, self.rows.header.vocabulary)
+        return replace(fit, margins=margins, model=lambda: model)
+
+    def _model(self, linear: Linear, norm_scale: Floats | None) -> Model:
+        """Leave out the features that have no effect."""
+        data, (table, bias) = self.rows.header, linear.parameters()
+        weights, vocabulary = weights_of(table), data.vocabulary
+        used = np.flatnonzero(_has_weight(table) if norm_scale is None else norm_scale)
+        if len(used) < len(vocabulary):
+            weights, vocabulary = weights.take(used), vocabulary.take(used.astype(np.int32))
+        return Model(
+            vocabulary,
+            weights,
+            bias,
+            data.task,
+            features=data.features,
+            from_text=data.from_text,
+            presence=self._recipe.weighting.presence,
+            norm_scale=None if norm_scale is None else norm_scale[used],
+            report=linear.report,
+            columns=data.columns,
+        )
+
+
+def _has_weight(table: Floats | Matrix) -> Mask:
+    return np.asarray(
+        np.diff(table.indptr) if isinstance(table, Matrix) else table.any(axis=1), bool
+    )
+
+
+def _model_margins(model: Model, vocabulary: Vocabulary, shard: Shard, rows: Picked) -> Floats:
+    return model.weights.times(aligned(model, shard.matrix.take(rows), vocabulary)) + model.bias
+
+
+def _default_weighting(rows: Rows, settings: Settings, init: Model | None) -> str:
+    """Choose the weighting for a user who named none."""
+    if init is not None:
+        # That which the model records, or else the first that gives its kind of rows.
+        alike = [name for name, recipe in _RECIPES.items() if recipe.weighting.gives_rows_of(init)]
+        recorded = init.settings.get("weighting")
+        return str(recorded) if recorded in alike else alike[0]
+    if not rows.header.from_text or settings.solver == "gd":
+        return "count"
+    return "nb" if settings.l1 else "blend"

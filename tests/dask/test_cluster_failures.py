@@ -13,7 +13,7 @@ import psutil
 
 import lrcore
 import lrcore.dask
-from lrcore.dask.loss import ClusterLoss
+from lrcore.solvers.summed import SummedLoss
 
 
 def kill_a_holder(client, data):
@@ -29,14 +29,14 @@ def test_a_death_during_a_fit(client, reviews, shards, monkeypatch):
     settings = {"weighting": "tfidf", "class_weight": "balanced"}
     calm = lrcore.dask.fit(lrcore.LogisticRegression(**settings), data)
 
-    trips, hessian_times = itertools.count(1), ClusterLoss.hessian_times
+    trips, hessian_times = itertools.count(1), SummedLoss.hessian_times
 
     def interrupted(*arguments):
         if next(trips) == 3:
             kill_a_holder(client, data)
         return hessian_times(*arguments)
 
-    monkeypatch.setattr(ClusterLoss, "hessian_times", interrupted)
+    monkeypatch.setattr(SummedLoss, "hessian_times", interrupted)
     shaken = lrcore.dask.fit(lrcore.LogisticRegression(**settings), data)
     assert next(trips) > 4
     assert shaken.report == calm.report
@@ -46,7 +46,7 @@ def test_a_death_during_a_fit(client, reviews, shards, monkeypatch):
 def test_rows_that_changed_before_they_were_read_again(client, shards):
     paths = shards(["1 good 1", "0 bad 1"] * 2, [2])
     data = lrcore.dask.read(*paths)
-    data._partitions.fetch()
+    data._partitions.gather()
     for path in paths:
         path.write_text("1 bad 1\n0 good 1\n")
     for pid in client.run(os.getpid).values():

@@ -20,7 +20,7 @@ def dense(matrix):
 
 
 def assert_same_data(spread, local):
-    partitions = spread._partitions.fetch()
+    partitions = spread._partitions.gather()
     assert (len(spread), spread.classes) == (len(local), local.classes)
     assert (spread.features, spread._header.from_text) == (local.features, local.from_text)
     assert list(spread._header.vocabulary) == list(local.vocabulary)

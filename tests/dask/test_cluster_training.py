@@ -144,7 +144,7 @@ def test_fit_chooses_a_penalty_and_a_threshold(both):
 
 def test_past_the_gathering_limit(both, monkeypatch):
     local, spread = both()
-    monkeypatch.setattr("lrcore.dask.dataset.MOST_GATHERED_ROWS", 100)
+    monkeypatch.setattr("lrcore.train.rows.MOST_GATHERED_ROWS", 100)
     model = LogisticRegression(10, weighting="count", tol=1e-3)
     result = lrcore.dask.cross_validate(model, spread, folds=3)
     assert "within each partition" in result.description

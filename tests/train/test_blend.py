@@ -6,14 +6,15 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from lrcore.io.dataset import Dataset
-from lrcore.solvers.problem import SolverOptions
-from lrcore.train.fitting import Recipe, fit_grid
 from lrcore.train.mixing import HeldOut, Prior, fit_mix
 
 
-def blend(texts, labels, weights=None, **options):
-    data = Dataset.from_texts(texts, labels)
-    return fit_grid(data, [weights], [None], Recipe("blend"), SolverOptions(**options))[0][0]
+@pytest.fixture
+def blend(fit_grid):
+    def fitted(texts, labels, weights=None, **settings):
+        return fit_grid(Dataset.from_texts(texts, labels), [weights], [1.0], **settings)[0][0]
+
+    return fitted
 
 
 def predicted(margins):
@@ -58,7 +59,7 @@ def test_the_mix_is_the_bounded_optimum(width, shift):
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
 @pytest.mark.parametrize("lean", [1, 2, 4])
-def test_probabilities_are_calibrated_from_noise_to_strong_signal(lean, share):
+def test_probabilities_are_calibrated_from_noise_to_strong_signal(blend, lean, share):
     labels = (np.random.default_rng(1).random(8000) < share).astype(int)
     training = np.arange(len(labels)) < 2000
     chances = expit(blend(noisy_texts(labels, lean), labels, training * 1.0).margins[~training, 0])
@@ -78,11 +79,11 @@ def test_probabilities_are_calibrated_from_noise_to_strong_signal(lean, share):
         (["", "good"], [0, 1]),
     ],
 )
-def test_a_handful_of_rows_is_learnt(texts, labels, copies):
+def test_a_handful_of_rows_is_learnt(blend, texts, labels, copies):
     assert predicted(blend(texts * copies, labels * copies).margins).tolist() == labels * copies
 
 
-def test_a_class_of_one_row_is_learnt_and_spoils_nothing():
+def test_a_class_of_one_row_is_learnt_and_spoils_nothing(blend):
     labels = [0, 1] * 200
     texts = noisy_texts(labels, 4)
     weights = np.repeat([0.0, 1.0], [100, 301])
@@ -91,34 +92,34 @@ def test_a_class_of_one_row_is_learnt_and_spoils_nothing():
     assert np.mean(predicted(result.margins)[:100] == labels[:100]) > 0.85
 
 
-def test_a_class_that_training_lacks_is_never_predicted():
+def test_a_class_that_training_lacks_is_never_predicted(blend):
     labels = [0, 1] * 50
     result = blend([*noisy_texts(labels, 4), "else"], [*labels, 2], np.repeat([1.0, 0.0], [100, 1]))
     assert np.isfinite(result.margins).all()
     assert 2 not in predicted(result.margins)
 
 
-def test_blank_texts_give_the_class_shares():
+def test_blank_texts_give_the_class_shares(blend):
     result = blend([""] * 4, [1, 1, 1, 0])
     np.testing.assert_allclose(expit(result.margins), 0.75, atol=1e-3)
 
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-10])
-def test_tol_governs_the_final_fit(tol):
+def test_tol_governs_the_final_fit(blend, tol):
     labels = [0, 1] * 200
     report = blend(noisy_texts(labels, 2), labels, tol=tol).report
     assert report.reason == "tol"
     assert report.bound <= tol
 
 
-def test_questions_beat_plain_counts(corpora):
+def test_questions_beat_plain_counts(fit_grid, corpora):
     parts = [(corpora / "trec" / f"{name}.txt").read_bytes() for name in ("train", "test")]
     lines = [line.decode("latin-1") for line in b"".join(parts).splitlines()]
     data = Dataset.from_texts([line[2:] for line in lines], [line[0] for line in lines])
     training = np.arange(len(data)) < len(parts[0].splitlines())
 
     def accuracy(weighting):
-        ((result,),) = fit_grid(data, [training * 1.0], [None], Recipe(weighting), SolverOptions())
+        ((result,),) = fit_grid(data, [training * 1.0], [1.0], weighting=weighting)
         return np.mean((predicted(result.margins) == data.codes)[~training])
 
     assert accuracy("blend") >= max(0.89, accuracy("count"))

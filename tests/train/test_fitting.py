@@ -1,6 +1,5 @@
 """Weightings, minimum counts and continued training, against outside references and invariants."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +9,19 @@ from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import DataWarning, UsageError
 from lrcore.io.dataset import Dataset
+from lrcore.model.settings import WEIGHTINGS, Settings
 from lrcore.model.weights import DenseWeights
 from lrcore.score.scorer import Scorer
-from lrcore.solvers.problem import SolverOptions
-from lrcore.train import fitting
-from lrcore.train.fitting import WEIGHTINGS, Recipe, default_weighting, fit_grid
+from lrcore.train import regression
+from lrcore.train.fitting import Fitter
+from lrcore.train.rows import Rows
 from lrcore.train.weighting import ColumnStatistics
 
-TIGHT = SolverOptions(tol=1e-13)
+pytestmark = pytest.mark.filterwarnings("ignore:continuing refits")
+
+TIGHT = 1e-13
 every_weighting = pytest.mark.parametrize("weighting", WEIGHTINGS)
 two_and_four_classes = pytest.mark.parametrize("n_classes", [2, 4])
 
@@ -37,9 +39,17 @@ def corpus(n_rows=150, n_classes=2, seed=0, words=range(300)):
     return rows, labels.tolist()
 
 
-def fit(rows, labels, weights=None, options=TIGHT, penalty=None, **recipe):
-    data = Dataset.from_dicts(rows, labels)
-    return fit_grid(data, [weights], [penalty], Recipe(**recipe), options)[0][0]
+@pytest.fixture
+def fit(fit_grid):
+    def fitted(rows, labels, weights=None, penalty=1.0, tol=TIGHT, weighting="count", **settings):
+        data = Dataset.from_dicts(rows, labels)
+        return fit_grid(data, [weights], [penalty], tol=tol, weighting=weighting, **settings)[0][0]
+
+    return fitted
+
+
+def chosen_weighting(data, init=None, **settings):
+    return Fitter(Rows.of(data), Settings(**settings), init).settings.weighting
 
 
 def by_name(model):
@@ -74,7 +84,7 @@ def nb_scale(presence, labels):
 @two_and_four_classes
 @pytest.mark.parametrize("min_count", [1, 3])
 @pytest.mark.parametrize("weighting", ["count", "binary", "tfidf", "nb"])
-def test_plain_weightings_match_a_scikit_learn_pipeline(weighting, min_count, n_classes):
+def test_plain_weightings_match_a_scikit_learn_pipeline(fit, weighting, min_count, n_classes):
     rows, labels = corpus(n_classes=n_classes)
     labels, training = np.array(labels), np.arange(len(rows)) < 100
     counts = Dataset.from_dicts(rows, labels).to_csr()
@@ -95,11 +105,11 @@ def test_plain_weightings_match_a_scikit_learn_pipeline(weighting, min_count, n_
 @every_weighting
 @two_and_four_classes
 @pytest.mark.parametrize("bias", [True, False])
-def test_the_folded_model_scores_the_fits_margins(weighting, n_classes, bias):
+def test_the_folded_model_scores_the_fits_margins(fit, weighting, n_classes, bias):
     rows, labels = corpus(n_classes=n_classes)
     rows[3], rows[120], rows[4] = {}, {"never seen": 2.0}, {"w0": 0.0, "w1": -2.5}
     weights = (np.arange(len(rows)) < 100) * 1.0
-    result = fit(rows, labels, weights, SolverOptions(bias=bias), weighting=weighting, min_count=2)
+    result = fit(rows, labels, weights, tol=1e-6, bias=bias, weighting=weighting, min_count=2)
     model = result.model()
     np.testing.assert_allclose(scored(model, rows), result.margins, atol=1e-9)
     assert model.bias.any() == bias
@@ -108,7 +118,7 @@ def test_the_folded_model_scores_the_fits_margins(weighting, n_classes, bias):
 @every_weighting
 @two_and_four_classes
 @pytest.mark.parametrize("min_count", [1, 2])
-def test_held_out_rows_teach_nothing(weighting, n_classes, min_count):
+def test_held_out_rows_teach_nothing(fit, weighting, n_classes, min_count):
     rows, labels = corpus(n_classes=n_classes)
     other_rows, other_labels = corpus(60, n_classes, seed=1, words=range(250, 400))
     weights = np.repeat([0.0, 1.0], [len(other_rows), len(rows)])
@@ -119,7 +129,7 @@ def test_held_out_rows_teach_nothing(weighting, n_classes, min_count):
 
 @every_weighting
 @two_and_four_classes
-def test_weight_three_is_three_copies(weighting, n_classes):
+def test_weight_three_is_three_copies(fit, weighting, n_classes):
     rows, labels = corpus(n_classes=n_classes)
     weights = np.where(np.arange(len(rows)) < 20, 3.0, 1.0)
     recipe = {"weighting": weighting, "min_count": 2}
@@ -128,19 +138,19 @@ def test_weight_three_is_three_copies(weighting, n_classes):
 
 
 @every_weighting
-def test_rows_sorted_by_class_give_the_same_model(weighting):
+def test_rows_sorted_by_class_give_the_same_model(fit, weighting):
     rows, labels = corpus()
     ordered = fit([rows[i] for i in np.argsort(labels)], sorted(labels), weighting=weighting)
     assert_same_model(ordered.model(), fit(rows, labels, weighting=weighting).model())
 
 
 @every_weighting
-def test_threads_do_not_change_a_bit(weighting):
+def test_threads_do_not_change_a_bit(fit_grid, weighting):
     data = Dataset.from_dicts(*corpus())
     folds = [(np.arange(len(data)) % 2 != fold) * 1.0 for fold in range(2)]
     results = set()
     for threads in (1, 2, 7):
-        grid = fit_grid(data, folds, [0.5, 2], Recipe(weighting), SolverOptions(threads=threads))
+        grid = fit_grid(data, folds, [0.5, 2], weighting=weighting, threads=threads)
         results.add(
             b"".join(one.model().weights.dense().tobytes() for fold in grid for one in fold)
         )
@@ -148,10 +158,12 @@ def test_threads_do_not_change_a_bit(weighting):
 
 
 @every_weighting
-def test_a_grid_is_its_separate_fits(weighting):
+def test_a_grid_is_its_separate_fits(fit_grid, fit, weighting):
     rows, labels = corpus()
     folds = [None, (np.arange(len(rows)) % 3 > 0) * 1.0]
-    grid = fit_grid(Dataset.from_dicts(rows, labels), folds, [None, 30], Recipe(weighting), TIGHT)
+    grid = fit_grid(
+        Dataset.from_dicts(rows, labels), folds, [1, 30], weighting=weighting, tol=TIGHT
+    )
     for weights, fits in zip(folds, grid, strict=True):
         assert [one.penalty for one in fits] == [1, 30]
         for one in fits:
@@ -159,35 +171,35 @@ def test_a_grid_is_its_separate_fits(weighting):
             np.testing.assert_allclose(one.margins, alone.margins, atol=1e-4)
 
 
-def test_counts_go_to_one_solve_on_the_datas_own_matrix(monkeypatch):
-    calls, solve = [], fitting.solve
-    monkeypatch.setattr(fitting, "solve", lambda *given: calls.append(given) or solve(*given))
+def test_counts_go_to_one_solve_on_the_datas_own_matrix(fit_grid, monkeypatch):
+    calls, solve = [], regression.solve
+    monkeypatch.setattr(regression, "solve", lambda *given: calls.append(given) or solve(*given))
     data = Dataset.from_dicts(*corpus())
-    fit_grid(data, [None] * 3, [1, 10], Recipe(), SolverOptions())
+    fit_grid(data, [None] * 3, [1, 10])
     ((matrix, _, _, problems, _),) = calls
     assert matrix is data.matrix
     assert len(problems) == 6
 
 
-def test_min_count_counts_rows_however_light():
+def test_min_count_counts_rows_however_light(fit):
     rows = [{"twice": 1, "once": 9}, {"twice": 1}, {"other": 1}]
     model = fit(rows, [1, 1, 0], np.full(3, 0.01), min_count=2).model()
     assert list(model.vocabulary) == ["twice"]
 
 
 @every_weighting
-def test_a_min_count_that_no_feature_reaches_leaves_the_bias(weighting):
+def test_a_min_count_that_no_feature_reaches_leaves_the_bias(fit, weighting):
     model = fit(*corpus(), weighting=weighting, min_count=1000).model()
     share = np.mean(corpus()[1])
     assert len(model.vocabulary) == 0
     assert expit(model.bias[0]) == pytest.approx(share, abs=0.01)
 
 
-def test_l1_zeros_are_stored_only_for_a_row_norm():
+def test_l1_zeros_are_stored_only_for_a_row_norm(fit):
     rows, labels = corpus()
     n_features = len({name for row in rows for name in row})
-    small = fit(rows, labels, options=SolverOptions(), l1=0.5, weighting="nb").model()
-    normed = fit(rows, labels, options=SolverOptions(), l1=0.5, weighting="tfidf").model()
+    small = fit(rows, labels, tol=1e-6, l1=0.5, weighting="nb").model()
+    normed = fit(rows, labels, tol=1e-6, l1=0.5, weighting="tfidf").model()
     assert 0 < len(small.vocabulary) < n_features / 2
     assert small.weights.dense().all()
     assert len(normed.vocabulary) == n_features > np.count_nonzero(normed.weights.dense())
@@ -217,44 +229,44 @@ def test_statistics_of_blocks_add_up():
 )
 def test_impossible_recipes_are_refused(recipe, message):
     with pytest.raises(UsageError, match=message):
-        Recipe(**recipe)
+        chosen_weighting(Dataset.from_dicts(*corpus()), **recipe)
 
 
 def test_default_weightings():
     text = Dataset.from_texts(["good", "bad"], [1, 0])
     features = Dataset.from_dicts([{"good": 1}, {"bad": 1}], [1, 0])
-    assert default_weighting(text, SolverOptions(), 0, None) == "blend"
-    assert default_weighting(text, SolverOptions(), 1, None) == "nb"
-    assert default_weighting(text, SolverOptions("gd"), 0, None) == "count"
-    assert default_weighting(features, SolverOptions(), 0, None) == "count"
+    assert chosen_weighting(text) == "blend"
+    assert chosen_weighting(text, l1=1) == "nb"
+    assert chosen_weighting(text, solver="gd") == "count"
+    assert chosen_weighting(features) == "count"
 
 
 @every_weighting
-def test_continuing_follows_the_old_models_weighting(weighting):
+def test_continuing_follows_the_old_models_weighting(fit, weighting):
     data = Dataset.from_dicts(*corpus())
     old = fit(*corpus(), weighting=weighting).model()
     unrecorded = "binary" if weighting == "nb" else weighting
-    assert default_weighting(data, TIGHT, 0, old) == unrecorded
+    assert chosen_weighting(data, old) == unrecorded
     recorded = replace(old, settings={"weighting": weighting})
-    assert default_weighting(data, TIGHT, 0, recorded) == weighting
+    assert chosen_weighting(data, recorded) == weighting
 
 
 @every_weighting
 @two_and_four_classes
-def test_continuing_refits_shared_words_and_keeps_the_rest(weighting, n_classes, caplog):
+def test_continuing_refits_shared_words_and_keeps_the_rest(fit, weighting, n_classes):
     old = fit(*corpus(n_classes=n_classes), weighting=weighting).model()
     rows, labels = corpus(n_classes=n_classes, seed=1, words=range(20, 500))
-    with caplog.at_level(logging.INFO, "lrcore"):
+    with pytest.warns(DataWarning, match="forgotten; to keep it, train on the old and") as caught:
         continued = fit(rows, labels, weighting=weighting, init=old).model()
     fresh = by_name(fit(rows, labels, weighting=weighting).model())
     expected, found = by_name(old) | fresh, by_name(continued)
     assert found.keys() == expected.keys()
     np.testing.assert_allclose([found[name] for name in expected], [*expected.values()], atol=1e-4)
-    assert f"{len(expected) - len(fresh)} that these rows lack keep" in caplog.text
+    assert f"refits {len(fresh.keys() & by_name(old).keys())} of" in str(caught[0].message)
 
 
 @every_weighting
-def test_old_words_count_in_held_out_rows(weighting):
+def test_old_words_count_in_held_out_rows(fit, weighting):
     old = fit([{"superb": 1}, {"dire": 1}], [1, 0], weighting="count").model()
     form = fit(*corpus(), weighting=weighting).model()
     norm_scale = None if form.norm_scale is None else np.ones(2)
@@ -268,24 +280,24 @@ def test_old_words_count_in_held_out_rows(weighting):
 
 
 @pytest.mark.parametrize("weighting", ["count", "binary", "tfidf", "nb"])
-def test_gradient_descent_goes_on_where_it_stopped(weighting):
+def test_gradient_descent_goes_on_where_it_stopped(fit, weighting):
     rows, labels = corpus()
-    ten_steps = SolverOptions("gd", tol=0, rate=1e-3, max_passes=10)
-    half = fit(rows, labels, options=ten_steps, weighting=weighting).model()
+    ten_steps = {"solver": "gd", "tol": 0, "rate": 1e-3, "max_passes": 10}
+    half = fit(rows, labels, **ten_steps, weighting=weighting).model()
     # In another order the columns get other numbers, so only their names can match.
-    both = fit(rows[::-1], labels[::-1], options=ten_steps, weighting=weighting, init=half)
-    whole = fit(rows, labels, options=replace(ten_steps, max_passes=20), weighting=weighting)
+    both = fit(rows[::-1], labels[::-1], **ten_steps, weighting=weighting, init=half)
+    whole = fit(rows, labels, **ten_steps | {"max_passes": 20}, weighting=weighting)
     assert_same_model(both.model(), whole.model(), 1e-9)
 
 
-def test_continuing_spares_known_words_from_min_count():
+def test_continuing_spares_known_words_from_min_count(fit):
     old = fit([{"known": 1}, {"bad": 1}], [1, 0]).model()
     model = fit([{"known": 1, "new": 1}, {}], [1, 0], min_count=2, init=old).model()
     assert set(model.vocabulary) == {"known", "bad"}
 
 
 @two_and_four_classes
-def test_continuing_matches_classes_by_label(n_classes):
+def test_continuing_matches_classes_by_label(fit, n_classes):
     old = fit(*corpus(n_classes=n_classes)).model()
     if n_classes == 2:
         turned = replace(old, weights=DenseWeights(-old.weights.dense()), bias=-old.bias)
@@ -298,7 +310,7 @@ def test_continuing_matches_classes_by_label(n_classes):
     assert_same_model(fit(*new, init=turned).model(), fit(*new, init=old).model())
 
 
-def test_continuing_refuses_other_classes_or_rows():
+def test_continuing_refuses_other_classes_or_rows(fit):
     old = fit(*corpus()).model()
     with pytest.raises(UsageError, match="classes"):
         fit(*corpus(n_classes=3), init=old)

@@ -1,8 +1,8 @@
-"""What a user asks of training, checked once and turned into what the solvers take."""
+"""What a user asks of training, declared and checked here alone. A model saves it."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -10,19 +10,18 @@ import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import find_class
-from lrcore.core.threads import thread_count
-from lrcore.core.types import Floats, Ids, Label
-from lrcore.solvers.problem import SolverOptions
-from lrcore.train.fitting import Recipe
+from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.types import Floats, Label
 
-__all__ = ["ClassWeight", "Penalty", "Settings"]
+__all__ = ["WEIGHTINGS", "ClassWeight", "Penalty", "Settings"]
+
+WEIGHTINGS = ("count", "binary", "tfidf", "nb", "blend")
 
 Penalty = float | Iterable[float] | Literal["auto"] | None
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
 # The threshold that a sweep hands back when even a probability of 0 is to count as positive.
 _BELOW_ZERO = math.nextafter(0, -1)
-_DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,11 @@ class Settings:
     threshold: float | Literal["f1"] | None = None
     min_precision: float | None = None
     min_recall: float | None = None
+    min_accuracy: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "penalty", _checked_penalty(self.penalty))
-        if self.solver not in _DEFAULT_TOL:
+        if self.solver not in ("auto", "gd"):
             raise UsageError(f'solver must be "auto" or "gd", not {self.solver!r}')
         if _number("rate", self.rate) == 0:
             raise UsageError("rate must be above 0")
@@ -55,10 +55,21 @@ class Settings:
             _number("tol", self.tol)
         if self.max_passes is not None:
             _whole("max_passes", self.max_passes)
-        if self.weighting is not None:
-            Recipe(self.weighting)
+        if self.weighting not in (None, *WEIGHTINGS):
+            raise UsageError(
+                f"weighting must be one of {', '.join(WEIGHTINGS)}, not {self.weighting!r}"
+            )
+        if self.min_accuracy is not None:
+            _number("min_accuracy", self.min_accuracy, most=1)
         self._check_class_weight()
         self._check_threshold()
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> "Settings":
+        """Pick the settings out of a mapping that may hold other things too."""
+        return cls(
+            **{field.name: values[field.name] for field in fields(cls) if field.name in values}
+        )
 
     def _check_class_weight(self) -> None:
         if isinstance(self.class_weight, Mapping):
@@ -84,28 +95,30 @@ class Settings:
     def searches_threshold(self) -> bool:
         return self.threshold == "f1" or (self.min_precision, self.min_recall) != (None, None)
 
-    def require_classes(self, n_classes: int) -> None:
-        """Refuse, before any work is done, what this number of classes rules out."""
-        if n_classes < 2:
+    @property
+    def chooses_decision(self) -> bool:
+        """Whether a threshold, or when to decline, is to be chosen on held-out rows."""
+        return self.searches_threshold or self.min_accuracy is not None
+
+    def require_task(self, task: Task) -> None:
+        """Refuse, before any work is done, what this task rules out."""
+        if isinstance(task, SeveralLabels):
+            if self.class_weight is not None:
+                raise UsageError(
+                    "class_weight needs one label a row; with several, the threshold f1 gives "
+                    "rare labels their due"
+                )
+            if self.min_accuracy is not None:
+                raise UsageError(
+                    "min_accuracy needs one label a row; with several, use min_precision"
+                )
+        elif len(task.classes) < 2:
             raise InputError("training needs rows of at least two classes")
-        if n_classes > 2 and (self.searches_threshold or self.threshold is not None):
-            raise UsageError(f"a threshold needs two classes, but there are {n_classes}")
-
-    def solver_options(self, threads: int | None) -> SolverOptions:
-        tol = _DEFAULT_TOL[self.solver] if self.tol is None else self.tol
-        return SolverOptions(
-            self.solver, tol, self.rate, self.max_passes, self.bias, thread_count(threads)
-        )
-
-    def row_weights(
-        self, codes: Ids, classes: tuple[Label, ...], own: Floats | None
-    ) -> Floats | None:
-        """Multiply the rows' own weights by those of their classes. None stands for all ones."""
-        if self.class_weight is None:
-            return own
-        totals = np.bincount(codes, own, len(classes)).astype(np.float64)
-        weights: Floats = self.class_factors(classes, totals)[codes]
-        return weights if own is None else weights * own
+        if not task.has_threshold and (self.searches_threshold or self.threshold is not None):
+            raise UsageError(
+                f"a threshold needs two classes, but there are {len(task.classes)}; "
+                "to decline unsure answers, use min_accuracy"
+            )
 
     def class_factors(self, classes: tuple[Label, ...], class_totals: Floats) -> Floats:
         """Return each class's weight, given the summed weights of its training rows."""

@@ -1,0 +1,95 @@
+"""Rows that are cut into runs, which may be in this process or spread over a cluster.
+
+Training is written once against `Shards`. It sends small functions to the rows and adds up what
+they return, so it never has to know where the rows are.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Generic, TypeVar
+
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Codes, Floats
+
+__all__ = ["InMemory", "Shard", "Shards"]
+
+Value = TypeVar("Value")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Consecutive labelled rows, with the columns and the class codes of the whole data."""
+
+    matrix: Matrix
+    codes: Codes
+    row_weights: Floats
+
+    def __sizeof__(self) -> int:
+        # A scheduler sends a task to where most of its input's bytes are.
+        return self.matrix.nbytes + self.codes.nbytes + self.row_weights.nbytes
+
+
+class Shards(ABC, Generic[Value]):
+    """One value for each run of rows, in the order of the rows."""
+
+    @abstractmethod
+    def map(self, function: Callable[..., Result], *arguments: Any) -> "Shards[Result]":
+        """Call `function(value, *arguments)` for each shard, where that shard is.
+
+        An argument that is itself Shards arrives as that shard's value. Any other is sent along
+        with every call, so a large one should go through `share` first.
+        """
+
+    @abstractmethod
+    def sum(self, add: Callable[[Value, Value], Value] = operator.add) -> Value:
+        """Add the values, in an order that depends only on how many they are."""
+
+    @abstractmethod
+    def gather(self) -> list[Value]:
+        """Bring all the values to the caller."""
+
+    @abstractmethod
+    def share(self, value: object) -> Any:
+        """Send a value to the shards once, and return an argument for `map` that stands for it."""
+
+    @abstractmethod
+    def deal(self, values: Sequence[Result]) -> "Shards[Result]":
+        """Give each shard its own one of the values."""
+
+    @property
+    def only(self) -> Value | None:
+        """The value, if there is just one and it is in this process."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Shards[Value]):
+    """Shards in this process."""
+
+    items: Sequence[Value]
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> "InMemory[Result]":
+        columns = [
+            one.items if isinstance(one, InMemory) else [one] * len(self.items) for one in arguments
+        ]
+        return InMemory(list(map(function, self.items, *columns)))
+
+    def sum(self, add: Callable[[Value, Value], Value] = operator.add) -> Value:
+        return reduce(add, self.items)
+
+    def gather(self) -> list[Value]:
+        return list(self.items)
+
+    def share(self, value: object) -> Any:
+        return value
+
+    def deal(self, values: Sequence[Result]) -> "InMemory[Result]":
+        return InMemory(values)
+
+    @property
+    def only(self) -> Value | None:
+        return self.items[0] if len(self.items) == 1 else None

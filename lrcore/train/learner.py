@@ -1,0 +1,178 @@
+"""What a learner is given, and what it gives back.
+
+Every learner is linear in the same rows, so any mix of learners is still one table of weights.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import Matrix
+from lrcore.core.shards import Shard, Shards
+from lrcore.core.task import Task
+from lrcore.core.types import Codes, Floats, Mask, Offsets
+from lrcore.model.settings import Settings
+from lrcore.solvers.problem import Parameters, SolverOptions
+from lrcore.train.continuing import Continuation
+from lrcore.train.mixing import Prior
+from lrcore.train.rows import Rows
+from lrcore.train.weighting import ColumnStatistics, Weighting
+
+__all__ = [
+    "Components",
+    "Learner",
+    "Linear",
+    "Margins",
+    "Picked",
+    "Training",
+    "Unseen",
+    "linear_margins",
+    "row_scale",
+]
+
+Derived = TypeVar("Derived")
+
+Picked = slice | Offsets
+Margins = Callable[[Shard, Picked], Floats]
+"""Gives the margins of some of a shard's rows. It may be sent to the shard, so it holds no Rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows that one model learns from, and what is known of their columns."""
+
+    rows: Rows
+    weights: Shards[Floats]
+    """Nothing is learnt from a row of weight 0."""
+    weighting: Weighting
+    settings: Settings
+    continuation: Continuation | None = None
+    inner: bool = False
+    """Whether the model only serves to score an inner fold, so that it may be rough."""
+    _derived: dict[object, Any] = field(default_factory=dict, init=False)
+
+    def derived(self, function: Callable[["Training"], Derived]) -> Derived:
+        """Return `function(self)`, which is computed once however many learners ask."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        found: Derived = self._derived[function]
+        return found
+
+    @property
+    def statistics(self) -> ColumnStatistics:
+        return self.derived(_statistics)
+
+    @property
+    def kept(self) -> Mask:
+        """Marks the features that the model may use."""
+        return self.derived(_kept)
+
+    @property
+    def column_scale(self) -> Floats | None:
+        """The weighting's factor for each column, or None if the columns stay as they are."""
+        return self.derived(_column_scale)
+
+    @property
+    def norm_scale(self) -> Floats | None:
+        """The model's `norm_scale`: each row is divided by its length under these factors."""
+        return self.column_scale if self.weighting.unit_rows else None
+
+    def without(self, held_out: Shards[Mask]) -> "Training":
+        """Return the training of an inner fold."""
+        weights = self.rows.shards.map(_outside, self.weights, held_out)
+        return replace(self, weights=weights, inner=True)
+
+
+class Unseen(NamedTuple):
+    """Training rows, as scored by models that were fitted without them."""
+
+    truth: Codes
+    probabilities: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A fitted linear model, whose margins cover the held-out rows too."""
+
+    margins: Margins
+    parameters: Callable[[], Parameters]
+    """Builds the weights and the bias. A search over penalties needs those of few models."""
+    report: FitReport
+    unseen: Unseen | None = None
+    """What inner folds found, if there were any."""
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The linear models that one learner offers to a blend. None includes the classes' shares."""
+
+    margins: Margins
+    """These have the shape (n_rows, width, n_components)."""
+    parameters: Callable[[Floats], Parameters]
+    """Adds up the components, given the amount of each."""
+    report: FitReport | None = None
+
+
+class Learner(Protocol):
+    """One way to turn training rows into weights."""
+
+    @property
+    def priors(self) -> Sequence[Prior]:
+        """For each component, how much of it a blend takes when the rows say nothing."""
+
+    def fit(
+        self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
+    ) -> list[list[Components]]:
+        """Learn from each of the trainings at each penalty, indexed [training][penalty]."""
+
+
+def row_scale(matrix: Matrix, norm_scale: Floats) -> Floats:
+    """Return the factors that bring rows to unit length. An empty row's is 1."""
+    norms = matrix.row_norms(norm_scale)
+    return 1 / np.where(norms > 0, norms, 1.0)
+
+
+def linear_margins(
+    parameters: Parameters, norm_scale: Floats | None, shard: Shard, rows: Picked
+) -> Floats:
+    """With its first two arguments bound, this is the Margins of any linear model."""
+    weights, bias = parameters
+    matrix = shard.matrix.take(rows)
+    margins = matrix.times(weights)
+    if norm_scale is not None:
+        margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
+    return margins + bias
+
+
+def _statistics(training: Training) -> ColumnStatistics:
+    return training.rows.shards.map(_count, training.weights, training.rows.task).sum()
+
+
+def _count(shard: Shard, weights: Floats, task: Task) -> ColumnStatistics:
+    return ColumnStatistics.of(shard.matrix.presence(), shard.codes, len(task.classes), weights)
+
+
+def _kept(training: Training) -> Mask:
+    kept = training.statistics.kept(training.settings.min_count)
+    if training.continuation:
+        # The earlier model's features have already earned their place.
+        kept |= training.continuation.known & training.statistics.kept(1)
+    return kept
+
+
+def _column_scale(training: Training) -> Floats | None:
+    weighting = training.weighting
+    learns = weighting.learn_scale or weighting.unit_rows or training.continuation
+    # A feature that no training row has keeps a weight of 0, with no need for a scale.
+    if not learns and training.settings.min_count == 1:
+        return None
+    return weighting.column_scale(training.statistics, training.kept)
+
+
+def _outside(_near: Shard, weights: Floats, held_out: Mask) -> Floats:
+    # Naming the shard has a scheduler make these where they will be used.
+    outside: Floats = weights * ~held_out
+    return outside

@@ -1,0 +1,154 @@
+"""Logistic regression on Rows, alone or as a learner of the blend.
+
+One shard in memory goes to the fast solvers, with every problem at once. Anything else runs
+Newton's method on the summed loss.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import dense
+from lrcore.core.shards import Shard
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats
+from lrcore.model.rows import unit_rows
+from lrcore.solvers.problem import Parameters, Problem, Solution, SolverOptions
+from lrcore.solvers.solve import solve
+from lrcore.solvers.summed import SummedLoss, solve_summed
+from lrcore.train.learner import (
+    Components,
+    Linear,
+    Margins,
+    Picked,
+    Training,
+    linear_margins,
+    row_scale,
+)
+from lrcore.train.mixing import Prior
+
+__all__ = ["Regression", "base_margins", "regress"]
+
+Scale = Callable[[Training], Floats | None]
+
+# The inner fits only settle the mix, so their tolerance is this much looser, up to a limit.
+_INNER_SLACK = 1000
+_LOOSEST_INNER_TOL = 1e-3
+
+
+def regress(
+    trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions, scale: Scale
+) -> list[list[Linear]]:
+    """Fit each training at each penalty, on columns multiplied by `scale(training)`."""
+    shard = trainings[0].rows.shards.only
+    with Workers(min(options.threads, len(trainings))) as workers:
+        if shard is None:
+            return workers.map(partial(_on_shards, penalties, options, scale), trainings)
+        problems = workers.map(partial(_problems, shard, penalties, options, scale), trainings)
+    flat = [problem for own in problems for problem in own]
+    solutions = iter(solve(shard.matrix, shard.codes, trainings[0].rows.task, flat, options))
+    return [[_linear(next(solutions)) for _ in penalties] for _ in trainings]
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The learner whose one component is a logistic regression."""
+
+    scale: Scale
+    # The bound keeps a few contrary rows from turning a model over.
+    priors = (Prior(0.7, 4.0, least=0.1),)
+
+    def fit(
+        self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
+    ) -> list[list[Components]]:
+        grid = regress(trainings, penalties, options, self.scale)
+        return [
+            [
+                _component(fit, base_margins(training.statistics.class_rows) * options.bias)
+                for fit in fits
+            ]
+            for training, fits in zip(trainings, grid, strict=True)
+        ]
+
+
+def base_margins(class_rows: Floats) -> Floats:
+    """(width,): the margins that the sizes of the classes alone would give."""
+    # The floor keeps a class finite when the training rows lack it.
+    logs: Floats = np.log(np.maximum(class_rows / class_rows.sum(), 1e-12))
+    base: Floats = logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
+    return base
+
+
+def _component(fit: Linear, base: Floats) -> Components:
+    def parameters(amounts: Floats) -> Parameters:
+        weights, bias = fit.parameters()
+        return dense(weights) * amounts[0], (bias - base) * amounts[0]
+
+    return Components(partial(_less_base, fit.margins, base), parameters, fit.report)
+
+
+def _less_base(margins: Margins, base: Floats, shard: Shard, rows: Picked) -> Floats:
+    return (margins(shard, rows) - base)[:, :, np.newaxis]
+
+
+def _tol(training: Training, options: SolverOptions) -> float:
+    loose = min(options.tol * _INNER_SLACK, _LOOSEST_INNER_TOL)
+    return max(options.tol, loose) if training.inner else options.tol
+
+
+def _problems(
+    shard: Shard,
+    penalties: Sequence[float],
+    options: SolverOptions,
+    scale: Scale,
+    training: Training,
+) -> list[Problem]:
+    norm_scale, continuation = training.norm_scale, training.continuation
+    problem = partial(
+        Problem,
+        l1=training.settings.l1,
+        row_weights=training.weights.only,
+        start=continuation.start(training.kept) if continuation else None,
+        column_scale=scale(training),
+        row_scale=None if norm_scale is None else row_scale(shard.matrix, norm_scale),
+        tol=_tol(training, options),
+    )
+    return [problem(penalty) for penalty in penalties]
+
+
+def _linear(solution: Solution) -> Linear:
+    def margins(shard: Shard, rows: Picked) -> Floats:
+        if not isinstance(rows, slice):
+            return solution.margins(rows)
+        numbers = range(shard.matrix.n_rows)[rows]
+        everything = len(numbers) == shard.matrix.n_rows
+        return solution.margins(None if everything else np.arange(numbers.start, numbers.stop))
+
+    return Linear(margins, solution.parameters, solution.report)
+
+
+def _on_shards(
+    penalties: Sequence[float], options: SolverOptions, scale: Scale, training: Training
+) -> list[Linear]:
+    rows, columns, norm_scale = training.rows, scale(training), training.norm_scale
+    shards = rows.shards
+    if columns is not None:
+        shards = shards.map(_scaled, shards.share((columns, norm_scale)))
+    loss, n_features = SummedLoss(shards, training.weights), len(rows.header.vocabulary)
+    options = replace(options, tol=_tol(training, options))
+
+    def linear(fitted: Floats, report: FitReport) -> Linear:
+        weights = fitted[:-1] if columns is None else fitted[:-1] * columns[:, np.newaxis]
+        parameters = weights, fitted[-1]
+        return Linear(partial(linear_margins, parameters, norm_scale), lambda: parameters, report)
+
+    return [linear(*fit) for fit in solve_summed(loss, rows.task, n_features, penalties, options)]
+
+
+def _scaled(shard: Shard, scales: tuple[Floats, Floats | None]) -> Shard:
+    columns, norm_scale = scales
+    matrix = shard.matrix if norm_scale is None else unit_rows(shard.matrix, norm_scale)
+    return replace(shard, matrix=matrix.scaled(columns))

@@ -6,6 +6,7 @@ python fuzz/targets.py TARGET SEED    repeats one case, with whichever lrcore Py
 import csv
 import io
 import itertools
+import json
 import math
 import random
 import struct
@@ -22,13 +23,14 @@ import Stemmer
 from lrcore import _lines
 from lrcore.core.errors import Error, RowError
 from lrcore.core.spans import Spans
-from lrcore.core.task import one_label_task
+from lrcore.core.task import SeveralLabels, one_label_task
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
-from lrcore.model.file import load_model, save_model
+from lrcore.model.file import load_model, model_bytes
 from lrcore.model.model import Model
-from lrcore.model.weights import DenseWeights
+from lrcore.model.text_file import write_text_model
+from lrcore.model.weights import weights_of
 from lrcore.score.scorer import Scorer
 
 
@@ -44,12 +46,13 @@ def as_dicts(matrix, vocabulary):
 
 def random_model(rng, vocabulary, features):
     kept = rng.sample(range(len(vocabulary)), rng.randint(0, len(vocabulary)))
-    draw, width = np.random.default_rng(rng.getrandbits(32)).random, rng.choice((1, 1, 3))
+    draw, width = np.random.default_rng(rng.getrandbits(32)).random, rng.choice((1, 1, 3, 20))
+    table = (draw((len(kept), width)) - 0.5) * (draw((len(kept), width)) < rng.choice((0.1, 1)))
     return Model(
         vocabulary.take(kept),
-        DenseWeights(draw((len(kept), width))),
+        weights_of(table, rng.choice((None, draw(width) / 100 + 0.01))),
         draw(width),
-        one_label_task(range(max(width, 2))),
+        rng.choice((one_label_task(range(max(width, 2))), SeveralLabels(tuple(range(width))))),
         features,
         from_text=features is not None,
         presence=rng.random() < 0.5,
@@ -143,32 +146,63 @@ def cells(rng):
 HEADER_VALUES = (b"-1", b"0", b"3", b"1e999", b"9" * 30, b"null", b"true", b'"x"', b"[]", b"{}")
 
 
-def damaged_model(rng, whole):
-    """Damage the header or the arrays, and mend the checksum so that the loader reads on."""
-    (header_size,) = struct.unpack_from("<I", whole, 12)
-    header, arrays = whole[16 : 16 + header_size], whole[16 + header_size : -4]
-    if rng.random() < 0.5:
+def damaged_header(rng, header):
+    if rng.random() < 0.4:
         parts = header.split(b",")
         at = rng.randrange(len(parts))
         parts[at] = b"".join(parts[at].rpartition(b":")[:2]) + rng.choice(HEADER_VALUES)
         header = b",".join(parts)
-    header, arrays = inputs.mutated(rng, header, 0.1), inputs.mutated(rng, arrays, 0.5)
-    body = whole[:12] + struct.pack("<I", len(header)) + header + arrays
+    return inputs.mutated(rng, header, 0.1)
+
+
+def damaged_sections(rng, header, data):
+    """Damage what the sections hold, under any compression, and mend their table to match."""
+    blocks = []
+    for section in header["sections"]:
+        _, kind, count, compressed = section
+        size = count * int(kind[1]) if compressed is None else compressed
+        block, data = data[:size], data[size:]
+        block = bytearray(block if compressed is None else zlib.decompress(block))
+        if block and rng.random() < 0.15:
+            block[rng.randrange(len(block))] = rng.choice((0, 1, 2, 19, 20, 127, 128, 255))
+        block = inputs.mutated(rng, bytes(block), 0.05)
+        section[2] = len(block) // int(kind[1])
+        if compressed is not None:
+            block = inputs.mutated(rng, zlib.compress(block), 0.03)
+            section[3] = len(block)
+        blocks.append(block)
+    return json.dumps(header, separators=(",", ":")).encode(), b"".join(blocks)
+
+
+def damaged_file(rng, model):
+    """Damage a .lrc file, and mend the checksum so that the loader reads on."""
+    whole = model_bytes(model)
+    (size,) = struct.unpack_from("<I", whole, 12)
+    header, data = damaged_sections(rng, json.loads(whole[16 : 16 + size]), whole[16 + size : -4])
+    header = damaged_header(rng, header)
+    body = whole[:12] + struct.pack("<I", len(header)) + header + inputs.mutated(rng, data, 0.1)
     return inputs.mutated(rng, body + struct.pack("<I", zlib.crc32(body)), 0.1)
 
 
+def damaged_text(rng, model):
+    write_text_model(model, file := io.BytesIO())
+    header, blank, rest = file.getvalue().partition(b" ")
+    whole = damaged_header(rng, header) + blank + inputs.mutated(rng, rest, 0.5)
+    return rng.choice((whole, whole, inputs.mutated(rng, b" 0.5\ngood 1\nbad -1e-3\n", 0.7)))
+
+
 def model_file(rng):
+    """A damaged model is refused, or else it scores without touching memory that is not its own."""
     sample = inputs.text(rng)[:60]
     builder = MatrixBuilder("text", TextFeatures(3))
     builder.add(Spans.of_bytes([sample]))
     model = random_model(rng, builder.finish()[1], TextFeatures(3, stop_words=["a"]))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
-        save_model(model, path)
-        as_text = inputs.mutated(rng, b" 0.5\ngood 1\nbad -1e-3\n", 0.7)
-        path.write_bytes(as_text if rng.random() < 0.1 else damaged_model(rng, path.read_bytes()))
+        path.write_bytes((damaged_text if rng.random() < 0.25 else damaged_file)(rng, model))
         try:
             loaded = load_model(path)
+            assert loaded.weights.dense().shape == (len(loaded.vocabulary), loaded.task.width)
             scorer = Scorer(loaded)
             scorer.hypothesis(dict.fromkeys(loaded.vocabulary, 1))
             scorer.margins(inputs.spans_of([sample]), "text")

@@ -112,7 +112,7 @@ def _blocks(model: Model) -> list[Any]:
         arrays["scales"] = np.asarray(model.norm_scale, np.float64)
     arrays |= {"lengths": narrowed(lengths), "names": np.frombuffer(names, np.uint8)}
     # A full model is mostly floats, which would barely shrink and would take longer to open.
-    contents, blocks = pack(arrays, deflate=weights.steps is not None)
+    contents, blocks = pack(arrays, () if weights.steps is None else {*arrays} - {"bias", "steps"})
     encoded = compact_json({**header, "sections": contents})
     encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned
     return [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(encoded)), encoded, *blocks]

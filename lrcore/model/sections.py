@@ -1,7 +1,7 @@
 """Named arrays laid end to end, and the table of contents that finds them again."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,13 @@ def narrowed(counts: NDArray[Any]) -> NDArray[Any]:
     return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
 
 
-def pack(arrays: Arrays, deflate: bool) -> tuple[list[list[Any]], list[Any]]:
-    """Return the table of contents, and the bytes of each array."""
+def pack(arrays: Arrays, deflated: Container[str]) -> tuple[list[list[Any]], list[Any]]:
+    """Return the table of contents, and the bytes of each array. Some are `deflated`."""
     contents, blocks = [], []
     # The widest types go first, so that every plain array is aligned and can be used in place.
     for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):
         flat = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel()
+        deflate = name in deflated
         block = _deflated(flat) if deflate else flat.view(np.uint8)
         contents.append([name, flat.dtype.str[1:], len(flat), len(block) if deflate else None])
         blocks.append(block)

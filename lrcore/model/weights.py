@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrcore.core.matrix import Matrix, offsets, short_runs
+from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.types import Floats, Ids, Offsets
 
 __all__ = ["DenseWeights", "SparseWeights", "Weights", "stacked", "weights_of"]
@@ -57,6 +57,10 @@ class Weights(ABC):
     def matrix(self) -> Matrix:
         """Return the weights that are not zero, with a row for each feature."""
 
+    @abstractmethod
+    def stretched(self, factors: Floats) -> "Weights":
+        """Multiply each margin's weights by its factor, and store them in the same way."""
+
     def of_features(self, features: Features) -> Floats:
         """Return the weights of some features: (n_features, width)."""
         return self.take(features).dense()
@@ -95,6 +99,11 @@ class DenseWeights(Weights):
 
     def column(self, index: int) -> Floats:
         return self._floats(self.table[:, index], index)
+
+    def stretched(self, factors: Floats) -> "DenseWeights":
+        if self.steps is None:
+            return replace(self, table=self.table * factors)
+        return replace(self, steps=self.steps * factors)
 
     def dense(self) -> Floats:
         return self._floats(self.table)
@@ -144,16 +153,7 @@ class SparseWeights(Weights):
         return self.values
 
     def times(self, rows: Matrix) -> Floats:
-        out = np.empty((rows.n_rows, self.width))
-        for first, last in short_runs(rows.indptr, self.width):
-            run = rows.take(slice(first, last))
-            found = self.take(run.indices).matrix()
-            lengths = np.diff(found.indptr)
-            owners = np.arange(run.n_rows).repeat(np.diff(run.indptr)).repeat(lengths)
-            terms = _values(found) * _values(run).repeat(lengths)
-            sums = np.bincount(owners * self.width + found.indices, terms, run.n_rows * self.width)
-            out[first:last] = sums.reshape(-1, self.width)
-        return out
+        return rows.times(self.matrix())
 
     def take(self, features: Features) -> "SparseWeights":
         # Matrix.take moves values of any type.
@@ -166,6 +166,11 @@ class SparseWeights(Weights):
         features = self.indptr.searchsorted(entries, "right") - 1
         weights[features] = self._floats(self.values[entries], index)
         return weights
+
+    def stretched(self, factors: Floats) -> "SparseWeights":
+        if self.steps is None:
+            return replace(self, values=self.values * factors[self.indices])
+        return replace(self, steps=self.steps * factors)
 
     def dense(self) -> Floats:
         return _table(self.matrix())

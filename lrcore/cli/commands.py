@@ -14,6 +14,7 @@ import click
 
 from lrcore import __version__
 from lrcore.cli import importing
+from lrcore.cli.outputs import guarded
 from lrcore.core.errors import Error
 from lrcore.core.progress import show_progress
 
@@ -42,7 +43,7 @@ class _Commands(Mapping[str, click.Command]):
         module, function = _COMMANDS[name].split(".")
         with importing():
             command: click.Command = getattr(import_module(f"lrcore.cli.{module}"), function)
-        return command
+        return guarded(command)
 
     def __iter__(self) -> Iterator[str]:
         return iter(_COMMANDS)

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
-from lrcore.core.errors import InputError, UsageError
+from lrcore.core.errors import InputError
 from lrcore.features.text import TextFeatures
 
-__all__ = ["check_output", "read_arguments"]
+__all__ = ["read_arguments"]
 
 
 def read_arguments(values: Values) -> tuple[list[str], Values]:
@@ -30,20 +30,6 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
             settings["stop_words"] = _stop_words(settings["stop_words"])
         keywords["features"] = TextFeatures(**settings)
     return paths, keywords
-
-
-def check_output(output: str | None, *inputs: str | None) -> None:
-    """Refuse, before any work is done, a file that cannot be written or that is an input."""
-    if output is None:
-        return
-    if os.path.isdir(output):
-        raise UsageError(f"{output} is a folder; give the name of a file")
-    if not Path(output).parent.is_dir():
-        raise UsageError(f"{output}: its folder does not exist; make it first")
-    if os.path.isfile(output):
-        for path in inputs:
-            if path and os.path.exists(path) and os.path.samefile(output, path):
-                raise UsageError(f"{output} is also an input; choose another output")
 
 
 def _swallowed_paths(values: Values) -> list[str]:

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from lrcore.cli.inputs import check_output, read_arguments
+from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import FOLDER, FOLDS, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.printing import tell
 from lrcore.io.feature_files import write_features
 from lrcore.io.read import input_rows, read
 from lrcore.metrics.folds import assign_folds
-from lrcore.report.folder import write_folds
+from lrcore.report.folder import check_folder, write_folds
 
 __all__ = ["features", "split"]
 
@@ -42,7 +42,6 @@ def features(output: str | None, weighting: str, to: Any, **values: Any) -> None
     lrcore features reviews.csv --ngrams 1 --stem --stop-words -o feature.txt
     """
     paths, keywords = read_arguments(values)
-    check_output(output, *paths, values["pos"], values["neg"])
     data = read(*paths, **keywords)
     write_features(data, None if output == "-" else output, to, presence=weighting == "binary")
     tell(f"wrote {len(data):,} rows with {len(data.vocabulary):,} features")
@@ -60,6 +59,7 @@ def split(out: str, **values: Any) -> None:
     The folds are those that `cv` makes with the same options.
     """
     paths, keywords = read_arguments(values)
+    check_folder(out, folds=True)
     data = read(*paths, **keywords)
     folds = assign_folds(data.task, data.codes, **FOLDS.given(values))
     write_folds(input_rows(*paths, **keywords), folds.of_row, out)

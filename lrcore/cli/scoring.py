@@ -8,7 +8,6 @@ import numpy as np
 
 from lrcore.api.estimator import load
 from lrcore.cli import cluster
-from lrcore.cli.inputs import check_output
 from lrcore.cli.options import (
     ENCODING,
     FOLDER,
@@ -90,7 +89,6 @@ def predict(model: str, data: tuple[str, ...], output: str | None, **values: Any
     lrcore predict reviews.lrc new.txt.gz -o scores.tsv
     lrcore predict reviews.lrc new.csv --keep id -o scores.parquet
     """
-    check_output(output, model)
     fitted = load(model, threads=values["threads"])
     keywords = _SCORING.given(values)
     paths = list(data) if data or PAIR.given(values) else ["-"]

@@ -11,7 +11,7 @@ from lrcore.api.estimator import LogisticRegression, load
 from lrcore.api.pure_backend import PureTrainer
 from lrcore.api.validation import cross_validate
 from lrcore.cli import cluster
-from lrcore.cli.inputs import check_output, read_arguments
+from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import (
     FOLDER,
     FOLDS,
@@ -32,7 +32,7 @@ from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
 from lrcore.metrics.scores import metrics_tables
 from lrcore.metrics.sweep import class_sweeps, sweep_table
-from lrcore.report.folder import write_results
+from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
 from lrcore.train.rows import Folding
 
@@ -78,6 +78,8 @@ def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
     if plain and values["as_json"]:
         raise click.UsageError("give --plain or --json, not both")
     model, paths, keywords = _prepare(values)
+    if out:
+        check_folder(out, results=True, folds=write_folds)
     folds = FOLDS.given(values)
     result: FoldSummary
     if values["scheduler"]:
@@ -117,7 +119,6 @@ def train(output: str, **values: Any) -> None:
     model, paths, keywords = _prepare(values)
     if output == "-":
         raise UsageError("a model cannot go to stdout; give -o the name of a file")
-    check_output(output, *paths, values["pos"], values["neg"])
     folds = FOLDS.given(values)
     if values["scheduler"]:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)

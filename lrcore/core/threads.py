@@ -5,6 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from lrcore.core.errors import UsageError
@@ -38,6 +40,12 @@ def _result(future: Future[Result]) -> Result:
     while not future.done():
         wait([future], timeout=0.1)
     return future.result()
+
+
+def _next_in(queue: SimpleQueue[Item]) -> Item:
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.1)
 
 
 class Workers:
@@ -76,3 +84,37 @@ class Workers:
                 yield _result(pending.popleft())
         while pending:
             yield _result(pending.popleft())
+
+    def relay(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Do as `stream` does, but never hold a result back while the next item is slow to come.
+
+        The items are taken on a thread of their own, which nothing waits for: it may be stuck
+        on a pipe that stays open.
+        """
+        if self.threads == 1:
+            yield from map(task, items)
+            return
+        pending: SimpleQueue[Future[Result] | BaseException | None] = SimpleQueue()
+        room = threading.Semaphore(2 * self.threads)
+
+        def feed() -> None:
+            try:
+                for item in items:
+                    pending.put(self._pool.submit(task, item))
+                    room.acquire()
+                    if self._abandoned[-1].is_set():
+                        return
+                pending.put(None)
+            except BaseException as error:
+                pending.put(error)
+
+        threading.Thread(target=feed, daemon=True).start()
+        try:
+            while (found := _next_in(pending)) is not None:
+                if isinstance(found, BaseException):
+                    raise found
+                yield _result(found)
+                room.release()
+        finally:
+            self._abandoned[-1].set()
+            room.release()

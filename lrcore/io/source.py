@@ -9,7 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -20,6 +20,7 @@ from lrcore import _lines
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets, PathLike
+from lrcore.io.pipes import arrivals, is_live
 
 __all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source", "codec", "content_suffix"]
 
@@ -106,6 +107,9 @@ class Source:
         """Is told of each further number of bytes read, as they are stored."""
         self.skips_faults = False
         """Whether `head` should look past a line that is too long, instead of refusing it."""
+        self.is_prompt = False
+        """Whether lines that trickle in through a pipe are passed on without waiting for more."""
+        self._is_live = False
         self._decoder = _decoder(encoding)
         self._open_files = ExitStack()
         self._blocks = self._numbered_blocks()
@@ -125,6 +129,8 @@ class Source:
             if block.too_long and not self.skips_faults:
                 raise InputError(TOO_LONG, self.name, block.first_line)
             if sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
+                break
+            if self._is_live and not block.data.isspace():
                 break
         head = b"".join(block.data for block in self._peeked)
         return head[: head.rfind(b"\n", 0, 2 * BLOCK_SIZE) + 1 or 2 * BLOCK_SIZE]
@@ -163,8 +169,10 @@ class Source:
         file = self._open_files.enter_context(compression.open(stored)) if compression else stored
         damage = [getattr(compression, name, EOFError) for name in ("LZMAError", "ZstdError")]
         measure_stored, position = compression and stored.seekable(), 0
+        self._is_live = self.is_prompt and not compression and is_live(stored)
+        chunks = iter(partial(_read_chunk, file), b"")
         try:
-            while chunk := _read_chunk(file):
+            for chunk in arrivals(file, BLOCK_SIZE) if self._is_live else chunks:
                 size = stored.tell() - position if measure_stored else len(chunk)
                 position += size
                 self.on_read(size)

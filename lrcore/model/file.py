@@ -4,6 +4,7 @@ import io
 import json
 import os
 import struct
+import warnings
 import zlib
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
 from lrcore.core.vocabulary import Vocabulary
@@ -37,6 +38,24 @@ __all__ = ["file_size", "load_model", "model_bytes", "model_of_bytes", "open_mod
 _MAGIC = b"\x89LRC\r\n\x1a\n"
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM = struct.Struct("<I")
+_OTHER_FORMATS = {
+    suffix: name
+    for name, suffixes in {
+        "ONNX": ".onnx",
+        "a pickle": ".pkl .pickle .joblib",
+        "PyTorch's": ".pt .pth",
+        "TensorFlow's": ".pb .tflite .keras",
+        "HDF5": ".h5 .hdf5",
+        "safetensors": ".safetensors",
+        "PMML": ".pmml",
+        "fastText's": ".ftz",
+        "Vowpal Wabbit's": ".vw",
+        "NumPy's": ".npy .npz",
+        "text": ".txt .json .csv .tsv .xml .yaml",
+        "compressed": ".gz .bz2 .xz .zst .zip",
+    }.items()
+    for suffix in suffixes.split()
+}
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -46,6 +65,9 @@ def save_model(model: Model, path: PathLike) -> None:
     blocks = _sealed(_blocks(model))
     with atomic_write(path) as file:
         file.writelines(blocks)
+    if other := _OTHER_FORMATS.get(os.path.splitext(path)[1].lower()):
+        message = f"{path} is in lrcore's own .lrc format, not {other}; open it with lrcore"
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def model_bytes(model: Model) -> bytes:

@@ -13,7 +13,7 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import DataWarning, InputError
-from lrcore.core.files import atomic_folder
+from lrcore.core.files import atomic_folder, refuse_inputs
 from lrcore.core.joining import blocks, exact_numbers, joined
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
@@ -28,6 +28,7 @@ from lrcore.report.page import report_page
 from lrcore.report.records import Evaluation, FoldSummary
 
 __all__ = [
+    "check_folder",
     "warn_of_leftovers",
     "write_folds",
     "write_results",
@@ -37,7 +38,13 @@ __all__ = [
 ]
 
 _FOLD_FILE = r"(train|test)\d+\.(txt|csv|tsv|jsonl)"
-_RESULT_FILE = rf"(model|predict)\d+\.txt|penalty\.png|{_FOLD_FILE}"
+_RESULT_FILE = r"(model\d+|predict\d*)\.txt|penalty\.png|sweep\.csv"
+
+
+def check_folder(directory: PathLike, *, results: bool = False, folds: bool = False) -> None:
+    """Refuse, before any work, a folder in which an input has the name of an output."""
+    pattern = "|".join([_RESULT_FILE] * results + [_FOLD_FILE] * folds)
+    refuse_inputs(path for path in Path(directory).glob("*") if re.fullmatch(pattern, path.name))
 
 
 def write_results(
@@ -56,7 +63,7 @@ def write_results(
         page = report_page(result, data, sweeps, folds)
         (folder / "report.html").write_bytes(page.encode(errors="replace"))
         written = _names_in(folder)
-    warn_of_leftovers(directory, written, _RESULT_FILE)
+    warn_of_leftovers(directory, written, f"{_RESULT_FILE}|{_FOLD_FILE}")
 
 
 def write_summary(result: FoldSummary, directory: PathLike) -> None:

@@ -5,12 +5,13 @@ The calling thread only reads and writes. Workers split, check, score and format
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, Mask, PathLike
 from lrcore.io.formats.base import Batch, Column, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.pipes import is_live
 from lrcore.io.prediction_columns import Coded, Lists
 from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.model.model import Model
@@ -34,6 +36,8 @@ from lrcore.score.expect import check_coverage, check_reading, detect_for
 from lrcore.score.scorer import Scorer
 
 __all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
+
+Item = TypeVar("Item")
 
 
 class ScoreSummary(NamedTuple):
@@ -59,12 +63,14 @@ def score_file(
     rows = skipped = informed = 0
     with (
         progress("scoring", scoring.inputs.size(), "B") as bar,
-        closing(scoring.jobs(bar.update)) as jobs,
+        _closed_if_idle(scoring.jobs(bar.update)) as jobs,
         Workers(thread_count(threads)) as workers,
     ):
         table, tasks = scoring.start(jobs)
+        files = (sys.stdin if path == "-" else path for path in scoring.inputs.all_paths)
+        in_order = workers.relay if any(map(is_live, files)) else workers.stream
         with open_table(output, table) as write:
-            for scored in workers.stream(lambda task: task(), tasks):
+            for scored in in_order(lambda task: task(), tasks):
                 for piece in scored.pieces:
                     write(piece)
                 if scored.first_fault and not skipped:
@@ -74,6 +80,16 @@ def score_file(
                 bar.set_postfix_str(f"{rows:,} rows", refresh=False)
     check_coverage(scoring.inputs, rows - skipped, informed)
     return ScoreSummary(rows, skipped)
+
+
+@contextmanager
+def _closed_if_idle(jobs: Generator[Item, None, None]) -> Iterator[Iterator[Item]]:
+    """Close the inputs after the block, unless a thread is still waiting on one of them."""
+    try:
+        yield jobs
+    finally:
+        with suppress(ValueError):
+            jobs.close()
 
 
 class Scored(NamedTuple):
@@ -140,6 +156,7 @@ class Scoring:
             keep=self.keep,
             skip_faults=self.on_error == "skip",
             trained_on=self.model.columns,
+            prompt=True,
         )
         readers = self.inputs.readers(request, partial(detect_for, self.model), on_read)
         with closing(readers):

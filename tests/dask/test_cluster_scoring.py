@@ -63,7 +63,7 @@ def test_bad_rows(client, model, shards, tmp_path):
     with pytest.raises(lrcore.InputError, match=r"part1\.txt:2: .*--encoding"):
         lrcore.dask.score_file(model, paths, tmp_path / "ours.tsv")
     assert (tmp_path / "ours.tsv").read_bytes() == earlier
-    with pytest.raises(lrcore.UsageError, match="is an input"):
+    with pytest.raises(lrcore.UsageError, match="also an input"):
         lrcore.dask.score_file(model, paths, paths[2])
 
 

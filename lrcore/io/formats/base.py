@@ -31,6 +31,8 @@ class Request:
     """Whether formats that have no lines of their own should make some up."""
     trained_on: Mapping[str, str] = field(default_factory=dict)
     """A model's `columns`, which stand in for `text` and `label` in a table that has them."""
+    prompt: bool = False
+    """Whether rows from a pipe are wanted as they come, even if few then decide the format."""
 
 
 class Chosen(NamedTuple):

@@ -122,7 +122,7 @@ class Inputs:
         stated = None
         for path, label in zip(self.all_paths, labels, strict=True):
             with Source(path, self.encoding, on_read) as source:
-                source.skips_faults = request.skip_faults
+                source.skips_faults, source.is_prompt = request.skip_faults, request.prompt
                 if label:
                     reader = text.open_one_class(source, request, label)
                 else:

@@ -9,11 +9,15 @@ from lrcore.core.errors import ConvergenceWarning
 
 __all__ = ["FitReport", "StopReason", "summed_report", "warn_of_stops"]
 
-StopReason = Literal["tol", "max_passes", "stalled", "unbounded", "rate"]
+StopReason = Literal["tol", "max_passes", "stalled", "unbounded", "rate", "sparse"]
 
 _CAUSES = {
     "max_passes": "max_passes was reached; raise it, or raise tol or the penalty",
     "rate": "the cost rose, so the rate is too high; lower it, or use the solver auto",
+    "sparse": (
+        "there are too many classes and features to keep every weight, so only those that matter "
+        "were kept; raise tol or min_count"
+    ),
     "stalled": (
         "the cost no longer falls in floating-point arithmetic; "
         "raise tol, or look for values of extreme size"

@@ -6,12 +6,13 @@ That is why any number of threads gives the same bytes.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.progress import progress
-from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.task import OneOfMany, SeveralLabels, Task
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Ids
 from lrcore.solvers.compact import Compact
@@ -24,6 +25,7 @@ from lrcore.solvers.labels import solve_labels
 from lrcore.solvers.newton import fit_newton
 from lrcore.solvers.problem import Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import scaled_matrix, scaled_solution, unscaled_problem
+from lrcore.solvers.softmax import solve_softmax
 
 __all__ = ["solve"]
 
@@ -41,6 +43,16 @@ def solve(
     matrix: Matrix, truth: Codes, task: Task, problems: Sequence[Problem], options: SolverOptions
 ) -> list[Solution]:
     """Fit every problem on one shared matrix. The reports say how each ended; nothing warns."""
+    if isinstance(task, OneOfMany):
+        primal = partial(_solve_scaled, matrix, truth, task)
+        return solve_softmax(primal, matrix, truth, task.width, problems, options)
+    return _solve_scaled(matrix, truth, task, problems, options)
+
+
+def _solve_scaled(
+    matrix: Matrix, truth: Codes, task: Task, problems: Sequence[Problem], options: SolverOptions
+) -> list[Solution]:
+    """Fit with the solvers that need the problems' scales written into the matrix."""
     groups: dict[object, list[int]] = {}
     for i, problem in enumerate(problems):
         key = id(problem.column_scale), id(problem.row_scale), problem.tol

@@ -1,0 +1,45 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.matrix import Matrix
+from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.solvers.softmax_ascent import Ascent
+from lrcore.solvers.softmax_weights import DualWeights, TrainingRows
+
+LANES: int
+ABSENT: float
+UNUSED_PLACE: int
+LONE_PLACE: int
+RARE_PLACE: int
+
+def count_features(rows: TrainingRows, chosen: Offsets, counts: Ids, squares: Floats) -> None: ...
+def fill_columns(
+    rows: TrainingRows, chosen: Offsets, cursors: Offsets, columns: Matrix
+) -> None: ...
+def improve_rows(weights: DualWeights, order: Offsets, ascent: Ascent) -> None: ...
+def margins(weights: DualWeights, bias: Floats, chosen: Offsets, out: Floats) -> None: ...
+def dense_weights(weights: DualWeights, first: int, last: int, out: Floats) -> None: ...
+def sparse_weights(
+    weights: DualWeights, first: int, last: int, lengths: Offsets, classes: Ids, values: Floats
+) -> int: ...
+def losses(weights: DualWeights, bias: Floats, chosen: Offsets) -> float: ...
+def add_imbalances(
+    weights: DualWeights, chosen: Offsets, imbalances: Floats, flows: Floats | None
+) -> None: ...
+def balance_rows(
+    weights: DualWeights,
+    tilts: Floats,
+    levies: Floats,
+    chosen: Offsets,
+    residuals: Floats,
+    levied: Floats,
+) -> float: ...
+def squares(
+    weights: DualWeights,
+    columns: Matrix,
+    first: int,
+    last: int,
+    residuals: NDArray[np.float32] | Floats,
+    levied: Floats | None,
+    grants: Floats,
+) -> float: ...

@@ -1,0 +1,205 @@
+"""Dual ascent for three or more classes: when it applies, what it keeps, and when it stops."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lrcore.core.fit_report import FitReport, StopReason
+from lrcore.core.matrix import Matrix
+from lrcore.core.progress import progress
+from lrcore.core.threads import Workers
+from lrcore.core.types import Ids
+from lrcore.solvers.problem import Parameters, Problem, Solution, SolverOptions
+from lrcore.solvers.room import require_room
+from lrcore.solvers.softmax_ascent import Ascent
+from lrcore.solvers.softmax_certificate import cost_of, floor_of
+from lrcore.solvers.softmax_weights import LISTED_CLASSES, TrainingRows
+
+__all__ = ["solve_softmax"]
+
+Primal = Callable[[Sequence[Problem], SolverOptions], list[Solution]]
+
+# The steps are in float32. These are the limits within which that is accurate enough.
+_SMALLEST_GAP = 1e-9
+_LARGEST_SCALE = 1e12
+_LARGEST_STIFFNESS = 1e6
+
+# With this many rows for each feature the classes overlap, and the dual's passes grow with the
+# stiffness while Newton's hardly do.
+_TALL = 6
+_MILD_STIFFNESS = 16
+# Newton's method takes over when the rate promises more rounds than this. The first few say little.
+_PATIENCE = 200
+_ROUNDS_TO_JUDGE = 8
+_MOST_ROUNDS = 2000
+_MOST_CERTIFICATES = 6
+# With a larger gap the dual's weights saturate many rows, and start Newton worse than none.
+_NEAR = 0.2
+
+# Sizes are in cells, (features + rows) x classes. Past the first, a loose fit keeps a few classes
+# for each row. Past the second, Newton is no longer an option. Past the third, every fit does so.
+_MOST_LOOSE_CELLS = 2**25
+_MOST_NEWTON_CELLS = 2**26
+_MOST_CELLS = 2**28
+_LOOSE_TOL = 1e-3
+# The classes that rows leave out cost more than this, so further rounds would gain nothing.
+_SMALLEST_LISTED_GAP = 1e-2
+
+
+def solve_softmax(
+    primal: Primal,
+    matrix: Matrix,
+    codes: Ids,
+    n_classes: int,
+    problems: Sequence[Problem],
+    options: SolverOptions,
+) -> list[Solution]:
+    """Fit the problems that suit the dual, a thread for each, and leave the rest to `primal`."""
+    threads = max(1, min(options.threads, len(problems)))
+
+    def attempt(problem: Problem) -> Solution | None:
+        tol = options.tol if problem.tol is None else problem.tol
+        inner = replace(options, tol=tol, threads=options.threads // threads)
+        if options.solver != "auto" or problem.l1 or not problem.penalty > 0:
+            return None
+        with np.errstate(all="ignore"):
+            rows = TrainingRows(matrix, codes, n_classes, problem)
+            solution = _fit(rows, problem, inner, bar.update) if _suits(rows, options) else None
+        if solution and solution.report.reason == "stalled" and rows.cells <= _MOST_NEWTON_CELLS:
+            return _take_over(primal, problem, inner, solution)
+        return solution
+
+    with progress("fitting", unit="round") as bar, Workers(threads) as workers:
+        solutions = workers.map(attempt, problems)
+    rest = [problem for problem, done in zip(problems, solutions, strict=True) if done is None]
+    if rest:
+        require_room(matrix.n_features, matrix.n_rows, n_classes, options)
+    others = iter(primal(rest, options))
+    return [solution or next(others) for solution in solutions]
+
+
+def _suits(rows: TrainingRows, options: SolverOptions) -> bool:
+    """Say whether the dual is within reach of float32, and likely to be the faster."""
+    if np.count_nonzero(rows.class_reach) < 2 or rows.n_classes > 2**16:
+        return False
+    reach = rows.reach[rows.training]
+    tall = len(rows.training) >= _TALL * rows.n_used and rows.cells <= _MOST_NEWTON_CELLS
+    return bool(
+        rows.class_reach[rows.class_reach > 0].min() > 1 / _LARGEST_SCALE
+        and max(reach.max(), rows.squares.max()) < _LARGEST_SCALE
+        and (rows.reach * rows.squares).max() < _LARGEST_STIFFNESS
+        and not (tall and rows.stiffness > _MILD_STIFFNESS)
+    )
+
+
+def _fit(
+    rows: TrainingRows, problem: Problem, options: SolverOptions, on_round: Callable[[], object]
+) -> Solution:
+    most_cells = _MOST_LOOSE_CELLS if options.tol >= _LOOSE_TOL else _MOST_CELLS
+    listed = rows.cells > most_cells and rows.n_classes > 2 * LISTED_CLASSES
+    ascent = Ascent(rows, listed, options.bias)
+    if problem.start is not None and rows.cells <= _MOST_NEWTON_CELLS and not listed:
+        ascent.resume(problem.start)
+    goal = max(options.tol, _SMALLEST_LISTED_GAP if listed else _SMALLEST_GAP)
+    patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS else _MOST_ROUNDS
+    course = _Course(goal, patience, options.max_passes)
+    columns = None
+    while True:
+        while not course.pauses(ascent.round()):
+            on_round()
+        weights, bias = ascent.weights, ascent.model_bias()
+        cost, bound = float(ascent.costs.sum(dtype=np.float64)), None
+        if problem.certify or course.trouble:
+            columns = columns or rows.columns(rows.counts > 0)
+            with Workers(options.threads) as workers:
+                floor = floor_of(weights, columns, options.bias, workers)
+                if listed:
+                    weights.prune()
+                cost = cost_of(weights, bias, workers)
+            bound = _bound(cost, floor)
+        elif listed:
+            weights.prune()
+        if bound is None or bound <= goal or listed or not course.goes_on(bound):
+            break
+
+    reason: StopReason = course.trouble or ("sparse" if listed else "stalled")
+    if (goal if bound is None else bound) <= options.tol or (listed and bound is None):
+        reason = "tol"
+    report = FitReport("dual", course.rounds, cost * problem.penalty, bound, reason)
+
+    def parameters() -> Parameters:
+        return weights.sparse() if listed else weights.dense(), bias[: rows.n_classes].copy()
+
+    return Solution(report, parameters, partial(weights.margins, bias))
+
+
+def _bound(cost: float, floor: float) -> float:
+    """Return the relative gap, allowing for the rounding of its sums. 1 is always a bound."""
+    rounding = 1e-12
+    gap = 1 - floor / cost + rounding if cost > 0 else math.nan
+    return min(max(gap, rounding), 1.0) if math.isfinite(gap) else 1.0
+
+
+def _take_over(
+    primal: Primal, problem: Problem, options: SolverOptions, stalled: Solution
+) -> Solution:
+    """Finish with Newton's method what the dual began."""
+    spent, bound = stalled.report.passes, stalled.report.bound
+    if options.max_passes is not None:
+        options = replace(options, max_passes=max(options.max_passes - spent, 1))
+    if bound is not None and bound < _NEAR:
+        problem = replace(problem, start=stalled.parameters())
+    (solution,) = primal([problem], options)
+    report = replace(solution.report, solver="dual+newton", passes=spent + solution.report.passes)
+    return replace(solution, report=report)
+
+
+class _Course:
+    """The progress of a fit, in rounds and never in time, so that fits repeat."""
+
+    def __init__(self, goal: float, patience: float, most_rounds: int | None):
+        self.trouble: StopReason | None = None
+        self._goal = self._target = goal
+        self._patience = patience
+        self._most_rounds = most_rounds
+        self._gaps: list[float] = []
+        self._certificates = 0
+
+    @property
+    def rounds(self) -> int:
+        return len(self._gaps)
+
+    def pauses(self, gap: float) -> bool:
+        """Record a round's estimate, and say whether it is time to measure the model."""
+        self._gaps.append(gap)
+        if self.rounds == self._most_rounds:
+            self.trouble = "max_passes"
+        elif not math.isfinite(gap) or self._rounds_to_go() > self._patience:
+            self.trouble = "stalled"
+        return self.trouble is not None or self._expected_gap() <= self._target
+
+    def goes_on(self, bound: float) -> bool:
+        """Record a bound that fell short, and say whether to try again."""
+        self._certificates += 1
+        # The estimates ran low, so aim them lower by as much.
+        self._target = self._expected_gap() * max(0.7 * self._goal / bound, 0.01)
+        return self.trouble is None and self._certificates < _MOST_CERTIFICATES
+
+    def _expected_gap(self) -> float:
+        """A round's estimate is of the gap as it met each row. By its end that has fallen."""
+        if self.rounds < 2 or not self._gaps[-2] > 0:
+            return self._gaps[-1]
+        return self._gaps[-1] * min(max(self._gaps[-1] / self._gaps[-2], 0.2), 1.0)
+
+    def _rounds_to_go(self) -> float:
+        """Extend the rate of the later half of the rounds."""
+        gap, half = self._gaps[-1], self.rounds // 2
+        if self.rounds < _ROUNDS_TO_JUDGE or gap <= self._target:
+            return 0.0
+        earlier = self._gaps[-1 - half]
+        if gap >= earlier or not self._target > 0:
+            return math.inf
+        return half * math.log(gap / self._target) / math.log(earlier / gap)

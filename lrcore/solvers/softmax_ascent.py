@@ -1,0 +1,83 @@
+"""The state of dual ascent on one softmax problem, and the rounds that improve it."""
+
+import numpy as np
+
+from lrcore.core.task import OneOfMany
+from lrcore.core.threads import checkpoint
+from lrcore.core.types import Floats
+from lrcore.solvers.primal import NEGLIGIBLE
+from lrcore.solvers.problem import Parameters
+from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
+
+__all__ = ["Ascent"]
+
+# The square of the constant feature that stands for the bias, over that of a typical row. A larger
+# one balances the classes in fewer rounds, and shortens every step.
+_BIAS_SHARE = 0.05
+# Below this stiffness the rows hardly interact, so the bias may take up the rest of it.
+_FREE_STIFFNESS = 0.25
+# After the first round, steps overshoot by taking the shared features to be this much shorter.
+_DAMPING = 0.7
+# A listed class is dropped when its share could move no margin by this much.
+_LEAST_PULL = 0.01
+
+
+class Ascent:
+    """Shares for every row, with the weights and the bias that follow from them."""
+
+    def __init__(self, rows: TrainingRows, listed: bool, has_bias: bool):
+        self.weights = DualWeights.zeros(rows, listed)
+        self.has_bias = has_bias
+        self.bias = np.full(rows.width, loops.ABSENT, np.float32)
+        self.imbalance = np.zeros(rows.width, np.float32)
+        self.bias_square = 0.0
+        self.damping = 1.0
+        self.least_share = _LEAST_PULL / (10 + rows.stiffness)
+        self.gaps, self.costs = np.zeros((2, rows.matrix.n_rows), np.float32)
+        self._rows = rows
+        self._random = np.random.default_rng(0)
+        self._present = np.arange(rows.width) < rows.n_classes
+        if has_bias:
+            # A class without training rows has no best bias, so it takes no part.
+            self._present = rows.class_reach > 0
+            self.bias[self._present] = np.log(rows.class_reach[self._present])
+            mean_reach = rows.class_reach.sum() / len(rows.training)
+            self.bias_square = max(_BIAS_SHARE * rows.stiffness, _FREE_STIFFNESS) / mean_reach
+        else:
+            self.bias[self._present] = 0
+
+    def resume(self, start: Parameters) -> None:
+        """Take a model's probabilities as the shares, if they beat a fresh start. Two trips."""
+        rows, present = self._rows, self._present[: self._rows.n_classes]
+        bias = np.where(present, start[1] * self.has_bias, loops.ABSENT)
+        task = OneOfMany(tuple(range(rows.n_classes)))
+        shares = task.probabilities(rows.matrix.times(start[0]) * rows.row_scale[:, None] + bias)
+        pulls = (task.targets(rows.codes) - shares) * rows.reach[:, None]
+        weights = rows.matrix.transposed_times(pulls * rows.row_scale[:, None])
+        weights *= rows.column_scale[:, None]
+        entropy = -np.einsum("r,rc,rc->", rows.reach, shares, np.log(np.maximum(shares, 1e-300)))
+        if not entropy > np.square(weights).sum() / 2:
+            return
+        classes = slice(rows.n_classes)
+        self.weights.residuals[:, classes] = task.targets(rows.codes) - shares
+        self.weights.table[:, classes] = weights[rows.places >= 0]
+        self.imbalance[classes] = pulls.sum(axis=0)
+        self.bias[classes] = bias
+
+    def round(self) -> float:
+        """Improve every row once, and return an estimate of the relative gap before that."""
+        # The method of multipliers: this removes the penalty on the constant feature's weight.
+        self.bias += self.bias_square * self.imbalance
+        for run in self._rows.runs(self._random.permutation(self._rows.training)):
+            checkpoint()
+            loops.improve_rows(self.weights, run, self)
+        self.damping = _DAMPING
+        return float(self.gaps.sum(dtype=np.float64) / self.costs.sum(dtype=np.float64))
+
+    def model_bias(self) -> Floats:
+        """Return the bias for the weights as they are, with a mean of 0 in the present classes."""
+        bias = self.bias.astype(np.float64)
+        bias[self._present] -= bias[self._present].mean()
+        # A row's margins then have a mean of 0 too, so its largest is no less.
+        bias[: self._rows.n_classes][~self._present[: self._rows.n_classes]] = NEGLIGIBLE
+        return bias

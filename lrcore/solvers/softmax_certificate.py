@@ -1,0 +1,103 @@
+"""The cost of a softmax model, and a floor that the optimum is proved not to be under.
+
+Any shares that balance every class give a floor: their entropy less the penalty of the weights
+that they imply. Dual ascent balances the classes only in the limit, so the shares are first moved.
+"""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.matrix import Matrix, short_runs
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats
+from lrcore.solvers.softmax_weights import DualWeights, loops
+
+__all__ = ["cost_of", "floor_of"]
+
+# Tilting solves one equation for each class, which takes too long past this many.
+_MOST_TILTED = 1024
+
+
+def cost_of(weights: DualWeights, bias: Floats, workers: Workers) -> float:
+    """Return the cost, over the penalty. One trip."""
+    rows = weights.rows
+    losses = workers.map(partial(loops.losses, weights, bias), rows.runs(rows.training))
+    tabled = float(np.einsum("fc,fc->", weights.table, weights.table, dtype=np.float64))
+    rare = _squares(weights, weights.rare, weights.residuals, None, np.zeros(rows.width), workers)
+    return math.fsum(losses) + (tabled + rare) / 2
+
+
+def floor_of(weights: DualWeights, columns: Matrix, has_bias: bool, workers: Workers) -> float:
+    """Return the floor, over the penalty. One trip through all the `columns`."""
+    rows = weights.rows
+    tilts, levies, grants = _balancing(weights) if has_bias else np.zeros((3, rows.width))
+    residuals, levied = np.empty(weights.residuals.shape), np.zeros(len(rows.reach))
+    entropies = workers.map(
+        lambda run: loops.balance_rows(weights, tilts, levies, run, residuals, levied),
+        rows.runs(rows.training),
+    )
+    # A row's levy joins shares that it already has. By concavity that leaves at least the entropy
+    # of the two parts, less that of the choice between them.
+    choice = _entropy_terms(levied) + _entropy_terms(1 - levied)
+    gains = levied * _entropy_terms(grants).sum() - choice
+    entropy = math.fsum(entropies) + (rows.reach * gains).sum()
+    levy = levied if grants.any() else None
+    return float(entropy - _squares(weights, columns, residuals, levy, grants, workers) / 2)
+
+
+def _balancing(weights: DualWeights) -> tuple[Floats, Floats, Floats]:
+    """Return the tilts, levies and grants that balance every class.
+
+    Tilting lowers the floor by the square of the imbalance, but reaches only so far. A levy on the
+    classes with too much, granted to those with too little, always works, and lowers it in
+    proportion.
+    """
+    rows = weights.rows
+    imbalances, nothing = np.zeros(rows.width), np.zeros(rows.width)
+    flows = np.zeros((rows.width, rows.width)) if rows.width <= _MOST_TILTED else None
+    for run in rows.runs(rows.training):
+        loops.add_imbalances(weights, run, imbalances, flows)
+    if flows is not None and (tilts := _tilts(flows, imbalances)) is not None:
+        return tilts, nothing, nothing
+    surplus, lack = np.maximum(-imbalances, 0), np.maximum(imbalances, 0)
+    levies = surplus / np.where(surplus > 0, rows.class_reach + surplus, 1)
+    return nothing, levies, lack / (lack.sum() or 1)
+
+
+def _tilts(flows: Floats, imbalances: Floats) -> Floats | None:
+    """Return the tilts, or None if they would take a share out of its range."""
+    links = flows + flows.T
+    degrees = links.sum(axis=1)
+    # Only differences matter, so one class is held at 0.
+    free = (degrees > 0) | (imbalances != 0)
+    free[degrees.argmax()] = False
+    tilts = np.zeros(len(links))
+    try:
+        laplacian = (np.diag(degrees) - links)[np.ix_(free, free)]
+        tilts[free] = np.linalg.solve(laplacian, imbalances[free])
+    except np.linalg.LinAlgError:
+        return None
+    return tilts if np.ptp(tilts) < 1 else None
+
+
+def _squares(
+    weights: DualWeights,
+    columns: Matrix,
+    residuals: NDArray[Any],
+    levied: Floats | None,
+    grants: Floats,
+    workers: Workers,
+) -> float:
+    def of_run(run: tuple[int, int]) -> float:
+        return loops.squares(weights, columns, *run, residuals, levied, grants)
+
+    return math.fsum(workers.map(of_run, short_runs(columns.indptr, residuals.shape[1])))
+
+
+def _entropy_terms(shares: Floats) -> Floats:
+    terms: Floats = -shares * np.log(np.maximum(shares, 1e-300))
+    return terms

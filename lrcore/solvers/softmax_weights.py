@@ -1,0 +1,162 @@
+"""The rows and the weights of a softmax problem, in the form that dual ascent works on."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core import simd
+from lrcore.core.matrix import Matrix, offsets, short_runs
+from lrcore.core.threads import checkpoint
+from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.solvers.problem import Problem
+
+if TYPE_CHECKING:
+    from lrcore import _softmax_scalar as loops
+else:
+    loops = simd.load("softmax")
+
+__all__ = ["LISTED_CLASSES", "DualWeights", "TrainingRows", "loops"]
+
+Singles = NDArray[np.float32]
+
+LISTED_CLASSES = 32
+"""The most classes that a row keeps a share for, when it does not keep them all."""
+# Adding up one of a rare feature's rows takes as long as reading this many weights of the table.
+_WEIGHTS_PER_RARE_ROW = 128
+# A sparse model drops a weight that moves no margin of a typical row by this much.
+_LEAST_EFFECT = 0.1
+# Entries times classes that one kernel call covers: little enough for Ctrl-C to be prompt.
+_WORK_PER_CALL = 2**26
+
+
+class TrainingRows:
+    """One problem's view of the shared matrix, which is never copied. Making one takes a trip."""
+
+    def __init__(self, matrix: Matrix, codes: Ids, n_classes: int, problem: Problem):
+        self.matrix = matrix
+        self.codes: Ids = np.require(codes, np.int32, "CA")
+        self.n_classes = n_classes
+        self.width = -(-n_classes // loops.LANES) * loops.LANES
+        self.column_scale = _or_ones(problem.column_scale, matrix.n_features)
+        self.row_scale = _or_ones(problem.row_scale, matrix.n_rows)
+        self.reach = _or_ones(problem.row_weights, matrix.n_rows) / problem.penalty
+        """A row's weight over the penalty."""
+        self.training: Offsets = np.flatnonzero(self.reach)
+        self.class_reach = np.bincount(self.codes, self.reach, self.width)
+        self.counts = np.zeros(matrix.n_features, np.int32)
+        """How many training rows have each feature."""
+        self.squares = np.zeros(matrix.n_rows)
+        self.places: Ids = np.empty(0, np.int32)
+        """Each feature's row in the table of weights, or a negative code for why it has none."""
+        for run in self.runs(self.training):
+            loops.count_features(self, run, self.counts, self.squares)
+        self.n_used = np.count_nonzero(self.counts)
+        self.cells = (self.n_used + len(self.training)) * n_classes
+        self.stiffness = float((self.reach * self.squares).sum()) / max(len(self.training), 1)
+        """How far a typical row's margin moves as its share goes from 0 to 1."""
+
+    def runs(self, rows: Offsets) -> list[Offsets]:
+        """Cut row numbers into runs that a kernel finishes in a fraction of a second."""
+        length = len(self.matrix.indices) // max(self.matrix.n_rows, 1) + 8
+        size = max(_WORK_PER_CALL // (length * self.width), 1)
+        return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+    def columns(self, features: Mask) -> Matrix:
+        """Return value * reach with a row for each feature, empty unless marked. One trip."""
+        indptr = offsets(self.counts * features)
+        room = indptr[-1]
+        columns = Matrix(indptr, np.empty(room, np.int32), np.empty(room), self.matrix.n_rows)
+        cursors = np.where(features, indptr[:-1], -1)
+        for run in self.runs(self.training):
+            loops.fill_columns(self, run, cursors, columns)
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class DualWeights:
+    """Weights as sums of the rows' residuals. src/softmax/model.h describes the arrays."""
+
+    rows: TrainingRows
+    table: Singles
+    rare: Matrix
+    residuals: Singles
+    classes: NDArray[np.uint16] | None = None
+    lengths: Ids | None = None
+
+    @classmethod
+    def zeros(cls, rows: TrainingRows, listed: bool) -> "DualWeights":
+        """With `listed`, each row has residuals for a few classes only."""
+        most_rare = max(rows.width // _WEIGHTS_PER_RARE_ROW, 1) if listed else 1
+        tabled = rows.counts > most_rare
+        kinds = np.array([loops.UNUSED_PLACE, loops.LONE_PLACE, loops.RARE_PLACE], np.int32)
+        rows.places = kinds.take(rows.counts, mode="clip")
+        n_tabled = np.count_nonzero(tabled)
+        rows.places[tabled] = np.arange(n_tabled, dtype=np.int32)
+        table, n_rows = _zeros(n_tabled, rows.width, np.float32), rows.matrix.n_rows
+        residuals = _zeros(n_rows, LISTED_CLASSES if listed else rows.width, np.float32)
+        if not listed:
+            return cls(rows, table, rows.columns(~tabled), residuals)
+        classes = _zeros(n_rows, LISTED_CLASSES, np.uint16)
+        classes[:, 0] = rows.codes
+        return cls(rows, table, rows.columns(~tabled), residuals, classes, np.ones(n_rows, "i4"))
+
+    def margins(self, bias: Floats, chosen: Offsets | None = None) -> Floats:
+        """Return the margins of the chosen rows, or of all. One trip through them."""
+        numbers = np.arange(self.rows.matrix.n_rows)
+        numbers = numbers if chosen is None else numbers[chosen]
+        out = np.empty((len(numbers), self.rows.n_classes))
+        first = 0
+        for run in self.rows.runs(numbers):
+            checkpoint()
+            loops.margins(self, bias, run, out[first:])
+            first += len(run)
+        return out
+
+    def prune(self, least_effect: float = _LEAST_EFFECT) -> None:
+        """Drop the weights that move a margin too little to matter. Ascent cannot go on after."""
+        rows = self.rows
+        square = rows.squares.sum() / len(rows.training) or 1.0
+        # Under a strong penalty all the weights are small, and the small ones still decide.
+        least = least_effect * rows.stiffness / (rows.stiffness + 10) / math.sqrt(square)
+        self.table[np.abs(self.table) < least] = 0
+        value = math.sqrt(rows.squares.sum() / max(int(rows.counts.sum()), 1))
+        self.residuals[np.abs(self.residuals) * (rows.reach[:, None] * value) < least] = 0
+
+    def dense(self) -> Floats:
+        """Return the weights of the unscaled columns."""
+        out = np.zeros((self.rare.n_rows, self.rows.n_classes))
+        for first, last in self._feature_runs():
+            loops.dense_weights(self, first, last, out)
+        return out
+
+    def sparse(self) -> Matrix:
+        """Return those of the same weights that are not 0."""
+        by_row = np.count_nonzero(self.residuals, axis=1)
+        room = np.count_nonzero(self.table) + int(by_row[self.rare.indices].sum())
+        classes, values = np.empty(room, np.int32), np.empty(room)
+        lengths, used = np.zeros(self.rare.n_rows, np.int64), 0
+        for first, last in self._feature_runs():
+            used += loops.sparse_weights(self, first, last, lengths, classes[used:], values[used:])
+        return Matrix(offsets(lengths), classes[:used], values[:used], self.rows.n_classes)
+
+    def _feature_runs(self) -> list[tuple[int, int]]:
+        return short_runs(offsets(np.minimum(self.rows.counts, 2)), self.residuals.shape[1])
+
+
+def _or_ones(values: Floats | None, length: int) -> Floats:
+    """Kernels trust shapes, so a wrong one must stop here."""
+    if values is None:
+        return np.ones(length)
+    if np.shape(values) != (length,):
+        raise ValueError(f"expected an array of shape ({length},), not {np.shape(values)}")
+    return np.require(values, np.float64, "CA")
+
+
+def _zeros(n_rows: int, width: int, dtype: type[np.number[Any]]) -> NDArray[Any]:
+    """Return a table that starts on a cache line, so that its rows span as few as they can."""
+    size = n_rows * width * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(n_rows, width)

@@ -1,0 +1,3 @@
+"""Dual ascent for softmax, compiled for the avx512 target."""
+
+include "softmax/softmax.pxi"

@@ -1,0 +1,3 @@
+"""Dual ascent for softmax, compiled for the scalar target."""
+
+include "softmax/softmax.pxi"

@@ -1,0 +1,170 @@
+"""Dual ascent for softmax, judged by Newton's method, scikit-learn and a dense objective."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import softmax as probabilities_of
+from sklearn.linear_model import LogisticRegression
+
+from lrcore.core import simd
+from lrcore.core.errors import UsageError
+from lrcore.core.matrix import Matrix, dense
+from lrcore.core.task import OneOfMany
+from lrcore.solvers import softmax, softmax_ascent, softmax_certificate, softmax_weights
+from lrcore.solvers.compact import Compact
+from lrcore.solvers.newton import fit_newton
+from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.solve import solve
+
+
+@pytest.fixture(params=simd.available())
+def target(request, monkeypatch):
+    for module in (softmax_ascent, softmax_certificate, softmax_weights):
+        monkeypatch.setattr(module, "loops", simd.load("softmax", request.param))
+
+
+@pytest.fixture
+def listed(monkeypatch):
+    """Treat small problems as too large for a full table, with rare features of up to 4 rows."""
+    monkeypatch.setattr(softmax, "_MOST_CELLS", 0)
+    monkeypatch.setattr(softmax, "_MOST_LOOSE_CELLS", 0)
+    monkeypatch.setattr(softmax_weights, "_WEIGHTS_PER_RARE_ROW", 20)
+
+
+def fit(case, problem, **options):
+    problem = replace(problem, row_weights=case.row_weights)
+    task = OneOfMany(tuple(range(case.n_classes)))
+    return solve(case.matrix, case.codes, task, [problem], SolverOptions(**options))[0]
+
+
+def optimum(case, penalty, bias=True):
+    compact = Compact(case.matrix, case.codes, case.n_classes)
+    problem = Problem(penalty, row_weights=case.row_weights)
+    return fit_newton(compact, problem, SolverOptions(tol=1e-13, bias=bias))[1].cost
+
+
+def assert_honest(case, solution, penalty, bias=True):
+    """The cost and the margins are those of the returned model, and the bound holds."""
+    weights, intercept = solution.parameters()
+    report = solution.report
+    assert report.cost == pytest.approx(case.cost(dense(weights), intercept, penalty), rel=1e-11)
+    np.testing.assert_allclose(solution.margins(), case.x @ dense(weights) + intercept, atol=1e-10)
+    assert 1 - optimum(case, penalty, bias) / report.cost <= report.bound
+
+
+def topics(dense_case, n_classes=90, n_rows=600, n_features=900):
+    """Short rows of common words, words of the class, and words that few rows have."""
+    random = np.random.default_rng(0)
+    codes = np.concatenate([np.arange(n_classes), random.zipf(1.3, n_rows - n_classes) % n_classes])
+    x = np.zeros((n_rows, n_features))
+    for row, code in zip(x, codes, strict=True):
+        row[random.integers(0, 10, 2)] = 0.5
+        row[10 + 3 * code + random.integers(0, 5, 2)] = 0.5
+        row[random.integers(300, n_features, 2)] = 0.5
+    return dense_case(x, codes.astype(np.int32), n_classes)
+
+
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize("kind", ["real", "ones", "weighted", "repeated"])
+@pytest.mark.parametrize(("n_classes", "penalty"), [(3, 1.0), (8, 100.0), (19, 0.3)])
+def test_the_optimum_is_reached_and_certified(target, dense_case, n_classes, penalty, kind, bias):
+    case = dense_case.draw(1, n_classes, kind, n_features=90)
+    solution = fit(case, Problem(penalty), bias=bias)
+    assert (solution.report.solver, solution.report.reason) == ("dual", "tol")
+    assert solution.report.bound <= 1e-6
+    assert_honest(case, solution, penalty, bias)
+
+
+def test_probabilities_are_scikit_learns(target, dense_case):
+    case = topics(dense_case, n_rows=300, n_features=400)
+    solution = fit(case, Problem(0.1), tol=1e-9)
+    theirs = LogisticRegression(C=10, tol=1e-9, solver="newton-cg")
+    theirs.fit(case.matrix.to_scipy(), case.codes)
+    assert solution.report.solver == "dual"
+    ours = probabilities_of(solution.margins(), axis=1)
+    np.testing.assert_allclose(ours, theirs.predict_proba(case.x), atol=1e-4)
+
+
+@pytest.mark.parametrize("passes", [1, 2, 5])
+@pytest.mark.parametrize("most_tilted", [0, 1024])
+def test_the_bound_holds_far_from_the_optimum(dense_case, monkeypatch, passes, most_tilted):
+    monkeypatch.setattr(softmax_certificate, "_MOST_TILTED", most_tilted)
+    case = dense_case.draw(2, 5, "weighted", n_features=90)
+    solution = fit(case, Problem(2.0), max_passes=passes)
+    assert (solution.report.passes, solution.report.reason) == (passes, "max_passes")
+    assert solution.report.bound < 0.5
+    assert_honest(case, solution, 2.0)
+
+
+def test_scales_give_what_a_scaled_matrix_gives(dense_case):
+    case, random = dense_case.draw(3, 4, "weighted", n_features=90), np.random.default_rng(0)
+    columns, rows = random.choice([0, 0.5, 2], 90), random.random(70)
+    ours = fit(case, Problem(1.0, column_scale=columns, row_scale=rows))
+    plain = fit(replace(case, x=case.x * columns * rows[:, None]), Problem(1.0))
+    scaled = plain.parameters()[0] * columns[:, None]
+    np.testing.assert_allclose(ours.parameters()[0], scaled, atol=1e-5)
+    np.testing.assert_allclose(ours.margins(np.array([5, 2])), plain.margins()[[5, 2]], atol=1e-5)
+
+
+def test_a_class_without_training_rows_gets_a_negligible_probability(target, dense_case):
+    case = dense_case.draw(4, 5, n_features=90)
+    case.row_weights = (case.codes != 2) * 1.0
+    solution = fit(case, Problem(1.0))
+    assert (solution.report.solver, solution.report.reason) == ("dual", "tol")
+    assert probabilities_of(solution.margins(), axis=1)[:, 2].max() < 1e-15
+    assert_honest(case, solution, 1.0)
+
+
+def test_a_start_near_the_optimum_saves_passes_and_a_far_one_does_no_harm(dense_case):
+    case = dense_case.draw(5, 6, n_features=90)
+    cold = fit(case, Problem(1.0))
+    weights, bias = cold.parameters()
+    assert fit(case, Problem(1.0, start=(weights, bias))).report.passes < cold.report.passes / 2
+    assert fit(case, Problem(1.0, start=(-50 * weights, bias))).report == cold.report
+
+
+def test_an_uncertified_fit_has_no_bound_and_is_about_as_close_as_asked(dense_case):
+    case = topics(dense_case, n_rows=300, n_features=400)
+    solution = fit(case, Problem(0.1, tol=1e-3, certify=False))
+    assert (solution.report.bound, solution.report.reason) == (None, "tol")
+    assert case.cost(*solution.parameters(), 0.1) < optimum(case, 0.1) * (1 + 3e-3)
+
+
+@pytest.mark.parametrize(("kind", "tol"), [("scales", 1e-6), ("real", 1e-13)])
+def test_newton_finishes_what_the_dual_cannot(dense_case, kind, tol):
+    case = dense_case.draw(6, 4, kind)
+    report = fit(case, Problem(10.0), tol=tol).report
+    assert (report.solver, report.reason) == ("dual+newton", "tol")
+    assert report.cost == pytest.approx(optimum(case, 10.0), rel=tol * 2)
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_listed_classes_give_sparse_weights_and_an_honest_bound(target, listed, dense_case, bias):
+    case = topics(dense_case)
+    case.row_weights = np.where(np.arange(600) % 7 == 6, 0.0, 1.0)
+    solution = fit(case, Problem(0.02), bias=bias)
+    weights, _ = solution.parameters()
+    assert isinstance(weights, Matrix)
+    assert len(weights.indices) < 0.4 * 900 * 90
+    assert (solution.report.solver, solution.report.reason) == ("dual", "sparse")
+    assert solution.report.bound < 0.3
+    assert_honest(case, solution, 0.02, bias)
+
+
+def test_threads_change_no_byte(listed, dense_case, monkeypatch):
+    monkeypatch.setattr(softmax_weights, "_WORK_PER_CALL", 10**5)
+    one, three = (fit(topics(dense_case), Problem(0.1), threads=threads) for threads in (1, 3))
+    assert one.report == three.report
+    assert one.margins().tobytes() == three.margins().tobytes()
+
+
+@pytest.mark.parametrize(
+    ("problem", "solver"),
+    [(Problem(0.0), "auto"), (Problem(1.0, l1=1.0), "auto"), (Problem(1.0), "gd")],
+)
+def test_a_table_that_cannot_fit_is_refused_by_its_class_count(problem, solver):
+    matrix = Matrix.checked([0, 1, 2, 3], [0, 1, 2], None, 10**9)
+    task, codes = OneOfMany(tuple(range(9000))), np.arange(3, dtype=np.int32)
+    with pytest.raises(UsageError, match="9,000 classes"):
+        solve(matrix, codes, task, [problem], SolverOptions(solver))

@@ -4,7 +4,15 @@ import os
 
 from lrcore.core.types import PathLike
 
-__all__ = ["ConvergenceWarning", "DataWarning", "Error", "InputError", "RowError", "UsageError"]
+__all__ = [
+    "ConvergenceWarning",
+    "DamageError",
+    "DataWarning",
+    "Error",
+    "InputError",
+    "RowError",
+    "UsageError",
+]
 
 
 class Error(Exception):
@@ -26,6 +34,10 @@ class InputError(Error, ValueError):
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
         return f"{place}: {self.args[0]}" if place else str(self.args[0])
+
+
+class DamageError(InputError):
+    """A file that is cut short or corrupt, so that nothing past some point can be read."""
 
 
 class RowError(InputError):

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import PathLike
+from lrcore.core.urls import is_url, write_url
 
 __all__ = ["atomic_folder", "atomic_write", "protecting", "refuse_inputs"]
 
@@ -59,6 +60,10 @@ def _identity(path: PathLike | None, stream: str = "") -> tuple[int, int, int] |
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write under a temporary name, and rename to `path` if the block ends without an error."""
+    if is_url(path):
+        with write_url(str(path)) as remote:
+            yield remote
+        return
     if os.path.exists(path) and not os.path.isfile(path):
         # A pipe or a device, such as /dev/null, must be written to and never replaced.
         with open(path, "wb") as device:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from lrcore.core.files import atomic_write
 from lrcore.core.types import PathLike
-from lrcore.io.source import codec
+from lrcore.io.compression import codec
 
 __all__ = ["open_output"]
 
@@ -16,7 +16,7 @@ def open_output(path: PathLike) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all."""
     with atomic_write(path) as file:
         if compression := codec(path):
-            with compression.open(file, "wb") as compressed:
+            with compression.writing(file) as compressed:
                 yield compressed
         else:
             yield file

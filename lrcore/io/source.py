@@ -1,28 +1,27 @@
 """A file or standard input, as blocks of whole lines of UTF-8."""
 
 import codecs
-import importlib
 import os
 import re
 import sys
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.errors import InputError, UsageError
+from lrcore.core.errors import DamageError, InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets, PathLike
+from lrcore.core.urls import is_url, open_url
+from lrcore.io.compression import codec
 from lrcore.io.pipes import arrivals, is_live
 
-__all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source", "codec", "content_suffix"]
+__all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source"]
 
 Chunk: TypeAlias = bytes | bytearray
 
@@ -33,12 +32,6 @@ _SLACK = 1 << 15
 _HELD_IN_MEMORY = 16 << 20
 _QUOTED = re.compile(rb'"[^"]*"')
 
-_CODECS = {
-    ".gz": "gzip",
-    ".bz2": "bz2",
-    ".xz": "lzma",
-    ".zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
-}
 # These only word a refusal. What a file is called, not what it holds, decides how it is read.
 _NOT_TEXT = {
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": (
@@ -69,18 +62,6 @@ class Block(NamedTuple):
         return np.arange(self.first_line, self.first_line + self.n_lines, dtype=np.int64)
 
 
-def codec(path: PathLike) -> Any:
-    """Return the compression module that the name of a file calls for, or None."""
-    name = _CODECS.get(Path(path).suffix.lower())
-    return importlib.import_module(name) if name else None
-
-
-def content_suffix(path: PathLike) -> str:
-    """Return the extension under any compression's: ".csv" for "a.CSV.gz"."""
-    name = Path(Path(path).name.lower())
-    return (Path(name.stem) if name.suffix in _CODECS else name).suffix
-
-
 def _decoder(encoding: str | None) -> codecs.IncrementalDecoder | None:
     """Return a decoder, or None for UTF-8, which needs none."""
     if encoding is None:
@@ -106,7 +87,7 @@ class Source:
         self.on_read = on_read
         """Is told of each further number of bytes read, as they are stored."""
         self.skips_faults = False
-        """Whether `head` should look past a line that is too long, instead of refusing it."""
+        """Whether `head` should leave a line that is too long, or damage, for `blocks` to meet."""
         self.is_prompt = False
         """Whether lines that trickle in through a pipe are passed on without waiting for more."""
         self._is_live = False
@@ -114,6 +95,9 @@ class Source:
         self._open_files = ExitStack()
         self._blocks = self._numbered_blocks()
         self._peeked: list[Block] = []
+        self._damage: DamageError | None = None
+        self.has_bom = False
+        """Whether the text starts with a byte order mark. It is known once `head` is."""
 
     def __enter__(self) -> "Source":
         return self
@@ -124,14 +108,19 @@ class Source:
     @cached_property
     def head(self) -> bytes:
         """The first lines, for recognising the format. Ask for it before `blocks`."""
-        for block in self._blocks:
-            self._peeked.append(block)
-            if block.too_long and not self.skips_faults:
-                raise InputError(TOO_LONG, self.name, block.first_line)
-            if sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
-                break
-            if self._is_live and not block.data.isspace():
-                break
+        try:
+            for block in self._blocks:
+                self._peeked.append(block)
+                if block.too_long and not self.skips_faults:
+                    raise InputError(TOO_LONG, self.name, block.first_line)
+                if sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
+                    break
+                if self._is_live and not block.data.isspace():
+                    break
+        except DamageError as error:
+            if not self.skips_faults or not any(each.data.strip() for each in self._peeked):
+                raise
+            self._damage = error
         head = b"".join(block.data for block in self._peeked)
         return head[: head.rfind(b"\n", 0, 2 * BLOCK_SIZE) + 1 or 2 * BLOCK_SIZE]
 
@@ -140,6 +129,8 @@ class Source:
         while self._peeked:
             yield self._peeked.pop(0)
         yield from self._blocks
+        if self._damage:
+            raise self._damage
 
     def undecodable(self) -> str:
         """Word the fault of a line that is not valid in this source's encoding."""
@@ -152,34 +143,38 @@ class Source:
         if self.path == "-":
             return sys.stdin.buffer
         try:
-            return self._open_files.enter_context(open(self.path, "rb"))
+            opener = open_url if is_url(self.path) else partial(open, mode="rb")
+            return self._open_files.enter_context(opener(self.path))
         except OSError as error:
             raise InputError(f"cannot read this file: {error.strerror}", self.name) from None
 
     def _numbered_blocks(self) -> Iterator[Block]:
         line = 1
-        for data in _whole_lines(self._with_line_feeds(self._decoded(self._chunks()))):
-            n_lines = _lines.count_lines(data) if data else 1
-            yield Block(data or b"\n", line, n_lines, too_long=data is None)
-            line += n_lines
+        try:
+            for data in _whole_lines(self._with_line_feeds(self._decoded(self._chunks()))):
+                n_lines = _lines.count_lines(data) if data else 1
+                yield Block(data or b"\n", line, n_lines, too_long=data is None)
+                line += n_lines
+        except EOFError as error:
+            reason = f"cannot decompress this file from this line on: {error}; get a whole copy"
+            raise DamageError(reason, self.name, line) from None
 
     def _chunks(self) -> Iterator[Chunk]:
-        stored = self.open()
-        compression = codec(self.path)
-        file = self._open_files.enter_context(compression.open(stored)) if compression else stored
-        damage = [getattr(compression, name, EOFError) for name in ("LZMAError", "ZstdError")]
-        measure_stored, position = compression and stored.seekable(), 0
+        stored, compression, position = self.open(), codec(self.path), 0
+        measure_stored = compression and stored.seekable()
         self._is_live = self.is_prompt and not compression and is_live(stored)
-        chunks = iter(partial(_read_chunk, file), b"")
+        chunks: Iterator[Chunk] = iter(partial(_read_chunk, stored), b"")
+        if compression:
+            chunks = filter(None, compression.chunks(stored, BLOCK_SIZE))
         try:
-            for chunk in arrivals(file, BLOCK_SIZE) if self._is_live else chunks:
+            for chunk in arrivals(stored, BLOCK_SIZE) if self._is_live else chunks:
                 size = stored.tell() - position if measure_stored else len(chunk)
                 position += size
                 self.on_read(size)
                 yield chunk
-        except (OSError, EOFError, zlib.error, *damage) as error:
-            doing = "decompress" if compression else "read"
-            raise InputError(f"cannot {doing} this file: {error}", self.name) from None
+        except OSError as error:
+            reason = f"cannot read this file: {error.strerror or error}"
+            raise InputError(reason, self.name) from None
 
     def _decoded(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         if self._decoder:
@@ -188,6 +183,7 @@ class Source:
         for signature, remedy in _NOT_TEXT.items():
             if re.match(signature, first):
                 raise InputError(remedy, self.name, 1)
+        self.has_bom = first.startswith(codecs.BOM_UTF8)
         return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
 
     def _transcoded(

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
+from lrcore.core.urls import is_url, open_url
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import Tokenizer, features_from_json, features_to_json
 from lrcore.model.header import (
@@ -95,8 +96,9 @@ def model_of_bytes(data: bytes, tokenizer: Tokenizer | None, place: str) -> Mode
 
 def open_model(path: PathLike) -> tuple[Model, int]:
     """Return a file's model, with a stand-in for any tokeniser of the user's, and its version."""
+    stored: Any = open_url(str(path)) if is_url(path) else io.FileIO(os.fspath(path))
     # A buffer of just the prefix lets the rest be read in one piece, with no copy.
-    with io.BufferedReader(io.FileIO(os.fspath(path)), _PREFIX.size) as file, refusing_damage(path):
+    with io.BufferedReader(stored, _PREFIX.size) as file, refusing_damage(path):
         if file.peek(1)[:1] != _MAGIC[:1]:
             from lrcore.model.text_file import read_text_model
 

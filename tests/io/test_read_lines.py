@@ -6,6 +6,7 @@ import lzma
 import pickle
 import sys
 import tracemalloc
+from importlib import import_module
 
 import pytest
 
@@ -98,7 +99,8 @@ def test_a_no_break_space_ends_a_label_but_no_word_of_pairs(save):
 
 @pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst"])
 def test_compressed_files_whole_joined_and_cut_short(save, suffix):
-    module = {".gz": gzip, ".bz2": bz2, ".xz": lzma}.get(suffix) or source.codec("a.zst")
+    zstd = import_module(source.codec("a.zst").module)
+    module = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}[suffix]
     packed = module.compress(MANY.encode())
     assert len(read(save(packed * 2, "a.txt" + suffix))) == 80
     assert "cannot decompress" in str(failure(save(packed[:-9], "a.txt" + suffix)))

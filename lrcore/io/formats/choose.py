@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import note
 from lrcore.core.types import PathLike
+from lrcore.io.compression import content_suffix
 from lrcore.io.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text
 from lrcore.io.formats.base import Reader, Request
 from lrcore.io.formats.lines import OWN_COLUMNS, sample_lines
-from lrcore.io.source import Source, content_suffix
+from lrcore.io.source import Source
 
 __all__ = [
     "FORMATS",

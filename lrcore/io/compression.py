@@ -1,0 +1,101 @@
+"""Compressed files. What a file is called, not what it holds, decides how it is read."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import PurePath
+from typing import Any, BinaryIO, NamedTuple
+
+from lrcore.core.types import PathLike
+
+__all__ = ["Codec", "codec", "content_suffix"]
+
+_READ_SIZE = 1 << 16
+
+
+class Codec(NamedTuple):
+    """A library, imported when a file needs it, and how to make its two kinds of stream."""
+
+    module: str
+    decompressor: Callable[[Any], Any]
+    compressed: Callable[[Any, BinaryIO], Any]
+
+    def chunks(self, file: BinaryIO, size: int) -> Iterator[bytearray]:
+        """Yield the content. If it is cut or damaged, yield what comes first, then raise EOFError.
+
+        The libraries' file objects would drop what they had decoded just before the fault.
+        """
+        chunk = bytearray()
+        try:
+            for piece in self._pieces(file, size):
+                chunk += piece
+                if len(chunk) >= size:
+                    yield chunk
+                    chunk = bytearray()
+        except EOFError:
+            yield chunk
+            raise
+        yield chunk
+
+    def _pieces(self, file: BinaryIO, most: int) -> Iterator[bytes]:
+        """A file may hold several streams, perhaps with zeros between them."""
+        library, data = import_module(self.module), b""
+        while data or (data := file.read(_READ_SIZE)):
+            if data := data.lstrip(b"\0"):
+                stream = self.decompressor(library)
+                while not stream.eof:
+                    if stream.needs_input and not (data := data or file.read(_READ_SIZE)):
+                        raise EOFError("it is cut short")
+                    try:
+                        piece, data = stream.decompress(data, most), b""
+                    except MemoryError:
+                        raise
+                    except Exception as error:  # each library has its own, with no common base
+                        raise EOFError(str(error)) from None
+                    yield piece
+                data = stream.unused_data
+
+    def writing(self, file: BinaryIO) -> Any:
+        """Return a file that compresses into `file`. The same writes give the same bytes."""
+        return self.compressed(import_module(self.module), file)
+
+
+def _zstd_file(zstd: Any, file: BinaryIO) -> Any:
+    names = zstd.CompressionParameter
+    return zstd.open(file, "wb", options={names.compression_level: 1, names.checksum_flag: 1})
+
+
+# At their usual levels, gzip and zstd would take several times as long as the scoring does.
+_CODECS = {
+    ".gz": Codec(
+        "isal.igzip",
+        lambda gzip: gzip.igzip_lib.IgzipDecompressor(gzip.igzip_lib.DECOMP_GZIP),
+        lambda gzip, file: gzip.GzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0),
+    ),
+    ".bz2": Codec("bz2", lambda bz2: bz2.BZ2Decompressor(), lambda bz2, file: bz2.open(file, "wb")),
+    ".xz": Codec("lzma", lambda xz: xz.LZMADecompressor(), lambda xz, file: xz.open(file, "wb")),
+    ".zst": Codec(
+        "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+        lambda zstd: zstd.ZstdDecompressor(),
+        _zstd_file,
+    ),
+}
+_CODECS[".zstd"] = _CODECS[".zst"]
+
+
+def codec(path: PathLike) -> Codec | None:
+    """Return the compression that the name of a file calls for."""
+    return _CODECS.get(_name(path).suffix)
+
+
+def content_suffix(path: PathLike) -> str:
+    """Return the extension under any compression's: ".csv" for "a.CSV.gz"."""
+    name = _name(path)
+    return (PurePath(name.stem) if name.suffix in _CODECS else name).suffix
+
+
+def _name(path: PathLike) -> PurePath:
+    """The query at the end of a web address is no part of its file's name."""
+    return PurePath(re.sub(r"^(https?://.*?)\?.*", r"\1", os.fspath(path)).lower())

@@ -1,0 +1,86 @@
+"""Compressed files, against the standard library's own codecs."""
+
+import bz2
+import gzip
+import lzma
+import random
+import sys
+import zlib
+from importlib import import_module
+
+import pytest
+
+from lrcore.core.errors import DamageError
+from lrcore.io.compression import content_suffix
+from lrcore.io.destination import open_output
+from lrcore.io.source import Source
+
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+LIBRARIES = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
+LINES = b"".join(b"line %d\n" % n for n in random.Random(0).sample(range(10**9), 3000))
+
+each_codec = pytest.mark.parametrize("suffix", LIBRARIES)
+
+
+def content(path):
+    with Source(path) as source:
+        return b"".join(block.data for block in source.blocks())
+
+
+@each_codec
+@pytest.mark.parametrize("parts", [[], [b""], [LINES], [b"a", b"", b"b\n", LINES]], ids=len)
+def test_any_number_of_streams_is_read(tmp_path, suffix, parts):
+    path = tmp_path / f"a{suffix}"
+    path.write_bytes(b"".join(map(LIBRARIES[suffix].compress, parts)))
+    assert content(path) == b"".join(parts)
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".zst"])
+def test_a_small_file_that_holds_many_blocks(tmp_path, suffix):
+    path, text = tmp_path / f"a{suffix}", b"the same line\n" * 300_000
+    path.write_bytes(LIBRARIES[suffix].compress(text) * 2)
+    assert content(path) == text * 2
+
+
+def test_a_gzip_file_with_a_name_inside_and_zeros_after(tmp_path):
+    with gzip.open(tmp_path / "a.gz", "wb") as file:
+        file.write(LINES)
+    with open(tmp_path / "a.gz", "ab") as file:
+        file.write(bytes(100_000))
+    assert content(tmp_path / "a.gz") == LINES
+
+
+@each_codec
+@pytest.mark.parametrize("text", [b"", LINES], ids=len)
+def test_what_is_written_is_standard_and_repeatable(tmp_path, suffix, text):
+    paths = [tmp_path / f"{name}{suffix}" for name in "ab"]
+    for path in paths:
+        with open_output(path) as file:
+            file.write(text)
+    assert LIBRARIES[suffix].decompress(paths[0].read_bytes()) == text
+    assert paths[0].read_bytes() == paths[1].read_bytes() != b""
+
+
+@each_codec
+def test_a_cut_or_a_changed_byte_is_never_missed(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    with open_output(path) as file:
+        file.write(LINES)
+    whole = path.read_bytes()
+    changed = whole[:2000] + bytes([whole[2000] ^ 1]) + whole[2001:]
+    for damaged in [changed, whole + b"more", *(whole[:end] for end in (1, 12, 2000, -5, -1))]:
+        path.write_bytes(damaged)
+        with pytest.raises(DamageError, match="cannot decompress"):
+            content(path)
+
+
+def test_a_cut_is_named_by_its_line(tmp_path):
+    path, cut = tmp_path / "a.gz", gzip.compress(LINES)[:5000]
+    path.write_bytes(cut)
+    line = zlib.decompressobj(31).decompress(cut).count(b"\n") + 1
+    with pytest.raises(DamageError, match=rf"a\.gz:{line}: .*cut short"):
+        content(path)
+
+
+def test_the_extension_under_the_compression():
+    assert content_suffix("a.CSV.gz") == content_suffix("https://h/a.csv.zst?b=c.d") == ".csv"

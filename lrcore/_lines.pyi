@@ -41,7 +41,7 @@ class RowKind(IntEnum):
     DATA = 0
     BLANK = 1
     COMMENT = 2
-    SEVERAL_LABELS = 3
+    SCATTERED_LABELS = 3
 
 class Quoting(IntEnum):
     REGULAR = 0

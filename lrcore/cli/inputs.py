@@ -23,8 +23,7 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
         paths = [str(files("lrcore.cli") / "example.txt")]
         click.echo("the built-in sample is model-written and model-labelled", err=True)
     keywords = {**pair, **LAYOUT.given(values), **LABELS.given(values)}
-    if values.get("weight"):
-        keywords["weight"] = values["weight"]
+    keywords |= {name: values[name] for name in ("weight", "multi_label") if values.get(name)}
     if "ngrams" in values and (settings := TEXT.given(values)):
         if "stop_words" in settings:
             settings["stop_words"] = _stop_words(settings["stop_words"])

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from lrcore.core.labels import shown
+from lrcore.core.notes import note
 from lrcore.io.formats.choose import FORMATS
 from lrcore.model.settings import WEIGHTINGS
 
@@ -73,6 +75,12 @@ def _class_weights(text: str) -> dict[str, float]:
     return {label: float(w) for label, w in (item.rsplit("=", 1) for item in comma_list(text))}
 
 
+def _last(_context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:
+        note(f"--{option.name} is given more than once; only {shown(values[-1])} is used", True)
+    return values[-1] if values else None
+
+
 option = click.option
 
 PAIR = Group(
@@ -88,6 +96,12 @@ SOURCE = Group(
         is_flag=True,
         help="Use the built-in sample of model-written, model-labelled review sentences.",
     ),
+    option(
+        "--multi-label",
+        is_flag=True,
+        help="Read a label such as a,b as several labels. JSON and Parquet lists, and several "
+        "__label__ words on a line, need no flag.",
+    ),
 )
 
 ENCODING = Group(
@@ -101,8 +115,16 @@ LAYOUT = Group(
         help="The input's format.  [default: from the extension and the first rows]",
     ),
     ENCODING,
-    option("--text", metavar="COLUMN", help="A table's text column."),
-    option("--label", metavar="COLUMN", help="A table's label column."),
+    option(
+        "--text", metavar="COLUMN", multiple=True, callback=_last, help="A table's text column."
+    ),
+    option(
+        "--label",
+        metavar="COLUMN",
+        multiple=True,
+        callback=_last,
+        help="A table's label column, or several columns of 0 and 1, as in a,b,c.",
+    ),
 )
 
 LABELS = Group(

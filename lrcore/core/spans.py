@@ -63,6 +63,12 @@ class Spans(NamedTuple):
         ends[rows] = self.starts[rows]
         return Spans(self.data, self.starts, ends)
 
+    def replaced(self, rows: Offsets, others: "Spans") -> "Spans":
+        """Return a copy in which the given rows are those of `others`."""
+        starts, ends, shift = self.starts.copy(), self.ends.copy(), len(self.data)
+        starts[rows], ends[rows] = others.starts + shift, others.ends + shift
+        return Spans(b"".join([self.data, others.data]), starts, ends)
+
     def row(self, row: int) -> bytes:
         return bytes(self.data[self.starts[row] : self.ends[row]])
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
 
@@ -12,27 +12,19 @@ from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.notes import Note, note
 from lrcore.core.shards import Shard
-from lrcore.core.task import one_label_task
-from lrcore.core.types import Floats, Ids, Label, Mask
+from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.types import Codes, Floats, Ids, Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, each, run, share
 from lrcore.features.text import TextFeatures
 from lrcore.io import dataset
-from lrcore.io.classes import Blame, choose_classes
+from lrcore.io.classes import blame_row, choose_classes
+from lrcore.io.label_checks import Tally
+from lrcore.io.labels import Labels
+from lrcore.io.read import RawRows
 
 __all__ = ["Piece", "Reading", "assemble"]
-
-
-@dataclass(frozen=True)
-class _Spelling:
-    """One way in which a piece spells a label."""
-
-    label: Label
-    n_rows: int
-    first_row: int
-    place: InputError
-    """An error with no reason yet, that names the first row."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +37,9 @@ class _Outline:
     columns: Mapping[str, str]
     n_rows: int
     n_entries: int
-    spellings: list[_Spelling]
+    tally: Tally
+    places: list[InputError]
+    """For each spelling of a label, an error with no reason yet that names its first row."""
     notes: list[Note]
     checksum: int
 
@@ -61,29 +55,18 @@ class Piece:
     outline: _Outline
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        syntax: str,
-        rows: dataset.Dataset,
-        blame: Blame,
-        notes: Sequence[Note] = (),
-    ) -> "Piece":
-        """Take rows whose `classes` are still just the labels as they are spelt."""
-        matrix, codes = rows.matrix, rows.codes
+    def of(cls, name: str, raw: RawRows, notes: Sequence[Note] = ()) -> "Piece":
+        rows, matrix, codes = raw.rows, raw.rows.matrix, raw.labels.of_row
         weights = np.ones(len(rows)) if rows.row_weights is None else rows.row_weights
-        _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
-        spellings = [
-            _Spelling(label, int(count), int(row), blame(int(row), ""))
-            for label, count, row in zip(rows.classes, counts, first_rows, strict=True)
-        ]
+        tally = Tally.of(raw.labels, blame_row, raw.origin)
+        places = [raw.blame(row, "") for row in tally.first_rows.tolist()]
         checksum = 0
         for array in (matrix.indptr, matrix.indices, matrix.values, codes, weights):
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
         checksum = zlib.crc32(rows.vocabulary.to_buffers()[0], checksum)
         sizes = len(rows), len(matrix.indices)
         outline = _Outline(
-            name, syntax, rows.features, rows.columns, *sizes, spellings, [*notes], checksum
+            name, raw.syntax, rows.features, rows.columns, *sizes, tally, places, [*notes], checksum
         )
         return cls(matrix, rows.vocabulary, codes, weights, outline)
 
@@ -100,11 +83,11 @@ def assemble(
     features: TextFeatures | None,
     positive: Label | None,
     classes: Sequence[Label] | None,
-    from_file: bool,
+    multi_label: bool,
 ) -> Dataset:
     """Read the inputs, and give them the columns and classes that reading them in turn would."""
     pieces, outlines = _read_alike(readings, features)
-    found, counts, codes = _merge_labels(outlines, positive, classes, from_file)
+    task, counts, codes = _merge_labels(outlines, positive, classes, multi_label)
     vocabulary = each(attrgetter("vocabulary"), pieces).sum(_extended)
 
     shared = share(vocabulary, pieces)
@@ -116,8 +99,8 @@ def assemble(
     header = dataset.Dataset(
         Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
         vocabulary,
-        np.empty(0, np.int32),
-        one_label_task(found),
+        codes[0][:0],
+        task,
         features=outlines[0].features,
         from_text=outlines[0].syntax == "text",
         columns=outlines[0].columns,
@@ -168,32 +151,33 @@ def _merge_labels(
     outlines: Sequence[_Outline],
     positive: Label | None,
     classes: Sequence[Label] | None,
-    from_file: bool,
-) -> tuple[tuple[Label, ...], tuple[int, ...], list[Ids]]:
-    """Return the classes, the rows of each, and for each piece the code of each spelling."""
-    merged: dict[Label, _Spelling] = {}
-    index_of: dict[Label, int] = {}
-    indices, start = [], 0
-    for outline in outlines:
-        for own in outline.spellings:
-            seen = merged.get(own.label, replace(own, n_rows=0, first_row=start + own.first_row))
-            merged[own.label] = replace(seen, n_rows=seen.n_rows + own.n_rows)
-        indices.append([index_of.setdefault(own.label, len(index_of)) for own in outline.spellings])
-        start += outline.n_rows
-    places = {spelling.first_row: spelling.place for spelling in merged.values()}
-
-    def first_row(marked: Mask) -> tuple[int, int]:
-        return min((row, index) for index, row in enumerate(places) if marked[index])
+    multi_label: bool,
+) -> tuple[Task, tuple[int, ...], list[Codes]]:
+    """Return the task, the rows of each class, and for each piece the code of each spelling."""
+    tallies = [outline.tally for outline in outlines]
+    starts = accumulate((outline.n_rows for outline in outlines[:-1]), initial=0)
+    first_rows = np.concatenate([t.first_rows + at for t, at in zip(tallies, starts, strict=True)])
+    errors = (place for outline in outlines for place in outline.places)
+    places = dict(zip(first_rows.tolist(), errors, strict=True))
 
     def blame(row: int, reason: str) -> InputError:
         return InputError(places[row].args[0] + reason, places[row].path, places[row].line)
 
-    counts = np.array([spelling.n_rows for spelling in merged.values()])
-    codes, found = choose_classes(
-        list(merged), counts, first_row, positive, classes, blame, from_file=from_file
+    # Here a "row" of `labels` is one piece's spelling.
+    labels = Labels.joined(
+        [Labels(np.arange(len(t.counts), dtype=np.int32), t.spellings, t.columns) for t in tallies]
     )
-    class_counts = tuple(map(int, np.bincount(codes, counts, len(found))))
-    return found, class_counts, [codes[own] for own in indices]
+    labels = labels.split(classes or ()) if multi_label else labels
+    counts = np.concatenate([tally.counts for tally in tallies])
+    apart = Tally([], counts, first_rows, blame, tallies[0].origin, labels.columns)
+    codes, task = choose_classes(apart.regrouped(labels, np.arange(len(counts))), positive, classes)
+    codes = codes[labels.of_row]
+    if isinstance(task, SeveralLabels):
+        class_counts = counts @ codes
+    else:
+        class_counts = np.bincount(codes, counts, len(task.classes))
+    bounds = np.cumsum([len(tally.counts) for tally in tallies[:-1]], dtype=np.int64)
+    return task, tuple(map(int, class_counts)), np.split(codes, bounds)
 
 
 def _extended(first: Vocabulary, second: Vocabulary) -> Vocabulary:
@@ -220,7 +204,7 @@ def _groups(outlines: Sequence[_Outline], n_features: int) -> list[slice]:
 
 
 def _partition(
-    vocabulary: Vocabulary, outlines: Sequence[_Outline], codes: Sequence[Ids], *pieces: Piece
+    vocabulary: Vocabulary, outlines: Sequence[_Outline], codes: Sequence[Codes], *pieces: Piece
 ) -> Shard:
     """Join pieces, under the columns and the class codes of the whole."""
     for piece, outline in zip(pieces, outlines, strict=True):

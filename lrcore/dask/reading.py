@@ -1,7 +1,6 @@
 """Files, a Dask dataframe or a bag into a Dataset, read by the workers."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,16 +11,17 @@ from dask.base import is_dask_collection
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import listed, shown
 from lrcore.core.notes import held_notes
-from lrcore.core.task import one_label_task
 from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Remote, current_client, run
 from lrcore.dask.pieces import Piece, Reading, assemble
 from lrcore.features.text import TextFeatures
-from lrcore.io.classes import distinct_labels
+from lrcore.io.formats.base import LabelColumns, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.label_checks import Origin
+from lrcore.io.labels import Labels
 from lrcore.io.memory import as_dataset
-from lrcore.io.read import class_list, read_spelt
+from lrcore.io.read import RawRows, class_list, read_raw, training_request
 
 __all__ = ["on_shared_storage", "read"]
 
@@ -35,11 +35,12 @@ def read(
     format: str | None = None,
     encoding: str | None = None,
     text: Column = None,
-    label: Column = None,
+    label: LabelColumns = None,
     weight: Column = None,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
     features: TextFeatures | None = None,
+    multi_label: bool = False,
 ) -> Dataset:
     """Read labelled rows on the workers. The arguments are those of `lrcore.read`.
 
@@ -52,14 +53,14 @@ def read(
         if len(paths) > 1 or pos or neg or format or encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
         readings = _collection_readings(paths[0], text, label, weight)
-        return assemble(readings, features, positive, classes, from_file=False)
+        return assemble(readings, features, positive, classes, multi_label)
 
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     readings = [
-        partial(run, _file_piece, one, text, label, weight, classes)
+        partial(run, _file_piece, one, training_request(text, label, weight, classes))
         for one in on_shared_storage(inputs).one_by_one()
     ]
-    return assemble(readings, features, positive, classes, from_file=True)
+    return assemble(readings, features, positive, classes, multi_label)
 
 
 def on_shared_storage(inputs: Inputs) -> Inputs:
@@ -69,27 +70,23 @@ def on_shared_storage(inputs: Inputs) -> Inputs:
     return inputs.absolute()
 
 
-def _file_piece(
-    inputs: Inputs,
-    text: Column,
-    label: Column,
-    weight: Column,
-    classes: list[Label] | None,
-    features: TextFeatures | None,
-) -> Piece:
+def _file_piece(inputs: Inputs, request: Request, features: TextFeatures | None) -> Piece:
     with held_notes() as notes:
-        spelt = read_spelt(inputs, text, label, weight, classes, features)
-    return Piece.of(inputs.all_paths[0], spelt.syntax, spelt.rows, spelt.blame, notes)
+        raw = read_raw(inputs, request, features)
+    return Piece.of(inputs.all_paths[0], raw, notes)
 
 
 def _collection_readings(
-    collection: Any, text: Column, label: Column, weight: Column
+    collection: Any, text: Column, label: LabelColumns, weight: Column
 ) -> list[Reading]:
     if isinstance(collection, Bag):
         if (text, label, weight) != (None, None, None):
             raise UsageError("a bag has no columns; make it a bag of (row, label)")
         split: Any = _bag_rows
     elif hasattr(collection, "columns"):
+        if isinstance(label, str) and label not in collection.columns and "," in label:
+            label = [name.strip() for name in label.split(",")]
+        label = [label] if isinstance(label, str | int) else list(label or ())
         collection = collection[_used_columns(list(collection.columns), text, label, weight)]
         split = partial(_frame_rows, text, label, weight)
     else:
@@ -102,19 +99,19 @@ def _collection_readings(
     ]
 
 
-def _used_columns(columns: list[Any], text: Column, label: Column, weight: Column) -> list[Any]:
-    if label is None:
+def _used_columns(columns: list[Any], text: Column, label: list[Any], weight: Column) -> list[Any]:
+    if not label:
         raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
-    named = [name for name in (text, label, weight) if name is not None]
+    named = [name for name in (text, *label, weight) if name is not None]
     for name in named:
         if name not in columns:
             raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
     return columns if text is None else list(dict.fromkeys(named))
 
 
-def _frame_rows(text: Column, label: Column, weight: Column, frame: Any) -> tuple[Any, Any, Any]:
+def _frame_rows(text: Column, label: list[Any], weight: Column, frame: Any) -> tuple[Any, Any, Any]:
     """Without `text`, the rows are all the other columns: one of texts, or any of numbers."""
-    others = [name for name in frame.columns if name not in (label, weight)]
+    others = [name for name in frame.columns if name not in (*label, weight)]
     rows = frame[others if text is None else text]
     return rows, frame[label], None if weight is None else frame[weight]
 
@@ -131,13 +128,15 @@ def _collection_piece(
     name: str, split: Any, partition: Any, features: TextFeatures | None
 ) -> Piece:
     try:
-        rows, labels, weights = split(partition)
+        rows, y, weights = split(partition)
         # What the classes are, and which labels are stray, only all the partitions can tell.
         with held_notes() as notes:
-            unlabelled = as_dataset(rows, np.zeros(len(labels), np.int8), features, weights)
-        codes, spellings = distinct_labels(labels)
+            unlabelled = as_dataset(rows, np.zeros(len(y), np.int8), features, weights)
+        labels = Labels.of(y)
     except InputError as error:
         raise InputError(str(error), name) from None
-    spelt = replace(unlabelled, codes=codes, task=one_label_task(spellings))
-    syntax = "text" if spelt.from_text else "features"
-    return Piece.of(name, syntax, spelt, lambda row, _: InputError(f"row {row}: ", name), notes)
+    syntax = "text" if unlabelled.from_text else "features"
+    raw = RawRows(
+        unlabelled, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
+    )
+    return Piece.of(name, raw, notes)

@@ -1,13 +1,11 @@
-"""From labels as people spell them to classes and codes."""
+"""From labels as people spell them to a task, its classes, and each row's code."""
 
-import math
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lrcore.core.errors import DataWarning, InputError, RowError, UsageError
+from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.labels import (
     Key,
     find_class,
@@ -18,34 +16,38 @@ from lrcore.core.labels import (
     shown,
     trimmed,
 )
-from lrcore.core.task import Task, one_label_task
-from lrcore.core.types import Ids, Label, Mask, Offsets
+from lrcore.core.task import SeveralLabels, Task, one_label_task
+from lrcore.core.types import Codes, Ids, Label
+from lrcore.io.label_checks import (
+    MOST_CLASSES,
+    Blame,
+    Origin,
+    Tally,
+    check_classes,
+    check_label_lists,
+    note_merges,
+    require_few_classes,
+    require_usable,
+)
+from lrcore.io.labels import Labels, plain
+from lrcore.io.text_column import is_missing
 
 __all__ = [
+    "MOST_CLASSES",
     "Blame",
+    "blame_row",
     "choose_classes",
     "classify",
-    "distinct_labels",
     "encode_labels",
     "order_classes",
 ]
 
-Blame = Callable[[int, str], InputError]
-"""Makes the error for a row, counted from 0, and a reason."""
-FirstRow = Callable[[Mask], tuple[int, int]]
-"""Finds the first row that has one of the marked spellings, and which spelling that is."""
-
-STRAY_SHARE = 0.001
 POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
-_MOST_NOTES = 10
-_REMOVE = (
-    "if this is a title, a header or a note, remove it, or else list every class with --classes"
-)
 
 
 def order_classes(classes: Iterable[Label], positive: Label | None = None) -> tuple[Label, ...]:
     """Sort classes by number or by name. Of two, the positive one comes second."""
-    ordered = sorted(classes, key=lambda label: (not is_number(label), label_key(label)))
+    ordered = sorted(classes, key=_rank)
     if positive is not None:
         code = find_class(positive, ordered)
         if code is None:
@@ -60,41 +62,21 @@ def order_classes(classes: Iterable[Label], positive: Label | None = None) -> tu
     return tuple(ordered)
 
 
+def _rank(label: Label) -> tuple[bool, Key, str]:
+    return not is_number(label), label_key(label), str(label)
+
+
 def encode_labels(
-    labels: Iterable[Label], positive: Label | None = None, classes: Iterable[Label] | None = None
-) -> tuple[Ids, Task]:
+    y: Any, positive: Label | None = None, classes: Iterable[Label] | None = None
+) -> tuple[Codes, Task]:
     """Return the codes and the task of labels in memory. The classes keep the labels' types."""
-    spelling_of_row, spellings = distinct_labels(labels)
-    codes, found = classify(spelling_of_row, spellings, positive, classes, _blame_row)
-    return codes, one_label_task(found)
+    labels = Labels.of(y)
+    codes, task = choose_classes(Tally.of(labels, blame_row, Origin.MEMORY), positive, classes)
+    return codes[labels.of_row], task
 
 
-def _blame_row(row: int, reason: str) -> InputError:
+def blame_row(row: int, reason: str) -> InputError:
     return RowError(reason, row)
-
-
-def distinct_labels(labels: Any) -> tuple[Ids, list[Any]]:
-    """Return each row's index into the distinct spellings, and those spellings."""
-    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
-        raise InputError(f"the labels must be a list or a column, not {shown(labels)}")
-    if hasattr(labels, "__array__"):
-        labels = np.asarray(labels)
-        if labels.ndim != 1 and labels.shape[1:] != (1,):
-            raise InputError(f"the labels must be one column, not the shape {labels.shape}")
-        if labels.dtype.kind in "biuf":
-            values, inverse = np.unique(labels.ravel(), return_inverse=True)
-            return inverse.astype(np.int32), values.tolist()
-        labels = labels.ravel().tolist()
-    seen: dict[Any, int] = {}
-    try:
-        codes = np.fromiter((seen.setdefault(label, len(seen)) for label in labels), np.int32)
-    except TypeError as error:
-        raise InputError(f"each row needs one label, a string or a number: {error}") from None
-    return codes, [_plain(label) for label in seen]
-
-
-def _plain(label: Any) -> Any:
-    return label.item() if isinstance(label, np.generic) else label
 
 
 def classify(
@@ -103,151 +85,83 @@ def classify(
     positive: Label | None,
     classes: Iterable[Label] | None,
     blame: Blame,
-    *,
-    from_file: bool = False,
-) -> tuple[Ids, tuple[Label, ...]]:
-    """Return each row's code, and the classes. The rules are those of `choose_classes`."""
-    counts = np.bincount(spelling_of_row, minlength=len(spellings))
-
-    def first_row(marked: Mask) -> tuple[int, int]:
-        row = int(np.argmax(marked[spelling_of_row]))
-        return row, int(spelling_of_row[row])
-
-    codes, ordered = choose_classes(
-        spellings, counts, first_row, positive, classes, blame, from_file=from_file
-    )
-    return codes[spelling_of_row], ordered
+) -> tuple[Codes, tuple[Label, ...]]:
+    """Return each row's code, and the classes, for labels that an earlier run wrote."""
+    tally = Tally.of(Labels(spelling_of_row, list(spellings)), blame, Origin.RESULTS)
+    codes, task = choose_classes(tally, positive, classes)
+    return codes[spelling_of_row], task.classes
 
 
 def choose_classes(
-    spellings: Sequence[Any],
-    counts: Offsets,
-    first_row: FirstRow,
-    positive: Label | None,
-    classes: Iterable[Label] | None,
-    blame: Blame,
-    *,
-    from_file: bool = False,
-) -> tuple[Ids, tuple[Label, ...]]:
-    """Merge spellings into ordered classes, and refuse labels that look like mistakes.
+    tally: Tally, positive: Label | None, classes: Iterable[Label] | None
+) -> tuple[Codes, Task]:
+    """Merge spellings into ordered classes. Return the code of each spelling, and the task.
 
-    `counts` are the rows of each spelling, and the result has a code for each. `classes` lists the
-    labels that are allowed, and so vouches for rare ones.
+    Labels that look like mistakes are refused. `classes` lists the labels that are allowed, and
+    so vouches for them.
     """
-    if (unusable := np.array([not _is_label(spelling) for spelling in spellings], bool)).any():
-        row, index = first_row(unusable)
-        if isinstance(spellings[index], str):
-            raise blame(row, "this row has no label; give it one, or remove it")
-        raise blame(row, f"the label {shown(spellings[index])} is not a string or a finite number")
-    found = _commonest_spellings(spellings, counts)
-    if classes is None:
-        _check_classes(match_labels(spellings, found), counts, first_row, found, blame, from_file)
-        ordered = order_classes(found, positive)
+    given = None if classes is None else list(map(plain, classes))
+    if any(isinstance(spelling, tuple) for spelling in tally.spellings):
+        if positive is not None:
+            raise UsageError("--positive needs two classes, but these rows have lists of labels")
+        return _several_labels(tally, given)
+    found = _merged(tally, given)
+    if given is None:
+        check_classes(tally, found)
+    ordered = order_classes(found, positive)
+    return _codes(tally, ordered), one_label_task(ordered)
+
+
+def _several_labels(tally: Tally, given: list[Label] | None) -> tuple[Codes, Task]:
+    lists = [each if isinstance(each, tuple) else _alone(each) for each in tally.spellings]
+    singles, owners, items = tally.flattened(lists)
+    if tally.columns and given is None:
+        given = list(tally.columns)
+        ordered = _merged(singles, given)
     else:
-        ordered = order_classes(_allowed(found, [_plain(label) for label in classes]), positive)
-    codes = match_labels(spellings, ordered)
-    if (unlisted := (codes < 0) & (counts > 0)).any():
-        row, index = first_row(unlisted)
-        label = shown(spellings[index])
-        raise blame(row, f"the label {label} is not one of the classes: {listed(ordered)}")
-    return codes, ordered
+        ordered = sorted(_merged(singles, given), key=_rank)
+    if not ordered:
+        raise tally.error(0, "no row has a label; check --label")
+    if given is None:
+        check_label_lists(singles, lists)
+    mask = np.zeros((len(lists), len(ordered)), np.bool_)
+    mask[owners, _codes(singles, ordered)[items]] = True
+    return mask, SeveralLabels(tuple(ordered))
 
 
-def _is_label(value: object) -> bool:
-    if isinstance(value, str):
-        return bool(trimmed(value))
-    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+def _alone(label: Any) -> tuple[Any, ...]:
+    return () if is_missing(label) or (isinstance(label, str) and not trimmed(label)) else (label,)
 
 
-def _commonest_spellings(spellings: Sequence[Label], counts: Offsets) -> list[Label]:
-    """Choose one spelling for each class, in a way that the order of the rows cannot change."""
-    chosen: dict[Key, Label] = {}
+def _merged(tally: Tally, given: list[Label] | None) -> list[Label]:
+    """Return the classes, each in its commonest spelling, whatever the order of the rows."""
+    require_usable(tally)
+    spellings, counts = tally.spellings, tally.counts.tolist()
+    groups: dict[Key, list[int]] = {}
     for index in sorted(range(len(spellings)), key=lambda i: (-counts[i], str(spellings[i]))):
-        label = spellings[index]
-        chosen.setdefault(label_key(label), trimmed(label) if isinstance(label, str) else label)
-    return list(chosen.values())
+        groups.setdefault(label_key(spellings[index]), []).append(index)
+    commonest = (spellings[group[0]] for group in groups.values())
+    found = [trimmed(label) if isinstance(label, str) else label for label in commonest]
+    if given is None:
+        require_few_classes(tally, found)
+        note_merges(tally, groups.values())
+        return found
+    if len({trimmed(str(label)) for label in given}) < len(given):
+        raise UsageError(f"--classes lists a label twice: {listed(given)}")
+    require_few_classes(tally, given)
+    # Classes that were listed to keep them apart, such as US and us, stay as they were listed.
+    codes = match_labels(given, found)
+    shared = np.bincount(codes + 1)[codes + 1] > 1
+    return [
+        label if code < 0 or is_shared else found[code]
+        for label, code, is_shared in zip(given, codes, shared, strict=True)
+    ]
 
 
-def _allowed(found: Sequence[Label], classes: Sequence[Label]) -> list[Label]:
-    """Return `classes`, spelt as in the data where they occur there."""
-    if len({label_key(label) for label in classes}) < len(classes):
-        raise UsageError(f"--classes lists a label twice: {listed(classes)}")
-    codes = match_labels(classes, found)
-    return [found[code] if code >= 0 else label for label, code in zip(classes, codes, strict=True)]
-
-
-def _check_classes(
-    codes: Ids,
-    spelling_counts: Offsets,
-    first_row: FirstRow,
-    classes: Sequence[Label],
-    blame: Blame,
-    from_file: bool,
-) -> None:
-    """`codes` are those of the spellings."""
-    if len(classes) <= 2:
-        return
-    counts = np.bincount(codes, spelling_counts).astype(np.int64)
-    rare = counts < STRAY_SHARE * counts.sum()
-    if np.count_nonzero(~rare) == 2:
-        row, index = first_row(rare[codes])
-        common = [classes[code] for code in np.flatnonzero(~rare).tolist()]
-        raise blame(
-            row,
-            f"the label {shown(classes[codes[index]])} is on only {counts[codes[index]]:,} of "
-            f"{counts.sum():,} rows, beside {listed(common)}; "
-            "correct or remove this row, or list every class with --classes",
-        )
-    if not from_file and 2 * np.count_nonzero(counts == 1) > max(len(classes), 16):
-        _check_many_labels(classes, int(counts.sum()))
-    if from_file:
-        _check_top_lines(codes, first_row, classes, counts, blame)
-    if from_file and (counts == 1).any():
-        # A file's spellings are numbered as they first occur, so these are in the rows' order.
-        lone = counts[codes] == 1
-        _check_lone_labels(first_row(lone)[0], codes[lone], classes, counts, blame)
-
-
-def _check_many_labels(classes: Sequence[Label], n_rows: int) -> None:
-    """In memory, labels that mostly occur once are often measurements, or the wrong column."""
-    found = f"{n_rows:,} rows have {len(classes):,} different labels, such as {listed(classes, 3)}"
-    if any(isinstance(label, float) and not label.is_integer() for label in classes):
-        raise InputError(f"{found}; lrcore predicts classes, so cut these numbers into a few")
-    warnings.warn(f"{found}; each is a class of its own", DataWarning, stacklevel=2)
-
-
-def _check_top_lines(
-    codes: Ids, first_row: FirstRow, classes: Sequence[Label], counts: Offsets, blame: Blame
-) -> None:
-    """A few first lines that start alike, as no later one does, are notes above the data."""
-    label, n_top = classes[codes[0]], counts[codes[0]]
-    if n_top > _MOST_NOTES or is_number(label) or first_row(codes != codes[0])[0] != n_top:
-        return
-    common = [each for each, count in zip(classes, counts, strict=True) if count > _MOST_NOTES]
-    if len(common) > 1 and (str(label).startswith("#") or all(map(is_number, common))):
-        raise blame(0, f"the label {shown(label)} is only on top of {listed(common, 4)}; {_REMOVE}")
-
-
-def _check_lone_labels(
-    row: int, lone_codes: Ids, classes: Sequence[Label], counts: Offsets, blame: Blame
-) -> None:
-    """In a file, a label that occurs once is often no label: a title, a total or a first word."""
-    n_rows, lone = int(counts.sum()), [classes[code] for code in lone_codes.tolist()]
-    if len(lone) >= max(8, len(classes) / 2, n_rows / 20):
-        raise blame(
-            row,
-            f"{n_rows:,} rows have {len(classes):,} different labels, such as "
-            f"{listed(lone, 3)}. Each line must start with its class and a blank or a tab. For one "
-            "file a class use --pos and --neg; for a table, --format csv with --label and --text; "
-            "and if these are the classes, list them with --classes",
-        )
-    others = [label for label, count in zip(classes, counts, strict=True) if count > 1]
-    if len(others) < 2:
-        return
-    among_numbers = all(map(is_number, others)) and not is_number(lone[0])
-    on_top = row == 0 and not is_number(lone[0]) and counts[counts > 1].min() >= 3
-    reason = f"the label {shown(lone[0])} is on this row only, beside {listed(others, 4)}"
-    if among_numbers or on_top:
-        raise blame(row, f"{reason}; {_REMOVE}")
-    if n_rows >= 10 * len(classes):
-        warnings.warn(f"{blame(row, reason)}; it is a class of its own", DataWarning, stacklevel=2)
+def _codes(tally: Tally, classes: Sequence[Label]) -> Ids:
+    codes = match_labels(tally.spellings, classes)
+    if (unlisted := (codes < 0) & (tally.counts > 0)).any():
+        index = tally.earliest(unlisted)
+        label = shown(tally.spellings[index])
+        raise tally.error(index, f"the label {label} is not one of the classes: {listed(classes)}")
+    return codes

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
 from lrcore.core.notes import note
-from lrcore.core.task import Task
+from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
@@ -18,7 +19,7 @@ from lrcore.features.text import TextFeatures, default_features
 from lrcore.io.classes import encode_labels
 from lrcore.io.text_column import TextColumn
 
-__all__ = ["Dataset", "checked_row_weights", "choose_features", "spread"]
+__all__ = ["Dataset", "checked_row_weights", "choose_features", "class_summary", "spread"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +29,8 @@ class Dataset:
     matrix: Matrix
     vocabulary: Vocabulary
     codes: Codes
-    """Each row's label, as an index into `classes`."""
+    """Each row's label, as an index into `classes`. If rows have several labels, this is a
+    boolean matrix with a column for each of `classes`."""
     task: Task
     features: TextFeatures | None = None
     from_text: bool = False
@@ -48,7 +50,7 @@ class Dataset:
     def __repr__(self) -> str:
         return (
             f"<Dataset: {len(self):,} rows, {len(self.vocabulary):,} features, "
-            f"classes {list(self.classes)}>"
+            f"classes {class_summary(self.classes)}>"
         )
 
     @property
@@ -57,15 +59,17 @@ class Dataset:
         return self.task.classes
 
     @property
-    def labels(self) -> list[Label]:
-        """Each row's label."""
+    def labels(self) -> list[Any]:
+        """Each row's label or, if rows have several, its list of them."""
+        if isinstance(self.task, SeveralLabels):
+            return [list(compress(self.classes, row)) for row in self.codes.tolist()]
         return [self.classes[code] for code in self.codes.tolist()]
 
     @classmethod
     def from_texts(
         cls,
         texts: Iterable[str | None] | TextColumn,
-        labels: Iterable[Label],
+        labels: Iterable[Any],
         *,
         features: TextFeatures | None = None,
         weight: ArrayLike | None = None,
@@ -90,7 +94,7 @@ class Dataset:
     def from_dicts(
         cls,
         rows: Iterable[Mapping[str, float]],
-        labels: Iterable[Label],
+        labels: Iterable[Any],
         *,
         weight: ArrayLike | None = None,
         positive: Label | None = None,
@@ -106,7 +110,7 @@ class Dataset:
     def from_csr(
         cls,
         matrix: Any,
-        labels: Iterable[Label],
+        labels: Iterable[Any],
         *,
         names: Iterable[str] | None = None,
         weight: ArrayLike | None = None,
@@ -128,6 +132,11 @@ class Dataset:
     def to_csr(self) -> Any:
         """Return a SciPy copy of the matrix, with its columns in the order of `vocabulary`."""
         return self.matrix.to_scipy()
+
+
+def class_summary(classes: Sequence[Label]) -> str:
+    """List the classes, or the first few of many."""
+    return str(list(classes[:20])) + (f" and {len(classes) - 20:,} more" if classes[20:] else "")
 
 
 def spread(n_rows: int) -> range:

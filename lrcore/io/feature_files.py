@@ -14,9 +14,11 @@ from lrcore.core.joining import exact_numbers, joined, name_spans
 from lrcore.core.labels import class_names
 from lrcore.core.matrix import Matrix, row_blocks
 from lrcore.core.spans import Spans
+from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Ids, Label, Offsets, PathLike
 from lrcore.io.dataset import Dataset
 from lrcore.io.destination import open_output
+from lrcore.io.labels import Labels
 
 __all__ = ["write_features"]
 
@@ -33,17 +35,21 @@ def write_features(
     """Write each row's label and features, to standard output if there is no path."""
     matrix = data.matrix.presence() if presence else data.matrix
     names = name_spans(data.vocabulary)
+    several = isinstance(data.task, SeveralLabels)
     if format == "svmlight":
-        labels = _numeric_labels(data.classes)
+        labels = _numeric_labels(data.classes, several)
         names, ranks = _svmlight_ids(data, names)
     else:
-        labels, ranks = _one_word_labels(data.classes), None
+        labels, ranks = _one_word_labels(data.classes, several), None
+    codes = data.codes
+    if several:
+        codes, labels = _label_lists(data, labels, format)
     words = _concatenated(names, Spans.of(labels))
     n_blocks = 1 + len(matrix.indices) // _ENTRIES_PER_BLOCK
     with nullcontext(sys.stdout.buffer) if path is None else open_output(path) as file:
         for first, last in row_blocks(matrix.indptr, n_blocks):
             rows = matrix.take(slice(first, last))
-            label_words = data.codes[first:last].astype(np.int64) + names.n_rows
+            label_words = codes[first:last].astype(np.int64) + names.n_rows
             if ranks is None:
                 file.write(_feature_lines(rows, label_words, words, b" "))
             else:
@@ -75,18 +81,32 @@ def _concatenated(first: Spans, second: Spans) -> Spans:
     )
 
 
-def _one_word_labels(classes: Sequence[Label]) -> list[str]:
+def _label_lists(data: Dataset, labels: list[str], format: str) -> tuple[Ids, list[str]]:
+    """Return each row's index into the ways in which rows start, such as `a,b`."""
+    logging.getLogger("lrcore").info("commas join a row's labels; read them with --multi-label")
+    lists = Labels.of_mask(data.codes, labels)
+    words = [",".join(each) for each in lists.spellings]
+    if format == "pairs":  # its first word is always the label
+        return lists.of_row, [word or "," for word in words]
+    # A row with neither labels nor features would be a blank line, which readers pass over.
+    bare = ~data.codes.any(axis=1) & (np.diff(data.matrix.indptr) == 0)
+    return np.where(bare, len(words), lists.of_row), [*words, " 1:0"]
+
+
+def _one_word_labels(classes: Sequence[Label], several: bool) -> list[str]:
     labels = ["_".join(label.split()) for label in class_names(classes)]
+    labels = [label.replace(",", "_") for label in labels] if several else labels
     if len(set(labels)) < len(labels):
         raise InputError("two labels are the same once their blanks become _; rename one")
     return labels
 
 
-def _numeric_labels(classes: Sequence[Label]) -> list[str]:
+def _numeric_labels(classes: Sequence[Label], several: bool) -> list[str]:
     labels = class_names(classes)
     if all(map(_NUMBER.fullmatch, labels)):
         return labels
-    numbers = ["-1", "+1"] if len(labels) == 2 else [str(code) for code in range(len(labels))]
+    signed = len(labels) == 2 and not several
+    numbers = ["-1", "+1"] if signed else [str(code) for code in range(len(labels))]
     meanings = ", ".join(map("{} = {}".format, numbers, labels))
     logging.getLogger("lrcore").info("svmlight labels are numbers: %s", meanings)
     return numbers

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
-from lrcore.core.types import Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures, require_same_features
 from lrcore.io.classes import encode_labels
 from lrcore.io.dataset import Dataset, checked_row_weights
-from lrcore.io.text_column import TextColumn, is_missing, is_table, library_of
+from lrcore.io.text_column import TextColumn, column_names, is_missing, is_table, library_of
 
 __all__ = ["Numbers", "as_dataset", "as_rows"]
 
@@ -56,9 +55,7 @@ def as_rows(X: Any) -> TextColumn | Numbers | list[Mapping[str, float]]:
 
 
 def _table_rows(table: Any) -> TextColumn | Numbers:
-    names = list(table.column_names if library_of(table) == "pyarrow" else table.columns)
-    if len(set(map(str, names))) < len(names):
-        raise InputError("the table has two columns of the same name")
+    names = column_names(table)
     columns = [np.asarray(table[name]) for name in names]
     rows = _array_rows(np.column_stack(columns) if columns else np.empty((len(table), 0)))
     return rows._replace(names=Vocabulary(map(str, names))) if isinstance(rows, Numbers) else rows
@@ -83,9 +80,7 @@ def _array_rows(array: Any) -> TextColumn | Numbers:
     return Numbers(Matrix.checked(indptr, np.nonzero(present)[1], values[present], array.shape[1]))
 
 
-def as_dataset(
-    X: Any, y: Iterable[Label] | None, features: TextFeatures | None, weights: ArrayLike | None
-) -> Dataset:
+def as_dataset(X: Any, y: Any, features: TextFeatures | None, weights: ArrayLike | None) -> Dataset:
     """Return a Dataset, or rows with their labels, as a Dataset.
 
     `features` tokenises raw text. For other rows it declares how their features were made.
@@ -108,7 +103,7 @@ def as_dataset(
 
 def _labelled(
     rows: TextColumn | Numbers | list[Mapping[str, float]],
-    labels: Iterable[Label],
+    labels: Any,
     features: TextFeatures | None,
 ) -> Dataset:
     if isinstance(rows, TextColumn):

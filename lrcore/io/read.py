@@ -17,14 +17,25 @@ from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats, Label, Offsets, PathLike
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
-from lrcore.io.classes import Blame, classify
+from lrcore.io.classes import choose_classes
 from lrcore.io.dataset import Dataset, choose_features, spread
-from lrcore.io.formats.base import Batch, Reader, Request
+from lrcore.io.formats.base import Batch, LabelColumns, Reader, Request
 from lrcore.io.formats.choose import FORMATS, Inputs, Paths, detect_labelled, path_list
-from lrcore.io.places import Places, Spellings
+from lrcore.io.label_checks import Blame, Origin, Tally
+from lrcore.io.labels import Labels
+from lrcore.io.places import Places
 from lrcore.io.text_column import TextColumn
 
-__all__ = ["FORMATS", "InputRows", "Spelt", "class_list", "input_rows", "read", "read_spelt"]
+__all__ = [
+    "FORMATS",
+    "InputRows",
+    "RawRows",
+    "class_list",
+    "input_rows",
+    "read",
+    "read_raw",
+    "training_request",
+]
 
 
 def read(
@@ -34,11 +45,12 @@ def read(
     format: str | None = None,
     encoding: str | None = None,
     text: str | int | None = None,
-    label: str | int | None = None,
+    label: LabelColumns = None,
     weight: str | int | None = None,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
     features: TextFeatures | None = None,
+    multi_label: bool = False,
 ) -> Dataset:
     """Read labelled rows from files, joined in order. "-" is standard input.
 
@@ -48,47 +60,43 @@ def read(
             follows from the extension, or else from the first rows.
         encoding: That of the files, if not UTF-8.
         text, label, weight: A table's columns, by name or by number from 1. The first two are
-            found without being named where they are obvious.
+            found without being named where they are obvious. `label` may list several columns of
+            0 and 1, each of which is then a label.
         positive: Which of two classes is the positive one.
         classes: All the labels that may occur, however rare.
         features: How to tokenise raw text, or how a feature file's features were made.
+        multi_label: Whether a label such as `a,b` is a list of labels. Lists in JSON and Parquet,
+            and several `__label__` words on a line, are taken so without being asked.
     """
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     classes = class_list(classes)
-    spelt = read_spelt(inputs, text, label, weight, classes, features)
-    data = spelt.rows
+    request = training_request(text, label, weight, classes)
+    raw = read_raw(inputs, request, features)
+    data = raw.rows
     if not len(data):
         raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
-    codes, found = classify(
-        data.codes, data.classes, positive, classes, spelt.blame, from_file=True
-    )
-    data = replace(data, codes=codes, task=one_label_task(found))
+    labels = raw.labels.split(classes or ()) if multi_label else raw.labels
+    codes, task = choose_classes(Tally.of(labels, raw.blame, raw.origin), positive, classes)
+    data = replace(data, codes=codes[labels.of_row], task=task)
     if not len(data.vocabulary):
         note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)
     if data.from_text and data.texts is None:
-        request = _request(text, label, weight, classes)
         return replace(data, texts=_FileTexts(inputs.absolute(), request, len(data)))
     return data
 
 
-class Spelt(NamedTuple):
-    """Rows, perhaps none, whose `classes` are still the distinct spellings of their labels."""
+class RawRows(NamedTuple):
+    """Rows, perhaps none, whose classes are not yet chosen: `rows` has no usable labels."""
 
     rows: Dataset
+    labels: Labels
     syntax: str
+    origin: Origin
     blame: Blame
 
 
-def read_spelt(
-    inputs: Inputs,
-    text: str | int | None,
-    label: str | int | None,
-    weight: str | int | None,
-    classes: Sequence[Label] | None,
-    features: TextFeatures | None,
-) -> Spelt:
+def read_raw(inputs: Inputs, request: Request, features: TextFeatures | None) -> RawRows:
     """Do the part of `read` that can be done for each input apart."""
-    request = _request(text, label, weight, classes)
     collector = _Collector(features, keep_texts=not inputs.can_be_read_again())
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
@@ -102,9 +110,9 @@ def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
     return None if classes is None else list(classes)
 
 
-def _request(
+def training_request(
     text: str | int | None,
-    label: str | int | None,
+    label: LabelColumns,
     weight: str | int | None,
     classes: Sequence[Label] | None,
 ) -> Request:
@@ -133,7 +141,8 @@ class _Collector:
         self._features = features
         self._syntax = ""
         self._columns: Mapping[str, str] = {}
-        self._labels = Spellings()
+        self._labels: list[Labels] = []
+        self._origin = Origin.LINES
         self._places = Places()
         self._weights: list[Floats] = []
         self._texts: list[str] | None = [] if keep_texts else None
@@ -141,6 +150,7 @@ class _Collector:
     def add(self, reader: Reader, batch: Batch, rows: Offsets) -> None:
         syntax, spans = reader.syntax, batch.rows.take(rows)
         self._columns = self._columns or reader.columns
+        self._origin = Origin.TABLE if reader.is_table else self._origin
         builder = self._builder or self._start(syntax, spans)
         if syntax != self._syntax:
             raise InputError(
@@ -153,7 +163,7 @@ class _Collector:
         except RowError as error:
             raise batch.error(int(rows[error.row]), error.reason) from None
         assert batch.labels is not None
-        self._labels.add(batch.labels.take(rows))
+        self._labels.append(batch.labels.take(rows))
         if batch.weights is not None:
             self._weights.append(_row_weights(batch, batch.weights, rows))
         if self._texts is not None and syntax == "text":
@@ -167,18 +177,19 @@ class _Collector:
         self._builder = MatrixBuilder(syntax, self._features)
         return self._builder
 
-    def finish(self) -> Spelt:
+    def finish(self) -> RawRows:
+        labels = Labels.joined(self._labels)
         rows = Dataset(
             *(self._builder or MatrixBuilder("pairs", None)).finish(),
-            self._labels.of_row(),
-            one_label_task(self._labels.spellings),
+            labels.of_row,
+            one_label_task(()),
             features=self._features,
             from_text=self._syntax == "text",
             row_weights=np.concatenate(self._weights) if self._weights else None,
             texts=TextColumn(self._texts) if self._texts else None,
             columns=self._columns,
         )
-        return Spelt(rows, self._syntax, self._places.blame)
+        return RawRows(rows, labels, self._syntax, self._origin, self._places.blame)
 
 
 def _row_weights(batch: Batch, cells: Spans, rows: Offsets) -> Floats:
@@ -232,7 +243,7 @@ def input_rows(
     format: str | None = None,
     encoding: str | None = None,
     text: str | int | None = None,
-    label: str | int | None = None,
+    label: LabelColumns = None,
     weight: str | int | None = None,
     classes: Iterable[Label] | None = None,
     **_unused: Any,
@@ -241,7 +252,7 @@ def input_rows(
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     if not inputs.can_be_read_again():
         raise UsageError("fold files need input that can be read twice; save it to a file first")
-    request = replace(_request(text, label, weight, class_list(classes)), records=True)
+    request = replace(training_request(text, label, weight, class_list(classes)), records=True)
     records: list[bytes] = []
     layout = None
     for reader, batch, rows in _training_rows(inputs, request, quiet=True):

@@ -11,7 +11,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
 
-__all__ = ["TextColumn", "arrow_strings", "is_missing", "is_table", "library_of"]
+__all__ = ["TextColumn", "arrow_strings", "column_names", "is_missing", "is_table", "library_of"]
 
 PIECE_SIZE = 1 << 20
 _HEAD_ROWS = 256
@@ -24,6 +24,13 @@ def library_of(value: object) -> str:
 
 def is_table(value: object) -> bool:
     return hasattr(value, "columns") and library_of(value) in ("pandas", "polars", "pyarrow")
+
+
+def column_names(table: Any) -> list[Any]:
+    names = list(table.column_names if library_of(table) == "pyarrow" else table.columns)
+    if len(set(map(str, names))) < len(names):
+        raise InputError("the table has two columns of the same name")
+    return names
 
 
 def is_missing(value: object) -> bool:

@@ -11,7 +11,7 @@ cpdef enum RowKind:
     DATA
     BLANK
     COMMENT
-    SEVERAL_LABELS
+    SCATTERED_LABELS  # text stands on both sides of a label, so the rest holds labels too
 
 cpdef enum Quoting:
     REGULAR
@@ -138,25 +138,40 @@ cdef enum:
     MARK_SIZE = 9
 
 
-cdef inline bint is_marked(Cursor at, Cursor end) noexcept nogil:
-    return end - at >= MARK_SIZE and memcmp(at, b"__label__", MARK_SIZE) == 0
+cdef inline bint starts_word(Cursor start, Cursor at) noexcept nogil:
+    """Whether `at` follows a blank, or a byte-order mark that joining files left behind."""
+    if at == start or previous(at) <= b" " or (at - start >= 2 and memcmp(at - 2, b"\xc2\xa0", 2) == 0):
+        return True
+    return at - start >= 3 and (
+        memcmp(at - 3, b"\xe3\x80\x80", 3) == 0 or memcmp(at - 3, b"\xef\xbb\xbf", 3) == 0
+    )
 
 
-cdef inline Cut cut_fasttext(Cursor at, Cursor end) noexcept nogil:
-    """The label is the first word or the last, whichever is marked."""
-    cdef Cursor word_end = skip_text_word(at, end), rest = skip_blanks(word_end, end), last
-    if is_marked(at, end):
-        return Cut(
-            at + MARK_SIZE, word_end, rest, end, SEVERAL_LABELS if is_marked(rest, end) else DATA
-        )
-    while previous(end) <= b" ":
-        end -= 1
-    last = end
-    while last > at and previous(last) > b" ":
-        last -= 1
-    if is_marked(last, end):
-        return Cut(last + MARK_SIZE, end, at, last, DATA)
-    return Cut(at, at, at, end, DATA)
+cdef inline Cursor find_mark(Cursor start, Cursor at, Cursor end) noexcept nogil:
+    """Return the first word from `at` that is a label, in a line that begins at `start`."""
+    at = find_byte(at, end, b"_")
+    while end - at >= MARK_SIZE:
+        if memcmp(at, b"__label__", MARK_SIZE) == 0 and starts_word(start, at):
+            return at
+        at = find_byte(at + 1, end, b"_")
+    return end
+
+
+cdef inline Cut cut_fasttext(Cursor start, Cursor end) noexcept nogil:
+    """The label is the stretch from the first marked word to the last, marks and all."""
+    cdef Cursor first = find_mark(start, start, end), mark = first, last_end = first
+    cdef bint adjacent = True
+    if first == end:
+        return Cut(start, start, start, end, DATA)
+    while mark < end:
+        adjacent &= skip_blanks(last_end, end) == mark
+        last_end = skip_text_word(mark, end)
+        mark = find_mark(start, last_end, end)
+    if adjacent and first == start:
+        return Cut(first, last_end, skip_blanks(last_end, end), end, DATA)
+    if adjacent and skip_unprinted(last_end, end) == end:
+        return Cut(first, last_end, start, first, DATA)
+    return Cut(first, last_end, start, end, SCATTERED_LABELS)
 
 
 cdef inline Cut cut_label(Cursor start, Cursor end, LabelStyle style) noexcept nogil:

@@ -24,7 +24,8 @@ def assert_same_data(spread, local):
     assert (len(spread), spread.classes) == (len(local), local.classes)
     assert (spread.features, spread._header.from_text) == (local.features, local.from_text)
     assert list(spread._header.vocabulary) == list(local.vocabulary)
-    assert spread.class_counts == tuple(np.bincount(local.codes, minlength=len(local.classes)))
+    rows = [labels if isinstance(labels, list) else [labels] for labels in local.labels]
+    assert spread.class_counts == tuple(sum(c in row for row in rows) for c in local.classes)
     assert np.concatenate([part.codes for part in partitions]).tolist() == local.codes.tolist()
     assert (np.vstack([dense(part.matrix) for part in partitions]) == dense(local.matrix)).all()
     weights = np.concatenate([part.row_weights for part in partitions])
@@ -40,6 +41,19 @@ def test_many_files_some_empty_or_of_one_class(client, reviews, shards, caplog):
     assert ["reading" in message for message in caplog.messages] == [True]
     assert 1 < len(spread._bounds) - 1 < len(paths), "small neighbours are joined"
     assert_same_data(spread, lrcore.read(*paths))
+
+
+def test_several_labels_in_only_some_files(client, shards):
+    paths = shards(["a x 1", "b y 1", "c,a x 1", ", y 1", "B z 1"], [2, 0, 2])
+    spread = lrcore.dask.read(*paths, multi_label=True)
+    assert spread.class_counts == (2, 2, 1)
+    assert_same_data(spread, lrcore.read(*paths, multi_label=True))
+
+
+def test_a_frame_with_a_column_for_each_label(client):
+    frame = pd.DataFrame({"text": ["x", "y", "x y"], "z": [1, 0, 1], "a": [0, 0, 1]})
+    spread = lrcore.dask.read(dask.dataframe.from_pandas(frame, 2), label="z,a")
+    assert_same_data(spread, lrcore.Dataset.from_texts(frame.text, frame[["z", "a"]]))
 
 
 def test_labels_are_merged_across_files(client, shards):

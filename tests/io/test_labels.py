@@ -7,6 +7,7 @@ import pytest
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.labels import class_names, find_class
 from lrcore.io.classes import encode_labels
+from lrcore.io.read import read
 
 
 @pytest.mark.parametrize(
@@ -90,4 +91,59 @@ def test_labels_in_memory_that_are_measurements_or_mostly_alone():
         encode_labels([row / 7 for row in range(30)])
     with pytest.warns(DataWarning, match="30 different labels"):
         encode_labels([f"text {row}" for row in range(30)])
-    assert encode_labels([0.5, 1.0, 1.5] * 10)[1].classes == (0.5, 1.0, 1.5)
+    with pytest.warns(DataWarning, match="look like scores"):
+        assert encode_labels([0.5, 1.0, 1.5] * 10)[1].classes == (0.5, 1.0, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "__label__food,warm soup\n__label__food,fresh fish\n"),
+        ("a.txt", "1,2 3:1\n2,1 4:1\n"),
+        ("a.csv", 'text,label\nx,"joy,love"\ny,fear\n'),
+        ("a.csv", 'text,label\nx,"joy, love"\ny,joy\n'),
+    ],
+)
+def test_labels_with_commas_are_classes_with_a_warning(save, name, content):
+    with pytest.warns(DataWarning, match=r"a\.\w+:\d: .*comma.*--multi-label"):
+        assert len(read(save(content, name)).classes) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_name_with_a_comma_is_a_class_like_any_other(save):
+    path = save('text,label\nx,"food, drink"\ny,travel\n', "a.csv")
+    assert read(path).classes == ("food, drink", "travel")
+
+
+@pytest.mark.parametrize("pair", [("1.1", "1.10"), ("US", "us"), ("01", "1")])
+def test_common_spellings_merge_with_a_warning_unless_both_are_listed(pair):
+    labels = [*pair, "other"] * 3
+    with pytest.warns(DataWarning, match=f'"{pair[0]}" = "{pair[1]}".*--classes'):
+        assert len(encode_labels(labels)[1].classes) == 2
+    codes, task = encode_labels(labels, classes=[*pair, "other"])
+    assert [task.classes[code] for code in codes] == labels
+
+
+def test_a_spelling_that_fits_two_listed_classes_is_refused():
+    with pytest.raises(InputError, match=r'row 2: the label "Us"'):
+        encode_labels(["US", "us", "Us"], classes=["US", "us"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_harmless_merges_are_only_noted(caplog):
+    with caplog.at_level("INFO", "lrcore"):
+        encode_labels(["+1", "1", "0", "0 "] * 3)
+    assert '"+1" = "1";' in caplog.text
+
+
+def test_scores_get_a_warning(save):
+    rows = "".join(f"some text,{score}\n" for score in (0, 0.25, 0.333, 0.5, 1) * 3)
+    with pytest.warns(DataWarning, match="look like scores"):
+        assert len(read(save("text,label\n" + rows, "a.csv")).classes) == 5
+
+
+@pytest.mark.parametrize("n_rows", [30, 10_001])
+def test_a_column_of_identifiers_is_called_one(save, n_rows):
+    rows = "".join(f"r{row},some text\n" for row in range(n_rows))
+    with pytest.raises(InputError, match=r"look.? like (an )?identifier"):
+        read(save("id,text\n" + rows, "a.csv"), label="id")

@@ -24,17 +24,6 @@ SAMPLES = {
 MANY = "+1 a good film\n-1 a bad film\n" * 20
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="data.txt"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
-
-
 def contents(data):
     names = list(data.vocabulary)
     rows = [{n: v for n, v in zip(names, row, strict=True) if v} for row in data.to_csr().toarray()]
@@ -152,7 +141,6 @@ def test_a_hash_is_data_in_pairs(save):
         ("+1 1:1", "-1 2:inf"),
         ("+1 1:1", "2:1 3:1"),
         ("__label__a x y", "no label"),
-        ("__label__a x y", "__label__a __label__b two labels"),
     ],
 )
 def test_a_line_that_does_not_fit_the_rest_is_named(save, good, bad):

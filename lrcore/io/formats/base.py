@@ -1,5 +1,6 @@
 """What every format is asked for, and what it gives back."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -8,11 +9,17 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import InputError
+from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
+from lrcore.io.labels import Labels, ticks
 from lrcore.io.source import TOO_LONG, Block, Source
 
-__all__ = ["Batch", "Chosen", "Column", "Job", "Reader", "Request", "checked_lines"]
+__all__ = ["Batch", "Chosen", "Column", "Job", "LabelColumns", "Reader", "Request", "checked_lines"]
+
+
+LabelColumns: TypeAlias = str | int | Sequence[str | int] | None
+"""One column, or several of 0 and 1, as a list or as "a,b,c"."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Request:
 
     labelled: bool
     text: str | int | None = None
-    label: str | int | None = None
+    label: LabelColumns = None
     weight: str | int | None = None
     keep: Sequence[str] = ()
     folders: Sequence[str] | None = None
@@ -39,12 +46,13 @@ class Chosen(NamedTuple):
     """The columns of a table that a Request comes to, by index from 0."""
 
     text: int
-    label: int | None
+    labels: dict[int, str]
+    """The label's column and its name or, if there are several, those of 0 and 1."""
     weight: int | None
     keep: list[int]
 
     def needed(self) -> list[int]:
-        return [index for index in (self.text, self.label, self.weight) if index is not None]
+        return [index for index in (self.text, *self.labels, self.weight) if index is not None]
 
     def wanted(self) -> list[int]:
         return sorted({*self.needed(), *self.keep})
@@ -70,7 +78,7 @@ class Batch:
     """The text or the features."""
     records: Spans
     """The rows as the input has them."""
-    labels: Spans | None = None
+    labels: Labels | None = None
     weights: Spans | None = None
     kept: list[Column] = field(default_factory=list)
     blank: Mask | None = None
@@ -93,7 +101,8 @@ class Batch:
         blank: Mask | None,
         faults: dict[int, str],
     ) -> "Batch":
-        labels, weights = (None if i is None else columns[i].spelt for i in chosen[1:3])
+        labels = _table_labels(columns, chosen.labels, faults) if chosen.labels else None
+        weights = None if chosen.weight is None else columns[chosen.weight].spelt
         kept = [columns[index] for index in chosen.keep]
         texts = columns[chosen.text].spelt
         return cls(path, lines, texts, records, labels, weights, kept, blank, faults=faults)
@@ -118,6 +127,43 @@ class Batch:
         return np.flatnonzero(wanted)
 
 
+def _table_labels(
+    columns: Mapping[int, Column], names: dict[int, str], faults: dict[int, str]
+) -> Labels:
+    if len(names) == 1:
+        return _column_labels(columns[next(iter(names))])
+    marks = []
+    for index, name in names.items():
+        ticked, unclear = ticks(columns[index].spelt)
+        marks.append(ticked)
+        for row in np.flatnonzero(unclear).tolist():
+            value = shown(columns[index].spelt.row(row).decode())
+            reason = f"{shown(name)} is {value}, but several --label columns must hold 0 or 1"
+            faults.setdefault(row, reason)
+    return Labels.of_mask(np.column_stack(marks), list(names.values()))
+
+
+def _column_labels(column: Column) -> Labels:
+    """A cell that is a JSON list holds several labels. A string that looks like one does not."""
+    of_row, texts = column.spelt.distinct()
+    if column.literal is None or not any(text.startswith(("[", "{")) for text in texts):
+        return Labels(of_row, texts)
+    kinds, of_kind = np.unique(2 * of_row + column.literal, return_inverse=True)
+    spellings = [_json_labels(texts[k // 2]) if k % 2 else texts[k // 2] for k in kinds.tolist()]
+    return Labels(of_kind.astype(np.int32), spellings)
+
+
+def _json_labels(text: str) -> str | tuple[str, ...]:
+    if not text.startswith("["):
+        return text
+    items = json.loads(text, parse_int=str, parse_float=str, strict=False)
+    return tuple(
+        item if isinstance(item, str) else json.dumps(item)
+        for item in items
+        if item != "" and item is not None
+    )
+
+
 Job: TypeAlias = Callable[[], Batch]
 """Makes a Batch from bytes that were already read. Any thread may run it."""
 
@@ -137,6 +183,7 @@ class Reader:
     """The extension for a file of the header and some of the records."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The header's names for the "text" and "label" columns, where the request chose them."""
+    is_table: bool = False
     format: str | None = None
 
 

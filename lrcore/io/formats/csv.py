@@ -48,9 +48,9 @@ def fits(source: Source, sample: Sequence[bytes]) -> bool:
         return not could_be_labels and len(layout.names) > 2 and len(layout.rows) >= 10
     if layout.dialect.delimiter == "\t":
         escaped = layout.dialect.quoted and bool(_ESCAPED_CELL.search(source.head))
-        return (chosen.label, len(layout.names)) != (0, 2) or glued == len(labels) or escaped
+        return (*chosen.labels, len(layout.names)) != (0, 2) or glued == len(labels) or escaped
     # Labels with spaces in them, such as "very good,...", can all start with the same word.
-    classes = set(layout.values()[chosen.label or 0])
+    classes = set(layout.values()[min(chosen.labels)])
     return not could_be_labels or (len(labels) == 1 and len(classes) > 1)
 
 

@@ -1,4 +1,4 @@
-"""`__label__pos the sentence`"""
+"""`__label__pos the sentence`, with any number of labels anywhere on the line."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,11 @@ __all__ = ["fits", "open_reader"]
 
 
 def _is_marked(line: bytes) -> bool:
-    words = line.split(None, 1)[:1] + line.rsplit(None, 1)[-1:]
-    return any(word.startswith(b"__label__") for word in words)
+    return b"__label__" in line and any(word.startswith(b"__label__") for word in line.split())
 
 
 def fits(sample: Sequence[bytes]) -> bool:
-    """Whether at least half of the lines start or end with a label."""
+    """Whether at least half of the lines have a label."""
     return bool(sample) and 2 * sum(map(_is_marked, sample)) >= len(sample)
 
 

@@ -14,6 +14,7 @@ from lrcore.core.spans import Spans
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.lines import own_columns, require_no_columns
 from lrcore.io.formats.text import labelled_lines
+from lrcore.io.labels import Labels
 from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, Source
 
 __all__ = ["open_reader"]
@@ -96,7 +97,7 @@ def _parse(
     labels = Spans.of(names)
     records = labelled_lines(labels, b"\t", texts) if request.records else texts
     batch = Batch(source.name, np.ones(len(paths), np.int64), texts, records, files=list(paths))
-    batch.labels = labels if request.labelled else None
+    batch.labels = Labels.of_cells(labels) if request.labelled else None
     batch.faults = {row: fault for row, fault in enumerate(contents) if isinstance(fault, str)}
     batch.kept = own_columns(batch, request.keep)
     return batch

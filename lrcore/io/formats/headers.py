@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from lrcore.core.errors import InputError
 from lrcore.core.labels import is_number, label_key, listed, shown
-from lrcore.io.formats.base import Chosen, Job, Reader, Request
+from lrcore.io.formats.base import Chosen, Job, LabelColumns, Reader, Request
 
 __all__ = ["Sample", "name_key", "name_test"]
 
@@ -22,10 +23,17 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
+def _listed_columns(label: LabelColumns) -> list[str | int]:
+    if isinstance(label, str):
+        return [name.strip() for name in label.split(",")]
+    return [] if label is None else [label] if isinstance(label, int) else list(label)
+
+
 def name_test(request: Request) -> Callable[[str], bool]:
     """Return a test for the cells that mark a row as the header."""
-    asked = (request.text, request.label, request.weight, *request.keep)
-    asked += tuple(request.trained_on.values())
+    asked = [request.text, request.weight, *request.keep, *request.trained_on.values()]
+    for label in (request.label, request.trained_on.get("label")):
+        asked += [label, *_listed_columns(label)]
     keys = {name_key(name) for name in asked if isinstance(name, str) and not name.isdecimal()}
     keys |= {*TEXT_NAMES, *LABEL_NAMES, "id"} - {"y", ""}
     return lambda cell: len(cell) < 200 and name_key(cell) in keys
@@ -42,26 +50,42 @@ class Sample:
 
     def choose(self, request: Request) -> Chosen:
         """Find the columns that the request names, and any that it leaves to be obvious."""
-        asked = {"text": request.text, "label": request.label, "weight": request.weight}
+        asked: dict[str, Any] = {
+            "text": request.text,
+            "label": request.label,
+            "weight": request.weight,
+        }
         for role, name in request.trained_on.items():
             wanted = asked[role] is None and (role == "text" or request.labelled)
-            if wanted and self.has_header and name_key(name) in map(name_key, self.names):
+            if wanted and self.has_header and all(map(self._has, self._several(name))):
                 asked[role] = name
-        text, label, weight = (
-            None if name is None else self._named(name, option) for option, name in asked.items()
+        text, weight = (
+            None if asked[role] is None else self._named(asked[role], role)
+            for role in ("text", "weight")
         )
-        if text is not None and text == label:
+        labels = [self._named(name, "label") for name in self._several(asked["label"])]
+        if text in labels:
             raise InputError("--text and --label name the same column", self.path)
-        free = [index for index in range(len(self.names)) if index not in (text, label, weight)]
+        free = [index for index in range(len(self.names)) if index not in (text, *labels, weight)]
         if text is None:
             not_labels = [index for index in free if name_key(self.names[index]) not in LABEL_NAMES]
             words = [index for index in not_labels if not self._is_numeric(index)]
             text = self._only(self._by_name(words, TEXT_NAMES) or self._wordiest(words), "text")
             free.remove(text)
-        if label is None and request.labelled:
+        if not labels and request.labelled:
             whole = [index for index in free if not self._has_fractions(index)]
-            label = self._only(self._by_name(free, LABEL_NAMES) or self._few_valued(whole), "label")
-        return Chosen(text, label, weight, [self._named(name, "keep") for name in request.keep])
+            labels = [
+                self._only(self._by_name(free, LABEL_NAMES) or self._few_valued(whole), "label")
+            ]
+        keep = [self._named(name, "keep") for name in request.keep]
+        return Chosen(text, {index: self.names[index] for index in labels}, weight, keep)
+
+    def _has(self, name: str | int) -> bool:
+        return name_key(str(name)) in map(name_key, self.names)
+
+    def _several(self, label: LabelColumns) -> list[str | int]:
+        """A name with commas is a list of columns, unless a column has just that name."""
+        return [label] if isinstance(label, str) and label in self.names else _listed_columns(label)
 
     def reader(
         self,
@@ -73,13 +97,18 @@ class Sample:
         header: bytes = b"",
     ) -> Reader:
         """Return the table's Reader, which states the chosen columns."""
-        roles = zip(("text", "label", "weight"), chosen[:3], strict=True)
-        names = {role: self.names[index] for role, index in roles if index is not None}
+        names = {"text": self.names[chosen.text]}
+        if chosen.labels:
+            names["label"] = ",".join(chosen.labels.values())
+        if chosen.weight is not None:
+            names["weight"] = self.names[chosen.weight]
         spell = shown if self.has_header else "column {}".format
         facts = [kind, *(f"{role} in {spell(name)}" for role, name in names.items())]
         asked = [role for role in ("text", "label") if getattr(request, role) is not None]
         columns = {role: names[role] for role in asked if self.has_header}
-        return Reader(", ".join(facts), "text", "label" in names, jobs, header, suffix, columns)
+        return Reader(
+            ", ".join(facts), "text", "label" in names, jobs, header, suffix, columns, True
+        )
 
     def _named(self, name: str | int, option: str) -> int:
         spelt = str(name)

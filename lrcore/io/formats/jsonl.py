@@ -92,7 +92,11 @@ def json_column(values: Sequence[object]) -> Column:
 
 def _parse(source: Source, block: Block, names: list[str], chosen: Chosen) -> Batch:
     lines, columns, blank, faults = read_fields(
-        source, block, names, chosen.wanted(), chosen.needed()
+        source,
+        block,
+        names,
+        chosen.wanted(),
+        [i for i in chosen.needed() if i not in chosen.labels],
     )
     return Batch.of_table(source.name, block.line_numbers(), lines, columns, chosen, blank, faults)
 

@@ -12,6 +12,7 @@ from lrcore.core.errors import UsageError
 from lrcore.core.labels import listed, shown
 from lrcore.core.spans import Spans
 from lrcore.io.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.io.labels import Labels
 from lrcore.io.source import Block, Source
 
 __all__ = [
@@ -28,8 +29,7 @@ SAMPLE_ROWS = 100
 OWN_COLUMNS = ("text", "label", "line", "file")
 NUMBER = re.compile(rb"[+-]?(?:[\d.,]*\d[.]?(?:e[+-]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE)
 """Looser than the parsers, so that a feature file with bad values is still known for one."""
-
-_SEVERAL_LABELS = "this row has several labels, but lrcore takes one class a row"
+_MARKED = re.compile("(?<![^\0- \xa0\u3000\ufeff])__label__([^\0- \xa0\u3000]*)")
 
 
 def sample_lines(source: Source) -> list[bytes]:
@@ -78,14 +78,23 @@ def _parse(source: Source, block: Block, style: LabelStyle | None, keep: Sequenc
     batch = Batch(source.name, block.line_numbers(), lines, lines, faults=faults)
     if style is not None:
         bounds, kinds = _lines.cut_labels(lines, style)
-        batch.labels = Spans(lines.data, bounds[0], bounds[1])
-        batch.rows = Spans(lines.data, bounds[2], bounds[3])
+        labels, batch.rows = Spans(lines.data, *bounds[:2]), Spans(lines.data, *bounds[2:])
+        if style == LabelStyle.FASTTEXT:
+            if (scattered := np.flatnonzero(kinds == RowKind.SCATTERED_LABELS)).size:
+                texts = [_MARKED.sub(" ", text) for text in batch.rows.take(scattered).to_texts()]
+                batch.rows = batch.rows.replaced(scattered, Spans.of(texts))
+            batch.labels = Labels.of_cells(labels, _marked_labels)
+        else:
+            batch.labels = Labels.of_cells(labels)
         batch.blank = kinds == RowKind.BLANK
         batch.comments = kinds == RowKind.COMMENT
-        several = np.flatnonzero(kinds == RowKind.SEVERAL_LABELS).tolist()
-        faults.update(dict.fromkeys(several, _SEVERAL_LABELS))
     batch.kept = own_columns(batch, keep)
     return batch
+
+
+def _marked_labels(words: str) -> str | tuple[str, ...]:
+    labels = tuple(dict.fromkeys(filter(None, _MARKED.findall(words))))
+    return labels if len(labels) > 1 else "".join(labels)
 
 
 def own_columns(batch: Batch, names: Sequence[str]) -> list[Column]:
@@ -100,4 +109,6 @@ def _own_column(batch: Batch, name: str) -> Column:
         return Column(spelt, np.ones(n_rows, np.bool_), batch.lines)
     if name == "file":
         return Column(Spans.of(batch.files) if batch.files else Spans.repeated(batch.path, n_rows))
-    return Column(batch.rows if name == "text" else batch.labels or Spans.repeated("", n_rows))
+    if name == "label":
+        return Column(batch.labels.cells() if batch.labels else Spans.repeated("", n_rows))
+    return Column(batch.rows)

@@ -62,7 +62,8 @@ def open_reader(source: Source, request: Request) -> Reader:
     sample = Sample(source.name, names, values)
     chosen = sample.choose(request)
     for index in chosen.needed():
-        if file.schema_arrow.types[index].num_fields:
+        kind = file.schema_arrow.types[index]
+        if (getattr(kind, "value_type", kind) if index in chosen.labels else kind).num_fields:
             reason = f"the column {shown(names[index])} must hold one string or number a row"
             raise InputError(reason, source.name)
     row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in chosen.wanted())

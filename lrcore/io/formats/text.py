@@ -3,10 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from lrcore import _lines
 from lrcore.core.spans import Spans
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.lines import label_style, line_reader, own_columns, sample_lines
+from lrcore.io.labels import Labels
 from lrcore.io.source import Source
 
 __all__ = ["labelled_lines", "open_one_class", "open_reader"]
@@ -26,11 +29,11 @@ def open_one_class(source: Source, request: Request, label: str) -> Reader:
 
 def _with_label(job: Job, label: str, request: Request) -> Batch:
     batch = job()
-    batch.labels = Spans.repeated(label, batch.rows.n_rows)
+    batch.labels = Labels(np.zeros(batch.rows.n_rows, np.int32), [label])
     batch.blank = _lines.blank_rows(batch.rows, b"")
     batch.kept = own_columns(batch, request.keep)
     if request.records:
-        batch.records = labelled_lines(batch.labels, b" ", batch.rows)
+        batch.records = labelled_lines(batch.labels.cells(), b" ", batch.rows)
     return batch
 
 

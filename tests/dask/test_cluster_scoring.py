@@ -2,7 +2,8 @@
 
 import gzip
 import os
-import tracemalloc
+import subprocess
+import sys
 
 import pytest
 
@@ -99,9 +100,13 @@ def test_a_bag(client):
 
 
 @pytest.mark.parametrize("kind", ["files", "bag", "dataframe"])
-def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind, request):
-    client.amm.stop()  # Dask's memory manager would drop the copy of a worker that it finds idle
-    request.addfinalizer(client.amm.start)
+def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind):
+    def drops(dask_worker):
+        """Dask's memory manager takes a copy away from a worker that it finds idle."""
+        events = dask_worker.state.stimulus_log
+        return os.getpid(), sum(type(event).__name__ == "RemoveReplicasEvent" for event in events)
+
+    earlier = dict(client.run(drops).values())
     arrivals = tmp_path / "arrivals"
 
     def arrive():
@@ -130,41 +135,47 @@ def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind
         series = dask.dataframe.from_pandas(pd.Series(texts), npartitions=12)
         lrcore.dask.predict(model, series).compute()
     pids = list(map(int, arrivals.read_text().split()))
-    assert max(map(pids.count, client.run(os.getpid).values())) == 1
+    dropped = {pid: count - earlier[pid] for pid, count in client.run(drops).values()}
+    assert dropped.keys() & pids
+    assert all(pids.count(pid) <= 1 + count for pid, count in dropped.items())
 
 
-def growth(run, path, few, many):
-    """How much higher the client's memory peaks for `many` rows than for `few`."""
-    peaks = []
-    for n_rows in (few, many):
-        path.write_text("pos\tw1\nneg\tw2\n" * (n_rows // 2))
+MEASURED_CLIENT = """
+import sys, tracemalloc
+import distributed, lrcore, lrcore.dask
+
+address, path = sys.argv[1:]
+model = lrcore.LogisticRegression(weighting="nb", max_passes=3, threshold="f1")
+fitted = lrcore.LogisticRegression().fit(["w1", "w2"], ["pos", "neg"])
+with distributed.Client(address):
+    for n_rows in (100, *{sizes}):
+        with open(path, "w") as file:
+            file.write("pos\\tw1\\nneg\\tw2\\n" * (n_rows // 2))
         tracemalloc.start()
-        try:
-            run()
-            peaks.append(tracemalloc.get_traced_memory()[1])
-        finally:
-            tracemalloc.stop()
-    return peaks[1] - peaks[0]
+        {work}
+        print(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+"""
 
 
-@pytest.mark.filterwarnings("ignore::lrcore.ConvergenceWarning")
+def growth(client, tmp_path, work, few, many):
+    """How much higher a client's memory peaks for many rows than for few.
+
+    The client gets a process of its own, because this one also holds the scheduler.
+    """
+    program = MEASURED_CLIENT.format(work=work, sizes=(few, many))
+    command = [sys.executable, "-c", program, client.scheduler.address, tmp_path / "rows.txt"]
+    _, lower, higher = map(int, subprocess.check_output(command).split())
+    return higher - lower
+
+
 def test_the_clients_memory_is_flat_in_training(client, tmp_path):
-    path, model = tmp_path / "rows.txt", lrcore.LogisticRegression(weighting="nb", max_passes=3)
-
-    def run():
-        lrcore.dask.cross_validate(model, lrcore.dask.read(path), folds=2, shuffle=True)
-
-    # The scheduler shares this process and can add to a peak. Real growth would show every time.
-    tries = (growth(run, path, 100, 500_000) for _ in range(3))
-    assert any(extra < 500_000 for extra in tries), "under a byte for each row"
+    work = "lrcore.dask.cross_validate(model, lrcore.dask.read(path), folds=2, shuffle=True)"
+    assert growth(client, tmp_path, work, 100, 500_000) < 500_000, "under a byte for each row"
 
 
-def test_the_clients_memory_is_flat_in_scoring(client, model, tmp_path):
-    path, output = tmp_path / "rows.txt", tmp_path / "scores.tsv"
-
-    def run():
-        lrcore.dask.score_file(model, path, output, labelled=True)
-
+def test_the_clients_memory_is_flat_in_scoring(client, tmp_path):
+    work = "lrcore.dask.score_file(fitted, path, path + '.tsv', labelled=True)"
     # The smaller run already fills the chunks in which scores travel.
-    assert growth(run, path, 500_000, 1_500_000) < 8_000_000
-    assert output.stat().st_size > 40_000_000
+    assert growth(client, tmp_path, work, 500_000, 1_500_000) < 8_000_000
+    assert (tmp_path / "rows.txt.tsv").stat().st_size > 40_000_000

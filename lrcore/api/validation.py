@@ -1,7 +1,6 @@
 """Cross-validation."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from operator import add
@@ -22,14 +21,14 @@ from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
 from lrcore.metrics.folds import FoldChoice, Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import Tally, areas, measure, tally, warn_of_unpredicted
+from lrcore.metrics.scores import Tally, measure, warn_of_unpredicted
 from lrcore.metrics.sweep import Sweep, class_sweeps
 from lrcore.report import plots
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
-from lrcore.train.learner import Margins
+from lrcore.train.learner import Margins, Unseen
 from lrcore.train.rows import Folding, runs
-from lrcore.train.trainer import Decision, FoldFits, Trainer
+from lrcore.train.trainer import Decision, FoldFits, Trainer, joined, tally_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,7 +101,7 @@ def cross_validate(
     else:
         trainer = model._trainer(X, y, weight)
     found, summary = validate(trainer, Folding(folds, shuffle, stratify, seed))
-    truth, probabilities = found.everything
+    truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
     predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)
     for fold in summary["folds"]:
         decision = fold.threshold, fold.min_probability
@@ -132,31 +131,37 @@ def validate(trainer: Trainer, folding: Folding) -> tuple[FoldFits, dict[str, An
 
 
 def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
-    rows, fit = trainer.rows, found.fits[index]
-    decision = trainer.decision(found.unseen(index) if trainer.settings.chooses_decision else None)
-    margins = rows.shards.share(fit.margins)
+    rows, task, fit = trainer.rows, trainer.rows.task, found.fits[index]
+    others = (fold for fold in range(found.split.count) if fold != index)
+    decision = trainer.decision(found.unseen(others) if trainer.settings.chooses_decision else None)
+    training, margins = found.split.folds.map(Folds.training, index), rows.shards.share(fit.margins)
+    held_out = found.unseen([index]).map(tally_of, task, decision).sum()
+    trained_on = rows.shards.map(_tally, training, margins, decision, task).sum()
 
-    def tallied(side: Callable[[Folds, int], Mask]) -> Tally:
-        marked = found.split.folds.map(side, index)
-        return rows.shards.map(_tally, marked, margins, decision, rows.task).sum()
+    def held_out_areas() -> tuple[float, float]:
+        return found.unseen([index]).together(_areas, task, decision).sum()
 
     def training_areas() -> tuple[float, float]:
-        shard, folds = rows.shards.only, found.split.folds.only
-        if shard is None or folds is None:
-            return math.nan, math.nan
-        own = np.flatnonzero(folds.training(index))
-        return areas(rows.task, shard.codes[own], rows.task.probabilities(fit.margins(shard, own)))
+        scored = rows.shards.map(
+            lambda shard, own: _scored(shard, np.flatnonzero(own), margins, task), training
+        )
+        return scored.together(_areas, task, decision).sum()
 
-    if rows.can_gather:
-        held_out = np.flatnonzero(found.held_out(index))
-        truth, chances = (part[held_out] for part in found.everything)
-        metrics = measure(rows.task, truth, rows.task.answer(chances, *decision), chances)
+    # Areas need a sort, so they wait until asked for, unless a cluster may be gone by then.
+    if (folds := found.split.folds.only) is not None:
+        numbers = np.flatnonzero(folds.held_out(index))
+        metrics = (
+            held_out.metrics(_Later(held_out_areas)),
+            trained_on.metrics(_Later(training_areas)),
+        )
     else:
-        held_out, metrics = np.empty(0, np.int64), tallied(Folds.held_out).metrics()
+        numbers = np.empty(0, np.int64)
+        known = partial(tuple, held_out_areas()) if rows.can_gather else None
+        metrics = held_out.metrics(known), trained_on.metrics()
     return Fold(
-        rows=held_out,
-        metrics=metrics,
-        train_metrics=tallied(Folds.training).metrics(_Later(training_areas)),
+        rows=numbers,
+        metrics=metrics[0],
+        train_metrics=metrics[1],
         report=fit.report,
         penalty=fit.penalty,
         **decision._asdict(),
@@ -164,13 +169,20 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
     )
 
 
-def _tally(shard: Shard, marked: Mask, margins: Margins, decision: Decision, task: Task) -> Tally:
-    def tally_of(rows: Offsets) -> Tally:
-        chances = task.probabilities(margins(shard, rows))
-        return tally(task, shard.codes[rows], task.answer(chances, *decision), chances)
+def _scored(shard: Shard, rows: Offsets, margins: Margins, task: Task) -> Unseen:
+    return Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
 
+
+def _tally(shard: Shard, marked: Mask, margins: Margins, decision: Decision, task: Task) -> Tally:
     rows = np.flatnonzero(marked)
-    return reduce(add, (tally_of(rows[run]) for run in runs(len(rows), task)))
+    scored = (_scored(shard, rows[run], margins, task) for run in runs(len(rows), task))
+    return reduce(add, (tally_of(run, task, decision) for run in scored))
+
+
+def _areas(parts: Sequence[Unseen], task: Task, decision: Decision) -> tuple[float, float]:
+    truth, chances = joined(parts)
+    metrics = measure(task, truth, task.answer(chances, *decision), chances)
+    return metrics.average_precision, metrics.roc_auc
 
 
 class _Later(partial[tuple[float, float]]):

@@ -53,6 +53,17 @@ class Shards(ABC, Generic[Value]):
         """Bring all the values to the caller."""
 
     @abstractmethod
+    def together(self, function: Callable[..., Result], *arguments: Any) -> "Shards[Result]":
+        """Call `function(all_the_values, *arguments)` in one place, which gives a single shard.
+
+        This is for steps such as a sort. The caller's memory does not grow with the rows.
+        """
+
+    @abstractmethod
+    def spread(self, count: int) -> "Shards[Any]":
+        """Turn a single shard that holds `count` values into as many shards."""
+
+    @abstractmethod
     def share(self, value: object) -> Any:
         """Send a value to the shards once, and return an argument for `map` that stands for it."""
 
@@ -83,6 +94,12 @@ class InMemory(Shards[Value]):
 
     def gather(self) -> list[Value]:
         return list(self.items)
+
+    def together(self, function: Callable[..., Result], *arguments: Any) -> "InMemory[Result]":
+        return InMemory([function(self.items, *arguments)])
+
+    def spread(self, count: int) -> "InMemory[Any]":
+        return InMemory([self.map(operator.getitem, i).sum() for i in range(count)])
 
     def share(self, value: object) -> Any:
         return value

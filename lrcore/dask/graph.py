@@ -68,6 +68,13 @@ class Parts(Shards[Value]):
     def map(self, function: Callable[..., Result], *arguments: Any) -> "Parts[Result]":
         return each(function, self, *arguments)
 
+    def together(self, function: Callable[..., Result], *arguments: Any) -> "Parts[Result]":
+        values = map(Remote, self.items)
+        return Parts([run(lambda *own: function(own, *arguments), *values).future])
+
+    def spread(self, count: int) -> "Parts[Any]":
+        return each(operator.getitem, Remote(self.items[0]), Parts(range(count)))
+
     def share(self, value: object) -> Any:
         return share(value, self)
 

@@ -1,8 +1,8 @@
 """The rows to train on, wherever they are, and how they fall into folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ from lrcore.metrics.folds import FoldChoice, Folds, assign_folds, check_settings
 
 __all__ = ["MOST_GATHERED_ROWS", "Folding", "Rows", "Split", "runs"]
 
-# A few steps look at a number or two from every row at once, such as a shuffle or a sort. The
-# caller of a cluster does them, in about 50 bytes a row.
+# A few steps look at a number or two from every row at once, such as a shuffle or a sort. One
+# worker of a cluster does them, in about 50 bytes a row.
 MOST_GATHERED_ROWS = 50_000_000
 _MARGINS_AT_ONCE = 2**22
 
@@ -104,11 +104,10 @@ class Rows:
         folds, shuffle, stratify, seed = folding
         if self.can_gather or False in (shuffle, stratify) or not isinstance(folds, int):
             self.require_gathering("turning off shuffle or stratify", "leave both out")
-            whole = assign_folds(
-                self.task, self.truth(), *folding, group=self.group, time=self.time
-            )
-            parts = [whole.take(slice(*ends)) for ends in pairwise(self.bounds)]
-            return Split(self.shards.deal(parts), whole.count, whole.description)
+            codes = self.shards.map(attrgetter("codes"))
+            parts = codes.together(_folds, self.task, folding, self.group, self.time)
+            count, described = parts.map(lambda own: (own[0].count, own[0].description)).sum()
+            return Split(parts.spread(len(self.bounds) - 1), count, described)
         check_settings(len(self), folds, seed)
         first_rows = self.shards.deal(self.bounds[:-1])
         described = f"{folds} shuffled stratified folds (seed {seed}), dealt within each partition"
@@ -122,6 +121,18 @@ def runs(n_rows: int, task: Task) -> Iterator[slice]:
     """
     step = max(_MARGINS_AT_ONCE // task.width, 1)
     return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows or 1, step))
+
+
+def _folds(
+    codes: Sequence[Codes],
+    task: Task,
+    folding: Folding,
+    group: NDArray[Any] | None,
+    time: NDArray[Any] | None,
+) -> list[Folds]:
+    whole = assign_folds(task, np.concatenate(codes), *folding, group=group, time=time)
+    bounds = accumulate(map(len, codes), initial=0)
+    return [whole.take(slice(*ends)) for ends in pairwise(bounds)]
 
 
 def _presence(shard: Shard) -> Shard:

@@ -1,6 +1,6 @@
 """The one training path: folds, the search for a penalty, the decision rule and the final fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -9,13 +9,13 @@ import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.progress import progress
-from lrcore.core.shards import Shard, Shards
+from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Floats, Mask, Threshold
 from lrcore.features.text import require_same_features
 from lrcore.metrics.folds import Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import Metrics, tally
+from lrcore.metrics.scores import Metrics, Tally, tally
 from lrcore.metrics.thresholds import choose_min_probability, choose_threshold
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
@@ -24,7 +24,7 @@ from lrcore.train.learner import Margins, Unseen
 from lrcore.train.rows import Folding, Rows, Split
 from lrcore.train.search import curve_sums, search_penalties
 
-__all__ = ["Decision", "FoldFits", "Trained", "Trainer", "require_summable"]
+__all__ = ["Decision", "FoldFits", "Trained", "Trainer", "joined", "require_summable", "tally_of"]
 
 # A search fits as many penalties together as keep its models within this many weights.
 _WEIGHTS_AT_ONCE = 2**26
@@ -62,19 +62,9 @@ class FoldFits:
         margins = shards.share([fit.margins for fit in self.fits])
         return shards.map(_out_of_fold, self.split.folds, margins, self.rows.task)
 
-    @cached_property
-    def everything(self) -> Unseen:
-        """The truth and the out-of-fold probabilities of all the rows, in one place."""
-        return Unseen(self.rows.truth(), self.rows.joined(self.probabilities))
-
-    def held_out(self, fold: int) -> Mask:
-        return self.rows.joined(self.split.folds.map(Folds.held_out, fold))
-
-    def unseen(self, without: int | None = None) -> Unseen:
-        """Return the rows that some fold held out, other than the fold `without`."""
-        folds = (fold for fold in range(self.split.count) if fold != without)
-        rows = np.logical_or.reduce(list(map(self.held_out, folds)))
-        return self.everything if rows.all() else Unseen(*(part[rows] for part in self.everything))
+    def unseen(self, folds: Iterable[int]) -> Shards[Unseen]:
+        """Return the rows that these folds hold out."""
+        return self.rows.shards.map(_unseen, self.split.folds, self.probabilities, list(folds))
 
 
 class Trainer:
@@ -96,20 +86,19 @@ class Trainer:
 
     def train(self, folding: Folding) -> Trained:
         """Fit all the rows. Folds are used only if something has to be chosen."""
+        penalty, curve, unseen = self._given_penalty, None, None
         if self.settings.searches_penalty or self.settings.chooses_decision:
             search = self.fit_folds(self.rows.split(folding))
             penalty, curve = search.fits[0].penalty, search.penalty_curve
-            unseen = search.unseen() if self.rows.can_gather else None
+            unseen = search.unseen(range(search.split.count))
             del search
-        else:
-            penalty, curve, unseen = self._given_penalty, None, None
         with progress("fitting"):
             ((fit,),) = self._fitter.grid([self._weights()], [penalty])
-        decision, held_out = self.decision(unseen), None
-        if (unseen := unseen or fit.unseen) and len(unseen.truth):
-            task, (truth, chances) = self.rows.task, unseen
-            held_out = tally(task, truth, task.answer(chances, *decision), chances).metrics()
-        return Trained(self.model(fit, decision), curve, held_out)
+        if unseen is None and fit.unseen and len(fit.unseen.truth):
+            unseen = InMemory([fit.unseen])
+        decision = self.decision(unseen)
+        sums = unseen.map(tally_of, self.rows.task, decision).sum() if unseen else None
+        return Trained(self.model(fit, decision), curve, sums.metrics() if sums else None)
 
     def fit_folds(self, split: Split) -> FoldFits:
         """Fit every fold at every penalty, and keep the penalty of the least held-out log loss."""
@@ -130,25 +119,11 @@ class Trainer:
             at_once = max(_WEIGHTS_AT_ONCE // (size + 1), 1)
             return FoldFits(rows, split, *search_penalties(self.settings, grid, sums, at_once))
 
-    def decision(self, unseen: Unseen | None) -> Decision:
+    def decision(self, unseen: Shards[Unseen] | None) -> Decision:
         """Return the given threshold, or choose what the settings ask for on the unseen rows."""
-        settings, task = self.settings, self.rows.task
-        threshold: Threshold
-        if unseen is not None and settings.searches_threshold:
-            threshold = choose_threshold(
-                task,
-                unseen.truth,
-                unseen.probabilities,
-                min_precision=settings.min_precision,
-                min_recall=settings.min_recall,
-            )
-        else:
-            threshold = 0.5 if settings.threshold is None else float(settings.threshold)
-        if unseen is None or settings.min_accuracy is None:
-            return Decision(threshold, 0.0)
-        return Decision(
-            threshold, choose_min_probability(*unseen, task, settings.min_accuracy, threshold)
-        )
+        if unseen is None or not self.settings.chooses_decision:
+            return Decision(_given_threshold(self.settings), 0.0)
+        return unseen.together(_chosen_decision, self.rows.task, self.settings).sum()
 
     def model(self, fit: Fit, decision: Decision) -> Model:
         """Build the fit's Model, with the settings that would give it again."""
@@ -180,6 +155,40 @@ def require_summable(settings: Settings, init: Model | None) -> None:
     for name, used in refused.items():
         if used:
             raise UsageError(f"{name} is not available on a cluster; leave it out, or fit locally")
+
+
+def tally_of(rows: Unseen, task: Task, decision: Decision) -> Tally:
+    truth, chances = rows
+    return tally(task, truth, task.answer(chances, *decision), chances)
+
+
+def joined(parts: Sequence[Unseen]) -> Unseen:
+    return parts[0] if len(parts) == 1 else Unseen(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _given_threshold(settings: Settings) -> float:
+    return 0.5 if settings.threshold is None else float(settings.threshold)
+
+
+def _chosen_decision(parts: Sequence[Unseen], task: Task, settings: Settings) -> Decision:
+    truth, chances = joined(parts)
+    limits = {"min_precision": settings.min_precision, "min_recall": settings.min_recall}
+    threshold = (
+        choose_threshold(task, truth, chances, **limits)
+        if settings.searches_threshold
+        else _given_threshold(settings)
+    )
+    if settings.min_accuracy is None:
+        return Decision(threshold, 0.0)
+    least = choose_min_probability(truth, chances, task, settings.min_accuracy, threshold)
+    return Decision(threshold, least)
+
+
+def _unseen(shard: Shard, folds: Folds, probabilities: Floats, chosen: list[int]) -> Unseen:
+    rows = np.isin(folds.of_row, chosen)
+    if rows.all():
+        return Unseen(shard.codes, probabilities)
+    return Unseen(shard.codes[rows], probabilities[rows])
 
 
 def _own_weights(shard: Shard, training: Mask | None) -> Floats:

@@ -1,7 +1,8 @@
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import Any, final
 
+from numpy.typing import NDArray
 from typing_extensions import Buffer, Self, disjoint_base
 
 from lrcore.core.types import Floats, Ids, Offsets
@@ -27,16 +28,19 @@ class Names:
     def append_packed(self, letters: Buffer, lengths: Offsets) -> bool: ...
     def pack(self, lengths: Offsets) -> bytes: ...
 
-@final
+@disjoint_base
 class Lexicon:
     def __new__(cls, names: Names | None = None, next_id: int = 0) -> Self: ...
     @staticmethod
     def of_names(names: Names) -> Lexicon: ...
-    @staticmethod
-    def of_ngrams(names: Names, longest: int) -> Lexicon: ...
     def find(self, name: bytes) -> int: ...
     def longest_run(self) -> int: ...
     def look_up(self, names: Names, ids: Ids, grow: bool) -> None: ...
+
+@final
+class FixedLexicon(Lexicon):
+    @staticmethod
+    def of(names: Names, longest: int) -> FixedLexicon: ...
 
 @disjoint_base
 class Sink: ...
@@ -46,11 +50,23 @@ class MatrixSink(Sink):
     def __new__(cls, names: Names) -> Self: ...
     def release(self) -> tuple[Any, Any, Any | None]: ...
 
+@final
+class Linear:
+    def __new__(
+        cls,
+        n_features: int,
+        numbers: NDArray[Any],
+        indptr: Offsets | None,
+        indices: Ids | None,
+        steps: Floats,
+        bias: Floats,
+        norm_scale: Floats | None,
+        presence: bool,
+    ) -> Self: ...
+
 @disjoint_base
 class MarginSink(Sink):
-    def __new__(
-        cls, weights: Floats, bias: Floats, norm_scale: Floats | None, presence: bool
-    ) -> Self: ...
+    def __new__(cls, model: Linear) -> Self: ...
 
 @final
 class TallySink(MarginSink): ...
@@ -64,6 +80,7 @@ class Folder:
         cls,
         describe: Callable[[int], tuple[bytes, int, bool, bool, bool]],
         normalize: Callable[[bytes], bytes],
+        turkish: bool,
     ) -> Self: ...
 
 @final
@@ -78,11 +95,6 @@ class Reader:
     ) -> tuple[int, int, bytes] | None: ...
     def read_dict(self, row: object) -> bool: ...
     def score(self, row: object, margins: Floats | None) -> float | Floats | None: ...
-
-@disjoint_base
-class QuickHypothesis:
-    _quick_reader: Reader | None
-    def hypothesis(self, row: str | Mapping[str, float]) -> float | Floats: ...
 
 @disjoint_base
 class FieldReader(Reader): ...

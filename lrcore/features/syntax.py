@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from lrcore import _text
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.spans import Spans
@@ -44,7 +46,7 @@ def native_reader(
     if features.stem or features.stop_words:
         rewrite = word_rewriter(features)
         rewriter = _text.Rewriter(lambda word: rewrite(word.decode()).encode(), _STEM_CACHE_BYTES)
-    folder = _text.Folder(unicode.describe, unicode.normalize)
+    folder = _text.Folder(unicode.describe, unicode.normalize, features.turkish_case)
     return _text.Tokenizer(
         lexicon, sink, grow, folder, rewriter, features.ngrams, features.char_ngrams
     )
@@ -54,12 +56,12 @@ def read_spans(
     reader: _text.Reader, spans: Spans, margins: Floats | None = None, skip: bool = False
 ) -> None:
     """Send the rows through the reader. Unless `skip`, the first bad one raises RowError."""
-    data, starts, ends = spans
+    starts, ends = np.ascontiguousarray(spans.starts), np.ascontiguousarray(spans.ends)
     for first in range(0, len(starts), _ROWS_PER_CALL):
         checkpoint()
         rows = slice(first, first + _ROWS_PER_CALL)
         out = None if margins is None else margins[rows]
-        if failure := reader.read(data, starts[rows], ends[rows], out, skip):
+        if failure := reader.read(spans.data, starts[rows], ends[rows], out, skip):
             fault, row, field = failure
             raise RowError(
                 _explain(fault, field, isinstance(reader, _text.PairsReader)), first + row

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 from lrcore._text import MAX_NGRAM
 from lrcore.core.errors import UsageError
+from lrcore.core.notes import held_notes, note
 from lrcore.features.stop_words import ENGLISH
-from lrcore.features.unicode import fold, is_unspaced
+from lrcore.features.unicode import fold, is_one_token, is_unspaced
 
 __all__ = [
     "TextFeatures",
@@ -26,6 +27,7 @@ Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 
 _SAMPLED_CHARACTERS = 200  # of each text
 _UNSPACED_CHAR_NGRAMS = 3
+_NAMED_WORDS = 10
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -38,6 +40,7 @@ class TextFeatures:
         stem: A Snowball language, or True for English.
         stop_words: Tokens to drop, or True for a built-in English list that keeps negations.
         tokenizer: A function from a text to its tokens, in place of the built-in rules.
+        turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
     """
 
     ngrams: int
@@ -45,6 +48,7 @@ class TextFeatures:
     stem: str | None
     stop_words: frozenset[str] | None
     tokenizer: Tokenizer | None
+    turkish_case: bool = False  # also the value in pickles that do not have it
 
     def __init__(
         self,
@@ -53,16 +57,23 @@ class TextFeatures:
         stem: bool | str | None = None,
         stop_words: bool | Iterable[str] | None = None,
         tokenizer: Tokenizer | None = None,
+        *,
+        turkish_case: bool | None = None,
     ):
         if tokenizer is not None and not callable(tokenizer):
             raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
+        language = _checked_language(stem)
+        turkish_case = language == "turkish" if turkish_case is None else bool(turkish_case)
         vars(self).update(
             ngrams=_checked_length("ngrams", ngrams, least=1),
             char_ngrams=_checked_length("char_ngrams", char_ngrams, least=0),
-            stem=_checked_language(stem),
-            stop_words=_checked_stop_words(stop_words),
+            stem=language,
+            stop_words=_checked_stop_words(stop_words, turkish_case),
             tokenizer=tokenizer,
+            turkish_case=turkish_case,
         )
+        if self.stop_words and self.stop_words is not ENGLISH:
+            _warn_of_idle_words(self.stop_words, is_own_tokenizer=tokenizer is not None)
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in vars(self).items() if value}
@@ -90,7 +101,9 @@ def _checked_language(stem: bool | str | None) -> str | None:
     return language
 
 
-def _checked_stop_words(stop_words: bool | Iterable[str] | None) -> frozenset[str] | None:
+def _checked_stop_words(
+    stop_words: bool | Iterable[str] | None, turkish: bool
+) -> frozenset[str] | None:
     if stop_words is None or stop_words is False:
         return None
     if stop_words is True:
@@ -98,8 +111,22 @@ def _checked_stop_words(stop_words: bool | Iterable[str] | None) -> frozenset[st
     if isinstance(stop_words, Iterable) and not isinstance(stop_words, str):
         words = list(stop_words)
         if all(isinstance(word, str) for word in words):
-            return frozenset(map(fold, words)) or None
+            return frozenset(fold(word, turkish) for word in words) or None
     raise UsageError("stop_words must be a list of words, or True for the built-in English list")
+
+
+def _warn_of_idle_words(stop_words: frozenset[str], is_own_tokenizer: bool) -> None:
+    """Name the stop words that no token can equal."""
+    if is_own_tokenizer:
+        idle = sorted(word for word in stop_words if word and word.split() != [word])
+        remedy = "write _ for a space inside a token"
+    else:
+        idle = sorted(word for word in stop_words if word and not is_one_token(word))
+        remedy = "text is split at spaces and punctuation, so list each part by itself"
+    if idle:
+        named = ", ".join(map(repr, idle[:_NAMED_WORDS]))
+        more = f" and {len(idle) - _NAMED_WORDS:,} more" if len(idle) > _NAMED_WORDS else ""
+        note(f"these stop words can never match: {named}{more}; {remedy}", is_warning=True)
 
 
 def default_features(sample: Sequence[str]) -> TextFeatures:
@@ -137,6 +164,7 @@ def features_to_json(features: TextFeatures) -> dict[str, Any]:
         "stem": features.stem,
         "stop_words": sorted(features.stop_words) if features.stop_words else None,
         "tokenizer": features.tokenizer is not None,
+        **({"turkish_case": True} if features.turkish_case else {}),
     }
 
 
@@ -152,7 +180,9 @@ def features_from_json(
     if tokenizer is not None and not settings["tokenizer"]:
         raise UsageError("this model uses the built-in tokeniser; load it without tokenizer=")
     stored = (settings[name] for name in ("ngrams", "char_ngrams", "stem", "stop_words"))
-    return TextFeatures(*stored, tokenizer=tokenizer)  # type: ignore[misc]
+    turkish_case = settings.get("turkish_case", False)
+    with held_notes():  # they were given when the model was trained
+        return TextFeatures(*stored, tokenizer=tokenizer, turkish_case=turkish_case)  # type: ignore[misc]
 
 
 def word_rewriter(features: TextFeatures) -> Callable[[str], str]:
@@ -163,7 +193,12 @@ def word_rewriter(features: TextFeatures) -> Callable[[str], str]:
         import Stemmer
 
         stem = Stemmer.Stemmer(features.stem).stemWord
-    return lambda word: "" if stop_words and fold(word) in stop_words else stem(word) or word
+
+    def rewrite(word: str) -> str:
+        is_dropped = stop_words and fold(word, features.turkish_case) in stop_words
+        return "" if is_dropped else stem(word) or word
+
+    return rewrite
 
 
 def count_own_tokens(

@@ -1,15 +1,18 @@
 """What the native tokeniser asks Python about characters outside ASCII."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-__all__ = ["Character", "describe", "fold", "is_unspaced", "normalize"]
+__all__ = ["Character", "describe", "fold", "is_one_token", "is_unspaced", "normalize"]
 
 _CURLY_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"  # lower-cased differently at the end of a word
+_DOTTED_I = re.compile("\u0130|I\u0307")
+_PLAIN_I = re.compile("I(?![\u0300-\u036f])")  # with an accent, it is the capital of i
 
 # Python puts a run of combining marks in order in quadratic time, and cannot be interrupted.
 _SAFE_TO_NORMALIZE = 10_000
@@ -37,8 +40,10 @@ class Character(NamedTuple):
     joins_next: bool
 
 
-def fold(text: str) -> str:
+def fold(text: str, turkish: bool = False) -> str:
     """Return the text as it is spelt in tokens."""
+    if turkish:
+        text = _PLAIN_I.sub("\N{LATIN SMALL LETTER DOTLESS I}", _DOTTED_I.sub("i", text))
     return unicodedata.normalize("NFC", text).lower().replace(_CURLY_APOSTROPHE, "'")
 
 
@@ -66,6 +71,13 @@ def describe(code: int) -> Character:
     )
 
 
+def is_one_token(folded: str) -> bool:
+    """Say whether the built-in tokeniser leaves this folded text whole."""
+    if len(folded) == 1:
+        return not folded.isspace()
+    return all(part and all(map(_is_in_words, part)) for part in folded.split("'"))
+
+
 def is_unspaced(characters: Iterable[str]) -> bool:
     """Say whether most of the letters are of scripts written without spaces."""
     names = [unicodedata.name(character, "") for character in characters if character.isalpha()]
@@ -84,8 +96,11 @@ def _spelling(character: str) -> str:
         return "'"
     if character.isspace():
         return " "
-    in_words = unicodedata.category(character)[0] in "LMN"
-    return character.lower() if in_words else f" {character.lower()} "
+    return character.lower() if _is_in_words(character) else f" {character.lower()} "
+
+
+def _is_in_words(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LMN"
 
 
 @cache

@@ -13,19 +13,18 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Floats
 from lrcore.features.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
 from lrcore.features.text import TextFeatures
+from lrcore.io.text_column import is_missing
 from lrcore.model.model import Model
+from lrcore.model.weights import SparseWeights
 
 __all__ = ["Scorer"]
 
 
-class Scorer(_text.QuickHypothesis):
+class Scorer:
     """Scores rows with one model, for any number of threads at once.
 
     The lookup tables are built on first use, and shared. Each call borrows an idle reader with its
     scratch space, and gives it back only if all went well.
-
-    `hypothesis(row)`, from the base class, gives the probability for one text or mapping: a float
-    for two classes, else an array.
     """
 
     def __init__(self, model: Model):
@@ -35,9 +34,7 @@ class Scorer(_text.QuickHypothesis):
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
         self._lock = threading.Lock()
         self._text_lexicon: _text.Lexicon | None = None
-        self._weights = np.ascontiguousarray(model.weights.dense(), np.float64)
-        self._bias = np.ascontiguousarray(model.bias, np.float64)
-        self._norm_scale = _native_scale(model.norm_scale)
+        self._linear = _linear(model)
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
         return Scorer, (self._model,)
@@ -73,14 +70,17 @@ class Scorer(_text.QuickHypothesis):
             raise InputError(TOO_LARGE)
         return result
 
-    def _probability(self, row: Any) -> float | Floats:
-        """Serve `hypothesis` whenever its native path does not."""
+    def hypothesis(self, row: Any) -> float | Floats:
+        """Return the probability for one text or mapping: a float for two classes, else an array.
+
+        A missing text counts as a blank one.
+        """
         if isinstance(row, str):
             margins = self.text_margins(row)
-        elif isinstance(row, Mapping):
+        elif type(row) is dict or isinstance(row, Mapping):
             margins = self.dict_margins(row)
-            if self._width == 1 and self._quick_reader is None:
-                self._quick_reader = self._borrow("pairs")
+        elif is_missing(row):
+            margins = self.dict_margins({})
         else:
             raise InputError(f"expected one text or one dict of features, not {type(row).__name__}")
         if isinstance(margins, float):
@@ -91,9 +91,9 @@ class Scorer(_text.QuickHypothesis):
 
     def _score(self, row: object, syntax: str) -> float | Floats | None:
         reader = self._borrow(syntax)
-        result = reader.score(row, None if self._width == 1 else np.empty((1, self._width)))
+        result = reader.score(row, None if self._width == 1 else np.empty(self._width))
         self._idle[syntax].append(reader)
-        return result[0] if isinstance(result, np.ndarray) else result
+        return result
 
     def _borrow(self, syntax: str) -> _text.Reader:
         try:
@@ -112,7 +112,7 @@ class Scorer(_text.QuickHypothesis):
                 return vocabulary._index
             if self._text_lexicon is None:
                 longest = self._features().ngrams
-                self._text_lexicon = _text.Lexicon.of_ngrams(vocabulary._names, longest)
+                self._text_lexicon = _text.FixedLexicon.of(vocabulary._names, longest)
             return self._text_lexicon
 
     def _sink(self, syntax: str) -> _text.MarginSink:
@@ -121,9 +121,9 @@ class Scorer(_text.QuickHypothesis):
         kind = _text.MarginSink
         if presence and syntax == "text":
             kind = _text.PresenceSink
-        elif presence or self._norm_scale is not None:
+        elif presence or self._model.norm_scale is not None:
             kind = _text.TallySink
-        return kind(self._weights, self._bias, self._norm_scale, presence)
+        return kind(self._linear)
 
     def _features(self) -> TextFeatures:
         if self._model.features is None:
@@ -133,6 +133,21 @@ class Scorer(_text.QuickHypothesis):
                 "they were made"
             )
         return self._model.features
+
+
+def _linear(model: Model) -> _text.Linear:
+    weights = model.weights
+    n_features, width = weights.shape
+    return _text.Linear(
+        n_features,
+        weights.stored.ravel(),
+        weights.indptr if isinstance(weights, SparseWeights) else None,
+        weights.indices if isinstance(weights, SparseWeights) else None,
+        np.ones(width) if weights.steps is None else np.ascontiguousarray(weights.steps),
+        np.ascontiguousarray(model.bias, np.float64),
+        _native_scale(model.norm_scale),
+        model.presence,
+    )
 
 
 def _native_scale(scale: Floats | None) -> Floats | None:

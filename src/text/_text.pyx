@@ -15,8 +15,9 @@ from cpython.conversion cimport PyOS_string_to_double
 from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
-from libc.math cimport NAN, exp, isfinite, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport NAN, isfinite, sqrt
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memchr, memcmp, memcpy, memset
 
@@ -44,22 +45,36 @@ cdef extern from "text/bits.h" nogil:
         uint64_t word, space, apostrophe
 
     uint64_t load64(Text bytes)
-    uint32_t load32(Text bytes)
     void store64(uint8_t* bytes, uint64_t value)
     uint64_t mix(uint64_t a, uint64_t b)
     int lower_ascii16(Text source, uint8_t* target)
     ByteKinds classify64(Text text)
     uint64_t blanks64(Text text)
     int leading_digits16(Text text)
-    int32_t match_of_four(Text slots, uint64_t head)
+    int bytes_before16(Text text, char byte)
+    bint all_finite(const double* values, Py_ssize_t count)
     int list_bits(uint64_t bits, int usual, Text base, Text* out)
     bint convert_decimal(Text start, Text end, double* value)
 
+cdef extern from "text/keys.h" nogil:
+    enum:
+        ABSENT
+        BATCH
+        BATCH_ROOM
+        SHORT_WORD
+    const uint32_t NGRAM, LONG_WORD
+
+    ctypedef struct Slot:
+        uint64_t head
+        uint32_t tail
+        Id id
+
+    const Slot EMPTY_SLOT
+    Slot short_key(Text start, Py_ssize_t length)
+    Slot unpadded_short_key(Text start, Py_ssize_t length)
+    uint64_t ngram_head(Id prefix, Id last)
+
 cdef enum:
-    ABSENT = -1  # the id of something that is not in a table
-    BATCH = 256  # a batch is passed on once it has this many tokens
-    BATCH_ROOM = BATCH + 64 + 16  # the last 64 bytes may all be tokens, and list_bits scribbles
-    LOOKAHEAD = 48  # how many tokens ahead memory is fetched
     PADDING = 96  # readable bytes after any text that is split or used as a key
 
 cpdef enum Fault:
@@ -86,7 +101,9 @@ cdef inline bytes as_bytes(Text start, Text end):
 include "text/names.pxi"
 include "text/table.pxi"
 include "text/lexicon.pxi"
+include "text/fixed.pxi"
 include "text/sinks.pxi"
+include "text/margins.pxi"
 include "text/split.pxi"
 include "text/fold.pxi"
 include "text/numbers.pxi"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -15,6 +16,13 @@
 #endif
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "lrcore needs a little-endian CPU"
+#endif
+
+// For short loops over a batch, in which counting and branching would be much of the work.
+#ifdef __GNUC__
+#define LRCORE_UNROLL _Pragma("GCC unroll 4")
+#else
+#define LRCORE_UNROLL
 #endif
 
 inline uint64_t load64(const uint8_t* bytes) {
@@ -159,26 +167,20 @@ inline int leading_digits16(const uint8_t* text) {
     return lowest_bit(~Bytes16::load(text).within('0', '9').high_bits());
 }
 
-// Of four 16-byte slots, the last four bytes of the one that starts with `head`, or -1. Any other
-// slot that starts so must end in -1.
-inline int32_t match_of_four(const uint8_t* slots, uint64_t head) {
-#ifdef TEXT_SSE2
-    const auto slot = [=](int i) { return Bytes16::load(slots + 16 * i).bytes; };
-    const auto inverted = [=](__m128i a, __m128i b) {
-        const __m128i halves = _mm_cmpeq_epi32(_mm_unpacklo_epi64(a, b), _mm_set1_epi64x(head));
-        const __m128i matches = _mm_and_si128(halves, _mm_slli_epi64(halves, 32));
-        return _mm_andnot_si128(_mm_unpackhi_epi64(a, b), matches);
-    };
-    const __m128i two = _mm_or_si128(inverted(slot(0), slot(1)), inverted(slot(2), slot(3)));
-    const __m128i one = _mm_or_si128(_mm_shuffle_epi32(two, 1), _mm_shuffle_epi32(two, 3));
-    return ~_mm_cvtsi128_si32(one);
-#else
-    uint32_t found = ~0u;
-    for (const uint8_t* slot = slots; slot < slots + 64; slot += 16) {
-        found &= load32(slot + 12) | ((load64(slot) == head) - 1);
+// How many of 16 bytes come before the first that is `byte`.
+inline int bytes_before16(const uint8_t* text, char byte) {
+    return lowest_bit(Bytes16::load(text).equal(byte).high_bits() | 1 << 16);
+}
+
+// Tested on the bits, so that the loop vectorises: only a full exponent carries into the sign.
+inline bool all_finite(const double* values, ptrdiff_t count) {
+    constexpr uint64_t EXPONENT = uint64_t{0x7FF} << 52;
+    uint64_t carries = 0;
+    for (ptrdiff_t i = 0; i < count; ++i) {
+        const uint64_t bits = load64(reinterpret_cast<const uint8_t*>(values + i));
+        carries |= (bits & EXPONENT) + (uint64_t{1} << 52);
     }
-    return static_cast<int32_t>(found);
-#endif
+    return !(carries >> 63);
 }
 
 // Writes `base + position` for each set bit; returns their number. It fills `usual` entries (4 to

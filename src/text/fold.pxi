@@ -1,7 +1,7 @@
 # Folder: UTF-8 to NFC and lower case, in a form that can be split without knowing Unicode.
 #
 # In folded text every byte from 0x80 up belongs to a word, unless it has spaces around it. Python
-# knows the characters (see lrcore/data/unicode.py); this file only remembers its answers.
+# knows the characters (see lrcore/features/unicode.py); this file only remembers its answers.
 
 # A character's entry: its folded bytes (6), their number and the flags (1), its combining class.
 cdef enum:
@@ -37,13 +37,36 @@ cdef inline int decode(Text text, Text end, uint32_t* code) noexcept nogil:
     return 4 if lead < 0xF8 and 0x10000 <= code[0] < 0x110000 else 0
 
 
+cdef Text lower_turkish_i(Text text, Text end, uint8_t* out) noexcept nogil:
+    """Copy text with the letter I changed as `unicode.fold` changes it. Return where it ends."""
+    cdef uint32_t code
+    while text < end:
+        code = 0
+        if text[0] == c"I" and text + 1 < end and text[1] >= 0x80:
+            if not decode(text + 1, end, &code):
+                code = 0
+        if text[0] == 0xC4 and text + 1 < end and text[1] == 0xB0 or code == 0x307:
+            out[0] = c"i"
+            text += 3 if code else 2
+        elif text[0] == c"I" and not 0x300 <= code < 0x370:
+            out[0], out[1] = 0xC4, 0xB1
+            out += 1
+            text += 1
+        else:
+            out[0] = text[0]
+            text += 1
+        out += 1
+    return out
+
+
 @cython.final
 cdef class Folder:
     cdef object describe, normalize
-    cdef Buffer[uint8_t] folded
+    cdef bint turkish
+    cdef Buffer[uint8_t] folded, respelt
 
-    def __cinit__(self, describe, normalize):
-        self.describe, self.normalize = describe, normalize
+    def __cinit__(self, describe, normalize, bint turkish):
+        self.describe, self.normalize, self.turkish = describe, normalize, turkish
 
     cdef int learn(self, uint32_t code, Py_ssize_t width) except -1 with gil:
         cdef uint64_t entry = 0, flags
@@ -62,8 +85,14 @@ cdef class Folder:
         return 0
 
     cdef int fold(self, Text start, Text end, Text limit) except -1 nogil:
-        """Set `folded`, padded with spaces. Bytes up to `limit` may be read."""
+        """Append to `folded`, and pad it with spaces. Bytes up to `limit` may be read."""
+        cdef Py_ssize_t before = self.folded.size
+        if self.turkish:
+            self.respelt.size = 0
+            end = limit = lower_turkish_i(start, end, self.respelt.room(2 * (end - start)))
+            start = self.respelt.data
         if not self.fold_characters(start, end, limit):
+            self.folded.size = before
             self.fold_normalized(start, end)
         memset(self.folded.data + self.folded.size, c" ", PADDING)
         return 0
@@ -77,7 +106,6 @@ cdef class Folder:
         """Fold each character by itself. Return whether that is sure to be right: whether the text
         is valid, passes the NFC quick check, and has no letter whose case depends on its place.
         """
-        self.folded.size = 0
         cdef uint8_t* out = self.folded.room(2 * (end - text) + PADDING)
         cdef uint64_t entry, flags, previous = 0, doubts = 0
         cdef uint32_t code = 0

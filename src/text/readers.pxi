@@ -5,6 +5,13 @@ cdef extern from "text/objects.h":
     double plain_number(PyObject* object)
 
 
+cdef struct Rows:
+    Text text, limit
+    const int64_t* starts
+    const int64_t* ends
+    Py_ssize_t count
+
+
 cdef class Reader:
     """Sends rows' features to a sink. It owns scratch space, so it serves one thread at a time.
 
@@ -17,6 +24,8 @@ cdef class Reader:
     cdef bint grow
     cdef Splitter splitter
     cdef Text culprit_start, culprit_end  # the field that caused the last Fault
+    cdef int first_fault  # of the current `read`
+    cdef Py_ssize_t first_bad_row
 
     def __init__(self, Lexicon lexicon not None, Sink sink not None, bint grow):
         self.lexicon, self.sink, self.grow = lexicon, sink, grow
@@ -24,6 +33,17 @@ cdef class Reader:
     cdef int read_row(self, Text start, Text end, Text limit) except -1 nogil:
         """Send one row's features, and return a Fault. Bytes up to `limit` may be read."""
         return NO_FAULT
+
+    cdef Py_ssize_t read_some(self, const Rows* rows, Py_ssize_t row) except -1 nogil:
+        """Send and finish one or more rows, from `row` on. Return the row to go on from."""
+        cdef Text start = rows.text + rows.starts[row], end = rows.text + rows.ends[row]
+        self.note_fault(row, self.finish_row(self.read_row(start, end, rows.limit)))
+        return row + 1
+
+    @cython.final
+    cdef inline void note_fault(self, Py_ssize_t row, int fault) noexcept nogil:
+        if fault and not self.first_fault:
+            self.first_fault, self.first_bad_row = fault, row
 
     @cython.final
     cdef int blame(self, Fault fault, Text start, Text end) noexcept nogil:
@@ -43,16 +63,18 @@ cdef class Reader:
         cdef MarginSink sink
         if isinstance(self.sink, MarginSink) and n_rows:
             sink = <MarginSink>self.sink
-            if margins is None or margins.shape[0] != n_rows or margins.shape[1] != sink.width:
+            if margins is None or margins.shape[0] != n_rows:
                 raise IndexError(n_rows)
+            if margins.shape[1] != sink.model.width:
+                raise IndexError(margins.shape[1])
             sink.out = &margins[0, 0]
         return 0
 
     def read(
         self,
         const uint8_t[::1] data not None,
-        const int64_t[:] starts not None,
-        const int64_t[:] ends not None,
+        const int64_t[::1] starts not None,
+        const int64_t[::1] ends not None,
         double[:, ::1] margins,
         bint skip,
     ):
@@ -62,21 +84,22 @@ cdef class Reader:
         """
         cdef Py_ssize_t row = 0, n_rows = starts.shape[0], size = data.shape[0]
         cdef Text text = &data[0] if size else <Text>b""
-        cdef int fault = NO_FAULT
         if ends.shape[0] != n_rows:
             raise IndexError(ends.shape[0])
         for row in range(n_rows):
             if not 0 <= starts[row] <= ends[row] <= size:
                 raise IndexError(row)
         self.direct_margins(margins, n_rows)
+        if not n_rows:
+            return None
+        cdef Rows rows = Rows(text, text + size, &starts[0], &ends[0], n_rows)
+        row, self.first_fault = 0, NO_FAULT
         with nogil:
-            for row in range(n_rows):
-                fault = self.read_row(text + starts[row], text + ends[row], text + size)
-                fault = self.finish_row(fault)
-                if fault and not skip:
-                    break
-        if fault and not skip:
-            return fault, row, as_bytes(self.culprit_start, self.culprit_end)
+            while row < n_rows and (skip or not self.first_fault):
+                row = self.read_some(&rows, row)
+        if self.first_fault and not skip:
+            culprit = as_bytes(self.culprit_start, self.culprit_end)
+            return self.first_fault, self.first_bad_row, culprit
         return None
 
     def read_dict(self, row):
@@ -87,21 +110,20 @@ cdef class Reader:
 
     def score(self, row, margins):
         """Score one str or plain dict. Return None on a Fault; else a float if `margins` is None,
-        or `margins`, of one row, filled in.
+        or `margins`, filled in.
         """
-        cdef double margin
-        if margins is None:
-            return margin if self.score_one(row, &margin) else None
-        self.direct_margins(margins, 1)
-        return None if self.finish_row(self.read_object(row)) else margins
-
-    @cython.final
-    cdef int score_one(self, row, double* margin) except -1:
         cdef MarginSink sink = <MarginSink?>self.sink
-        if sink.width != 1:
-            raise IndexError(sink.width)
-        sink.out = margin
-        return not self.finish_row(self.read_object(row))
+        cdef double[::1] out
+        cdef double margin
+        if (1 if margins is None else len(margins)) != sink.model.width:
+            raise IndexError(sink.model.width)
+        sink.out = &margin
+        if margins is not None:
+            out = margins
+            sink.out = &out[0]
+        if self.finish_row(self.read_object(row)):
+            return None
+        return margin if margins is None else margins
 
     @cython.final
     cdef int read_object(self, row) except -1:
@@ -142,27 +164,6 @@ cdef class Reader:
         cdef Id ids[BATCH_ROOM]
         self.lexicon.word_ids(names, padded, self.grow, ids)
         return self.sink.take(ids, values, names.count)
-
-
-cdef class QuickHypothesis:
-    """A base class whose `hypothesis` of a plain dict runs no Python code, once it has been given
-    a `_quick_reader` for a model with one margin. All else goes to the subclass's `_probability`.
-    """
-
-    cdef public Reader _quick_reader
-
-    def hypothesis(self, row):
-        cdef Reader reader = self._quick_reader
-        cdef double margin, odds
-        if reader is None or not isinstance(row, dict):
-            return self._probability(row)
-        self._quick_reader = None  # ours alone, and not put back after an exception
-        cdef bint scored = reader.score_one(row, &margin)
-        self._quick_reader = reader
-        if not scored:
-            return self._probability(row)
-        odds = exp(-abs(margin))
-        return (1 if margin >= 0 else odds) / (1 + odds)
 
 
 cdef class FieldReader(Reader):

@@ -10,6 +10,11 @@ cdef struct Splitter:
 cdef inline void start_split(Splitter* self, Text start, Text end) noexcept nogil:
     """Begin on a text that has PADDING after it."""
     self.tokens.count = self.n_starts = 0
+    continue_split(self, start, end)
+
+
+cdef inline void continue_split(Splitter* self, Text start, Text end) noexcept nogil:
+    """Begin on another text, and keep the tokens so far."""
     self.next, self.end = start, end
     self.after_word = self.after_symbol = 0
 
@@ -62,11 +67,11 @@ cdef inline uint64_t is_word_byte(uint8_t byte) noexcept nogil:
     return (byte >= 0x80) | (<uint8_t>(byte - c"a") < 26) | is_digit(byte)
 
 
-cdef void split_words(Splitter* self) noexcept nogil:
-    """Fill the batch with the tokens of folded text, which has spaces as its padding."""
+cdef void split_words(Splitter* self, Py_ssize_t enough) noexcept nogil:
+    """List the tokens of folded text, which has spaces as its padding, until there are enough."""
     cdef ByteKinds kinds
     cdef uint64_t after_letter, before_letter, word
-    while self.tokens.count < BATCH and not split_done(self):
+    while self.tokens.count < enough and not split_done(self):
         kinds = classify64(self.next)
         # `after_word` may stand for an inner apostrophe, but then this byte is a letter.
         after_letter = kinds.word << 1 | self.after_word

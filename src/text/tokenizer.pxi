@@ -3,6 +3,8 @@
 cdef enum:
     PIECE = 8192  # a long row is folded in pieces of about this many bytes
     LONGEST_NGRAM = 8
+    GROUP_ROWS = 64  # the most short rows in one batch
+    GROUP_BYTES = 8192  # no row joins a batch that has this much folded text
 
 MAX_NGRAM = LONGEST_NGRAM
 
@@ -86,15 +88,61 @@ cdef class Tokenizer(Reader):
     ):
         if not (1 <= ngrams <= LONGEST_NGRAM and 0 <= char_ngrams <= LONGEST_NGRAM):
             raise IndexError(ngrams, char_ngrams)
+        if grow == isinstance(lexicon, FixedLexicon):
+            raise TypeError(lexicon)
         Reader.__init__(self, lexicon, sink, grow)
         self.folder, self.rewriter = folder, rewriter
         self.ngrams, self.char_ngrams = ngrams, char_ngrams
+
+    cdef Py_ssize_t read_some(self, const Rows* rows, Py_ssize_t first) except -1 nogil:
+        """Put short rows in one batch, so that they wait for memory together.
+
+        The sink gets just what `read_row` would send, so no score depends on a row's neighbours.
+        """
+        cdef Py_ssize_t bounds[GROUP_ROWS + 1]
+        cdef Py_ssize_t i, count = 0
+        if not self.grow and self.rewriter is None:
+            count = self.split_short_rows(rows, first, bounds)
+        if not count:
+            return Reader.read_some(self, rows, first)
+        self.words_before = 0
+        self.find_runs(&self.splitter.tokens)
+        for i in range(count):
+            self.send_runs(bounds[i], bounds[i + 1])
+            if self.char_ngrams:
+                self.send_char_ngrams(&self.splitter.tokens, bounds[i], bounds[i + 1])
+            self.note_fault(first + i, self.finish_row(NO_FAULT))
+        return first + count
+
+    cdef Py_ssize_t split_short_rows(
+        self, const Rows* rows, Py_ssize_t first, Py_ssize_t* bounds
+    ) except -1 nogil:
+        """Return how many rows were split. Row i has the tokens from bounds[i] to bounds[i + 1]."""
+        cdef Buffer[uint8_t]* folded = &self.folder.folded
+        cdef Py_ssize_t row, before, count = 0
+        folded.size = bounds[0] = 0
+        folded.room(2 * GROUP_BYTES)  # so that it does not move under the tokens
+        start_split(&self.splitter, NULL, NULL)
+        for row in range(first, min(first + GROUP_ROWS, rows.count)):
+            before = folded.size
+            # A row has no more tokens than bytes.
+            if rows.ends[row] - rows.starts[row] >= BATCH:
+                break
+            if bounds[count] >= BATCH or before >= GROUP_BYTES:
+                break
+            self.folder.fold(rows.text + rows.starts[row], rows.text + rows.ends[row], rows.limit)
+            continue_split(&self.splitter, folded.data + before, folded.data + folded.size)
+            split_words(&self.splitter, 2 * BATCH)
+            count += 1
+            bounds[count] = self.splitter.tokens.count
+        return count
 
     cdef int read_row(self, Text start, Text end, Text limit) except -1 nogil:
         cdef Text stop
         self.words_before = 0
         while start < end:
             stop = piece_end(start, end)
+            self.folder.folded.size = 0
             self.folder.fold(start, stop, limit)
             self.read_folded(self.folder.folded.data, self.folder.folded.size)
             start = stop
@@ -102,45 +150,56 @@ cdef class Tokenizer(Reader):
 
     cdef int read_folded(self, Text text, Py_ssize_t length) except -1 nogil:
         cdef Tokens* tokens = &self.splitter.tokens
+        cdef Py_ssize_t n
         start_split(&self.splitter, text, text + length)
         while not split_done(&self.splitter):
-            split_words(&self.splitter)
+            split_words(&self.splitter, BATCH)
             if self.rewriter is not None:
                 tokens = &self.rewritten
                 self.rewriter.apply(&self.splitter.tokens, tokens)
-            self.send_ngrams(tokens)
+            self.find_runs(tokens)
+            self.send_runs(0, tokens.count)
+            for n in range(self.ngrams):
+                self.runs[n][0] = self.runs[n][tokens.count]
+            self.words_before += tokens.count
             if self.char_ngrams:
-                self.send_char_ngrams(tokens)
+                self.send_char_ngrams(tokens, 0, tokens.count)
             consume(&self.splitter, self.splitter.tokens.count)
         return 0
 
-    cdef int send_ngrams(self, const Tokens* tokens) except -1 nogil:
+    cdef int find_runs(self, const Tokens* tokens) except -1 nogil:
         cdef Py_ssize_t n, first, count = tokens.count
         cdef Id* words = &self.runs[0][1]
         cdef Id* ids
         self.lexicon.word_ids(tokens, True, self.grow, words)
-        self.sink.take(words, NULL, count)
+        self.sink.expect(words, count)
         for n in range(1, self.ngrams):
             first = max(n - self.words_before, 0)
             if first < count:
                 ids = &self.runs[n][1 + first]
-                self.lexicon.ngram_ids(
-                    &self.runs[n - 1][first], words + first, count - first, self.grow, ids
-                )
-                self.sink.take(ids, NULL, count - first)
-        for n in range(self.ngrams):
-            self.runs[n][0] = self.runs[n][count]
-        self.words_before += count
+                self.lexicon.ngram_ids(&self.runs[n - 1][first], words + first, count - first, ids)
+                self.sink.expect(ids, count - first)
         return 0
 
-    cdef int send_char_ngrams(self, const Tokens* tokens) except -1 nogil:
+    cdef int send_runs(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil:
+        """Send the words and n-grams of one row that end at these tokens of the batch."""
+        cdef Py_ssize_t n, first
+        for n in range(self.ngrams):
+            first = start + max(n - self.words_before, 0)
+            if first < end:
+                self.sink.take(&self.runs[n][1 + first], NULL, end - first)
+        return 0
+
+    cdef int send_char_ngrams(
+        self, const Tokens* tokens, Py_ssize_t first, Py_ssize_t last
+    ) except -1 nogil:
         """Send `#` plus each run of up to `char_ngrams` characters inside a token."""
         cdef Tokens* grams = &self.grams
         cdef uint8_t* letters = self.gram_letters
         cdef Text start, stop, end
         cdef Py_ssize_t i, _
         grams.count = 0
-        for i in range(tokens.count):
+        for i in range(first, last):
             start, end = tokens.starts[i], tokens.ends[i]
             while start < end:
                 # The runs from one start share one copy of the longest.

@@ -12,7 +12,7 @@ import Stemmer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.spans import Spans
 from lrcore.features import syntax, unicode
 from lrcore.features.builder import MatrixBuilder
@@ -232,3 +232,41 @@ def test_defaults_follow_the_script(sample, unspaced):
 def test_real_sentences(corpora):
     text = (corpora / "rt-polarity" / "rt-polarity.pos").read_text("cp1252")
     assert_as_expected(text.split("\n"), ngrams=2)
+
+
+@pytest.mark.parametrize(
+    "spellings", ["İyi iyi İYİ I\u0307yi", "IŞIK ışık Işık", "MILLÎ mıllî MILLI\u0302"]
+)
+def test_turkish_capitals_meet_their_small_letters(spellings):
+    assert list(counts(spellings, stem="turkish").values()) == [len(spellings.split())]
+    assert counts(spellings, stem="turkish", stop_words=spellings.split()[:1]) == {}
+
+
+@given(st.text("Iİıi a\u0307\u0302\u036f\u0370é", max_size=40))
+def test_turkish_case_is_the_same_in_python(text):
+    assert counts(text, turkish_case=True) == expected(unicode.fold(text, turkish=True))
+
+
+def test_settings_stored_without_turkish_case_keep_their_tokens():
+    new = TextFeatures(stem="turkish")
+    assert features_from_json(features_to_json(new)) == new
+    stored = features_to_json(new)
+    del stored["turkish_case"]
+    assert not features_from_json(stored).turkish_case
+    del vars(new)["turkish_case"]
+    assert not pickle.loads(pickle.dumps(new)).turkish_case
+    assert len(counts("IŞIK ışık", stem="turkish", turkish_case=False)) == 2
+
+
+def test_stop_words_that_cannot_match_are_named_once(recwarn):
+    features = TextFeatures(stop_words=["'tis", "e.g.", "New York", "don’t", "!", "Café", ""])
+    features_from_json(features_to_json(features))
+    (warning,) = recwarn
+    assert """: "'tis", 'e.g.', 'new york'; """ in str(warning.message)
+    with pytest.warns(DataWarning, match=": 'new york'; write _"):
+        TextFeatures(stop_words=["e.g.", "new york", "los_angeles"], tokenizer=str.split)
+
+
+@given(st.text(AWKWARD, min_size=1, max_size=4).map(unicode.fold))
+def test_python_knows_what_is_one_token(word):
+    assert unicode.is_one_token(word) == (counts(word) == {word: 1})

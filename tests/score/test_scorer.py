@@ -16,7 +16,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 from lrcore.model.model import Model
-from lrcore.model.weights import DenseWeights
+from lrcore.model.weights import DenseWeights, SparseWeights
 from lrcore.score.scorer import Scorer
 
 WORDS = "the Good bad films _ __ # a_b ! don’t ΟΔΟΣ фильмы cafe\u0301 映画 extraordinarily".split()  # noqa: SIM905
@@ -119,6 +119,107 @@ def test_pairs_svmlight_and_dicts(width, presence, norm):
     )
 
 
+def stored_as(model, sparse, in_8_bits):
+    """Return the model with half of its weights zero, and the rest stored in the given way."""
+    rng = np.random.default_rng(1)
+    shape = model.weights.shape
+    table = rng.choice([-127, -3, 0, 0, 0, 1, 127, 127], shape).astype(np.int8)
+    steps = rng.uniform(0.001, 0.01, shape[1])
+    if not in_8_bits:
+        table, steps = table * steps, None
+    if not sparse:
+        return replace(model, weights=DenseWeights(table, steps))
+    rows, margins = np.nonzero(table)
+    indptr = np.searchsorted(rows, np.arange(shape[0] + 1))
+    weights = SparseWeights(indptr, margins.astype(np.int32), table[rows, margins], shape[1], steps)
+    return replace(model, weights=weights)
+
+
+@pytest.mark.parametrize("in_8_bits", [False, True])
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("width", [1, 3, 37])
+@pytest.mark.parametrize(("presence", "norm"), [(0, "none"), (0, "scaled"), (1, "ones")])
+def test_every_way_to_store_weights(in_8_bits, sparse, width, presence, norm):
+    features = TextFeatures(4, 2)
+    model = random_model(build("text", texts(0), features)[1], width, presence, norm, features)
+    model, rows = stored_as(model, sparse, in_8_bits), texts(0) + texts(1)
+    found = Scorer(model).margins(Spans.of(rows), "text")
+    assert_close(found, by_definition(model, *build("text", rows, features)))
+
+
+def test_many_large_8_bit_weights_do_not_overflow():
+    words = [f"w{number}" for number in range(1000)]
+    weights = DenseWeights(np.tile(np.int8([127, -128, 1]), (1000, 1)), np.ones(3))
+    task, features = one_label_task("abc"), TextFeatures(1)
+    model = Model(Vocabulary(words), weights, np.zeros(3), task, features, presence=True)
+    assert Scorer(model).text_margins(" ".join(words)).tolist() == [127_000, -128_000, 1000]
+
+
+def test_sparse_weights_are_never_made_dense():
+    count, width = 200_000, 50_000  # 80 GB as a table
+    margins = np.arange(count, dtype=np.int32) % width
+    weights = SparseWeights(np.arange(count + 1), margins, np.arange(float(count)), width)
+    task = one_label_task(range(width))
+    model = Model(Vocabulary.numbered(count), weights, np.zeros(width), task, TextFeatures())
+    found = Scorer(model).text_margins("7 50007 199999")
+    assert {k: found[k] for k in np.flatnonzero(found)} == {7: 50_014, 49_999: 199_999}
+
+
+@pytest.mark.parametrize("features", SETTINGS[:4], ids=repr)
+def test_a_score_does_not_depend_on_the_rows_around_it(features):
+    rng = random.Random(0)
+    rows = [" ".join(rng.choices(WORDS, k=rng.choice([0, 1, 2, 9, 40]))) for _ in range(400)]
+    rows += ["!" * length for length in (255, 255, 254, 256, 1, 255)] + [""] * 200
+    rows += [" " * 250 + "bad"] * 70 + ["\ufb2c" * 85] * 70
+    model = random_model(build("text", rows, features)[1], 1, True, "ones", features)
+    scorer = Scorer(model)
+    together = scorer.margins(Spans.of(rows), "text")
+    assert together[:, 0].tolist() == [scorer.text_margins(row) for row in rows]
+    assert_close(together, by_definition(model, *build("text", rows, features)))
+
+
+def test_a_text_whose_score_overflows_is_named_or_skipped():
+    scorer = Scorer(small_model({"a": 1e308, "b": 1}, features=TextFeatures()))
+    spans = Spans.of(["b", "b b", "a a", "b", "a a"])
+    with pytest.raises(RowError, match="row 2"):
+        scorer.margins(spans, "text")
+    margins = scorer.margins(spans, "text", skip=True)
+    np.testing.assert_array_equal(margins[:, 0], [1.5, 2.5, np.nan, 1.5, np.nan])
+
+
+def test_presence_is_right_when_its_row_stamps_wrap_around():
+    scorer = Scorer(small_model({"a": 1, "b": 2}, features=TextFeatures(), presence=True))
+    rows = ["a a", *["b c"] * (2**16 - 2), "a", "a b", "a"]
+    margins = scorer.margins(Spans.of(rows), "text")[:, 0]
+    assert margins.tolist() == [1.5, *[2.5] * (2**16 - 2), 1.5, 3.5, 1.5]
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 100, 30_000])
+def test_every_name_of_a_vocabulary_is_found_and_no_other(count):
+    rng = np.random.default_rng(count)
+    words = [f"{'long' * (number % 5)}{number}" for number in range(count)]
+    pairs = sorted({f"{a}_{b}" for a, b in rng.choice(words, (2 * count, 2))})
+    weights = {name: number + 1 for number, name in enumerate([*words[::2], *pairs[::2]])}
+    scorer = Scorer(small_model(weights, features=TextFeatures()))
+    rows = [*words, *pairs]
+    margins = scorer.margins(Spans.of(row.replace("_", " ") for row in rows), "text")
+    names = ([row, *row.split("_")] if "_" in row else [row] for row in rows)
+    assert margins[:, 0].tolist() == [sum(weights.get(n, 0) for n in row) + 0.5 for row in names]
+
+
+def test_of_repeated_names_the_first_counts():
+    vocabulary = Vocabulary.from_buffers(b"a_b" * 5000 + b"aa", [3] * 5000 + [1, 1])
+    weights = DenseWeights(np.arange(1.0, 5003)[:, None])
+    model = Model(vocabulary, weights, np.zeros(1), TwoClasses((0, 1)), TextFeatures())
+    assert Scorer(model).text_margins("a b") == 5001 + 1
+
+
+@pytest.mark.parametrize("missing", [None, math.nan])
+def test_a_missing_text_is_a_blank_one(missing):
+    scorer = Scorer(small_model({"a": 1}, features=TextFeatures()))
+    assert scorer.hypothesis(missing) == scorer.hypothesis("")
+
+
 def test_hypothesis_matches_the_twin():
     twin = pure.LogisticRegression()
     twin.weights, twin.bias = {"x" * n: (-1) ** n / (n + 1) for n in range(30)} | {"é": 3.0}, 0.5
@@ -128,7 +229,7 @@ def test_hypothesis_matches_the_twin():
         assert scorer.hypothesis(row) == pytest.approx(twin.hypothesis(row), abs=1e-7, rel=1e-12)
 
 
-@pytest.mark.parametrize("row", [None, ["a"], {"a": math.inf}, {"a": "1"}, {"a": 1e308}])
+@pytest.mark.parametrize("row", [3, ["a"], {"a": math.inf}, {"a": "1"}, {"a": 1e308}])
 def test_a_refused_row_does_not_spoil_the_next(row):
     scorer = Scorer(small_model({"a": 10}))
     before = scorer.hypothesis({"a": 0.1})

@@ -1,0 +1,136 @@
+# FixedLexicon: a fitted model's names, arranged for looking up text.
+
+cdef extern from "text/perfect.h" nogil:
+    cdef cppclass PerfectTable:
+        void build(const Slot* keys, Py_ssize_t count, uint64_t secret) except +
+        Py_ssize_t find_words(
+            const Text* starts, const Text* ends, Py_ssize_t count, Id* ids, Id* long_ones
+        )
+        void find_ngrams(const Id* prefixes, const Id* lasts, Py_ssize_t count, Id* ids)
+
+
+cdef inline Text part_end(Text start, Text end) noexcept nogil:
+    """Return the end of the first token of an n-gram's name. `_` is only ever a token by itself."""
+    if start[0] == c"_":
+        return start + 1
+    cdef int count = 16
+    while count == 16 and start < end:
+        count = bytes_before16(start, c"_")
+        start += count
+    return min(start, end)
+
+
+cdef inline Py_ssize_t count_parts(Text start, Text end) noexcept nogil:
+    """Return how many tokens were joined to make a name; 1 if it is no n-gram."""
+    cdef Py_ssize_t parts = 0
+    while start < end:
+        start = part_end(start, end)
+        parts += 1
+        if start == end:
+            return parts
+        if start[0] != c"_":
+            break
+        start += 1
+    return 1
+
+
+@cython.final
+cdef class FixedLexicon(Lexicon):
+    """Finds the names that are words, or n-grams of up to `longest` words. It cannot grow.
+
+    A word or a prefix that is only a part of other names has an id past those of the names.
+    """
+
+    cdef PerfectTable short_words, all_ngrams
+
+    @staticmethod
+    def of(Names names not None, uint8_t longest):
+        cdef FixedLexicon self = FixedLexicon(None, names.count())
+        cdef Buffer[uint8_t] orders
+        cdef Buffer[Slot] keys
+        cdef Py_ssize_t name, parts, order, n_words = 0
+        with nogil:
+            orders.room(names.count())
+            keys.room(names.count())
+            for name in range(names.count()):
+                parts = count_parts(names.start(name), names.end(name))
+                orders.data[name] = <uint8_t>parts if parts <= longest else 0
+                n_words += parts == 1
+            self.words.reserve(n_words + BATCH)
+            # Shorter ones first, so that a prefix that is itself a name already has its id.
+            for order in range(1, longest + 1):
+                self.add_order(names, orders.data, order, &keys if order == longest else NULL)
+            self.ngrams.list_keys(&keys)
+            self.all_ngrams.build(keys.data, keys.size, SECRET[2])
+            keys.size = 0
+            self.words.list_keys(&keys)
+            self.short_words.build(keys.data, keys.size, SECRET[2])
+        self.ngrams = Table()
+        return self
+
+    cdef int add_order(
+        self, Names names, Text orders, Py_ssize_t order, Buffer[Slot]* keys
+    ) except -1 nogil:
+        """Add the names that have `order` tokens. Given `keys`, n-grams go there instead."""
+        cdef Tokens tokens
+        cdef Id ids[BATCH_ROOM]
+        cdef Py_ssize_t name = 0, count
+        while name < names.count():
+            count = 0
+            while name < names.count() and count < BATCH:
+                tokens.starts[count], tokens.ends[count] = names.start(name), names.end(name)
+                ids[count] = <Id>name
+                count += orders[name] == order
+                name += 1
+            tokens.count = count
+            if order == 1:
+                self.add_words(&tokens, True, ids)
+            else:
+                self.add_joined(&tokens, ids, order, keys)
+        return 0
+
+    cdef int add_joined(
+        self, Tokens* rests, Id* ids, Py_ssize_t order, Buffer[Slot]* keys
+    ) except -1 nogil:
+        cdef Id prefixes[BATCH_ROOM]
+        cdef Id lasts[BATCH_ROOM]
+        cdef Id joined[BATCH_ROOM]
+        cdef Py_ssize_t i, _, count = rests.count
+        self.cut_words(rests, prefixes)
+        for _ in range(order - 2):
+            self.cut_words(rests, lasts)
+            Lexicon.ngram_ids(self, prefixes, lasts, count, joined)
+            memcpy(prefixes, joined, count * sizeof(Id))
+        Lexicon.word_ids(self, rests, True, True, lasts)
+        if not keys:
+            return self.add_ngrams(prefixes, lasts, count, ids)
+        for i in range(count):
+            keys.push(Slot(ngram_head(prefixes[i], lasts[i]), NGRAM, ids[i]))
+        return 0
+
+    cdef int cut_words(self, Tokens* rests, Id* ids) except -1 nogil:
+        """Take the first word off each name, and write its id."""
+        cdef Tokens words
+        cdef Py_ssize_t i
+        words.count = rests.count
+        for i in range(words.count):
+            words.starts[i] = rests.starts[i]
+            words.ends[i] = part_end(rests.starts[i], rests.ends[i])
+            rests.starts[i] = words.ends[i] + 1
+        return Lexicon.word_ids(self, &words, True, True, ids)
+
+    cdef int word_ids(self, const Tokens* tokens, bint padded, bint grow, Id* ids) except -1 nogil:
+        cdef Id places[BATCH_ROOM]
+        cdef Py_ssize_t i, n_long
+        if not padded:
+            return Lexicon.word_ids(self, tokens, False, False, ids)
+        n_long = self.short_words.find_words(tokens.starts, tokens.ends, tokens.count, ids, places)
+        for i in range(n_long):
+            ids[places[i]] = self.find_long(tokens.starts[places[i]], tokens.ends[places[i]])
+        return 0
+
+    cdef int ngram_ids(
+        self, const Id* prefixes, const Id* lasts, Py_ssize_t count, Id* ids
+    ) except -1 nogil:
+        self.all_ngrams.find_ngrams(prefixes, lasts, count, ids)
+        return 0

@@ -3,16 +3,16 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.dual_lanes import State
-
-def row_squares(matrix: Compact, squares: Floats) -> None: ...
 
 @final
 class Loops:
     def __init__(self, matrix: Compact, state: State) -> None: ...
-    def weigh(self, lane: int, source: Floats, penalty: float, row_weights: Floats) -> None: ...
+    def weigh(
+        self, lane: int, source: Floats, codes: Ids, penalty: float, row_weights: Floats
+    ) -> None: ...
     def survey(
         self,
         attention: NDArray[np.float32],
@@ -36,6 +36,7 @@ class Loops:
         first: int,
         last: int,
         own_squares: Floats,
+        row_scales: Floats,
         row_weights: Floats,
         penalties: Floats,
         corrections: Floats,
@@ -44,4 +45,6 @@ class Loops:
         dual_weights: Floats,
         sums: Floats,
     ) -> None: ...
-    def add_norms(self, dual_weights: Floats, primal: Floats, dual: Floats) -> None: ...
+    def add_norms(
+        self, dual_weights: Floats, column_scales: Floats, primal: Floats, dual: Floats
+    ) -> None: ...

@@ -20,6 +20,20 @@ def times(matrix: _Rows, first: int, last: int, weights: Floats, out: Floats) ->
 def add_times_sparse(matrix: _Rows, first: int, last: int, weights: _Rows, out: Floats) -> None: ...
 def add_transposed(matrix: _Rows, first: int, last: int, per_row: Floats, out: Floats) -> None: ...
 def tally_columns(matrix: _Rows, first: int, last: int, tally: Ids) -> None: ...
+def add_tally(tally: Ids, total: Ids) -> None: ...
+def count_one_row_columns(tally: Ids, counts: Offsets) -> None: ...
+def row_squares(
+    matrix: _Rows, first: int, last: int, column_scale: Floats | None, out: Floats
+) -> None: ...
+def scale_entries(
+    matrix: _Rows,
+    first: int,
+    last: int,
+    column_scale: Floats | None,
+    row_scale: Floats | None,
+    out: Floats,
+) -> None: ...
+def unit_rows(matrix: _Rows, first: int, last: int, lengths: Floats, out: Floats) -> None: ...
 def has_repeats(matrix: _Rows, first: int, last: int, seen_until: Offsets) -> bool: ...
 def take_rows(
     starts: Offsets,
@@ -28,16 +42,14 @@ def take_rows(
     out: NDArray[np.uint8],
     item_size: int,
 ) -> None: ...
-def renumber_rows(
+def split_rows(
     matrix: _Rows,
     first: int,
     last: int,
     columns: Ids,
-    starts: Offsets,
-    lengths: Offsets,
-    out_indices: NDArray[Any],
-    out_values: Floats | None,
-    dropped: Floats,
+    places: Offsets,
+    kept: _Rows,
+    others: _Rows | None,
 ) -> None: ...
 def transpose_rows(
     matrix: _Rows,

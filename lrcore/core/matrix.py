@@ -33,9 +33,10 @@ def row_blocks(indptr: Offsets, count: int) -> list[tuple[int, int]]:
     return list(pairwise(sorted(cuts | {len(indptr) - 1})))
 
 
-def short_runs(indptr: Offsets, width: int = 1) -> list[tuple[int, int]]:
+def short_runs(indptr: Offsets, width: int = 1, at_least: int = 1) -> list[tuple[int, int]]:
     """Cut the rows into runs that a kernel finishes in a fraction of a second."""
-    return row_blocks(indptr, 1 + int(indptr[-1] - indptr[0]) * width // _WORK_PER_CALL)
+    work = int(indptr[-1] - indptr[0]) * width
+    return row_blocks(indptr, max(at_least, 1 + work // _WORK_PER_CALL))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,26 +117,20 @@ class Matrix:
         """Move column j to columns[j], or drop it if that is -1. No two may share a place."""
         columns = np.ascontiguousarray(columns, np.int32)
         kept = replace(self, values=None).times((columns >= 0)[:, None])
-        lengths = kept[:, 0].astype(np.int64)
+        out = self.blank(kept[:, 0].astype(np.int64), n_features)
+        places = np.arange(self.n_rows)
+        for first, last in short_runs(self.indptr):
+            kernels.split_rows(self, first, last, columns, places, out, None)
+        return out
+
+    def blank(
+        self, lengths: Offsets, n_features: int, index_type: type[np.integer[Any]] = np.int32
+    ) -> "Matrix":
+        """Return unfilled rows of these lengths, which have values if this matrix has."""
         indptr = offsets(lengths)
-        indices, values, _ = self.copy_entries(columns, indptr, lengths, np.int32)
+        indices: NDArray[Any] = np.empty(indptr[-1], index_type)
+        values = None if self.values is None else np.empty(len(indices))
         return Matrix(indptr, indices, values, n_features)
-
-    def copy_entries(
-        self, columns: Ids, starts: Offsets, lengths: Offsets, index_type: type[np.integer[Any]]
-    ) -> tuple[NDArray[Any], Floats | None, Floats]:
-        """Return renumbered indices and values, with the `lengths` kept of each row at `starts`.
-
-        Columns numbered -1, -2 and so on are dropped. The third array has, if there are values,
-        the last that each of those held.
-        """
-        room = int(lengths.sum()) + 1
-        indices = np.empty(room, index_type)
-        values = None if self.values is None else np.empty(room)
-        dropped = np.empty(1 - int(columns.min(initial=0)))
-        for run in short_runs(self.indptr):
-            kernels.renumber_rows(self, *run, columns, starts, lengths, indices, values, dropped)
-        return indices[:-1], None if values is None else values[:-1], dropped[1:]
 
     def presence(self) -> "Matrix":
         """Return a matrix with 1 wherever this one is not 0."""
@@ -143,20 +138,41 @@ class Matrix:
             return replace(self, values=None)
         return replace(self._keep(self.values != 0), values=None)
 
-    def scaled(self, column_scale: Floats, unit_rows: bool = False) -> "Matrix":
-        """Multiply each column by its scale, then optionally divide each row by its length."""
-        values = np.asarray(column_scale, np.float64).take(self.indices)
-        if self.values is not None:
-            values *= self.values
+    def scaled(
+        self,
+        column_scale: Floats | None = None,
+        unit_rows: bool = False,
+        row_scale: Floats | None = None,
+    ) -> "Matrix":
+        """Multiply the columns by their scales, then the rows by theirs or to a length of 1."""
+        column_scale = _scale(column_scale, self.n_features)
         if unit_rows:
             norms = self.row_norms(column_scale)
-            values /= np.repeat(np.where(norms > 0, norms, 1.0), np.diff(self.indptr))
+            row_scale = 1 / np.where(norms > 0, norms, 1.0)
+        row_scale = _scale(row_scale, self.n_rows)
+        values = np.empty(len(self.indices))
+        for first, last in short_runs(self.indptr):
+            kernels.scale_entries(self, first, last, column_scale, row_scale, values)
         return replace(self, values=values)
 
-    def row_norms(self, column_scale: Floats) -> Floats:
+    def row_squares(self, column_scale: Floats | None = None) -> Floats:
+        """Return the squared length of each row once the columns are scaled. One trip."""
+        column_scale = _scale(column_scale, self.n_features)
+        out = np.empty(self.n_rows)
+        for first, last in short_runs(self.indptr):
+            kernels.row_squares(self, first, last, column_scale, out)
+        return out
+
+    def row_norms(self, column_scale: Floats | None = None) -> Floats:
         """Return the Euclidean length of each row once the columns are scaled. It may be 0."""
-        squared = self if self.values is None else replace(self, values=np.square(self.values))
-        return np.sqrt(squared.times(np.square(column_scale)[:, None])[:, 0])
+        return np.sqrt(self.row_squares(column_scale))
+
+    def unit_rows(self) -> tuple[Floats, "Matrix"]:
+        """Return the rows' lengths, and the rows divided by them, for values of any size."""
+        lengths, values = np.empty(self.n_rows), np.empty(len(self.indices))
+        for first, last in short_runs(self.indptr):
+            kernels.unit_rows(self, first, last, lengths, values)
+        return lengths, replace(self, values=values)
 
     def times(self, weights: "ArrayLike | Matrix") -> Floats:
         """Return matrix @ weights, for dense or sparse weights (n_features, width). One trip."""
@@ -174,6 +190,15 @@ class Matrix:
         out = np.zeros((self.n_features, per_row.shape[1]))
         for first, last in short_runs(self.indptr, per_row.shape[1]):
             kernels.add_transposed(self, first, last, per_row, out)
+        return out
+
+    def transposed(self, index_type: type[np.integer[Any]] = np.int32) -> "Matrix":
+        """Return a matrix with a row for each column, and sorted indices. Two trips."""
+        counts = replace(self, values=None).transposed_times(np.ones((self.n_rows, 1)))
+        out = self.blank(counts[:, 0].astype(np.int64), self.n_rows, index_type)
+        places = out.indptr.copy()
+        for first, last in short_runs(self.indptr):
+            kernels.transpose_rows(self, first, last, places, out.indices, out.values)
         return out
 
     def _times_sparse(self, weights: "Matrix") -> Floats:
@@ -244,6 +269,10 @@ def _checked_indptr(indptr: ArrayLike, n_entries: int) -> Offsets:
 
 def _row_of(indptr: Offsets, entry: int) -> int:
     return int(np.searchsorted(indptr, entry, "right")) - 1
+
+
+def _scale(scale: Floats | None, length: int) -> Floats | None:
+    return None if scale is None else _table(np.asarray(scale)[:, np.newaxis], length)[:, 0]
 
 
 def _table(array: ArrayLike, length: int) -> Floats:

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from lrcore.core.fit_report import FitReport, StopReason
 from lrcore.core.types import Floats
 from lrcore.solvers.dual_lanes import Certificate, Estimate, State
-from lrcore.solvers.dual_rows import Rows
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.dual_rows import Lane
+from lrcore.solvers.problem import Fitted, SolverOptions
 
-__all__ = ["DualFit", "fit_dual", "stiffness", "suits_dual"]
+__all__ = ["fit_dual", "suits_dual"]
 
 # The steps are in float32. These are the limits within which that is accurate enough.
 _SMALLEST_GAP = 1e-9
@@ -26,64 +25,55 @@ _LEAST_PATIENCE = 15
 _MOST_CERTIFICATES = 5
 
 
-class DualFit(NamedTuple):
-    """A model in the compact matrix's terms. Newton's method should continue a "stalled" one."""
-
-    parameters: Floats
-    report: FitReport
-    margins: Floats
-
-
-def stiffness(rows: Rows, problem: Problem) -> float:
-    """Return a typical row's weight times its squared length, over the penalty.
-
-    A row's margin moves this far as its share goes from 0 to 1. Every solver slows as it grows.
-    """
-    weights = rows.weights(problem.row_weights)
-    mean_weight = (weights.negative + weights.positive) / len(weights.each)
-    return mean_weight * rows.mean_square / problem.penalty
-
-
-def suits_dual(rows: Rows, problem: Problem) -> bool:
+def suits_dual(lane: Lane) -> bool:
     """Say whether a problem has a dual that is within reach of float32."""
+    problem, _, squares, weights = lane
     if problem.l1 or not problem.penalty > 0:
         return False
-    weights = rows.weights(problem.row_weights)
     reach = weights.largest / problem.penalty
-    return (
+    return bool(
         min(weights.negative, weights.positive) / problem.penalty > 1 / _LARGEST_SCALE
-        and max(reach, rows.largest_square) < _LARGEST_SCALE
-        and reach * rows.largest_square < _LARGEST_STIFFNESS
+        and all(size < _LARGEST_SCALE for size in (reach, squares.largest, squares.largest_factor))
+        and reach * squares.largest < _LARGEST_STIFFNESS
     )
 
 
 def fit_dual(
-    rows: Rows, problems: Sequence[Problem], options: SolverOptions, on_round: Callable[[], object]
-) -> list[DualFit]:
-    """Fit up to MOST_LANES problems that suit the dual. All run until the slowest is done."""
+    lanes: Sequence[Lane], options: SolverOptions, on_round: Callable[[], object]
+) -> list[Fitted]:
+    """Fit up to MOST_LANES problems that suit the dual. All run until the slowest is done.
+
+    Newton's method should continue those that end as "stalled".
+    """
+    needs_proof = any(lane.problem.certify for lane in lanes)
     with np.errstate(all="ignore"):
-        state = State(rows, problems, options.bias)
-        course = _Course(options, len(problems), _patience(rows, problems))
-        if any(problem.start is not None for problem in problems):
+        state = State(lanes, options.bias)
+        course = _Course(options, len(lanes), _patience(lanes))
+        if any(lane.problem.start is not None for lane in lanes):
             state.resume()
             course.passes += 2
         reason = None
         while reason is None:
-            course.record(state.round())
+            estimate = state.round()
+            course.record(estimate)
             on_round()
+            if not needs_proof and course.seems_done():
+                passes, costs = math.ceil(course.passes), estimate.costs.tolist()
+                reports = [FitReport("dual", passes, cost, None, "tol") for cost in costs]
+                return [Fitted(state.parameters(i, None), reports[i]) for i in range(len(lanes))]
             if course.wants_certificate():
                 certificate = state.certify()
                 bounds = _bounds(certificate)
                 reason = course.judge(float(bounds.max()))
 
-    def fit(lane: int) -> DualFit:
-        cost, bound = float(certificate.costs[lane]), float(bounds[lane])
-        ending = "tol" if bound <= options.tol else reason
-        report = FitReport("dual", math.ceil(course.passes), cost, bound, ending)
-        margins = certificate.margins[lane, :, None]
-        return DualFit(state.parameters(lane, certificate), report, margins)
+        def certified(lane: int) -> Fitted:
+            cost, bound = float(certificate.costs[lane]), float(bounds[lane])
+            ending = "tol" if bound <= options.tol else reason
+            report = FitReport("dual", math.ceil(course.passes), cost, bound, ending)
+            margins = certificate.margins[lane, :, None]
+            return Fitted(state.parameters(lane, certificate), report, margins)
 
-    return [fit(lane) for lane in range(len(problems))]
+        return [certified(lane) for lane in range(len(lanes))]
 
 
 def _bounds(certificate: Certificate) -> Floats:
@@ -92,14 +82,15 @@ def _bounds(certificate: Certificate) -> Floats:
     return np.where(np.isfinite(gaps), np.clip(gaps, _ROUNDING, 1.0), 1.0)
 
 
-def _patience(rows: Rows, problems: Sequence[Problem]) -> float:
+def _patience(lanes: Sequence[Lane]) -> float:
     """Return about how many dual passes cost as much as finishing one problem by Newton's method.
 
     Newton's passes grow with the fourth root of the stiffness. Longer rows favour the dual twice:
     they share more features, which slows Newton, and they spread the fixed cost of a step.
     """
-    length = rows.n_entries / rows.matrix.n_rows
-    stiffest = max(stiffness(rows, problem) for problem in problems)
+    compact = lanes[0].matrix.compact
+    length = len(compact.indices) / compact.n_rows
+    stiffest = max(lane.stiffness for lane in lanes)
     return max(1.5 * math.sqrt(length * math.sqrt(stiffest)), _LEAST_PATIENCE)
 
 
@@ -112,6 +103,7 @@ class _Course:
         self._patience = patience
         self._limit = options.max_passes or math.inf
         self._goal = max(options.tol, _SMALLEST_GAP)
+        self._tol = options.tol
         self._target = 0.7 * self._goal
         self._history: list[tuple[float, float]] = []
         self._certificates = 0
@@ -125,6 +117,9 @@ class _Course:
         unfinished = sum(gap > self._target for gap in gaps)
         patience = self._patience * max(unfinished / 2, 1)
         self._stalled = not math.isfinite(sum(gaps)) or self._passes_to_go() > patience
+
+    def seems_done(self) -> bool:
+        return not self._stalled and self._expected_gap() <= self._target <= self._tol
 
     def wants_certificate(self) -> bool:
         return self._stalled or self._exhausted() or self._expected_gap() <= self._target

@@ -4,15 +4,20 @@ The quantities are defined in src/dual/descent.h, and the method in docs/solvers
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.simd import load
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats
-from lrcore.solvers.dual_rows import Rows, kernels
-from lrcore.solvers.problem import Problem
+from lrcore.solvers.dual_rows import Lane
+
+if TYPE_CHECKING:
+    from lrcore import _dual_scalar as kernels
+else:
+    kernels = load("dual")
 
 __all__ = ["MOST_LANES", "Certificate", "Estimate", "State"]
 
@@ -50,6 +55,7 @@ class Estimate(NamedTuple):
 
     gaps: Floats
     """For each lane, the duality gap over the cost."""
+    costs: Floats
     passes: float
 
 
@@ -65,41 +71,53 @@ class Certificate(NamedTuple):
 
 
 class State:
-    """Dual variables and float32 weights. Spare lanes repeat the last problem."""
+    """Dual variables and float32 weights. Spare lanes repeat the last problem.
 
-    def __init__(self, rows: Rows, problems: Sequence[Problem], bias: bool):
-        n_rows = rows.matrix.n_rows
-        lanes = next(count for count in _LANE_COUNTS if count >= len(problems))
-        self._problems = [*problems, *[problems[-1]] * (lanes - len(problems))]
-        self._rows = rows
+    The lanes share one compact matrix, and either all have scales or none has.
+    """
+
+    def __init__(self, given: Sequence[Lane], bias: bool):
+        width = next(count for count in _LANE_COUNTS if count >= len(given))
+        self._lanes = lanes = [*given, *[given[-1]] * (width - len(given))]
+        compact = lanes[0].matrix.compact
+        n_rows = compact.n_rows
+        self._n_entries = len(compact.indices)
         self._has_bias = bias
-        self._penalties = np.array([problem.penalty for problem in self._problems], np.float64)
+        self._penalties = np.array([lane.problem.penalty for lane in lanes], np.float64)
+        self._mean_squares = np.array([lane.squares.mean_shared for lane in lanes])
 
-        self.per_row = np.array([rows.signs, rows.squares, rows.own_squares], np.float32)
-        self.per_lane = np.zeros((3, lanes), np.float32)
+        self.scaled = lanes[0].matrix.has_scales
+        differing = lanes if self.scaled else lanes[:1]
+        self.squares = _side_by_side([lane.squares.shared for lane in differing], np.float32)
+        self.own_squares = _side_by_side([lane.squares.own for lane in differing], np.float32)
+        self.row_scales = self._row_scales(np.float32)
+        self.columns = _aligned(compact.n_columns, width * (1 + self.scaled), np.float32)
+        self.weights = self.columns[:, :width]
+        if self.scaled:
+            np.square(self._column_scales(), out=self.columns[:, width:])
+
+        self.per_lane = np.zeros((3, width), np.float32)
         self._bias, self._imbalance, self._bias_square = self.per_lane
-        self.reach, self.logits, self.shares = np.split(_aligned(3 * n_rows, lanes, np.float32), 3)
+        self.reach, self.logits, self.shares = np.split(_aligned(3 * n_rows, width, np.float32), 3)
         self.logits[:] = -_LOGIT_LIMIT
-        self.weights = _aligned(rows.matrix.n_columns, lanes, np.float32)
-        self._loops = kernels.Loops(rows.matrix, self)
+        self._loops = kernels.Loops(compact, self)
 
-        self._row_weights = np.empty((n_rows, lanes))
-        self._curvatures = np.empty(lanes)
-        for lane, problem in enumerate(self._problems):
+        self._row_weights = np.empty((n_rows, width))
+        self._curvatures = np.empty(width)
+        for i, (problem, _, _, (codes, each, negative, positive, _)) in enumerate(lanes):
             checkpoint()
-            each, negative, positive, _ = rows.weights(problem.row_weights)
-            self._loops.weigh(lane, each, problem.penalty, self._row_weights)
+            self._loops.weigh(i, each, codes, problem.penalty, self._row_weights)
             # Begin at the model that has only a bias.
-            self._bias[lane] = np.log(positive / negative) if bias else 0.0
-            self._curvatures[lane] = positive / (positive + negative) * negative / problem.penalty
+            self._bias[i] = np.log(positive / negative) if bias else 0.0
+            self._curvatures[i] = positive / (positive + negative) * negative / problem.penalty
 
-        self._attention = np.ones(lanes, np.float32)
+        self._attention = np.ones(width, np.float32)
         self._importance = np.ones(n_rows, np.float32)
         self._total_importance: float | None = None
         self._credit = _evenly_spread(n_rows)
         self._order = np.empty(n_rows, np.int64)
         self._run = 1 + min(
-            _RUN_ENTRIES * n_rows // (rows.n_entries + 1), n_rows // _FEWEST_RUNS, _LONGEST_RUN - 1
+            _RUN_ENTRIES * n_rows // (self._n_entries + 1), n_rows // _FEWEST_RUNS, _LONGEST_RUN - 1
         )
 
     def resume(self) -> None:
@@ -107,19 +125,21 @@ class State:
 
         Weights far from the optimum imply shares that are worse than none, whose floor is 0.
         """
-        matrix, cold_bias = self._rows.matrix, self._bias.copy()
-        for lane, problem in enumerate(self._problems):
+        cold_bias = self._bias.copy()
+        for i, (problem, matrix, _, row_weights) in enumerate(self._lanes):
             if problem.start is not None:
                 checkpoint()
-                start = matrix.parameters(problem.start)
+                start = matrix.start(problem)
                 start[-1] *= self._has_bias
-                logits = -self._rows.signs * matrix.margins(start)[:, 0]
-                self.logits[:, lane] = np.clip(logits, -_LOGIT_LIMIT, _LOGIT_LIMIT)
-                self.shares[:, lane] = 1 / (1 + np.exp(-self.logits[:, lane]))
-                self._bias[lane] = start[-1, 0]
+                logits = (1 - 2 * row_weights.codes) * matrix.margins(start)[:, 0]
+                self.logits[:, i] = np.clip(logits, -_LOGIT_LIMIT, _LOGIT_LIMIT)
+                self.shares[:, i] = 1 / (1 + np.exp(-self.logits[:, i]))
+                self._bias[i] = start[-1, 0]
         # The weights must be those of the shares as they are, so nothing is balanced here.
         implied, weights = self._certify(np.zeros(len(self._bias)))
         helped = implied.floors > 0
+        if self.scaled:
+            weights *= self._column_scales()
         self.weights[:, helped] = weights[:, helped]
         self._imbalance[helped] = implied.coefficients[helped].sum(axis=1)
         self.logits[:, ~helped], self.shares[:, ~helped] = -_LOGIT_LIMIT, 0
@@ -127,14 +147,14 @@ class State:
 
     def round(self) -> Estimate:
         """Visit the rows that are due, once each and in random order."""
-        rows, n_rows = self._rows, len(self._order)
+        n_rows = len(self._order)
         if self._has_bias:
             # The method of multipliers: the bias keeps what it has gained, and is pulled again.
             pull = min(max(n_rows / 100, _LEAST_PULL), _MOST_PULL)
-            self._bias_square[:] = _BIAS_PART * rows.mean_square + pull / self._curvatures
+            self._bias_square[:] = _BIAS_PART * self._mean_squares + pull / self._curvatures
             self._bias += self._bias_square * self._imbalance
 
-        coupling = self._curvatures.max() / n_rows * rows.mean_square
+        coupling = (self._curvatures * self._mean_squares).max() / n_rows
         scale, least, damping = 0.0, 1.0, 1.0
         if self._total_importance and coupling >= _LOW_COUPLING:
             scale = n_rows / (_FULL_IMPORTANCE * self._total_importance)
@@ -152,7 +172,8 @@ class State:
         gaps = np.maximum(gaps / costs, 1e-30)
         # The lanes furthest from their optimum have the most say in which rows are visited.
         self._attention[:] = (gaps / gaps.max() + 1e-3) / self._curvatures
-        return Estimate(gaps, (entries + count) / (rows.n_entries + n_rows))
+        passes = (entries + count) / (self._n_entries + n_rows)
+        return Estimate(gaps, costs * self._penalties, passes)
 
     def certify(self) -> Certificate:
         """Compute each lane's cost and a floor under its optimum, in one trip through the matrix.
@@ -169,11 +190,21 @@ class State:
         certificate.floors[~possible] = 0
         return certificate
 
-    def parameters(self, lane: int, certificate: Certificate) -> Floats:
-        """Return a lane's model as just certified, laid out as the compact matrix expects."""
-        lone = self._rows.matrix.lone
-        private = lone * certificate.coefficients[lane, : len(lone)]
-        return np.concatenate([self.weights[:, lane], private, [self._bias[lane]]])[:, None]
+    def parameters(self, lane: int, certificate: Certificate | None) -> Floats:
+        """Return a lane's model, as just certified if it was, laid out as its matrix expects."""
+        matrix = self._lanes[lane].matrix
+        n_private = len(matrix.lone)
+        parameters = np.empty(len(self.weights) + n_private + 1)
+        weights, private = parameters[: len(self.weights)], parameters[len(self.weights) : -1]
+        weights[:], parameters[-1] = self.weights[:, lane], self._bias[lane]
+        if self.scaled:
+            np.divide(weights, matrix.column_scale, out=weights, where=weights != 0)
+        if certificate is None:
+            private[:] = self.reach[:n_private, lane] * self.shares[:n_private, lane]
+        else:
+            private[:] = certificate.coefficients[lane, :n_private]
+        private *= matrix.lone
+        return parameters[:, np.newaxis]
 
     def _certify(self, corrections: Floats) -> tuple[Certificate, Floats]:
         """Return the certificate of the corrected shares, and the weights that those imply."""
@@ -181,20 +212,29 @@ class State:
         margins, coefficients = np.empty((lanes, n_rows)), np.empty((lanes, n_rows))
         dual_weights = _aligned(len(self.weights), lanes, np.float64)
         sums = np.zeros((3, lanes))
-        given = self._rows.own_squares, self._row_weights, self._penalties, corrections
+        own = [lane.squares.own for lane in self._lanes[: self.own_squares.shape[1]]]
+        rows = _side_by_side(own, np.float64), self._row_scales(np.float64), self._row_weights
+        given = *rows, self._penalties, corrections
         for first, last in self._short_calls(n_rows):
             self._loops.certify(first, last, *given, margins, coefficients, dual_weights, sums)
         losses, entropies, norms = sums
         dual_norms = norms.copy()
-        self._loops.add_norms(dual_weights, norms, dual_norms)
+        self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
         costs = losses + self._penalties * norms / 2
         floors = entropies - self._penalties * dual_norms / 2
         return Certificate(costs, floors, margins, coefficients), dual_weights
 
+    def _row_scales(self, dtype: type[Number]) -> NDArray[Number]:
+        return _side_by_side([lane.matrix.row_scale for lane in self._lanes if self.scaled], dtype)
+
+    def _column_scales(self) -> Floats:
+        scales = [lane.matrix.column_scale for lane in self._lanes if self.scaled]
+        return _side_by_side(scales, np.float64)
+
     def _short_calls(self, count: int) -> Iterator[tuple[int, int]]:
         """Cut `count` rows into runs between which a fit can be interrupted."""
         n_rows = len(self._order)
-        step = max(1, _ENTRIES_A_CALL * n_rows // (self._rows.n_entries + 8 * n_rows))
+        step = max(1, _ENTRIES_A_CALL * n_rows // (self._n_entries + 8 * n_rows))
         for first in range(0, count, step):
             checkpoint()
             yield first, min(first + step, count)
@@ -205,6 +245,14 @@ def _aligned(n: int, lanes: int, dtype: type[Number]) -> NDArray[Number]:
     spare = np.zeros(n * lanes + _CACHE_LINE, dtype)
     skip = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
     return spare[skip : skip + n * lanes].reshape(n, lanes)
+
+
+def _side_by_side(lanes: Sequence[Floats], dtype: type[Number]) -> NDArray[Number]:
+    """Return a table with these columns."""
+    table = _aligned(len(lanes[0]) if lanes else 0, len(lanes), dtype)
+    for i, lane in enumerate(lanes):
+        table[:, i] = lane
+    return table
 
 
 def _evenly_spread(n: int) -> NDArray[np.float32]:

@@ -1,52 +1,46 @@
-"""What dual coordinate descent needs to know of the rows. All the problems of one call share it."""
+"""What dual coordinate descent needs to know of a problem's rows before it takes a step."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from lrcore.core.simd import load
-from lrcore.core.types import Floats
-from lrcore.solvers.compact import Compact
+from lrcore.core.types import Floats, Ids
+from lrcore.solvers.problem import Problem
+from lrcore.solvers.scaling import RowSquares, Scaled
 
-if TYPE_CHECKING:
-    from lrcore import _dual_scalar as kernels
-else:
-    kernels = load("dual")
-
-__all__ = ["RowWeights", "Rows", "kernels"]
+__all__ = ["Lane", "RowWeights"]
 
 
 class RowWeights(NamedTuple):
-    """Row weights in the compact matrix's order, and their sum in each class."""
+    """Each row's class and weight, in the compact matrix's order, and each class's sum."""
 
+    codes: Ids
     each: Floats
     negative: float
     positive: float
     largest: float
 
+    @classmethod
+    def of(cls, codes: Ids, weights: Floats | None) -> "RowWeights":
+        each = np.ones(len(codes)) if weights is None else weights
+        negative, positive = np.bincount(codes, each, 2).tolist()
+        return cls(codes, each, negative, positive, each.max())
 
-class Rows:
-    """A two-class matrix, with each row's sign and squared length."""
 
-    def __init__(self, matrix: Compact):
-        self.matrix = matrix
-        self.n_entries = int(matrix.indptr[-1])
-        self.signs = 2.0 * matrix.codes - 1
-        self.squares = np.empty(matrix.n_rows)
-        kernels.row_squares(matrix, self.squares)
-        self.own_squares = np.zeros(matrix.n_rows)
-        with np.errstate(all="ignore"):
-            self.own_squares[: len(matrix.lone)] = np.square(matrix.lone)
-            self.mean_square = float(self.squares.mean())
-            self.largest_square = float((self.squares + self.own_squares).max())
-        self._weights: dict[int, tuple[Floats | None, RowWeights]] = {}
+class Lane(NamedTuple):
+    """A two-class problem, ready for the dual."""
 
-    def weights(self, given: Floats | None) -> RowWeights:
-        """Arrange a problem's row weights, once for all the problems that share the array."""
-        if id(given) not in self._weights:
-            arranged = self.matrix.arrange(given)
-            each = np.ones(self.matrix.n_rows) if arranged is None else arranged
-            negative, positive = np.bincount(self.matrix.codes, each, 2).tolist()
-            # Keeping `given` alive keeps its id from being used again.
-            self._weights[id(given)] = given, RowWeights(each, negative, positive, each.max())
-        return self._weights[id(given)][1]
+    problem: Problem
+    matrix: Scaled
+    squares: RowSquares
+    weights: RowWeights
+
+    @property
+    def stiffness(self) -> float:
+        """A typical row's weight times its squared length, over the penalty.
+
+        A row's margin moves this far as its share goes from 0 to 1. Solvers slow as it grows.
+        """
+        weights = self.weights
+        mean_weight = (weights.negative + weights.positive) / len(weights.each)
+        return mean_weight * self.squares.mean_shared / self.problem.penalty

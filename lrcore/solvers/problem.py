@@ -1,14 +1,14 @@
 """What a solver is asked, and what it answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Protocol
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats, Offsets
 
-__all__ = ["Margins", "Parameters", "Problem", "Solution", "SolverOptions"]
+__all__ = ["Fitted", "Margins", "Parameters", "Problem", "Solution", "SolverOptions"]
 
 Parameters = tuple[Floats | Matrix, Floats]
 """Weights (n_features, width), dense or sparse, and bias (width,).
@@ -37,7 +37,9 @@ class Problem:
     tol: float | None = None
     """Overrides the options' `tol`."""
     certify: bool = True
-    """If False, the fit may stop on an estimate of its gap, and then reports no bound."""
+    """If False, the fit may stop on an estimate of its gap, and then reports an estimated
+    cost and no bound.
+    """
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,19 @@ class SolverOptions:
     max_passes: int | None = None
     bias: bool = True
     threads: int = 1
+
+    def of(self, problem: Problem) -> "SolverOptions":
+        """Return the options that hold for one problem."""
+        return self if problem.tol is None else replace(self, tol=problem.tol)
+
+
+class Fitted(NamedTuple):
+    """A solver's answer, in the rows and columns of the compact matrix."""
+
+    parameters: Floats
+    report: FitReport
+    margins: Floats | None = None
+    """Given if they came at no cost."""
 
 
 class Margins(Protocol):

@@ -1,51 +1,171 @@
-"""A problem's column and row scales, for the solvers that need them written into the matrix."""
+"""A compact matrix under a problem's column and row scales, which takes no copy of its entries."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.types import Floats
-from lrcore.solvers.problem import Parameters, Problem, Solution
+from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.solvers.compact import Compact
+from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution
 
-__all__ = ["scaled_matrix", "scaled_solution", "unscaled_problem"]
-
-
-def scaled_matrix(matrix: Matrix, problem: Problem) -> Matrix:
-    """Return the matrix that the problem's solver should see."""
-    if problem.column_scale is not None:
-        matrix = matrix.scaled(problem.column_scale)
-    if problem.row_scale is not None:
-        values = np.repeat(np.asarray(problem.row_scale, np.float64), np.diff(matrix.indptr))
-        if matrix.values is not None:
-            values *= matrix.values
-        matrix = replace(matrix, values=values)
-    return matrix
+__all__ = ["RowSquares", "Scaled", "scale_for"]
 
 
-def unscaled_problem(problem: Problem) -> Problem:
-    """Return the same problem, as posed on its scaled matrix."""
-    start, scale = problem.start, problem.column_scale
-    if start is not None and scale is not None:
-        inverse = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale != 0)
-        start = dense(start[0]) * inverse[:, np.newaxis], start[1]
-    return replace(problem, start=start, column_scale=None, row_scale=None)
+class RowSquares(NamedTuple):
+    """The squared lengths of the scaled rows, in the compact matrix's order."""
+
+    shared: Floats
+    """Of the features that other rows have too."""
+    own: Floats
+    """Of the features that only this row has."""
+    mean_shared: float
+    largest: float
+    largest_factor: float
+    """The largest of the numbers that a step multiplies to get a square."""
 
 
-def scaled_solution(solution: Solution, problem: Problem) -> Solution:
-    """Restate a solution on the scaled matrix in the terms of the caller's matrix."""
-    scale = problem.column_scale
-    if scale is None:
-        return solution
+class Scaled:
+    """Its parameters are laid out as `Compact`'s are, and weigh the scaled columns.
 
-    def parameters() -> Parameters:
-        weights, bias = solution.parameters()
-        return _times_rows(weights, scale), bias
+    The two-class dual applies the scales as it goes. Other solvers take `multiplied_out`,
+    which has a float64 value for each entry.
+    """
 
-    return replace(solution, parameters=parameters)
+    def __init__(
+        self, compact: Compact, column_scale: Floats | None = None, row_scale: Floats | None = None
+    ):
+        self.compact = compact
+        self.has_scales = column_scale is not None or row_scale is not None
+        self._feature_scale = column_scale
+        self._row_scale = row_scale
+        self._squares: RowSquares | None = None
+
+    @cached_property
+    def column_scale(self) -> Floats:
+        if self._feature_scale is None:
+            return np.ones(self.compact.n_columns)
+        return np.asarray(self._feature_scale, np.float64)[self.compact.features]
+
+    @cached_property
+    def row_scale(self) -> Floats:
+        arranged = self.compact.arrange(self._row_scale)
+        return np.ones(self.compact.n_rows) if arranged is None else arranged
+
+    @cached_property
+    def lone(self) -> Floats:
+        """The value of each private feature."""
+        lone = self.compact.lone
+        if self._feature_scale is not None:
+            lone = lone * self.compact.merged.row_norms(self._feature_scale)
+        return lone if self._row_scale is None else lone * self.row_scale[: len(lone)]
+
+    def merged(self) -> Matrix:
+        """Return each private feature's shares of the scaled one-row features."""
+        if self._feature_scale is None:
+            return self.compact.merged
+        return self.compact.merged.scaled(self._feature_scale, unit_rows=True)
+
+    def squares(self) -> RowSquares:
+        """The first call takes a trip, unless there are no scales and all values are 1."""
+        if self._squares is None:
+            own, factors = np.zeros(self.compact.n_rows), [0.0]
+            with np.errstate(all="ignore"):
+                own[: len(self.lone)] = np.square(self.lone)
+                shared = self.compact.rows.row_squares(
+                    self.column_scale if self.has_scales else None
+                )
+                if self.has_scales:
+                    by_column, by_row = np.square(self.column_scale), np.square(self.row_scale)
+                    factors = [shared.max(), by_column.max(initial=0), by_row.max()]
+                    shared *= by_row
+                sizes = shared.mean(), (shared + own).max(), np.max(factors)
+            self._squares = RowSquares(shared, own, *sizes)
+        return self._squares
+
+    def column_squares(self, row_weights: Floats) -> Floats:
+        """Return the weighted sum of squares of each column and private feature. One trip."""
+        rows = self.compact.rows
+        squared = rows if rows.values is None else replace(rows, values=np.square(rows.values))
+        sums = squared.transposed_times((row_weights * np.square(self.row_scale))[:, np.newaxis])
+        private = row_weights[: len(self.lone)] * np.square(self.lone)
+        return np.concatenate([sums[:, 0] * np.square(self.column_scale), private])
+
+    def multiplied_out(self, codes: Ids) -> Compact:
+        """Return the compact form of the scaled matrix, with these classes for its rows."""
+        compact = self._with_private_features()
+        compact.codes = codes
+        if self.has_scales:
+            compact.values = compact.rows.scaled(self.column_scale, row_scale=self.row_scale).values
+        return compact
+
+    def posed(self, problem: Problem) -> Problem:
+        """Return the same problem, as posed on the matrix with the scales multiplied out."""
+        start, scale = problem.start, self._feature_scale
+        if start is not None and scale is not None:
+            inverse = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale != 0)
+            start = dense(start[0]) * inverse[:, np.newaxis], start[1]
+        return replace(problem, start=start, column_scale=None, row_scale=None)
+
+    def start(self, problem: Problem) -> Floats:
+        """Return the parameters of the problem's start."""
+        return self._with_private_features().parameters(self.posed(problem).start)
+
+    def margins(self, parameters: Floats, places: Offsets | None = None) -> Floats:
+        """Return the margins of the rows at these places in the compact matrix, or of all."""
+        rows, n_columns = self.compact.rows, self.compact.n_columns
+        if places is None:
+            places = np.arange(rows.n_rows)
+        else:
+            rows = rows.take(places)
+        scale = self.column_scale[:, np.newaxis]
+        margins = rows.times(np.multiply(parameters[:n_columns], scale, order="C"))
+        margins *= self.row_scale[places, np.newaxis]
+        owners = np.flatnonzero(places < len(self.lone))
+        private = places[owners]
+        margins[owners] += self.lone[private, np.newaxis] * parameters[n_columns + private]
+        margins += parameters[-1]
+        return margins
+
+    def unpack(self, parameters: Floats) -> Parameters:
+        """Return the weights of the caller's features, with the scale in them, and the bias."""
+        weights, bias = self._with_private_features().unpack(parameters)
+        if self._feature_scale is not None:
+            weights *= self._feature_scale[:, np.newaxis]
+        return weights, bias
+
+    def solution(self, fitted: Fitted) -> Solution:
+        """Restate a solver's answer in the caller's rows and features."""
+        parameters, report, known_margins = fitted
+        places = self.compact.places
+
+        def margins(rows: Offsets | None = None) -> Floats:
+            if known_margins is not None:
+                return known_margins.take(places if rows is None else places[rows], axis=0)
+            if rows is None:
+                return self.margins(parameters).take(places, axis=0)
+            return self.margins(parameters, places[rows])
+
+        return Solution(report, partial(self.unpack, parameters), margins)
+
+    def _with_private_features(self) -> Compact:
+        """Return the compact matrix with its private features scaled, and its columns not."""
+        compact = copy(self.compact)
+        compact.lone, compact.merged = self.lone, self.merged()
+        return compact
 
 
-def _times_rows(table: Floats | Matrix, scale: Floats) -> Floats | Matrix:
-    if isinstance(table, Matrix):
-        return scaled_matrix(table, Problem(0.0, row_scale=scale))
-    return table * scale[:, np.newaxis]
+def scale_for(compact: Compact, problems: Sequence[Problem]) -> list[Scaled]:
+    """Return each problem's matrix. Problems with the same scales get the same object."""
+    made: dict[tuple[int, int], Scaled] = {}
+    return [
+        made.setdefault(
+            (id(problem.column_scale), id(problem.row_scale)),
+            Scaled(compact, problem.column_scale, problem.row_scale),
+        )
+        for problem in problems
+    ]

@@ -12,8 +12,9 @@ namespace lrcore {
 
 struct Certificate {
     int64_t n_rows;
-    const double* own_squares;
-    const double* row_weights;  // (n_rows, lanes)
+    const double* own_squares;  // laid out as the Descent's are
+    const double* row_scales;
+    const double* row_weights;  // (n_rows, lanes), with the sign of the row's class
     // Given, one number a lane.
     const double* penalties;
     const double* corrections;  // share - sign * correction * share * (1 - share) is balanced
@@ -21,7 +22,7 @@ struct Certificate {
     double* margins;
     double* coefficients;  // sign * row weight * balanced share / penalty
     // Added to.
-    double* dual_weights;  // (n_columns, lanes): the sum of coefficient * row
+    double* dual_weights;  // (n_columns, lanes): the sum of coefficient * row scale * row
     double* losses;
     double* entropies;
     double* own_norms;  // the sum of the squared weights of one-row features
@@ -32,15 +33,15 @@ namespace {
 // Add up sign * row weight * share, and its slope as every logit moves by its sign.
 inline void measure_imbalance(const Descent& d, const Certificate& c, double* sums,
                               double* slopes) {
-    with_lanes(d, [&](auto, auto lanes) {
+    with_lanes(d, [&](auto lanes) {
         constexpr int N = decltype(lanes)::value;
         double sum[N] = {}, slope[N] = {};
         for (int64_t row = 0; row < c.n_rows; row++) {
             for (int lane = 0; lane < N; lane++) {
                 double share = d.shares[row * N + lane];
                 double alpha = c.row_weights[row * N + lane] * share;
-                sum[lane] += d.signs[row] * alpha;
-                slope[lane] += alpha * (1 - share);
+                sum[lane] += alpha;
+                slope[lane] += std::fabs(alpha) * (1 - share);
             }
         }
         for (int lane = 0; lane < N; lane++) sums[lane] += sum[lane], slopes[lane] += slope[lane];
@@ -58,7 +59,7 @@ LRCORE_INLINE double entropy_at_least(double share, double logit) {
     return log1p_unit(odds) + least * distance - excess * excess / odds;
 }
 
-template <int N, class E>
+template <class S, class E, int N = S::N>
 void certify_lanes(const Descent d, const Certificate c, E entries, int64_t first, int64_t last) {
     // Rows go in tiles, so that exp and log run in one flat loop, whatever the number of lanes.
     constexpr int TILE = 256 / N;
@@ -69,26 +70,28 @@ void certify_lanes(const Descent d, const Certificate c, E entries, int64_t firs
 
         for (int i = 0; i < count; i++) {
             int64_t row = first + i, k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
-            double sign = d.signs[row], own = c.own_squares[row];
-            product<double, N>(entries, k, end, d.weights).store(margins + i * N);
+            double moves[N];
+            product<double, S>(entries, k, end, d.weights).store(margins + i * N);
             for (int lane = 0; lane < N; lane++) {
                 int at = i * N + lane;
-                double share = d.shares[row * N + lane];
+                double share = d.shares[row * N + lane], weight = c.row_weights[row * N + lane];
+                double sign = std::copysign(1.0, weight);
+                double own = c.own_squares[S::SCALED ? row * N + lane : row];
+                double row_scale = S::SCALED ? c.row_scales[row * N + lane] : 1.0;
                 shares[at] = share - sign * c.corrections[lane] * share * (1 - share);
-                double coefficient =
-                    shares[at] * (sign * c.row_weights[row * N + lane] / c.penalties[lane]);
+                double coefficient = shares[at] * (weight / c.penalties[lane]);
                 coefficients[at] = coefficient;
-                margins[at] += d.bias[lane] + own * coefficient;
+                moves[lane] = coefficient * row_scale;
+                margins[at] = margins[at] * row_scale + (d.bias[lane] + own * coefficient);
                 errors[at] = -sign * margins[at];
                 own_norm[lane] += own * coefficient * coefficient;
             }
-            scatter(entries, k, end, Lanes<double, N>::load(coefficients + i * N), c.dual_weights,
-                    N);
+            scatter(entries, k, end, Lanes<double, N>::load(moves), c.dual_weights, N);
         }
 
         double losses[TILE * N], entropies[TILE * N];
         for (int at = 0; at < count * N; at++) {
-            double row_weight = c.row_weights[first * N + at];
+            double row_weight = std::fabs(c.row_weights[first * N + at]);
             losses[at] = row_weight * softplus(errors[at]);
             entropies[at] = row_weight * entropy_at_least(shares[at], d.logits[first * N + at]);
         }
@@ -110,8 +113,8 @@ void certify_lanes(const Descent d, const Certificate c, E entries, int64_t firs
 
 // Add rows `first` to `last` to the certificate. One trip through them.
 inline void certify(const Descent& d, const Certificate& c, int64_t first, int64_t last) {
-    with_lanes(d, [&](auto entries, auto lanes) {
-        certify_lanes<decltype(lanes)::value>(d, c, entries, first, last);
+    with_shape(d, [&](auto entries, auto shape) {
+        certify_lanes<decltype(shape)>(d, c, entries, first, last);
     });
 }
 

@@ -2,6 +2,10 @@
 //
 // With reach = sign * row weight / penalty, a model's weights are sum(reach * share * row), and an
 // unpenalised bias demands that its `imbalance`, sum(reach * share), be zero.
+//
+// Each lane may have its own column and row scales. Its weights then have the column scale in them,
+// so that a margin needs none, and a step moves each by the square of that scale. Those squares lie
+// beside the weights, in the same cache line.
 #pragma once
 
 #include <algorithm>
@@ -9,24 +13,25 @@
 #include <cstring>
 #include <type_traits>
 
-#include "dual/step.h"
 #include "common/prefetch.h"
 #include "common/rows.h"
+#include "dual/step.h"
 
 namespace lrcore {
 
 struct Descent {
     Rows rows;
     int lanes;
-    // One number a row.
-    const float* signs;
+    bool scaled;
+    // One number a row or, if scaled, one a lane for each row.
     const float* squares;      // of its entries in the matrix
     const float* own_squares;  // of the features that only this row has
+    const float* row_scales;   // only if scaled
     // One number a lane, for each row or column.
-    float* reach;
+    float* reach;  // has the sign of the row's class, even where it is 0
     float* logits;
     float* shares;
-    float* weights;
+    float* weights;  // if scaled, a column's weights are followed by its squared scales
     // One number a lane.
     float* bias;
     float* imbalance;
@@ -35,13 +40,30 @@ struct Descent {
 
 namespace {
 
-// Call `visit` with the entries in their real types and the number of lanes as a type.
+template <int LANES, bool HAS_SCALES>
+struct Shape {
+    static constexpr int N = LANES;
+    static constexpr bool SCALED = HAS_SCALES;
+    static constexpr int COLUMN = SCALED ? 2 * N : N;  // the numbers kept for each column
+    static constexpr int ROW = SCALED ? N : 1;         // the squares kept for each row
+};
+
+// Call `visit` with the number of lanes as a type.
 template <class Visit>
 LRCORE_INLINE void with_lanes(const Descent& d, Visit visit) {
+    if (d.lanes == 1) return visit(std::integral_constant<int, 1>{});
+    if (d.lanes == 4) return visit(std::integral_constant<int, 4>{});
+    return visit(std::integral_constant<int, 8>{});
+}
+
+// Call `visit` with the entries in their real types, and a Shape.
+template <class Visit>
+LRCORE_INLINE void with_shape(const Descent& d, Visit visit) {
     with_entries(d.rows, [&](auto entries) {
-        if (d.lanes == 1) return visit(entries, std::integral_constant<int, 1>{});
-        if (d.lanes == 4) return visit(entries, std::integral_constant<int, 4>{});
-        return visit(entries, std::integral_constant<int, 8>{});
+        with_lanes(d, [&](auto lanes) {
+            constexpr int N = decltype(lanes)::value;
+            d.scaled ? visit(entries, Shape<N, true>{}) : visit(entries, Shape<N, false>{});
+        });
     });
 }
 
@@ -54,10 +76,10 @@ LRCORE_INLINE void keep_loop_plain() {
 }
 
 // The product of entries k to end with float32 weights, summed in T.
-template <class T, int N, class E>
+template <class T, class S, class E, int N = S::N>
 LRCORE_INLINE Lanes<T, N> product(E entries, int64_t k, int64_t end, const float* weights) {
     auto term = [&](int64_t at) {
-        const float* column = weights + int64_t(entries.index[at]) * N;
+        const float* column = weights + int64_t(entries.index[at]) * S::COLUMN;
         if constexpr (std::is_same_v<T, float>) {
             return Lanes<T, N>::load(column) * T(entries.value(at));
         } else {
@@ -77,10 +99,11 @@ LRCORE_INLINE Lanes<T, N> product(E entries, int64_t k, int64_t end, const float
 }
 
 // Rows come in random order, which the processor cannot foresee, so they are fetched ahead.
-template <int N>
+template <class S, int N = S::N>
 LRCORE_INLINE void fetch_row_state(const Descent& d, int64_t row) {
     prefetch(d.rows.indptr + row);
-    prefetch(d.signs + row), prefetch(d.squares + row), prefetch(d.own_squares + row);
+    prefetch(d.squares + row * S::ROW), prefetch(d.own_squares + row * S::ROW);
+    if (S::SCALED) prefetch(d.row_scales + row * N);
     prefetch(d.reach + row * N), prefetch(d.logits + row * N), prefetch(d.shares + row * N);
 }
 
@@ -92,9 +115,27 @@ LRCORE_INLINE void fetch_entries(E entries, int64_t k) {
     if (entries.values) prefetch(entries.values + k), prefetch(entries.values + k + FETCHED / 2);
 }
 
+// Add a multiple of entries k to end to the weights.
+template <class S, class E, int N = S::N>
+LRCORE_INLINE void move_weights(E entries, int64_t k, int64_t end, Lanes<float, N> move,
+                                float* weights) {
+    if constexpr (S::SCALED) {
+        using Group = Lanes<float, N>;
+        auto add = [&](int64_t at) {
+            float* column = weights + int64_t(entries.index[at]) * S::COLUMN;
+            Group step = move * float(entries.value(at));
+            (Group::load(column) + Group::load(column + N) * step).store(column);
+        };
+        for (; k + 4 <= end; k += 4) add(k), add(k + 1), add(k + 2), add(k + 3);
+        for (; k < end; k++) add(k);
+    } else {
+        scatter(entries, k, end, move, weights, N);
+    }
+}
+
 // Add a multiple of a row to the weights while fetching another row, a little at a time so that
 // neither waits for the other.
-template <int N, class E>
+template <class S, class E, int N = S::N>
 LRCORE_INLINE void scatter_and_fetch(const Descent& d, E entries, int64_t row, const float* moves,
                                      int64_t later_row) {
     auto scale = Lanes<float, N>::load(moves);
@@ -102,13 +143,13 @@ LRCORE_INLINE void scatter_and_fetch(const Descent& d, E entries, int64_t row, c
     int64_t ahead = d.rows.indptr[later_row], ahead_end = d.rows.indptr[later_row + 1];
     for (; k + FETCHED <= end && ahead < ahead_end; k += FETCHED, ahead += FETCHED) {
         fetch_entries(entries, ahead);
-        scatter(entries, k, k + FETCHED, scale, d.weights, N);
+        move_weights<S>(entries, k, k + FETCHED, scale, d.weights);
     }
     for (; ahead < ahead_end; ahead += FETCHED) fetch_entries(entries, ahead);
-    scatter(entries, k, end, scale, d.weights, N);
+    move_weights<S>(entries, k, end, scale, d.weights);
 }
 
-template <int N, class E>
+template <class S, class E, int N = S::N>
 void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count, float damping,
                  double* gaps) {
     constexpr int STEP = register_lanes<float>(N);
@@ -118,25 +159,30 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
     std::memcpy(imbalance, d.imbalance, sizeof imbalance);
 
     for (int64_t i = 0; i < count; i++) {
-        fetch_row_state<N>(d, order[std::min(i + 12, count - 1)]);
+        fetch_row_state<S>(d, order[std::min(i + 12, count - 1)]);
         int64_t row = order[i], k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
-        float sign = d.signs[row], square = d.squares[row], own = d.own_squares[row];
         float products[N], moves[N];
-        product<float, N>(entries, k, end, d.weights).store(products);
+        product<float, S>(entries, k, end, d.weights).store(products);
 
         for (int part = 0; part < N / STEP; part++) {
             int64_t lane = part * STEP, at = row * N + lane;
             Coordinate<V> old{load<V>(d.logits + at), load<V>(d.shares + at)};
-            V reach = load<V>(d.reach + at), size = reach * sign;
+            auto of_row = [&](const float* numbers) {
+                return S::SCALED ? load<V>(numbers + at) : numbers[row] - V{};
+            };
+            V square = of_row(d.squares), own = of_row(d.own_squares);
+            V row_scale = S::SCALED ? of_row(d.row_scales) : 1.f - V{};
+            V reach = load<V>(d.reach + at), size = times_sign(reach, reach);
             V bias_square = load<V>(d.bias_square + lane);
-            V margin = (load<V>(products + lane) + bias[part]) * sign + own * size * old.share;
+            V score = load<V>(products + lane) * row_scale + bias[part];
+            V margin = times_sign(score, reach) + own * size * old.share;
             V stiffness = size * ((square + bias_square) * damping + own);
 
             Coordinate<V> next = improve(old, margin, stiffness);
             store(next.logit, d.logits + at);
             store(next.share, d.shares + at);
             V move = reach * (next.share - old.share);
-            store(move, moves + lane);
+            store(move * row_scale, moves + lane);
             imbalance[part] += move;
             bias[part] += move * bias_square;
 
@@ -144,7 +190,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
             V bend = larger(old.share * (1.f - old.share), next.share * (1.f - next.share));
             gap[part] += size * bend * residual * residual;
         }
-        scatter_and_fetch<N>(d, entries, row, moves, order[std::min(i + 2, count - 1)]);
+        scatter_and_fetch<S>(d, entries, row, moves, order[std::min(i + 2, count - 1)]);
     }
 
     std::memcpy(d.bias, bias, sizeof bias);
@@ -158,8 +204,8 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
 // still ascend. Adds to `gaps` an estimate of these rows' duality gap, over the penalty.
 inline void sweep(const Descent& d, const int64_t* order, int64_t count, float damping,
                   double* gaps) {
-    with_lanes(d, [&](auto entries, auto lanes) {
-        sweep_lanes<decltype(lanes)::value>(d, entries, order, count, damping, gaps);
+    with_shape(d, [&](auto entries, auto shape) {
+        sweep_lanes<decltype(shape)>(d, entries, order, count, damping, gaps);
     });
 }
 
@@ -178,7 +224,7 @@ double survey_lanes(const Descent d, int64_t n_rows, const float* attention, flo
             for (int64_t row = first; row < last; row++) {
                 int64_t at = row * N + lane;
                 V logit = load<V>(d.logits + at), share = load<V>(d.shares + at);
-                V size = load<V>(d.reach + at) * d.signs[row];
+                V reach = load<V>(d.reach + at), size = times_sign(reach, reach);
                 V bend = size * share * (1.f - share);
                 curvature += bend;
                 // At the optimum a row's loss is softplus(logit), here to within 1%, and the
@@ -205,7 +251,7 @@ double survey_lanes(const Descent d, int64_t n_rows, const float* attention, flo
 inline double survey(const Descent& d, int64_t n_rows, const float* attention, float* importance,
                      double* curvatures, double* costs) {
     double total = 0;
-    with_lanes(d, [&](auto, auto lanes) {
+    with_lanes(d, [&](auto lanes) {
         constexpr int N = decltype(lanes)::value;
         total = survey_lanes<N>(d, n_rows, attention, importance, curvatures, costs);
     });

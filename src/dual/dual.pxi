@@ -1,6 +1,6 @@
-# The loops of dual coordinate descent. train/dual_lanes.py owns the arrays and decides.
+# The loops of dual coordinate descent. solvers/dual_lanes.py owns the arrays and decides.
 
-from libc.math cimport sqrtf
+from libc.math cimport copysign, sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 include "common/rows.pxi"
@@ -9,9 +9,10 @@ cdef extern from "dual/certificate.h" namespace "lrcore" nogil:
     cdef struct Descent:
         Rows rows
         int lanes
-        const float* signs
+        bint scaled
         const float* squares
         const float* own_squares
+        const float* row_scales
         float* reach
         float* logits
         float* shares
@@ -23,6 +24,7 @@ cdef extern from "dual/certificate.h" namespace "lrcore" nogil:
     cdef struct Certificate:
         int64_t n_rows
         const double* own_squares
+        const double* row_scales
         const double* row_weights
         const double* penalties
         const double* corrections
@@ -72,15 +74,6 @@ cdef void shuffle_runs(int64_t* order, int64_t count, int64_t run, uint64_t* see
     seed[0] = state
 
 
-def row_squares(matrix, double[::1] squares):
-    """Write each row's squared length. One trip, unless all values are 1."""
-    cdef Rows rows = rows_of(matrix)
-    cdef int64_t row
-    with nogil:
-        for row in range(squares.shape[0]):
-            squares[row] = row_square(rows, row)
-
-
 @cython.final
 @cython.auto_pickle(False)
 cdef class Loops:
@@ -95,33 +88,35 @@ cdef class Loops:
     cdef uint64_t seed
 
     def __init__(self, matrix, state):
-        cdef float[:, ::1] per_row = state.per_row, per_lane = state.per_lane
+        cdef float[:, ::1] per_lane = state.per_lane
         self.state = matrix, state
-        self.n_rows = per_row.shape[1]
+        self.n_rows = matrix.n_rows
         self.descent.rows = rows_of(matrix)
         self.descent.lanes = per_lane.shape[1]
-        self.descent.signs = &per_row[0, 0]
-        self.descent.squares = &per_row[1, 0]
-        self.descent.own_squares = &per_row[2, 0]
+        self.descent.scaled = state.scaled
+        self.descent.squares = floats(state.squares)
+        self.descent.own_squares = floats(state.own_squares)
+        self.descent.row_scales = floats(state.row_scales)
         self.descent.reach = floats(state.reach)
         self.descent.logits = floats(state.logits)
         self.descent.shares = floats(state.shares)
-        self.descent.weights = floats(state.weights)
+        self.descent.weights = floats(state.columns)
         self.descent.bias = &per_lane[0, 0]
         self.descent.imbalance = &per_lane[1, 0]
         self.descent.bias_square = &per_lane[2, 0]
 
     def weigh(
-        self, int lane, const double[::1] source, double penalty, double[:, ::1] row_weights
+        self, int lane, const double[::1] source, const int32_t[::1] codes, double penalty,
+        double[:, ::1] row_weights,
     ):
-        """Give a lane its row weights, and the reach that follows from them."""
+        """Give a lane its signed row weights, and the reach that follows from them."""
         cdef int64_t row, lanes = self.descent.lanes
+        cdef double weight
         with nogil:
             for row in range(self.n_rows):
-                row_weights[row, lane] = source[row]
-                self.descent.reach[row * lanes + lane] = (
-                    self.descent.signs[row] * <float>(source[row] / penalty)
-                )
+                weight = copysign(source[row], codes[row] - 0.5)
+                row_weights[row, lane] = weight
+                self.descent.reach[row * lanes + lane] = <float>(weight / penalty)
 
     def survey(
         self, const float[::1] attention, float[::1] importance, double[::1] curvatures,
@@ -172,14 +167,15 @@ cdef class Loops:
             measure_imbalance(self.descent, c, &sums[0], &slopes[0])
 
     def certify(
-        self, int64_t first, int64_t last, const double[::1] own_squares,
+        self, int64_t first, int64_t last, double[:, ::1] own_squares, double[:, ::1] row_scales,
         double[:, ::1] row_weights, const double[::1] penalties, const double[::1] corrections,
         double[:, ::1] margins, double[:, ::1] coefficients, double[:, ::1] dual_weights,
         double[:, ::1] sums,
     ):
         cdef Certificate c
         c.n_rows = self.n_rows
-        c.own_squares = &own_squares[0]
+        c.own_squares = doubles(own_squares)
+        c.row_scales = doubles(row_scales)
         c.row_weights = doubles(row_weights)
         c.penalties = &penalties[0]
         c.corrections = &corrections[0]
@@ -190,14 +186,25 @@ cdef class Loops:
         with nogil:
             certify(self.descent, c, first, last)
 
-    def add_norms(self, double[:, ::1] dual_weights, double[::1] primal, double[::1] dual):
-        """Add each lane's sum of squares, of its own weights and of `dual_weights`."""
+    def add_norms(
+        self, double[:, ::1] dual_weights, double[:, ::1] column_scales, double[::1] primal,
+        double[::1] dual,
+    ):
+        """Add each lane's sum of squares, of its own weights and of `dual_weights`.
+
+        If scaled, those are the weights of the scaled columns, which `dual_weights` become.
+        """
         cdef const float* weights = self.descent.weights
+        cdef bint scaled = self.descent.scaled
         cdef int64_t column, lane, lanes = self.descent.lanes
-        cdef double weight
+        cdef double weight, scale
         with nogil:
             for column in range(dual_weights.shape[0]):
                 for lane in range(lanes):
-                    weight = weights[column * lanes + lane]
+                    weight = weights[column * lanes * (1 + scaled) + lane]
+                    if scaled:
+                        scale = column_scales[column, lane]
+                        weight /= scale if scale else 1.0
+                        dual_weights[column, lane] *= scale
                     primal[lane] += weight * weight
                     dual[lane] += dual_weights[column, lane] * dual_weights[column, lane]

@@ -42,6 +42,13 @@ LRCORE_INLINE V smaller(V a, V b) {
     return a < b ? a : b;
 }
 
+// `value`, negated in the lanes where `sign` is negative or -0.
+template <class V>
+LRCORE_INLINE V times_sign(V value, V sign) {
+    using Bits = typename Register<uint32_t, sizeof(V) / sizeof(float)>::type;
+    return bits_as<V>(bits_as<Bits>(value) ^ (bits_as<Bits>(sign) & 0x80000000u));
+}
+
 template <class V>
 LRCORE_INLINE float sum_of(V lanes) {
     if constexpr (sizeof(V) == sizeof(float)) {

@@ -1,9 +1,18 @@
 # Products with a matrix, and changes to its layout. Each is one trip through rows first to last.
 
+from libc.float cimport DBL_MIN
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy
 
 cdef extern from "common/prefetch.h" nogil:
     void prefetch(const void* address)
+
+cdef extern from "math/matrix.h" namespace "lrcore" nogil:
+    double scaled_square(const Rows& rows, int64_t row, const double* column_scale)
+    void split_row(
+        const Rows& rows, int64_t row, int64_t n_entries, const int32_t* columns,
+        const Rows& kept, const Rows& others, int64_t place, bint has_others,
+    )
 
 # A table with a slot for each column outgrows the cache, so slots are fetched this many entries
 # before their turn.
@@ -13,6 +22,18 @@ cdef enum:
 ctypedef fused index_t:
     uint16_t
     int32_t
+
+
+cdef inline int64_t column_at(const Rows& rows, int64_t k) noexcept nogil:
+    return (<const uint16_t*>rows.indices)[k] if rows.narrow else (<const int32_t*>rows.indices)[k]
+
+
+cdef inline double value_at(const Rows& rows, int64_t k) noexcept nogil:
+    return rows.values[k] if rows.values else 1.0
+
+
+cdef const double* address(const double[::1] array):
+    return &array[0] if array is not None and array.shape[0] else NULL
 
 
 def times(matrix, int64_t first, int64_t last, const double[:, ::1] weights, double[:, ::1] out):
@@ -25,14 +46,11 @@ def times(matrix, int64_t first, int64_t last, const double[:, ::1] weights, dou
 def add_times_sparse(matrix, int64_t first, int64_t last, weights, double[:, ::1] out):
     """out[row] += matrix[row] @ weights, where `weights` is a matrix too."""
     cdef Rows rows = rows_of(matrix), table = rows_of(weights)
-    cdef const uint16_t* narrow = <const uint16_t*>rows.indices
-    cdef const int32_t* wide = <const int32_t*>rows.indices
-    cdef int64_t row, k, column
+    cdef int64_t row, k
     with nogil, cython.boundscheck(False):
         for row in range(first, last):
             for k in range(rows.indptr[row], rows.indptr[row + 1]):
-                column = narrow[k] if rows.narrow else wide[k]
-                row_add(table, column, rows.values[k] if rows.values else 1.0, &out[row, 0])
+                row_add(table, column_at(rows, k), value_at(rows, k), &out[row, 0])
 
 
 def add_transposed(
@@ -44,8 +62,65 @@ def add_transposed(
         rows_add(rows, first, last, &per_row[first, 0], out.shape[1], &out[0, 0], False)
 
 
-def tally_columns(matrix, int64_t first, int64_t last, int32_t[:, ::1] tally):
-    """Count each column's entries in tally[:, 0], and note its last row in tally[:, 1]."""
+def row_squares(
+    matrix, int64_t first, int64_t last, const double[::1] column_scale, double[::1] out
+):
+    """out[row] = the squared length of matrix[row] * column_scale, which may be None."""
+    cdef Rows rows = rows_of(matrix)
+    cdef const double* scale = address(column_scale)
+    cdef int64_t row
+    with nogil:
+        for row in range(first, last):
+            out[row] = scaled_square(rows, row, scale) if scale else row_square(rows, row)
+
+
+def scale_entries(
+    matrix,
+    int64_t first,
+    int64_t last,
+    const double[::1] column_scale,
+    const double[::1] row_scale,
+    double[::1] out,
+):
+    """Write each value times the scales of its column and its row. Either may be None."""
+    cdef Rows rows = rows_of(matrix)
+    cdef const double* of_column = address(column_scale)
+    cdef const double* of_row = address(row_scale)
+    cdef int64_t row, k
+    cdef double value, factor
+    with nogil:
+        for row in range(first, last):
+            factor = of_row[row] if of_row else 1.0
+            for k in range(rows.indptr[row], rows.indptr[row + 1]):
+                value = value_at(rows, k)
+                out[k] = (value * of_column[column_at(rows, k)] if of_column else value) * factor
+
+
+def unit_rows(matrix, int64_t first, int64_t last, double[::1] lengths, double[::1] out):
+    """Write each row's length, and its values divided by that."""
+    cdef Rows rows = rows_of(matrix)
+    cdef int64_t row, k, start, end
+    cdef double largest, square, norm
+    with nogil:
+        for row in range(first, last):
+            start, end = rows.indptr[row], rows.indptr[row + 1]
+            largest, square = 1, end - start
+            if rows.values:
+                # Dividing by the largest first keeps the squares from overflowing or vanishing.
+                largest, square = DBL_MIN, 0
+                for k in range(start, end):
+                    largest = max(largest, fabs(rows.values[k]))
+                for k in range(start, end):
+                    square += (rows.values[k] / largest) * (rows.values[k] / largest)
+            norm = sqrt(square)
+            lengths[row] = largest * norm
+            norm = 1 / norm if norm > 0 else 0.0
+            for k in range(start, end):
+                out[k] = rows.values[k] / largest * norm if rows.values else norm
+
+
+def tally_columns(matrix, int64_t first, int64_t last, int32_t[::1] tally):
+    """Count each column's entries. A count of 1 is written as -1 - the entry's row."""
     cdef const int64_t[::1] indptr = matrix.indptr
     cdef const int32_t[::1] indices = matrix.indices
     cdef int64_t row, k, final = indptr[last] - 1
@@ -53,10 +128,32 @@ def tally_columns(matrix, int64_t first, int64_t last, int32_t[:, ::1] tally):
     with nogil:
         for row in range(first, last):
             for k in range(indptr[row], indptr[row + 1]):
-                prefetch(&tally[0, 0] + 2 * <int64_t>indices[min(k + AHEAD, final)])
-                place = &tally[0, 0] + 2 * <int64_t>indices[k]
-                place[0] += 1
-                place[1] = <int32_t>row
+                prefetch(&tally[indices[min(k + AHEAD, final)]])
+                place = &tally[indices[k]]
+                place[0] = both_tallies(place[0], -1 - <int32_t>row)
+
+
+def add_tally(const int32_t[::1] tally, int32_t[::1] total):
+    """Add the tally of some rows to that of others."""
+    cdef int64_t column
+    with nogil:
+        for column in range(tally.shape[0]):
+            if tally[column]:
+                total[column] = both_tallies(total[column], tally[column])
+
+
+cdef inline int32_t both_tallies(int32_t old, int32_t new) noexcept nogil:
+    """`new` is not 0. A mask chooses the result, as a branch would often be mispredicted."""
+    cdef int32_t seen = -<int32_t>(old != 0)
+    return (seen & (max(old, <int32_t>1) + max(new, <int32_t>1))) | (~seen & new)
+
+
+def count_one_row_columns(const int32_t[::1] tally, int64_t[::1] counts):
+    """Add to each row's count the columns that it alone has."""
+    cdef int64_t column
+    with nogil:
+        for column in range(tally.shape[0] if counts.shape[0] else 0):
+            counts[max(-1 - tally[column], <int32_t>0)] += tally[column] < 0
 
 
 def has_repeats(matrix, int64_t first, int64_t last, int64_t[::1] seen_until):
@@ -89,51 +186,29 @@ def take_rows(
                 memcpy(&out[out_indptr[row] * item_size], &source[starts[row] * item_size], size)
 
 
-def renumber_rows(
+def split_rows(
     matrix,
     int64_t first,
     int64_t last,
     const int32_t[::1] columns,
-    const int64_t[::1] starts,
-    const int64_t[::1] lengths,
-    index_t[::1] out_indices,
-    double[::1] out_values,
-    double[::1] dropped,
+    const int64_t[::1] places,
+    kept,
+    others,
 ):
-    """Copy each row to starts[row], but for the entries whose column becomes negative.
+    """Fill row places[row] of `kept` with a row's entries, moved to their new `columns`.
 
-    That leaves lengths[row]. The value of one that becomes -n goes to dropped[n].
-
-    Every entry is written and only a kept one advances, which needs no branch. So the slot
-    past a row may be overwritten: it is put back, and the outputs need one spare slot.
+    Entries whose new column is negative go to that row of `others` with their old column, unless
+    `others` is None. Both come with their row lengths. Threads may take different rows.
     """
-    cdef const int64_t[::1] indptr = matrix.indptr
-    cdef const int32_t[::1] indices = matrix.indices
-    cdef const double[::1] values
-    cdef bint valued = out_values is not None
-    cdef int64_t row, k, place, end, final = indptr[last] - 1
-    cdef int32_t column
-    cdef index_t next_index
-    cdef double next_value = 0
-    if valued:
-        values = matrix.values
-    with nogil:
+    cdef Rows rows = rows_of(matrix), out = rows_of(kept), rest = out
+    cdef int64_t row, place, n_other_rows = 0
+    if others is not None:
+        rest, n_other_rows = rows_of(others), others.n_rows
+    with nogil, cython.boundscheck(False):
         for row in range(first, last):
-            place = starts[row]
-            end = place + lengths[row]
-            next_index = out_indices[end]
-            if valued:
-                next_value = out_values[end]
-            for k in range(indptr[row], indptr[row + 1]):
-                prefetch(&columns[indices[min(k + AHEAD, final)]])
-                column = columns[indices[k]]
-                out_indices[place] = <index_t>column
-                if valued:
-                    out_values[place] = dropped[max(-column, 0)] = values[k]
-                place += column >= 0
-            out_indices[end] = next_index
-            if valued:
-                out_values[end] = next_value
+            place = places[row]
+            split_row(rows, row, rows.indptr[last], &columns[0], out, rest, place,
+                      place < n_other_rows)
 
 
 def transpose_rows(
@@ -146,13 +221,11 @@ def transpose_rows(
 ):
     """Append each entry to its column, at places[column], which advances."""
     cdef Rows rows = rows_of(matrix)
-    cdef const uint16_t* narrow = <const uint16_t*>rows.indices
-    cdef const int32_t* wide = <const int32_t*>rows.indices
     cdef int64_t row, k, column, place
     with nogil:
         for row in range(first, last):
             for k in range(rows.indptr[row], rows.indptr[row + 1]):
-                column = narrow[k] if rows.narrow else wide[k]
+                column = column_at(rows, k)
                 place = places[column]
                 places[column] = place + 1
                 out_indices[place] = <index_t>row

@@ -4,20 +4,22 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lrcore.core.matrix import Matrix
 from lrcore.solvers.compact import Compact
+from lrcore.solvers.problem import Fitted
+from lrcore.solvers.scaling import Scaled
 
 
 @pytest.mark.usefixtures("math_target")
 @pytest.mark.parametrize("kind", ["ones", "real"])
-@pytest.mark.parametrize("fold", [True, False])
+@pytest.mark.parametrize("merge", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_margins_survive_the_round_trip(dense_case, kind, fold, n_classes):
+def test_margins_survive_the_round_trip(dense_case, kind, merge, n_classes):
     case = dense_case.draw(0, n_classes, kind, n_features=200)
-    compact = Compact(case.matrix, case.codes, n_classes, fold)
-    assert bool(len(compact.lone)) == fold
+    compact = Compact(case.matrix, case.codes, n_classes, merge)
+    assert bool(len(compact.lone)) == merge
     random = np.random.default_rng(1)
     weights, bias = random.normal(size=(200, case.width)), random.normal(size=case.width)
     parameters = compact.parameters((weights, bias))
-    solution = compact.solution(parameters, None)
+    solution = Scaled(compact).solution(Fitted(parameters, None))
     unpacked, unpacked_bias = solution.parameters()
     assert_allclose(solution.margins(), case.x @ weights + bias, atol=1e-12)
     assert_allclose(solution.margins(), case.x @ unpacked + unpacked_bias, atol=1e-12)
@@ -40,15 +42,15 @@ def test_layout():
 def test_indices_are_narrow_only_when_they_fit(size, index_type):
     numbers = np.arange(size, dtype=float)[:, None]
     matrix = Matrix.checked(np.arange(size + 1), np.arange(size), None, size)
-    compact = Compact(matrix, np.zeros(size, np.int32), 2, fold=False)
+    compact = Compact(matrix, np.zeros(size, np.int32), 2, merge=False)
     assert compact.indices.dtype == compact.columns.indices.dtype == index_type
-    margins = compact.solution(compact.parameters((numbers, 0)), None).margins()
+    margins = Scaled(compact).solution(Fitted(compact.parameters((numbers, 0)), None)).margins()
     assert_array_equal(margins, numbers)
     assert_array_equal(compact.columns.times(numbers), numbers)
 
 
 @pytest.mark.parametrize("scale", [0, 1e-200, 1e200])
-def test_folding_extreme_values(scale):
+def test_merging_extreme_values(scale):
     matrix = Matrix.checked([0, 2], [0, 1], [3 * scale, -4 * scale], 2)
     compact = Compact(matrix, np.array([1]), 2)
     assert_allclose(compact.lone, [5 * scale])

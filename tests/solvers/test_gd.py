@@ -11,11 +11,12 @@ from lrcore.solvers import loss
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.gd import fit_gd, spell_out
 from lrcore.solvers.l1 import fit_l1
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.problem import Fitted, Problem, SolverOptions
+from lrcore.solvers.scaling import Scaled
 
 
-def descend(case, problems, fold=True, **options):
-    compact = Compact(case.matrix, case.codes, case.n_classes, fold)
+def descend(case, problems, merge=True, **options):
+    compact = Compact(case.matrix, case.codes, case.n_classes, merge)
     fits = fit_gd(compact, problems, SolverOptions("gd", **{"rate": 0.02, "tol": 1e-2, **options}))
     return [(*compact.unpack(parameters), report) for parameters, report in fits]
 
@@ -78,7 +79,7 @@ def test_counts_that_are_spelt_out_take_the_steps_of_the_pure_twin():
 
 def test_l1_reaches_the_optimum_and_its_zeros(dense_case):
     case, problem = dense_case.draw(2), Problem(0.5, 1)
-    compact = Compact(case.matrix, case.codes, 2, fold=False)
+    compact = Compact(case.matrix, case.codes, 2, merge=False)
     expected, _ = compact.unpack(fit_l1(compact, problem, SolverOptions(tol=1e-12))[0])
     [(weights, _, _)] = descend(case, [problem], False, tol=1e-12)
     assert_allclose(weights, expected, atol=1e-4)
@@ -108,6 +109,8 @@ def test_the_reference_folds_of_polarity(corpora):
     problems = [Problem(1, row_weights=1.0 - mask) for mask in held_out]
     fits = fit_gd(compact, problems, SolverOptions("gd", tol=1e-2, threads=2))
     assert_allclose([report.passes for _, report in fits], [9473, 9471, 9501, 9485, 9495], atol=1)
-    right = [(compact.solution(*fit).margins()[:, 0] > 0) == data.codes for fit in fits]
+    right = [
+        (Scaled(compact).solution(Fitted(*fit)).margins()[:, 0] > 0) == data.codes for fit in fits
+    ]
     accuracy = [fold[mask].mean() for fold, mask in zip(right, held_out, strict=True)]
     assert_allclose(accuracy, [0.7552, 0.7500, 0.7421, 0.7505, 0.7614], atol=1e-4)

@@ -24,7 +24,7 @@ PENALTIES = pytest.mark.parametrize(("penalty", "l1"), [(1, 0), (0, 0.5), (0.3, 
 
 
 def fit(case, penalty=1.0, l1=0.0, start=None, **options):
-    compact = Compact(case.matrix, case.codes, case.n_classes, fold=not l1)
+    compact = Compact(case.matrix, case.codes, case.n_classes, merge=not l1)
     problem = Problem(penalty, l1, case.row_weights, start)
     method = fit_l1 if l1 else fit_newton
     parameters, report = method(compact, problem, SolverOptions(**{"tol": 1e-12, **options}))

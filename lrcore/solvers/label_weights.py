@@ -1,0 +1,157 @@
+"""Where the labels' models go as they are fitted: whole, or cut down if there are too many."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.task import TwoClasses
+from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.solvers.choice import Job
+from lrcore.solvers.problem import Fitted, Problem, Solution, SolverOptions
+from lrcore.solvers.scaling import Scaled
+
+__all__ = ["AllWeights", "LargestWeights", "store_for"]
+
+# Sizes are in weights, features x labels. A loose fit is cut down past the first, and any fit past
+# the second. The labels then have equal parts of the third.
+_MOST_LOOSE_WEIGHTS = 2**25
+_MOST_WEIGHTS = 2**27
+_KEPT_WEIGHTS = 2**23
+_LOOSE_TOL = 1e-3
+_MOST_BIAS_STEPS = 20
+_ONE_LABEL = TwoClasses((0, 1))
+
+
+class AllWeights:
+    """Every weight of every label."""
+
+    def __init__(self, matrix: Scaled, problem: Problem):
+        self.matrix = matrix
+        self.problem = problem
+        self._parameters: dict[int, NDArray[Any]] = {}
+
+    def add(self, label: int, job: Job, fit: Fitted) -> FitReport:
+        """Keep a label's model, and return the report on what was kept."""
+        # An uncertified fit has no bound that rounding could spoil.
+        estimated = fit.report.solver == "dual" and fit.report.bound is None
+        self._parameters[label] = fit.parameters[:, 0].astype("f4" if estimated else "f8")
+        return fit.report
+
+    def solution(self, report: FitReport) -> Solution:
+        by_label = [self._parameters.pop(label) for label in range(len(self._parameters))]
+        return self.matrix.solution(Fitted(np.array(by_label).T, report))
+
+
+class LargestWeights:
+    """For each label, the weights that move the training margins most, and a refitted bias."""
+
+    def __init__(
+        self,
+        original: Matrix,
+        matrix: Scaled,
+        problem: Problem,
+        n_labels: int,
+        options: SolverOptions,
+    ):
+        self._original = original
+        self.matrix = matrix
+        self.problem = problem
+        self._options = options
+        self._room = max(_KEPT_WEIGHTS // n_labels, 1)
+        self._bias = np.empty(n_labels)
+        self._kept: dict[int, tuple[Ids, Floats]] = {}
+
+        compact = matrix.compact
+        given = compact.arrange(problem.row_weights)
+        self._row_weights = np.ones(compact.n_rows) if given is None else given
+        self._merged = matrix.merged().scaled(problem.column_scale)
+        # A private feature takes the room of all the features that it stands for.
+        self._sizes = np.r_[np.ones(compact.n_columns, np.int64), np.diff(self._merged.indptr)]
+        self._worth = matrix.column_squares(self._row_weights) / self._sizes
+
+    def add(self, label: int, job: Job, fit: Fitted) -> FitReport:
+        """Keep the best of a label's model, and return the report on what was kept."""
+        weights, report = fit.parameters[:-1, 0], fit.report
+        chosen = self._choose(weights)
+        self._kept[label] = self._by_feature(chosen, weights[chosen])
+        self._bias[label] = fit.parameters[-1, 0]
+        if len(chosen) == np.count_nonzero(weights):
+            return report
+
+        kept = np.zeros_like(fit.parameters)
+        kept[chosen, 0] = weights[chosen]
+        margins = self.matrix.margins(kept)
+        if self._options.bias:
+            self._bias[label] = self._best_bias(margins, job.codes, self._bias[label])
+        if report.bound is None:
+            return report
+        losses = _ONE_LABEL.row_losses(job.codes, margins + self._bias[label])
+        sizes = np.abs(weights[chosen])
+        cost = float((self._row_weights * losses).sum())
+        cost += float((sizes * (self.problem.penalty * sizes / 2 + self.problem.l1)).sum())
+        bound = max(1 - report.cost * (1 - report.bound) / cost, 0.0)
+        spoilt = report.reason == "tol" and bound > self._options.tol
+        return replace(report, cost=cost, bound=bound, reason="sparse" if spoilt else report.reason)
+
+    def solution(self, report: FitReport) -> Solution:
+        bias, original, row_scale = self._bias, self._original, self.problem.row_scale
+        features, values = zip(*(self._kept.pop(label) for label in range(len(bias))), strict=True)
+        indptr = offsets(np.array([len(each) for each in features]))
+        weights = Matrix(
+            indptr, np.concatenate(features), np.concatenate(values), original.n_features
+        ).transposed()
+
+        def margins(rows: Offsets | None = None) -> Floats:
+            out = (original if rows is None else original.take(rows)).times(weights)
+            if row_scale is not None:
+                out *= (row_scale if rows is None else row_scale[rows])[:, np.newaxis]
+            out += bias
+            return out
+
+        return Solution(report, lambda: (weights, bias.copy()), margins)
+
+    def _choose(self, weights: Floats) -> Offsets:
+        """Return the numbers of the parameters to keep, in order."""
+        effects = np.square(weights) * self._worth
+        best = np.arange(len(effects))
+        if len(effects) > self._room:
+            best = np.argpartition(effects, -self._room)[-self._room :]
+        best = best[np.lexsort((best, -effects[best]))]
+        best = best[weights[best] != 0]
+        return np.sort(best[np.cumsum(self._sizes[best]) <= self._room])
+
+    def _by_feature(self, chosen: Offsets, weights: Floats) -> tuple[Ids, Floats]:
+        """Restate parameters as the caller's features and their weights."""
+        compact = self.matrix.compact
+        cut = chosen.searchsorted(compact.n_columns)
+        columns = chosen[:cut]
+        merged = self._merged.take(chosen[cut:] - compact.n_columns).scaled(row_scale=weights[cut:])
+        features = np.r_[compact.features[columns], merged.indices].astype(np.int32)
+        return features, np.r_[weights[:cut] * self.matrix.column_scale[columns], merged.values]
+
+    def _best_bias(self, margins: Floats, codes: Ids, bias: float) -> float:
+        """Most small weights speak against a label, so losing them raises every margin."""
+        positive = (self._row_weights * codes).sum()
+        for _ in range(_MOST_BIAS_STEPS):
+            chances = _ONE_LABEL.probabilities(margins + bias)[:, 0]
+            weighted = self._row_weights * chances
+            curvature = (weighted * (1 - chances)).sum() + np.finfo(float).tiny
+            step = float(np.clip(positive - weighted.sum(), -curvature, curvature) / curvature)
+            bias += step
+            if abs(step) < 0.01:
+                break
+        return bias
+
+
+def store_for(
+    original: Matrix, matrix: Scaled, problem: Problem, n_labels: int, options: SolverOptions
+) -> AllWeights | LargestWeights:
+    """Choose what to keep of a problem's weights. `original` is the caller's matrix."""
+    most = _MOST_LOOSE_WEIGHTS if options.tol >= _LOOSE_TOL else _MOST_WEIGHTS
+    if original.n_features * n_labels <= most:
+        return AllWeights(matrix, problem)
+    return LargestWeights(original, matrix, problem, n_labels, options)

@@ -1,31 +1,30 @@
 """Files, a Dask dataframe or a bag into a Dataset, read by the workers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
-import numpy as np
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
-from lrcore.core.errors import InputError, UsageError
-from lrcore.core.labels import listed, shown
-from lrcore.core.notes import held_notes
+from lrcore.core.errors import UsageError
 from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
-from lrcore.dask.graph import Remote, current_client, run
-from lrcore.dask.pieces import Piece, Reading, assemble
+from lrcore.dask.graph import Parts, Remote, current_client, run
 from lrcore.features.text import TextFeatures
-from lrcore.io.formats.base import LabelColumns, Request
+from lrcore.io import pieces
+from lrcore.io.formats.base import LabelColumns
 from lrcore.io.formats.choose import Inputs, Paths, path_list
-from lrcore.io.label_checks import Origin
-from lrcore.io.labels import Labels
-from lrcore.io.memory import as_dataset
-from lrcore.io.read import RawRows, class_list, read_raw, training_request
+from lrcore.io.pieces import Piece
+from lrcore.io.read import class_list, training_request
 
 __all__ = ["on_shared_storage", "read"]
 
 Column = str | int | None
+Reading = Callable[[TextFeatures | None], Remote[Piece]]
+"""Starts to read one input under the given text settings, or else those that suit it."""
 
 
 def read(
@@ -53,14 +52,14 @@ def read(
         if len(paths) > 1 or pos or neg or format or encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
         readings = _collection_readings(paths[0], text, label, weight)
-        return assemble(readings, features, positive, classes, multi_label)
+        return _assemble(readings, features, positive, classes, multi_label)
 
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     readings = [
-        partial(run, _file_piece, one, training_request(text, label, weight, classes))
+        partial(run, pieces.file_piece, one, training_request(text, label, weight, classes))
         for one in on_shared_storage(inputs).one_by_one()
     ]
-    return assemble(readings, features, positive, classes, multi_label)
+    return _assemble(readings, features, positive, classes, multi_label)
 
 
 def on_shared_storage(inputs: Inputs) -> Inputs:
@@ -70,73 +69,52 @@ def on_shared_storage(inputs: Inputs) -> Inputs:
     return inputs.absolute()
 
 
-def _file_piece(inputs: Inputs, request: Request, features: TextFeatures | None) -> Piece:
-    with held_notes() as notes:
-        raw = read_raw(inputs, request, features)
-    return Piece.of(inputs.all_paths[0], raw, notes)
-
-
 def _collection_readings(
     collection: Any, text: Column, label: LabelColumns, weight: Column
 ) -> list[Reading]:
     if isinstance(collection, Bag):
         if (text, label, weight) != (None, None, None):
             raise UsageError("a bag has no columns; make it a bag of (row, label)")
-        split: Any = _bag_rows
+        split: pieces.Split = pieces.tuple_rows
     elif hasattr(collection, "columns"):
-        if isinstance(label, str) and label not in collection.columns and "," in label:
-            label = [name.strip() for name in label.split(",")]
-        label = [label] if isinstance(label, str | int) else list(label or ())
-        collection = collection[_used_columns(list(collection.columns), text, label, weight)]
-        split = partial(_frame_rows, text, label, weight)
+        used, split = pieces.frame_reading(list(collection.columns), text, label, weight)
+        collection = collection[used]
     else:
         raise UsageError(f"expected a Dask dataframe or bag, not {type(collection).__name__}")
     # The readings hold these futures only until the pieces are made.
     futures = current_client().compute(collection.to_delayed())
     return [
-        partial(run, _collection_piece, f"partition {index}", split, Remote(future))
+        partial(run, pieces.memory_piece, f"partition {index}", split, Remote(future))
         for index, future in enumerate(futures)
     ]
 
 
-def _used_columns(columns: list[Any], text: Column, label: list[Any], weight: Column) -> list[Any]:
-    if not label:
-        raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
-    named = [name for name in (text, *label, weight) if name is not None]
-    for name in named:
-        if name not in columns:
-            raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
-    return columns if text is None else list(dict.fromkeys(named))
+def _assemble(
+    readings: Sequence[Reading],
+    features: TextFeatures | None,
+    positive: Label | None,
+    classes: Sequence[Label] | None,
+    multi_label: bool,
+) -> Dataset:
+    """Read the inputs, and give them the columns and classes that reading them in turn would."""
+    parts = Parts[Piece]([read(features).future for read in readings])
+    outlines = parts.map(attrgetter("outline")).gather()
+    filled = pieces.with_rows(outlines)
+    features = outlines[filled[0]].features
+    again = {i: readings[i](features).future for i in filled if outlines[i].features != features}
+    parts = Parts([again.get(index, parts.items[index]) for index in filled])
+    outlines = parts.map(attrgetter("outline")).gather() if again else [outlines[i] for i in filled]
 
-
-def _frame_rows(text: Column, label: list[Any], weight: Column, frame: Any) -> tuple[Any, Any, Any]:
-    """Without `text`, the rows are all the other columns: one of texts, or any of numbers."""
-    others = [name for name in frame.columns if name not in (*label, weight)]
-    rows = frame[others if text is None else text]
-    return rows, frame[label], None if weight is None else frame[weight]
-
-
-def _bag_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any]:
-    items = list(partition)
-    if not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in items):
-        raise InputError("each item of the bag must be (row, label) or (row, label, weight)")
-    weights = [item[2] if len(item) == 3 else 1 for item in items]
-    return [item[0] for item in items], [item[1] for item in items], weights
-
-
-def _collection_piece(
-    name: str, split: Any, partition: Any, features: TextFeatures | None
-) -> Piece:
-    try:
-        rows, y, weights = split(partition)
-        # What the classes are, and which labels are stray, only all the partitions can tell.
-        with held_notes() as notes:
-            unlabelled = as_dataset(rows, np.zeros(len(y), np.int8), features, weights)
-        labels = Labels.of(y)
-    except InputError as error:
-        raise InputError(str(error), name) from None
-    syntax = "text" if unlabelled.from_text else "features"
-    raw = RawRows(
-        unlabelled, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
+    task, counts, codes = pieces.merge_labels(outlines, positive, classes, multi_label)
+    vocabulary = parts.map(attrgetter("vocabulary")).sum(pieces.joined_vocabulary)
+    join = partial(run, pieces.joined_shard, parts.share(vocabulary))
+    groups = pieces.neighbours(outlines, len(vocabulary))
+    shards = [join(outlines[own], codes[own], *map(Remote, parts.items[own])) for own in groups]
+    sizes = (sum(outline.n_rows for outline in outlines[own]) for own in groups)
+    return Dataset(
+        pieces.header_of(outlines[0], vocabulary, task, codes[0]),
+        Parts([shard.future for shard in shards]),
+        tuple(accumulate(sizes, initial=0)),
+        sum(outline.n_entries for outline in outlines),
+        counts,
     )
-    return Piece.of(name, raw, notes)

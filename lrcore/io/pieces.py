@@ -1,34 +1,54 @@
 """Inputs that were read apart, and how they come to share their columns and classes."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
-from operator import attrgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from lrcore.core.errors import InputError
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.labels import listed, shown
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.notes import Note, note
+from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.shards import Shard
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Ids, Label
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.dask.dataset import Dataset
-from lrcore.dask.graph import Parts, Remote, each, run, share
 from lrcore.features.text import TextFeatures
 from lrcore.io import dataset
 from lrcore.io.classes import blame_row, choose_classes
-from lrcore.io.label_checks import Tally
+from lrcore.io.formats.base import LabelColumns, Request
+from lrcore.io.formats.choose import Inputs
+from lrcore.io.label_checks import Origin, Tally
 from lrcore.io.labels import Labels
-from lrcore.io.read import RawRows
+from lrcore.io.memory import as_dataset
+from lrcore.io.read import RawRows, read_raw
 
-__all__ = ["Piece", "Reading", "assemble"]
+__all__ = [
+    "Outline",
+    "Piece",
+    "Split",
+    "file_piece",
+    "frame_reading",
+    "header_of",
+    "joined_shard",
+    "joined_vocabulary",
+    "memory_piece",
+    "merge_labels",
+    "neighbours",
+    "tuple_rows",
+    "with_rows",
+]
+
+Split: TypeAlias = Callable[[Any], tuple[Any, Any, Any]]
+"""Takes some rows in memory apart into X, y and weights."""
 
 
 @dataclass(frozen=True)
-class _Outline:
+class Outline:
     """What the client needs to know of a piece. It does not grow with the rows."""
 
     name: str
@@ -52,7 +72,7 @@ class Piece:
     vocabulary: Vocabulary
     spelling_of_row: Ids
     row_weights: Floats
-    outline: _Outline
+    outline: Outline
 
     @classmethod
     def of(cls, name: str, raw: RawRows, notes: Sequence[Note] = ()) -> "Piece":
@@ -65,7 +85,7 @@ class Piece:
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
         checksum = zlib.crc32(rows.vocabulary.to_buffers()[0], checksum)
         sizes = len(rows), len(matrix.indices)
-        outline = _Outline(
+        outline = Outline(
             name, raw.syntax, rows.features, rows.columns, *sizes, tally, places, [*notes], checksum
         )
         return cls(matrix, rows.vocabulary, codes, weights, outline)
@@ -74,81 +94,93 @@ class Piece:
         return self.matrix.nbytes + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
 
 
-Reading = Callable[[TextFeatures | None], Remote[Piece]]
-"""Starts to read one input under the given text settings, or else those that suit it."""
+def file_piece(inputs: Inputs, request: Request, features: TextFeatures | None) -> Piece:
+    with held_notes() as notes:
+        raw = read_raw(inputs, request, features)
+    return Piece.of(inputs.all_paths[0], raw, notes)
 
 
-def assemble(
-    readings: Sequence[Reading],
-    features: TextFeatures | None,
-    positive: Label | None,
-    classes: Sequence[Label] | None,
-    multi_label: bool,
-) -> Dataset:
-    """Read the inputs, and give them the columns and classes that reading them in turn would."""
-    pieces, outlines = _read_alike(readings, features)
-    task, counts, codes = _merge_labels(outlines, positive, classes, multi_label)
-    vocabulary = each(attrgetter("vocabulary"), pieces).sum(_extended)
+def _frame_rows(text: Any, label: list[Any], weight: Any, frame: Any) -> tuple[Any, Any, Any]:
+    """Without `text`, the rows are all the other columns: one of texts, or any of numbers."""
+    others = [name for name in frame.columns if name not in (*label, weight)]
+    rows = frame[others if text is None else text]
+    return rows, frame[label], None if weight is None else frame[weight]
 
-    shared = share(vocabulary, pieces)
-    groups = _groups(outlines, len(vocabulary))
-    partitions = [
-        run(_partition, shared, outlines[group], codes[group], *map(Remote, pieces.items[group]))
-        for group in groups
-    ]
-    header = dataset.Dataset(
-        Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
-        vocabulary,
-        codes[0][:0],
-        task,
-        features=outlines[0].features,
-        from_text=outlines[0].syntax == "text",
-        columns=outlines[0].columns,
+
+def tuple_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any]:
+    items = list(partition)
+    if not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in items):
+        raise InputError("each item of the bag must be (row, label) or (row, label, weight)")
+    weights = [item[2] if len(item) == 3 else 1 for item in items]
+    return [item[0] for item in items], [item[1] for item in items], weights
+
+
+def memory_piece(name: str, split: Split, partition: Any, features: TextFeatures | None) -> Piece:
+    try:
+        rows, y, weights = split(partition)
+        # What the classes are, and which labels are stray, only all the partitions can tell.
+        with held_notes() as notes:
+            unlabelled = as_dataset(rows, np.zeros(len(y), np.int8), features, weights)
+        labels = Labels.of(y)
+    except InputError as error:
+        raise InputError(str(error), name) from None
+    syntax = "text" if unlabelled.from_text else "features"
+    raw = RawRows(
+        unlabelled, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
     )
-    sizes = (sum(outline.n_rows for outline in outlines[group]) for group in groups)
-    return Dataset(
-        header,
-        Parts([partition.future for partition in partitions]),
-        tuple(accumulate(sizes, initial=0)),
-        sum(outline.n_entries for outline in outlines),
-        counts,
-    )
+    return Piece.of(name, raw, notes)
 
 
-def _read_alike(
-    readings: Sequence[Reading], features: TextFeatures | None
-) -> tuple[Parts[Piece], list[_Outline]]:
-    """Return the pieces that have rows. The first one's text settings hold for them all."""
-    pieces = [read(features) for read in readings]
-    outlines = _outlines(pieces)
+def frame_reading(
+    columns: list[Any], text: Any, label: LabelColumns, weight: Any
+) -> tuple[list[Any], Split]:
+    """Return the columns of a dataframe that are needed, and how to take a part of it apart."""
+    if isinstance(label, str) and label not in columns and "," in label:
+        label = [name.strip() for name in label.split(",")]
+    labels = [label] if isinstance(label, str | int) else list(label or ())
+    if not labels:
+        raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
+    named = [name for name in (text, *labels, weight) if name is not None]
+    for name in named:
+        if name not in columns:
+            raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
+    used = columns if text is None else list(dict.fromkeys(named))
+    return used, partial(_frame_rows, text, labels, weight)
+
+
+def with_rows(outlines: Sequence[Outline]) -> list[int]:
+    """Return which pieces have rows. They must be of one kind, and the first speaks for all."""
     filled = [index for index, outline in enumerate(outlines) if outline.n_rows]
     if not filled:
         raise InputError("there are no rows to read", outlines[0].name)
     first = outlines[filled[0]]
     for held in first.notes:
         note(*held)
-    for index in filled:
-        if outlines[index].syntax != first.syntax:
+    for outline in outlines:
+        if outline.n_rows and outline.syntax != first.syntax:
             raise InputError(
-                f"this is read as {outlines[index].syntax}, but {first.name} as {first.syntax}; "
+                f"this is read as {outline.syntax}, but {first.name} as {first.syntax}; "
                 "give inputs of one kind, or --format",
-                outlines[index].name,
+                outline.name,
             )
-    if all(outlines[index].features == first.features for index in filled):
-        return Parts([pieces[i].future for i in filled]), [outlines[i] for i in filled]
-    alike = [
-        pieces[i] if outlines[i].features == first.features else readings[i](first.features)
-        for i in filled
-    ]
-    return Parts([piece.future for piece in alike]), _outlines(alike)
+    return filled
 
 
-def _outlines(pieces: Sequence[Remote[Piece]]) -> list[_Outline]:
-    return each(attrgetter("outline"), Parts([piece.future for piece in pieces])).gather()
+def header_of(first: Outline, vocabulary: Vocabulary, task: Task, codes: Codes) -> dataset.Dataset:
+    """Return a Dataset with all that the pieces share, and no rows."""
+    return dataset.Dataset(
+        Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
+        vocabulary,
+        codes[:0],
+        task,
+        features=first.features,
+        from_text=first.syntax == "text",
+        columns=first.columns,
+    )
 
 
-def _merge_labels(
-    outlines: Sequence[_Outline],
+def merge_labels(
+    outlines: Sequence[Outline],
     positive: Label | None,
     classes: Sequence[Label] | None,
     multi_label: bool,
@@ -180,14 +212,14 @@ def _merge_labels(
     return task, tuple(map(int, class_counts)), np.split(codes, bounds)
 
 
-def _extended(first: Vocabulary, second: Vocabulary) -> Vocabulary:
+def joined_vocabulary(first: Vocabulary, second: Vocabulary) -> Vocabulary:
     # A copy, because the first may be a piece's own.
     merged = first.take(np.arange(len(first)))
     merged.extend(second)
     return merged
 
 
-def _groups(outlines: Sequence[_Outline], n_features: int) -> list[slice]:
+def neighbours(outlines: Sequence[Outline], n_features: int) -> list[slice]:
     """Join neighbours until each has as many entries as the vector that it answers a pass with.
 
     This depends on the data alone, so that the sums do not depend on the cluster.
@@ -203,8 +235,8 @@ def _groups(outlines: Sequence[_Outline], n_features: int) -> list[slice]:
     return list(map(slice, starts, [*starts[1:], len(outlines)]))
 
 
-def _partition(
-    vocabulary: Vocabulary, outlines: Sequence[_Outline], codes: Sequence[Codes], *pieces: Piece
+def joined_shard(
+    vocabulary: Vocabulary, outlines: Sequence[Outline], codes: Sequence[Codes], *pieces: Piece
 ) -> Shard:
     """Join pieces, under the columns and the class codes of the whole."""
     for piece, outline in zip(pieces, outlines, strict=True):

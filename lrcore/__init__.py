@@ -36,6 +36,7 @@ _HOMES = {
     "LogisticRegression": "api.estimator",
     "TextFeatures": "features.text",
     "UsageError": "core.errors",
+    "_unpickle": "api.pickling",
     "cross_validate": "api.validation",
     "load": "api.estimator",
     "read": "io.read",

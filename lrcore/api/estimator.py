@@ -59,6 +59,8 @@ class LogisticRegression:
         min_recall: Choose the threshold of the best precision at this recall.
         min_accuracy: Decline to answer the least sure rows, so that the rest are right this
             often. `predict` gives None for a declined row.
+        max_size: The most that the saved model may take, in bytes or as a text such as "1MB".
+            The weights that matter most are kept, in 8 bits each.
         features: How `fit` turns raw texts into features.
         init: A fitted model to continue from.
         threads: By default, every core. The results do not depend on it.
@@ -81,6 +83,7 @@ class LogisticRegression:
         min_precision: float | None = None,
         min_recall: float | None = None,
         min_accuracy: float | None = None,
+        max_size: int | str | None = None,
         features: TextFeatures | None = None,
         init: "LogisticRegression | None" = None,
         threads: int | None = None,
@@ -267,6 +270,11 @@ class LogisticRegression:
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which appears whole or not at all."""
         save_model(self._model, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lrcore.api.pickling import reduced
+
+        return reduced(self)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name != "threshold" and name in (*_SETTINGS, "features", "init", "threads"):

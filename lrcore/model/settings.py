@@ -10,6 +10,7 @@ import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import find_class
+from lrcore.core.sizes import parse_size
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Floats, Label
 
@@ -42,6 +43,7 @@ class Settings:
     min_precision: float | None = None
     min_recall: float | None = None
     min_accuracy: float | None = None
+    max_size: int | str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "penalty", _checked_penalty(self.penalty))
@@ -61,6 +63,8 @@ class Settings:
             )
         if self.min_accuracy is not None:
             _number("min_accuracy", self.min_accuracy, most=1)
+        if self.max_size is not None:
+            object.__setattr__(self, "max_size", parse_size("max_size", self.max_size))
         self._check_class_weight()
         self._check_threshold()
 

@@ -124,11 +124,11 @@ class Fitter:
             fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
             if self._continuation:
                 # The earlier model's other features join in, and held-out rows may have them.
-                fit = self._with_model(fit, self._continuation.merged(build(), training.kept))
+                fit = self.with_model(fit, self._continuation.merged(build(), training.kept))
             fits.append(fit)
         return fits
 
-    def _with_model(self, fit: Fit, model: Model) -> Fit:
+    def with_model(self, fit: Fit, model: Model) -> Fit:
         """Put another model in the fit's place."""
         margins = partial(_model_margins, model, self.rows.header.vocabulary)
         return replace(fit, margins=margins, model=lambda: model)

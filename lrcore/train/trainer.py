@@ -23,6 +23,7 @@ from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
 from lrcore.train.learner import Margins, Unseen
 from lrcore.train.rows import Folding, Rows, Split
 from lrcore.train.search import curve_sums, search_penalties
+from lrcore.train.shrinking import shrunk
 
 __all__ = ["Decision", "FoldFits", "Trained", "Trainer", "joined", "require_summable", "tally_of"]
 
@@ -93,7 +94,8 @@ class Trainer:
             unseen = search.unseen(range(search.split.count))
             del search
         with progress("fitting"):
-            ((fit,),) = self._fitter.grid([self._weights()], [penalty])
+            ((fit,),) = self._fitter.grid([weights := self._weights()], [penalty])
+            fit = self._shrunk(fit, weights)
         if unseen is None and fit.unseen and len(fit.unseen.truth):
             unseen = InMemory([fit.unseen])
         decision = self.decision(unseen)
@@ -103,21 +105,10 @@ class Trainer:
     def fit_folds(self, split: Split) -> FoldFits:
         """Fit every fold at every penalty, and keep the penalty of the least held-out log loss."""
         masks = (split.folds.map(Folds.training, fold) for fold in range(split.count))
-        grid = partial(self._fitter.grid, list(map(self._weights, masks)))
+        weights = list(map(self._weights, masks))
         with progress("cross-validating"):
-            if not self.settings.searches_penalty:
-                return FoldFits(self.rows, split, [fit for (fit,) in grid([self._given_penalty])])
-            rows, weights = self.rows, self._weights()
-
-            def sums(fold: int, fit: Fit) -> Floats:
-                margins = rows.shards.share(fit.margins)
-                return rows.shards.map(
-                    curve_sums, weights, split.folds, fold, margins, rows.task
-                ).sum()
-
-            size = split.count * len(rows.header.vocabulary) * rows.task.width
-            at_once = max(_WEIGHTS_AT_ONCE // (size + 1), 1)
-            return FoldFits(rows, split, *search_penalties(self.settings, grid, sums, at_once))
+            fits, curve = self._best_fits(split, weights)
+            return FoldFits(self.rows, split, list(map(self._shrunk, fits, weights)), curve)
 
     def decision(self, unseen: Shards[Unseen] | None) -> Decision:
         """Return the given threshold, or choose what the settings ask for on the unseen rows."""
@@ -129,6 +120,30 @@ class Trainer:
         """Build the fit's Model, with the settings that would give it again."""
         used = {**self.settings.to_json(), "penalty": fit.penalty}
         return replace(fit.model(), **decision._asdict(), settings=used)
+
+    def _best_fits(
+        self, split: Split, fold_weights: Sequence[Shards[Floats]]
+    ) -> tuple[list[Fit], PenaltyCurve | None]:
+        grid = partial(self._fitter.grid, fold_weights)
+        if not self.settings.searches_penalty:
+            return [fit for (fit,) in grid([self._given_penalty])], None
+        rows, weights = self.rows, self._weights()
+
+        def sums(fold: int, fit: Fit) -> Floats:
+            margins = rows.shards.share(fit.margins)
+            return rows.shards.map(curve_sums, weights, split.folds, fold, margins, rows.task).sum()
+
+        size = split.count * len(rows.header.vocabulary) * rows.task.width
+        return search_penalties(self.settings, grid, sums, max(_WEIGHTS_AT_ONCE // (size + 1), 1))
+
+    def _shrunk(self, fit: Fit, weights: Shards[Floats]) -> Fit:
+        """Bring the fit within `max_size`, by what its own training rows show."""
+        if self.settings.max_size is None:
+            return fit
+        model = self.model(fit, Decision(0.5, 0.0))
+        small = shrunk(model, int(self.settings.max_size), self.rows, weights)
+        # What inner folds found is true only of the full model.
+        return fit if small is model else self._fitter.with_model(replace(fit, unseen=None), small)
 
     @property
     def _given_penalty(self) -> float:

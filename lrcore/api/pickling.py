@@ -1,0 +1,58 @@
+"""A model's pickle: the bytes of its file and plain values, which name no private module."""
+
+from dataclasses import asdict
+from typing import Any
+
+from lrcore.api.estimator import LogisticRegression
+from lrcore.features.text import features_from_json, features_to_json
+from lrcore.model.file import model_bytes, model_of_bytes
+from lrcore.model.model import Model
+
+__all__ = ["reduced"]
+
+# The attributes that a pickle holds in a form of its own, or does without.
+_REPLACED = {"_settings", "_features", "_threads", "_init", "_fitted", "_penalty_curve"}
+_DROPPED = {"_scorer", "_held_out"}
+
+
+def reduced(model: LogisticRegression) -> tuple[Any, ...]:
+    """Serve `__reduce__`. Attributes that a user has added are pickled in the usual way."""
+    features, curve = model._features, model._penalty_curve
+    state = {
+        "model": _file(model._fitted),
+        "init": _file(model._init),
+        "settings": dict(vars(model._settings)),
+        "features": features and (features_to_json(features), features.tokenizer),
+        "threads": model._threads,
+        "penalty_curve": curve and asdict(curve),
+    }
+    subclass = None if type(model) is LogisticRegression else type(model)
+    added = {k: v for k, v in vars(model).items() if k not in _REPLACED | _DROPPED}
+    return _unpickle, (state, subclass), added or None
+
+
+def _unpickle(
+    state: dict[str, Any], subclass: type[LogisticRegression] | None
+) -> LogisticRegression:
+    """Pickles name this as `lrcore._unpickle`, so it must keep taking every earlier `state`."""
+    model = object.__new__(subclass or LogisticRegression)
+    features = state["features"] and features_from_json(*state["features"])
+    LogisticRegression.__init__(
+        model, **state["settings"], features=features, threads=state["threads"]
+    )
+    if state["init"]:
+        model._init = model_of_bytes(*state["init"], "the pickle")
+    if state["model"]:
+        model._adopt(model_of_bytes(*state["model"], "the pickle"))
+    if state["penalty_curve"]:
+        from lrcore.metrics.penalty_curve import PenaltyCurve
+
+        model._penalty_curve = PenaltyCurve(**state["penalty_curve"])
+    return model
+
+
+_unpickle.__module__ = "lrcore"
+
+
+def _file(model: Model | None) -> tuple[bytes, Any] | None:
+    return model and (model_bytes(model), model.features and model.features.tokenizer)

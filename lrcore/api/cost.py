@@ -1,55 +1,73 @@
 """The cost and gradient of a fitted model on any Dataset, which it meets by name."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.labels import find_class
-from lrcore.core.types import Floats, Ids
+from lrcore.core.matrix import Matrix
+from lrcore.core.task import SeveralLabels
+from lrcore.core.types import Codes, Floats
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import require_same_features
 from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
+from lrcore.model.views import ByName
 from lrcore.model.weights import DenseWeights
 from lrcore.solvers.objective import loss_and_gradient, penalty_cost
+from lrcore.solvers.problem import SolverOptions
+from lrcore.solvers.room import require_room
+from lrcore.train.rows import runs
 
-__all__ = ["CostAndGradient", "cost_and_gradient"]
-
-
-class CostAndGradient(NamedTuple):
-    """`gradient` has a row for each name of `vocabulary`: the model's, then the data's new ones."""
-
-    cost: float
-    vocabulary: Vocabulary
-    gradient: Floats
-    bias_gradient: Floats
+__all__ = ["cost", "gradient"]
 
 
-def cost_and_gradient(
+def cost(model: Model, settings: Settings, penalty: float, data: Dataset) -> float:
+    """Return the summed loss and the penalties. Sparse weights stay sparse."""
+    matrix, truth, row_weights = _rows(model, settings, data)
+    total = penalty_cost(np.reshape(model.weights.matrix().values, (-1, 1)), penalty, settings.l1)
+    for run in runs(len(truth), model.task):
+        margins = model.weights.times(matrix.take(run)) + model.bias
+        total += float((model.task.row_losses(truth[run], margins) * row_weights[run]).sum())
+    return total
+
+
+def gradient(
     model: Model, settings: Settings, penalty: float, data: Dataset, threads: int
-) -> CostAndGradient:
-    """Evaluate the objective at the model's weights, in one trip through the matrix."""
-    require_same_features(model.features, data.features)
+) -> tuple[ByName, Any]:
+    """Return the derivatives by each weight, of the model's features and the data's new ones."""
+    task, n_features = model.task, max(len(model.vocabulary), len(data.vocabulary))
+    require_room(n_features, len(data), task.width, SolverOptions("gd"))
     model = _covering(model, data.vocabulary)
-    codes = _codes_of(model, data)
+    matrix, truth, row_weights = _rows(model, settings, data)
+    weights = model.weights.dense()
+    if isinstance(task, SeveralLabels):
+        chances = task.probabilities(matrix.times(weights) + model.bias)
+        residuals = (chances - truth) * row_weights[:, np.newaxis]
+        slopes, bias_slopes = matrix.transposed_times(residuals), residuals.sum(axis=0)
+    else:
+        _, slopes, bias_slopes = loss_and_gradient(
+            matrix, truth, row_weights, weights, model.bias, threads
+        )
+    slopes += penalty * weights
+    if settings.l1:
+        slopes += settings.l1 * np.sign(weights)
+    return ByName(model.vocabulary, DenseWeights(slopes), task), task.for_users(bias_slopes)
+
+
+def _rows(model: Model, settings: Settings, data: Dataset) -> tuple[Matrix, Codes, Floats]:
+    """Return the rows as the model sees them, their truth and their weights."""
+    require_same_features(model.features, data.features)
+    truth = _truth(model, data)
     row_weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
     if settings.class_weight is not None:
-        factors = settings.class_factors(model.classes, model.task.totals(codes, row_weights))
-        row_weights = row_weights * factors[codes]
-    matrix = aligned(model, data.matrix, data.vocabulary)
-    weights = model.weights.dense()
-    cost, gradient, bias_gradient = loss_and_gradient(
-        matrix, codes, row_weights, weights, model.bias, threads
-    )
-    cost += penalty_cost(weights, penalty, settings.l1)
-    gradient += penalty * weights
-    if settings.l1:
-        gradient += settings.l1 * np.sign(weights)
-    return CostAndGradient(cost, model.vocabulary, gradient, bias_gradient)
+        factors = settings.class_factors(model.classes, model.task.totals(truth, row_weights))
+        row_weights = row_weights * factors[truth]
+    return aligned(model, data.matrix, data.vocabulary), truth, row_weights
 
 
 def _covering(model: Model, names: Vocabulary) -> Model:
@@ -68,12 +86,19 @@ def _covering(model: Model, names: Vocabulary) -> Model:
     )
 
 
-def _codes_of(model: Model, data: Dataset) -> Ids:
-    """Return the data's labels as indexes into the model's classes."""
-    if data.classes == model.classes:
+def _truth(model: Model, data: Dataset) -> Codes:
+    """Return the data's labels in terms of the model's classes."""
+    if data.task == model.task:
         return data.codes
     codes = [find_class(label, model.classes) for label in data.classes]
     if None in codes:
         stranger = data.classes[codes.index(None)]
         raise InputError(f"the label {stranger!r} is not one of the model's {list(model.classes)}")
-    return np.array(codes, dtype=np.int32)[data.codes]
+    places, several = np.array(codes, np.int32), isinstance(data.task, SeveralLabels)
+    if not isinstance(model.task, SeveralLabels):
+        if several:
+            raise InputError("these rows have several labels, but the model gives one to a row")
+        return places[data.codes]
+    truth = np.zeros((len(data), model.task.width), np.bool_)
+    truth[:, places] = data.codes if several else np.equal.outer(data.codes, range(len(places)))
+    return truth

@@ -20,12 +20,10 @@ from lrcore.model import views
 from lrcore.model.file import load_model, save_model
 from lrcore.model.model import Model
 from lrcore.model.settings import ClassWeight, Penalty, Settings
-from lrcore.model.weights import DenseWeights
 from lrcore.score import answers, batch, stream
 from lrcore.score.scorer import Scorer
 
 if TYPE_CHECKING:
-    from lrcore.api.cost import CostAndGradient
     from lrcore.metrics.folds import FoldChoice
     from lrcore.metrics.penalty_curve import PenaltyCurve
     from lrcore.metrics.scores import Metrics
@@ -258,14 +256,16 @@ class LogisticRegression:
 
     def cost(self, data: Dataset) -> float:
         """Return the rows' summed log loss, plus the penalties on `weights`."""
-        return self._objective(data).cost
+        from lrcore.api.cost import cost
+
+        return cost(self._model, self._settings, self.penalty, as_dataset(data, None, None, None))
 
     def gradient(self, data: Dataset) -> tuple[Mapping[str, Any], Any]:
         """Return the derivatives of `cost` by each weight, and by the bias."""
-        at = self._objective(data)
-        return views.ByName(
-            at.vocabulary, DenseWeights(at.gradient), self._model.task
-        ), self._model.task.for_users(at.bias_gradient)
+        from lrcore.api.cost import gradient
+
+        data, threads = as_dataset(data, None, None, None), thread_count(self._threads)
+        return gradient(self._model, self._settings, self.penalty, data, threads)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which appears whole or not at all."""
@@ -330,13 +330,6 @@ class LogisticRegression:
 
     def _margins(self, X: Any) -> Floats:
         return batch.margins(self._model, self._scorer, X, thread_count(self._threads))
-
-    def _objective(self, data: Dataset) -> "CostAndGradient":
-        from lrcore.api.cost import cost_and_gradient
-
-        data = as_dataset(data, None, None, None)
-        threads = thread_count(self._threads)
-        return cost_and_gradient(self._model, self._settings, self.penalty, data, threads)
 
 
 def load(

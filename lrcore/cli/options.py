@@ -187,6 +187,12 @@ TRAINING = Group(
         help="Weigh the rows by their class.",
     ),
     option("--no-bias", "bias", flag_value=False, default=None, help="Fit no bias."),
+    option(
+        "--max-size",
+        metavar="SIZE",
+        help="Keep only the weights that matter most, so that the model file is no larger than "
+        "this, such as 1MB.",
+    ),
     option("--min-count", type=int, metavar="N", help="Drop features on fewer than N rows."),
     option(
         "--weighting",

@@ -28,15 +28,19 @@ from lrcore.cli.options import (
 )
 from lrcore.cli.printing import class_counts, plain_lines, print_blocks, print_json, tell
 from lrcore.core.errors import UsageError
+from lrcore.core.sizes import size_text
 from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
 from lrcore.metrics.scores import metrics_tables
 from lrcore.metrics.sweep import class_sweeps, sweep_table
+from lrcore.model.file import file_size
 from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
 from lrcore.train.rows import Folding
 
 __all__ = ["cv", "train"]
+
+_LARGE_MODEL = 10**7  # bytes
 
 _FITTING = Group(
     SOURCE,
@@ -130,7 +134,10 @@ def train(output: str, **values: Any) -> None:
         fitted = model.fit(_read(model, paths, keywords), **folds)
     fitted.save(output)
     _print_fit(fitted, values["as_json"])
-    tell(f"wrote {output}")
+    size = file_size(fitted._model)
+    tell(f"wrote {output} ({size_text(size)})")
+    if size > _LARGE_MODEL and not values["max_size"]:
+        tell("--max-size 1MB would give a model that scores faster and is often as accurate")
 
 
 def _prepare(values: Values) -> tuple[Any, list[str], Values]:

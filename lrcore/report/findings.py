@@ -46,7 +46,7 @@ class Mistake(NamedTuple):
 
 def strongest_features(models: Sequence[Model], code: int, count: int) -> list[StrongFeature]:
     """Find the features that speak most for a class. One that a model lacks has weight 0 there."""
-    columns = [model.task.toward(model.weights.dense(), code) for model in models]
+    columns = [model.toward(code) for model in models]
     candidates = Vocabulary(
         model.vocabulary[column]
         for model, weights in zip(models, columns, strict=True)

@@ -225,3 +225,17 @@ if os.fork() == 0:
 assert os.wait()[1] == 0
 """
     assert run_python(code, tmp_path).returncode == 0
+
+
+def test_cost_and_gradient_with_several_labels_are_those_of_each_label_alone():
+    texts, labels = ["a b", "b c", "c", "a"] * 3, [["x", "y"], ["y"], [], ["x"]] * 3
+    model = LogisticRegression(weighting="count", tol=1e-12).fit(texts, labels)
+    new = ["a d", "b", "c c"]
+    data, costs = Dataset.from_texts(new, [["y"], ["y", "x"], []]), []
+    for column, (label, truth) in enumerate({"x": [0, 1, 0], "y": [1, 1, 0]}.items()):
+        alone = LogisticRegression(weighting="count", tol=1e-12)
+        alone.fit(texts, [int(label in row) for row in labels])
+        rows = Dataset.from_texts(new, truth)
+        costs.append(alone.cost(rows))
+        assert model.gradient(data)[0]["d"][column] == pytest.approx(alone.gradient(rows)[0]["d"])
+    assert model.cost(data) == pytest.approx(sum(costs))

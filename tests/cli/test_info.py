@@ -27,3 +27,13 @@ def test_info_needs_no_tokeniser_and_prints_labels_as_text(lrcore):
     shown = lrcore("info", "m.lrc").out
     assert "and 2 more" in shown
     assert "\x1b" not in shown
+
+
+def test_train_keeps_to_max_size_and_mentions_it_for_a_large_model(lrcore):
+    words = " ".join(f"{n:x>2000}" for n in range(1000))
+    Path("long.txt").write_text(f"+1 good {words}\n-1 bad\n")
+    assert "--max-size" in lrcore("train", "long.txt", "--ngrams", 3, "-o", "m.lrc").err
+    assert "--max-size" not in lrcore("train", "--example", "--max-size", "4kB", "-o", "m.lrc").err
+    facts = json.loads(lrcore("info", "m.lrc", "--json").out)
+    assert (facts["size"] <= 4000, facts["bits"], facts["settings"]["max_size"]) == (True, 8, 4000)
+    assert "such as 500kB" in lrcore("cv", "--example", "--max-size", "small", status=2).err

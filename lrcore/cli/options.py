@@ -84,8 +84,12 @@ def _last(_context: click.Context, option: click.Parameter, values: tuple[str, .
 option = click.option
 
 PAIR = Group(
-    option("--pos", metavar="FILE", help="Positive texts, one a line. Use with --neg, for DATA."),
-    option("--neg", metavar="FILE", help="Negative texts, one a line."),
+    option(
+        "--pos",
+        metavar="FILE",
+        help="A file of positive texts, one on each line. With --neg, it takes the place of DATA.",
+    ),
+    option("--neg", metavar="FILE", help="A file of negative texts, one on each line."),
 )
 
 SOURCE = Group(
@@ -128,16 +132,27 @@ LAYOUT = Group(
 )
 
 LABELS = Group(
-    option("--positive", metavar="LABEL", help="The positive class of two."),
+    option(
+        "--positive",
+        metavar="LABEL",
+        help="With two classes, the one whose probability is reported and that precision and "
+        "recall are about.",
+    ),
     option(
         "--classes",
         **_parsed("A,B,...", comma_list),
-        help="Every class. A very rare label is taken for a mistake unless it is listed.",
+        help="List every class. Without the list, a very rare label is taken for a typing mistake.",
     ),
 )
 
 TEXT = Group(
-    option("--ngrams", type=int, metavar="N", help="Use runs of up to N words.  [default: 2]"),
+    option(
+        "--ngrams",
+        type=int,
+        metavar="N",
+        help="Make features of up to N words in a row: 1 for single words, 2 to add pairs.  "
+        "[default: 2]",
+    ),
     option(
         "--char-ngrams",
         type=int,
@@ -149,14 +164,15 @@ TEXT = Group(
         is_flag=False,
         flag_value="english",
         metavar="[LANGUAGE]",
-        help="Stem the words, as English unless a language is given.",
+        help="Cut words to their stems, so that 'runs' and 'running' are one feature. The "
+        "language is English unless you name another.",
     ),
     option(
         "--stop-words",
         is_flag=False,
         flag_value="english",
         metavar="[FILE]",
-        help="Drop common English words, or those in FILE, one a line.",
+        help="Leave out common English words, or else the words in FILE, one on each line.",
     ),
 )
 
@@ -164,57 +180,89 @@ TRAINING = Group(
     option(
         "--penalty",
         **_parsed("X[,Y,...]|auto", _penalties, ["auto"]),
-        help="The L2 strength, 1/C. Of several, the best is chosen.  [default: 1]",
+        help="How strongly large weights are penalised (L2). It is scikit-learn's 1/C. Give a "
+        "list, or auto, to choose by cross-validation.  [default: 1]",
     ),
-    option("--l1", type=float, metavar="X", help="The L1 strength, for a small model."),
+    option(
+        "--l1",
+        type=float,
+        metavar="X",
+        help="The strength of an L1 penalty, which sets many weights to exactly zero.",
+    ),
     option(
         "--solver",
         type=click.Choice(["auto", "gd"]),
-        help="The fastest way to the optimum, or plain gradient descent.  [default: auto]",
+        help="auto finds the best weights by the fastest method for the data. gd is plain "
+        "gradient descent, for teaching and comparison.  [default: auto]",
     ),
-    option("--rate", type=float, metavar="X", help="The step size of gd.  [default: 1e-4]"),
+    option(
+        "--rate",
+        type=float,
+        metavar="X",
+        help="The step size of gradient descent (--solver gd).  [default: 1e-4]",
+    ),
     option(
         "--tol",
         type=float,
         metavar="X",
-        help="For auto, the relative distance from the optimum. For gd, the least fall of the "
-        "cost in a step.  [default: 1e-6; 1e-2 for gd]",
+        help="Stop once the cost (log loss plus penalty) is proven to be within this share of the "
+        "lowest possible. With --solver gd, stop once a step lowers it by less than this."
+        "  [default: 1e-6; 1e-2 for gd]",
     ),
-    option("--max-passes", type=int, metavar="N", help="The most trips through the data."),
+    option(
+        "--max-passes",
+        type=int,
+        metavar="N",
+        help="Stop after reading through the training rows this many times.",
+    ),
     option(
         "--class-weight",
         **_parsed("balanced|LABEL=X,...", _class_weights, ["balanced"]),
-        help="Weigh the rows by their class.",
+        help="Make the rows of some classes count more. balanced makes every class count equally.",
     ),
-    option("--no-bias", "bias", flag_value=False, default=None, help="Fit no bias."),
     option(
         "--max-size",
         metavar="SIZE",
         help="Keep only the weights that matter most, so that the model file is no larger than "
         "this, such as 1MB.",
     ),
-    option("--min-count", type=int, metavar="N", help="Drop features on fewer than N rows."),
+    option(
+        "--no-bias",
+        "bias",
+        flag_value=False,
+        default=None,
+        help="Fit no bias, which scikit-learn calls the intercept.",
+    ),
+    option(
+        "--min-count",
+        type=int,
+        metavar="N",
+        help="Leave out the features that occur in fewer than N training rows.",
+    ),
     option(
         "--weighting",
         type=click.Choice(WEIGHTINGS),
-        help="How counts become values.  [default: blend for raw text, else count]",
+        help="How word counts become feature values: as they are (count), as 0 or 1 (binary), as "
+        "TF-IDF, or scaled by how much naive Bayes says that a word tells (nb). blend mixes a "
+        "logistic regression with naive Bayes.  [default: blend for raw text, else count]",
     ),
     option(
         "--threshold",
         **_parsed("X|f1", float, ["f1"]),
-        help="Predict positive when p > X, or choose the X of the best F1.  [default: 0.5]",
+        help="Predict the positive class when its probability is above X. f1 chooses the X with "
+        "the best F1 by cross-validation; with several labels, one for each.  [default: 0.5]",
     ),
     option(
         "--min-precision",
         type=float,
         metavar="X",
-        help="Choose the threshold of the best recall at this precision.",
+        help="Choose the threshold that has the best recall while keeping this precision.",
     ),
     option(
         "--min-recall",
         type=float,
         metavar="X",
-        help="Choose the threshold of the best precision at this recall.",
+        help="Choose the threshold that has the best precision while keeping this recall.",
     ),
     option(
         "--min-accuracy",
@@ -222,20 +270,29 @@ TRAINING = Group(
         metavar="X",
         help="Answer NA for the least sure rows, so that the rest are right this often.",
     ),
-    option("--init", metavar="MODEL", help="Continue from a saved model."),
+    option(
+        "--init",
+        metavar="MODEL",
+        help="Start from a saved model's weights, and refit them to the new rows alone.",
+    ),
 )
 
 FOLDS = Group(
-    option("--folds", type=int, metavar="K", help="The number of folds.  [default: 5]"),
+    option(
+        "--folds",
+        type=int,
+        metavar="K",
+        help="Cut the rows into K parts, called folds, and test on each in turn.  [default: 5]",
+    ),
     option(
         "--shuffle/--no-shuffle",
         default=None,
-        help="Shuffle the rows.  [default: only if the labels come in runs]",
+        help="Shuffle the rows before cutting folds.  [default: if the file is sorted by label]",
     ),
     option(
         "--stratify/--no-stratify",
         default=None,
-        help="Keep the class shares in each fold.  [default: only if the labels come in runs]",
+        help="Give each fold the same mix of classes.  [default: if the file is sorted by label]",
     ),
     option("--seed", type=int, metavar="N", help="The seed of the shuffle.  [default: 0]"),
 )

@@ -1,6 +1,5 @@
 """`cv` and `train`."""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -11,6 +10,7 @@ from lrcore.api.estimator import LogisticRegression, load
 from lrcore.api.pure_backend import PureTrainer
 from lrcore.api.validation import cross_validate
 from lrcore.cli import cluster
+from lrcore.cli.fit_summary import print_fit
 from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import (
     FOLDER,
@@ -46,7 +46,11 @@ _FITTING = Group(
     SOURCE,
     LAYOUT,
     LABELS,
-    click.option("--weight", metavar="COLUMN", help="A table's column of row weights."),
+    click.option(
+        "--weight",
+        metavar="COLUMN",
+        help="A table's column that says how much each row counts in training.",
+    ),
     TEXT,
     TRAINING,
     FOLDS,
@@ -54,7 +58,8 @@ _FITTING = Group(
         "--backend",
         type=click.Choice(["compiled", "pure"]),
         default="compiled",
-        help="pure is the slow twin in plain Python, for gd on feature files.  [default: compiled]",
+        help="pure runs a short, slow version in plain Python, to read or to check results "
+        "against. It does only gradient descent, on feature files.  [default: compiled]",
     ),
     THREADS,
     SCHEDULER,
@@ -63,12 +68,21 @@ _FITTING = Group(
 
 
 @click.command()
-@click.option("--out", type=FOLDER, help="Write models, predictions, sweep, plots and a report.")
+@click.option(
+    "--out",
+    type=FOLDER,
+    help="Write each fold's model, the predictions, plots and a report into this folder.",
+)
 @click.option("--write-folds", is_flag=True, help="With --out, also write each fold's rows.")
-@click.option("--plain", is_flag=True, help="Print only four lines a fold.")
+@click.option(
+    "--plain", is_flag=True, help="Print only each fold's accuracy, precision, recall and F1."
+)
 @_FITTING
 def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
-    """Cross-validate: accuracy, precision, recall and F1.
+    """Estimate how well a model will do on new rows.
+
+    The rows are cut into parts, called folds. Each fold is scored by a model that was trained on
+    the others, and its accuracy, precision, recall and F1 are printed.
 
     DATA is one or more files of labelled text or features, a table, or a folder with a folder
     for each class.
@@ -114,7 +128,8 @@ def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
 def train(output: str, **values: Any) -> None:
     """Fit a model on all of DATA, and save it.
 
-    The fold options matter only when a penalty or a threshold has to be chosen.
+    DATA is as for `lrcore cv`. The options about folds matter only when a penalty or a threshold
+    has to be chosen by cross-validation.
 
     \b
     lrcore train reviews.csv -o reviews.lrc
@@ -133,7 +148,7 @@ def train(output: str, **values: Any) -> None:
     else:
         fitted = model.fit(_read(model, paths, keywords), **folds)
     fitted.save(output)
-    _print_fit(fitted, values["as_json"])
+    print_fit(fitted, values["as_json"])
     size = file_size(fitted._model)
     tell(f"wrote {output} ({size_text(size)})")
     if size > _LARGE_MODEL and not values["max_size"]:
@@ -176,22 +191,3 @@ def _print_folds(result: FoldSummary) -> None:
             sweep_table(list(class_sweeps(result.task, result.truth, result.probabilities)))
         )
     print_blocks(*blocks, "\n".join(result.notes))
-
-
-def _print_fit(model: LogisticRegression, as_json: bool) -> None:
-    report, curve = model.report, model.penalty_curve
-    assert report is not None
-    facts = {
-        "features": len(model.weights),
-        "weighting": model._model.settings["weighting"],
-        "penalty": model.penalty,
-        "threshold": model.threshold if len(model.classes) == 2 else None,
-        **asdict(report),
-    }
-    if as_json:
-        print_json({"classes": model.classes, **facts, "penalty_curve": curve and curve.to_dict()})
-        return
-    shown = {name: value for name, value in facts.items() if value is not None}
-    forms = {"features": ",", "passes": ",", "penalty": "g", "cost": ".10g", "bound": ".1e"}
-    lines = (f"{name:<10} {value:{forms.get(name, '')}}" for name, value in shown.items())
-    print_blocks(curve, "\n".join(lines))

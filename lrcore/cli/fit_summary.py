@@ -1,0 +1,69 @@
+"""What `train` says when it is done: what was fitted, how it answers, and how well it does."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from lrcore.api.estimator import LogisticRegression
+from lrcore.cli.printing import print_blocks, print_json
+from lrcore.core.task import SeveralLabels, TwoClasses
+from lrcore.metrics.scores import Metrics
+from lrcore.model.model import Model
+
+__all__ = ["print_fit"]
+
+
+def print_fit(fitted: LogisticRegression, as_json: bool) -> None:
+    model, curve, held_out = fitted._model, fitted.penalty_curve, fitted._held_out
+    assert model.report is not None
+    if not as_json:
+        print_blocks(curve, "\n".join([_fit(model), *_answers(model), _quality(model, held_out)]))
+        return
+    print_json(
+        {
+            "classes": model.classes,
+            "features": len(model.vocabulary),
+            "weighting": model.settings["weighting"],
+            "penalty": fitted.penalty,
+            "threshold": model.threshold if model.task.has_threshold else None,
+            "min_probability": model.min_probability,
+            **asdict(model.report),
+            "penalty_curve": curve and curve.to_dict(),
+            "held_out": held_out and held_out.to_dict(),
+        }
+    )
+
+
+def _fit(model: Model) -> str:
+    return (
+        f"The model has {len(model.vocabulary):,} features. Its weighting is "
+        f"{model.settings['weighting']} and its penalty is {model.settings['penalty']:g}."
+    )
+
+
+def _answers(model: Model) -> Iterator[str]:
+    threshold = model.threshold
+    if isinstance(threshold, tuple):
+        yield f"The labels' thresholds run from {min(threshold):.3g} to {max(threshold):.3g}."
+    elif model.task.has_threshold:
+        what = model.classes[1] if isinstance(model.task, TwoClasses) else "a label"
+        yield f"It predicts {what} when its probability is above {threshold:.4g}."
+    if model.min_probability:
+        yield f"It answers NA when its answer has a probability under {model.min_probability:.4g}."
+
+
+def _quality(model: Model, held_out: Metrics | None) -> str:
+    if held_out is None:
+        return "To see how well it does on new rows, run `lrcore cv` with the same options."
+    figures = held_out.to_dict()
+    start = f"On {held_out.rows:,} training rows, each held out from the fit that scored it,"
+    if isinstance(model.task, SeveralLabels):
+        return f"{start} micro F1 was {figures['micro_f1']:.3f} and macro F1 {held_out.f1:.3f}."
+    if "answered" in figures:
+        answered = f"{figures['answered']:.1%} got an answer"
+        return f"{start} {answered}, and {held_out.accuracy:.1%} of those were right."
+    if isinstance(model.task, TwoClasses) and model.threshold != 0.5:
+        return (
+            f"{start} precision was {held_out.precision:.1%}, recall {held_out.recall:.1%} "
+            f"and accuracy {held_out.accuracy:.1%}."
+        )
+    return f"{start} accuracy was {held_out.accuracy:.1%}."

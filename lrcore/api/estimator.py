@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
 
+from lrcore.api.scikit import ScikitProtocol
 from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import FitReport, warn_of_stops
 from lrcore.core.threads import thread_count
@@ -35,7 +36,7 @@ __all__ = ["LogisticRegression", "load"]
 _SETTINGS = {field.name for field in fields(Settings)}
 
 
-class LogisticRegression:
+class LogisticRegression(ScikitProtocol):
     """Logistic regression on sparse named features, with an unpenalised bias.
 
     Args:
@@ -116,6 +117,12 @@ class LogisticRegression:
 
         return self._train(self._trainer(X, y, weight), Folding(folds, shuffle, stratify, seed))
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments that would make this estimator again."""
+        init = self._init and LogisticRegression._of(self._init)
+        others = {"features": self._features, "init": init, "threads": self._threads}
+        return vars(self._settings) | others
+
     # What a fit found
 
     @property
@@ -194,7 +201,7 @@ class LogisticRegression:
 
     def predict_proba(self, X: Any) -> Floats:
         """Return (n_rows, n_classes) probabilities for a Dataset, texts, dicts or a matrix."""
-        return self._model.task.class_probabilities(self._margins(X))
+        return self._in_order(self._model.task.class_probabilities(self._margins(X)))
 
     def predict(self, X: Any) -> Any:
         """Return each row's label, or None where its probability is under `min_probability`.

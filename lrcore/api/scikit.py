@@ -1,0 +1,69 @@
+"""What scikit-learn asks of an estimator, so that its searches and scorers accept lrcore's."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.errors import UsageError
+from lrcore.core.task import SeveralLabels
+from lrcore.core.types import Floats
+from lrcore.model.model import Model
+
+__all__ = ["ScikitProtocol"]
+
+Estimator = TypeVar("Estimator", bound="ScikitProtocol")
+
+
+class ScikitProtocol:
+    """The base of LogisticRegression. Only scikit-learn's own calls import scikit-learn."""
+
+    _fitted: Model | None
+    # scikit-learn's scorers take the classes to be sorted, where lrcore puts the positive one last.
+    # The copies that scikit-learn makes therefore sort `classes_` and the probabilities' columns.
+    _sorts_classes = False
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments that would make this estimator again."""
+        raise NotImplementedError
+
+    def set_params(self: Estimator, **params: Any) -> Estimator:
+        """Change some arguments, and forget any fit."""
+        current = self.get_params()
+        if unknown := params.keys() - current.keys():
+            raise UsageError(f"there is no setting {min(unknown)}; there are {', '.join(current)}")
+        changed = type(self)(**current | params)
+        changed._sorts_classes = self._sorts_classes
+        self.__dict__ = vars(changed)
+        return self
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns, as scikit-learn names them."""
+        if self._fitted is None:
+            raise AttributeError("this model is not fitted, so it has no classes_")
+        return self._in_order(np.array(self._fitted.classes))
+
+    def __sklearn_clone__(self: Estimator) -> Estimator:
+        clone = type(self)(**self.get_params())
+        clone._sorts_classes = True
+        return clone
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_label=True),
+            input_tags=InputTags(sparse=True, string=True, dict=True),
+        )
+
+    def _in_order(self, by_class: NDArray[Any]) -> Floats:
+        model = self._fitted
+        if not self._sorts_classes or model is None or isinstance(model.task, SeveralLabels):
+            return by_class
+        return by_class[..., np.argsort(model.classes)]

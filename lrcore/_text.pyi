@@ -116,4 +116,10 @@ class Tokenizer(Reader):
         rewriter: Rewriter | None,
         ngrams: int,
         char_ngrams: int,
+        word_edges: bool,
     ) -> None: ...
+
+@final
+class Merger:
+    def __new__(cls, sink: MatrixSink) -> Self: ...
+    def absorb(self, part: Reader) -> None: ...

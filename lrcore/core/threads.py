@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -65,6 +66,13 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._abandoned[-1].set()
         self._pool.shutdown(cancel_futures=True)
+
+    def start(self, task: Callable[[], Result]) -> Callable[[], Result]:
+        """Begin a task, and return a function that waits for its result."""
+        if self.threads == 1:
+            result = task()
+            return lambda: result
+        return partial(_result, self._pool.submit(task))
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Return the results in the order of the items."""

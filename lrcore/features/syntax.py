@@ -48,7 +48,14 @@ def native_reader(
         rewriter = _text.Rewriter(lambda word: rewrite(word.decode()).encode(), _STEM_CACHE_BYTES)
     folder = _text.Folder(unicode.describe, unicode.normalize, features.turkish_case)
     return _text.Tokenizer(
-        lexicon, sink, grow, folder, rewriter, features.ngrams, features.char_ngrams
+        lexicon,
+        sink,
+        grow,
+        folder,
+        rewriter,
+        features.ngrams,
+        features.char_ngrams,
+        features.word_edges,
     )
 
 

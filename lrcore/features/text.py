@@ -28,6 +28,7 @@ Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 _SAMPLED_CHARACTERS = 200  # of each text
 _UNSPACED_CHAR_NGRAMS = 3
 _NAMED_WORDS = 10
+_SWITCHES = ("word_edges", "turkish_case")  # stored only when they are on
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -40,6 +41,7 @@ class TextFeatures:
         stem: A Snowball language, or True for English.
         stop_words: Tokens to drop, or True for a built-in English list that keeps negations.
         tokenizer: A function from a text to its tokens, in place of the built-in rules.
+        word_edges: Put `<` and `>` around each token before cutting it into character n-grams.
         turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
     """
 
@@ -48,7 +50,9 @@ class TextFeatures:
     stem: str | None
     stop_words: frozenset[str] | None
     tokenizer: Tokenizer | None
-    turkish_case: bool = False  # also the value in pickles that do not have it
+    # These defaults also serve the pickles that lack them.
+    word_edges: bool = False
+    turkish_case: bool = False
 
     def __init__(
         self,
@@ -58,6 +62,7 @@ class TextFeatures:
         stop_words: bool | Iterable[str] | None = None,
         tokenizer: Tokenizer | None = None,
         *,
+        word_edges: bool = False,
         turkish_case: bool | None = None,
     ):
         if tokenizer is not None and not callable(tokenizer):
@@ -70,8 +75,13 @@ class TextFeatures:
             stem=language,
             stop_words=_checked_stop_words(stop_words, turkish_case),
             tokenizer=tokenizer,
+            word_edges=bool(word_edges),
             turkish_case=turkish_case,
         )
+        if self.word_edges and self.char_ngrams < 2:
+            raise UsageError(
+                "word_edges marks character n-grams, so it needs char_ngrams of 2 or more"
+            )
         if self.stop_words and self.stop_words is not ENGLISH:
             _warn_of_idle_words(self.stop_words, is_own_tokenizer=tokenizer is not None)
 
@@ -164,7 +174,7 @@ def features_to_json(features: TextFeatures) -> dict[str, Any]:
         "stem": features.stem,
         "stop_words": sorted(features.stop_words) if features.stop_words else None,
         "tokenizer": features.tokenizer is not None,
-        **({"turkish_case": True} if features.turkish_case else {}),
+        **{name: True for name in _SWITCHES if getattr(features, name)},
     }
 
 
@@ -180,9 +190,9 @@ def features_from_json(
     if tokenizer is not None and not settings["tokenizer"]:
         raise UsageError("this model uses the built-in tokeniser; load it without tokenizer=")
     stored = (settings[name] for name in ("ngrams", "char_ngrams", "stem", "stop_words"))
-    turkish_case = settings.get("turkish_case", False)
+    switches = {name: settings.get(name, False) for name in _SWITCHES}
     with held_notes():  # they were given when the model was trained
-        return TextFeatures(*stored, tokenizer=tokenizer, turkish_case=turkish_case)  # type: ignore[misc]
+        return TextFeatures(*stored, tokenizer=tokenizer, **switches)  # type: ignore[misc]
 
 
 def word_rewriter(features: TextFeatures) -> Callable[[str], str]:
@@ -217,6 +227,8 @@ def count_own_tokens(
     counts = Counter(words)
     for n in range(2, features.ngrams + 1):
         counts.update("_".join(words[i : i + n]) for i in range(len(words) - n + 1))
+    marked = [f"<{w}>" if w != "_" else w for w in words] if features.word_edges else words
     for n in range(1, features.char_ngrams + 1):
-        counts.update(f"#{word[i : i + n]}" for word in words for i in range(len(word) - n + 1))
+        whole = marked if n > 1 else words
+        counts.update(f"#{word[i : i + n]}" for word in whole for i in range(len(word) - n + 1))
     return counts

@@ -10,9 +10,12 @@
 #if !defined(LRCORE_PORTABLE) && defined(__GNUC__) && defined(__SIZEOF_INT128__)
 #define TEXT_BUILTINS
 #endif
-#if !defined(LRCORE_PORTABLE) && (defined(__SSE2__) || defined(_M_X64))
-#define TEXT_SSE2
+#if defined(TEXT_BUILTINS) && defined(__SSE2__)
+#define TEXT_VECTORS
 #include <emmintrin.h>
+#elif defined(TEXT_BUILTINS) && defined(__aarch64__)
+#define TEXT_VECTORS
+#include <arm_neon.h>
 #endif
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "lrcore needs a little-endian CPU"
@@ -73,25 +76,36 @@ inline uint64_t mix(uint64_t a, uint64_t b) {
 
 // Sixteen bytes, and the few things done to all of them at once. A comparison marks a byte by
 // setting its high bit, and bytes from 0x80 up are within no range.
-#ifdef TEXT_SSE2
+#ifdef TEXT_VECTORS
 
+// The compiler turns these into SSE2 or NEON. Only `high_bits` is written for each.
 struct Bytes16 {
-    __m128i bytes;
+    typedef uint8_t Unsigned __attribute__((vector_size(16)));
+    typedef int8_t Signed __attribute__((vector_size(16)));
+    Unsigned bytes;
 
     static Bytes16 load(const uint8_t* from) {
-        return {_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))};
+        Bytes16 loaded;
+        std::memcpy(&loaded.bytes, from, 16);
+        return loaded;
     }
-    void store(uint8_t* to) const { _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes); }
-    Bytes16 operator|(Bytes16 other) const { return {_mm_or_si128(bytes, other.bytes)}; }
-    Bytes16 equal(char byte) const { return {_mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte))}; }
-    Bytes16 within(char low, char high) const {
-        const __m128i shifted = _mm_add_epi8(bytes, _mm_set1_epi8(127 - high));
-        return {_mm_cmpgt_epi8(shifted, _mm_set1_epi8(126 - high + low))};
+    void store(uint8_t* to) const { std::memcpy(to, &bytes, 16); }
+    Bytes16 operator|(Bytes16 other) const { return {bytes | other.bytes}; }
+    Bytes16 equal(uint8_t byte) const { return {Unsigned(bytes == byte)}; }
+    Bytes16 within(uint8_t low, uint8_t high) const {
+        return {Unsigned(Signed(bytes + uint8_t(127 - high)) > int8_t(126 - high + low))};
     }
-    Bytes16 lower() const {
-        return *this | Bytes16{_mm_and_si128(within('A', 'Z').bytes, _mm_set1_epi8(0x20))};
+    Bytes16 lower() const { return {bytes | (within('A', 'Z').bytes & 0x20)}; }
+    uint64_t high_bits() const {
+#ifdef __SSE2__
+        return static_cast<unsigned>(_mm_movemask_epi8(__m128i(bytes)));
+#else
+        const Unsigned places = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+        const uint8x16_t bits = uint8x16_t(Unsigned(Signed(bytes) >> 7) & places);
+        // Each byte of the upper half goes beside its twin, so that one sum gives both masks.
+        return vaddvq_u16(vreinterpretq_u16_u8(vzip1q_u8(bits, vextq_u8(bits, bits, 8))));
+#endif
     }
-    uint64_t high_bits() const { return static_cast<unsigned>(_mm_movemask_epi8(bytes)); }
 };
 
 #else

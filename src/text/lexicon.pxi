@@ -9,6 +9,10 @@ cdef int out_of_ids() except -1 with gil:
     raise OutOfIds(INT32_MAX)
 
 
+cdef struct Parents:
+    Id prefix, last
+
+
 cdef inline void aim_words(
     Slots slots, const Tokens* tokens, bint padded, Slot* keys, size_t* homes
 ) noexcept nogil:
@@ -32,6 +36,7 @@ cdef class Lexicon:
     cdef Table words, ngrams
     cdef Buffer[uint8_t] long_words  # each is its length in 8 bytes, then its letters
     cdef Names names
+    cdef Buffer[Parents] parents  # by id, if there are names: what each n-gram was joined from
     cdef Py_ssize_t next_id
 
     def __cinit__(self, Names names=None, Id next_id=0):
@@ -42,7 +47,7 @@ cdef class Lexicon:
     cdef void clear(self) noexcept nogil:
         self.words.clear()
         self.ngrams.clear()
-        self.long_words.size = self.next_id = 0
+        self.long_words.size = self.parents.size = self.next_id = 0
 
     @cython.final
     cdef inline Id free_id(self) except -1 nogil:
@@ -153,6 +158,8 @@ cdef class Lexicon:
                     ids[i] = self.free_id()
                     if self.names is not None:
                         self.names.add_joined(prefixes[i], lasts[i])
+                        self.parents.fill_to(ids[i], Parents(ABSENT, ABSENT))
+                        self.parents.push(Parents(prefixes[i], lasts[i]))
                 slot[0] = Slot(head, NGRAM, ids[i])
                 self.ngrams.used += 1
             ids[i] = slot.id

@@ -1,6 +1,16 @@
 # Names: a list of byte strings in one block of memory.
 
 
+cdef inline uint8_t* copy_padded(uint8_t* target, Text start, Text end) noexcept nogil:
+    """Copy where both sides have padding, which spares a call. Return the end of the copy."""
+    cdef uint8_t passing[32]
+    if end - start > 32:
+        memcpy(target, start, end - start)
+    else:
+        memcpy(target, memcpy(passing, start, 32), 32)  # the padding may overlap the target
+    return target + (end - start)
+
+
 @cython.final
 cdef class Names:
     """UTF-8 strings by id, end to end, with PADDING after the last."""
@@ -37,9 +47,9 @@ cdef class Names:
         cdef Py_ssize_t head = self.end(first) - self.start(first)
         cdef Py_ssize_t tail = self.end(second) - self.start(second)
         cdef uint8_t* target = self.add_blank(head + 1 + tail)
-        memcpy(target, self.start(first), head)
-        target[head] = c"_"
-        memcpy(target + head + 1, self.start(second), tail)
+        target = copy_padded(target, self.start(first), self.end(first))
+        target[0] = c"_"
+        copy_padded(target + 1, self.start(second), self.end(second))
         return 0
 
     cdef void clear(self) noexcept nogil:

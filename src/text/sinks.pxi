@@ -147,6 +147,27 @@ cdef class MatrixSink(Sink):
     cdef void drop_row(self) noexcept nogil:
         self.row.clear()
 
+    cdef int append_rows(self, MatrixSink other, const Id* ids) except -1 nogil:
+        """Append the rows of another sink, with each of its ids changed to the one in `ids`."""
+        cdef Py_ssize_t i, before = self.indices.size, count = other.indices.size
+        cdef const Id* theirs = other.indices.data
+        cdef Id* indices = self.indices.room(count)
+        for i in range(count):
+            indices[i] = ids[theirs[i]]
+        self.indices.size += count
+        for i in range(1, other.indptr.size):
+            self.indptr.push(before + other.indptr.data[i])
+        if other.values.size:
+            self.values.fill_to(before, 1)
+            self.values.append(other.values.data, count)
+        elif self.values.size:
+            self.values.fill_to(before + count, 1)
+        return 0
+
+    cdef void clear(self) noexcept nogil:
+        self.names.clear()
+        self.indptr.size, self.indices.size, self.values.size = 1, 0, 0
+
     def release(self):
         """Hand over indptr, indices and values (None if all are 1), and start again."""
         cdef Py_ssize_t n_offsets = self.indptr.size, n_entries = self.indices.size

@@ -69,7 +69,10 @@ cdef class Tokenizer(Reader):
     cdef Folder folder
     cdef Rewriter rewriter
     cdef Py_ssize_t ngrams, char_ngrams
+    cdef bint word_edges
     cdef Tokens rewritten, grams
+    cdef Buffer[uint8_t] marked  # a word between its marks
+    cdef uint8_t* free_letters
     cdef uint8_t gram_letters[BATCH_ROOM * (1 + 4 * LONGEST_NGRAM) + PADDING]
     # runs[n][i + 1] is the id of the run of n + 1 words that ends at word i of the batch, and
     # runs[n][0] that of the one that ends just before the batch.
@@ -85,6 +88,7 @@ cdef class Tokenizer(Reader):
         Rewriter rewriter,
         Py_ssize_t ngrams,
         Py_ssize_t char_ngrams,
+        bint word_edges,
     ):
         if not (1 <= ngrams <= LONGEST_NGRAM and 0 <= char_ngrams <= LONGEST_NGRAM):
             raise IndexError(ngrams, char_ngrams)
@@ -92,7 +96,7 @@ cdef class Tokenizer(Reader):
             raise TypeError(lexicon)
         Reader.__init__(self, lexicon, sink, grow)
         self.folder, self.rewriter = folder, rewriter
-        self.ngrams, self.char_ngrams = ngrams, char_ngrams
+        self.ngrams, self.char_ngrams, self.word_edges = ngrams, char_ngrams, word_edges
 
     cdef Py_ssize_t read_some(self, const Rows* rows, Py_ssize_t first) except -1 nogil:
         """Put short rows in one batch, so that they wait for memory together.
@@ -193,28 +197,42 @@ cdef class Tokenizer(Reader):
     cdef int send_char_ngrams(
         self, const Tokens* tokens, Py_ssize_t first, Py_ssize_t last
     ) except -1 nogil:
-        """Send `#` plus each run of up to `char_ngrams` characters inside a token."""
-        cdef Tokens* grams = &self.grams
-        cdef uint8_t* letters = self.gram_letters
-        cdef Text start, stop, end
-        cdef Py_ssize_t i, _
-        grams.count = 0
+        """Send `#` plus each run of up to `char_ngrams` characters of these tokens."""
+        cdef Text start, end
+        cdef uint8_t* marked
+        cdef Py_ssize_t i
+        self.grams.count, self.free_letters = 0, self.gram_letters
         for i in range(first, last):
             start, end = tokens.starts[i], tokens.ends[i]
-            while start < end:
-                # The runs from one start share one copy of the longest.
-                letters[0] = c"#"
-                memcpy(letters + 1, start, 4 * LONGEST_NGRAM)
-                stop = start
-                for _ in range(self.char_ngrams):
-                    if stop < end:
-                        stop = next_character(stop, end)
-                        grams.starts[grams.count] = letters
-                        grams.ends[grams.count] = letters + 1 + (stop - start)
-                        grams.count += 1
-                letters += 1 + (stop - start)
-                start = next_character(start, end)
-                if grams.count >= BATCH:
-                    self.send(grams, True, NULL)
-                    grams.count, letters = 0, self.gram_letters
-        return self.send(grams, True, NULL)
+            # Marks around `_` would spell the name of an n-gram.
+            if not self.word_edges or start[0] == c"_":
+                self.cut_grams(start, end, False)
+                continue
+            marked = self.marked.room(end - start + PADDING)
+            marked[0] = c"<"
+            copy_padded(marked + 1, start, end)[0] = c">"
+            self.cut_grams(marked, marked + (end - start) + 2, True)
+        return self.send(&self.grams, True, NULL)
+
+    cdef inline int cut_grams(self, Text word, Text end, bint has_marks) except -1 nogil:
+        cdef Tokens* grams = &self.grams
+        cdef uint8_t* letters = self.free_letters
+        cdef Text stop, start = word
+        cdef Py_ssize_t _, count = grams.count
+        while start < end - has_marks:
+            # The runs from one start share one copy of the longest.
+            letters[0] = c"#"
+            memcpy(letters + 1, start, 4 * LONGEST_NGRAM)
+            stop = start
+            for _ in range(self.char_ngrams):
+                if stop < end:
+                    stop = next_character(stop, end)
+                    grams.starts[count], grams.ends[count] = letters, letters + 1 + (stop - start)
+                    count += stop != word + has_marks  # a mark by itself says nothing
+            letters += 1 + (stop - start)
+            start = next_character(start, end)
+            if count >= BATCH:
+                grams.count, count, letters = count, 0, self.gram_letters
+                self.send(grams, True, NULL)
+        grams.count, self.free_letters = count, letters
+        return 0

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from lrcore.core.errors import RowError
 from lrcore.core.spans import Spans
+from lrcore.core.threads import Workers
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 
@@ -189,3 +190,27 @@ def test_the_polarity_feature_file(corpora):
     builder = MatrixBuilder("pairs")
     builder.add(Spans.of_bytes(rows))
     assert as_dicts(builder) == list(map(ORACLE["pairs_row"], rows))
+
+
+@pytest.mark.parametrize(
+    "features",
+    [TextFeatures(1), TextFeatures(4), TextFeatures(2, 3, stem=True, word_edges=True)],
+    ids=repr,
+)
+def test_text_gives_the_same_matrix_however_it_is_cut_and_shared(features, monkeypatch):
+    rng = random.Random(0)
+    words = [*(f"w{number}" for number in range(300)), "_", "very" * 20, "фильмы"]
+    rows = ["w1 w2", *(" ".join(rng.choices(words, k=k)) for k in [0, 1, 3, 9, 700] * 8), "w3"]
+
+    def built(threads):
+        with Workers(threads) as workers:
+            collected = MatrixBuilder("text", features, workers)
+            collected.add(Spans.of([]))
+            collected.add(Spans.of(rows))
+            matrix, vocabulary = collected.finish()
+        return list(vocabulary), *map(list, (matrix.indptr, matrix.indices, matrix.values))
+
+    whole = built(1)
+    for size, threads in [(4, 1), (4, 3), (9000, 2)]:
+        monkeypatch.setattr("lrcore.features.builder._PART_BYTES", size)
+        assert built(threads) == whole

@@ -270,3 +270,18 @@ def test_stop_words_that_cannot_match_are_named_once(recwarn):
 @given(st.text(AWKWARD, min_size=1, max_size=4).map(unicode.fold))
 def test_python_knows_what_is_one_token(word):
     assert unicode.is_one_token(word) == (counts(word) == {word: 1})
+
+
+def test_word_edges_are_marked():
+    found = counts("Abé _", char_ngrams=3, word_edges=True)
+    grams = "a b é <a ab bé é> <ab abé bé> _"
+    assert found == dict.fromkeys(["abé", "_", *(f"#{gram}" for gram in grams.split())], 1)
+    with pytest.raises(UsageError, match="char_ngrams"):
+        TextFeatures(word_edges=True)
+
+
+@given(st.lists(st.sampled_from(["a", "<", "_", ">", "#", "映画", "xy" * 200])), st.integers(2, 8))
+def test_word_edges_are_the_same_under_a_users_tokeniser(words, longest):
+    settings = {"char_ngrams": longest, "word_edges": True}
+    text = " ".join(words)
+    assert counts(text, **settings) == counts(text, tokenizer=str.split, **settings)

@@ -23,7 +23,7 @@ WORDS = "the Good bad films _ __ # a_b ! don’t ΟΔΟΣ фильмы cafe\u030
 SETTINGS = [
     TextFeatures(1),
     TextFeatures(2),
-    TextFeatures(4, 3),
+    TextFeatures(4, 3, word_edges=True),
     TextFeatures(3, 2, stem=True, stop_words=True),
     TextFeatures(2, tokenizer=str.split),
 ]

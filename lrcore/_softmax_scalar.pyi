@@ -8,6 +8,7 @@ from lrcore.solvers.softmax_weights import DualWeights, TrainingRows
 
 LANES: int
 ABSENT: float
+LUCK_SHIFTS: int
 UNUSED_PLACE: int
 LONE_PLACE: int
 RARE_PLACE: int
@@ -28,11 +29,10 @@ def add_imbalances(
 ) -> None: ...
 def balance_rows(
     weights: DualWeights,
-    tilts: Floats,
-    levies: Floats,
+    how: Floats,
     chosen: Offsets,
     residuals: Floats,
-    levied: Floats,
+    pooled: Floats,
 ) -> float: ...
 def squares(
     weights: DualWeights,
@@ -40,6 +40,6 @@ def squares(
     first: int,
     last: int,
     residuals: NDArray[np.float32] | Floats,
-    levied: Floats | None,
+    pooled: Floats | None,
     grants: Floats,
 ) -> float: ...

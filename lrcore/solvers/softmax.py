@@ -46,7 +46,7 @@ _MOST_NEWTON_CELLS = 2**26
 _MOST_CELLS = 2**28
 _LOOSE_TOL = 1e-3
 # The classes that rows leave out cost more than this, so further rounds would gain nothing.
-_SMALLEST_LISTED_GAP = 1e-2
+_SMALLEST_LISTED_GAP = 2e-2
 
 
 def solve_softmax(
@@ -104,7 +104,7 @@ def _fit(
     if problem.start is not None and rows.cells <= _MOST_NEWTON_CELLS and not listed:
         ascent.resume(problem.start)
     goal = max(options.tol, _SMALLEST_LISTED_GAP if listed else _SMALLEST_GAP)
-    patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS else _MOST_ROUNDS
+    patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS or listed else _MOST_ROUNDS
     course = _Course(goal, patience, options.max_passes)
     columns = None
     while True:
@@ -125,7 +125,9 @@ def _fit(
         if bound is None or bound <= goal or listed or not course.goes_on(bound):
             break
 
-    reason: StopReason = course.trouble or ("sparse" if listed else "stalled")
+    reason: StopReason = "sparse" if listed else "stalled"
+    if course.trouble == "max_passes":
+        reason = "max_passes"
     if (goal if bound is None else bound) <= options.tol or (listed and bound is None):
         reason = "tol"
     report = FitReport("dual", course.rounds, cost * problem.penalty, bound, reason)

@@ -34,38 +34,35 @@ def cost_of(weights: DualWeights, bias: Floats, workers: Workers) -> float:
 def floor_of(weights: DualWeights, columns: Matrix, has_bias: bool, workers: Workers) -> float:
     """Return the floor, over the penalty. One trip through all the `columns`."""
     rows = weights.rows
-    tilts, levies, grants = _balancing(weights) if has_bias else np.zeros((3, rows.width))
-    residuals, levied = np.empty(weights.residuals.shape), np.zeros(len(rows.reach))
+    how = _balancing(weights, has_bias)
+    residuals, pooled = np.empty(weights.residuals.shape), np.zeros(len(rows.reach))
     entropies = workers.map(
-        lambda run: loops.balance_rows(weights, tilts, levies, run, residuals, levied),
+        lambda run: loops.balance_rows(weights, how, run, residuals, pooled),
         rows.runs(rows.training),
     )
-    # A row's levy joins shares that it already has. By concavity that leaves at least the entropy
-    # of the two parts, less that of the choice between them.
-    choice = _entropy_terms(levied) + _entropy_terms(1 - levied)
-    gains = levied * _entropy_terms(grants).sum() - choice
-    entropy = math.fsum(entropies) + (rows.reach * gains).sum()
-    levy = levied if grants.any() else None
-    return float(entropy - _squares(weights, columns, residuals, levy, grants, workers) / 2)
+    pools = pooled if pooled.any() else None
+    return math.fsum(entropies) - _squares(weights, columns, residuals, pools, how[2], workers) / 2
 
 
-def _balancing(weights: DualWeights) -> tuple[Floats, Floats, Floats]:
-    """Return the tilts, levies and grants that balance every class.
+def _balancing(weights: DualWeights, has_bias: bool) -> Floats:
+    """Return the tilts, levies and grants of src/softmax/certificate.h, a row for each.
 
     Tilting lowers the floor by the square of the imbalance, but reaches only so far. A levy on the
     classes with too much, granted to those with too little, always works, and lowers it in
     proportion.
     """
     rows = weights.rows
-    imbalances, nothing = np.zeros(rows.width), np.zeros(rows.width)
-    flows = np.zeros((rows.width, rows.width)) if rows.width <= _MOST_TILTED else None
+    imbalances, nothing = np.zeros((2, rows.width))
+    may_tilt = has_bias and weights.classes is None and rows.width <= _MOST_TILTED
+    flows = np.zeros((rows.width, rows.width)) if may_tilt else None
     for run in rows.runs(rows.training):
         loops.add_imbalances(weights, run, imbalances, flows)
     if flows is not None and (tilts := _tilts(flows, imbalances)) is not None:
-        return tilts, nothing, nothing
+        return np.array([tilts, nothing, nothing])
     surplus, lack = np.maximum(-imbalances, 0), np.maximum(imbalances, 0)
-    levies = surplus / np.where(surplus > 0, rows.class_reach + surplus, 1)
-    return nothing, levies, lack / (lack.sum() or 1)
+    levies = surplus / np.where(surplus > 0, rows.class_reach + surplus, 1) * has_bias
+    grants = lack if lack.any() else rows.class_reach
+    return np.array([nothing, levies, grants / grants.sum()])
 
 
 def _tilts(flows: Floats, imbalances: Floats) -> Floats | None:
@@ -88,16 +85,11 @@ def _squares(
     weights: DualWeights,
     columns: Matrix,
     residuals: NDArray[Any],
-    levied: Floats | None,
+    pooled: Floats | None,
     grants: Floats,
     workers: Workers,
 ) -> float:
     def of_run(run: tuple[int, int]) -> float:
-        return loops.squares(weights, columns, *run, residuals, levied, grants)
+        return loops.squares(weights, columns, *run, residuals, pooled, grants)
 
     return math.fsum(workers.map(of_run, short_runs(columns.indptr, residuals.shape[1])))
-
-
-def _entropy_terms(shares: Floats) -> Floats:
-    terms: Floats = -shares * np.log(np.maximum(shares, 1e-300))
-    return terms

@@ -11,16 +11,21 @@
 #include <vector>
 
 #include "softmax/model.h"
+#include "softmax/sampler.h"
 #include "softmax/step.h"
 
 namespace lrcore {
+
+// Each row reads its luck from one of this many places, the same in every round.
+constexpr int LUCK_SHIFTS = 4096;
 
 struct Round {
     float* bias;
     float* imbalance;
     float bias_square;  // of the constant feature
     float damping;      // below 1 it lengthens the steps; above 1/2 they still ascend
-    float least_share;  // that a row keeps, where rows list their classes
+    float least_share;  // that a row lists; smaller ones are sampled
+    const float* luck;  // width + LUCK_SHIFTS exponential variates, where rows list their classes
     float* gaps;        // each row's estimated part of the duality gap, over the penalty
     float* costs;       // and of the cost
 };
@@ -59,8 +64,8 @@ inline void transpose(const Design& d, const int64_t* rows, int64_t count, int64
 class Sweep {
   public:
     Sweep(const Design& d, const Model& model, const Round& round)
-        : d_(d), model_(model), round_(round), step_(d.width), margins_(d.width),
-          changes_(d.width), listed_(2 * model.residuals.slots), candidates_(d.width),
+        : d_(d), model_(model), round_(round), step_(d.width), sampler_(d.width),
+          margins_(d.width), changes_(d.width), listed_(3 * model.residuals.slots),
           moves_(2 * model.residuals.slots) {}
 
     // Improve each row of `order` in turn. One trip through them.
@@ -70,16 +75,16 @@ class Sweep {
             std::swap(terms_, next_);
             // Rows come in random order, so each stage of reading one starts some rows ahead.
             auto later = [&](int ahead) { return order[std::min(i + ahead, count - 1)]; };
-            fetch_row(later(6)), fetch_entries(later(3));
+            fetch_row(later(6)), fetch_entries(later(4)), fetch_features(later(2));
             next_.read<true>(d_, later(1));
             improve(order[i]);
         }
     }
 
   private:
-    struct Pair {
+    struct Move {
         int c;
-        float value;
+        float change;
     };
 
     LRCORE_INLINE void fetch_row(int64_t row) const {
@@ -95,6 +100,14 @@ class Sweep {
         }
         const Residuals<float>& r = model_.residuals;
         for (int c = 0; c < r.slots; c += 16) prefetch(r.values + row * r.slots + c);
+    }
+
+    LRCORE_INLINE void fetch_features(int64_t row) const {
+        const int64_t first = d_.rows.indptr[row];
+        for (int64_t k = first; k < std::min(d_.rows.indptr[row + 1], first + 32); k++) {
+            const int32_t feature = index_at(d_.rows, k);
+            prefetch(d_.places + feature), prefetch(d_.column_scale + feature);
+        }
     }
 
     LRCORE_INLINE void improve(int64_t row) {
@@ -115,8 +128,9 @@ class Sweep {
     LRCORE_INLINE Estimate improve_all(int64_t row, float reach, float stiffness) {
         const int width = d_.width;
         float* changes = changes_.data();
+        Fetcher fetch(next_, model_.table, width);
         Estimate estimate = step_.take(margins_.data(), width, d_.codes[row], stiffness,
-                                       model_.residuals.values + row * width, changes);
+                                       model_.residuals.values + row * width, changes, fetch);
         with_runs<LANES>(width, [&](auto length, int first) {
             constexpr int COUNT = decltype(length)::value / LANES;
             Floats moves[COUNT];
@@ -130,100 +144,69 @@ class Sweep {
             const auto* term = terms_.tabled.data();
             float* table = model_.table + first;
             for (const auto* end = term + terms_.n_tabled; term < end; term++) {
-                add(table + term->at, term->value);
+                add(table + term->at, term->value), fetch();
             }
         });
         return estimate;
     }
 
-    // The same step, among the few classes that will get the largest shares.
+    // The same step, among the classes that the row lists after it.
     Estimate improve_listed(int64_t row, float reach, float stiffness) {
         const Residuals<float>& r = model_.residuals;
         float *values = r.values + row * r.slots, *margins = margins_.data();
         uint16_t* classes = r.classes + row * r.slots;
         const int truth = d_.codes[row], old_length = r.lengths[row];
-        // Rank by the margins that the row would have without its own pull.
-        const float true_margin = margins[truth];
-        for (int i = 1; i < old_length; i++) margins[classes[i]] -= stiffness * values[i];
-        margins[truth] = ABSENT;
-        const float unpulled = true_margin - stiffness * values[0];
-        const int length = 1 + choose(r.slots - 1, unpulled + std::log(round_.least_share));
+        // The old residuals pass through a table by class, which is left all zeros.
+        float* old = changes_.data();
+        // Classes are drawn by the margins that the row would have without its own pull.
+        const float true_margin = std::exchange(margins[truth], ABSENT);
+        for (int i = 1; i < old_length; i++) {
+            margins[classes[i]] -= stiffness * values[i], old[classes[i]] = values[i];
+        }
+        const float least = true_margin - stiffness * values[0] + std::log(round_.least_share);
+        const float* luck = round_.luck + uint32_t(row * 2654435761u) % LUCK_SHIFTS;
+        const auto [drawn, n_drawn, bar] = sampler_.draw(margins, luck, r.slots - 1, least);
 
-        // The old residuals pass through a table by class, which is left as it was found.
-        float* by_class = old_by_class();
-        for (int i = 1; i < old_length; i++) by_class[classes[i]] = values[i];
-        float *chosen = listed_.data(), *residuals = chosen + r.slots;
+        const int length = 1 + n_drawn;
+        float *chosen = listed_.data(), *residuals = chosen + r.slots, *changes = residuals + r.slots;
         std::fill_n(chosen, r.slots, ABSENT), std::fill_n(residuals, r.slots, 0.f);
         chosen[0] = true_margin, residuals[0] = values[0];
         for (int i = 1; i < length; i++) {
-            residuals[i] = std::exchange(by_class[candidates_[i - 1].c], 0.f);
-            chosen[i] = candidates_[i - 1].value + stiffness * residuals[i];
+            residuals[i] = std::exchange(old[drawn[i - 1]], 0.f);
+            chosen[i] = std::max(margins[drawn[i - 1]], bar) + stiffness * residuals[i];
         }
         int n_moves = 0;
         for (int i = 1; i < old_length; i++) {
-            moves_[n_moves] = {classes[i], -std::exchange(by_class[classes[i]], 0.f)};
-            n_moves += moves_[n_moves].value != 0;
+            moves_[n_moves] = {classes[i], -std::exchange(old[classes[i]], 0.f)};
+            n_moves += moves_[n_moves].change != 0;
         }
 
         const int count = (length + LANES - 1) / LANES * LANES;
-        Estimate estimate = step_.take(chosen, count, 0, stiffness, residuals, changes_.data());
+        Fetcher fetch(next_, model_.table, d_.width);
+        Estimate estimate = step_.take(chosen, count, 0, stiffness, residuals, changes, fetch);
         r.lengths[row] = length;
         for (int i = 0; i < length; i++) {
-            classes[i] = uint16_t(i ? candidates_[i - 1].c : truth), values[i] = residuals[i];
-            moves_[n_moves++] = {classes[i], changes_[i]};
+            classes[i] = uint16_t(i ? drawn[i - 1] : truth), values[i] = residuals[i];
+            moves_[n_moves++] = {classes[i], changes[i]};
         }
         auto add = [&](float* target, float factor) {
-            for (int i = 0; i < n_moves; i++) target[moves_[i].c] += factor * moves_[i].value;
+            for (int i = 0; i < n_moves; i++) target[moves_[i].c] += factor * moves_[i].change;
         };
         add(round_.imbalance, reach), add(round_.bias, reach * round_.bias_square);
         for (int i = 0; i < terms_.n_tabled; i++) {
-            add(model_.table + terms_.tabled[i].at, reach * terms_.tabled[i].value);
+            add(model_.table + terms_.tabled[i].at, reach * terms_.tabled[i].value), fetch();
         }
         return estimate;
-    }
-
-    float* old_by_class() {
-        by_class_.resize(d_.width);
-        return by_class_.data();
-    }
-
-    // List the `most` largest margins that are at least `least`. Returns how many there are.
-    int choose(int most, float least) {
-        const float* margins = margins_.data();
-        // Of groups that have one maximum each, `most` maxima are a floor for the `most` largest.
-        constexpr int GROUPS = 64;
-        float maxima[GROUPS];
-        std::fill_n(maxima, GROUPS, ABSENT);
-        for (int c = 0; c < d_.width; c += LANES) {
-            store(larger(load(maxima + c % GROUPS), load(margins + c)), maxima + c % GROUPS);
-        }
-        for (int i = 0; i < GROUPS; i++) {
-            int as_large = 0;
-            for (int j = 0; j < GROUPS; j++) as_large += maxima[j] >= maxima[i];
-            least = std::max(least, as_large >= most ? maxima[i] : ABSENT / 2);
-        }
-        int count = 0;
-        for (int first = 0; first < d_.width; first += LANES) {
-            if (!any(load(margins + first) >= least)) continue;
-            for (int c = first; c < first + LANES; c++) {
-                candidates_[count] = {c, margins[c]};
-                count += margins[c] >= least;
-            }
-        }
-        if (count <= most) return count;
-        std::nth_element(
-            candidates_.begin(), candidates_.begin() + most, candidates_.begin() + count,
-            [](const Pair& a, const Pair& b) { return a.value > b.value; });
-        return most;
     }
 
     const Design d_;
     const Model model_;
     const Round round_;
     Step step_;
+    Sampler sampler_;
     Terms<float> terms_, next_;
-    std::vector<float> margins_, changes_, listed_, by_class_;
-    std::vector<Pair> candidates_, moves_;
+    std::vector<float> margins_, changes_, listed_;
+    std::vector<Move> moves_;
 };
 
 inline void sweep(const Design& d, const Model& model, const Round& round, const int64_t* order,

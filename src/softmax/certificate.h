@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "common/logistic.h"
@@ -15,8 +16,10 @@ namespace lrcore {
 struct Balancing {
     // A wrong class's share grows by the factor 1 + true share * (its tilt - the true class's).
     const double* tilts;
-    // Then each share gives up this part of itself, to be handed to the classes that lack some.
+    // Then each share puts this part of itself in the row's pool.
     const double* levies;
+    // The pool is granted to the classes in these parts, which add up to 1.
+    const double* grants;
 };
 
 namespace {
@@ -32,6 +35,19 @@ inline double total_of(const double* values, int count) {
     return (parts[0] + parts[1]) + (parts[2] + parts[3]);
 }
 
+// `count` is a multiple of LANES.
+inline double largest_of(const double* values, int count) {
+    constexpr int STEP = register_lanes<double>(LANES);
+    auto largest = Lanes<double, STEP>::load(values);
+    for (int i = STEP; i < count; i += STEP) {
+        auto next = Lanes<double, STEP>::load(values + i);
+        largest.all = largest.all > next.all ? largest.all : next.all;
+    }
+    double lanes[STEP];
+    largest.store(lanes);
+    return *std::max_element(lanes, lanes + STEP);
+}
+
 // -x log(x) for 0 <= x, free of branches and calls so that loops vectorise.
 LRCORE_INLINE double entropy_term(double x) {
     constexpr uint64_t ONE = uint64_t{1023} << 52, TWO_TO_52 = uint64_t{1023 + 52} << 52;
@@ -45,12 +61,13 @@ LRCORE_INLINE double entropy_term(double x) {
 inline double sum_losses(const Design& d, const Model& model, const double* bias,
                          const int64_t* rows, int64_t count) {
     double sum = 0;
-    with_margins(d, model, bias, rows, count, [&](int64_t i, double* margins) {
-        const int best = int(std::max_element(margins, margins + d.width) - margins);
-        const double largest = margins[best], lead = largest - margins[d.codes[rows[i]]];
-        for (int c = 0; c < d.width; c++) margins[c] = exp_negative(margins[c] - largest);
-        margins[best] = 0;
-        sum += d.reach[rows[i]] * (lead + std::log1p(total_of(margins, d.width)));
+    with_margins<true>(d, model, bias, rows, count, [&](int64_t i, double* margins) {
+        const int code = d.codes[rows[i]], width = d.width;
+        const double largest = largest_of(margins, width), lead = largest - margins[code];
+        for (int c = 0; c < width; c++) margins[c] = exp_negative(margins[c] - largest);
+        // This is exactly 0 for a row that is right, whose small loss then keeps its digits.
+        margins[code] -= 1;
+        sum += d.reach[rows[i]] * (lead + std::log1p(total_of(margins, width)));
     });
     return sum;
 }
@@ -60,7 +77,8 @@ class Shares {
   public:
     explicit Shares(const Residuals<float>& r) : r_(r), values_(r.slots) {}
 
-    // Leaves 0 in the true class's slot, and its share in `right`.
+    // Leaves 0 in the true class's slot, and its share in `right`. Listed classes that were drawn
+    // by luck get 0 too. They stand for many others, so their `sampled` share goes to the pool.
     double* read(int64_t row, int code) {
         double* values = values_.data();
         classes = r_.classes ? r_.classes + row * r_.slots : nullptr;
@@ -73,7 +91,12 @@ class Shares {
             for (int i = 0; i < length; i++) values[i] /= wrong;
             wrong = 1;
         }
-        right = 1 - wrong;
+        right = 1 - wrong, sampled = 0;
+        if (classes && length > 1) {
+            // Those were all raised to one bar, so they have the least share.
+            const double bar = 1.25 * *std::min_element(values + 1, values + length);
+            for (int i = 1; i < length; i++) sampled += values[i] < bar ? std::exchange(values[i], 0) : 0;
+        }
         return values;
     }
 
@@ -89,7 +112,7 @@ class Shares {
 
     const uint16_t* classes;
     int length, truth;
-    double right, wrong;
+    double right, wrong, sampled;
 
   private:
     const Residuals<float> r_;
@@ -112,49 +135,57 @@ inline void sum_imbalances(const Design& d, const Model& model, const int64_t* r
     }
 }
 
-// Write the balanced residuals, without the part that was levied, and that part's size for each
-// row. Returns the sum of reach * entropy, with each row's levy counted as one more class.
+// Write each row's balanced residuals without its grants, and in `pooled` the size of those.
+// Returns the sum of reach * entropy.
 inline double balance(const Design& d, const Model& model, const Balancing& how,
-                      const int64_t* rows, int64_t count, double* residuals, double* levied) {
+                      const int64_t* rows, int64_t count, double* residuals, double* pooled) {
     Shares shares(model.residuals);
     std::vector<double> terms(model.residuals.slots);
-    double entropy = 0;
+    double entropy = 0, grant_entropy = 0;
+    for (int c = 0; c < d.width; c++) grant_entropy += entropy_term(how.grants[c]);
     for (int64_t i = 0; i < count; i++) {
         const int64_t row = rows[i];
         const int code = d.codes[row];
         double *values = shares.read(row, code), *out = residuals + row * model.residuals.slots;
         const double own_tilt = how.tilts[code], right = shares.right;
         shares.each_slot([&](int at, int c) { values[at] *= 1 + right * (how.tilts[c] - own_tilt); });
-        const double wrong = total_of(values, shares.length);
+        const double wrong = shares.sampled + total_of(values, shares.length);
         values[shares.truth] = std::max(1 - wrong, 0.0);
         shares.each_slot([&](int at, int c) { terms[at] = values[at] * how.levies[c]; });
-        levied[row] = total_of(terms.data(), shares.length);
-        const double true_residual = wrong + terms[shares.truth];
-        for (int at = 0; at < shares.length; at++) {
-            const double share = values[at] - terms[at];
-            out[at] = -share, terms[at] = entropy_term(share);
+        const double pool = pooled[row] = shares.sampled + total_of(terms.data(), shares.length);
+        for (int at = 0; at < shares.length; at++) values[at] -= terms[at], out[at] = -values[at];
+        out[shares.truth] = wrong + terms[shares.truth];
+
+        // The entropy of the grants alone, corrected for the classes that also have a share.
+        if (pool > 0) {
+            shares.each_slot([&](int at, int c) {
+                const double grant = pool * how.grants[c];
+                terms[at] = entropy_term(values[at] + grant) - entropy_term(grant);
+            });
+        } else {
+            for (int at = 0; at < shares.length; at++) terms[at] = entropy_term(values[at]);
         }
-        out[shares.truth] = true_residual;
-        entropy += d.reach[row] * (total_of(terms.data(), shares.length) + entropy_term(levied[row]));
+        const double of_grants = pool * grant_entropy + entropy_term(pool);
+        entropy += d.reach[row] * (of_grants + total_of(terms.data(), shares.length));
     }
     return entropy;
 }
 
-// The sum of the squared weights that residuals give a run of features. If there is `levied`, each
-// row's residuals are first lowered by levied[row] * grants[class]. One trip through the columns.
+// The sum of the squared weights that residuals give a run of features. If there is `pooled`, each
+// row's residuals are first lowered by pooled[row] * grants[class]. One trip through the columns.
 template <class T>
 double sum_squares(const Rows& columns, int64_t first, int64_t last, const Residuals<T>& residuals,
-                   int width, const double* levied, const double* grants) {
+                   int width, const double* pooled, const double* grants) {
     std::vector<double> sums(width), squares(width);
     double granted = 0;
     for (int64_t feature = first; feature < last; feature++) {
-        double levy = 0;
-        for (int64_t k = columns.indptr[feature]; levied && k < columns.indptr[feature + 1]; k++) {
-            levy += columns.values[k] * levied[index_at(columns, k)];
+        double pool = 0;
+        for (int64_t k = columns.indptr[feature]; pooled && k < columns.indptr[feature + 1]; k++) {
+            pool += columns.values[k] * pooled[index_at(columns, k)];
         }
-        granted += levy * levy;
+        granted += pool * pool;
         with_weights(columns, feature, residuals, sums.data(), [&](int c, double weight) {
-            squares[c] += weight * (weight - 2 * levy * grants[c]);
+            squares[c] += weight * (weight - 2 * pool * grants[c]);
         });
     }
     for (int c = 0; c < width; c++) squares[c] += granted * grants[c] * grants[c];

@@ -14,6 +14,9 @@ constexpr int LANES = register_lanes<float>(16);
 using Floats = Register<float, LANES>::type;
 using Bits = Register<uint32_t, LANES>::type;
 
+// The margin of a class that is not there, or of a lane that only fills a register.
+constexpr float ABSENT = -1e6f;
+
 template <class To, class From>
 LRCORE_INLINE To bits_as(From from) {
     static_assert(sizeof(To) == sizeof(From));
@@ -48,19 +51,6 @@ LRCORE_INLINE float sum_of(V lanes) {
         typename Register<float, sizeof(V) / sizeof(float) / 2>::type halves[2];
         std::memcpy(halves, &lanes, sizeof lanes);
         return sum_of(halves[0] + halves[1]);
-    }
-}
-
-// Whether a comparison held in any lane.
-template <class Mask>
-LRCORE_INLINE bool any(Mask mask) {
-    if constexpr (sizeof(Mask) < 8) {
-        return mask;
-    } else {
-        uint64_t words[sizeof(Mask) / 8], joined = 0;
-        std::memcpy(words, &mask, sizeof mask);
-        for (uint64_t word : words) joined |= word;
-        return joined != 0;
     }
 }
 

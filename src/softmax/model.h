@@ -101,6 +101,26 @@ struct Terms {
     }
 };
 
+// Each call asks for the start of one more of a row's tabled features, ahead of their use.
+template <class T>
+class Fetcher {
+  public:
+    Fetcher(const Terms<T>& terms, const float* table, int width)
+        : next_(terms.tabled.data()), end_(next_ + terms.n_tabled), table_(table),
+          length_(std::min(width, 160)) {}
+
+    LRCORE_INLINE void operator()() {
+        if (next_ == end_) return;
+        const float* weights = table_ + next_++->at;
+        for (int c = 0; c < length_; c += 16) prefetch(weights + c);
+    }
+
+  private:
+    const typename Terms<T>::Term *next_, *end_;
+    const float* table_;
+    int length_;
+};
+
 // Cut `width` classes into runs that fit the registers, and call visit(run length, first class).
 template <int UNIT, int N = 10, class Visit>
 LRCORE_INLINE void with_runs(int width, Visit visit, int first = 0) {
@@ -121,6 +141,8 @@ LRCORE_INLINE void gather_table(const Terms<T>& terms, const float* table, int w
         for (int j = 0; j < COUNT; j++) sums[j] = Lanes<T, STEP>::load(bias + first + j * STEP);
         for (int i = 0; i < terms.n_tabled; i++) {
             const float* weights = table + terms.tabled[i].at + first;
+            const float* later = table + terms.tabled[std::min(i + 8, terms.n_tabled - 1)].at + first;
+            if (std::is_same_v<T, double>) for (int c = 0; c < COUNT * STEP; c += 16) prefetch(later + c);
             for (int j = 0; j < COUNT; j++) {
                 sums[j] = sums[j] + widened<T, STEP>(weights + j * STEP) * terms.tabled[i].value;
             }
@@ -155,23 +177,26 @@ LRCORE_INLINE void fetch_rare(const Terms<T>& terms, const Model& model) {
 }
 
 // Call visit(position, margins) with the float64 margins of each of the rows. One trip.
-template <class Visit>
+template <bool TRAINING, class Visit>
 void with_margins(const Design& d, const Model& model, const double* bias, const int64_t* rows,
                   int64_t count, Visit visit) {
     Terms<double> terms;
     std::vector<double> margins(d.width);
     for (int64_t i = 0; i < count; i++) {
-        terms.read<false>(d, rows[i]);
+        terms.read<TRAINING>(d, rows[i]);
         fetch_rare(terms, model);
         gather_table(terms, model.table, d.width, bias, margins.data());
         add_rare(terms, model, margins.data());
+        if (TRAINING) {
+            add_residuals(model.residuals, rows[i], d.reach[rows[i]] * terms.lone_square, margins.data());
+        }
         visit(i, margins.data());
     }
 }
 
 inline void write_margins(const Design& d, const Model& model, const double* bias,
                           const int64_t* rows, int64_t count, int n_classes, double* out) {
-    with_margins(d, model, bias, rows, count, [&](int64_t i, const double* margins) {
+    with_margins<false>(d, model, bias, rows, count, [&](int64_t i, const double* margins) {
         std::copy_n(margins, n_classes, out + i * n_classes);
     });
 }

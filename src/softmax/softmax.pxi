@@ -8,6 +8,7 @@ include "common/rows.pxi"
 cdef extern from "softmax/ascent.h" namespace "lrcore" nogil:
     const int REGISTER_LANES "lrcore::LANES"
     const float ABSENT_MARGIN "lrcore::ABSENT"
+    const int N_LUCK_SHIFTS "lrcore::LUCK_SHIFTS"
 
     cdef enum Place:
         UNUSED
@@ -40,6 +41,7 @@ cdef extern from "softmax/ascent.h" namespace "lrcore" nogil:
         float bias_square
         float damping
         float least_share
+        const float* luck
         float* gaps
         float* costs
 
@@ -67,6 +69,7 @@ cdef extern from "softmax/certificate.h" namespace "lrcore" nogil:
     cdef struct Balancing:
         const double* tilts
         const double* levies
+        const double* grants
 
     double sum_losses(
         const Design& d, const Model& model, const double* bias, const int64_t* rows, int64_t count
@@ -77,15 +80,16 @@ cdef extern from "softmax/certificate.h" namespace "lrcore" nogil:
     ) except +
     double balance(
         const Design& d, const Model& model, const Balancing& how, const int64_t* rows,
-        int64_t count, double* residuals, double* levied,
+        int64_t count, double* residuals, double* pooled,
     ) except +
     double sum_squares[T](
         const Rows& columns, int64_t first, int64_t last, const Residuals[T]& residuals, int width,
-        const double* levied, const double* grants,
+        const double* pooled, const double* grants,
     ) except +
 
 LANES = REGISTER_LANES
 ABSENT = ABSENT_MARGIN
+LUCK_SHIFTS = N_LUCK_SHIFTS
 UNUSED_PLACE, LONE_PLACE, RARE_PLACE = UNUSED, LONE, RARE
 
 
@@ -150,6 +154,7 @@ def improve_rows(weights, const int64_t[::1] order, ascent):
         ascent.bias_square,
         ascent.damping,
         ascent.least_share,
+        <float*>address(ascent.luck, "f4"),
         <float*>address(ascent.gaps, "f4"),
         <float*>address(ascent.costs, "f4"),
     )
@@ -202,38 +207,37 @@ def add_imbalances(weights, const int64_t[::1] chosen, double[::1] imbalances, f
 
 def balance_rows(
     weights,
-    const double[::1] tilts,
-    const double[::1] levies,
+    const double[:, ::1] how,
     const int64_t[::1] chosen,
     double[:, ::1] residuals,
-    double[::1] levied,
+    double[::1] pooled,
 ):
     cdef Design d = design_of(weights.rows)
     cdef Model model = model_of(weights)
-    cdef Balancing how = Balancing(&tilts[0], &levies[0])
+    cdef Balancing moves = Balancing(&how[0, 0], &how[1, 0], &how[2, 0])
     cdef double entropy
     with nogil:
-        entropy = balance(d, model, how, &chosen[0], chosen.shape[0], &residuals[0, 0], &levied[0])
+        entropy = balance(d, model, moves, &chosen[0], len(chosen), &residuals[0, 0], &pooled[0])
     return entropy
 
 
 def squares(
-    weights, columns, int64_t first, int64_t last, residuals, levied, const double[::1] grants
+    weights, columns, int64_t first, int64_t last, residuals, pooled, const double[::1] grants
 ):
     """The residuals are the weights' own, or float64 ones for the same classes."""
     cdef Model model = model_of(weights)
     cdef Rows view = rows_of(columns)
-    cdef const double* levy = <double*>address(levied, "f8")
+    cdef const double* pool = <double*>address(pooled, "f8")
     cdef int width = grants.shape[0]
     cdef double total
     if residuals is weights.residuals:
         with nogil:
-            total = sum_squares[float](view, first, last, model.residuals, width, levy, &grants[0])
+            total = sum_squares[float](view, first, last, model.residuals, width, pool, &grants[0])
         return total
     cdef Residuals[double] exact
     exact.values = <double*>address(residuals, "f8")
     exact.classes, exact.lengths = model.residuals.classes, model.residuals.lengths
     exact.slots = model.residuals.slots
     with nogil:
-        total = sum_squares[double](view, first, last, exact, width, levy, &grants[0])
+        total = sum_squares[double](view, first, last, exact, width, pool, &grants[0])
     return total

@@ -21,8 +21,6 @@ namespace {
 
 // Smaller shares count as 0. Their products would be denormal, and slow.
 constexpr float LEAST_LOG = -40, LEAST_SHARE = 4.25e-18f;
-// The margin of a class that is not there, or of a lane that only fills a register.
-constexpr float ABSENT = -1e6f;
 
 class Step {
   public:
@@ -30,9 +28,11 @@ class Step {
 
     // Solve  log(share) + stiffness * (share - old share) = margin - level  for every class, at
     // the one level where the shares add up to 1. `count` is a multiple of LANES. Overwrites the
-    // residuals, and writes to `changes` how each moved.
+    // residuals, and writes to `changes` how each moved. The step itself leaves memory idle, so it
+    // calls `meanwhile` now and then.
+    template <class Meanwhile>
     LRCORE_INLINE Estimate take(const float* margins, int count, int truth, float stiffness,
-                                float* residuals, float* changes) {
+                                float* residuals, float* changes, Meanwhile& meanwhile) {
         constexpr int MOST_STEPS = 40;
         float *old = old_.data(), *shares = shares_.data(), *logs = logs_.data();
         const float old_residual = residuals[truth];
@@ -40,12 +40,13 @@ class Step {
         for (int c = 0; c < count; c += LANES) {
             Floats share = larger(-load(residuals + c), each(LEAST_SHARE));
             store(share, old + c), store(share, shares + c), store(log_of(share), logs + c);
+            meanwhile();
         }
         // Newton's method converges fast enough that the first step nearly always suffices.
-        Outcome outcome = newton(margins, count, stiffness, changes);
+        Outcome outcome = newton(margins, count, stiffness, changes, meanwhile);
         const float allowed = 0.25f / (1 + stiffness) + 1e-6f;
         for (int step = 1; step < MOST_STEPS && outcome.error > allowed; step++) {
-            outcome = newton(margins, count, stiffness, changes);
+            outcome = newton(margins, count, stiffness, changes, meanwhile);
         }
 
         const float scale = 1 / outcome.total;
@@ -78,7 +79,9 @@ class Step {
     };
 
     // One Newton step on the logs and the level together.
-    LRCORE_INLINE Outcome newton(const float* margins, int count, float stiffness, float* yields) {
+    template <class Meanwhile>
+    LRCORE_INLINE Outcome newton(const float* margins, int count, float stiffness, float* yields,
+                                 Meanwhile& meanwhile) {
         float *old = old_.data(), *shares = shares_.data(), *logs = logs_.data();
         auto target = [&](int c) { return load(margins + c) + stiffness * load(old + c); };
         Floats slope{}, excess{};
@@ -102,6 +105,7 @@ class Step {
             Floats next = exp_of(log), surprise = next - (share + share * rise);
             store(log, logs + c), store(next, shares + c);
             total += next, error += larger(surprise, -surprise);
+            meanwhile();
         }
         return {sum_of(total), sum_of(error)};
     }

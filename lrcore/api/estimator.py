@@ -322,7 +322,7 @@ class LogisticRegression(ScikitProtocol):
         from lrcore.train.rows import Rows
         from lrcore.train.trainer import Trainer
 
-        rows = Rows.of(as_dataset(X, y, self._features, weight))
+        rows = Rows.of(as_dataset(X, y, self._features, weight, self._threads))
         return Trainer(rows, self._settings, self._init, self._threads)
 
     def _train(self, trainer: "Trainer", folding: "Folding") -> "LogisticRegression":

@@ -170,6 +170,8 @@ def _prepare(values: Values) -> tuple[Any, list[str], Values]:
         keywords.setdefault("features", init.features)
         if len(init.classes) == 2:
             keywords.setdefault("positive", init.classes[1])
+    if not values["scheduler"]:
+        keywords["threads"] = values["threads"]
     return LogisticRegression(**settings, threads=values["threads"]), paths, keywords
 
 

@@ -10,7 +10,7 @@ from lrcore import _text
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.matrix import Matrix, offsets, row_blocks
 from lrcore.core.spans import Spans
-from lrcore.core.threads import Workers
+from lrcore.core.threads import Workers, thread_count
 from lrcore.core.vocabulary import Vocabulary, feature_limit
 from lrcore.features.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
 from lrcore.features.text import TextFeatures
@@ -27,15 +27,13 @@ class MatrixBuilder:
     `syntax` is "text", "pairs" or "svmlight", and `features` matters only for text. A RowError
     counts rows from the start of that call, and the rows before the bad one stay added.
 
-    Text is tokenised in parts, which are merged in order. Given `workers`, they tokenise while the
-    caller goes on. The result is the same however the rows are cut.
+    Text is tokenised in parts, which are merged in order. Other threads tokenise while the caller
+    goes on, and they end with the builder. The result is the same however the rows are cut.
     """
 
-    def __init__(
-        self, syntax: str, features: TextFeatures | None = None, workers: Workers | None = None
-    ):
+    def __init__(self, syntax: str, features: TextFeatures | None = None, threads: int | None = 1):
         self._features = (features or TextFeatures()) if syntax == "text" else None
-        self._workers = workers or Workers(1)
+        self._workers = Workers(thread_count(threads))
         self._vocabulary = Vocabulary()
         names = self._vocabulary._names
         self._sink = _text.MatrixSink(names)
@@ -89,6 +87,7 @@ class MatrixBuilder:
     def finish(self) -> tuple[Matrix, Vocabulary]:
         """Return what was added, without a copy. The builder cannot be used afterwards."""
         self._merge(leave=0)
+        self._workers.close()
         del self._reader, self._merger, self._idle
         indptr, indices, values = self._sink.release()
         matrix = Matrix(

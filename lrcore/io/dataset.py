@@ -74,11 +74,12 @@ class Dataset:
         features: TextFeatures | None = None,
         weight: ArrayLike | None = None,
         positive: Label | None = None,
+        threads: int | None = None,
     ) -> "Dataset":
-        """Tokenise raw texts. A missing text counts as a blank one."""
+        """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
         column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
         features = features or choose_features(column(spread(len(column))))
-        builder = MatrixBuilder("text", features)
+        builder = MatrixBuilder("text", features, threads)
         for piece in column.pieces():
             builder.add(piece())
         return cls(

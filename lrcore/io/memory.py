@@ -80,7 +80,13 @@ def _array_rows(array: Any) -> TextColumn | Numbers:
     return Numbers(Matrix.checked(indptr, np.nonzero(present)[1], values[present], array.shape[1]))
 
 
-def as_dataset(X: Any, y: Any, features: TextFeatures | None, weights: ArrayLike | None) -> Dataset:
+def as_dataset(
+    X: Any,
+    y: Any,
+    features: TextFeatures | None,
+    weights: ArrayLike | None,
+    threads: int | None = 1,
+) -> Dataset:
     """Return a Dataset, or rows with their labels, as a Dataset.
 
     `features` tokenises raw text. For other rows it declares how their features were made.
@@ -93,7 +99,7 @@ def as_dataset(X: Any, y: Any, features: TextFeatures | None, weights: ArrayLike
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
-        data = _labelled(as_rows(X), y, features)
+        data = _labelled(as_rows(X), y, features, threads)
     if features is not None and data.features is None:
         data = replace(data, features=features)
     if weights is not None:
@@ -105,9 +111,10 @@ def _labelled(
     rows: TextColumn | Numbers | list[Mapping[str, float]],
     labels: Any,
     features: TextFeatures | None,
+    threads: int | None,
 ) -> Dataset:
     if isinstance(rows, TextColumn):
-        return Dataset.from_texts(rows, labels, features=features)
+        return Dataset.from_texts(rows, labels, features=features, threads=threads)
     if isinstance(rows, Numbers):
         return Dataset(rows.matrix, rows.vocabulary(), *encode_labels(labels))
     return Dataset.from_dicts(rows, labels)

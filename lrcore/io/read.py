@@ -51,6 +51,7 @@ def read(
     classes: Iterable[Label] | None = None,
     features: TextFeatures | None = None,
     multi_label: bool = False,
+    threads: int | None = None,
 ) -> Dataset:
     """Read labelled rows from files, joined in order. "-" is standard input.
 
@@ -67,11 +68,12 @@ def read(
         features: How to tokenise raw text, or how a feature file's features were made.
         multi_label: Whether a label such as `a,b` is a list of labels. Lists in JSON and Parquet,
             and several `__label__` words on a line, are taken so without being asked.
+        threads: How many tokenise raw text. By default, every core.
     """
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     classes = class_list(classes)
     request = training_request(text, label, weight, classes)
-    raw = read_raw(inputs, request, features)
+    raw = read_raw(inputs, request, features, threads)
     data = raw.rows
     if not len(data):
         raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
@@ -95,9 +97,11 @@ class RawRows(NamedTuple):
     blame: Blame
 
 
-def read_raw(inputs: Inputs, request: Request, features: TextFeatures | None) -> RawRows:
+def read_raw(
+    inputs: Inputs, request: Request, features: TextFeatures | None, threads: int | None = 1
+) -> RawRows:
     """Do the part of `read` that can be done for each input apart."""
-    collector = _Collector(features, keep_texts=not inputs.can_be_read_again())
+    collector = _Collector(features, threads, keep_texts=not inputs.can_be_read_again())
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
             collector.add(reader, batch, rows)
@@ -136,7 +140,8 @@ def _training_rows(
 class _Collector:
     """Gathers the features, labels and weights of batches."""
 
-    def __init__(self, features: TextFeatures | None, keep_texts: bool):
+    def __init__(self, features: TextFeatures | None, threads: int | None, keep_texts: bool):
+        self._threads = threads
         self._builder: MatrixBuilder | None = None
         self._features = features
         self._syntax = ""
@@ -174,7 +179,7 @@ class _Collector:
         if syntax == "text" and self._features is None:
             self._features = choose_features(spans.take(np.array(spread(spans.n_rows))).to_texts())
         self._syntax = syntax
-        self._builder = MatrixBuilder(syntax, self._features)
+        self._builder = MatrixBuilder(syntax, self._features, self._threads)
         return self._builder
 
     def finish(self) -> RawRows:

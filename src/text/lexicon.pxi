@@ -30,7 +30,8 @@ cdef class Lexicon:
 
     The `find` methods change nothing, so threads can share them. The `add` methods take in each
     place of `ids` the id that a new key should get, or ABSENT for the next free one, and leave
-    there the key's id. If there are `names`, each new free id gets its name appended to them.
+    there the key's id. If there are `names`, each new free id gets its name appended to them. That
+    of an n-gram is left blank, and its `parents` say how to spell it.
     """
 
     cdef Table words, ngrams
@@ -157,7 +158,7 @@ cdef class Lexicon:
                 if ids[i] == ABSENT:
                     ids[i] = self.free_id()
                     if self.names is not None:
-                        self.names.add_joined(prefixes[i], lasts[i])
+                        self.names.add_blank(0)
                         self.parents.fill_to(ids[i], Parents(ABSENT, ABSENT))
                         self.parents.push(Parents(prefixes[i], lasts[i]))
                 slot[0] = Slot(head, NGRAM, ids[i])

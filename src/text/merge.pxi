@@ -30,7 +30,7 @@ cdef class Merger:
                     done += self.map_words(known, done)
                 else:
                     done += self.map_ngrams(known, done)
-            self.add_new_names(rows.names)
+            self.add_new_names(known)
             self.sink.append_rows(rows, self.ids.data)
             known.clear()
             rows.clear()
@@ -60,13 +60,23 @@ cdef class Merger:
         self.lexicon.ngram_ids(prefixes, lasts, count, self.ids.data + first)
         return count
 
-    cdef int add_new_names(self, Names part) except -1 nogil:
+    cdef int add_new_names(self, Lexicon part) except -1 nogil:
         cdef Py_ssize_t i
-        for i in range(part.count()):
+        for i in range(part.parents.size):
             if self.ids.data[i] == self.sink.names.count():
-                copy_padded(
-                    self.sink.names.add_blank(part.end(i) - part.start(i)),
-                    part.start(i),
-                    part.end(i),
-                )
+                self.spell(part, <Id>i)
+                self.sink.names.offsets.push(self.sink.names.letters.size)
+        return 0
+
+    cdef int spell(self, Lexicon part, Id feature) except -1 nogil:
+        """Append to the letters of the names a word, or an n-gram's words with `_` between."""
+        cdef Buffer[uint8_t]* letters = &self.sink.names.letters
+        cdef Parents parents = part.parents.data[feature]
+        if parents.last != ABSENT:
+            self.spell(part, parents.prefix)
+            letters.push(c"_")
+            feature = parents.last
+        cdef Text start = part.names.start(feature), end = part.names.end(feature)
+        copy_padded(letters.room(end - start + PADDING), start, end)
+        letters.size += end - start
         return 0

@@ -42,16 +42,6 @@ cdef class Names:
         memcpy(self.add_blank(end - start), start, end - start)
         return 0
 
-    cdef int add_joined(self, Id first, Id second) except -1 nogil:
-        """Add the name `first_second`."""
-        cdef Py_ssize_t head = self.end(first) - self.start(first)
-        cdef Py_ssize_t tail = self.end(second) - self.start(second)
-        cdef uint8_t* target = self.add_blank(head + 1 + tail)
-        target = copy_padded(target, self.start(first), self.end(first))
-        target[0] = c"_"
-        copy_padded(target + 1, self.start(second), self.end(second))
-        return 0
-
     cdef void clear(self) noexcept nogil:
         self.letters.size = 0
         self.offsets.size = 1

@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 
 from lrcore.core.errors import RowError
 from lrcore.core.spans import Spans
-from lrcore.core.threads import Workers
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 
@@ -203,11 +202,10 @@ def test_text_gives_the_same_matrix_however_it_is_cut_and_shared(features, monke
     rows = ["w1 w2", *(" ".join(rng.choices(words, k=k)) for k in [0, 1, 3, 9, 700] * 8), "w3"]
 
     def built(threads):
-        with Workers(threads) as workers:
-            collected = MatrixBuilder("text", features, workers)
-            collected.add(Spans.of([]))
-            collected.add(Spans.of(rows))
-            matrix, vocabulary = collected.finish()
+        collected = MatrixBuilder("text", features, threads)
+        collected.add(Spans.of([]))
+        collected.add(Spans.of(rows))
+        matrix, vocabulary = collected.finish()
         return list(vocabulary), *map(list, (matrix.indptr, matrix.indices, matrix.values))
 
     whole = built(1)

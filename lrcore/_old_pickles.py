@@ -63,7 +63,8 @@ def _model(state: State) -> State:
 def _metrics(state: State) -> State:
     import numpy as np
 
-    from lrcore.metrics.scores import Confusions, Tally
+    from lrcore.metrics.confusions import Confusions
+    from lrcore.metrics.scores import Tally
 
     matrix, task = state["confusion"], _with_task(state).pop("task")
     rows, cells = int(matrix.sum()), matrix.nonzero()

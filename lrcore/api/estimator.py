@@ -25,6 +25,7 @@ from lrcore.score import answers, batch, stream
 from lrcore.score.scorer import Scorer
 
 if TYPE_CHECKING:
+    from lrcore.api.testing import ModelTest
     from lrcore.metrics.folds import FoldChoice
     from lrcore.metrics.penalty_curve import PenaltyCurve
     from lrcore.metrics.scores import Metrics
@@ -258,6 +259,17 @@ class LogisticRegression(ScikitProtocol):
             prefix=prefix,
             threads=thread_count(self._threads),
         )
+
+    def test(
+        self, X: Any, y: Any = None, *, against: "LogisticRegression | None" = None
+    ) -> "ModelTest":
+        """Measure the model on a Dataset, or on rows with their labels `y`.
+
+        With `against`, that model scores the same rows, and the result has the `difference`.
+        """
+        from lrcore.api.testing import measure_rows
+
+        return measure_rows(self, X, y, against)
 
     # The objective
 

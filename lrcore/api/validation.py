@@ -1,5 +1,6 @@
 """Cross-validation."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from lrcore import pure
 from lrcore.api.estimator import LogisticRegression
 from lrcore.api.pure_backend import PureTrainer
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.shards import Shard
 from lrcore.core.task import DECLINED, Task
@@ -22,7 +23,6 @@ from lrcore.metrics.calibration import calibration
 from lrcore.metrics.folds import FoldChoice, Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Tally, measure, warn_of_unpredicted
-from lrcore.metrics.sweep import Sweep, class_sweeps
 from lrcore.report import plots
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
@@ -57,15 +57,16 @@ class CrossValidation(Evaluation):
 
     def plot_threshold(self, ax: "Axes | None" = None) -> "Axes":
         """Plot precision, recall and F1 against the threshold."""
-        return plots.plot_threshold(self._sweeps(), ax)
+        return plots.plot_threshold(self._outcomes.curves, ax)
 
     def plot_precision_recall(self, ax: "Axes | None" = None) -> "Axes":
         """Plot precision against recall, with the best-F1 point and each fold's curve."""
-        return plots.plot_precision_recall(self._sweeps(), plots.fold_sweeps(self), ax)
+        return plots.plot_precision_recall(self._outcomes.curves, plots.fold_sweeps(self), ax)
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
         """Plot how often a prediction came true against its probability."""
-        return plots.plot_calibration(calibration(self.task, self.truth, self.probabilities), ax)
+        own = self._outcomes
+        return plots.plot_calibration(calibration(own.task, own.truth, own.probabilities), ax)
 
     def plot_penalty(
         self, ax: "Axes | None" = None, metric: Literal["accuracy", "log_loss"] = "accuracy"
@@ -74,9 +75,6 @@ class CrossValidation(Evaluation):
         if self.penalty_curve is None:
             raise UsageError('only one penalty was tried; give a list of them, or "auto"')
         return plots.plot_penalty(self.penalty_curve, ax, metric)
-
-    def _sweeps(self) -> list[Sweep]:
-        return list(class_sweeps(self.task, self.truth, self.probabilities))
 
 
 def cross_validate(
@@ -106,13 +104,32 @@ def cross_validate(
     for fold in summary["folds"]:
         decision = fold.threshold, fold.min_probability
         predicted[fold.rows] = trainer.rows.task.answer(probabilities[fold.rows], *decision)
-    return CrossValidation(
+    result = CrossValidation(
         **summary,
         truth=truth,
         predicted=predicted,
         probabilities=probabilities,
+        repeated=_repeated(trainer.rows.header, *found.split.folds.gather()),
         _data=trainer.rows.header,
     )
+    if result.repeated:
+        warnings.warn(result.repeats_warning, DataWarning, stacklevel=2)
+    return result
+
+
+def _repeated(data: Dataset, folds: Folds) -> int:
+    """Count the held-out texts that have the same features as one that their fold trained on."""
+    if not data.from_text:
+        return 0
+    # Sums of whole numbers are exact in any order, and two of them rarely agree by chance.
+    terms = np.random.RandomState(0).randint(1, 2**31, (len(data.vocabulary), 2))
+    sums = data.matrix.times(terms.astype(np.float64)).astype(np.int64)
+    kinds, of_row = np.unique(sums[:, 0] << 28 ^ sums[:, 1], return_inverse=True)
+    count = 0
+    for fold in range(folds.count):
+        seen = np.bincount(of_row[folds.training(fold)], minlength=len(kinds)).astype(np.bool_)
+        count += int(np.count_nonzero((seen & (kinds != 0))[of_row[folds.held_out(fold)]]))
+    return count
 
 
 def validate(trainer: Trainer, folding: Folding) -> tuple[FoldFits, dict[str, Any]]:

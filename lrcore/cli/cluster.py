@@ -70,7 +70,7 @@ def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> 
 
     require_supported(model)
     data = read(*paths, **keywords)
-    tell(class_counts(data.classes, data.class_counts))
+    tell(class_counts(data._header.task, data.class_counts, len(data)))
     return data
 
 

@@ -62,5 +62,5 @@ def split(out: str, **values: Any) -> None:
     check_folder(out, folds=True)
     data = read(*paths, **keywords)
     folds = assign_folds(data.task, data.codes, **FOLDS.given(values))
-    write_folds(input_rows(*paths, **keywords), folds.of_row, out)
+    write_folds(input_rows(*paths, **keywords), folds, out)
     tell(f"wrote {out}: {folds.description}")

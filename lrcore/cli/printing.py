@@ -1,16 +1,23 @@
 """What more than one command prints."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
+from lrcore.core.labels import listed
 from lrcore.core.table import Table
-from lrcore.core.types import Label
-from lrcore.metrics.scores import Scores
+from lrcore.core.task import SeveralLabels, Task, TwoClasses
+from lrcore.core.types import Codes
 
-__all__ = ["class_counts", "plain_lines", "print_blocks", "print_json", "tell"]
+if TYPE_CHECKING:
+    from lrcore.metrics.scores import Scores
+
+__all__ = ["class_counts", "plain_lines", "print_blocks", "print_json", "tell", "truth_counts"]
+
+_LISTED_CLASSES = 12
 
 
 def tell(message: str) -> None:
@@ -27,15 +34,29 @@ def print_blocks(*blocks: str | Table | object) -> None:
     click.echo("\n\n".join(str(block) for block in blocks if block))
 
 
-def class_counts(classes: Sequence[Label], counts: Iterable[int]) -> str:
-    """Describe the rows of each class, and say which of two is positive."""
-    rows = dict(zip(classes, counts, strict=True))
-    parts = [f"{count:,} of {label}" for label, count in rows.items()]
-    positive = f"; the positive class is {classes[1]}" if len(classes) == 2 else ""
-    return f"{sum(rows.values()):,} rows: {', '.join(parts)}{positive}"
+def truth_counts(task: Task, truth: Codes) -> str:
+    counts = task.totals(truth, np.ones(len(truth))).astype(np.int64).tolist()
+    return class_counts(task, counts, len(truth))
 
 
-def plain_lines(scores: Scores) -> str:
+def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
+    """Say how many rows each class has; of many classes, name only the largest."""
+    parts = [f"{count:,} of {label}" for label, count in zip(task.classes, counts, strict=True)]
+    rows = f"{n_rows:,} rows"
+    if isinstance(task, SeveralLabels):
+        rows += f", with {sum(counts) / max(n_rows, 1):.1f} labels a row"
+    if len(parts) > _LISTED_CLASSES:
+        largest = sorted(range(len(parts)), key=lambda code: -counts[code])[:3]
+        kind = "labels" if isinstance(task, SeveralLabels) else "classes"
+        return (
+            f"{rows}: {len(parts):,} {kind}, from {min(counts):,} to {max(counts):,} rows each; "
+            f"the largest are {listed([task.classes[code] for code in largest])}"
+        )
+    positive = f"; the positive class is {task.classes[1]}" if isinstance(task, TwoClasses) else ""
+    return f"{rows}: {', '.join(parts)}{positive}"
+
+
+def plain_lines(scores: "Scores") -> str:
     return (
         f"Accuracy = {scores.accuracy:.14g}\nPrecision = {scores.precision:.14g}\n"
         f"Recall = {scores.recall:.14g}\nF1 score = {scores.f1:.14g}"

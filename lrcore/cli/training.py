@@ -26,13 +26,14 @@ from lrcore.cli.options import (
     Group,
     Values,
 )
-from lrcore.cli.printing import class_counts, plain_lines, print_blocks, print_json, tell
+from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
+from lrcore.core.task import SeveralLabels, TwoClasses, one_label_task
 from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
-from lrcore.metrics.scores import metrics_tables
-from lrcore.metrics.sweep import class_sweeps, sweep_table
+from lrcore.metrics.scores import metrics_tables, rank_table
+from lrcore.metrics.sweep import sweep_table
 from lrcore.model.file import file_size
 from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
@@ -41,7 +42,7 @@ from lrcore.train.rows import Folding
 __all__ = ["cv", "train"]
 
 _LARGE_MODEL = 10**7  # bytes
-
+_SWEPT_CLASSES = 12
 _FITTING = Group(
     SOURCE,
     LAYOUT,
@@ -178,18 +179,19 @@ def _prepare(values: Values) -> tuple[Any, list[str], Values]:
 def _read(model: object, paths: list[str], keywords: Values) -> Any:
     reader = pure.read if isinstance(model, pure.LogisticRegression) else read
     data: Dataset | pure.Dataset = reader(*paths, **keywords)
-    counts = np.bincount(data.codes, minlength=len(data.classes))
-    tell(class_counts(data.classes, counts.tolist()))
+    task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
+    tell(truth_counts(task, np.asarray(data.codes)))
     return data
 
 
 def _print_folds(result: FoldSummary) -> None:
     blocks: list[object] = [result.penalty_curve, f"{result.description}\n{fold_table(result)}"]
-    if len(result.classes) > 2:
+    if not isinstance(result.task, TwoClasses):
         first, *others = (fold.metrics._tally for fold in result.folds)
-        blocks += metrics_tables(sum(others, first).metrics())
-    if isinstance(result, Evaluation):
-        blocks.append(
-            sweep_table(list(class_sweeps(result.task, result.truth, result.probabilities)))
-        )
+        pooled = sum(others, first).metrics()
+        if isinstance(result.task, SeveralLabels):
+            blocks.append(rank_table(pooled))
+        blocks += metrics_tables(pooled)
+    if isinstance(result, Evaluation) and len(result.classes) <= _SWEPT_CLASSES:
+        blocks.append(sweep_table(result._outcomes.curves.every))
     print_blocks(*blocks, "\n".join(result.notes))

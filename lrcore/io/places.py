@@ -2,13 +2,10 @@
 
 import bisect
 
-import numpy as np
-
 from lrcore.core.errors import InputError
-from lrcore.core.spans import Spans
-from lrcore.core.types import Ids, Offsets
+from lrcore.core.types import Offsets
 
-__all__ = ["Places", "Spellings"]
+__all__ = ["Places"]
 
 
 class Places:
@@ -29,23 +26,3 @@ class Places:
         if isinstance(path, list):
             return InputError(reason, path[index])
         return InputError(reason, path, int(lines[index]))
-
-
-class Spellings:
-    """Each row's label, as a number for each distinct way of writing one."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
-        self._of_row: list[Ids] = [np.empty(0, np.int32)]
-
-    def add(self, labels: Spans) -> None:
-        codes, spellings = labels.distinct()
-        numbers = [self._numbers.setdefault(each, len(self._numbers)) for each in spellings]
-        self._of_row.append(np.array(numbers, np.int32)[codes])
-
-    @property
-    def spellings(self) -> list[str]:
-        return list(self._numbers)
-
-    def of_row(self) -> Ids:
-        return np.concatenate(self._of_row)

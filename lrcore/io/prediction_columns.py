@@ -25,6 +25,9 @@ class Coded(NamedTuple):
     codes: Codes
     names: Sequence[str]
 
+    def part(self, rows: slice, missing: Mask) -> "Coded":
+        return Coded(np.where(missing, -1, self.codes[rows]), self.names)
+
 
 class Lists(NamedTuple):
     """A column whose row `i` is the list `items[offsets[i]:offsets[i + 1]]`."""
@@ -37,6 +40,21 @@ class Lists(NamedTuple):
     def of_mask(cls, marked: Mask, names: Sequence[str], missing: Mask) -> "Lists":
         rows, codes = np.nonzero(marked)
         return cls(np.searchsorted(rows, np.arange(len(marked) + 1)), Coded(codes, names), missing)
+
+    @classmethod
+    def of_kinds(cls, of_row: Codes, sizes: Sequence[int], items: Coded) -> "Lists":
+        """Give each row one of some lists, which have these sizes and lie in `items` in turn."""
+        own = np.array(sizes, np.int64)[of_row]
+        offsets, starts = np.append(0, np.cumsum(own)), np.cumsum([0, *sizes])[of_row]
+        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], own)
+        return cls(offsets, Coded(items.codes[places], items.names), np.zeros(len(own), np.bool_))
+
+    def part(self, rows: slice, missing: Mask) -> "Lists":
+        """Return some rows of a column of labels."""
+        assert isinstance(self.items, Coded)
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        items = Coded(self.items.codes[offsets[0] : offsets[-1]], self.items.names)
+        return Lists(offsets - offsets[0], items, missing)
 
 
 Values: TypeAlias = Coded | Lists | Floats
@@ -56,10 +74,7 @@ class TextCells(NamedTuple):
         if isinstance(values, Lists):
             return self._filled(self._lists(values), values.missing)
         if isinstance(values, Coded):
-            # An empty cell is the only way to tell no answer from a class that is called NA.
-            is_taken = self.missing == b"NA" and "NA" in values.names
-            names = self.escaped(Spans.of(values.names))
-            return _with_last(names, b"" if is_taken else self.missing).take(values.codes)
+            return _with_last(self.escaped(Spans.of(values.names)), self.missing).take(values.codes)
         digits = -1 if self.digits is None else self.digits
         return Spans(*_lines.format_numbers(values, digits, self.missing))
 

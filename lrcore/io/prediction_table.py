@@ -141,6 +141,10 @@ class PredictionTable:
 
     def _labels(self, codes: Codes, missing: Mask) -> Coded | Lists:
         if not isinstance(self.task, SeveralLabels):
+            if "NA" in self._class_names and self.style in ("tsv", "csv"):
+                # An empty cell is the only way to tell no answer from a class that is called NA.
+                codes = np.where((codes < 0) & ~missing, len(self._class_names), codes)
+                return Coded(codes, [*self._class_names, ""])
             return Coded(codes, self._class_names)
         marked = codes if codes.dtype == np.bool_ else np.zeros((len(codes), 0), np.bool_)
         return Lists.of_mask(marked, self._class_names, missing)

@@ -38,6 +38,11 @@ class Folds:
     trains_on: Mask | None = None
     """(count, n_rows), if a fold trains on less than all the rows that it does not hold out."""
 
+    @classmethod
+    def in_order(cls, of_row: Ids, count: int, description: str) -> "Folds":
+        """Make folds that each train on the rows of the folds before, and on those of none."""
+        return cls(of_row, count, description, of_row < np.arange(count)[:, np.newaxis])
+
     def held_out(self, fold: int) -> Mask:
         rows: Mask = self.of_row == fold
         return rows
@@ -177,7 +182,7 @@ def _by_time(time: NDArray[Any], folds: int) -> Folds:
     starts = np.maximum.accumulate(starts - steps).clip(1, len(sizes) - folds) + steps
     of_row = (np.searchsorted(starts, of_time, "right") - 1).astype(np.int32)
     description = f"{folds} folds in time order, each trained on the rows before it"
-    return Folds(of_row, folds, description, of_row < steps[:, np.newaxis])
+    return Folds.in_order(of_row, folds, description)
 
 
 def _given(truth: Codes, folds: Any, group: NDArray[Any] | None) -> Folds:

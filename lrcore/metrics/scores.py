@@ -16,26 +16,27 @@ from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.table import Table, figure_text, some_of
 from lrcore.core.task import DECLINED, SeveralLabels, Task, TwoClasses, best_columns
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
+from lrcore.metrics.confusions import Confusions
 from lrcore.metrics.sweep import Sweep, class_sweeps
 
 __all__ = [
-    "TITLES",
     "ClassMetrics",
-    "Confusions",
     "Metrics",
     "Scores",
     "Tally",
     "areas",
-    "class_figures",
+    "headline_titles",
+    "log_losses",
     "measure",
     "metrics_tables",
+    "rank_table",
     "summarise",
     "tally",
     "warn_of_unpredicted",
 ]
 
 _RANKS = (1, 3, 5)
-TITLES = {
+_TITLES = {
     "accuracy": "accuracy",
     "precision": "precision",
     "recall": "recall",
@@ -43,7 +44,7 @@ TITLES = {
     "log_loss": "log loss",
     "average_precision": "avg precision",
     "roc_auc": "ROC AUC",
-    "answered": "share answered",
+    "answered": "answered",
     "macro_f1": "macro F1",
     "micro_f1": "micro F1",
     "micro_precision": "micro precision",
@@ -98,13 +99,13 @@ class Scores:
         return {name: x if math.isfinite(x) else None for name, x in self._figures().items()}
 
     def _figures(self) -> dict[str, float]:
-        return {n: getattr(self, n) for n in TITLES if n in vars(self) or n in _AREAS}
+        return {n: getattr(self, n) for n in _TITLES if n in vars(self) or n in _AREAS}
 
     def _tables(self) -> list[Table]:
-        figures, titles = self._figures(), TITLES
+        figures, titles = self._figures(), _TITLES
         if figures.pop("macro_f1", None) is not None:
-            macro = {name: f"macro {TITLES[name]}" for name in ("precision", "recall", "f1")}
-            titles = {**TITLES, **macro, "accuracy": "accuracy (all labels right)"}
+            macro = {name: f"macro {_TITLES[name]}" for name in ("precision", "recall", "f1")}
+            titles = {**_TITLES, **macro, "accuracy": "accuracy (all labels right)"}
         rows = [[titles[name], figure_text(value)] for name, value in figures.items()]
         return [Table(["metric", "value"], rows)]
 
@@ -122,45 +123,6 @@ class ClassMetrics(NamedTuple):
     recall: float
     f1: float
     rows: int
-
-
-@dataclass(frozen=True, eq=False)
-class Confusions:
-    """The cells of a confusion matrix that are not zero. Thousands of classes have few."""
-
-    truth: Offsets
-    predicted: Offsets
-    rows: Offsets
-
-    @classmethod
-    def of(cls, truth: Codes, predicted: Codes, rows: Offsets | None = None) -> "Confusions":
-        cells = truth.astype(np.int64) << 32 | predicted
-        if rows is None:
-            cells, counts = np.unique(cells, return_counts=True)
-        else:
-            cells, places = np.unique(cells, return_inverse=True)
-            counts = np.bincount(places, rows, len(cells)).astype(np.int64)
-        return cls(cells >> 32, cells & 0xFFFFFFFF, counts)
-
-    def __add__(self, other: "Confusions") -> "Confusions":
-        return self.of(*map(np.append, vars(self).values(), vars(other).values()))
-
-    def among(self, codes: Sequence[int] | Offsets) -> Offsets:
-        """Return the matrix of these classes, in their order."""
-        size = max(self.truth.max(initial=0), self.predicted.max(initial=0), max(codes)) + 1
-        place = np.full(size, -1)
-        place[codes] = np.arange(len(codes))
-        truth, predicted = place[self.truth], place[self.predicted]
-        shown = (truth >= 0) & (predicted >= 0)
-        matrix = np.zeros((len(codes), len(codes)), np.int64)
-        matrix[truth[shown], predicted[shown]] = self.rows[shown]
-        return matrix
-
-    def commonest(self, count: int | None = None) -> list[tuple[int, int, int]]:
-        """List the mistakes, commonest first, each as its true class, predicted class and rows."""
-        wrong = np.flatnonzero(self.truth != self.predicted)
-        cells = wrong[np.argsort(-self.rows[wrong], kind="stable")[:count]]
-        return list(zip(*(column[cells].tolist() for column in vars(self).values()), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +156,7 @@ class Metrics(Scores):
 
     def __init__(self, sums: Tally, areas: _Areas | None = None):
         self._tally = sums
-        self._by_class = class_figures(*sums.by_class)
+        self._by_class = _class_figures(*sums.by_class)
         means = [0.0] * 3
         if len(counted := self._counted()):
             means = self._by_class[:, counted].mean(axis=1).tolist()
@@ -284,8 +246,7 @@ def tally(task: Task, truth: Codes, predicted: Codes, probabilities: Floats | No
         by_class = [np.bincount(codes, minlength=len(task.classes)) for codes in sides]
         confusions = Confusions.of(truth, predicted)
     if probabilities is not None:
-        of_truth = task.probability_of(truth, probabilities)
-        sums["loss"] = 0.0 - float(np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).sum())
+        sums["loss"] = float(log_losses(task, truth, probabilities).sum())
     counts = (len(truth), n_rows - len(truth), int(np.count_nonzero(right)))
     return Tally(task, *counts, np.array(by_class), confusions, **sums)
 
@@ -301,12 +262,26 @@ def measure(task: Task, truth: Codes, predicted: Codes, probabilities: Floats | 
     return sums.metrics(partial(areas, task, truth, probabilities))
 
 
+def log_losses(task: Task, truth: Codes, probabilities: Floats) -> Floats:
+    """Return each row's log loss; with several labels, the sum of theirs."""
+    logs = np.log(np.maximum(task.probability_of(truth, probabilities), _LEAST_PROBABILITY))
+    losses: Floats = 0.0 - (logs.sum(axis=1) if isinstance(task, SeveralLabels) else logs)
+    return losses
+
+
+def headline_titles(metrics: Scores) -> dict[str, str]:
+    """Name the few figures that a summary shows."""
+    names = ["accuracy", "precision", "recall", "f1", "micro_f1", "log_loss", "answered"]
+    titles = {name: _TITLES[name] for name in names if name in vars(metrics)}
+    return titles | {"f1": "macro F1"} if "micro_f1" in titles else titles
+
+
 def areas(task: Task, truth: Codes, probabilities: Floats) -> tuple[float, float]:
     """Return average precision and ROC AUC, as means over the classes."""
-    return _summary_areas(class_sweeps(task, truth, probabilities), fmean)
+    return _summary_areas(class_sweeps(task, truth, probabilities, corners=True), fmean)
 
 
-def class_figures(hits: NDArray[Any], truly: NDArray[Any], predicted: NDArray[Any]) -> Floats:
+def _class_figures(hits: NDArray[Any], truly: NDArray[Any], predicted: NDArray[Any]) -> Floats:
     """Stack precision, recall and F1, from each class's counts. 0 / 0 counts as 0."""
     shares = ((hits, predicted), (hits, truly), (2 * hits, truly + predicted))
     return np.array([part / np.maximum(whole, 1) for part, whole in shares])
@@ -331,11 +306,20 @@ def metrics_tables(metrics: Metrics) -> list[Table]:
     return tables
 
 
+def rank_table(metrics: Scores) -> Table:
+    """Show how right each row's likeliest few labels are, of several."""
+    rows = [
+        [str(k), *(figure_text(getattr(metrics, f"{n}_at_{k}")) for n in ("precision", "recall"))]
+        for k in _RANKS
+    ]
+    return Table(["likeliest labels", "precision", "recall"], rows)
+
+
 def summarise(folds: Sequence[Scores], statistic: Callable[[list[float]], float]) -> Scores:
     """Apply a statistic to each figure, over the folds in which it is defined."""
     figures = {
         name: _over_defined([getattr(fold, name) for fold in folds], statistic)
-        for name in TITLES
+        for name in _TITLES
         if any(name in vars(fold) for fold in folds)
     }
     return Scores(figures, partial(_summary_areas, folds, statistic))
@@ -375,7 +359,7 @@ def _label_figures(sums: Tally) -> dict[str, float]:
     """Return the figures that pool all the labels. Those at a rank are defined as in fastText."""
     totals = sums.by_class.sum(axis=1)
     names = ("micro_precision", "micro_recall", "micro_f1")
-    figures = dict(zip(names, class_figures(*totals).tolist(), strict=True))
+    figures = dict(zip(names, _class_figures(*totals).tolist(), strict=True))
     for k, hits in zip(_RANKS, sums.ranked_hits.tolist(), strict=True):
         figures[f"precision_at_{k}"] = _share(hits, sums.rows * min(k, sums.task.width))
         figures[f"recall_at_{k}"] = _share(hits, int(totals[1]))

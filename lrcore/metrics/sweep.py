@@ -1,7 +1,7 @@
 """Precision, recall and F1 at every threshold that makes a difference."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from lrcore.core.task import SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
 
 __all__ = [
+    "Curves",
     "OperatingPoint",
     "Sweep",
     "class_sweeps",
@@ -21,6 +22,8 @@ __all__ = [
     "sweep_table",
     "threshold_text",
 ]
+
+_PLOT_CLASSES, _TABLE_CLASSES = 10, 30
 
 
 class OperatingPoint(NamedTuple):
@@ -36,16 +39,26 @@ class Sweep:
     """The exact precision-recall curve of the class `label` against the rest.
 
     `probability`, `precision`, `recall` and `f1` have an entry for each distinct probability,
-    falling, which counts the rows at or above it as positive.
+    falling, which counts the rows at or above it as positive. With `corners`, the entries inside
+    a run of negative rows are left out, which changes no area and no choice of threshold.
     """
 
-    def __init__(self, label: Label, is_positive: Mask, probabilities: Floats):
+    def __init__(
+        self, label: Label, is_positive: Mask, probabilities: Floats, corners: bool = False
+    ):
         # Two sorts of values are several times faster than one argsort.
-        distinct, counts = np.unique(probabilities, return_counts=True)
-        positives = np.sort(probabilities[is_positive])
+        ranked, positives = np.sort(probabilities), np.sort(probabilities[is_positive])
+        if corners:
+            near = [ranked.searchsorted(positives) - 1, ranked.searchsorted(positives, "right")]
+            places = np.concatenate([*near, [0, len(ranked) - 1]]).clip(0, len(ranked) - 1)
+            distinct = np.union1d(positives, ranked[places])
+            below = ranked.searchsorted(distinct)
+        else:
+            below = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
+            distinct = ranked[below]
         self.label = label
         self.probability: Floats = distinct[::-1]
-        self._taken = np.cumsum(counts[::-1])
+        self._taken = len(ranked) - below[::-1]
         self._hits = len(positives) - np.searchsorted(positives, distinct)[::-1]
         self._positives = len(positives)
 
@@ -139,7 +152,11 @@ def sweep(task: Task, truth: Codes, probabilities: Floats, label: Label | None =
 
 
 def class_sweeps(
-    task: Task, truth: Codes, probabilities: Floats, codes: Iterable[int] | None = None
+    task: Task,
+    truth: Codes,
+    probabilities: Floats,
+    codes: Iterable[int] | None = None,
+    corners: bool = False,
 ) -> Iterator[Sweep]:
     """Sweep some classes, by default the positive one of two and otherwise all.
 
@@ -153,7 +170,38 @@ def class_sweeps(
         else:
             column = np.ascontiguousarray(probabilities[:, code])
         has_it = truth[:, code] if isinstance(task, SeveralLabels) else truth == code
-        yield Sweep(task.classes[code], has_it, column)
+        yield Sweep(task.classes[code], has_it, column, corners)
+
+
+class Curves(NamedTuple):
+    """The sweeps of all the classes, and those of the few that a plot has room for."""
+
+    every: list[Sweep]
+    shown: list[Sweep]
+
+    @classmethod
+    def of(cls, task: Task, truth: Codes, probabilities: Floats) -> "Curves":
+        is_large = len(task.classes) > _TABLE_CLASSES
+        every = list(class_sweeps(task, truth, probabilities, corners=is_large))
+        codes = _hardest(every, _PLOT_CLASSES)
+        if not is_large:
+            return cls(every, [every[code] for code in codes])
+        return cls(every, list(class_sweeps(task, truth, probabilities, codes)))
+
+    @property
+    def caption(self) -> str | None:
+        if len(self.shown) == len(self.every):
+            return None
+        return f"The {len(self.shown)} hardest of {len(self.every):,} classes"
+
+
+def _hardest(sweeps: Sequence[Sweep], count: int) -> list[int]:
+    """Return all the places in order if there are at most `count`, or those of least best F1."""
+    if len(sweeps) <= count:
+        return list(range(len(sweeps)))
+    # A class that no row has would only show an empty curve.
+    keys = [(not curve.positives, curve.best_f1) for curve in sweeps]
+    return sorted(range(len(sweeps)), key=keys.__getitem__)[:count]
 
 
 def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
@@ -163,11 +211,13 @@ def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
     return np.column_stack([hits, taken - hits])
 
 
-def sweep_table(sweeps: Iterable[Sweep]) -> Table:
-    """Show each sweep's best-F1 point and its areas."""
+def sweep_table(sweeps: Sequence[Sweep]) -> Table:
+    """Show each sweep's best-F1 point and its areas; of many, the hardest."""
     header = ["class", "best F1", "threshold", "precision", "recall", "avg precision", "ROC AUC"]
+    if len(sweeps) > _TABLE_CLASSES:
+        header[0] = f"class (hardest {_TABLE_CLASSES} of {len(sweeps):,})"
     rows = []
-    for curve in sweeps:
+    for curve in (sweeps[place] for place in _hardest(sweeps, _TABLE_CLASSES)):
         best = curve.choose()
         figures = (best.precision, best.recall, curve.average_precision, curve.roc_auc)
         threshold = threshold_text(curve, best.threshold)

@@ -33,7 +33,7 @@ def choose_threshold(
     if not isinstance(task, SeveralLabels):
         return sweep(task, truth, probabilities).choose(**limits).threshold
     thresholds, unreached = [], []
-    for curve in class_sweeps(task, truth, probabilities):
+    for curve in class_sweeps(task, truth, probabilities, corners=True):
         try:
             thresholds.append(curve.choose(**limits).threshold if curve.positives else 0.5)
         except InputError:

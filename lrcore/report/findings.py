@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.task import DECLINED, OneOfMany, SeveralLabels
+from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned, shares
-from lrcore.report.records import Evaluation
+from lrcore.report.records import Outcomes
 
 __all__ = ["Mistake", "StrongFeature", "confident_mistakes", "strongest_features", "word_shares"]
 
@@ -33,11 +34,13 @@ class StrongFeature(NamedTuple):
 
 
 class Mistake(NamedTuple):
-    """A wrongly predicted row. `shares` and `bias` add up to the wrong class's lead in margin."""
+    """A wrongly predicted row. `shares` and `bias` add up to the wrong answer's lead in margin."""
 
     row: int
-    truth: int
-    predicted: int
+    truth: list[Label]
+    label: Label
+    missed: bool
+    """Whether `label` is one of several that was left out, and not a wrong prediction."""
     probability: float
     shares: dict[str, float]
     bias: float
@@ -62,23 +65,65 @@ def strongest_features(models: Sequence[Model], code: int, count: int) -> list[S
     return [StrongFeature(candidates[i], means[i], lows[i], highs[i]) for i in best]
 
 
-def confident_mistakes(result: Evaluation, data: Dataset, count: int) -> list[Mistake]:
-    """Explain the wrong predictions of the highest probability, each by its own fold's model."""
-    wrong = np.flatnonzero(result.truth != result.predicted)
-    chances, predicted = result.probabilities[wrong], result.predicted[wrong]
-    if chances.shape[1] == 1:
-        chances = np.hstack([1 - chances, chances])
-    confidence = chances[np.arange(len(wrong)), predicted]
-    surest = _largest(confidence, count)
-    rows = wrong[surest]
+def confident_mistakes(
+    outcomes: Outcomes, data: Dataset, models: Sequence[tuple[Offsets, Model]], count: int
+) -> list[Mistake]:
+    """Explain the surest wrong answers. `models` pairs each model with the rows that it scored."""
+    places, codes = _surest_mistakes(outcomes, len(models[0][1].classes), count)
+    rows = outcomes.rows[places]
     texts = data.texts(rows.tolist()) if data.texts else [None] * len(rows)
-    explained = {}
-    for fold in result.folds:
-        explained.update(_explain(result, data, fold._model, rows[np.isin(rows, fold.rows)]))
-    return [
-        Mistake(row, int(result.truth[row]), int(result.predicted[row]), p, *explained[row], text)
-        for row, p, text in zip(rows.tolist(), confidence[surest].tolist(), texts, strict=True)
-    ]
+    found = {}
+    for own, model in models:
+        ranks = np.flatnonzero(np.isin(rows, own))
+        if not len(ranks):
+            continue
+        matrix = aligned(model, data.matrix.take(rows[ranks]), data.vocabulary)
+        for index, rank in enumerate(ranks.tolist()):
+            names, parts = shares(model, matrix, index)
+            parts = np.vstack([parts, model.bias])
+            found[rank] = _mistake(outcomes, places[rank], codes[rank], names, parts, texts[rank])
+    return [found[rank] for rank in range(len(rows))]
+
+
+def _surest_mistakes(outcomes: Outcomes, n_known: int, count: int) -> tuple[Offsets, Codes]:
+    """Return the places of the rows, and the class that each wrongly got or missed.
+
+    Classes that the model does not know come after the first `n_known`, and cannot be explained.
+    """
+    task, truth, predicted = outcomes.task, outcomes.truth, outcomes.predicted
+    confidence = task.probability_of(predicted, outcomes.probabilities)
+    if isinstance(task, SeveralLabels):
+        # Any missed rare label is a very sure mistake, so the two kinds get half the room each.
+        kinds = (
+            np.nonzero(wrong[:, :n_known]) for wrong in (predicted & ~truth, truth & ~predicted)
+        )
+        cells = [np.array(own)[:, _largest(confidence[own], count // 2)] for own in kinds]
+        places, codes = np.hstack(cells)
+        return places, codes
+    places = np.flatnonzero((truth != predicted) & (predicted != DECLINED) & (truth < n_known))
+    places = places[_largest(confidence[places], count)]
+    return places, predicted[places]
+
+
+def _mistake(
+    outcomes: Outcomes, place: int, code: int, names: list[str], parts: Floats, text: str | None
+) -> Mistake:
+    task, truth = outcomes.task, outcomes.truth[place]
+    lead, chances = task.toward(parts, code), outcomes.probabilities[place : place + 1]
+    if isinstance(task, SeveralLabels):
+        true_codes, missed, chance = np.flatnonzero(truth), bool(truth[code]), chances[0, code]
+        lead = -lead if missed else lead
+    else:
+        true_codes, missed, chance = (
+            [truth],
+            False,
+            task.probability_of(np.array([code]), chances)[0],
+        )
+        lead = lead - task.toward(parts, truth) if isinstance(task, OneOfMany) else lead
+    *own, bias = lead.tolist()
+    labels = [task.classes[each] for each in true_codes]
+    by_name, row = dict(zip(names, own, strict=True)), int(outcomes.rows[place])
+    return Mistake(row, labels, task.classes[code], missed, float(chance), by_name, bias, text)
 
 
 def word_shares(
@@ -111,25 +156,6 @@ def _texts_by_feature(texts: list[str], features: TextFeatures) -> dict[str, lis
     for column, text in zip(matrix.indices.tolist(), text_of_entry.tolist(), strict=True):
         found[vocabulary[column]].append(text)
     return found
-
-
-def _explain(
-    result: Evaluation, data: Dataset, model: Model, rows: Offsets
-) -> dict[int, tuple[dict[str, float], float]]:
-    """Return, by row, what each feature and the bias add to the predicted class's lead."""
-    if not len(rows):
-        return {}
-    matrix = aligned(model, data.matrix.take(rows), data.vocabulary)
-    explained = {}
-    for index, row in enumerate(rows.tolist()):
-        names, parts = shares(model, matrix, index)
-        parts = np.vstack([parts, model.bias])
-        lead = model.task.toward(parts, result.predicted[row])
-        if model.task.width > 1:
-            lead = lead - model.task.toward(parts, result.truth[row])
-        *own, bias = lead.tolist()
-        explained[row] = dict(zip(names, own, strict=True)), bias
-    return explained
 
 
 def _largest(values: Floats, count: int) -> Offsets:

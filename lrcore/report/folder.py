@@ -1,4 +1,4 @@
-"""The folders that `cv`, `sweep` and `split` write. Their files appear together or not at all."""
+"""The folders that commands write. The files of one appear together or not at all."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -17,20 +17,22 @@ from lrcore.core.files import atomic_folder, refuse_inputs
 from lrcore.core.joining import blocks, exact_numbers, joined
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
-from lrcore.core.types import Ids, PathLike
+from lrcore.core.types import PathLike
 from lrcore.io.dataset import Dataset
 from lrcore.io.predictions import write_predictions
 from lrcore.io.read import InputRows
-from lrcore.metrics.sweep import Sweep, class_sweeps
+from lrcore.metrics.folds import Folds
+from lrcore.metrics.sweep import Curves, Sweep
 from lrcore.model.text_file import write_text_model
 from lrcore.report import plots
-from lrcore.report.page import report_page
-from lrcore.report.records import Evaluation, FoldSummary
+from lrcore.report.page import measurement_page, report_page
+from lrcore.report.records import Evaluation, FoldSummary, Measurement
 
 __all__ = [
     "check_folder",
     "warn_of_leftovers",
     "write_folds",
+    "write_measurement",
     "write_results",
     "write_summary",
     "write_sweep_table",
@@ -51,19 +53,33 @@ def write_results(
     result: Evaluation, directory: PathLike, data: Dataset, input_rows: InputRows | None = None
 ) -> None:
     """Write everything that cross-validation found, and the fold files if given the rows."""
-    sweeps = list(class_sweeps(result.task, result.truth, result.probabilities))
-    folds = plots.fold_sweeps(result)
-    of_row = _fold_of_row(result)
     with atomic_folder(directory) as folder:
         if input_rows is not None:
-            _write_folds(input_rows, of_row, folder)
+            _write_folds(input_rows, _folds_of(result), folder)
         _write_summary(result, folder)
-        _write_predictions(result, folder)
-        _write_sweeps(sweeps, folds, folder)
-        page = report_page(result, data, sweeps, folds)
-        (folder / "report.html").write_bytes(page.encode(errors="replace"))
+        columns = (result.task, result.truth, result.predicted, result.probabilities)
+        for index, fold in enumerate(result.folds):
+            write_predictions(folder / f"predict{index}.txt", *columns, rows=fold.rows)
+        write_predictions(folder / "predict.txt", *columns)
+        _write_sweeps(result._outcomes.curves, plots.fold_sweeps(result), folder)
+        (folder / "report.html").write_bytes(report_page(result, data).encode(errors="replace"))
         written = _names_in(folder)
     warn_of_leftovers(directory, written, f"{_RESULT_FILE}|{_FOLD_FILE}")
+
+
+def write_measurement(result: Measurement, directory: PathLike, data: Dataset) -> None:
+    """Write the predictions, metrics, sweep and report of a model's test."""
+    outcomes = result._outcomes
+    with atomic_folder(directory) as folder:
+        columns = (outcomes.task, outcomes.truth, outcomes.predicted, outcomes.probabilities)
+        write_predictions(folder / "predict.txt", *columns)
+        _write_json(result.to_dict(), folder)
+        _write_sweeps(outcomes.curves, (), folder)
+        (folder / "report.html").write_bytes(
+            measurement_page(result, data).encode(errors="replace")
+        )
+        written = _names_in(folder)
+    warn_of_leftovers(directory, written, _RESULT_FILE)
 
 
 def write_summary(result: FoldSummary, directory: PathLike) -> None:
@@ -72,16 +88,16 @@ def write_summary(result: FoldSummary, directory: PathLike) -> None:
         _write_summary(result, folder)
 
 
-def write_sweeps(sweeps: Sequence[Sweep], directory: PathLike) -> None:
+def write_sweeps(curves: Curves, directory: PathLike) -> None:
     """Write sweep.csv and its two plots."""
     with atomic_folder(directory) as folder:
-        _write_sweeps(sweeps, (), folder)
+        _write_sweeps(curves, (), folder)
 
 
-def write_folds(input_rows: InputRows, of_row: Ids, directory: PathLike) -> None:
+def write_folds(input_rows: InputRows, folds: Folds, directory: PathLike) -> None:
     """Write each fold's training and test rows, as the input spelt them."""
     with atomic_folder(directory) as folder:
-        _write_folds(input_rows, of_row, folder)
+        _write_folds(input_rows, folds, folder)
         written = _names_in(folder)
     warn_of_leftovers(directory, written, _FOLD_FILE)
 
@@ -104,47 +120,45 @@ def _write_summary(result: FoldSummary, folder: Path) -> None:
             with open(folder / f"model{index}.txt", "wb") as file:
                 write_text_model(fold._model, file)
             bar.update()
-    (folder / "metrics.json").write_bytes(json.dumps(result.to_dict(), indent=2).encode() + b"\n")
+    _write_json(result.to_dict(), folder)
     if result.penalty_curve is not None:
         picture = plots.render(partial(plots.plot_penalty, result.penalty_curve), "png")
         (folder / "penalty.png").write_bytes(picture.data)
 
 
-def _write_predictions(result: Evaluation, folder: Path) -> None:
-    columns = (result.truth, result.predicted, result.probabilities)
-    for index, fold in enumerate(result.folds):
-        own = (column[fold.rows] for column in columns)
-        write_predictions(folder / f"predict{index}.txt", result.task, *own)
-    write_predictions(folder / "predict.txt", result.task, *columns)
-
-
-def _write_sweeps(sweeps: Sequence[Sweep], folds: Sequence[Sweep], folder: Path) -> None:
+def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:
     with open(folder / "sweep.csv", "wb") as file:
-        write_sweep_table(sweeps, file)
+        write_sweep_table(curves.every, file)
     drawings = {
-        "threshold.png": partial(plots.plot_threshold, sweeps),
-        "precision_recall.png": partial(plots.plot_precision_recall, sweeps, folds),
+        "threshold.png": partial(plots.plot_threshold, curves),
+        "precision_recall.png": partial(plots.plot_precision_recall, curves, folds),
     }
     for name, draw in drawings.items():
         (folder / name).write_bytes(plots.render(draw, "png").data)
 
 
-def _write_folds(input_rows: InputRows, of_row: Ids, folder: Path) -> None:
+def _write_json(figures: dict[str, Any], folder: Path) -> None:
+    (folder / "metrics.json").write_bytes(json.dumps(figures, indent=2).encode() + b"\n")
+
+
+def _write_folds(input_rows: InputRows, folds: Folds, folder: Path) -> None:
     header, rows, suffix = input_rows
-    if len(rows) != len(of_row):
+    if len(rows) != len(folds.of_row):
         raise InputError("the input changed while it was being read; run the command again")
-    for index in range(int(of_row.max()) + 1):
-        for name, wanted in (("train", of_row != index), ("test", of_row == index)):
+    for index in range(folds.count):
+        for name, wanted in (("train", folds.training(index)), ("test", folds.held_out(index))):
             with open(folder / f"{name}{index}{suffix}", "wb") as file:
                 file.write(header)
                 file.writelines(compress(rows, wanted.tolist()))
 
 
-def _fold_of_row(result: Evaluation) -> Ids:
-    of_row = np.empty(len(result.truth), np.int32)
+def _folds_of(result: Evaluation) -> Folds:
+    """Return the folds as the command makes them: if some rows are never held out, by time."""
+    of_row = np.full(len(result.truth), -1, np.int32)
     for index, fold in enumerate(result.folds):
         of_row[fold.rows] = index
-    return of_row
+    count = len(result.folds)
+    return Folds.in_order(of_row, count, "") if (of_row < 0).any() else Folds(of_row, count, "")
 
 
 def _names_in(folder: PathLike) -> set[str]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-__all__ = ["Markup", "join", "table", "tag"]
+__all__ = ["Markup", "clipped", "join", "name_tag", "table", "tag"]
+
+_NAME_LENGTH = 60
 
 
 class Markup(str):
@@ -31,6 +33,16 @@ def table(
     head = tag("thead", tag("tr", *(tag("th", title, scope="col") for title in header)))
     body, foot = tag("tbody", *map(_row, rows)), tag("tfoot", *map(_row, footer))
     return tag("div.scroll", tag("table", head, body, foot))
+
+
+def name_tag(name: object) -> Markup:
+    """Show a label or a feature so that its writing direction cannot reorder what is around it."""
+    return tag("bdi", clipped(name))
+
+
+def clipped(name: object) -> str:
+    text = str(name)
+    return text if len(text) <= _NAME_LENGTH else text[: _NAME_LENGTH - 1] + "…"
 
 
 def _row(cells: Sequence[str]) -> Markup:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from lrcore.core.errors import UsageError
+from lrcore.core.task import TwoClasses
 from lrcore.core.types import Offsets
 from lrcore.metrics.calibration import Calibration
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.sweep import Sweep, class_sweeps, threshold_text
+from lrcore.metrics.sweep import Curves, Sweep, class_sweeps, threshold_text
 from lrcore.report.records import Evaluation
 
 if TYPE_CHECKING:
@@ -72,17 +73,17 @@ def render(draw: Callable[["Axes"], object], format: Literal["png", "svg"]) -> P
 
 def fold_sweeps(result: Evaluation) -> list[Sweep]:
     """Sweep each fold's rows. Many classes or folds would crowd a plot, so they give none."""
-    if len(result.classes) > 2 or len(result.folds) > _MAX_FOLD_CURVES:
+    if not isinstance(result.task, TwoClasses) or len(result.folds) > _MAX_FOLD_CURVES:
         return []
     parts = ((result.truth[fold.rows], result.probabilities[fold.rows]) for fold in result.folds)
     return [next(class_sweeps(result.task, *part)) for part in parts if part[0].any()]
 
 
-def plot_threshold(sweeps: Sequence[Sweep], ax: "Axes | None" = None) -> "Axes":
+def plot_threshold(curves: Curves, ax: "Axes | None" = None) -> "Axes":
     """Plot precision, recall and F1 against the threshold, for one class or several."""
     ax = _unit_axes(ax, "Precision, recall and F1 by threshold", "Threshold", "Score")
-    if len(sweeps) == 1:
-        (curve,) = sweeps
+    if len(curves.shown) == 1:
+        (curve,) = curves.shown
         for name, colour in (("Precision", _BLUE), ("Recall", _ORANGE), ("F1", _INK)):
             _threshold_line(ax, curve, name, color=colour, label=name)
         best = curve.choose()
@@ -91,7 +92,7 @@ def plot_threshold(sweeps: Sequence[Sweep], ax: "Axes | None" = None) -> "Axes":
         _legend(ax)
         return ax
     faint = {"linewidth": 0.9, "alpha": 0.55}
-    for curve, name, colour in _shown_classes(sweeps):
+    for curve, name, colour in _shown_classes(curves):
         _threshold_line(ax, curve, "F1", color=colour, label=f"{name}: F1")
         _threshold_line(ax, curve, "Precision", color=colour, linestyle="--", **faint)
         _threshold_line(ax, curve, "Recall", color=colour, linestyle=":", **faint)
@@ -99,21 +100,21 @@ def plot_threshold(sweeps: Sequence[Sweep], ax: "Axes | None" = None) -> "Axes":
     ax.plot([], [], "--", color=_GREY, label="Precision")
     ax.plot([], [], ":", color=_GREY, label="Recall")
     _dot(ax, np.nan, np.nan, _GREY, "Best F1")
-    _legend(ax, _omitted(sweeps), columns=3)
+    _legend(ax, curves.caption, columns=3)
     return ax
 
 
 def plot_precision_recall(
-    sweeps: Sequence[Sweep], folds: Sequence[Sweep] = (), ax: "Axes | None" = None
+    curves: Curves, folds: Sequence[Sweep] = (), ax: "Axes | None" = None
 ) -> "Axes":
     """Plot precision against recall with the best-F1 point, over the curves of the `folds`."""
     ax = _unit_axes(ax, "Precision and recall", "Recall", "Precision")
     for index, curve in enumerate(folds):
         label = None if index else "Each fold"
         _recall_line(ax, curve, color=_GREY, linewidth=0.8, alpha=0.6, label=label)
-    for curve, name, colour in _shown_classes(sweeps):
+    for curve, name, colour in _shown_classes(curves):
         best = curve.choose()
-        if len(sweeps) > 1:
+        if len(curves.shown) > 1:
             _recall_line(ax, curve, color=colour, label=f"{name}: AP {curve.average_precision:.3f}")
             _dot(ax, best.recall, best.precision, colour)
             continue
@@ -121,9 +122,9 @@ def plot_precision_recall(
         _recall_line(ax, curve, color=colour, label=label)
         ax.axhline(curve.precision[-1], color=_GREY, linewidth=1, linestyle=":", label="Chance")
         _dot(ax, best.recall, best.precision, _INK, f"Best F1 {best.f1:.3f}")
-    if len(sweeps) > 1:
+    if len(curves.shown) > 1:
         _dot(ax, np.nan, np.nan, _GREY, "Best F1")
-    _legend(ax, _omitted(sweeps))
+    _legend(ax, curves.caption)
     return ax
 
 
@@ -224,19 +225,13 @@ def _dot(ax: "Axes", x: float, y: float, colour: str, label: str | None = None) 
     ax.plot(x, y, "o", color=colour, markersize=8, markeredgecolor="white", zorder=4, label=label)
 
 
-def _shown_classes(sweeps: Sequence[Sweep]) -> list[tuple[Sweep, str, str]]:
-    """Give a name and a colour to as many of the commonest classes as there are colours."""
-    by_size = sorted(range(len(sweeps)), key=lambda code: -sweeps[code].precision[-1])
-    codes = sorted(by_size[: len(_CLASS_COLOURS)])
+def _shown_classes(curves: Curves) -> list[tuple[Sweep, str, str]]:
+    """Give a name and a colour to each curve that is shown."""
+    labels = [curve.label for curve in curves.every]
     return [
-        (sweeps[code], _drawable(str(sweeps[code].label)) or f"class {code}", colour)
-        for code, colour in zip(codes, _CLASS_COLOURS, strict=False)
+        (curve, _drawable(str(curve.label)) or f"class {labels.index(curve.label)}", colour)
+        for curve, colour in zip(curves.shown, _CLASS_COLOURS, strict=False)
     ]
-
-
-def _omitted(sweeps: Sequence[Sweep]) -> str | None:
-    shown = len(_CLASS_COLOURS)
-    return f"The {shown} commonest of {len(sweeps):,} classes" if len(sweeps) > shown else None
 
 
 def _drawable(label: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The plain records that cross-validation fills."""
+"""The plain records that cross-validation and testing fill."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,17 +8,20 @@ from html import escape
 from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
+
 from lrcore.core.fit_report import FitReport
 from lrcore.core.table import Table, figure_text
 from lrcore.core.task import Task, TwoClasses
 from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
 from lrcore.metrics.calibration import calibration
+from lrcore.metrics.intervals import Difference, differences, influences
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import Metrics, Scores, measure, summarise
-from lrcore.metrics.sweep import Sweep, sweep
+from lrcore.metrics.scores import Metrics, Scores, headline_titles, measure, summarise
+from lrcore.metrics.sweep import Curves, Sweep, sweep
 from lrcore.model.model import Model
 
-__all__ = ["Evaluation", "FoldResult", "FoldSummary", "fold_table"]
+__all__ = ["Evaluation", "FoldResult", "FoldSummary", "Measurement", "Outcomes", "fold_table"]
 
 
 class FoldResult:
@@ -119,41 +122,137 @@ class Evaluation(FoldSummary):
     """What cross-validation found, with every row's out-of-fold prediction in input order.
 
     `truth` and `predicted` index into `classes`. `probabilities` has one column, for
-    `classes[1]`, or with more than two classes a column each.
+    `classes[1]`, or with more than two classes a column each. With several labels a row, all three
+    have a column for each label. A row that got no answer is predicted as -1, and one that no fold
+    held out also has NaN for its probabilities.
     """
 
     truth: Codes
     predicted: Codes
     probabilities: Floats
+    repeated: int = 0
+    """The held-out rows whose text is also among their fold's training rows."""
 
-    @cached_property
+    @property
     def pooled(self) -> Metrics:
         """The metrics of all the out-of-fold predictions taken together."""
-        return measure(self.task, self.truth, self.predicted, self.probabilities)
+        return self._outcomes.metrics
 
     def sweep(self, label: Label | None = None) -> Sweep:
         """Sweep the out-of-fold probabilities of a class, by default the positive one of two."""
-        return sweep(self.task, self.truth, self.probabilities, label)
+        return self._outcomes.sweep(label)
 
     def to_dict(self) -> dict[str, Any]:
-        error = calibration(self.task, self.truth, self.probabilities).error
-        found = {**super().to_dict(), "pooled": self.pooled.to_dict(), "calibration_error": error}
+        found = {**super().to_dict(), "pooled": self.pooled.to_dict(), "repeated": self.repeated}
+        return found | self._outcomes.further_figures()
+
+    @cached_property
+    def _outcomes(self) -> "Outcomes":
+        rows = np.sort(np.concatenate([fold.rows for fold in self.folds]))
+        columns = (self.truth, self.predicted, self.probabilities)
+        own = slice(None) if len(rows) == len(self.truth) else rows
+        truth, predicted, probabilities = (column[own] for column in columns)
+        return Outcomes(self.task, truth, predicted, probabilities, rows)
+
+    @property
+    def repeats_warning(self) -> str:
+        if not self.repeated:
+            return ""
+        return (
+            f"{self.repeated:,} of {self.pooled.rows:,} held-out rows repeat a text that their "
+            "fold was trained on, which can flatter the figures; remove the duplicates, or keep "
+            "them together by giving the text column to --group"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The truth and the predictions of some `rows`, which are positions in the data."""
+
+    task: Task
+    truth: Codes
+    predicted: Codes
+    probabilities: Floats
+    rows: Offsets
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return measure(self.task, self.truth, self.predicted, self.probabilities)
+
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves.of(self.task, self.truth, self.probabilities)
+
+    def sweep(self, label: Label | None) -> Sweep:
+        return sweep(self.task, self.truth, self.probabilities, label)
+
+    def influences(self) -> dict[str, Floats]:
+        return influences(self.metrics, self.truth, self.predicted, self.probabilities)
+
+    def further_figures(self) -> dict[str, Any]:
+        bins = calibration(self.task, self.truth, self.probabilities)
+        found: dict[str, Any] = {"calibration_error": bins.error}
         if isinstance(self.task, TwoClasses):
-            found["best_f1"] = self.sweep().choose()._asdict()
+            found["best_f1"] = self.sweep(None).choose()._asdict()
         return found
+
+
+class Measurement(Metrics):
+    """How a fitted model did on labelled rows: its Metrics, and each row's prediction.
+
+    `truth`, `predicted` and `probabilities` are as in a cross-validation. If another model was
+    tested too, `against` has its Metrics, and `difference` has this model's figures minus that
+    one's, by name, each with the `low` and `high` ends of a 95% interval.
+    """
+
+    def __init__(self, model: Model, outcomes: Outcomes, other: Outcomes | None = None):
+        super().__init__(outcomes.metrics._tally, outcomes.metrics._find_areas)
+        self._model, self._outcomes = model, outcomes
+        self.truth, self.predicted = outcomes.truth, outcomes.predicted
+        self.probabilities = outcomes.probabilities
+        self.against = other and other.metrics
+        self.difference: dict[str, Difference] = {}
+        if other is not None:
+            sides = (self, outcomes.influences(), other.metrics, other.influences())
+            self.difference = differences(*sides)
+
+    def sweep(self, label: Label | None = None) -> Sweep:
+        """Sweep the probabilities of a class, by default the positive one of two."""
+        return self._outcomes.sweep(label)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = super().to_dict() | self._outcomes.further_figures()
+        if self.against is not None:
+            found["against"] = self.against.to_dict()
+            found["difference"] = {
+                name: own._asdict() if math.isfinite(own.value) else None
+                for name, own in self.difference.items()
+            }
+        return found
+
+    def comparison_table(self) -> Table:
+        titles = headline_titles(self)
+        rows = [
+            [
+                titles[name],
+                *(figure_text(getattr(side, name)) for side in (self, self.against)),
+                f"{value:+.4f}",
+                f"{low:+.4f} to {high:+.4f}",
+            ]
+            for name, (value, low, high) in self.difference.items()
+        ]
+        return Table(["metric", "this model", "the other", "difference", "95% interval"], rows)
+
+    def _tables(self) -> list[Table]:
+        return [*super()._tables(), *([self.comparison_table()] if self.against else [])]
 
 
 def fold_table(result: FoldSummary) -> Table:
     """Show each fold, the mean and the spread. A setting is shown if it differs between folds."""
     folds = result.folds
-    columns = {
-        "train acc": [fold.train_metrics.accuracy for fold in folds],
-        "accuracy": [fold.metrics.accuracy for fold in folds],
-        "precision": [fold.metrics.precision for fold in folds],
-        "recall": [fold.metrics.recall for fold in folds],
-        "F1": [fold.metrics.f1 for fold in folds],
-        "log loss": [fold.metrics.log_loss for fold in folds],
-    }
+    columns = {"train accuracy": [fold.train_metrics.accuracy for fold in folds]}
+    for name, title in headline_titles(result.mean).items():
+        columns[title] = [getattr(fold.metrics, name) for fold in folds]
     cells = {
         "fold": [*map(str, range(len(folds))), "mean", "spread"],
         "rows": [*(f"{fold.metrics.rows:,}" for fold in folds), "", ""],

@@ -20,12 +20,12 @@ from lrcore.core.files import refuse_inputs
 from lrcore.core.labels import class_names, match_labels
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
-from lrcore.core.spans import Spans
-from lrcore.core.task import DECLINED, OneOfMany, TwoClasses
+from lrcore.core.task import DECLINED, OneOfMany, SeveralLabels, TwoClasses
 from lrcore.core.threads import Workers, thread_count
-from lrcore.core.types import Codes, Floats, Mask, PathLike
+from lrcore.core.types import Codes, Floats, PathLike
 from lrcore.io.formats.base import Batch, Column, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.labels import Labels
 from lrcore.io.pipes import is_live
 from lrcore.io.prediction_columns import Coded, Lists
 from lrcore.io.prediction_table import PredictionTable, open_table, style_of
@@ -186,21 +186,33 @@ class Scoring:
         jobs = chain([first] if first else [], jobs)
         return table, (partial(self._score, table, reader.syntax, job) for reader, job in jobs)
 
+    def whole_batch(self, work: tuple[Reader, Job]) -> tuple[Floats, Batch, str]:
+        """Return the margins of all of a block's rows, the rows, and their syntax."""
+        batch, syntax = work[1](), work[0].syntax
+        margins = self._margins(batch, slice(0, batch.rows.n_rows), syntax)
+        self._first_fault(batch, syntax)
+        return margins, batch, syntax
+
     def _score(self, table: PredictionTable, syntax: str, job: Job) -> Scored:
         batch = job()
         pieces, informed = [], False
+        truth = self._truth(batch.labels) if table.truth and batch.labels is not None else None
         # A batch with no rows still tells the types of its kept columns.
         for part in runs_of(self.model, batch.rows.n_rows):
             margins = self._margins(batch, part, syntax)
             informed = informed or bool((np.abs(margins - self.model.bias) > 0).any())
-            pieces.append(self._rows(table, batch, part, margins))
-        first_fault = None
-        if batch.faults:
-            row = min(batch.faults)
-            first_fault = batch.error(row, batch.faults[row] or self._fault(batch, row, syntax))
-            if self.on_error == "stop":
-                raise first_fault
+            pieces.append(self._rows(table, batch, part, margins, truth))
+        first_fault = self._first_fault(batch, syntax)
         return Scored(pieces, batch.rows.n_rows, len(batch.faults), first_fault, informed)
+
+    def _first_fault(self, batch: Batch, syntax: str) -> InputError | None:
+        if not batch.faults:
+            return None
+        row = min(batch.faults)
+        fault = batch.error(row, batch.faults[row] or self._fault(batch, row, syntax))
+        if self.on_error == "stop":
+            raise fault
+        return fault
 
     def _margins(self, batch: Batch, part: slice, syntax: str) -> Floats:
         """Score some rows, with NaN for comments and bad rows. The bad ones join the faults."""
@@ -222,17 +234,21 @@ class Scoring:
             return error.reason
         return "this row's values are too large to score"
 
-    def _rows(self, table: PredictionTable, batch: Batch, part: slice, margins: Floats) -> Any:
+    def _rows(
+        self,
+        table: PredictionTable,
+        batch: Batch,
+        part: slice,
+        margins: Floats,
+        truth: Coded | Lists | None,
+    ) -> Any:
         skipped = np.isnan(margins[:, 0])
         margins[skipped] = 0.0
         predicted, scores = self._best(margins) if self.top else self._answers(margins)
         scores[skipped] = np.nan
         predicted[skipped] = False if predicted.dtype == np.bool_ else DECLINED
-        truth = None
-        if table.truth and batch.labels is not None:
-            truth = self._truth(batch.labels.take(part), skipped)
         kept = [_part_of(column, part) for column in batch.kept]
-        return table.rows(kept, truth, predicted, scores)
+        return table.rows(kept, truth and truth.part(part, skipped), predicted, scores)
 
     def _best(self, margins: Floats) -> tuple[Codes, Floats]:
         """Return each row's likeliest classes, and their scores."""
@@ -258,14 +274,24 @@ class Scoring:
             return predicted, scores.max(axis=1, keepdims=True)
         return predicted, scores
 
-    def _truth(self, labels: Spans, skipped: Mask) -> Coded | Lists:
+    def _truth(self, labels: Labels) -> Coded | Lists:
         """Spell each label as the model does, if it knows it."""
-        codes, spellings = labels.distinct()
+        several = isinstance(self.model.task, SeveralLabels)
+        if several:
+            lists = labels.split(self.model.classes).spellings
+        else:
+            lists = [(",".join(s) if isinstance(s, tuple) else s,) for s in labels.spellings]
+        numbers: dict[str, int] = {}
+        items = np.array(
+            [numbers.setdefault(s, len(numbers)) for own in lists for s in own], np.int32
+        )
+        known = match_labels(numbers, self.model.classes if self.inputs.paths else ("-1", "+1"))
         names = class_names(self.model.classes)
-        known = match_labels(spellings, self.model.classes if self.inputs.paths else ("-1", "+1"))
-        spelt = [names[k] if k >= 0 else s.strip() for k, s in zip(known, spellings, strict=True)]
-        recoded = np.array([code if name else -1 for code, name in enumerate(spelt)], np.int32)
-        return Coded(np.where(skipped, -1, recoded[codes]), spelt)
+        spelt = [names[k] if k >= 0 else s.strip() for k, s in zip(known, numbers, strict=True)]
+        if several:
+            return Lists.of_kinds(labels.of_row, list(map(len, lists)), Coded(items, spelt))
+        recoded = np.array([code if spelt[code] else -1 for code in items.tolist()], np.int32)
+        return Coded(recoded[labels.of_row], spelt)
 
 
 def _part_of(column: Column, part: slice) -> Column:

@@ -3,7 +3,8 @@ import pytest
 
 from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.task import one_label_task
-from lrcore.io.predictions import read_predictions, write_predictions
+from lrcore.io.prediction_reader import read_predictions
+from lrcore.io.predictions import write_predictions
 
 TRUTH = np.array([1, 0, 1, 0], np.int32)
 CHANCES = np.array([[0.9], [1 / 3], [0.4], [1e-300]])
@@ -90,3 +91,14 @@ def test_bad_files_get_a_cause(save, content, cause, line):
     with pytest.raises(InputError, match=cause) as caught:
         read_predictions(save(content))
     assert caught.value.line == line
+
+
+def test_pooling_files_is_stated_and_those_of_the_same_rows_get_a_warning(tmp_path, caplog):
+    rows = {"old": "a\ta\t0.25\nb\tb\t0.75\n", "new": "a\tb\t0.6\nb\tb\t0.9\n", "more": "b\tb\t1\n"}
+    for name, content in rows.items():
+        (tmp_path / name).write_text(content)
+    with caplog.at_level("INFO", "lrcore"):
+        assert len(read_predictions([tmp_path / "old", tmp_path / "more"]).truth) == 3
+    assert "pooled the rows of 2 files" in caplog.text
+    with pytest.warns(DataWarning, match="pooled the rows of 2 files.*--against"):
+        read_predictions([tmp_path / "old", tmp_path / "new"])

@@ -17,9 +17,16 @@ from lrcore.metrics.scores import measure, tally, warn_of_unpredicted
 NO_YES = TwoClasses(("n", "y"))
 
 
+def rows_of(confusion):
+    return np.divmod(np.repeat(np.arange(confusion.size), confusion.ravel()), len(confusion))
+
+
 def from_matrix(classes, confusion):
-    cells = np.repeat(np.arange(confusion.size), confusion.ravel())
-    return measure(one_label_task(classes), *np.divmod(cells, len(classes)), None)
+    return measure(one_label_task(classes), *rows_of(confusion), None)
+
+
+def bounds(classes, confusion):
+    return intervals(from_matrix(classes, confusion), *rows_of(confusion))
 
 
 def noisy_rows(n_classes, n_rows=300, seed=0):
@@ -123,7 +130,7 @@ def test_true_probabilities_are_calibrated_and_sharpened_ones_are_not(n_classes)
 
 
 def test_intervals_of_shares_are_wilsons():
-    found = intervals(from_matrix("ny", np.array([[50, 0], [10, 30]])))
+    found = bounds("ny", np.array([[50, 0], [10, 30]]))
     for name, counts in {"accuracy": (80, 90), "precision": (30, 30), "recall": (30, 40)}.items():
         assert found[name] == pytest.approx(binomtest(*counts).proportion_ci(method="wilson"))
 
@@ -135,7 +142,7 @@ def test_the_f1_interval_spans_the_middle_of_repeated_samples(population):
     classes = range(len(confusion))
     scores = [from_matrix(classes, sample.reshape(confusion.shape)).f1 for sample in samples]
     expected = np.quantile(scores, [0.025, 0.975])
-    assert intervals(from_matrix(classes, confusion))["f1"] == pytest.approx(expected, abs=0.005)
+    assert bounds(classes, confusion)["f1"] == pytest.approx(expected, abs=0.005)
 
 
 def test_tables_align_wide_characters_and_escape_markup():

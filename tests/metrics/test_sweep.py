@@ -118,3 +118,13 @@ def test_more_classes_have_a_sweep_each():
         sweep(task, truth, chances)
     with pytest.raises(UsageError, match="two classes"):
         choose_threshold(task, truth, chances)
+
+
+@given(scored_rows, st.floats(0, 1))
+def test_the_corners_alone_give_the_same_areas_and_choices(rows, share):
+    arguments = (TASK, *arrays(*zip(*rows, strict=True)))
+    (whole,), (corners,) = (class_sweeps(*arguments, corners=only) for only in (False, True))
+    assert corners.roc_auc == pytest.approx(whole.roc_auc)
+    assert corners.average_precision == pytest.approx(whole.average_precision)
+    for rule in ({}, {"min_recall": share}, {"min_precision": share * whole.precision.max()}):
+        assert corners.choose(**rule) == whole.choose(**rule)

@@ -7,17 +7,10 @@ import pytest
 from scipy.sparse import csr_matrix
 
 import lrcore
-from lrcore.metrics.sweep import class_sweeps
 from lrcore.report.page import report_page
-from lrcore.report.plots import fold_sweeps
 
 MARKUP = "</script><script>document.title='ran'</script><img/src=x><b>$x$&amp;${style}"
 LABELS = ["<i>no</i>", '</script>"yes"', "<!--"]
-
-
-def page_of(result, data):
-    sweeps = list(class_sweeps(result.task, result.truth, result.probabilities))
-    return report_page(result, data, sweeps, fold_sweeps(result))
 
 
 def validated(n_classes):
@@ -47,7 +40,7 @@ def opened(request, browser, tmp_path_factory):
     """The result, its page in the browser, and the page's requests and complaints."""
     result, data = validated(request.param)
     path = tmp_path_factory.mktemp("report") / "report.html"
-    path.write_text(page_of(result, data), "utf-8")
+    path.write_text(report_page(result, data), "utf-8")
     page, events = browser.new_page(offline=True), []
     page.on("request", lambda request: events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
@@ -116,6 +109,6 @@ def test_the_page_stays_small_for_a_million_rows():
     data = replace(
         data, features=lrcore.TextFeatures(), texts=lambda rows: ["a " * 10**5] * len(rows)
     )
-    page = page_of(lrcore.cross_validate(lrcore.LogisticRegression(), data, folds=2), data)
+    page = report_page(lrcore.cross_validate(lrcore.LogisticRegression(), data, folds=2), data)
     assert "1,000,000 rows" in page
     assert len(page) < 1_000_000

@@ -15,7 +15,8 @@ from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.task import TwoClasses
 from lrcore.io import feature_files as text
 from lrcore.io.read import input_rows
-from lrcore.metrics.sweep import class_sweeps
+from lrcore.metrics.folds import Folds
+from lrcore.metrics.sweep import Curves
 from lrcore.model.text_file import write_text_model
 from lrcore.report import folder as results
 from lrcore.report import plots
@@ -27,13 +28,20 @@ def sentences(labels, n_rows=120):
     random = np.random.default_rng(0)
     codes = np.arange(n_rows) % len(labels)
     hints = np.where(random.random((2, n_rows)) < 0.8, codes, random.permutation(codes)).T
-    texts = [f"Sign{a} w{random.integers(9)} w{random.integers(9)} sign{b}" for a, b in hints]
+    texts = [
+        f"Sign{a} w{random.integers(9)} w{random.integers(9)} sign{b} n{n}"
+        for n, (a, b) in enumerate(hints)
+    ]
     return texts, [labels[code] for code in codes]
 
 
 def validated(labels=("neg", "pos"), folds=3, **settings):
     data = lrcore.Dataset.from_texts(*sentences(labels))
     return lrcore.cross_validate(lrcore.LogisticRegression(**settings), data, folds=folds), data
+
+
+def folds_of(of_row):
+    return Folds(np.array(of_row, np.int32), max(of_row) + 1, "")
 
 
 def lines(path):
@@ -119,9 +127,7 @@ def test_a_folds_text_model_gives_its_predictions(weighting, labels, tmp_path):
 
 def test_labels_stay_text_in_the_sweep_of_several_classes(tmp_path):
     result, _ = validated(["=1+1", 'a,"b"', "c"])
-    results.write_sweeps(
-        list(class_sweeps(result.task, result.truth, result.probabilities)), tmp_path
-    )
+    results.write_sweeps(result._outcomes.curves, tmp_path)
     header, *rows = csv.reader(lines(tmp_path / "sweep.csv"))
     assert header[:2] == ["class", "probability"]
     assert {row[0] for row in rows} == {"'=1+1", 'a,"b"', "c"}
@@ -143,20 +149,20 @@ def test_writing_leaves_pyplot_alone(tmp_path):
 def test_fold_files_hold_the_inputs_own_rows(tmp_path):
     source, out = tmp_path / "in.csv", tmp_path / "out"
     source.write_bytes(b'text,label\n"a\nb",pos\nc,neg\nd,pos\ne,neg')
-    results.write_folds(input_rows(source), np.array([0, 1, 1, 0], np.int32), out)
+    results.write_folds(input_rows(source), folds_of([0, 1, 1, 0]), out)
     first, second = b'text,label\n"a\nb",pos\ne,neg\n', b"text,label\nc,neg\nd,pos\n"
     expected = {"test0.csv": first, "train1.csv": first, "test1.csv": second, "train0.csv": second}
     assert snapshot(out) == expected
     with pytest.raises(InputError, match="changed"):
-        results.write_folds(input_rows(source), np.array([0, 1], np.int32), out)
+        results.write_folds(input_rows(source), folds_of([0, 1]), out)
 
 
 def test_files_from_a_run_with_more_folds_are_pointed_out(tmp_path):
     source, out = tmp_path / "in.txt", tmp_path / "out"
     source.write_text("+1 a 1\n-1 b 1\n+1 c 1\n")
-    results.write_folds(input_rows(source), np.array([0, 1, 2], np.int32), out)
+    results.write_folds(input_rows(source), folds_of([0, 1, 2]), out)
     with pytest.warns(DataWarning, match=r"did not write: test2\.txt, train2\.txt$"):
-        results.write_folds(input_rows(source), np.array([0, 1, 1], np.int32), out)
+        results.write_folds(input_rows(source), folds_of([0, 1, 1]), out)
 
 
 def test_feature_files(tmp_path, capsysbinary, monkeypatch):
@@ -209,10 +215,10 @@ def test_a_long_curve_is_thinned_but_keeps_its_best_point():
     random = np.random.default_rng(0)
     chances = random.random((100_000, 1))
     truth = (random.random(100_000) < chances[:, 0]).astype(np.int32)
-    sweeps = list(class_sweeps(TwoClasses(("n", "y")), truth, chances))
-    f1 = plots.plot_threshold(sweeps, Figure().subplots()).lines[2].get_ydata()
+    curves = Curves.of(TwoClasses(("n", "y")), truth, chances)
+    f1 = plots.plot_threshold(curves, Figure().subplots()).lines[2].get_ydata()
     assert len(f1) < 1000
-    assert f1.max() == sweeps[0].best_f1
+    assert f1.max() == curves.shown[0].best_f1
 
 
 @pytest.mark.parametrize("labels", ["ny", "abc"])
@@ -220,11 +226,12 @@ def test_a_mistakes_shares_add_up_to_its_margin(labels):
     result, data = validated(labels)
     chances = result.probabilities
     chances = np.hstack([1 - chances, chances]) if len(labels) == 2 else chances
-    mistakes = confident_mistakes(result, data, 5)
+    models = [(fold.rows, fold._model) for fold in result.folds]
+    mistakes = confident_mistakes(result._outcomes, data, models, 5)
     surest = np.sort(chances.max(axis=1)[result.truth != result.predicted])[::-1]
     assert [mistake.probability for mistake in mistakes] == surest[:5].tolist()
-    for row, truth, predicted, _, shares, bias, sentence in mistakes:
-        lead = np.log(chances[row, predicted] / chances[row, truth])
+    for row, (truth,), predicted, _, _, shares, bias, sentence in mistakes:
+        lead = np.log(chances[row, labels.index(predicted)] / chances[row, labels.index(truth)])
         words = word_shares(sentence, shares, data.features)
         assert sum(share for _, share in words) + bias == pytest.approx(lead, abs=1e-5)
 
@@ -263,4 +270,19 @@ def test_a_long_legend_goes_under_the_plot_and_stays_in_the_picture():
     box = ax.get_legend().get_window_extent()
     assert 0 < box.x0 < box.x1 < ax.figure.bbox.x1
     assert 0 < box.y0 < box.y1 < ax.bbox.y0
-    assert ax.get_legend().get_title().get_text() == "The 10 commonest of 12 classes"
+    assert ax.get_legend().get_title().get_text() == "The 10 hardest of 12 classes"
+
+
+def test_a_wrong_label_and_a_missed_one_are_both_explained(tmp_path):
+    texts, labels = sentences([["a"], ["a", "b"], [], ["c"]])
+    result = lrcore.cross_validate(lrcore.LogisticRegression(weighting="count"), texts, labels)
+    models = [(fold.rows, fold._model) for fold in result.folds]
+    mistakes = confident_mistakes(result._outcomes, result._data, models, 4)
+    assert [mistake.missed for mistake in mistakes] == [False, False, True, True]
+    for row, truth, label, missed, chance, shares, bias, _ in mistakes:
+        assert (truth, label in truth) == (labels[row], missed)
+        margin = np.log(chance / (1 - chance))
+        assert sum(shares.values()) + bias == pytest.approx(-margin if missed else margin, abs=1e-5)
+    result.write(tmp_path)
+    assert lines(tmp_path / "predict.txt")[0] == "truth\tpredicted\ta\tb\tc"
+    assert "Micro F1" in (tmp_path / "report.html").read_text()

@@ -1,0 +1,227 @@
+"""Testing a fitted model on labelled rows, alone or against another."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.labels import label_key, listed, match_labels, shown
+from lrcore.core.notes import note
+from lrcore.core.progress import progress
+from lrcore.core.spans import Spans
+from lrcore.core.task import DECLINED, OneOfMany, SeveralLabels, Task, TwoClasses
+from lrcore.core.threads import Workers, thread_count
+from lrcore.core.types import Codes, Floats, Label, PathLike
+from lrcore.features.builder import MatrixBuilder
+from lrcore.io.dataset import Dataset
+from lrcore.io.formats.choose import Paths, path_list
+from lrcore.io.label_checks import Blame
+from lrcore.io.labels import Labels
+from lrcore.io.memory import as_dataset
+from lrcore.io.places import Places
+from lrcore.io.text_column import TextColumn, is_missing
+from lrcore.metrics.scores import warn_of_unpredicted
+from lrcore.model.model import Model
+from lrcore.report.folder import write_measurement
+from lrcore.report.records import Measurement, Outcomes
+from lrcore.score.stream import Scoring
+
+if TYPE_CHECKING:
+    from lrcore.api.estimator import LogisticRegression
+
+__all__ = ["ModelTest", "measure_files", "measure_rows"]
+
+
+class ModelTest(Measurement):
+    """The result of `LogisticRegression.test`."""
+
+    _data: Callable[[], Dataset]
+
+    def write(self, directory: PathLike) -> None:
+        """Write the predictions, metrics, sweep, plots and report into a folder."""
+        write_measurement(self, directory, self._data())
+
+
+def measure_rows(
+    model: "LogisticRegression", X: Any, y: Any, against: "LogisticRegression | None"
+) -> ModelTest:
+    """Test on a Dataset, or on rows in memory with their labels."""
+    if against is not None and not isinstance(against, type(model)):
+        raise UsageError("against must be a fitted model, such as lrcore.load(path) returns")
+    if isinstance(X, Dataset) == (y is not None):
+        raise UsageError("give a Dataset from lrcore.read alone, or rows with their labels y")
+    if y is None and isinstance(X.task, SeveralLabels):
+        labels = Labels.of_mask(X.codes, X.classes)
+    elif y is None:
+        labels = Labels(X.codes, list(X.classes)).take(slice(None))
+    else:
+        labels = _by_position(Labels.of(y), model.classes)
+    X = X if hasattr(X, "__len__") or hasattr(X, "shape") else list(X)
+    sides = [(each._model, each._margins(X)) for each in (model, against) if each is not None]
+    if len(sides[0][1]) != len(labels.of_row):
+        raise InputError(f"there are {len(sides[0][1])} rows but {len(labels.of_row)} labels")
+    result = _measured(sides, labels, lambda row, reason: RowError(reason, row))
+    result._data = partial(_rows_in_memory, model._model, X, len(labels.of_row))
+    return result
+
+
+def measure_files(
+    model: "LogisticRegression",
+    sources: Paths,
+    against: "LogisticRegression | None" = None,
+    keep_rows: bool = False,
+    **options: Any,
+) -> ModelTest:
+    """Test on files, which each model reads as `score_file` would. `write` needs `keep_rows`."""
+    if against is not None and "-" in path_list(sources):
+        raise UsageError("--against needs input that can be read twice; save it to a file first")
+    first = _read(model, sources, keep_rows, options)
+    sides = [(model._model, first.margins)]
+    if against is not None:
+        sides.append((against._model, _read(against, sources, False, options).margins))
+        if len(sides[1][1]) != len(first.margins):
+            raise InputError("the two models read different rows in this input; give --format")
+    result = _measured(sides, first.labels, first.blame)
+    result._data = partial(_rows_of_files, model._model, first.rows, first.syntax)
+    return result
+
+
+class _Read(NamedTuple):
+    labels: Labels
+    margins: Floats
+    rows: list[Spans]
+    syntax: str
+    blame: Blame
+
+
+def _read(
+    model: "LogisticRegression", sources: Paths, keep_rows: bool, options: dict[str, Any]
+) -> _Read:
+    scoring = Scoring(model._model, model._scorer, sources, "tsv", labelled=True, **options)
+    labels, margins, kept, places, syntax = [], [], [], Places(), "text"
+    with (
+        progress("scoring", scoring.inputs.size(), "B") as bar,
+        closing(scoring.jobs(bar.update)) as jobs,
+        Workers(thread_count(model._threads)) as workers,
+    ):
+        for own, batch, syntax in workers.stream(scoring.whole_batch, jobs):  # noqa: B007
+            rows = batch.data_rows()
+            assert batch.labels is not None
+            labels.append(batch.labels.take(rows))
+            margins.append(own[rows])
+            kept += [batch.rows.take(rows)] * keep_rows
+            places.add(batch.files or batch.path, batch.lines[rows])
+    found = Labels.joined(labels)
+    if not len(found.of_row):
+        raise InputError("there are no rows to read", ", ".join(scoring.inputs.all_paths))
+    if not scoring.inputs.paths:
+        sides = match_labels(found.spellings, ("-1", "+1"))
+        found = found._replace(spellings=[model.classes[side] for side in sides])
+    return _Read(found, np.concatenate(margins), kept, syntax, places.blame)
+
+
+def _by_position(labels: Labels, classes: Sequence[Label]) -> Labels:
+    """A matrix with no names for its columns has them in the order of the model's classes."""
+    if labels.columns != tuple(range(len(classes))):
+        return labels
+    return labels._replace(spellings=[tuple(classes[i] for i in own) for own in labels.spellings])
+
+
+def _measured(sides: list[tuple[Model, Floats]], labels: Labels, blame: Blame) -> ModelTest:
+    """Put the truth and the models' answers in terms of one set of classes."""
+    model = sides[0][0]
+    task = model.task
+    for other, _ in sides[1:]:
+        if type(other.task) is not type(task):
+            raise UsageError(f"one model predicts {task.name}, and the other {other.task.name}")
+        task = _widened(task, other.classes)
+        if isinstance(task, TwoClasses) and len(task.classes) > 2:
+            raise UsageError(f"the two models have different classes: {listed(task.classes)}")
+    truth, task = _truth(task, labels, blame)
+    outcomes = [_outcomes(task, truth, *side) for side in sides]
+    warn_of_unpredicted(outcomes[0].metrics)
+    return ModelTest(model, *outcomes)
+
+
+def _widened(task: Task, labels: Sequence[Label]) -> Task:
+    """Add the labels that are none of the task's classes, after those."""
+    unknown = np.flatnonzero(match_labels(labels, task.classes) < 0).tolist()
+    added = {label_key(labels[index]): labels[index] for index in unknown}
+    return replace(task, classes=(*task.classes, *added.values()))
+
+
+def _truth(task: Task, labels: Labels, blame: Blame) -> tuple[Codes, Task]:
+    """Return the true codes. Of many classes, one that the model lacks is simply never right."""
+
+    def error(spelling: int, reason: str) -> InputError:
+        return blame(int(np.argmax(labels.of_row == spelling)), reason)
+
+    if isinstance(task, SeveralLabels):
+        lists = labels.split(task.classes).spellings
+    else:
+        lists = [own if isinstance(own, tuple) else (own,) for own in labels.spellings]
+        for index, own in enumerate(lists):
+            if len(own) > 1:
+                raise error(index, "this row has several labels, but the model predicts one class")
+            if not own or is_missing(own[0]) or not str(own[0]).strip():
+                raise error(index, "this row has no label; give it one, or remove it")
+    items = [label for own in lists for label in own]
+    wide = _widened(task, items)
+    if unknown := wide.classes[len(task.classes) :]:
+        if isinstance(task, TwoClasses):
+            reason = f"the label {shown(unknown[0])} is not one of the model's two classes"
+            raise error(items.index(unknown[0]), f"{reason}, {listed(task.classes)}")
+        if (match_labels(items, task.classes) < 0).all():
+            reason = f"no label, such as {shown(unknown[0])}, is one of the model's classes"
+            raise error(0, f"{reason}, {listed(task.classes, 4)}; check the model and --label")
+        message = f"the model does not know these labels, so it misses them: {listed(unknown)}"
+        note(message, is_warning=True)
+    codes = match_labels(items, wide.classes)
+    if not isinstance(task, SeveralLabels):
+        return codes[labels.of_row], wide
+    marked = np.zeros((len(lists), wide.width), np.bool_)
+    marked[np.repeat(np.arange(len(lists)), list(map(len, lists))), codes] = True
+    return marked[labels.of_row], wide
+
+
+def _outcomes(task: Task, truth: Codes, model: Model, margins: Floats) -> Outcomes:
+    chances = model.task.probabilities(margins)
+    predicted = model.task.answer(chances, model.threshold, model.min_probability)
+    if model.classes != task.classes:
+        places = match_labels(model.classes, task.classes)
+        chances = _placed(model.task.class_probabilities(margins), places, task)
+        chances = chances[:, 1:] if isinstance(task, TwoClasses) else chances
+        if isinstance(task, TwoClasses | OneOfMany):
+            predicted = np.append(places, DECLINED)[predicted]
+        else:
+            predicted = _placed(predicted, places, task)
+    return Outcomes(task, truth, predicted, chances, np.arange(len(truth)))
+
+
+def _placed(columns: Codes, places: Codes, task: Task) -> Codes:
+    table = np.zeros((len(columns), len(task.classes)), columns.dtype)
+    table[:, places] = columns
+    return table
+
+
+def _rows_in_memory(model: Model, X: Any, n_rows: int) -> Dataset:
+    # The report takes the labels from the result, so any will do here.
+    return (
+        X if isinstance(X, Dataset) else as_dataset(X, np.arange(n_rows) % 2, model.features, None)
+    )
+
+
+def _rows_of_files(model: Model, parts: list[Spans], syntax: str) -> Dataset:
+    builder = MatrixBuilder(syntax, model.features)
+    for part in parts:
+        builder.add(part)
+    matrix, vocabulary = builder.finish()
+    texts = None
+    if syntax == "text":
+        texts = TextColumn([text for part in parts for text in part.to_texts()])
+    codes = np.zeros(matrix.n_rows, np.int32)
+    return Dataset(matrix, vocabulary, codes, model.task, model.features, texts=texts)

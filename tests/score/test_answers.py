@@ -1,0 +1,149 @@
+"""Several labels, the likeliest few, and declining: in Python, in files, and read back."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import lrcore
+from lrcore.core.task import SeveralLabels, one_label_task
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.io.prediction_reader import read_predictions
+from lrcore.metrics.scores import measure
+from lrcore.model.model import Model
+from lrcore.model.weights import DenseWeights
+from lrcore.score import batch
+
+TEXTS = ["a", "a b", "", "c c b", "b"]
+TRUTH = [["x"], ["x", "y"], [], ["z", "new"], []]
+OUTPUTS = ["out.tsv", "out.csv", "out.jsonl", "out.parquet"]
+
+
+@pytest.fixture(autouse=True)
+def _with_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(batch, "_MOST_MARGINS", 4)
+    Path("rows.txt").write_text("\n".join(TEXTS))
+
+
+def model_of(task, **decision):
+    """The words a, b and c each speak for one class, ever more strongly."""
+    weights = DenseWeights(np.diag([2.0, 3.0, 4.0])[:, : task.width].copy())
+    parts = (Vocabulary("abc"), weights, np.full(task.width, -1.0), task, lrcore.TextFeatures(1))
+    return lrcore.LogisticRegression._of(Model(*parts, from_text=True, **decision))
+
+
+def several(labels="xyz", **decision):
+    return model_of(SeveralLabels(tuple(labels)), **decision)
+
+
+def one_of(labels="xyz", **decision):
+    return model_of(one_label_task(labels), **decision)
+
+
+def labelled(truth):
+    rows = ({"text": text, "label": own} for text, own in zip(TEXTS, truth, strict=True))
+    Path("rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return "rows.jsonl"
+
+
+def written(model, name, source="rows.txt", **options):
+    """Score a file, and return the output's rows without any header."""
+    model.score_file(source, name, **options)
+    if name.endswith("parquet"):
+        return [list(row.values()) for row in pq.read_table(name).to_pylist()]
+    lines = Path(name).read_text().splitlines()
+    if name.endswith("jsonl"):
+        return [list(json.loads(line).values()) for line in lines]
+    return list(csv.reader(lines[1:])) if name.endswith("csv") else [x.split("\t") for x in lines]
+
+
+def test_several_labels_are_lists_and_each_has_its_own_threshold():
+    assert several().predict(TEXTS) == [["x"], ["x", "y"], [], ["y", "z"], ["y"]]
+    assert several(threshold=(0.9, 0.5, 0.1)).predict(TEXTS[:2]) == [["z"], ["y", "z"]]
+    assert several(min_probability=0.8).predict(TEXTS[:2]) == [[], ["y"]]
+    assert several().predict([]) == []
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_lists_of_labels_in_each_format(name):
+    rows = written(several(), name, digits=2)[1:3]
+    if name.endswith("sv"):
+        assert rows == [["x,y", "0.73,0.88"], ["", ""]]
+    else:
+        assert rows == [[["x", "y"], [0.73, 0.88]], [[], []]]
+
+
+def test_lists_can_be_asked_for_where_no_prediction_shows_them():
+    Path("p.tsv").write_text("a,b\ta\t0.9\nb\tb\t0.8\n")
+    assert read_predictions("p.tsv").classes == ("a", "a,b", "b")
+    assert read_predictions("p.tsv", multi_label=True).truth.tolist() == [[1, 1], [0, 1]]
+
+
+@pytest.mark.parametrize("model", [one_of(), one_of("xy"), several()], ids=["many", "two", "lists"])
+def test_the_top_labels_are_the_likeliest_in_memory_and_in_files(model):
+    chances = model.predict_proba(TEXTS)
+    order = np.argsort(-chances, axis=1, kind="stable")[:, :2]
+    labels, found = model.predict_top(TEXTS, 2)
+    assert labels.tolist() == np.array(model.classes)[order].tolist()
+    assert found == pytest.approx(np.take_along_axis(chances, order, axis=1), rel=1e-12)
+    assert model.predict_top(TEXTS, 9)[0].shape == chances.shape
+    for name in OUTPUTS:
+        rows = written(model, name, top=2)
+        assert [row[::2] for row in rows] == labels.tolist()
+        assert np.array([row[1::2] for row in rows], float) == pytest.approx(found, rel=1e-12)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_the_first_of_the_top_labels_is_what_is_measured(name):
+    one_of().score_file(labelled("xxyzy"), name, labelled=True, top=3)
+    assert read_predictions(name).predicted.tolist() == [0, 1, 0, 2, 1]
+
+
+def test_only_a_minimum_that_is_asked_for_cuts_the_top_labels():
+    model = one_of(min_probability=0.99)
+    assert written(model, "o.tsv", top=2, digits=2)[1] == ["y", "0.71", "x", "0.26"]
+    assert written(model, "o.tsv", top=2, min_probability=0.5)[1][::2] == ["y", "NA"]
+
+
+def test_an_unsure_model_declines():
+    model = one_of()
+    model.min_probability = 0.75
+    assert model.predict(TEXTS).tolist() == ["x", None, None, "z", "y"]
+    assert written(model, "o.tsv", digits=2)[:2] == [["x", "0.79"], ["NA", "0.71"]]
+    assert written(model, "o.jsonl", digits=2)[1] == [None, 0.71]
+    assert written(model, "o.tsv", min_probability=0)[1][0] == "y"
+
+
+@pytest.mark.parametrize("all_classes", [False, True])
+@pytest.mark.parametrize("labels", ["xyz", ["NA", "y", "z"]])
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_declined_rows_read_back_as_unanswered(name, labels, all_classes):
+    truth = labelled([labels[code] for code in (0, 0, 1, 2, 0)])
+    options = {"min_probability": 0.75, "all_classes": all_classes}
+    one_of(labels).score_file(truth, name, labelled=True, **options)
+    found = read_predictions(name)
+    metrics = measure(*found[:4])
+    assert (metrics.answered, metrics.accuracy, found.skipped) == (0.6, 2 / 3, 0)
+
+
+def test_two_classes_decline_on_both_sides():
+    Path("p.tsv").write_text("n\tn\t0.1\ny\tNA\t0.45\nn\tNA\t0.6\ny\ty\t0.9\n")
+    assert read_predictions("p.tsv").predicted.tolist() == [0, -1, -1, 1]
+    assert read_predictions("p.tsv", positive="n").predicted.tolist() == [1, -1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"top": 0}, "from 1"),
+        ({"top": 2, "all_classes": True}, "not both"),
+        ({"min_probability": 75}, "from 0 to 1"),
+    ],
+)
+def test_options_that_cannot_be_meant(options, cause):
+    with pytest.raises(lrcore.UsageError, match=cause):
+        one_of().score_file("rows.txt", "out.tsv", **options)

@@ -1,0 +1,81 @@
+import json
+import math
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import lrcore
+from lrcore.io import source
+from lrcore.io.prediction_reader import read_predictions
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lrcore.LogisticRegression().fit(["good", "bad"] * 5, ["pos", "neg"] * 5)
+
+
+def as_json_lines(values):
+    Path("in.jsonl").write_text("\n".join(json.dumps({"text": "good", "x": x}) for x in values))
+    return "in.jsonl"
+
+
+def as_parquet(array):
+    texts = pa.array(["good"] * len(array), pa.string())
+    pq.write_table(pa.table({"text": texts, "x": array}), "in.parquet")
+    return "in.parquet"
+
+
+def kept_as_json(model, path):
+    model.score_file(path, "out.jsonl", keep=["x"])
+    lines = Path("out.jsonl").read_bytes().splitlines()
+    return [json.loads(line, parse_constant=pytest.fail)["x"] for line in lines]
+
+
+@pytest.mark.parametrize("block_size", [24, 1 << 20], ids=["small blocks", "one block"])
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([1, None, 2**60], None),
+        ([True, False], None),
+        ([[], [1, 2]], None),
+        ([None, None, "é"], None),
+        ([None, 1, 2.5], [None, 1.0, 2.5]),
+        ([{"a": 1}, {"b": "c"}], [{"a": 1, "b": None}, {"a": None, "b": "c"}]),
+        ([1, "one", [1]], ["1", "one", "[1]"]),
+        ([2**70, 1], [str(2**70), "1"]),
+        ([{}, {}], ["{}", "{}"]),
+    ],
+)
+def test_json_values_keep_their_types_in_parquet(model, monkeypatch, block_size, values, expected):
+    monkeypatch.setattr(source, "BLOCK_SIZE", block_size)
+    model.score_file(as_json_lines(values), "out.parquet", keep=["x"])
+    assert repr(pq.read_table("out.parquet")["x"].to_pylist()) == repr(expected or values)
+
+
+def test_numbers_that_json_lacks_become_null(model):
+    values = [math.nan, -math.inf, [1, math.inf], "NaN", {"Infinity": 1}]
+    assert kept_as_json(model, as_json_lines(values)) == [None, None, [1, None], *values[3:]]
+    assert kept_as_json(model, as_parquet(pa.array([[math.nan, 1.5]]))) == [[None, 1.5]]
+    assert kept_as_json(model, as_parquet(pa.array([math.nan, 1.5, math.inf])))[:2] == [None, 1.5]
+
+
+@pytest.mark.parametrize(("prefix", "start"), [(None, "new_"), ("spam.", "spam.")])
+@pytest.mark.parametrize("all_classes", [False, True])
+def test_an_earlier_models_output_can_be_kept(model, prefix, start, all_classes):
+    header = "text,truth,predicted,probability"
+    Path("in.csv").write_text(f"{header}\ngood,pos,neg,0.25\nbad,neg,pos,0.75\n")
+    options = {"keep": header.split(","), "label": "truth", "all_classes": all_classes}
+    model.score_file("in.csv", "out.csv", prefix=prefix, **options)
+    names, first, _ = Path("out.csv").read_text().splitlines()
+    assert names.startswith(f"{header},{start}truth,{start}predicted,{start}")
+    assert first.startswith("good,pos,neg,0.25,pos,pos,")
+    assert read_predictions("out.csv").predicted.tolist() == [1, 0]
+    with pytest.raises(lrcore.UsageError, match="another --prefix"):
+        model.score_file("in.csv", "out.csv", prefix="", **options)

@@ -129,3 +129,14 @@ def sweep_columns(
     residuals: Floats,
     bias_slope: float,
 ) -> tuple[float, float]: ...
+def count_columns(
+    groups: _Rows,
+    matrix: _Rows,
+    sums: Floats,
+    out_indptr: Offsets,
+    out_indices: Ids,
+    out_values: Floats,
+) -> None: ...
+def add_rows(
+    one: _Rows, other: _Rows, out_indptr: Offsets, out_indices: Ids, out_values: Floats
+) -> None: ...

@@ -177,7 +177,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         labels = np.asarray(y) if self.weighting == "nb" else np.zeros(matrix.n_rows)
         classes, codes = np.unique(labels, return_inverse=True)
-        counts = ColumnStatistics.of(matrix.presence(), codes.astype(np.int32), len(classes), None)
+        task, weights = one_label_task(range(len(classes))), np.ones(matrix.n_rows)
+        counts = ColumnStatistics.of(matrix.presence(), codes.astype(np.int32), task, weights)
         kept = counts.kept(self.min_count)
         self.scale_ = weighting.column_scale(counts, kept)[kept]
         self.vocabulary_ = self.vocabulary_.take(np.flatnonzero(kept))

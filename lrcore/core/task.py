@@ -86,9 +86,19 @@ class Task(ABC):
         right: Mask = truth == predicted
         return right
 
+    def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
+        """List every pair of a row and a class that it has, in the order of the rows."""
+        return np.arange(len(truth)), truth
+
     def totals(self, truth: Codes, row_weights: Floats) -> Floats:
         """Return the summed weight of each class's rows."""
-        return np.bincount(truth, row_weights, len(self.classes)).astype(np.float64)
+        rows, classes = self.memberships(truth)
+        return np.bincount(classes, row_weights[rows], len(self.classes)).astype(np.float64)
+
+    def margins_of_shares(self, shares: Floats) -> Floats:
+        """Return the margins, (width,), under which each class has this probability."""
+        odds: Floats = _logs(shares) - _logs(1 - shares)
+        return odds[-self.width :]
 
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to these outcomes."""
@@ -148,6 +158,10 @@ class OneOfMany(Task):
         kernels.softmaxes(np.ascontiguousarray(margins, np.float64), out)
         return out
 
+    def margins_of_shares(self, shares: Floats) -> Floats:
+        centred: Floats = _logs(shares) - _logs(shares).mean()
+        return centred
+
     def targets(self, truth: Codes) -> Mask:
         marked: Mask = truth[:, np.newaxis] == np.arange(self.width)
         return marked
@@ -181,9 +195,8 @@ class SeveralLabels(Task):
         right: Mask = (truth == predicted).all(axis=1)
         return right
 
-    def totals(self, truth: Codes, row_weights: Floats) -> Floats:
-        rows, labels = truth.nonzero()
-        return super().totals(labels, row_weights[rows])
+    def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
+        return np.divmod(np.flatnonzero(truth), self.width)
 
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to each label's being there, or not."""
@@ -218,6 +231,12 @@ def best_columns(scores: Floats, count: int) -> Offsets:
         column[:] = left.argmax(axis=1)
         left[rows, column] = -np.inf
     return best
+
+
+def _logs(shares: Floats) -> Floats:
+    # The floor keeps a margin finite for a class that no row has.
+    logs: Floats = np.log(np.maximum(shares, 1e-12))
+    return logs
 
 
 def _sigmoids(margins: Floats) -> Floats:

@@ -1,12 +1,19 @@
-"""Naive Bayes as a learner, and the column scale that it suggests to the regression."""
+"""Naive Bayes as a learner, and the column scale that it suggests to the regression.
+
+A feature's *ratio* for a class is the log of how much more often it occurs inside the class than
+outside it. With many classes, only the pairs of feature and class that occur get a weight.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard
+from lrcore.core.tables import Table, entry_rows, entry_values, times_rows
+from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.solvers.problem import Parameters, SolverOptions
@@ -15,8 +22,13 @@ from lrcore.train.mixing import Prior
 
 __all__ = ["NaiveBayes", "telling_scale"]
 
+# Every rate is raised by this many entries out of all. Smoothing the rates, and not the counts,
+# keeps a rare feature from favouring a small class.
+_SMOOTHING = 2.0
 # The mean squared length of the regression's rows, set so that a penalty of 1 suits most corpora.
 _ROW_ENERGY = 50.0
+# A label is on few of the rows, and is often left off a row that it fits, so it needs more care.
+_LABEL_ROW_ENERGY = 15.0
 
 
 class NaiveBayes:
@@ -42,74 +54,99 @@ def telling_scale(training: Training) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Evidence:
-    """What the column statistics give, with zeros for the features that are not kept."""
+    """What the column statistics give."""
 
-    ratios: Floats
-    """(n_features, width): log-count ratios of each class against the rest, times `rarity`."""
+    weights: Table
     rarity: Floats
-    """The idf, as a share of that of a feature on one row."""
+    """The idf, as a share of that of the rarest kept feature. It is 0 for those not kept."""
     scale: Floats
-
-    def weights(self, words: Mask) -> Floats:
-        """(n_features, width, 3): the weights of the components."""
-        shares = (words[:, np.newaxis], 1 - self.rarity[:, np.newaxis])
-        return np.dstack([self.ratios, *(self.ratios * share for share in shares)])
 
 
 def _evidence(training: Training) -> _Evidence:
-    kept = training.kept
-    statistics = training.statistics.of_features(kept)
-    rows = statistics.total_rows()
-    entries = rows.sum() or 1.0
-    # Smoothing the rates, not the counts, keeps a rare feature from favouring a small class.
-    inside, outside = (_rates(side) + 2 / entries for side in statistics.sides())
-    ratios = np.log(inside / outside)
-    idf = statistics.idf()
-    rarity = idf / idf.max(initial=1.0)
-    scale = (statistics.strength(ratios) + 1) * rarity
-    scale *= np.sqrt(_ROW_ENERGY / ((rows * scale**2).sum() / entries or 1.0))
-    ratios *= rarity[:, np.newaxis]
-    return _Evidence(_spread(ratios, kept), _spread(rarity, kept), _spread(scale, kept))
+    statistics, kept = training.statistics, training.kept
+    rows, inside = statistics.feature_rows, statistics.inside
+    total, inside_total = statistics.entries(kept)
+    # These turn a count inside a class, or outside it, into a rate in units of the smoothing.
+    units = [
+        np.divide(total / _SMOOTHING, side, out=np.zeros(len(side)), where=side > 1e-12 * total)
+        for side in (inside_total, total - inside_total)
+    ]
+    weights: Table
+    energy = _ROW_ENERGY
+    if not isinstance(inside, Matrix):
+        weights = _ratios(inside, rows[:, np.newaxis], *units)
+        strength = np.abs(weights[:, 0])
+    else:
+        features, classes = entry_rows(inside), inside.indices
+        ratios = _ratios(entry_values(inside), rows[features], *(unit[classes] for unit in units))
+        if isinstance(training.rows.task, SeveralLabels):
+            # One scale serves all the labels, so a feature that tells of any one is set free.
+            weights, energy = replace(inside, values=ratios), _LABEL_ROW_ENERGY
+            strength = _largest(weights)
+        else:
+            # A class that lacks the feature has a ratio of about -absent. A softmax is blind to
+            # what all the classes share, so adding that to each leaves those at 0.
+            absent = np.log1p(rows / _SMOOTHING)
+            weights = replace(inside, values=ratios + absent[features])
+            excess = statistics.shares()[classes] * (np.abs(ratios) - absent[features])
+            strength = absent + np.bincount(features, excess, len(rows))
+
+    rarity = statistics.idf()
+    rarity *= kept
+    rarity /= rarity.max(initial=1.0)
+    scale = np.add(strength, 1, out=strength)
+    scale *= rarity
+    squares = np.einsum("f,f,f->", rows, scale, scale)
+    scale *= np.sqrt(energy * total / squares) if squares else 1.0
+    return _Evidence(weights, rarity, scale)
+
+
+def _ratios(inside: Floats, rows: Floats, inside_unit: Floats, outside_unit: Floats) -> Floats:
+    """Return log((1 + rate inside) / (1 + rate outside)), with few arrays of that size made."""
+    ratios, outside = inside * inside_unit, rows - inside
+    ratios += 1
+    outside *= outside_unit
+    outside += 1
+    ratios /= outside
+    return np.log(ratios, out=ratios)
+
+
+def _largest(table: Matrix) -> Floats:
+    """Return the largest value in each row, or 0 if that is more."""
+    largest, filled = np.zeros(table.n_rows), np.diff(table.indptr) > 0
+    largest[filled] = np.maximum.reduceat(entry_values(table), table.indptr[:-1][filled])
+    return np.maximum(largest, 0, out=largest)
 
 
 def _components(training: Training, words: Mask) -> Components:
     evidence = training.derived(_evidence)
+    weights, rarity, width = evidence.weights, evidence.rarity, training.rows.task.width
 
     def parameters(amounts: Floats) -> Parameters:
-        weights = np.einsum("fkc,c->fk", evidence.weights(words), amounts)
-        return weights, np.zeros(weights.shape[1])
+        factors = rarity * -amounts[2]
+        factors += amounts[0] + amounts[2]
+        factors[words] += amounts[1]
+        factors *= rarity
+        return times_rows(weights, factors), np.zeros(width)
 
-    return Components(partial(_margins, evidence, words, training.kept * 1.0), parameters)
+    return Components(partial(_margins, weights, rarity, words, training.norm_scale), parameters)
 
 
 def _margins(
-    evidence: _Evidence, words: Mask, norm_scale: Floats, shard: Shard, rows: Picked
+    weights: Table, rarity: Floats, words: Mask, norm_scale: Floats, shard: Shard, rows: Picked
 ) -> Floats:
-    matrix, weights = shard.matrix.take(rows), evidence.weights(words)
-    n_features, width, count = weights.shape
-    margins = matrix.times(weights.reshape(n_features, width * count))
-    return (margins * row_scale(matrix, norm_scale)[:, np.newaxis]).reshape(-1, width, count)
+    matrix = shard.matrix.take(rows)
+    rare = rarity.take(matrix.indices)
+    shares = (rare, rare * words.take(matrix.indices), rare * (1 - rare))
+    margins = np.array([replace(matrix, values=share).times(weights) for share in shares])
+    margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
+    return margins
 
 
 def _single_words(vocabulary: Vocabulary) -> Mask:
-    """Mark the names that are not n-grams, which are joined by "_"."""
+    """Mark the names that are not n-grams: those of words have a "_", and of characters a "#"."""
     names, lengths = vocabulary.to_buffers()
-    joints = np.flatnonzero(np.frombuffer(names, np.uint8) == ord("_"))
-    words = np.ones(len(lengths), dtype=bool)
-    words[np.searchsorted(np.cumsum(lengths), joints, side="right")] = False
+    letters, starts = np.frombuffer(names + b" ", np.uint8), offsets(lengths)[:-1]
+    joined = np.logical_or.reduceat(letters == ord("_"), starts)
+    words: Mask = ~joined & (letters[starts] != ord("#"))
     return words
-
-
-def _rates(rows: Floats) -> Floats:
-    """Divide each column by its sum. That of a class with no features stays 0."""
-    totals = rows.sum(axis=0)
-    return rows / np.where(totals > 0, totals, 1.0)
-
-
-def _spread(values: Floats, kept: Mask) -> Floats:
-    """Put the kept features' values back in their places, among zeros."""
-    if len(values) == len(kept):
-        return values
-    spread = np.zeros((len(kept), *values.shape[1:]))
-    spread[kept] = values
-    return spread

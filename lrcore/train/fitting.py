@@ -20,7 +20,7 @@ from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
 from lrcore.solvers.problem import SolverOptions
 from lrcore.train.bayes import NaiveBayes, telling_scale
-from lrcore.train.blend import blend
+from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Learner, Linear, Margins, Picked, Training, Unseen
 from lrcore.train.regression import Regression, regress
@@ -31,6 +31,8 @@ __all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "solver_options"]
 
 DEFAULT_PENALTY = 1.0
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
+# A blend's answers have settled long before its regression has.
+_BLEND_TOL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,11 @@ class Fit:
 
 
 def solver_options(settings: Settings, threads: int | None) -> SolverOptions:
-    tol = _DEFAULT_TOL[settings.solver] if settings.tol is None else settings.tol
+    blends = (settings.weighting, settings.solver) == ("blend", "auto")
+    default_tol = _BLEND_TOL if blends else _DEFAULT_TOL[settings.solver]
     return SolverOptions(
         settings.solver,
-        tol,
+        default_tol if settings.tol is None else settings.tol,
         settings.rate,
         settings.max_passes,
         settings.bias,
@@ -89,10 +92,13 @@ class Fitter:
         weighting = self._recipe.weighting
         self.rows = rows.presence() if weighting.presence else rows
         self._continuation = Continuation.of(init, rows.header, weighting) if init else None
-        self._options = solver_options(settings, threads)
+        self._options = solver_options(self.settings, threads)
 
     def grid(
-        self, row_weights: Sequence[Shards[Floats]], penalties: Sequence[float]
+        self,
+        row_weights: Sequence[Shards[Floats]],
+        penalties: Sequence[float],
+        purpose: Purpose = "mix",
     ) -> list[list[Fit]]:
         """Fit a model for each fold's row weights and each penalty, indexed [fold][penalty]."""
         if not self._recipe.learners:
@@ -105,7 +111,7 @@ class Fitter:
 
         def fit_fold(weights: Shards[Floats]) -> list[Fit]:
             training = self._training(weights)
-            blends = blend(self._recipe.learners, training, penalties, options)
+            blends = blend(self._recipe.learners, training, penalties, options, purpose)
             return self._fits(training, blends, penalties)
 
         with Workers(side_by_side) as workers:
@@ -131,7 +137,7 @@ class Fitter:
     def with_model(self, fit: Fit, model: Model) -> Fit:
         """Put another model in the fit's place."""
         margins = partial(_model_margins, model, self.rows.header.vocabulary)
-        return replace(fit, margins=margins, model=lambda: model)
+        return replace(fit, margins=margins, model=lambda: model, unseen=None)
 
     def _model(self, linear: Linear, norm_scale: Floats | None) -> Model:
         """Leave out the features that have no effect."""

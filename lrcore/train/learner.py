@@ -80,6 +80,12 @@ class Training:
         """The model's `norm_scale`: each row is divided by its length under these factors."""
         return self.column_scale if self.weighting.unit_rows else None
 
+    @property
+    def base(self) -> Floats:
+        """(width,): the margins that the sizes of the classes alone give, or zeros with no bias."""
+        shares = self.statistics.class_rows / self.statistics.rows
+        return self.rows.task.margins_of_shares(shares) * self.settings.bias
+
     def without(self, held_out: Shards[Mask]) -> "Training":
         """Return the training of an inner fold."""
         weights = self.rows.shards.map(_outside, self.weights, held_out)
@@ -110,7 +116,7 @@ class Components:
     """The linear models that one learner offers to a blend. None includes the classes' shares."""
 
     margins: Margins
-    """These have the shape (n_rows, width, n_components)."""
+    """These have the shape (n_components, n_rows, width)."""
     parameters: Callable[[Floats], Parameters]
     """Adds up the components, given the amount of each."""
     report: FitReport | None = None
@@ -152,7 +158,7 @@ def _statistics(training: Training) -> ColumnStatistics:
 
 
 def _count(shard: Shard, weights: Floats, task: Task) -> ColumnStatistics:
-    return ColumnStatistics.of(shard.matrix.presence(), shard.codes, len(task.classes), weights)
+    return ColumnStatistics.of(shard.matrix.presence(), shard.codes, task, weights)
 
 
 def _kept(training: Training) -> Mask:

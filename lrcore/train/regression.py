@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.matrix import dense
 from lrcore.core.shards import Shard
+from lrcore.core.tables import times_rows
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats
 from lrcore.model.rows import unit_rows
@@ -30,13 +30,13 @@ from lrcore.train.learner import (
 )
 from lrcore.train.mixing import Prior
 
-__all__ = ["Regression", "base_margins", "regress"]
+__all__ = ["Regression", "regress"]
 
 Scale = Callable[[Training], Floats | None]
 
-# The inner fits only settle the mix, so their tolerance is this much looser, up to a limit.
-_INNER_SLACK = 1000
-_LOOSEST_INNER_TOL = 1e-3
+# The inner fits only score a few rows, so their tolerance is this much looser, up to a limit.
+_INNER_SLACK = 30
+_LOOSEST_INNER_TOL = 3e-2
 
 
 def regress(
@@ -66,32 +66,21 @@ class Regression:
     ) -> list[list[Components]]:
         grid = regress(trainings, penalties, options, self.scale)
         return [
-            [
-                _component(fit, base_margins(training.statistics.class_rows) * options.bias)
-                for fit in fits
-            ]
+            [_component(fit, training.base) for fit in fits]
             for training, fits in zip(trainings, grid, strict=True)
         ]
-
-
-def base_margins(class_rows: Floats) -> Floats:
-    """(width,): the margins that the sizes of the classes alone would give."""
-    # The floor keeps a class finite when the training rows lack it.
-    logs: Floats = np.log(np.maximum(class_rows / class_rows.sum(), 1e-12))
-    base: Floats = logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
-    return base
 
 
 def _component(fit: Linear, base: Floats) -> Components:
     def parameters(amounts: Floats) -> Parameters:
         weights, bias = fit.parameters()
-        return dense(weights) * amounts[0], (bias - base) * amounts[0]
+        return times_rows(weights, amounts[0]), (bias - base) * amounts[0]
 
     return Components(partial(_less_base, fit.margins, base), parameters, fit.report)
 
 
 def _less_base(margins: Margins, base: Floats, shard: Shard, rows: Picked) -> Floats:
-    return (margins(shard, rows) - base)[:, :, np.newaxis]
+    return (margins(shard, rows) - base)[np.newaxis]
 
 
 def _tol(training: Training, options: SolverOptions) -> float:
@@ -115,6 +104,7 @@ def _problems(
         column_scale=scale(training),
         row_scale=None if norm_scale is None else row_scale(shard.matrix, norm_scale),
         tol=_tol(training, options),
+        certify=not training.inner,
     )
     return [problem(penalty) for penalty in penalties]
 

@@ -19,6 +19,7 @@ from lrcore.metrics.scores import Metrics, Tally, tally
 from lrcore.metrics.thresholds import choose_min_probability, choose_threshold
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
+from lrcore.train.blend import Purpose
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
 from lrcore.train.learner import Margins, Unseen
 from lrcore.train.rows import Folding, Rows, Split
@@ -87,17 +88,20 @@ class Trainer:
 
     def train(self, folding: Folding) -> Trained:
         """Fit all the rows. Folds are used only if something has to be chosen."""
+        chooses = self.settings.chooses_decision
+        # A blend's inner folds can serve, unless the user has said how to deal the rows.
+        has_own_folds = folding != Folding() or self.rows.time is not None
         penalty, curve, unseen = self._given_penalty, None, None
-        if self.settings.searches_penalty or self.settings.chooses_decision:
-            search = self.fit_folds(self.rows.split(folding))
-            penalty, curve = search.fits[0].penalty, search.penalty_curve
-            unseen = search.unseen(range(search.split.count))
-            del search
+        if self.settings.searches_penalty or (chooses and has_own_folds):
+            penalty, curve, unseen = self._search(folding)
+        purpose: Purpose = "mix" if unseen else "decide" if chooses else "estimate"
         with progress("fitting"):
-            ((fit,),) = self._fitter.grid([weights := self._weights()], [penalty])
+            ((fit,),) = self._fitter.grid([weights := self._weights()], [penalty], purpose)
             fit = self._shrunk(fit, weights)
         if unseen is None and fit.unseen and len(fit.unseen.truth):
             unseen = InMemory([fit.unseen])
+        if unseen is None and chooses:
+            *_, unseen = self._search(folding)
         decision = self.decision(unseen)
         sums = unseen.map(tally_of, self.rows.task, decision).sum() if unseen else None
         return Trained(self.model(fit, decision), curve, sums.metrics() if sums else None)
@@ -142,8 +146,13 @@ class Trainer:
             return fit
         model = self.model(fit, Decision(0.5, 0.0))
         small = shrunk(model, int(self.settings.max_size), self.rows, weights)
-        # What inner folds found is true only of the full model.
-        return fit if small is model else self._fitter.with_model(replace(fit, unseen=None), small)
+        return fit if small is model else self._fitter.with_model(fit, small)
+
+    def _search(self, folding: Folding) -> tuple[float, PenaltyCurve | None, Shards[Unseen]]:
+        """Cross-validate, and keep what was found but not the fits."""
+        search = self.fit_folds(self.rows.split(folding))
+        unseen = search.unseen(range(search.split.count))
+        return search.fits[0].penalty, search.penalty_curve, unseen
 
     @property
     def _given_penalty(self) -> float:

@@ -9,87 +9,116 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix
-from lrcore.core.types import Floats, Ids, Mask
+from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.tables import Table, added, counted, entry_rows, entry_values
+from lrcore.core.task import Task, TwoClasses
+from lrcore.core.types import Codes, Floats, Mask
 from lrcore.model.model import Model
 
 __all__ = ["PLAIN_WEIGHTINGS", "ColumnStatistics", "Weighting"]
+
+
+def _label_matrix(truth: Codes, task: Task, weights: Floats) -> Matrix:
+    """Return a matrix with a column for each class, and a row's weight under each that it has."""
+    rows, classes = task.memberships(truth)
+    used = weights[rows] > 0
+    indptr = offsets(np.bincount(rows[used], minlength=len(truth)))
+    return Matrix(indptr, classes[used].astype(np.int32), weights[rows[used]], len(task.classes))
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnStatistics:
     """How the features are spread over the training rows. A row counts by its weight."""
 
+    rows: float
     class_rows: Floats
     """(n_classes,): the rows of each class."""
     feature_rows: Floats
-    """(n_features, n_classes): the rows of each class that have each feature."""
+    """(n_features,): the rows that have each feature."""
     support: Floats
-    """(n_features,): the rows that have each feature, where a light row still counts as one."""
+    """The same, except that a light row still counts as one."""
+    inside: Table
+    """(n_features, width): the rows that have each feature and each margin's class.
+
+    It is dense for two classes, and otherwise holds only the pairs that occur.
+    """
 
     @classmethod
-    def of(
-        cls, presence: Matrix, codes: Ids, n_classes: int, row_weights: Floats | None
-    ) -> "ColumnStatistics":
-        """Count over a matrix of ones, in one trip."""
-        weights = np.ones(len(codes)) if row_weights is None else row_weights
-        per_row = np.zeros((len(codes), n_classes + 1))
-        per_row[np.arange(len(codes)), codes] = weights
-        per_row[:, -1] = np.maximum(weights, weights > 0)
-        sums = presence.transposed_times(per_row)
-        return cls(per_row[:, :-1].sum(axis=0), sums[:, :-1], sums[:, -1])
+    def of(cls, presence: Matrix, truth: Codes, task: Task, weights: Floats) -> "ColumnStatistics":
+        """Count over a matrix of ones."""
+
+        def column_sums(per_row: Floats) -> Floats:
+            return presence.transposed_times(per_row[:, np.newaxis])[:, 0]
+
+        feature_rows, whole = column_sums(weights), np.maximum(weights, weights > 0)
+        inside: Table
+        if isinstance(task, TwoClasses):
+            inside = column_sums(weights * truth)[:, np.newaxis]
+        else:
+            inside = counted(presence, _label_matrix(truth, task, weights))
+        support = feature_rows if np.array_equal(whole, weights) else column_sums(whole)
+        return cls(float(weights.sum()), task.totals(truth, weights), feature_rows, support, inside)
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         return ColumnStatistics(
+            self.rows + other.rows,
             self.class_rows + other.class_rows,
             self.feature_rows + other.feature_rows,
             self.support + other.support,
+            added(self.inside, other.inside),
         )
 
     def kept(self, min_count: int) -> Mask:
         """Mark the features that at least `min_count` training rows have."""
         return self.support >= min_count
 
-    def of_features(self, kept: Mask) -> "ColumnStatistics":
-        """Return the statistics of the marked features alone."""
-        if kept.all():
-            return self
-        return ColumnStatistics(
-            self.class_rows, self.feature_rows.compress(kept, axis=0), self.support[kept]
-        )
+    def entries(self, kept: Mask) -> tuple[float, Floats]:
+        """Count the entries of the kept features: in all the rows, and in each margin's class."""
+        total = float(np.einsum("f,f->", self.feature_rows, kept))
+        if isinstance(self.inside, Matrix):
+            return total, self.inside.transposed_times(kept[:, np.newaxis])[:, 0]
+        return total, np.einsum("fk,f->k", self.inside, kept)
 
-    def total_rows(self) -> Floats:
-        """(n_features,): the rows of any class that have each feature."""
-        rows: Floats = np.einsum("fc->f", self.feature_rows)
-        return rows
+    def shares(self) -> Floats:
+        """(n_classes,): the sizes of the classes, which add up to 1."""
+        shares: Floats = self.class_rows / self.class_rows.sum()
+        return shares
 
     def idf(self) -> Floats:
         """The idf of scikit-learn's TfidfTransformer, smoothed by one row with every feature."""
-        idf: Floats = np.log((1 + self.class_rows.sum()) / (1 + self.total_rows())) + 1
-        return idf
+        idf = self.feature_rows + 1
+        np.log(idf, out=idf)
+        return np.subtract(np.log(self.rows + 1) + 1, idf, out=idf)
 
-    def sides(self) -> tuple[Floats, Floats]:
-        """(n_features, width) twice: the rows with each feature inside a class, and outside it."""
-        rows = self.feature_rows
-        if len(self.class_rows) == 2:
-            return rows[:, 1:], rows[:, :1]
-        return rows, self.total_rows()[:, np.newaxis] - rows
 
-    def strength(self, ratios: Floats) -> Floats:
-        """Reduce each feature's ratios to their mean size, in which large classes count more."""
-        if ratios.shape[1] == 1:
-            return np.abs(ratios[:, 0])
-        sizes: Floats = np.einsum(
-            "fc,c->f", np.abs(ratios), self.class_rows / self.class_rows.sum()
-        )
+def _log_count_ratio(statistics: ColumnStatistics, kept: Mask) -> Floats:
+    """The size of Wang and Manning's naive Bayes log-count ratio. The weight absorbs its sign.
+
+    With many classes it is the mean size over the classes, in which large ones count more.
+    """
+    total, inside_total = statistics.entries(kept)
+    smoothing = np.count_nonzero(kept) or 1
+    leans = np.log((total - inside_total + smoothing) / (inside_total + smoothing))
+    rows, inside = statistics.feature_rows, statistics.inside
+    if not isinstance(inside, Matrix):
+        sizes: Floats = np.abs(np.log1p(inside[:, 0]) - np.log1p(rows - inside[:, 0]) + leans)
         return sizes
 
+    # Begin as if no class had the feature, and then correct the pairs that occur.
+    absent, shares = np.log1p(rows), statistics.shares()
+    features, classes, counts = entry_rows(inside), inside.indices, entry_values(inside)
+    ratios = np.log1p(counts) - np.log1p(rows[features] - counts) + leans[classes]
+    corrections = shares[classes] * (np.abs(ratios) - np.abs(leans[classes] - absent[features]))
+    return _mean_distances(absent, leans, shares) + np.bincount(features, corrections, len(rows))
 
-def _log_count_ratio(statistics: ColumnStatistics) -> Floats:
-    """The size of Wang and Manning's naive Bayes log-count ratio. The weight absorbs its sign."""
-    inside, outside = (rows + 1 for rows in statistics.sides())
-    ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
-    return statistics.strength(ratios)
+
+def _mean_distances(points: Floats, others: Floats, shares: Floats) -> Floats:
+    """Return abs(points[:, None] - others) @ shares, without making that table."""
+    order = np.argsort(others)
+    below = np.searchsorted(others[order], points)
+    mass, moment = (np.append(0, np.cumsum(terms[order])) for terms in (shares, shares * others))
+    distances: Floats = points * (2 * mass - mass[-1])[below] - (2 * moment - moment[-1])[below]
+    return distances
 
 
 @dataclass(frozen=True)
@@ -97,15 +126,14 @@ class Weighting:
     """Take counts or their presence, scale the columns, then bring the rows to unit length."""
 
     presence: bool
-    learn_scale: Callable[[ColumnStatistics], Floats] | None = None
+    learn_scale: Callable[[ColumnStatistics, Mask], Floats] | None = None
     unit_rows: bool = False
 
     def column_scale(self, statistics: ColumnStatistics, kept: Mask) -> Floats:
         """Return each column's factor, which is 0 for the features that are not kept."""
-        scale = kept.astype(np.float64)
-        if self.learn_scale:
-            scale[kept] = self.learn_scale(statistics.of_features(kept))
-        return scale
+        if self.learn_scale is None:
+            return kept.astype(np.float64)
+        return self.learn_scale(statistics, kept) * kept
 
     def gives_rows_of(self, model: Model) -> bool:
         """Say whether the model's weights multiply the same kind of rows as this weighting's."""
@@ -115,6 +143,6 @@ class Weighting:
 PLAIN_WEIGHTINGS = {
     "count": Weighting(presence=False),
     "binary": Weighting(presence=True),
-    "tfidf": Weighting(presence=False, learn_scale=ColumnStatistics.idf, unit_rows=True),
+    "tfidf": Weighting(False, lambda statistics, _: statistics.idf(), unit_rows=True),
     "nb": Weighting(presence=True, learn_scale=_log_count_ratio),
 }

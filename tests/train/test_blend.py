@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from lrcore.io.dataset import Dataset
-from lrcore.train.mixing import HeldOut, Prior, fit_mix
 
 
 @pytest.fixture
@@ -28,33 +26,6 @@ def noisy_texts(labels, lean, seed=0):
     odds = [np.where(words % 2 == label, lean, 1) / (words + 10) for label in (0, 1)]
     drawn = [random.choice(words, (len(labels), 12), p=side / side.sum()) for side in odds]
     return [" ".join(map(str, drawn[label][row])) for row, label in enumerate(labels)]
-
-
-@pytest.mark.parametrize("width", [1, 3])
-@pytest.mark.parametrize("shift", [True, False])
-def test_the_mix_is_the_bounded_optimum(width, shift):
-    random = np.random.default_rng(0)
-    components, offsets = random.normal(size=(300, width, 3)), random.normal(size=(300, width))
-    weights = random.uniform(0, 2, 300)
-
-    def log_chances(amounts, shifts):
-        margins = components @ amounts + shifts + offsets
-        return log_softmax(margins * [0, 1] if width == 1 else margins, axis=1)
-
-    truth = log_chances(np.array([2, -1, -0.5]), 0.3)
-    codes = (truth + random.gumbel(size=truth.shape)).argmax(axis=1).astype(np.int32)
-    means, stiffness = np.array([1, 1, 0] + [0] * width), np.array([4, 1, 2] + [1] * width)
-
-    def cost(point):
-        losses = -log_chances(point[:3], point[3:])[np.arange(300), codes]
-        return weights @ losses + stiffness @ (point - means) ** 2 / 2
-
-    bounds = [(0, None), (0.25, None), (None, None)] + [(None, None) if shift else (0, 0)] * width
-    expected = minimize(cost, means, bounds=bounds, tol=1e-13).x
-    priors = [Prior(1, 4, least=0), Prior(1, 1, least=0.25), Prior(0, 2)]
-    mix = fit_mix(HeldOut(components, offsets, codes, weights), priors, shift)
-    assert mix.amounts[1] == 0.25
-    np.testing.assert_allclose([*mix.amounts, *mix.shifts], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])

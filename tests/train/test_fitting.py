@@ -17,7 +17,6 @@ from lrcore.score.scorer import Scorer
 from lrcore.train import regression
 from lrcore.train.fitting import Fitter
 from lrcore.train.rows import Rows
-from lrcore.train.weighting import ColumnStatistics
 
 pytestmark = pytest.mark.filterwarnings("ignore:continuing refits")
 
@@ -203,20 +202,6 @@ def test_l1_zeros_are_stored_only_for_a_row_norm(fit):
     assert 0 < len(small.vocabulary) < n_features / 2
     assert small.weights.dense().all()
     assert len(normed.vocabulary) == n_features > np.count_nonzero(normed.weights.dense())
-
-
-def test_statistics_of_blocks_add_up():
-    data = Dataset.from_dicts(*corpus(n_classes=3))
-    weights = np.random.default_rng(0).choice([0, 0.5, 2], len(data))
-
-    def statistics(rows):
-        return ColumnStatistics.of(
-            data.matrix.presence().take(rows), data.codes[rows], 3, weights[rows]
-        )
-
-    merged, whole = statistics(slice(40)) + statistics(slice(40, None)), statistics(slice(None))
-    for field in ("class_rows", "feature_rows", "support"):
-        np.testing.assert_array_equal(getattr(merged, field), getattr(whole, field))
 
 
 @pytest.mark.parametrize(

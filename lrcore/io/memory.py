@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
+from lrcore.core.notes import note
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures, require_same_features
 from lrcore.io.classes import encode_labels
@@ -99,12 +100,28 @@ def as_dataset(
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
+<<<<<<< Updated upstream
         data = _labelled(as_rows(X), y, features, threads)
+=======
+        data = _labelled(as_rows(X), y, features)
+        _compare_indexes(X, y=y, weight=weights)
+>>>>>>> Stashed changes
     if features is not None and data.features is None:
         data = replace(data, features=features)
     if weights is not None:
         data = replace(data, row_weights=checked_row_weights(weights, len(data)))
     return data
+
+
+def _compare_indexes(X: Any, **others: Any) -> None:
+    """pandas pairs rows by their index, so its users may expect the same here."""
+    for name, other in others.items():
+        are_indexed = all(
+            library_of(each) == "pandas" and hasattr(each, "iloc") for each in (X, other)
+        )
+        if are_indexed and not X.index.equals(other.index):
+            remedy = f"to pair them by index, give {name}.loc[X.index]"
+            note(f"X and {name} have different indexes, but are paired by position; {remedy}", True)
 
 
 def _labelled(

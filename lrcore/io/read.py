@@ -17,6 +17,7 @@ from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats, Label, Offsets, PathLike
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
+from lrcore.io.account import Account
 from lrcore.io.classes import choose_classes
 from lrcore.io.dataset import Dataset, choose_features, spread
 from lrcore.io.formats.base import Batch, LabelColumns, Reader, Request
@@ -57,8 +58,8 @@ def read(
 
     Args:
         pos, neg: Instead of `paths`, files with one text of that class a line.
-        format: pairs, svmlight, text, fasttext, csv, jsonl, parquet or folders. By default it
-            follows from the extension, or else from the first rows.
+        format: pairs, svmlight, text, fasttext, csv, unquoted, jsonl, json, xlsx, parquet or
+            folders. By default it follows from the extension, or else from the first rows.
         encoding: That of the files, if not UTF-8.
         text, label, weight: A table's columns, by name or by number from 1. The first two are
             found without being named where they are obvious. `label` may list several columns of
@@ -105,7 +106,9 @@ def read_raw(
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
             collector.add(reader, batch, rows)
-    return collector.finish()
+    raw = collector.finish()
+    named = {role: name for role, name in raw.rows.columns.items() if getattr(request, role)}
+    return raw._replace(rows=replace(raw.rows, columns=named))
 
 
 def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
@@ -129,12 +132,23 @@ def _training_rows(
 ) -> Iterator[tuple[Reader, Batch, Offsets]]:
     """Yield each batch with those of its rows that are data. Any bad row is an error."""
     with closing(inputs.readers(request, detect_labelled, on_read, quiet)) as readers:
-        for _, reader in readers:
+        for source, reader in readers:
             for job in reader.jobs:
                 batch = job()
                 batch.raise_first_fault()
+                _enter(source.account, reader, batch)
                 if len(rows := batch.data_rows()):
                     yield reader, batch, rows
+
+
+def _enter(account: Account, reader: Reader, batch: Batch) -> None:
+    """Account for the rows that training leaves out, or takes without a text."""
+    if batch.comments is not None and len(lines := batch.lines[batch.comments & ~batch.is_blank()]):
+        what = "{n} repeated header{s}" if reader.names else "{n} comment{s}"
+        account.pass_over(what, len(lines), f"on line {lines[0]}")
+    if batch.textless is not None and len(lines := batch.lines[batch.textless]):
+        what = "took the text to be blank in {n} record{s} without that field"
+        account.remark(what, len(lines), f"on line {lines[0]}", is_doubtful=True)
 
 
 class _Collector:
@@ -155,7 +169,7 @@ class _Collector:
     def add(self, reader: Reader, batch: Batch, rows: Offsets) -> None:
         syntax, spans = reader.syntax, batch.rows.take(rows)
         self._columns = self._columns or reader.columns
-        self._origin = Origin.TABLE if reader.is_table else self._origin
+        self._origin = Origin.TABLE if reader.names else self._origin
         builder = self._builder or self._start(syntax, spans)
         if syntax != self._syntax:
             raise InputError(

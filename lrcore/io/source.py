@@ -18,6 +18,7 @@ from lrcore.core.errors import DamageError, InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets, PathLike
 from lrcore.core.urls import is_url, open_url
+from lrcore.io.account import Account
 from lrcore.io.compression import codec
 from lrcore.io.pipes import arrivals, is_live
 
@@ -37,7 +38,9 @@ _NOT_TEXT = {
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": (
         "this is compressed data; decompress it, or end its name in .gz, .bz2, .xz or .zst"
     ),
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "this is a workbook or a zip archive; save the table as CSV",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": (
+        "this is a workbook or a zip archive; unzip it, or give a workbook with --format xlsx"
+    ),
     rb"PAR1\x15": "this is Parquet data; give it as a file, with --format parquet",
     rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}": "this is not UTF-8 text; try --encoding utf-16",
 }
@@ -84,6 +87,9 @@ class Source:
         self.path = os.fspath(path)
         self.name = "<stdin>" if self.path == "-" else self.path
         self.encoding = encoding
+        self.account = Account(self.name)
+        self.partition: dict[str, str] = {}
+        """Columns that the folders of a shard give it, as in `year=2024/part-0.parquet`."""
         self.on_read = on_read
         """Is told of each further number of bytes read, as they are stored."""
         self.skips_faults = False

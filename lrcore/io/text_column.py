@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lrcore.core.errors import InputError
+from lrcore import _lines
+from lrcore.core.errors import InputError, RowError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
 
@@ -15,6 +16,7 @@ __all__ = ["TextColumn", "arrow_strings", "column_names", "is_missing", "is_tabl
 
 PIECE_SIZE = 1 << 20
 _HEAD_ROWS = 256
+_NOT_UTF8 = "this text is not valid UTF-8; decode the column from its true encoding first"
 
 
 def library_of(value: object) -> str:
@@ -45,6 +47,8 @@ def arrow_strings(array: Any) -> Any:
     import pyarrow as pa
 
     plain = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    if str(array.type).endswith("binary_view"):
+        return array.cast(pa.large_binary())
     return array if array.type in plain else array.cast(pa.large_string())
 
 
@@ -62,7 +66,7 @@ class TextColumn:
 
     def __call__(self, rows: Sequence[int]) -> list[str]:
         if self._arrow is not None:
-            return [self._arrow[int(row)].as_py() or "" for row in rows]
+            return [_arrow_text(self._arrow[int(row)], row) for row in rows]
         return [_text(self._list[row], row) for row in rows]
 
     def pieces(self) -> Iterator[Callable[[], Spans]]:
@@ -73,12 +77,14 @@ class TextColumn:
             for start in range(0, len(self), step):
                 yield partial(self._encoded, start, start + step)
             return
+        first_row = 0
         for chunk in self._arrow.chunks:
             # Many versions of Arrow have no `nbytes` for string views.
-            head = _arrow_spans(chunk.slice(0, _HEAD_ROWS))
+            head = _arrow_spans(chunk.slice(0, _HEAD_ROWS), first_row)
             step = _rows_per_piece(head.n_rows, int((head.ends - head.starts).sum()))
             for start in range(0, len(chunk), step):
-                yield partial(_arrow_spans, chunk.slice(start, step))
+                yield partial(_arrow_spans, chunk.slice(start, step), first_row + start)
+            first_row += len(chunk)
 
     def _encoded(self, start: int, stop: int) -> Spans:
         texts = self._list[start:stop]
@@ -91,8 +97,18 @@ def _rows_per_piece(n_rows: int, size: int) -> int:
     return max(1, PIECE_SIZE * n_rows // (size + 16 * n_rows + 1))
 
 
-def _arrow_spans(array: Any) -> Spans:
-    return Spans.of_arrow(arrow_strings(array))
+def _arrow_spans(array: Any, first_row: int) -> Spans:
+    spans = Spans.of_arrow(arrow_strings(array))
+    if (invalid := _lines.invalid_rows(spans)).any():
+        raise RowError(_NOT_UTF8, first_row + int(invalid.argmax()))
+    return spans
+
+
+def _arrow_text(scalar: Any, row: int) -> str:
+    try:
+        return scalar.as_py() or ""
+    except UnicodeDecodeError:
+        raise RowError(_NOT_UTF8, row) from None
 
 
 def _text(value: object, row: int) -> str:

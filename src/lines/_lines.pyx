@@ -49,4 +49,5 @@ cdef Rows rows_of(spans) except *:
 
 include "lines/json.pxi"
 include "lines/read.pxi"
+include "lines/read_tables.pxi"
 include "lines/write.pxi"

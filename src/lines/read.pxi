@@ -1,4 +1,4 @@
-# Finding lines, table records and labels in a block of input.
+# Finding lines and labels in a block of input.
 
 cpdef enum LabelStyle:
     FIRST_WORD
@@ -12,11 +12,6 @@ cpdef enum RowKind:
     BLANK
     COMMENT
     SCATTERED_LABELS  # text stands on both sides of a label, so the rest holds labels too
-
-cpdef enum Quoting:
-    REGULAR
-    PADDED  # spaces stand between a delimiter and a quote
-    STRAY  # a cell opens with a quote that nothing closes at the end of a cell
 
 
 cdef inline uint8_t previous(Cursor at) noexcept nogil:
@@ -104,25 +99,17 @@ cdef inline Cursor skip_text_word(Cursor at, Cursor end) noexcept nogil:
     return at
 
 
-cdef inline bint is_among(uint8_t byte, Cursor at, Cursor end) noexcept nogil:
-    while at < end and at[0] != byte:
-        at += 1
-    return at < end
-
-
-def blank_rows(spans, bytes fillers):
-    """Return a mask of the rows that hold nothing but blanks and the bytes in `fillers`."""
+def blank_rows(spans):
+    """Return a mask of the rows that hold nothing but blanks."""
     cdef Rows rows = rows_of(spans)
     mask = np.empty(rows.count, np.uint8)
     cdef uint8_t[::1] blank = mask
     cdef Py_ssize_t row
-    cdef Cursor at, end, filler = fillers, fillers_end = filler + len(fillers)
+    cdef Cursor end
     with nogil:
         for row in range(rows.count):
-            at, end = rows.data + rows.starts[row], rows.data + rows.ends[row]
-            while at < end and (at[0] <= b" " or is_among(at[0], filler, fillers_end)):
-                at += 1
-            blank[row] = at == end
+            end = rows.data + rows.ends[row]
+            blank[row] = skip_unprinted(rows.data + rows.starts[row], end) == end
     return mask.view(np.bool_)
 
 
@@ -140,7 +127,9 @@ cdef enum:
 
 cdef inline bint starts_word(Cursor start, Cursor at) noexcept nogil:
     """Whether `at` follows a blank, or a byte-order mark that joining files left behind."""
-    if at == start or previous(at) <= b" " or (at - start >= 2 and memcmp(at - 2, b"\xc2\xa0", 2) == 0):
+    if at == start or previous(at) <= b" ":
+        return True
+    if at - start >= 2 and memcmp(at - 2, b"\xc2\xa0", 2) == 0:
         return True
     return at - start >= 3 and (
         memcmp(at - 3, b"\xe3\x80\x80", 3) == 0 or memcmp(at - 3, b"\xef\xbb\xbf", 3) == 0
@@ -231,75 +220,3 @@ def intern(spans):
                 firsts[entry[0] - 1] = row
             codes[row] = entry[0] - 1
     return row_codes, first_rows[:seen.size()]
-
-
-cdef struct Record:
-    Cursor end  # its line feed or the end of the data; NULL if the data ends inside quotes
-    Quoting quoting
-    bint multiline
-
-
-cdef inline Cursor closing_quote(Cursor at, Cursor end) noexcept nogil:
-    at = find_byte(at, end, b'"')
-    while end - at > 1 and at[1] == b'"':
-        at = find_byte(at + 2, end, b'"')
-    return at
-
-
-cdef inline Record find_record(
-    Cursor start, Cursor end, uint8_t delimiter, bint give_up
-) noexcept nogil:
-    """Hop from quote to quote until a line ends outside them."""
-    cdef Record record = Record(find_byte(start, end, b"\n"), REGULAR, False)
-    cdef Cursor quote = find_byte(start, record.end, b'"'), before, closing, after
-    while quote < record.end:
-        before = quote
-        while before > start and previous(before) == b" ":
-            before -= 1
-        after = quote + 1
-        if before == start or previous(before) == delimiter:
-            closing = closing_quote(quote + 1, end)
-            if closing == end:
-                if not give_up:
-                    record.end = NULL
-                return Record(record.end, STRAY, record.multiline)
-            after = closing + 1
-            while after < end and (after[0] == b" " or after[0] == b"\r"):
-                after += 1
-            if after < end and after[0] != delimiter and after[0] != b"\n":
-                return Record(record.end, STRAY, record.multiline)
-            if before < quote:
-                record.quoting = PADDED
-            if closing > record.end:
-                record.end = find_byte(after, end, b"\n")
-                record.multiline = True
-        quote = find_byte(after, record.end, b'"')
-    return record
-
-
-def split_records(const uint8_t[::1] data, Py_ssize_t n_lines, uint8_t delimiter, bint give_up):
-    """Find the records of a table, in which a quoted cell may hold line breaks.
-
-    Return (starts, ends, lines before each), each one's Quoting, and the bytes and lines used.
-    Stop at a quote that is still open when the data ends. With `give_up`, such a quote in the
-    first record is taken for a stray one.
-    """
-    bounds, all_quoting = np.empty((3, n_lines), np.int64), np.empty(n_lines, np.uint8)
-    cdef int64_t[:, ::1] found = bounds
-    cdef uint8_t[::1] quoting = all_quoting
-    cdef Cursor start = first_byte(data), end = start + data.shape[0], at = start
-    cdef Py_ssize_t count = 0, line = 0
-    cdef Record record
-    with nogil:
-        while at < end and count < n_lines:
-            record = find_record(at, end, delimiter, give_up and count == 0)
-            if record.end == NULL:
-                break
-            found[0, count] = at - start
-            found[1, count] = before_returns(at, record.end) - start
-            found[2, count] = line
-            quoting[count] = record.quoting
-            count += 1
-            line += 1 + (count_byte(at, record.end, b"\n") if record.multiline else 0)
-            at = record.end + (record.end < end)
-    return bounds[:, :count], all_quoting[:count], at - start, line

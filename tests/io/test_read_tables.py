@@ -5,10 +5,10 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from lrcore.core.errors import InputError, UsageError
+from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.io import source
 from lrcore.io.read import input_rows, read
 
@@ -77,6 +77,7 @@ SAVED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*title line")
 @pytest.mark.parametrize("name", ["data.csv", "data.TSV", "data.txt"])
 @pytest.mark.parametrize("way", SAVED)
 def test_tables_as_people_save_them(save, way, name):
@@ -86,8 +87,8 @@ def test_tables_as_people_save_them(save, way, name):
         assert rows_of(save(SAVED[way], name)) == ROWS
 
 
-@pytest.mark.filterwarnings("ignore:.*no features")
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@pytest.mark.filterwarnings("ignore:.*no features", "ignore:.*of lines as one row")
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], phases=[Phase.generate])
 @given(
     st.lists(st.text('a,;\t"\n\r é\0', max_size=12), min_size=1, max_size=30),
     st.sampled_from(",;\t"),
@@ -169,7 +170,8 @@ def test_json_values_of_any_plain_type(save):
     lines = '{"text": "a b", "label": 1}\n{"text": null, "label": 0}\n{"label": "1"}\n'
     lines += '{"Text": "\\ud800", "label": 0.0}\n{"text": 5, "label": 0}\n'
     expected = [("a b", "1"), ("", "0"), ("", "1"), ("?", "0"), ("5", "0")]
-    assert rows_of(save(lines, "a.jsonl")) == expected
+    with pytest.warns(DataWarning, match="1 record without that field on line 3"):
+        assert rows_of(save(lines, "a.jsonl")) == expected
 
 
 @pytest.mark.parametrize(
@@ -178,11 +180,6 @@ def test_json_values_of_any_plain_type(save):
 )
 def test_bad_json_names_its_line(save, bad):
     assert failure(save('{"text": "a b", "label": 1}\n' * 3 + bad, "a.jsonl")).line == 4
-
-
-def test_a_json_array_gets_a_remedy(save):
-    array = json.dumps([{"text": "a", "label": 1}], indent=1)
-    assert "one whole object" in str(failure(save(array, "a.json")))
 
 
 def test_parquet(save, tmp_path):

@@ -1,14 +1,28 @@
 """Which inputs there are, and the format of each."""
 
 import os
-from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.labels import shown
 from lrcore.core.notes import note
 from lrcore.core.types import PathLike
+from lrcore.io.account import Account
 from lrcore.io.compression import content_suffix
-from lrcore.io.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text
+from lrcore.io.formats import (
+    csv,
+    fasttext,
+    folders,
+    jsonl,
+    pairs,
+    parquet,
+    svmlight,
+    text,
+    workbook,
+)
 from lrcore.io.formats.base import Reader, Request
 from lrcore.io.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.io.source import Source
@@ -32,7 +46,10 @@ FORMATS: dict[str, Callable[[Source, Request], Reader]] = {
     "text": text.open_reader,
     "fasttext": fasttext.open_reader,
     "csv": csv.open_reader,
+    "unquoted": partial(csv.open_reader, quoted=False),
     "jsonl": jsonl.open_reader,
+    "json": jsonl.open_reader,
+    "xlsx": workbook.open_reader,
     "parquet": parquet.open_reader,
     "folders": folders.open_reader,
 }
@@ -45,7 +62,11 @@ _BY_SUFFIX = {
     ".json": "jsonl",
     ".parquet": "parquet",
     ".pq": "parquet",
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "xlsx"),
 }
+
+
+_FENCE = re.compile(rb'(?:[^"\n]*\n){0,5}?\s*?((?:```|~~~)[\w+-]*)[ \r]*\n')
 
 
 def path_list(paths: Paths) -> list[str]:
@@ -70,6 +91,8 @@ class Inputs:
     encoding: str | None
     is_part: bool = False
     """Whether these are only some of the inputs, which were checked together."""
+    folder: str | None = None
+    """The folder of shards that a part is from."""
 
     def __post_init__(self) -> None:
         if self.is_part:
@@ -92,14 +115,24 @@ class Inputs:
         paths, pos, neg = (list(map(os.path.abspath, p)) for p in (self.paths, self.pos, self.neg))
         return Inputs(paths, pos, neg, self.format, self.encoding)
 
-    def one_by_one(self) -> list["Inputs"]:
-        """Return each input by itself, in order."""
-        alone: list[tuple[list[str], list[str], list[str]]] = [
-            *(([path], [], []) for path in self.paths),
-            *(([], [path], []) for path in self.pos),
-            *(([], [], [path]) for path in self.neg),
-        ]
-        return [Inputs(*lists, self.format, self.encoding, is_part=True) for lists in alone]
+    def one_by_one(self, quiet: bool = False) -> list["Inputs"]:
+        """Return each input by itself, in order. A folder of shards stands for its files."""
+        part = partial(replace, self, paths=[], pos=[], neg=[], is_part=True)
+        parts = []
+        for path in self.paths:
+            if (
+                os.path.isdir(path)
+                and self.format != "folders"
+                and (shards := folders.find_shards(path, declared_format, bool(self.format)))
+            ):
+                parts += [part(paths=[file], folder=path) for file in shards.files]
+                if shards.others and not quiet:
+                    account, first = Account(path), f"named {shown(shards.others[0])}"
+                    account.pass_over("{n} file{s} beside the shards", len(shards.others), first)
+                    account.report()
+            else:
+                parts.append(part(paths=[path]))
+        return parts + [part(pos=[p]) for p in self.pos] + [part(neg=[p]) for p in self.neg]
 
     def can_be_read_again(self) -> bool:
         """Whether none of the inputs is a pipe."""
@@ -118,22 +151,55 @@ class Inputs:
         on_read: Callable[[int], object] = int,
         quiet: bool = False,
     ) -> Generator[tuple[Source, Reader], None, None]:
-        """Open each input in turn, and state its format unless it is that of the one before."""
-        labels = [None] * len(self.paths) + ["+1"] * len(self.pos) + ["-1"] * len(self.neg)
+        """Open each input in turn, and state its format unless it is that of the one before.
+
+        When the caller has finished with an input, say which of its rows were passed over.
+        """
         stated = None
-        for path, label in zip(self.all_paths, labels, strict=True):
-            with Source(path, self.encoding, on_read) as source:
-                source.skips_faults, source.is_prompt = request.skip_faults, request.prompt
-                if label:
-                    reader = text.open_one_class(source, request, label)
-                else:
-                    name = self.format or declared_format(path) or detect(source, request)
-                    reader = FORMATS[name](source, request)
-                    reader.format = name
+        columns: dict[str | None, Mapping[str, str]] = {}
+        for part in self.one_by_one(quiet):
+            with Source(part.all_paths[0], self.encoding, on_read) as source:
+                # A shard may be too small to tell its columns by, so the first one's choice holds.
+                like_first = {**request.trained_on, **columns.get(part.folder, {})}
+                reader = part._open(source, replace(request, trained_on=like_first), detect)
+                if part.folder:
+                    columns[part.folder] = columns.get(part.folder) or reader.columns
                 if reader.description != stated and not quiet:
                     stated = reader.description
                     note(f"reading {source.name} as {stated}")
-                yield source, reader
+                try:
+                    yield source, reader
+                finally:
+                    if not quiet:
+                        source.account.report()
+
+    def _open(self, source: Source, request: Request, detect: Detect) -> Reader:
+        source.skips_faults, source.is_prompt = request.skip_faults, request.prompt
+        if not self.paths:
+            _check_fence(source, is_fatal=False)
+            return text.open_one_class(source, request, "+1" if self.pos else "-1")
+        if self.folder:
+            source.partition = folders.partition_of(source.path, self.folder)
+        name = self.format or declared_format(source.path) or detect(source, request)
+        if name not in ("parquet", "xlsx", "folders"):
+            may_be_row = request.skip_faults or (name == "text" and not request.labelled)
+            _check_fence(source, is_fatal=not may_be_row)
+        reader = FORMATS[name](source, request)
+        reader.format = reader.format or name
+        return reader
+
+
+def _check_fence(source: Source, is_fatal: bool) -> None:
+    """Data that was copied from a chat or a wiki often keeps the marks of its code block."""
+    if found := _FENCE.match(source.head, 0, 2000):
+        line = source.head.count(b"\n", 0, found.start(1)) + 1
+        reason = (
+            f"this line, {found[1].decode()}, opens a Markdown code fence; remove it, the line "
+            "that closes it, and anything outside them"
+        )
+        if is_fatal:
+            raise InputError(reason, source.name, line)
+        source.account.remark("took a Markdown code fence for a row", 1, f"on line {line}", True)
 
 
 def _is_pipe(path: str) -> bool:

@@ -1,104 +1,179 @@
 """CSV and TSV: tables with commas, semicolons, tabs or bars between the cells."""
 
 import re
-from collections.abc import Iterator, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from lrcore import _lines
 from lrcore.core.errors import InputError
+from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
-from lrcore.io.formats.base import Batch, Chosen, Column, Job, Reader, Request
-from lrcore.io.formats.delimited import Records, read_cells, record_blocks
-from lrcore.io.formats.headers import Sample, name_test
-from lrcore.io.formats.layout import Layout, find_layout
+from lrcore.io.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.io.formats.delimited import Records, cut_cells, record_blocks, row_faults
+from lrcore.io.formats.headers import Heading, Likeness, Sample, name_test
+from lrcore.io.formats.layout import Layout, find_layout, first_rows
+from lrcore.io.formats.table import Part, PartJob, Table, table_reader
 from lrcore.io.source import Source
 
-__all__ = ["data_records", "fits", "has_known_header", "open_reader", "repeated_headers"]
+__all__ = ["fits", "has_known_header", "open_reader", "open_table"]
 
 # A quoted cell with a doubled quote or a line break in it: a program wrote this, not a person.
 _ESCAPED_CELL = re.compile(rb'\t"[^\t"\n]*(""|\n)')
 
 
+def _labelled_layout(source: Source) -> Layout:
+    return find_layout(source, name_test(Request(labelled=True)), one_column=False)
+
+
+def _is_regular(heading: Heading) -> bool:
+    return len(heading.names) > 1 and heading.regularity >= 0.9
+
+
 def has_known_header(source: Source) -> bool:
     """Whether a file without a table's extension starts as a table all the same."""
-    layout = find_layout(source, name_test(Request(labelled=True)), one_column=False)
-    return len(layout.names) > 1 and layout.n_known > 0 and layout.regularity >= 0.9
+    heading = _labelled_layout(source).heading
+    return _is_regular(heading) and heading.n_known > 0
 
 
-def fits(source: Source, sample: Sequence[bytes]) -> bool:
+def fits(source: Source, lines: Sequence[bytes]) -> bool:
     """Whether labelled lines make more sense as a table than as a label and a sentence each."""
-    if not sample:
+    dialect, heading = _labelled_layout(source)
+    if not lines or not _is_regular(heading):
         return False
-    if has_known_header(source):
+    if heading.n_known:
         return True
-    request = Request(labelled=True)
-    layout = find_layout(source, name_test(request), one_column=False)
-    if len(layout.names) < 2 or layout.regularity < 0.9:
-        return False
-    first_words = {line.decode(errors="replace").strip().partition(" ")[0] for line in sample}
+    first_words = {line.decode(errors="replace").strip().partition(" ")[0] for line in lines}
     labels = {word.partition("\t")[0] for word in first_words}
     glued = sum(any(mark in label for mark in ',;|"') for label in labels)
-    could_be_labels = len(labels) <= max(3, len(sample) // 2) and 2 * glued < len(labels)
+    could_be_labels = len(labels) <= max(3, len(lines) // 2) and 2 * glued < len(labels)
+    sample = heading.sample(source.name)
     try:
-        chosen = _sample(source, layout).choose(request)
+        [label] = sample.choose(Request(labelled=True)).labels
     except InputError:
-        return not could_be_labels and len(layout.names) > 2 and len(layout.rows) >= 10
-    if layout.dialect.delimiter == "\t":
-        escaped = layout.dialect.quoted and bool(_ESCAPED_CELL.search(source.head))
-        return (*chosen.labels, len(layout.names)) != (0, 2) or glued == len(labels) or escaped
+        return not could_be_labels and len(heading.names) > 2 and len(heading.rows) >= 10
+    if dialect.delimiter == "\t":
+        escaped = dialect.quoted and bool(_ESCAPED_CELL.search(source.head))
+        return (label, len(heading.names)) != (0, 2) or glued == len(labels) or escaped
     # Labels with spaces in them, such as "very good,...", can all start with the same word.
-    classes = set(layout.values()[min(chosen.labels)])
-    return not could_be_labels or (len(labels) == 1 and len(classes) > 1)
+    return not could_be_labels or (len(labels) == 1 and len(set(sample.values[label])) > 1)
 
 
-def _sample(source: Source, layout: Layout) -> Sample:
-    return Sample(source.name, layout.names, layout.values(), bool(layout.header))
+def open_reader(source: Source, request: Request, quoted: bool = True) -> Reader:
+    layout = find_layout(source, name_test(request), not request.labelled, quoted=quoted)
+    return table_reader(source, request, open_table(source, layout))
 
 
-def open_reader(source: Source, request: Request) -> Reader:
-    if not source.head.strip():
-        return Reader("an empty table", "text", request.labelled, iter(()))
-    layout = find_layout(source, name_test(request), one_column=not request.labelled)
-    sample = _sample(source, layout)
-    chosen = sample.choose(request)
-    jobs: Iterator[Job] = (
-        partial(_parse, source, records, layout, chosen) for records in data_records(source, layout)
+def open_table(source: Source, layout: Layout, blocks: Iterable[Records] | None = None) -> Table:
+    """Open the source's own records, or some that stand for it."""
+    (delimiter, _), heading = layout
+    if blocks is None:
+        blocks = _watched_for_joins(source, layout, record_blocks(source.blocks(), layout.dialect))
+
+    def read(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
+        least = max(needed, default=0) + 1
+        for records in _without_heading(source, heading, blocks):
+            yield partial(_parse, source, records, layout, wanted, least)
+
+    sample = heading.sample(source.name)
+    return Table(
+        f"csv ({layout.describe()})",
+        sample if heading.rows or heading.header else Sample(source.name, [], []),
+        read,
+        ".tsv" if delimiter == "\t" else ".csv",
+        heading.header.record + b"\n" if heading.header else b"",
+        delimiter,
+        is_empty=not heading.rows,
     )
-    suffix = ".tsv" if layout.dialect.delimiter == "\t" else ".csv"
-    header = layout.header and layout.header + b"\n"
-    return sample.reader(f"csv ({layout.describe()})", request, chosen, jobs, suffix, header)
 
 
-def data_records(source: Source, layout: Layout) -> Iterator[Records]:
-    """Yield the records below the header."""
-    for records in record_blocks(source.blocks(), layout.dialect):
-        if records.lines[-1] > layout.header_line:
-            yield records.after(layout.header_line)
+def _without_heading(
+    source: Source, heading: Heading, blocks: Iterable[Records]
+) -> Iterator[Records]:
+    """Leave out the titles and the header, and account for the rows above it."""
+    for title in heading.titles:
+        place = f"on line {title.line}: {shown(title.record.decode(errors='replace'))}"
+        is_full = title.n_filled >= max(len(heading.names), 2)
+        source.account.pass_over("{n} title line{s}", 1, place, is_doubtful=is_full)
+    header_line = heading.header.line if heading.header else 0
+    start = max([header_line, *(title.line for title in heading.titles)])
+    if above := [row.line for row in heading.rows if row.line < header_line]:
+        start = above[0] - 1
+        what = "read {n} row{s} above the header as data"
+        source.account.remark(what, len(above), f"on line {above[0]}")
+    for records in blocks:
+        if records.lines[0] <= max(start, header_line):
+            records = records.take((records.lines > start) & (records.lines != header_line))
+        if len(records.lines):
+            yield records
 
 
-def _parse(source: Source, records: Records, layout: Layout, chosen: Chosen) -> Batch:
-    least = max(chosen.needed()) + 1
-    cells, faults = read_cells(
-        source, records, layout.dialect, len(layout.names), chosen.wanted(), least
+def _watched_for_joins(
+    source: Source, layout: Layout, blocks: Iterable[Records]
+) -> Iterator[Records]:
+    """Warn of quoted cells whose lines look like rows: two stray quotes may have joined them."""
+    (delimiter, _), heading = layout
+    width, is_like = len(heading.names), None
+    for records in blocks:
+        block = records.block
+        if width > 1 and block.n_lines > len(records.lines):
+            lines = Records.of_lines(block)
+            owners = np.searchsorted(records.spans.starts, lines.spans.starts, "right") - 1
+            cut = cut_cells(lines, delimiter, [])
+            inside = (lines.spans.starts < records.spans.ends[owners]) & (cut.n_used > 0)
+            n_lines = np.bincount(owners[inside], minlength=len(records.lines))
+            n_full = np.bincount(owners[inside & (cut.n_cells == width)], minlength=len(n_lines))
+            for row in np.flatnonzero((n_full > 1) & (2 * n_full > n_lines)).tolist():
+                own = lines.take(slice(*np.searchsorted(owners, [row, row + 1])))
+                is_like = is_like or Likeness(heading.sample(source.name).values)
+                alike = (is_like(each.cells) for each in first_rows([own], delimiter))
+                if delimiter == "\t" or sum(alike) > max(1, n_lines[row] / 2):
+                    place = (
+                        f"from the quote on line {own.lines[0]} to that on line {own.lines[-1]}; "
+                        "if those lines are rows, turn quoting off with --format unquoted"
+                    )
+                    what = "read {n} run{s} of lines as one row"
+                    source.account.remark(what, 1, place, is_doubtful=True)
+        yield records
+
+
+def _parse(
+    source: Source, records: Records, layout: Layout, wanted: Sequence[int], least: int
+) -> Part:
+    (delimiter, _), heading = layout
+    spans, undecodable = checked_lines(source, records.block, records.spans)
+    cut = cut_cells(records._replace(spans=spans), delimiter, wanted)
+    faults = row_faults(records, cut, delimiter, len(heading.names), least) | undecodable
+    blank = cut.n_used == 0
+    batch = Batch(source.name, records.lines, spans, records.spans, blank=blank, faults=faults)
+    batch.n_cells, batch.comments = cut.n_cells, _headers_again(spans, layout)
+    if len(heading.names) > 1:
+        batch.comments |= blank
+    return Part(batch, dict(zip(wanted, map(Column, cut.columns), strict=True)))
+
+
+def _headers_again(records: Spans, layout: Layout) -> Mask:
+    """Find the header among the records, as in tables that were joined or sorted."""
+    (delimiter, _), heading = layout
+    again = np.zeros(records.n_rows, np.bool_)
+    usual = [delimiter.join(pair).encode() for pair in (("text", "label"), ("label", "text"))]
+    headers = [heading.header.record] if heading.header else usual
+    # Another export may have quoted the names, or written them in another case.
+    plain = {_plain(header, len(heading.names)) for header in headers}
+    least, sizes = min(map(len, plain)), records.ends - records.starts
+    rows = np.flatnonzero(
+        (sizes >= max(least, 1)) & (sizes <= len(headers[0]) + 3 * len(heading.names) + 3)
     )
-    columns = {index: Column(spans) for index, spans in cells.items()}
-    blank = _lines.blank_rows(records.spans, f'{layout.dialect.delimiter}"'.encode())
-    batch = Batch.of_table(
-        source.name, records.lines, records.spans, columns, chosen, blank, faults
-    )
-    batch.comments = repeated_headers(records.spans, layout.header)
-    return batch
+    firsts = [*b' "\xef', *b"".join(h[:1].lower() + h[:1].upper() for h in plain)]
+    rows = rows[np.isin(np.frombuffer(records.data, np.uint8)[records.starts[rows]], firsts)]
+    again[rows] = [
+        _plain(row, len(heading.names)) in plain for row in records.take(rows).to_bytes()
+    ]
+    return again
 
 
-def repeated_headers(records: Spans, header: bytes) -> Mask:
-    """Find the header among the records, as in tables that were joined with `cat`."""
-    repeated = np.zeros(records.n_rows, np.bool_)
-    if header:
-        sizes = records.ends - records.starts
-        for spelling in (header, b"\xef\xbb\xbf" + header):
-            rows = np.flatnonzero(sizes == len(spelling))
-            repeated[rows] = [record == spelling for record in records.take(rows).to_bytes()]
-    return repeated
+def _plain(record: bytes, width: int) -> bytes:
+    record = record.removeprefix(BOM_UTF8)
+    return record.translate(None, b' "').lower() if width > 1 else record

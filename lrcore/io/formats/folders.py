@@ -1,26 +1,70 @@
-"""A folder for each class, and in it a file for each text."""
+"""Folders: of a table's shards, or with a file for each text and a folder for each class."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import InputError
-from lrcore.core.labels import find_class
+from lrcore.core.labels import find_class, shown
 from lrcore.core.spans import Spans
+from lrcore.io.compression import codec, content_suffix
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.lines import own_columns, require_no_columns
 from lrcore.io.formats.text import labelled_lines
 from lrcore.io.labels import Labels
 from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, Source
 
-__all__ = ["open_reader"]
+__all__ = ["Shards", "find_shards", "open_reader", "partition_of"]
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
+_PAPERS = re.compile(r"(readme|licen[cs]e|notice|manifest)(\.\w+)?|[^/]*\.(md|py|ya?ml)", re.I)
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _TOO_LARGE = "this file is larger than the limit of 256 MiB for one text"
+
+
+class Shards(NamedTuple):
+    files: list[str]
+    others: list[str]
+    """The names of files beside them that hold no rows."""
+
+
+def find_shards(folder: str, is_table: Callable[[str], object], any_name: bool) -> Shards | None:
+    """Return a folder's files as parts of one input, if most are tables or if `any_name` will do.
+
+    Names that start with _, such as _SUCCESS, are the writer's own notes.
+    """
+    paths = {path.relative_to(folder).as_posix(): str(path) for path in _files(Path(folder))}
+    names = sorted(
+        (name for name in paths if not re.search("(^|/)_(?![^/]*=)", name)), key=_natural
+    )
+    data = [name for name in names if not _PAPERS.fullmatch(name)]
+    tables = [name for name in data if is_table(name)]
+    if 2 * len(tables) >= len(data) > 0:
+        # Beside other tables, a .json file describes them.
+        data = [name for name in tables if content_suffix(name) != ".json"] or tables
+    elif not any_name:
+        return None
+    return Shards([paths[name] for name in data], sorted({*names} - {*data}))
+
+
+def _natural(name: str) -> list[str]:
+    """Sort part.2 before part.10."""
+    return [part.zfill(40) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def partition_of(path: str, folder: str) -> dict[str, str]:
+    """Return the columns that a shard has by its place, as in `year=2024/part-0.parquet`."""
+    pairs = (
+        name.split("=", 1) for name in Path(path).relative_to(folder).parts[:-1] if "=" in name
+    )
+    return {unquote(key): "" if value == _NO_VALUE else unquote(value) for key, value in pairs}
 
 
 def open_reader(source: Source, request: Request) -> Reader:
@@ -31,9 +75,18 @@ def open_reader(source: Source, request: Request) -> Reader:
     if not request.labelled:
         files = (("", file) for file in _files(root))
         return Reader("a text in each file", "text", False, _jobs(source, request, files))
-    folders = [entry for entry in _entries(root) if entry.is_dir()]
-    if request.folders is not None:
-        folders = [each for each in folders if find_class(each.name, request.folders) is not None]
+    folders = []
+    for entry in _entries(root):
+        if not entry.is_dir():
+            source.account.pass_over(
+                "{n} file{s} in no class's folder", 1, f"named {shown(entry.name)}"
+            )
+        elif request.folders is not None and find_class(entry.name, request.folders) is None:
+            source.account.pass_over(
+                "{n} folder{s} not in --classes", 1, f"named {shown(entry.name)}"
+            )
+        else:
+            folders.append(entry)
     if not folders:
         raise InputError(
             "this folder has no folder for each class; to read the files in it, name them",
@@ -63,6 +116,9 @@ def _jobs(source: Source, request: Request, files: Iterator[tuple[str, Path]]) -
     documents: list[tuple[str, str, bytes | str]] = []
     size = 0
     for label, path in files:
+        if codec(path) or re.match(r"part-\d", path.name):
+            place = f"named {shown(path.name)}; if each of its lines is a row, add --format text"
+            source.account.remark("read {n} file{s} as one text", 1, place, is_doubtful=True)
         content = _content(Source(path, source.encoding, source.on_read))
         documents.append((label, str(path), content))
         size += len(content) + 256

@@ -1,16 +1,28 @@
-"""Which of a table's columns hold the text and the label."""
+"""Which of a table's rows is its header, and which columns hold the text and the label."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from lrcore.core.errors import InputError
 from lrcore.core.labels import is_number, label_key, listed, shown
-from lrcore.io.formats.base import Chosen, Job, LabelColumns, Reader, Request
+from lrcore.io.formats.base import LabelColumns, Request
 
-__all__ = ["Sample", "name_key", "name_test"]
+__all__ = [
+    "Chosen",
+    "Heading",
+    "Likeness",
+    "Row",
+    "Sample",
+    "asked_names",
+    "find_heading",
+    "name_key",
+    "name_test",
+]
 
+_MOST_TITLES = 30
 TEXT_NAMES = (
     "text", "review", "sentence", "comment", "message", "body", "content", "tweet", "document",
     "phrase", "utterance", "question", "feedback", "description", "sms",
@@ -29,56 +41,231 @@ def _listed_columns(label: LabelColumns) -> list[str | int]:
     return [] if label is None else [label] if isinstance(label, int) else list(label)
 
 
-def name_test(request: Request) -> Callable[[str], bool]:
-    """Return a test for the cells that mark a row as the header."""
-    asked = [request.text, request.weight, *request.keep, *request.trained_on.values()]
+def asked_names(request: Request) -> list[str]:
+    """Return everything that the request may mean as the name of a column."""
+    asked: list[Any] = [request.text, request.weight, *request.keep, request.trained_on.get("text")]
     for label in (request.label, request.trained_on.get("label")):
         asked += [label, *_listed_columns(label)]
-    keys = {name_key(name) for name in asked if isinstance(name, str) and not name.isdecimal()}
-    keys |= {*TEXT_NAMES, *LABEL_NAMES, "id"} - {"y", ""}
-    return lambda cell: len(cell) < 200 and name_key(cell) in keys
+    return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
+
+
+def name_test(request: Request) -> Callable[[str], bool]:
+    """Return a test for the cells that mark a row as the header."""
+    keys = {*map(name_key, asked_names(request))} | {*TEXT_NAMES, *LABEL_NAMES, "id"} - {"y"}
+    return lambda cell: 0 < len(cell) < 200 and name_key(cell) in keys
+
+
+class Row(NamedTuple):
+    """One of the first rows that are not blank."""
+
+    record: bytes
+    line: int
+    cells: list[str]
+
+    @property
+    def n_filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+class Heading(NamedTuple):
+    """What the first rows of a table are."""
+
+    titles: list[Row]
+    header: Row | None
+    rows: list[Row]
+    """The data. In a file that was sorted or joined, some of it stands above the header."""
+    names: list[str]
+    """The header's cells, or else "1", "2" and so on."""
+    n_known: int
+    """How many of the header's cells are names that were looked for."""
+
+    @property
+    def regularity(self) -> float:
+        """The share of `rows` that have a cell for each name."""
+        widths = [len(row.cells) for row in self.rows]
+        return widths.count(len(self.names)) / len(widths) if widths else 1.0
+
+    def sample(self, path: str) -> "Sample":
+        return Sample(path, self.names, _by_column(self.rows, len(self.names)), bool(self.header))
+
+
+def _by_column(rows: Sequence[Row], width: int) -> list[list[str]]:
+    columns: list[list[str]] = [[] for _ in range(width)]
+    for row in rows:
+        for column, cell in zip(columns, row.cells, strict=False):
+            if cell.strip():
+                column.append(cell)
+    return columns
+
+
+def find_heading(rows: list[Row], is_known: Callable[[str], bool]) -> Heading:
+    """Find the header among the first rows, and tell titles above it from data."""
+    titles = [row for row in rows[:1] if re.fullmatch(rb'"?sep=.*', row.record)]  # Excel's own
+    rows = rows[len(titles) :]
+    place = _known_header(rows, is_known)
+    place = _other_header(rows) if place is None else place
+    if place is None:
+        return Heading(titles, None, rows, [str(n + 1) for n in range(_usual_width(rows))], 0)
+    names, data = [cell.strip() for cell in rows[place].cells], rows[:place] + rows[place + 1 :]
+    n_titles = 0
+    while n_titles < place and not _is_data(data, n_titles, len(names)):
+        n_titles += 1
+        if n_titles >= _MOST_TITLES:
+            n_titles = 0
+            break
+    titles += data[:n_titles]
+    return Heading(titles, rows[place], data[n_titles:], names, sum(map(is_known, names)))
+
+
+def _is_data(rows: list[Row], index: int, width: int) -> bool:
+    row, others = rows[index], rows[:index] + rows[index + 1 :]
+    if row.n_filled < 2 or any(cell.strip() for cell in row.cells[width:]):
+        return False
+    full = [other for other in others if other.n_filled > 1 and len(other.cells) >= len(row.cells)]
+    return Likeness(_by_column(full, width))(row.cells)
+
+
+class Likeness:
+    """Tells whether a row could be one of a table's, by its classes, numbers and dates."""
+
+    def __init__(self, columns: Sequence[Sequence[str]]):
+        self._columns = []
+        for values in columns:
+            short = [value for value in values if len(value) <= 40]
+            keys = set(map(label_key, short))
+            # A number may be new to a column of classes, but it is about as long as the others.
+            digits = re.compile(r"\d" if 2 * len(keys) <= len(values) else r"\d+")
+            shapes = {digits.sub("0", value.strip()) for value in short if digits.search(value)}
+            is_numeric = len(values) > 1 and all(map(is_number, values))
+            self._columns.append((keys, digits, shapes, is_numeric))
+
+    def __call__(self, cells: Sequence[str]) -> bool:
+        alike = False
+        for cell, (keys, digits, shapes, is_numeric) in zip(cells, self._columns, strict=False):
+            if is_numeric and cell.strip() and not is_number(cell):
+                return False
+            if len(cell) <= 40:
+                alike |= label_key(cell) in keys or digits.sub("0", cell.strip()) in shapes
+        return alike
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width > 1), default=1)
+
+
+def _known_header(rows: list[Row], is_known: Callable[[str], bool]) -> int | None:
+    """Return the place of the row with the most known names, below any titles."""
+    best, most = None, 0
+    full = _usual_width(rows) > 1
+    below_data = False
+    for place, row in enumerate(rows):
+        known = [index for index, cell in enumerate(row.cells) if is_known(cell)]
+        # A label such as "question" is a known name too, but it comes again further down.
+        count = sum(not _recurs(row, index, rows) for index in known)
+        is_title = full and row.n_filled < 2 and len(rows) > place + 1
+        if count > max(most, below_data) and not is_title:
+            best, most = place, count
+        below_data |= not is_title
+    return best
+
+
+def _recurs(row: Row, index: int, rows: list[Row]) -> bool:
+    cell = row.cells[index : index + 1]
+    return any(
+        other.cells[index : index + 1] == cell and other.cells != row.cells for other in rows
+    )
+
+
+def _other_header(rows: list[Row]) -> int | None:
+    """Return the place of the first full row, if it is made of names unlike the values below."""
+    width = _usual_width(rows)
+    full = [place for place, row in enumerate(rows) if len(row.cells) == width and row.n_filled > 1]
+    if len(full) < 2 or full[0] >= _MOST_TITLES:
+        return None
+    first, *below = (rows[place].cells for place in full)
+    if len(set(first)) < 2 or any(len(cell) > 60 or is_number(cell) for cell in first):
+        return None
+    if any(cell.strip() and _recurs(rows[full[0]], i, rows) for i, cell in enumerate(first)):
+        return None
+    columns = ([row[index] for row in below if row[index].strip()] for index in range(width))
+    return full[0] if any(map(_stands_out, first, columns)) else None
+
+
+def _stands_out(name: str, values: list[str]) -> bool:
+    """Whether the values are all numbers, or a few classes, and the name is not one of them."""
+    if not name.strip() or not values:
+        return False
+    allowed = (len(values) + 40) // 50  # a few odd values do not change a column's kind
+    if sum(not is_number(value) for value in values) <= allowed:
+        return True
+    counts = Counter(map(label_key, values))
+    common = sum(count == 1 for count in counts.values()) <= allowed
+    return common and label_key(name) not in counts and max(map(len, values)) <= 30
+
+
+class Chosen(NamedTuple):
+    """The columns of a table that a Request comes to, by index from 0."""
+
+    text: int
+    labels: list[int]
+    """One column, or none, or several of 0 and 1."""
+    weights: list[int]
+    keep: list[int]
+
+    def indices(self) -> tuple[list[int], list[int]]:
+        """Return all the columns to read, and those that every row needs."""
+        needed = {self.text, *self.labels, *self.weights}
+        return sorted({*needed, *self.keep}), sorted(needed)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The names of a table's columns, and the first values of each that are not blank."""
+    """The names of a table's columns, and the first plain values of each that are not blank."""
 
     path: str
     names: Sequence[str]
     values: Sequence[Sequence[str]]
     has_header: bool = True
+    lists: Sequence[int] = ()
+    """The columns that hold lists."""
+    unseen: Sequence[int] = ()
+    """Fields that are to be kept, but that the first JSON records do not have."""
 
     def choose(self, request: Request) -> Chosen:
         """Find the columns that the request names, and any that it leaves to be obvious."""
-        asked: dict[str, Any] = {
-            "text": request.text,
-            "label": request.label,
-            "weight": request.weight,
-        }
+        asked: dict[str, Any] = {"text": request.text, "label": request.label}
         for role, name in request.trained_on.items():
             wanted = asked[role] is None and (role == "text" or request.labelled)
             if wanted and self.has_header and all(map(self._has, self._several(name))):
                 asked[role] = name
-        text, weight = (
-            None if asked[role] is None else self._named(asked[role], role)
-            for role in ("text", "weight")
-        )
-        labels = [self._named(name, "label") for name in self._several(asked["label"])]
-        if text in labels:
+        texts = [] if asked["text"] is None else [self._named(asked["text"], "text")]
+        labels = [*dict.fromkeys(self._named(n, "label") for n in self._several(asked["label"]))]
+        weights = [] if request.weight is None else [self._named(request.weight, "weight")]
+        if texts and texts[0] in labels:
             raise InputError("--text and --label name the same column", self.path)
-        free = [index for index in range(len(self.names)) if index not in (text, *labels, weight)]
-        if text is None:
-            not_labels = [index for index in free if name_key(self.names[index]) not in LABEL_NAMES]
-            words = [index for index in not_labels if not self._is_numeric(index)]
-            text = self._only(self._by_name(words, TEXT_NAMES) or self._wordiest(words), "text")
-            free.remove(text)
+        taken = {*texts, *labels, *weights, *self.unseen}
+        free = [index for index in range(len(self.names)) if index not in taken]
+        text = texts[0] if texts else self._obvious_text(free)
         if not labels and request.labelled:
-            whole = [index for index in free if not self._has_fractions(index)]
-            labels = [
-                self._only(self._by_name(free, LABEL_NAMES) or self._few_valued(whole), "label")
-            ]
-        keep = [self._named(name, "keep") for name in request.keep]
-        return Chosen(text, {index: self.names[index] for index in labels}, weight, keep)
+            labels = [self._obvious_label([index for index in free if index != text])]
+        return Chosen(text, labels, weights, [self._named(name, "keep") for name in request.keep])
+
+    def _obvious_text(self, free: list[int]) -> int:
+        not_labels = [index for index in free if name_key(self.names[index]) not in LABEL_NAMES]
+        words = [index for index in not_labels if not self._is_numeric(index)]
+        found = self._by_name(words, TEXT_NAMES) or self._wordiest(self._well_filled(words))
+        return self._only(found or self._wordiest(words), "text")
+
+    def _obvious_label(self, free: list[int]) -> int:
+        whole = [index for index in self._well_filled(free) if not self._has_fractions(index)]
+        found = self._by_name(free, LABEL_NAMES) or self._few_valued(whole)
+        return self._only(found or [index for index in free if index in self.lists], "label")
+
+    def _well_filled(self, columns: list[int]) -> list[int]:
+        """Leave out the columns that only a few rows spill into. Those seldom have a name."""
+        most = max(map(len, self.values), default=0)
+        return [i for i in columns if (4 if self.names[i] else 2) * len(self.values[i]) >= most]
 
     def _has(self, name: str | int) -> bool:
         return name_key(str(name)) in map(name_key, self.names)
@@ -87,34 +274,12 @@ class Sample:
         """A name with commas is a list of columns, unless a column has just that name."""
         return [label] if isinstance(label, str) and label in self.names else _listed_columns(label)
 
-    def reader(
-        self,
-        kind: str,
-        request: Request,
-        chosen: Chosen,
-        jobs: Iterator[Job],
-        suffix: str,
-        header: bytes = b"",
-    ) -> Reader:
-        """Return the table's Reader, which states the chosen columns."""
-        names = {"text": self.names[chosen.text]}
-        if chosen.labels:
-            names["label"] = ",".join(chosen.labels.values())
-        if chosen.weight is not None:
-            names["weight"] = self.names[chosen.weight]
-        spell = shown if self.has_header else "column {}".format
-        facts = [kind, *(f"{role} in {spell(name)}" for role, name in names.items())]
-        asked = [role for role in ("text", "label") if getattr(request, role) is not None]
-        columns = {role: names[role] for role in asked if self.has_header}
-        return Reader(
-            ", ".join(facts), "text", "label" in names, jobs, header, suffix, columns, True
-        )
-
     def _named(self, name: str | int, option: str) -> int:
         spelt = str(name)
         found = [index for index, each in enumerate(self.names) if each == spelt] or [
             index for index, each in enumerate(self.names) if name_key(each) == name_key(spelt)
         ]
+        found = [index for index in found if option == "keep" or index not in self.unseen]
         is_position = spelt.isdecimal() and 1 <= int(spelt) <= len(self.names)
         if is_position and (isinstance(name, int) or not found):
             return int(spelt) - 1
@@ -134,7 +299,8 @@ class Sample:
 
     def _columns(self) -> str:
         if self.has_header:
-            return f"the columns are {listed(self.names, 40)}"
+            names = [name for index, name in enumerate(self.names) if index not in self.unseen]
+            return f"the columns are {listed(names, 40)}"
         firsts = [values[0] if values else "" for values in self.values]
         return f"there is no header, and the columns, from 1, start with {listed(firsts, 40)}"
 

@@ -14,9 +14,9 @@ from lrcore.core.types import Mask
 __all__ = ["Field", "Found", "JsonKind", "find_fields"]
 
 _FAULTS: dict[int, str] = {
-    JsonLine.NO_OBJECT: "this line is not an object; write one a line",
-    JsonLine.MALFORMED: "this line is not JSON (see its byte {:,}); write one object a line",
-    JsonLine.UNFINISHED: "this line is not JSON (it is cut short); write one whole object a line",
+    JsonLine.NO_OBJECT: 'this is JSON, but not an object such as {{"text": "good"}}',
+    JsonLine.MALFORMED: "this record is not valid JSON, from its byte {:,} on",
+    JsonLine.UNFINISHED: "this record is not valid JSON: its line or the file is cut short",
     JsonLine.TOO_DEEP: "this line is nested deeper than the limit of 500 levels",
 }
 

@@ -1,169 +1,227 @@
-"""JSON Lines: an object on each line."""
+"""JSON records: an object on each line, or a document of objects, such as one array of them."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.errors import InputError
-from lrcore.core.labels import shown
+from lrcore.core.errors import DamageError, InputError
+from lrcore.core.labels import is_number, listed, shown
 from lrcore.core.spans import Spans
-from lrcore.core.types import Mask
-from lrcore.io.formats.base import Batch, Chosen, Column, Reader, Request, checked_lines
-from lrcore.io.formats.headers import Sample, name_key
-from lrcore.io.formats.lines import sample_lines
-from lrcore.io.source import Block, Source
-from lrcore.io.text_column import arrow_strings
+from lrcore.core.types import Mask, Offsets
+from lrcore.io.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.io.formats.headers import Sample, asked_names, name_key, name_test
+from lrcore.io.formats.json_fields import Field, JsonKind, find_fields
+from lrcore.io.formats.lines import SAMPLE_ROWS, sample_lines
+from lrcore.io.formats.table import Part, PartJob, Table, table_reader
+from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, TOO_LONG, Block, Source
 
-__all__ = ["field_names", "fits", "json_column", "open_reader", "read_fields"]
+__all__ = ["fits", "open_reader", "open_table"]
 
-# NaN and Infinity are not JSON, but Python writes them for missing numbers.
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
-
-
-def _object(line: bytes) -> dict[str, Any] | str:
-    """Return a line's object, or the reason why it is none."""
-    try:
-        value = _DECODER.decode(line.decode(errors="replace").removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        return f"this line is not JSON ({getattr(error, 'msg', error)}); write one object a line"
-    return value if isinstance(value, dict) else "this line is not an object; write one a line"
+# Python's parser sees only the first records, to learn their keys. Numbers stay as they are spelt.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_CUT_SHORT = "the file is cut short in the middle of this record; get a whole copy"
+_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{\s*\"")
+_SPREAD_OBJECT = re.compile(rb"\s*\{\s*\n\s*\"")
 
 
-def _objects(sample: Sequence[bytes]) -> list[dict[str, Any]]:
-    return [row for row in map(_object, sample) if isinstance(row, dict)]
+class _Records(NamedTuple):
+    block: Block
+    spans: Spans
+    lines: Offsets
+
+
+def _are_objects(lines: Spans) -> Mask:
+    found = find_fields(lines, [])
+    whole = ~found.blank
+    whole[list(found.faults)] = False
+    return whole
+
+
+def _is_json_lines(sample: Sequence[bytes]) -> bool:
+    return 2 * _are_objects(Spans.of_bytes(list(sample))).sum() >= len(sample) > 0
 
 
 def fits(sample: Sequence[bytes]) -> bool:
-    """Whether at least half of the lines are objects."""
-    braced = [line for line in sample if line.lstrip().startswith(b"{")]
-    return bool(sample) and 2 * len(_objects(braced)) >= len(sample)
-
-
-def field_names(sample: Sequence[bytes]) -> list[str]:
-    """Return the fields' names. `Text` is `text` spelt otherwise, unless an object has both."""
-    names: dict[str, str] = {}
-    for row in _objects(sample):
-        if new := [name for name in row if name not in names]:
-            absent = {key for name, key in names.items() if name not in row}
-            names |= {name: name_key(name) for name in new if name_key(name) not in absent}
-    return list(names)
+    """Whether at least half of the lines are objects, or they start a document of objects."""
+    start = b"\n".join(line[:100] for line in sample[:3])
+    is_document = _ARRAY_OF_OBJECTS.match(start) or _SPREAD_OBJECT.match(start)
+    return bool(is_document) or _is_json_lines(sample)
 
 
 def open_reader(source: Source, request: Request) -> Reader:
+    return table_reader(source, request, open_table(source, request))
+
+
+def open_table(source: Source, request: Request) -> Table:
     lines = sample_lines(source)
-    if not lines:
-        return Reader("an empty table", "text", request.labelled, iter(()))
-    rows = _objects(lines)
-    if not fits(lines) and (not rows or lines[0].lstrip().startswith(b"[")):
-        raise InputError(
-            "this is not JSON Lines, which has one whole object on each line; "
-            "convert an array with `jq -c '.[]'`",
-            source.name,
-            1,
-        )
-    names = field_names(lines)
-    values = [[_spelt(row[name]) for row in rows if _is_plain(row.get(name))] for name in names]
-    sample = Sample(source.name, names, values)
-    chosen = sample.choose(request)
-    jobs = (partial(_parse, source, block, names, chosen) for block in source.blocks())
-    return sample.reader("jsonl", request, chosen, jobs, suffix=".jsonl")
+    is_document = not _is_json_lines(lines) and (fits(lines) or source.head.lstrip()[:1] == b"[")
+    blocks = _document_records(source) if is_document else _line_records(source)
+    head, objects = _first_objects(blocks)
+    if not objects and not request.skip_faults:
+        for records in head:
+            _parse(source, records, {}).batch.raise_first_fault()
+    rows = [_DECODER.decode(row.decode("utf-8-sig", "replace")) for row in objects]
+    if len(rows) == 1 and (is_document or len(lines) == 1):
+        _require_record(source, request, rows[0])
+    sample = _sample(source, request, objects, rows)
+    is_empty = all(_lines.blank_rows(records.spans).all() for records in head)
+    if not rows and not is_empty:
+        # Whatever is asked of them, every row is a fault.
+        names = list(dict.fromkeys([*asked_names(request), "text", "label"]))
+        sample = Sample(source.name, names, [[] for _ in names])
+
+    def read(wanted: Sequence[int], _needed: Sequence[int]) -> Iterator[PartJob]:
+        paths = {index: sample.names[index] for index in wanted}
+        unseen = [paths[index] for index in sample.unseen if index in paths]
+        for records in chain(head, blocks):
+            unseen = unseen and _still_unseen(records, unseen)
+            yield partial(_parse, source, records, paths)
+        for name in unseen:
+            source.account.remark(f"no record has {shown(name)}", 1, "to keep, so it is null", True)
+
+    name = "json" if is_document else "jsonl"
+    return Table(name, sample, read, ".jsonl", format=name, is_empty=is_empty)
 
 
-def _is_plain(value: object) -> bool:
-    return isinstance(value, str | int | float) and value != ""
+def _line_records(source: Source) -> Iterator[_Records]:
+    return (_Records(block, block.lines(), block.line_numbers()) for block in source.blocks())
 
 
-def _spelt(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    return "" if value is None else _ENCODER.encode(value)
-
-
-def json_column(values: Sequence[object]) -> Column:
-    """Return values so that JSON output gives them back with their types."""
-    literal = np.array([not isinstance(value, str) for value in values], np.bool_)
-    return Column(Spans.of(map(_spelt, values)), literal)
-
-
-def _parse(source: Source, block: Block, names: list[str], chosen: Chosen) -> Batch:
-    lines, columns, blank, faults = read_fields(
-        source,
-        block,
-        names,
-        chosen.wanted(),
-        [i for i in chosen.needed() if i not in chosen.labels],
-    )
-    return Batch.of_table(source.name, block.line_numbers(), lines, columns, chosen, blank, faults)
-
-
-def read_fields(
-    source: Source, block: Block, names: list[str], wanted: Sequence[int], plain: Sequence[int]
-) -> tuple[Spans, dict[int, Column], Mask, dict[int, str]]:
-    """Return a block's lines, the wanted fields by index, the blank rows and the faults.
-
-    The `plain` fields may not hold lists or objects.
-    """
-    lines, faults = checked_lines(source, block, block.lines())
-    blank = _lines.blank_rows(lines, b"")
-    if not faults and (regular := _regular_fields(lines, [names[index] for index in wanted])):
-        return lines, dict(zip(wanted, regular, strict=True)), blank, faults
-    values: dict[int, list[object]] = {index: [None] * block.n_lines for index in wanted}
-    for row, line in zip(
-        np.flatnonzero(~blank).tolist(), lines.take(~blank).to_bytes(), strict=True
-    ):
-        record = _object(line)
-        if isinstance(record, str):
-            faults[row] = record
+def _document_records(source: Source) -> Iterator[_Records]:
+    """Yield the values in a document's outermost arrays, or outside any, each as one line."""
+    waiting, tried, line, in_array = bytearray(), 0, 1, False
+    for block in chain(source.blocks(), [None]):
+        if block and (block.too_long or len(waiting) > LINE_LIMIT):
+            raise InputError(f"{TOO_LONG}, as JSON Lines does", source.name, line)
+        waiting += block.data if block else b""
+        # Looking at a huge value only each time that it has doubled keeps the work linear.
+        if block and BLOCK_SIZE < len(waiting) < 2 * tried:
             continue
-        for index, column in values.items():
-            value = _field(record, names[index])
-            if isinstance(value, list | dict) and index in plain:
-                faults[row] = f"{shown(names[index])} must be one string or number on each line"
-            else:
-                column[row] = value
-    return lines, {index: json_column(column) for index, column in values.items()}, blank, faults
+        bounds, used, in_array = _lines.split_json_values(waiting, in_array)
+        data = waiting[:used].replace(b"\n", b" ").replace(b"\r", b" ")
+        for start in range(0, bounds.shape[1], 1 << 14):
+            starts, ends, lines = bounds[:, start : start + (1 << 14)]
+            yield _Records(Block(data, line, 1), Spans(data, starts, ends), lines + line)
+        line += waiting.count(b"\n", 0, used)
+        del waiting[:used]
+        tried = len(waiting)
+    if waiting or in_array:
+        reason = "the file is cut short, or a quote or bracket from here on is never closed"
+        raise DamageError(reason, source.name, line - (not waiting))
 
 
-def _regular_fields(lines: Spans, names: list[str]) -> list[Column] | None:
-    """Parse objects that all have the first one's strings and integers, with Arrow's parser.
+def _first_objects(blocks: Iterator[_Records]) -> tuple[list[_Records], list[bytes]]:
+    """Take blocks until one has objects, or a few have none. Return them, and those objects."""
+    head = []
+    for records in blocks:
+        head.append(records)
+        rows = records.spans.take(~_lines.blank_rows(records.spans)).take(slice(10 * SAMPLE_ROWS))
+        if objects := rows.take(_are_objects(rows)).take(slice(SAMPLE_ROWS)).to_bytes():
+            return head, objects
+        if sum(len(each.block.data) for each in head) > 4 * BLOCK_SIZE:
+            break
+    return head, []
 
-    Any other block goes line by line through Python's, which can also say what is wrong where.
-    """
-    import pyarrow as pa
-    import pyarrow.json
 
-    first = _object(lines.row(0))
-    all_braced = (np.frombuffer(lines.data, np.uint8)[lines.starts] == ord("{")).all()
-    if isinstance(first, str) or not all_braced:
-        return None
-    kinds = {str: pa.string(), int: pa.int64()}
-    fields = [(name, kinds.get(type(first.get(name)))) for name in names]
-    if any(kind is None for _, kind in fields):
-        return None
-    try:
-        table = pyarrow.json.read_json(
-            pa.BufferReader(pa.py_buffer(lines.data)),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines.data) + 1),
-            pyarrow.json.ParseOptions(pa.schema(fields), unexpected_field_behavior="ignore"),
-        )
-        table.validate(full=True)  # half of an escaped surrogate pair is not UTF-8
-    except (pa.ArrowInvalid, UnicodeError):
-        return None
-    if table.num_rows != lines.n_rows or any(column.null_count for column in table.columns):
-        return None
-    arrays = [table[name].combine_chunks() for name in names]
-    return [
-        Column(Spans.of_arrow(arrow_strings(array)), np.full(len(array), array.type == pa.int64()))
-        for array in arrays
+def _require_record(source: Source, request: Request, only: dict[str, Any]) -> None:
+    """Refuse a file that is one object, if the rows seem to be inside it."""
+    is_known = name_test(request)
+    nested = [key for key, value in only.items() if value and isinstance(value, list | dict)]
+    texts = [key for key, value in only.items() if isinstance(value, str) and not is_number(value)]
+    arrays = [
+        key for key in nested if isinstance(only[key], list) and isinstance(only[key][0], dict)
     ]
+    is_named = any(map(is_known, texts)) or "." in str(
+        request.text or request.trained_on.get("text")
+    )
+    if nested and not is_named and (arrays or not texts or any(map(is_known, nested))):
+        remedy = "pandas.read_json(FILE).to_json(NEW, orient='records') turns columns into records"
+        if arrays:
+            remedy = f"save just the array under {shown(arrays[0])} as a file"
+        raise InputError(
+            f"this file is one object, with the keys {listed(list(only))}, but lrcore reads an "
+            f"array of records, or a record on each line; {remedy}",
+            source.name,
+        )
 
 
-def _field(record: dict[str, Any], name: str) -> object:
-    if name in record:
-        return record[name]
-    return next((value for key, value in record.items() if name_key(key) == name_key(name)), None)
+def _sample(
+    source: Source, request: Request, objects: list[bytes], rows: list[dict[str, Any]]
+) -> Sample:
+    """Name the keys, and any dotted paths and kept keys that the request adds."""
+    keys: dict[str, str] = {}
+    for row in rows:  # `Text` is `text` spelt otherwise, unless an object has both
+        if new := [name for name in row if name not in keys]:
+            absent = {key for name, key in keys.items() if name not in row}
+            keys |= {name: name_key(name) for name in new if name_key(name) not in absent}
+    spans = Spans.of_bytes(objects)
+    others = [name for name in dict.fromkeys(asked_names(request)) if name not in keys]
+    fields = find_fields(spans, others).fields
+    present = [name for name, field in zip(others, fields, strict=True) if field.kinds.any()]
+    known = {*keys.values(), *map(name_key, source.partition)}
+    late = [
+        n for n in others if n in request.keep and n not in present and name_key(n) not in known
+    ]
+    names = [*keys, *present, *late] if rows else []
+    columns = [[_at(row, name) for row in rows] for name in names]
+    values = [
+        [str(v) for v in column if isinstance(v, str | bool) and v != ""] for column in columns
+    ]
+    lists = [index for index, column in enumerate(columns) if list in map(type, column)]
+    return Sample(
+        source.name, names, values, True, lists, range(len(names) - len(late), len(names))
+    )
+
+
+def _at(record: Any, path: str) -> Any:
+    if not isinstance(record, dict) or path in record or "." not in path:
+        return record.get(path) if isinstance(record, dict) else None
+    outer, inner = path.split(".", 1)
+    return _at(record.get(outer), inner)
+
+
+def _still_unseen(records: _Records, paths: list[str]) -> list[str]:
+    fields = find_fields(records.spans, paths).fields
+    return [path for path, field in zip(paths, fields, strict=True) if not field.kinds.any()]
+
+
+def _parse(source: Source, records: _Records, paths: dict[int, str]) -> Part:
+    spans, undecodable = checked_lines(source, records.block, records.spans)
+    fields, blank, faults = find_fields(spans, list(paths.values()))
+    for row in undecodable:
+        faults[row] = _CUT_SHORT if _ends_in_character(records.spans.row(row)) else undecodable[row]
+    usable = ~blank
+    usable[list(faults)] = False
+    fields = [_respelt(spans, usable, *each) for each in zip(paths.values(), fields, strict=True)]
+    batch = Batch(source.name, records.lines, spans, records.spans, blank=blank, faults=faults)
+    columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
+    absent = (usable & (kinds == JsonKind.ABSENT) for _, kinds in fields)
+    return Part(
+        batch, dict(zip(paths, columns, strict=True)), dict(zip(paths, absent, strict=True))
+    )
+
+
+def _ends_in_character(line: bytes) -> bool:
+    try:
+        line.decode()
+    except UnicodeDecodeError as error:
+        return error.reason == "unexpected end of data"
+    return False
+
+
+def _respelt(lines: Spans, usable: Mask, path: str, field: Field) -> Field:
+    """Look for a field in the records that lack it, under its name in other cases."""
+    for other in dict.fromkeys([path.lower(), path.capitalize(), path.title(), path.upper()]):
+        rows = np.flatnonzero(usable & (field.kinds == JsonKind.ABSENT))
+        if len(rows) and other != path:
+            [(values, kinds)] = find_fields(lines.take(rows), [other]).fields
+            if kinds.any():
+                field = Field(field.values.replaced(rows, values), field.kinds.copy())
+                field.kinds[rows] = kinds
+    return field

@@ -35,7 +35,7 @@ _MARKED = re.compile("(?<![^\0- \xa0\u3000\ufeff])__label__([^\0- \xa0\u3000]*)"
 def sample_lines(source: Source) -> list[bytes]:
     """Return the first lines that are not blank."""
     lines = Spans.of_lines(source.head)
-    return lines.take(np.flatnonzero(~_lines.blank_rows(lines, b""))[:SAMPLE_ROWS]).to_bytes()
+    return lines.take(np.flatnonzero(~_lines.blank_rows(lines))[:SAMPLE_ROWS]).to_bytes()
 
 
 def label_style(sample: Sequence[bytes]) -> LabelStyle:

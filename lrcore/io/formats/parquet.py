@@ -1,7 +1,7 @@
 """Parquet. Where an error gives a line, it is the number of the row."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.errors import InputError
+from lrcore.core.errors import DamageError, InputError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
-from lrcore.io.formats.base import Batch, Chosen, Column, Job, Reader, Request
-from lrcore.io.formats.headers import Sample
-from lrcore.io.formats.jsonl import json_column
+from lrcore.core.urls import is_url
+from lrcore.io.formats.base import Batch, Column, Reader, Request
+from lrcore.io.formats.headers import Sample, asked_names
+from lrcore.io.formats.table import Part, PartJob, Table, table_reader
 from lrcore.io.source import BLOCK_SIZE, Source
 from lrcore.io.text_column import arrow_strings
 
-__all__ = ["arrow_column", "open_file", "open_reader", "record_batches"]
+__all__ = ["open_file", "open_reader", "open_table"]
 
 _SAMPLE_ROWS = 100
 _MOST_ROWS = 1 << 15
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 @contextmanager
@@ -31,92 +33,130 @@ def _blamed_on(source: Source) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"cannot read this file as Parquet: {error}", source.name) from None
+        # An OSError that has a number is the system's. Arrow raises one without for a bad page.
+        kind = InputError if getattr(error, "errno", None) else DamageError
+        raise kind(f"cannot read this file as Parquet: {error}", source.name) from None
+
+
+def open_reader(source: Source, request: Request) -> Reader:
+    return table_reader(source, request, open_table(source, request))
 
 
 def open_file(source: Source) -> Any:
+    """Return the source as a pyarrow ParquetFile."""
     import pyarrow.parquet
 
-    if source.path == "-" or not source.open().seekable():
+    if source.path == "-" or not (stored := source.open()).seekable():
         raise InputError("Parquet cannot be read from a pipe; give it as a file", source.name)
     with _blamed_on(source):
         # Without a buffer size, a column's whole row group would be read at once.
-        return pyarrow.parquet.ParquetFile(source.path, buffer_size=BLOCK_SIZE, pre_buffer=False)
+        return pyarrow.parquet.ParquetFile(
+            stored if is_url(source.path) else source.path, buffer_size=BLOCK_SIZE, pre_buffer=False
+        )
 
 
-def record_batches(
+def open_table(source: Source, request: Request) -> Table:
+    import pyarrow as pa
+
+    file = open_file(source)
+    with _blamed_on(source):
+        head = next(_record_batches(source, file, None, _SAMPLE_ROWS))
+        names = list(head.schema.names)
+        names += [
+            n
+            for n in dict.fromkeys(asked_names(request))
+            if n not in names and _at(head, n) is not None
+        ]
+        arrays = [*head.columns, *(_at(head, name) for name in names[head.num_columns :])]
+        values = [
+            [] if a.type.num_fields else [*filter(None, _column(a).spelt.to_texts())]
+            for a in arrays
+        ]
+    lists = [
+        i for i, a in enumerate(arrays) if a.type.num_fields and not pa.types.is_struct(a.type)
+    ]
+    bytes_a_row = source.open().seek(0, 2) / max(file.metadata.num_rows, 1)
+
+    def read(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
+        paths = {index: names[index] for index in wanted}
+        is_whole = request.whole or request.records
+        held = range(len(names)) if is_whole else wanted
+        row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in held)
+        n_rows, first = min(_MOST_ROWS, int(BLOCK_SIZE / max(row_size, 8)) + 1), 1
+        for rows in _record_batches(source, file, None if is_whole else [*paths.values()], n_rows):
+            source.on_read(int(bytes_a_row * rows.num_rows))
+            yield partial(_parse, source, request, rows, first, paths, needed)
+            first += rows.num_rows
+
+    sample = Sample(source.name, names, values, lists=lists)
+    return Table("parquet", sample, read, ".jsonl", is_empty=not head.num_rows)
+
+
+def _record_batches(
     source: Source, file: Any, names: list[str] | None, n_rows: int
 ) -> Iterator[Any]:
-    """Yield some columns, `n_rows` at a time."""
+    """Yield some columns, `n_rows` at a time. An empty file gives one batch, for its types."""
+    import pyarrow as pa
+
+    if not file.metadata.num_rows:
+        yield pa.RecordBatch.from_pylist([], file.schema_arrow)
     # One reader for the whole file would hold on to memory for each row group that it passes.
     for group in range(file.num_row_groups):
         with _blamed_on(source):
             yield from file.iter_batches(n_rows, [group], names, use_threads=False)
 
 
-def open_reader(source: Source, request: Request) -> Reader:
-    file = open_file(source)
-    names = file.schema_arrow.names
-    head = next(record_batches(source, file, None, _SAMPLE_ROWS), None)
-    values = [[] if head is None else _plain_values(head.column(i)) for i in range(len(names))]
-    sample = Sample(source.name, names, values)
-    chosen = sample.choose(request)
-    for index in chosen.needed():
-        kind = file.schema_arrow.types[index]
-        if (getattr(kind, "value_type", kind) if index in chosen.labels else kind).num_fields:
-            reason = f"the column {shown(names[index])} must hold one string or number a row"
-            raise InputError(reason, source.name)
-    row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in chosen.wanted())
-    n_rows = min(_MOST_ROWS, int(BLOCK_SIZE / row_size) + 1)
-    jobs = _jobs(source, file, chosen, n_rows, request.records)
-    return sample.reader("parquet", request, chosen, jobs, suffix=".jsonl")
-
-
-def _plain_values(array: Any) -> list[str]:
-    return [] if array.type.num_fields else [*filter(None, arrow_column(array).spelt.to_texts())]
-
-
-def _jobs(source: Source, file: Any, chosen: Chosen, n_rows: int, records: bool) -> Iterator[Job]:
-    names = {index: file.schema_arrow.names[index] for index in chosen.wanted()}
-    bytes_a_row = source.open().seek(0, 2) / max(file.metadata.num_rows, 1)
-    first = 1
-    for table in record_batches(source, file, None if records else [*names.values()], n_rows):
-        source.on_read(int(bytes_a_row * table.num_rows))
-        yield partial(_parse, source, table, first, names, chosen, records)
-        first += table.num_rows
+def _at(rows: Any, path: str) -> Any:
+    """Return a column or, for a dotted path, a field inside one. None if there is no such thing."""
+    names = rows.schema.names
+    if path in names:
+        return rows.column(names.index(path))
+    outer, *inner = path.split(".")
+    array = rows.column(names.index(outer)) if outer in names else None
+    for name in inner:
+        if array is None or not hasattr(array, "field") or array.type.get_field_index(name) < 0:
+            return None
+        array = array.flatten()[array.type.get_field_index(name)]
+    return array
 
 
 def _parse(
-    source: Source, table: Any, first: int, names: dict[int, str], chosen: Chosen, records: bool
-) -> Batch:
+    source: Source,
+    request: Request,
+    rows: Any,
+    first: int,
+    paths: dict[int, str],
+    needed: Sequence[int],
+) -> Part:
     with _blamed_on(source):
-        columns = {index: arrow_column(table.column(name)) for index, name in names.items()}
+        columns = {index: _column(_at(rows, path)) for index, path in paths.items()}
     faults: dict[int, str] = {}
     for index, column in columns.items():
-        invalid = _lines.invalid_rows(column.spelt)
-        if invalid.any():
-            reason = f"{shown(names[index])} is not valid UTF-8 in this row"
+        may_be_bytes = index not in needed and "binary" in str(column.arrow.type)
+        if not may_be_bytes and (invalid := _lines.invalid_rows(column.spelt)).any():
+            reason = f"{shown(paths[index])} is not valid UTF-8 in this row"
             faults.update(dict.fromkeys(np.flatnonzero(invalid).tolist(), reason))
             columns[index] = column._replace(spelt=column.spelt.emptied(invalid))
-    numbers = np.arange(first, first + table.num_rows, dtype=np.int64)
-    own = _json_lines(table) if records and not faults else columns[chosen.text].spelt
-    return Batch.of_table(source.name, numbers, own, columns, chosen, None, faults)
+    records = Spans.repeated("", rows.num_rows)
+    if request.records and not request.whole and not faults:
+        records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows.to_pylist())
+    numbers = np.arange(first, first + rows.num_rows, dtype=np.int64)
+    return Part(Batch(source.name, numbers, records, records, faults=faults, table=rows), columns)
 
 
-def _json_lines(table: Any) -> Spans:
-    return Spans.of(json.dumps(row, ensure_ascii=False, default=str) for row in table.to_pylist())
-
-
-def arrow_column(array: Any) -> Column:
+def _column(array: Any) -> Column:
     """Spell an array's values. Strings are not copied, and NaN is missing, as it is in pandas."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if pa.types.is_fixed_size_binary(array.type):
+        return _column(array.cast(pa.large_binary()))._replace(arrow=array)
     try:
         spelt = Spans.of_arrow(arrow_strings(array))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return json_column(array.to_pylist())._replace(arrow=array)
+        cells = (None if value is None else _ENCODER.encode(value) for value in array.to_pylist())
+        return Column(Spans.of(cells), np.ones(len(array), np.bool_), array)
     literal = np.asarray(array.is_null()) if array.null_count else None
     if pa.types.is_floating(array.type):
         numbers = array.to_numpy(zero_copy_only=False)

@@ -30,7 +30,7 @@ def open_one_class(source: Source, request: Request, label: str) -> Reader:
 def _with_label(job: Job, label: str, request: Request) -> Batch:
     batch = job()
     batch.labels = Labels(np.zeros(batch.rows.n_rows, np.int32), [label])
-    batch.blank = _lines.blank_rows(batch.rows, b"")
+    batch.blank = _lines.blank_rows(batch.rows)
     batch.kept = own_columns(batch, request.keep)
     if request.records:
         batch.records = labelled_lines(batch.labels.cells(), b" ", batch.rows)

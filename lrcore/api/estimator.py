@@ -61,6 +61,8 @@ class LogisticRegression(ScikitProtocol):
             often. `predict` gives None for a declined row.
         max_size: The most that the saved model may take, in bytes or as a text such as "1MB".
             The weights that matter most are kept, in 8 bits each.
+        prior: Pretrained word vectors, which help most when labelled rows are few: the name of a
+            Hugging Face model, a folder that holds one, or a .vec or GloVe text file.
         features: How `fit` turns raw texts into features.
         init: A fitted model to continue from.
         threads: By default, every core. The results do not depend on it.
@@ -84,6 +86,7 @@ class LogisticRegression(ScikitProtocol):
         min_recall: float | None = None,
         min_accuracy: float | None = None,
         max_size: int | str | None = None,
+        prior: PathLike | None = None,
         features: TextFeatures | None = None,
         init: "LogisticRegression | None" = None,
         threads: int | None = None,
@@ -270,6 +273,10 @@ class LogisticRegression(ScikitProtocol):
         from lrcore.api.testing import measure_rows
 
         return measure_rows(self, X, y, against)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the accuracy, as scikit-learn's classifiers do. `test` gives every metric."""
+        return self.test(X, y).accuracy
 
     # The objective
 

@@ -247,6 +247,12 @@ TRAINING = Group(
         "logistic regression with naive Bayes.  [default: blend for raw text, else count]",
     ),
     option(
+        "--prior",
+        metavar="SOURCE",
+        help="Also learn from pretrained word vectors, which helps most when labelled rows are "
+        "few. SOURCE is a Hugging Face model, a folder that holds one, or a .vec or GloVe file.",
+    ),
+    option(
         "--threshold",
         **_parsed("X|f1", float, ["f1"]),
         help="Predict the positive class when its probability is above X. f1 chooses the X with "

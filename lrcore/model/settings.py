@@ -1,6 +1,7 @@
 """What a user asks of training, declared and checked here alone. A model saves it."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from numbers import Integral, Real
@@ -12,7 +13,7 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import find_class
 from lrcore.core.sizes import parse_size
 from lrcore.core.task import SeveralLabels, Task
-from lrcore.core.types import Floats, Label
+from lrcore.core.types import Floats, Label, PathLike
 
 __all__ = ["WEIGHTINGS", "ClassWeight", "Penalty", "Settings"]
 
@@ -44,6 +45,7 @@ class Settings:
     min_recall: float | None = None
     min_accuracy: float | None = None
     max_size: int | str | None = None
+    prior: PathLike | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "penalty", _checked_penalty(self.penalty))
@@ -65,6 +67,10 @@ class Settings:
             _number("min_accuracy", self.min_accuracy, most=1)
         if self.max_size is not None:
             object.__setattr__(self, "max_size", parse_size("max_size", self.max_size))
+        if isinstance(self.prior, os.PathLike):
+            object.__setattr__(self, "prior", os.fspath(self.prior))
+        if not isinstance(self.prior, str | None) or self.prior == "":
+            raise UsageError("prior must name a Hugging Face model, a folder or a file of vectors")
         self._check_class_weight()
         self._check_threshold()
 

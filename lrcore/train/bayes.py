@@ -20,7 +20,7 @@ from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.learner import Components, Picked, Training, row_scale
 from lrcore.train.mixing import Prior
 
-__all__ = ["NaiveBayes", "telling_scale"]
+__all__ = ["NaiveBayes", "single_words", "telling_scale"]
 
 # Every rate is raised by this many entries out of all. Smoothing the rates, and not the counts,
 # keeps a rare feature from favouring a small class.
@@ -43,7 +43,7 @@ class NaiveBayes:
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
     ) -> list[list[Components]]:
-        words = _single_words(trainings[0].rows.header.vocabulary)
+        words = single_words(trainings[0].rows.header.vocabulary)
         return [[_components(training, words)] * len(penalties) for training in trainings]
 
 
@@ -143,7 +143,7 @@ def _margins(
     return margins
 
 
-def _single_words(vocabulary: Vocabulary) -> Mask:
+def single_words(vocabulary: Vocabulary) -> Mask:
     """Mark the names that are not n-grams: those of words have a "_", and of characters a "#"."""
     names, lengths = vocabulary.to_buffers()
     letters, starts = np.frombuffer(names + b" ", np.uint8), offsets(lengths)[:-1]

@@ -23,6 +23,7 @@ from lrcore.train.bayes import NaiveBayes, telling_scale
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Learner, Linear, Margins, Picked, Training, Unseen
+from lrcore.train.prior import with_vectors
 from lrcore.train.regression import Regression, regress
 from lrcore.train.rows import Rows
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, Weighting
@@ -89,6 +90,16 @@ class Fitter:
                 "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
                 "use the weighting nb, or max_size"
             )
+        self._pretrained: Mask | None = None
+        if settings.prior is not None:
+            if init or not self._recipe.learners:
+                raise UsageError(
+                    "a prior is one more learner in the default blend of raw text, so it cannot "
+                    "be used on ready-made features, or with l1, init, gd or another weighting"
+                )
+            rows, vectors = with_vectors(rows, str(settings.prior))
+            self._recipe = replace(self._recipe, learners=(*self._recipe.learners, vectors))
+            self._pretrained = vectors.own
         weighting = self._recipe.weighting
         self.rows = rows.presence() if weighting.presence else rows
         self._continuation = Continuation.of(init, rows.header, weighting) if init else None
@@ -118,8 +129,8 @@ class Fitter:
             return workers.map(fit_fold, row_weights)
 
     def _training(self, weights: Shards[Floats]) -> Training:
-        weighting = self._recipe.weighting
-        return Training(self.rows, weights, weighting, self.settings, self._continuation)
+        known = self._continuation, self._pretrained
+        return Training(self.rows, weights, self._recipe.weighting, self.settings, *known)
 
     def _fits(
         self, training: Training, linears: Sequence[Linear], penalties: Sequence[float]

@@ -50,6 +50,8 @@ class Training:
     weighting: Weighting
     settings: Settings
     continuation: Continuation | None = None
+    pretrained: Mask | None = None
+    """Marks the features that a learner knows without seeing them in a training row."""
     inner: bool = False
     """Whether the model only serves to score an inner fold, so that it may be rough."""
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
@@ -166,7 +168,7 @@ def _kept(training: Training) -> Mask:
     if training.continuation:
         # The earlier model's features have already earned their place.
         kept |= training.continuation.known & training.statistics.kept(1)
-    return kept
+    return kept if training.pretrained is None else kept | training.pretrained
 
 
 def _column_scale(training: Training) -> Floats | None:

@@ -100,12 +100,8 @@ def as_dataset(
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
-<<<<<<< Updated upstream
         data = _labelled(as_rows(X), y, features, threads)
-=======
-        data = _labelled(as_rows(X), y, features)
         _compare_indexes(X, y=y, weight=weights)
->>>>>>> Stashed changes
     if features is not None and data.features is None:
         data = replace(data, features=features)
     if weights is not None:

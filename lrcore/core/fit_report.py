@@ -9,14 +9,15 @@ from lrcore.core.errors import ConvergenceWarning
 
 __all__ = ["FitReport", "StopReason", "summed_report", "warn_of_stops"]
 
-StopReason = Literal["tol", "max_passes", "stalled", "unbounded", "rate", "sparse"]
+StopReason = Literal["tol", "max_passes", "stalled", "unbounded", "rate", "sparse", "too_large"]
 
+# The reasons to warn of. A "sparse" fit stopped where the default recipe means it to.
 _CAUSES = {
     "max_passes": "max_passes was reached; raise it, or raise tol or the penalty",
     "rate": "the cost rose, so the rate is too high; lower it, or use the solver auto",
-    "sparse": (
+    "too_large": (
         "there are too many classes and features to keep every weight, so only those that matter "
-        "were kept; raise tol or min_count"
+        "were kept; raise min_count to keep fewer features"
     ),
     "stalled": (
         "the cost no longer falls in floating-point arithmetic; "
@@ -53,7 +54,7 @@ def summed_report(reports: Sequence[FitReport]) -> FitReport:
     cost = sum(report.cost for report in reports)
     gaps = [report.bound * report.cost for report in reports if report.bound is not None]
     bound = None if len(gaps) < len(reports) else sum(gaps) / cost if cost else 0.0
-    slowest = max(reports, key=lambda report: (report.reason != "tol", report.passes))
+    slowest = max(reports, key=lambda r: (r.reason in _CAUSES, r.reason != "tol", r.passes))
     return replace(slowest, cost=cost, bound=bound)
 
 

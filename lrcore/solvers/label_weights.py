@@ -16,12 +16,11 @@ from lrcore.solvers.scaling import Scaled
 
 __all__ = ["AllWeights", "LargestWeights", "store_for"]
 
-# Sizes are in weights, features x labels. A loose fit is cut down past the first, and any fit past
-# the second. The labels then have equal parts of the third.
-_MOST_LOOSE_WEIGHTS = 2**25
+# Sizes are in weights, features x labels. A fit that may be pruned is cut down past the first, and
+# any fit past the second. The labels then have equal parts of the third.
+_MOST_UNPRUNED_WEIGHTS = 2**25
 _MOST_WEIGHTS = 2**27
 _KEPT_WEIGHTS = 2**23
-_LOOSE_TOL = 1e-3
 _MOST_BIAS_STEPS = 20
 _ONE_LABEL = TwoClasses((0, 1))
 
@@ -95,24 +94,17 @@ class LargestWeights:
         cost += float((sizes * (self.problem.penalty * sizes / 2 + self.problem.l1)).sum())
         bound = max(1 - report.cost * (1 - report.bound) / cost, 0.0)
         spoilt = report.reason == "tol" and bound > self._options.tol
-        return replace(report, cost=cost, bound=bound, reason="sparse" if spoilt else report.reason)
+        reason = self._options.pruned_reason if spoilt else report.reason
+        return replace(report, cost=cost, bound=bound, reason=reason)
 
     def solution(self, report: FitReport) -> Solution:
-        bias, original, row_scale = self._bias, self._original, self.problem.row_scale
+        bias, original = self._bias, self._original
         features, values = zip(*(self._kept.pop(label) for label in range(len(bias))), strict=True)
         indptr = offsets(np.array([len(each) for each in features]))
         weights = Matrix(
             indptr, np.concatenate(features), np.concatenate(values), original.n_features
         ).transposed()
-
-        def margins(rows: Offsets | None = None) -> Floats:
-            out = (original if rows is None else original.take(rows)).times(weights)
-            if row_scale is not None:
-                out *= (row_scale if rows is None else row_scale[rows])[:, np.newaxis]
-            out += bias
-            return out
-
-        return Solution(report, lambda: (weights, bias.copy()), margins)
+        return Solution.of_sparse(report, original, self.problem, weights, bias)
 
     def _choose(self, weights: Floats) -> Offsets:
         """Return the numbers of the parameters to keep, in order."""
@@ -151,7 +143,7 @@ def store_for(
     original: Matrix, matrix: Scaled, problem: Problem, n_labels: int, options: SolverOptions
 ) -> AllWeights | LargestWeights:
     """Choose what to keep of a problem's weights. `original` is the caller's matrix."""
-    most = _MOST_LOOSE_WEIGHTS if options.tol >= _LOOSE_TOL else _MOST_WEIGHTS
+    most = _MOST_UNPRUNED_WEIGHTS if options.may_prune else _MOST_WEIGHTS
     if original.n_features * n_labels <= most:
         return AllWeights(matrix, problem)
     return LargestWeights(original, matrix, problem, n_labels, options)

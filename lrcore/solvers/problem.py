@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol
 
-from lrcore.core.fit_report import FitReport
+from lrcore.core.fit_report import FitReport, StopReason
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats, Offsets
 
@@ -52,6 +52,13 @@ class SolverOptions:
     max_passes: int | None = None
     bias: bool = True
     threads: int = 1
+    may_prune: bool = False
+    """Whether a large model should keep only the weights that matter, even if it misses `tol`."""
+
+    @property
+    def pruned_reason(self) -> StopReason:
+        """What to report of a fit that misses `tol` because weights were left out."""
+        return "sparse" if self.may_prune else "too_large"
 
     def of(self, problem: Problem) -> "SolverOptions":
         """Return the options that hold for one problem."""
@@ -80,3 +87,19 @@ class Solution:
     parameters: Callable[[], Parameters]
     margins: Margins
     """Covers the held-out rows too."""
+
+    @classmethod
+    def of_sparse(
+        cls, report: FitReport, matrix: Matrix, problem: Problem, weights: Matrix, bias: Floats
+    ) -> "Solution":
+        """Return the solution that holds these parameters and nothing else of its solver's."""
+        row_scale = problem.row_scale
+
+        def margins(rows: Offsets | None = None) -> Floats:
+            out = (matrix if rows is None else matrix.take(rows)).times(weights)
+            if row_scale is not None:
+                out *= (row_scale if rows is None else row_scale[rows])[:, None]
+            out += bias
+            return out
+
+        return cls(report, lambda: (weights, bias.copy()), margins)

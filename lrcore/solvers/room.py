@@ -11,15 +11,18 @@ __all__ = ["require_room"]
 _TABLES = {"auto": 10, "gd": 3}
 
 
-def require_room(n_features: int, n_rows: int, n_classes: int, options: SolverOptions) -> None:
+def require_room(
+    n_features: int, n_rows: int, n_classes: int, options: SolverOptions, n_models: int = 1
+) -> None:
     """Raise UsageError if Newton's method, L1 or gd would need more memory than there is."""
-    needed = 8 * n_classes * (_TABLES[options.solver] * n_features + n_rows)
+    tables = _TABLES[options.solver] + n_models - 1
+    needed = 8 * n_classes * (tables * n_features + n_rows)
     if needed > (memory := _memory()):
         raise UsageError(
             f"{n_classes:,} classes and {n_features:,} features need {needed / 1e9:,.0f} GB with "
-            f"these settings, and this machine has {memory / 1e9:,.0f} GB; use the solver auto "
-            "with a penalty above 0 and no l1, which keeps only the weights that matter, "
-            "or raise min_count"
+            f"these settings, and this machine has {memory / 1e9:,.0f} GB; raise min_count, or "
+            "fit on one machine with the default solver and penalty and no l1, which keeps only "
+            "the weights that matter"
         )
 
 

@@ -12,7 +12,7 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.progress import progress
 from lrcore.core.threads import Workers
 from lrcore.core.types import Ids
-from lrcore.solvers.problem import Parameters, Problem, Solution, SolverOptions
+from lrcore.solvers.problem import Problem, Solution, SolverOptions
 from lrcore.solvers.room import require_room
 from lrcore.solvers.softmax_ascent import Ascent
 from lrcore.solvers.softmax_certificate import cost_of, floor_of
@@ -39,14 +39,18 @@ _MOST_CERTIFICATES = 6
 # With a larger gap the dual's weights saturate many rows, and start Newton worse than none.
 _NEAR = 0.2
 
-# Sizes are in cells, (features + rows) x classes. Past the first, a loose fit keeps a few classes
-# for each row. Past the second, Newton is no longer an option. Past the third, every fit does so.
-_MOST_LOOSE_CELLS = 2**25
+# Sizes are in cells, (features + rows) x classes. Past the first, Newton is no longer an option.
+# Past the second, every model is pruned: it keeps only the weights that matter.
 _MOST_NEWTON_CELLS = 2**26
 _MOST_CELLS = 2**28
-_LOOSE_TOL = 1e-3
-# The classes that rows leave out cost more than this, so further rounds would gain nothing.
-_SMALLEST_LISTED_GAP = 2e-2
+# Where that is allowed, so is a model of more weights than this, unless its classes are so few
+# that most of their weights matter.
+_MOST_UNPRUNED_WEIGHTS = 2**22
+_FEW_CLASSES = 16
+# Past this many stored cells, the rows of such a fit keep shares for a few classes only.
+_MOST_STORED_CELLS = 2**25
+# What pruning leaves out costs about this much, so further rounds would gain nothing.
+_SMALLEST_PRUNED_GAP = 2e-2
 
 
 def solve_softmax(
@@ -61,27 +65,30 @@ def solve_softmax(
     threads = max(1, min(options.threads, len(problems)))
 
     def attempt(problem: Problem) -> Solution | None:
-        tol = options.tol if problem.tol is None else problem.tol
-        inner = replace(options, tol=tol, threads=options.threads // threads)
         if options.solver != "auto" or problem.l1 or not problem.penalty > 0:
             return None
+        own = options.of(problem)
         with np.errstate(all="ignore"):
             rows = TrainingRows(matrix, codes, n_classes, problem)
-            solution = _fit(rows, problem, inner, bar.update) if _suits(rows, options) else None
-        if solution and solution.report.reason == "stalled" and rows.cells <= _MOST_NEWTON_CELLS:
-            return _take_over(primal, problem, inner, solution)
+            if not _suits(rows):
+                return None
+            # Problems end at different times, so each one's certificate may use all the threads.
+            solution = _fit(rows, problem, own, bar.update)
+        if solution.report.reason == "stalled" and rows.cells <= _MOST_NEWTON_CELLS:
+            own = replace(own, threads=options.threads // threads)
+            return _take_over(primal, problem, own, solution)
         return solution
 
     with progress("fitting", unit="round") as bar, Workers(threads) as workers:
         solutions = workers.map(attempt, problems)
     rest = [problem for problem, done in zip(problems, solutions, strict=True) if done is None]
     if rest:
-        require_room(matrix.n_features, matrix.n_rows, n_classes, options)
+        require_room(matrix.n_features, matrix.n_rows, n_classes, options, len(rest))
     others = iter(primal(rest, options))
     return [solution or next(others) for solution in solutions]
 
 
-def _suits(rows: TrainingRows, options: SolverOptions) -> bool:
+def _suits(rows: TrainingRows) -> bool:
     """Say whether the dual is within reach of float32, and likely to be the faster."""
     if np.count_nonzero(rows.class_reach) < 2 or rows.n_classes > 2**16:
         return False
@@ -95,47 +102,58 @@ def _suits(rows: TrainingRows, options: SolverOptions) -> bool:
     )
 
 
+def _economies(rows: TrainingRows, may_prune: bool) -> tuple[bool, bool]:
+    """Say whether rows list only a few of their classes, and whether the model is pruned."""
+    must_prune = rows.cells > _MOST_CELLS
+    if rows.n_classes <= _FEW_CLASSES or not (may_prune or must_prune):
+        return False, False
+    listed = rows.stored_cells > _MOST_STORED_CELLS and rows.n_classes > 2 * LISTED_CLASSES
+    return listed, listed or must_prune or rows.n_used * rows.n_classes > _MOST_UNPRUNED_WEIGHTS
+
+
 def _fit(
     rows: TrainingRows, problem: Problem, options: SolverOptions, on_round: Callable[[], object]
 ) -> Solution:
-    most_cells = _MOST_LOOSE_CELLS if options.tol >= _LOOSE_TOL else _MOST_CELLS
-    listed = rows.cells > most_cells and rows.n_classes > 2 * LISTED_CLASSES
+    listed, pruned = _economies(rows, options.may_prune)
     ascent = Ascent(rows, listed, options.bias)
-    if problem.start is not None and rows.cells <= _MOST_NEWTON_CELLS and not listed:
+    # The optimum does not depend on the start, which is only worth its tables if they are small.
+    if problem.start is not None and rows.cells <= _MOST_NEWTON_CELLS and not pruned:
         ascent.resume(problem.start)
-    goal = max(options.tol, _SMALLEST_LISTED_GAP if listed else _SMALLEST_GAP)
-    patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS or listed else _MOST_ROUNDS
+    goal = max(options.tol, _SMALLEST_PRUNED_GAP if pruned else _SMALLEST_GAP)
+    patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS or pruned else _MOST_ROUNDS
     course = _Course(goal, patience, options.max_passes)
-    columns = None
+    weights, columns = ascent.weights, None
     while True:
         while not course.pauses(ascent.round()):
             on_round()
-        weights, bias = ascent.weights, ascent.model_bias()
-        cost, bound = float(ascent.costs.sum(dtype=np.float64)), None
-        if problem.certify or course.trouble:
-            columns = columns or rows.columns(rows.counts > 0)
-            with Workers(options.threads) as workers:
-                floor = floor_of(weights, columns, options.bias, workers)
-                if listed:
-                    weights.prune()
-                cost = cost_of(weights, bias, workers)
-            bound = _bound(cost, floor)
-        elif listed:
-            weights.prune()
-        if bound is None or bound <= goal or listed or not course.goes_on(bound):
+        bias, cost, bound = ascent.model_bias(), float(ascent.costs.sum(dtype=np.float64)), None
+        if not (problem.certify or course.trouble):
+            break
+        columns = columns or rows.columns(rows.counts > 0)
+        with Workers(options.threads) as workers:
+            floor = floor_of(weights, columns, options.bias, workers)
+            if pruned:
+                weights.prune()
+            cost = cost_of(weights, bias, workers)
+        bound = _bound(cost, floor)
+        if bound <= goal or pruned or not course.goes_on(bound):
             break
 
-    reason: StopReason = "sparse" if listed else "stalled"
-    if course.trouble == "max_passes":
-        reason = "max_passes"
-    if (goal if bound is None else bound) <= options.tol or (listed and bound is None):
+    reason: StopReason = course.trouble or "stalled"
+    if (goal if bound is None else bound) <= options.tol:
         reason = "tol"
+    elif pruned and reason == "stalled" and not (course.trouble and bound and bound > _NEAR):
+        reason = options.pruned_reason
     report = FitReport("dual", course.rounds, cost * problem.penalty, bound, reason)
-
-    def parameters() -> Parameters:
-        return weights.sparse() if listed else weights.dense(), bias[: rows.n_classes].copy()
-
-    return Solution(report, parameters, partial(weights.margins, bias))
+    own_bias = bias[: rows.n_classes]
+    if not pruned:
+        kept = weights.finished()
+        return Solution(
+            report, lambda: (kept.dense(), own_bias.copy()), partial(kept.margins, bias)
+        )
+    if bound is None:
+        weights.prune()
+    return Solution.of_sparse(report, rows.matrix, problem, weights.sparse(), own_bias)
 
 
 def _bound(cost: float, floor: float) -> float:

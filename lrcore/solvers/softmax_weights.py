@@ -1,7 +1,7 @@
 """The rows and the weights of a softmax problem, in the form that dual ascent works on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,10 +26,13 @@ LISTED_CLASSES = 32
 """The most classes that a row keeps a share for, when it does not keep them all."""
 # Adding up one of a rare feature's rows takes as long as reading this many weights of the table.
 _WEIGHTS_PER_RARE_ROW = 128
+# When rows list their classes, the table has at most this many weights. Other features are rare.
+_MOST_TABLED = 2**28
 # A sparse model drops a weight that moves no margin of a typical row by this much.
-_LEAST_EFFECT = 0.1
-# Entries times classes that one kernel call covers: little enough for Ctrl-C to be prompt.
-_WORK_PER_CALL = 2**26
+_LEAST_EFFECT = 0.05
+# Entries times classes that one kernel call covers: little enough to share out among threads.
+_WORK_PER_CALL = 2**23
+_LEAST_RUN = 32
 
 
 class TrainingRows:
@@ -55,13 +58,16 @@ class TrainingRows:
             loops.count_features(self, run, self.counts, self.squares)
         self.n_used = np.count_nonzero(self.counts)
         self.cells = (self.n_used + len(self.training)) * n_classes
+        """How many weights and shares there are."""
+        self.stored_cells = (np.count_nonzero(self.counts > 1) + matrix.n_rows) * n_classes
+        """How many of those dual ascent stores, unless rows list their classes."""
         self.stiffness = float((self.reach * self.squares).sum()) / max(len(self.training), 1)
         """How far a typical row's margin moves as its share goes from 0 to 1."""
 
     def runs(self, rows: Offsets) -> list[Offsets]:
         """Cut row numbers into runs that a kernel finishes in a fraction of a second."""
         length = len(self.matrix.indices) // max(self.matrix.n_rows, 1) + 8
-        size = max(_WORK_PER_CALL // (length * self.width), 1)
+        size = max(_WORK_PER_CALL // (length * self.width), _LEAST_RUN)
         return [rows[first : first + size] for first in range(0, len(rows), size)]
 
     def columns(self, features: Mask) -> Matrix:
@@ -89,8 +95,9 @@ class DualWeights:
     @classmethod
     def zeros(cls, rows: TrainingRows, listed: bool) -> "DualWeights":
         """With `listed`, each row has residuals for a few classes only."""
-        most_rare = max(rows.width // _WEIGHTS_PER_RARE_ROW, 1) if listed else 1
-        tabled = rows.counts > most_rare
+        tabled = rows.counts > (max(rows.width // _WEIGHTS_PER_RARE_ROW, 1) if listed else 1)
+        if listed and np.count_nonzero(tabled) > (room := _MOST_TABLED // rows.width):
+            tabled = rows.counts > np.sort(rows.counts[tabled])[-room - 1]
         kinds = np.array([loops.UNUSED_PLACE, loops.LONE_PLACE, loops.RARE_PLACE], np.int32)
         rows.places = kinds.take(rows.counts, mode="clip")
         n_tabled = np.count_nonzero(tabled)
@@ -115,15 +122,24 @@ class DualWeights:
             first += len(run)
         return out
 
-    def prune(self, least_effect: float = _LEAST_EFFECT) -> None:
+    def prune(self) -> None:
         """Drop the weights that move a margin too little to matter. Ascent cannot go on after."""
         rows = self.rows
         square = rows.squares.sum() / len(rows.training) or 1.0
         # Under a strong penalty all the weights are small, and the small ones still decide.
-        least = least_effect * rows.stiffness / (rows.stiffness + 10) / math.sqrt(square)
-        self.table[np.abs(self.table) < least] = 0
+        least = _LEAST_EFFECT * rows.stiffness / (rows.stiffness + 10) / math.sqrt(square)
+        _drop_small(self.table, np.full(len(self.table), least))
         value = math.sqrt(rows.squares.sum() / max(int(rows.counts.sum()), 1))
-        self.residuals[np.abs(self.residuals) * (rows.reach[:, None] * value) < least] = 0
+        _drop_small(self.residuals, least / (rows.reach * value))
+
+    def finished(self) -> "DualWeights":
+        """Return the same weights without the residuals that only further ascent would need."""
+        needed = np.bincount(self.rare.indices, minlength=len(self.residuals)) > 0
+        if 2 * np.count_nonzero(needed) > len(needed):
+            return self
+        places = np.cumsum(needed, dtype=np.int32) - 1
+        rare = replace(self.rare, indices=places[self.rare.indices])
+        return replace(self, rare=rare, residuals=self.residuals[needed])
 
     def dense(self) -> Floats:
         """Return the weights of the unscaled columns."""
@@ -153,6 +169,14 @@ def _or_ones(values: Floats | None, length: int) -> Floats:
     if np.shape(values) != (length,):
         raise ValueError(f"expected an array of shape ({length},), not {np.shape(values)}")
     return np.require(values, np.float64, "CA")
+
+
+def _drop_small(table: Singles, least: Floats) -> None:
+    """Set to 0 the numbers under their row's `least`, in blocks that stay in the cache."""
+    step = 2**16 // table.shape[1] + 1
+    for first in range(0, len(table), step):
+        block = table[first : first + step]
+        block *= np.abs(block) >= least[first : first + step, None].astype(np.float32)
 
 
 def _zeros(n_rows: int, width: int, dtype: type[np.number[Any]]) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from lrcore.solvers.newton import newton
 from lrcore.solvers.objective import Objective
 from lrcore.solvers.primal import NEGLIGIBLE
 from lrcore.solvers.problem import SolverOptions
+from lrcore.solvers.room import require_room
 
 __all__ = ["SummedLoss", "solve_summed"]
 
@@ -64,6 +65,7 @@ def solve_summed(
             for fits in zip(*paths, strict=True)
         ]
 
+    require_room(n_features, 0, task.width, options, len(penalties))
     # The best bias of a class with no training rows is minus infinity, so it is left out.
     present = np.ones(task.width, bool)
     if task.width > 2 and options.bias:

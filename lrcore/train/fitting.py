@@ -73,6 +73,7 @@ def solver_options(settings: Settings, threads: int | None) -> SolverOptions:
         settings.max_passes,
         settings.bias,
         thread_count(threads),
+        may_prune=blends and settings.tol is None,
     )
 
 

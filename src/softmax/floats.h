@@ -36,10 +36,11 @@ template <class T, int N>
 LRCORE_INLINE Lanes<T, N> widened(const float* source) {
     if constexpr (std::is_same_v<T, float>) {
         return Lanes<T, N>::load(source);
+    } else if constexpr (N == 1) {
+        return {*source};
     } else {
-        T numbers[N];
-        for (int lane = 0; lane < N; lane++) numbers[lane] = source[lane];
-        return Lanes<T, N>::load(numbers);
+        using Wide = typename Register<T, N>::type;
+        return {__builtin_convertvector(Lanes<float, N>::load(source).all, Wide)};
     }
 }
 

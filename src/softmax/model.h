@@ -141,8 +141,6 @@ LRCORE_INLINE void gather_table(const Terms<T>& terms, const float* table, int w
         for (int j = 0; j < COUNT; j++) sums[j] = Lanes<T, STEP>::load(bias + first + j * STEP);
         for (int i = 0; i < terms.n_tabled; i++) {
             const float* weights = table + terms.tabled[i].at + first;
-            const float* later = table + terms.tabled[std::min(i + 8, terms.n_tabled - 1)].at + first;
-            if (std::is_same_v<T, double>) for (int c = 0; c < COUNT * STEP; c += 16) prefetch(later + c);
             for (int j = 0; j < COUNT; j++) {
                 sums[j] = sums[j] + widened<T, STEP>(weights + j * STEP) * terms.tabled[i].value;
             }
@@ -185,10 +183,13 @@ void with_margins(const Design& d, const Model& model, const double* bias, const
     for (int64_t i = 0; i < count; i++) {
         terms.read<TRAINING>(d, rows[i]);
         fetch_rare(terms, model);
+        Fetcher fetch(terms, model.table, d.width);
+        for (int term = 0; term < terms.n_tabled; term++) fetch();
         gather_table(terms, model.table, d.width, bias, margins.data());
         add_rare(terms, model, margins.data());
         if (TRAINING) {
-            add_residuals(model.residuals, rows[i], d.reach[rows[i]] * terms.lone_square, margins.data());
+            const double pull = d.reach[rows[i]] * terms.lone_square;
+            add_residuals(model.residuals, rows[i], pull, margins.data());
         }
         visit(i, margins.data());
     }
@@ -249,12 +250,18 @@ inline void write_dense(const Design& d, const Model& model, int64_t first, int6
     });
 }
 
-// Append the weights that are not 0, and count each feature's. Returns how many there were.
+// Append the weights that are not 0 by rising class, and count each feature's. Returns their total.
 inline int64_t write_sparse(const Design& d, const Model& model, int64_t first, int64_t last,
                             int n_classes, int64_t* lengths, int32_t* classes, double* weights) {
     int64_t count = 0;
     with_all_weights(d, model, first, last, n_classes, [&](int64_t feature, int c, double weight) {
-        if (weight != 0) lengths[feature]++, classes[count] = c, weights[count++] = weight;
+        if (weight == 0) return;
+        // Only a rare feature's few classes come out of order.
+        int64_t at = count++;
+        for (int64_t before = lengths[feature]++; before && classes[at - 1] > c; before--, at--) {
+            classes[at] = classes[at - 1], weights[at] = weights[at - 1];
+        }
+        classes[at] = c, weights[at] = weight;
     });
     return count;
 }

@@ -1,5 +1,6 @@
 """Dual ascent for softmax, judged by Newton's method, scikit-learn and a dense objective."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,11 @@ import pytest
 from scipy.special import softmax as probabilities_of
 from sklearn.linear_model import LogisticRegression
 
+import lrcore
 from lrcore.core import simd
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, dense
+from lrcore.core.tables import entry_rows
 from lrcore.core.task import OneOfMany
 from lrcore.solvers import softmax, softmax_ascent, softmax_certificate, softmax_weights
 from lrcore.solvers.compact import Compact
@@ -28,7 +31,7 @@ def target(request, monkeypatch):
 def listed(monkeypatch):
     """Treat small problems as too large for a full table, with rare features of up to 4 rows."""
     monkeypatch.setattr(softmax, "_MOST_CELLS", 0)
-    monkeypatch.setattr(softmax, "_MOST_LOOSE_CELLS", 0)
+    monkeypatch.setattr(softmax, "_MOST_STORED_CELLS", 0)
     monkeypatch.setattr(softmax_weights, "_WEIGHTS_PER_RARE_ROW", 20)
 
 
@@ -147,9 +150,51 @@ def test_listed_classes_give_sparse_weights_and_an_honest_bound(target, listed, 
     weights, _ = solution.parameters()
     assert isinstance(weights, Matrix)
     assert len(weights.indices) < 0.4 * 900 * 90
-    assert (solution.report.solver, solution.report.reason) == ("dual", "sparse")
-    assert solution.report.bound < 0.3
+    assert (solution.report.solver, solution.report.reason) == ("dual", "too_large")
+    assert solution.report.bound < 0.1
+    assert (np.diff(entry_rows(weights) * 90 + weights.indices) > 0).all()
     assert_honest(case, solution, 0.02, bias)
+
+
+def test_a_table_that_is_full_leaves_more_features_rare(listed, dense_case, monkeypatch):
+    case = topics(dense_case)
+    roomy = fit(case, Problem(0.1))
+    monkeypatch.setattr(softmax_weights, "_MOST_TABLED", 5 * 96)
+    rows = softmax_weights.TrainingRows(case.matrix, case.codes, 90, Problem(0.1))
+    assert 0 < len(softmax_weights.DualWeights.zeros(rows, listed=True).table) <= 5
+    assert fit(case, Problem(0.1)).report.cost == pytest.approx(roomy.report.cost, rel=0.03)
+
+
+def test_only_a_fit_that_may_be_pruned_gives_up_its_tol(dense_case, monkeypatch):
+    monkeypatch.setattr(softmax, "_MOST_UNPRUNED_WEIGHTS", 0)
+    case = topics(dense_case, n_rows=300, n_features=400)
+    exact, pruned = (fit(case, Problem(0.02), tol=1e-3, may_prune=may) for may in (False, True))
+    assert (exact.report.reason, pruned.report.reason) == ("tol", "sparse")
+    assert len(pruned.parameters()[0].indices) < 0.7 * np.count_nonzero(exact.parameters()[0])
+    assert pruned.report.bound < 0.05
+    assert_honest(case, pruned, 0.02)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_recipe_prunes_without_a_warning_and_keeps_a_given_tol(monkeypatch):
+    monkeypatch.setattr(softmax, "_MOST_UNPRUNED_WEIGHTS", 0)
+    texts = [f"kind{row % 40} sort{row % 20} word{row % 7}" for row in range(400)]
+    labels = [row % 40 for row in range(400)]
+    assert lrcore.LogisticRegression().fit(texts, labels).report.reason == "sparse"
+    assert lrcore.LogisticRegression(tol=1e-3).fit(texts, labels).report.bound <= 1e-3
+
+
+def test_a_solution_keeps_no_shares_of_rows_that_have_only_common_features(dense_case):
+    random = np.random.default_rng(0)
+    x = np.c_[random.random((3000, 10)) < 0.3, np.eye(3000, 4)]
+    case = dense_case(x, random.integers(0, 64, 3000, np.int32), 64)
+    tracemalloc.start()
+    solution = fit(case, Problem(10.0), tol=1e-3)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert solution.report.solver == "dual"
+    assert held < 3000 * 64 * 4
+    assert_honest(case, solution, 10.0)
 
 
 def test_threads_change_no_byte(listed, dense_case, monkeypatch):

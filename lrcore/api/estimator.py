@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from lrcore.metrics.folds import FoldChoice
     from lrcore.metrics.penalty_curve import PenaltyCurve
     from lrcore.metrics.scores import Metrics
+    from lrcore.score.filtering.run import FilterSummary
     from lrcore.train.rows import Folding
     from lrcore.train.trainer import Trainer
 
@@ -277,6 +278,53 @@ class LogisticRegression(ScikitProtocol):
     def score(self, X: Any, y: Any = None) -> float:
         """Return the accuracy, as scikit-learn's classifiers do. `test` gives every metric."""
         return self.test(X, y).accuracy
+
+    def filter(
+        self,
+        sources: Paths,
+        out: PathLike,
+        *,
+        classes: Label | Iterable[Label] | None = None,
+        min_probability: float | None = None,
+        max_probability: float | None = None,
+        top: float | str | None = None,
+        rejected: PathLike | None = None,
+        score_field: str | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        text: str | int | None = None,
+        on_error: Literal["stop", "skip"] = "stop",
+        overwrite: bool = False,
+    ) -> "FilterSummary":
+        """Copy the rows that score well from files, folders, globs or URLs to the folder `out`.
+
+        A row's score is the probability of `classes`, by default the positive class. The rows
+        from `min_probability` to `max_probability` are kept, if they are in the `top` share of
+        all the rows, such as 0.1 or "10%". With none of these, the model's threshold decides.
+
+        Each file gives one with the same name and format. Files that an earlier call finished
+        are not read again. The result has the counts `rows`, `kept` and `skipped`.
+        """
+        from lrcore.score.filtering.run import filter_corpus, on_threads
+
+        return filter_corpus(
+            self._model,
+            self._scorer,
+            partial(on_threads, thread_count(self._threads)),
+            sources,
+            out,
+            classes=classes,
+            min_probability=min_probability,
+            max_probability=max_probability,
+            top=top,
+            rejected=rejected,
+            score_field=score_field,
+            format=format,
+            encoding=encoding,
+            text=text,
+            on_error=on_error,
+            overwrite=overwrite,
+        )
 
     # The objective
 

@@ -1,8 +1,9 @@
-"""What `cv`, `train` and `predict` do under `--scheduler`. Dask is imported only then."""
+"""What the commands do under `--scheduler`. Dask is imported only then."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from lrcore import __version__
@@ -14,9 +15,8 @@ from lrcore.report.records import FoldSummary
 
 if TYPE_CHECKING:
     from lrcore.dask import Dataset
-    from lrcore.score.stream import ScoreSummary
 
-__all__ = ["cross_validate", "fit", "score_file"]
+__all__ = ["connected", "cross_validate", "fit"]
 
 _CONNECT_SECONDS = 10
 
@@ -29,10 +29,10 @@ def cross_validate(
     fold_keywords: Values,
     out_dir: str | None,
 ) -> FoldSummary:
-    with _connected(address):
-        from lrcore import dask
-
-        result = dask.cross_validate(model, _read(model, paths, read_keywords), **fold_keywords)
+    with connected(address) as dask:
+        result: FoldSummary = dask.cross_validate(
+            model, _read(model, paths, read_keywords), **fold_keywords
+        )
         if out_dir:
             result.write(out_dir)
         return result
@@ -45,23 +45,9 @@ def fit(
     read_keywords: Values,
     fold_keywords: Values,
 ) -> LogisticRegression:
-    with _connected(address):
-        from lrcore import dask
-
-        return dask.fit(model, _read(model, paths, read_keywords), **fold_keywords)
-
-
-def score_file(
-    address: str,
-    model: LogisticRegression,
-    paths: Sequence[str],
-    output: str | None,
-    score_keywords: Values,
-) -> "ScoreSummary":
-    with _connected(address):
-        from lrcore import dask
-
-        return dask.score_file(model, paths, output, **score_keywords)
+    with connected(address) as dask:
+        dask.fit(model, _read(model, paths, read_keywords), **fold_keywords)
+    return model
 
 
 def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> "Dataset":
@@ -75,8 +61,8 @@ def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> 
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[None]:
-    """Make the cluster at `address` the current one, or say why it cannot be used."""
+def connected(address: str) -> Iterator[Any]:
+    """Yield `lrcore.dask` with the cluster at `address` current, or say why it cannot be used."""
     try:
         from distributed import CancelledError, Client, KilledWorker
     except ImportError:
@@ -96,7 +82,7 @@ def _connected(address: str) -> Iterator[None]:
             client.wait_for_workers(1)
         _require_same_version(client)
         try:
-            yield
+            yield import_module("lrcore.dask")
         except KilledWorker:
             raise OSError(
                 "several workers died on the same task; use smaller files or give them more memory"

@@ -28,6 +28,7 @@ _COMMANDS = {
     "cv": "training.cv",
     "train": "training.train",
     "predict": "scoring.predict",
+    "filter": "filtering.filter_corpus",
     "test": "evaluating.test",
     "eval": "evaluating.evaluate",
     "sweep": "evaluating.sweep",

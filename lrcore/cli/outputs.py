@@ -10,6 +10,7 @@ import click
 
 from lrcore.core.errors import UsageError
 from lrcore.core.files import protecting, refuse_inputs
+from lrcore.core.urls import is_url
 
 __all__ = ["guarded"]
 
@@ -46,7 +47,7 @@ def _check_output(output: str | None) -> None:
         refuse_inputs([None])
     elif os.path.isdir(output):
         raise UsageError(f"{output} is a folder; give the name of a file")
-    elif not Path(output).parent.is_dir():
+    elif not is_url(output) and not Path(output).parent.is_dir():
         raise UsageError(f"{output}: its folder does not exist; make it first")
     else:
         refuse_inputs([output])

@@ -78,7 +78,8 @@ def predict(model: str, data: tuple[str, ...], output: str | None, **values: Any
     keywords = _SCORING.given(values)
     paths = list(data) if data or PAIR.given(values) else ["-"]
     if values["scheduler"]:
-        summary = cluster.score_file(values["scheduler"], fitted, paths, output, keywords)
+        with cluster.connected(values["scheduler"]) as dask:
+            summary = dask.score_file(fitted, paths, output, **keywords)
     else:
         summary = fitted.score_file(paths, output, **keywords)
     if output:

@@ -7,8 +7,18 @@ except ImportError as error:
 
 from lrcore.dask.collections import predict, predict_proba
 from lrcore.dask.dataset import Dataset
+from lrcore.dask.filtering import filter
 from lrcore.dask.reading import read
 from lrcore.dask.scoring import score_file
 from lrcore.dask.validation import cross_validate, fit
 
-__all__ = ["Dataset", "cross_validate", "fit", "predict", "predict_proba", "read", "score_file"]
+__all__ = [
+    "Dataset",
+    "cross_validate",
+    "filter",
+    "fit",
+    "predict",
+    "predict_proba",
+    "read",
+    "score_file",
+]

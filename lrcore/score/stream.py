@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.files import refuse_inputs
 from lrcore.core.labels import class_names, match_labels
 from lrcore.core.notes import note
@@ -32,6 +32,7 @@ from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.model.model import Model
 from lrcore.score.answers import best_classes, checked_min_probability, checked_top
 from lrcore.score.batch import runs_of
+from lrcore.score.blocks import block_margins, first_fault
 from lrcore.score.expect import check_coverage, check_reading, detect_for
 from lrcore.score.scorer import Scorer
 
@@ -189,7 +190,7 @@ class Scoring:
     def whole_batch(self, work: tuple[Reader, Job]) -> tuple[Floats, Batch, str]:
         """Return the margins of all of a block's rows, the rows, and their syntax."""
         batch, syntax = work[1](), work[0].syntax
-        margins = self._margins(batch, slice(0, batch.rows.n_rows), syntax)
+        margins = block_margins(self.scorer, batch, slice(0, batch.rows.n_rows), syntax)
         self._first_fault(batch, syntax)
         return margins, batch, syntax
 
@@ -199,40 +200,17 @@ class Scoring:
         truth = self._truth(batch.labels) if table.truth and batch.labels is not None else None
         # A batch with no rows still tells the types of its kept columns.
         for part in runs_of(self.model, batch.rows.n_rows):
-            margins = self._margins(batch, part, syntax)
+            margins = block_margins(self.scorer, batch, part, syntax)
             informed = informed or bool((np.abs(margins - self.model.bias) > 0).any())
             pieces.append(self._rows(table, batch, part, margins, truth))
-        first_fault = self._first_fault(batch, syntax)
-        return Scored(pieces, batch.rows.n_rows, len(batch.faults), first_fault, informed)
+        fault = self._first_fault(batch, syntax)
+        return Scored(pieces, batch.rows.n_rows, len(batch.faults), fault, informed)
 
     def _first_fault(self, batch: Batch, syntax: str) -> InputError | None:
-        if not batch.faults:
-            return None
-        row = min(batch.faults)
-        fault = batch.error(row, batch.faults[row] or self._fault(batch, row, syntax))
-        if self.on_error == "stop":
+        fault = first_fault(self.scorer, batch, syntax)
+        if fault and self.on_error == "stop":
             raise fault
         return fault
-
-    def _margins(self, batch: Batch, part: slice, syntax: str) -> Floats:
-        """Score some rows, with NaN for comments and bad rows. The bad ones join the faults."""
-        margins = self.scorer.margins(batch.rows.take(part), syntax, skip=True)
-        for row in np.flatnonzero(np.isnan(margins[:, 0])).tolist():
-            batch.faults.setdefault(part.start + row, "")
-        margins[[row - part.start for row in batch.faults if part.start <= row < part.stop]] = (
-            np.nan
-        )
-        if batch.comments is not None:
-            margins[batch.comments[part]] = np.nan
-        return margins
-
-    def _fault(self, batch: Batch, row: int, syntax: str) -> str:
-        """Ask the scorer why it skipped a row."""
-        try:
-            self.scorer.margins(batch.rows.take(slice(row, row + 1)), syntax)
-        except RowError as error:
-            return error.reason
-        return "this row's values are too large to score"
 
     def _rows(
         self,

@@ -1,0 +1,44 @@
+"""The filter on a cluster. Workers read and write the shards, and only counts come back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from distributed import as_completed
+
+from lrcore.api.estimator import LogisticRegression
+from lrcore.core.types import PathLike
+from lrcore.dask.graph import Parts, broadcast, each
+from lrcore.io.formats.choose import Paths
+from lrcore.score.filtering.run import FilterSummary, Runner, Task, filter_corpus
+from lrcore.score.filtering.shard import Effort, Filtering, Watcher
+
+__all__ = ["filter"]
+
+
+def filter(
+    model: LogisticRegression, sources: Paths, out: PathLike, **options: Any
+) -> FilterSummary:
+    """Write what `model.filter` does. Every worker must reach the sources and the outputs."""
+    return filter_corpus(model._model, model._scorer, _on_cluster, sources, out, **options)
+
+
+def _on_cluster(job: Filtering) -> Runner:
+    shared = broadcast(job)
+
+    def run(task: Task, names: Sequence[str], watcher: Watcher) -> list[Any]:
+        results = each(_call, task, shared, Parts(names))
+        try:
+            for future in as_completed(results.items):
+                if future.status != "finished":
+                    break
+                watcher.tell(*future.result()[1])
+            return [result for result, _ in results.gather()]
+        finally:
+            shared.future.client.cancel(results.items)
+
+    return run
+
+
+def _call(task: Task, job: Filtering, name: str) -> tuple[Any, list[int]]:
+    watcher = Watcher()
+    return task(job, name, Effort(1, watcher)), watcher.totals.tolist()

@@ -1,0 +1,200 @@
+"""Writing some rows of an input as the input has them, perhaps with a score added."""
+
+import codecs
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore.core.errors import InputError
+from lrcore.core.labels import shown
+from lrcore.core.spans import Spans
+from lrcore.core.types import Floats, Offsets
+from lrcore.io.compression import codec
+from lrcore.io.formats.base import Batch, Reader
+from lrcore.io.formats.json_fields import JsonKind, find_fields
+from lrcore.io.source import Source
+
+__all__ = ["Copy", "open_copy"]
+
+Copy: TypeAlias = Callable[[Batch, Offsets, Floats], None]
+"""Writes the given rows of a batch. It is told the scores of those rows."""
+
+_ROW_GROUP_SIZE = 32 << 20
+_BLANKS = b" \t\r"
+
+
+@contextmanager
+def open_copy(file: BinaryIO, source: Source, reader: Reader, field: str | None) -> Iterator[Copy]:
+    """Write to `file` in the source's format, encoding and compression, with scores in `field`."""
+    if field is not None and field in reader.names:
+        raise InputError(_taken(field), source.name)
+    if reader.format == "parquet":
+        with _parquet_copy(file, source, field) as copy:
+            yield copy
+        return
+    if field is not None and reader.format not in ("jsonl", "csv") and source.head.strip():
+        reason = "plain lines have no fields to add a score to; leave out --score-field"
+        raise InputError(reason, source.name)
+    compression = codec(source.path)
+    with compression.writing(file) if compression else nullcontext(file) as stream:
+        write = _encoding_to(stream, source)
+        write(_header(source, reader, field))
+        rows = _plain_rows
+        if field is not None:
+            rows = (
+                partial(_json_rows, field)
+                if reader.format == "jsonl"
+                else partial(_table_rows, reader)
+            )
+        yield lambda batch, chosen, scores: write(rows(batch, chosen, scores))
+
+
+def _taken(field: str) -> str:
+    return f"there is already a field {shown(field)}; give --score-field another name"
+
+
+def _encoding_to(file: BinaryIO, source: Source) -> Callable[[bytes], Any]:
+    """Return a function that writes UTF-8 in the encoding that the source has."""
+    name = codecs.lookup(source.encoding or "utf-8").name
+    if name in ("utf-8", "utf-8-sig"):
+        return file.write
+    encoder = codecs.getincrementalencoder(name)()
+    return lambda data: file.write(encoder.encode(data.decode()))
+
+
+def _header(source: Source, reader: Reader, field: str | None) -> bytes:
+    if not (names := reader.header.rstrip(b"\r\n")):
+        return b""
+    if field is not None:
+        is_plain = not any(mark in field for mark in f'{reader.delimiter}"\r\n')
+        cell = field if is_plain else '"{}"'.format(field.replace('"', '""'))
+        added = f"{reader.delimiter}{cell}".encode()
+    # Without its byte order mark, a spreadsheet would misread the table.
+    mark = codecs.BOM_UTF8 if source.has_bom else b""
+    ending = b"\r\n" if names + b"\r\n" in source.head else b"\n"
+    return mark + names + (b"" if field is None else added) + ending
+
+
+def _plain_rows(batch: Batch, rows: Offsets, _scores: Floats) -> bytes:
+    data, starts, ends = batch.records.take(rows)
+    return _joined(Spans(data, starts, _past(data, ends, b"\r", 1)))
+
+
+def _table_rows(reader: Reader, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
+    """A row that stops early gets its empty cells, so that the score is under its name."""
+    records, width = batch.records.take(rows), len(reader.names)
+    n_cells = np.full(len(rows), width) if batch.n_cells is None else batch.n_cells[rows]
+    gaps = np.maximum(width - n_cells, 0).astype(np.int64) + 1
+    delimiters = Spans(reader.delimiter.encode() * (width + 1), np.zeros_like(gaps), gaps)
+    # Cells past the last column are empty, so the score can go in front of them.
+    ends = records.ends.copy()
+    for row in np.flatnonzero(n_cells > width).tolist():
+        kept = records.row(row).rsplit(reader.delimiter.encode(), n_cells[row] - width)[0]
+        ends[row] = records.starts[row] + len(kept)
+    return _inserted(records, ends, delimiters, scores)
+
+
+def _json_rows(field: str, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
+    records = batch.records.take(rows)
+    if len(
+        taken := np.flatnonzero(find_fields(records, [field]).fields[0].kinds != JsonKind.ABSENT)
+    ):
+        raise batch.error(rows[taken[0]], _taken(field))
+    braces = _past(records.data, records.ends - 1, _BLANKS, -1)
+    before = _past(records.data, braces - 1, _BLANKS, -1)
+    is_empty = np.frombuffer(records.data, np.uint8)[before] == ord("{")
+    key = f", {json.dumps(field)}: ".encode()
+    keys = Spans(key, 2 * is_empty.astype(np.int64), np.full(len(rows), len(key), np.int64))
+    return _inserted(records, braces, keys, scores)
+
+
+def _inserted(records: Spans, places: Offsets, leads: Spans, scores: Floats) -> bytes:
+    """Return the records with each one's lead and score put in at its place."""
+    data, starts, ends = records
+    numbers = Spans(*_lines.format_numbers(scores, -1, b""))
+    rest = Spans(data, places, _past(data, ends, b"\r", 1))
+    return _joined(Spans(data, starts, places), leads, numbers, rest)
+
+
+def _joined(*parts: Spans) -> bytes:
+    return _lines.join_rows([*parts], Spans.of_bytes([b""] * len(parts) + [b"\n"]))
+
+
+def _past(data: Any, places: Offsets, skipped: bytes, step: int) -> Offsets:
+    """Move each place by `step` until its byte is not among those `skipped`."""
+    is_skipped = np.zeros(256, np.bool_)
+    is_skipped[list(skipped)] = True
+    content, places, moving = np.frombuffer(data, np.uint8), places.copy(), np.arange(len(places))
+    while len(moving := moving[is_skipped[content[places[moving]]]]):
+        places[moving] += step
+    return places
+
+
+@contextmanager
+def _parquet_copy(file: BinaryIO, source: Source, field: str | None) -> Iterator[Copy]:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    from lrcore.io.formats.parquet import open_file
+
+    original = open_file(source)
+    schema = original.schema_arrow
+    if field is not None:
+        schema = schema.append(pa.field(field, pa.float64()))
+    waiting: list[Any] = []
+    size = 0
+
+    def flush() -> None:
+        nonlocal size
+        if waiting:
+            writer.write_table(pa.Table.from_batches(waiting, schema))
+        waiting.clear()
+        size = 0
+
+    def copy(batch: Batch, rows: Offsets, scores: Floats) -> None:
+        nonlocal size
+        if len(rows):
+            columns = _taken_rows(batch.table, rows).columns + [pa.array(scores)] * (
+                field is not None
+            )
+            waiting.append(pa.RecordBatch.from_arrays(columns, schema=schema))
+            size += waiting[-1].get_total_buffer_size()
+        if size >= _ROW_GROUP_SIZE:
+            flush()
+
+    writer = pyarrow.parquet.ParquetWriter(
+        file, schema, compression=_compression(original.metadata)
+    )
+    try:
+        yield copy
+        flush()
+    except BaseException:
+        with suppress(OSError):  # the first failure is the one to report
+            writer.close()
+        raise
+    writer.close()
+
+
+def _taken_rows(table: Any, rows: Offsets) -> Any:
+    import pyarrow as pa
+
+    try:
+        return table.take(rows)
+    except pa.ArrowNotImplementedError:  # as for the string views that Polars writes
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        slices = [table.slice(run[0], len(run)) for run in runs]
+        return pa.Table.from_batches(slices).combine_chunks().to_batches()[0]
+
+
+def _compression(metadata: Any) -> str:
+    """Return the compression of a Parquet file's largest column, as its writer names it."""
+    if not metadata.num_row_groups:
+        return "snappy"
+    columns = map(metadata.row_group(0).column, range(metadata.num_columns))
+    name = max(columns, key=lambda column: column.total_uncompressed_size).compression
+    return str({"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "snappy"}.get(name, name))

@@ -1,0 +1,198 @@
+"""A whole run of the filter: what is left to do, who does it, and the summary."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
+from itertools import permutations
+from typing import Any, NamedTuple, TypeAlias
+
+from lrcore.core.errors import UsageError
+from lrcore.core.labels import class_names
+from lrcore.core.notes import Note, held_notes, note
+from lrcore.core.progress import progress
+from lrcore.core.threads import Workers
+from lrcore.core.types import Offsets, PathLike
+from lrcore.io.corpus import find_shards
+from lrcore.io.formats.base import Request
+from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.storage import is_within, located
+from lrcore.model.file import model_bytes
+from lrcore.model.model import Model
+from lrcore.score.filtering.counts import Counts, summary
+from lrcore.score.filtering.folder import Folder, digest
+from lrcore.score.filtering.rule import rule_of
+from lrcore.score.filtering.shard import Effort, Filtering, Watcher
+from lrcore.score.filtering.top import Cut, Range, find_cut
+from lrcore.score.scorer import Scorer
+
+__all__ = ["FilterSummary", "Runner", "Task", "filter_corpus", "on_threads"]
+
+Task: TypeAlias = Callable[[Filtering, str, Effort], Any]
+Runner: TypeAlias = Callable[[Task, Sequence[str], Watcher], list[Any]]
+"""Does a task for each of the named shards, and returns the results in order."""
+
+_MOST_WARNINGS = 5
+
+
+class FilterSummary(NamedTuple):
+    """The rows of the whole corpus, those that were kept, and those skipped for being bad."""
+
+    rows: int
+    kept: int
+    skipped: int
+
+
+def filter_corpus(
+    model: Model,
+    scorer: Scorer,
+    runner_for: Callable[[Filtering], Runner],
+    sources: Paths,
+    out: PathLike,
+    *,
+    classes: Any = None,
+    min_probability: float | None = None,
+    max_probability: float | None = None,
+    top: float | str | None = None,
+    rejected: PathLike | None = None,
+    score_field: str | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    text: str | int | None = None,
+    on_error: str = "stop",
+    overwrite: bool = False,
+) -> FilterSummary:
+    """Do what `LogisticRegression.filter` describes."""
+    if on_error not in ("stop", "skip"):
+        raise UsageError(f'on_error must be "stop" or "skip", not {on_error!r}')
+    if format == "folders":
+        raise UsageError("filter keeps rows of files, so it cannot read --format folders")
+    if score_field == "":
+        raise UsageError("--score-field needs a name")
+    rule = rule_of(model, classes, min_probability, max_probability, top)
+    outputs = [located(path) for path in (out, rejected) if path is not None]
+    if any(is_within(*pair) for pair in permutations(outputs, 2)):
+        raise UsageError("--out and --rejected must be two folders, with neither inside the other")
+    shards = find_shards(path_list(sources), outputs, any_name=format is not None)
+    inputs = Inputs([shard.path for shard in shards.values()][:1], [], [], format, encoding)
+    plan = {
+        "model": digest(model_bytes(model)),
+        "rule": digest([asdict(rule), score_field]),
+        "--format, --encoding or --text": digest([format, encoding, text]),
+    }
+    scoring_key = digest([plan["model"], rule.codes, format, encoding, text])
+    if rule.top is not None:  # the cut depends on every shard, finished or not
+        plan["input"] = digest([(name, *shard[1:]) for name, shard in shards.items()])
+    request = Request(False, text, skip_faults=on_error == "skip", trained_on=model.columns)
+    folders = tuple(map(Folder, outputs))
+    job = Filtering(model, scorer, rule, inputs, request, score_field, shards, folders, scoring_key)
+    with ExitStack() as stack:
+        for folder in folders:
+            stack.enter_context(folder.locked())
+        done = _take_over(job, plan, overwrite, stack)
+        return _Run(job, runner_for).finish(done)
+
+
+def _take_over(
+    job: Filtering, plan: dict[str, str], overwrite: bool, stack: ExitStack
+) -> dict[str, Counts]:
+    """Return the finished shards. Nothing is written until every folder has been checked."""
+    plans = [{**plan, "choice of kept or rejected rows": side} for side in ("kept", "rejected")]
+    sides = list(zip(job.folders, plans, strict=False))
+    found = [{} if overwrite else folder.finished(own, job.shards) for folder, own in sides]
+    for (folder, own), finished in zip(sides, found, strict=True):
+        stack.enter_context(folder.owned())
+        folder.start(own, job.shards, afresh=not finished)
+    if overwrite:
+        job.folders[0].clear("scores")
+    return {name: counts for name, counts in found[0].items() if name in found[-1]}
+
+
+class _Run:
+    def __init__(self, job: Filtering, runner_for: Callable[[Filtering], Runner]):
+        self._job = job
+        self._runner = runner_for(job)
+        self._said: set[Note] = set()
+
+    def finish(self, done: dict[str, Counts]) -> FilterSummary:
+        job, rule = self._job, self._job.rule
+        if done:
+            note(f"{len(done):,} of {len(job.shards):,} shards were already finished")
+        cut = Cut() if rule.top is None else self._cut(rule.top)
+        left = [name for name in job.shards if name not in done]
+        done |= self._each("filtering", partial(Filtering.filter, cut=cut), left)
+        by_shard = {name: done[name] for name in job.shards}
+        names = class_names(job.model.classes)
+        chosen = {
+            "classes": [names[code] for code in rule.codes],
+            "cut": max(rule.least, cut.score),
+            "max_probability": rule.most,
+            "top": rule.top,
+        }
+        report = summary(by_shard, chosen)
+        for folder in job.folders:
+            folder.require_owned()
+            folder.write("summary.json", report, indent=1)
+        job.folders[0].clear("scores")
+        _tell_of_trouble(list(by_shard.values()))
+        return FilterSummary(report["rows"], report["kept"], report["skipped"])
+
+    def _cut(self, share: float) -> Cut:
+        folder, names = self._job.folders[0], list(self._job.shards)
+        if saved := folder.read("cut.json"):
+            return Cut(**saved)
+        self._each("scoring", Filtering.save_scores, names)
+
+        def histograms(bins: Range) -> dict[str, Offsets]:
+            found = self._runner(partial(Filtering.histogram, bins=bins), names, Watcher())
+            return dict(zip(names, found, strict=True))
+
+        cut = find_cut(share, histograms)
+        if 0 < cut.tied_share < 1:
+            spread = f"{cut.tied_share:.1%} of them are kept, evenly spread"
+            note(f"many rows have exactly the score {cut.score:g}; {spread}", is_warning=True)
+        folder.require_owned()
+        folder.write("cut.json", asdict(cut))
+        return cut
+
+    def _each(self, doing: str, task: Task, names: Sequence[str]) -> dict[str, Any]:
+        """Do a task that reads the shards. Of what they note, pass on a little, and only once."""
+        with progress(doing, sum(self._job.shards[name].size for name in names), "B") as bar:
+            results = self._runner(partial(_with_notes, task), names, Watcher(bar))
+        for _, notes in results:
+            for held in notes:
+                alike = sum(said.is_warning == held.is_warning for said in self._said)
+                if held not in self._said and alike < (_MOST_WARNINGS if held.is_warning else 1):
+                    self._said.add(held)
+                    note(*held)
+        return {name: result for name, (result, _) in zip(names, results, strict=True)}
+
+
+def _with_notes(task: Task, job: Filtering, name: str, effort: Effort) -> tuple[Any, list[Note]]:
+    with held_notes() as notes:
+        return task(job, name, effort), notes
+
+
+def _tell_of_trouble(shards: list[Counts]) -> None:
+    if fault := next((counts.first_fault for counts in shards if counts.first_fault), None):
+        note(f"first skipped row: {fault}")
+    if damaged := [counts.damage for counts in shards if counts.damage]:
+        others = f" ({len(damaged) - 1:,} more shards are damaged)" if damaged[1:] else ""
+        note(f"skipped the rest of {damaged[0]}{others}", is_warning=True)
+
+
+def on_threads(threads: int, job: Filtering) -> Runner:
+    """Work on several shards at once. A large one gets threads in proportion to its size."""
+
+    def run(task: Task, names: Sequence[str], watcher: Watcher) -> list[Any]:
+        total = sum(job.shards[name].size for name in names) or 1
+
+        def one(name: str) -> Any:
+            share = math.ceil(threads * job.shards[name].size / total - 0.1)
+            return task(job, name, Effort(max(share, 1), watcher))
+
+        with Workers(threads) as workers:
+            return workers.map(one, names)
+
+    return run

@@ -17,6 +17,7 @@ ROWS = pytest.StashKey[list[Row]]()
 
 def pytest_addoption(parser):
     parser.addoption("--prepare", action="store_true", help="fill the cache, and time nothing")
+    parser.addoption("--largest", action="store_true", help="use sizes that take many minutes")
     parser.addoption("--no-docs", action="store_true", help="leave the published results alone")
 
 

@@ -33,6 +33,13 @@ def stream(model: str) -> dict[str, float]:
     return {"peak": _status_bytes("VmHWM")}
 
 
+def filter_(model: str, source: str, out: str, top: str) -> dict[str, float]:
+    """Keep a `top` share, or else the rows that the model is sure of."""
+    rule = {"top": top} if top else {"min_probability": 0.99}
+    lrcore.load(model, threads=2).filter(source, out, overwrite=True, **rule)
+    return {"peak": _status_bytes("VmHWM")}
+
+
 def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
     """Fit a workload whose rows are repeated `copies` times."""
     # Imported here so that they do not count in the stream's peak.
@@ -53,5 +60,5 @@ def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    figures = {"stream": stream, "fit": fit}[sys.argv[1]](*sys.argv[2:])
+    figures = {"stream": stream, "filter": filter_, "fit": fit}[sys.argv[1]](*sys.argv[2:])
     print(json.dumps(figures), file=sys.stderr)

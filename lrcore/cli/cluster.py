@@ -15,6 +15,7 @@ from lrcore.report.records import FoldSummary
 
 if TYPE_CHECKING:
     from lrcore.dask import Dataset
+    from lrcore.dask.validation import CrossValidation
 
 __all__ = ["connected", "cross_validate", "fit"]
 
@@ -30,7 +31,7 @@ def cross_validate(
     out_dir: str | None,
 ) -> FoldSummary:
     with connected(address) as dask:
-        result: FoldSummary = dask.cross_validate(
+        result: CrossValidation = dask.cross_validate(
             model, _read(model, paths, read_keywords), **fold_keywords
         )
         if out_dir:

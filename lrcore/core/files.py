@@ -44,13 +44,15 @@ def refuse_inputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         own = _identity(output, "stdout")
         if own is None or not stat.S_ISREG(own[0]):
             continue
-        folders = [] if output is None else Path(output).resolve().parents
+        folders = [] if output is None or is_url(output) else Path(output).resolve().parents
         if own in taken or any(_identity(folder) in taken - {None} for folder in folders):
             name = "standard output" if output is None else output
             raise UsageError(f"{name} is also an input, and would be lost; choose another output")
 
 
-def _identity(path: PathLike | None, stream: str = "") -> tuple[int, int, int] | None:
+def _identity(path: PathLike | None, stream: str = "") -> tuple[int, int, int | str] | None:
+    if path is not None and is_url(path):
+        return stat.S_IFREG, 0, str(path)
     with suppress(OSError, ValueError, AttributeError):
         found = os.stat(getattr(sys, stream).fileno() if path is None else path)
         return found.st_mode, found.st_dev, found.st_ino
@@ -61,6 +63,7 @@ def _identity(path: PathLike | None, stream: str = "") -> tuple[int, int, int] |
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write under a temporary name, and rename to `path` if the block ends without an error."""
     if is_url(path):
+        refuse_inputs([path])
         with write_url(str(path)) as remote:
             yield remote
         return

@@ -21,6 +21,8 @@ class Counts:
     """The bad rows. The unreadable rest of a damaged file counts as one."""
     first_fault: str | None = None
     damage: str | None = None
+    lowest: float = 1.0
+    highest: float = 0.0
     histogram: Floats = field(default_factory=lambda: np.zeros(_BINS))
     bands: Floats = field(default_factory=lambda: np.zeros((3, _BANDS)))
     """For each band of length: its rows, those kept, and the sum of their scores."""
@@ -34,6 +36,8 @@ class Counts:
         return int(self.bands[1].sum())
 
     def add(self, scores: Floats, lengths: Offsets, kept: Mask) -> None:
+        self.lowest = float(scores.min(initial=self.lowest))
+        self.highest = float(scores.max(initial=self.highest))
         bins = np.minimum((scores * _BINS).astype(np.intp), _BINS - 1)
         self.histogram += np.bincount(bins, minlength=_BINS)
         bands = np.frexp(lengths)[1].astype(np.intp)

@@ -9,6 +9,7 @@ from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
 
 from lrcore.core.errors import UsageError
+from lrcore.core.files import refuse_inputs
 from lrcore.core.labels import class_names
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
@@ -75,7 +76,9 @@ def filter_corpus(
     if any(is_within(*pair) for pair in permutations(outputs, 2)):
         raise UsageError("--out and --rejected must be two folders, with neither inside the other")
     shards = find_shards(path_list(sources), outputs, any_name=format is not None)
-    inputs = Inputs([shard.path for shard in shards.values()][:1], [], [], format, encoding)
+    paths = [shard.path for shard in shards.values()]
+    refuse_inputs((f"{folder}/{name}" for folder in outputs for name in shards), paths)
+    inputs = Inputs(paths, [], [], format, encoding)
     plan = {
         "model": digest(model_bytes(model)),
         "rule": digest([asdict(rule), score_field]),
@@ -175,6 +178,9 @@ def _with_notes(task: Task, job: Filtering, name: str, effort: Effort) -> tuple[
 
 
 def _tell_of_trouble(shards: list[Counts]) -> None:
+    is_flat = min(own.lowest for own in shards) == max(own.highest for own in shards)
+    if is_flat and sum(own.rows - own.skipped for own in shards) >= 10:
+        note("every row has the same score; check the model, --format and --text", is_warning=True)
     if fault := next((counts.first_fault for counts in shards if counts.first_fault), None):
         note(f"first skipped row: {fault}")
     if damaged := [counts.damage for counts in shards if counts.damage]:

@@ -140,6 +140,7 @@ class Filtering:
         """Yield each batch with its scores, which are NaN for what is not a good row."""
         with Workers(effort.threads) as workers, ExitStack() as stack:
             jobs = self._until_damage(reader.jobs, counts)
+            blocks: Iterator[tuple[Batch, Floats]]
             if self.rule.top is not None and stored(path := self._scores_path(name)):
                 saved = stack.enter_context(open_stored(path))
                 batches = workers.stream(lambda job: job(), jobs)

@@ -14,6 +14,7 @@ import pytest
 
 import lrcore
 from lrcore.io.destination import open_output
+from lrcore.io.source import Source
 
 ALL = {"min_probability": 0}
 
@@ -29,8 +30,6 @@ def summary():
 
 @pytest.mark.parametrize("suffix", [".gz", ".zst", ".bz2", ".xz"])
 def test_compression_is_kept(model, save, records, good, suffix):
-    from lrcore.io.source import Source
-
     with open_output(f"a.jsonl{suffix}") as file:
         file.write(b"".join(records))
     model.filter(f"a.jsonl{suffix}", "kept")
@@ -38,7 +37,7 @@ def test_compression_is_kept(model, save, records, good, suffix):
         assert source.head == b"".join(compress(records, good))
 
 
-def test_json_lines_are_copied_byte_for_byte(model, save, texts, good, files):
+def test_json_lines_are_copied_byte_for_byte(model, save, texts, files):
     spellings = [
         '{"doc":{"body":"%s"},"n":1.50e0}\n',
         '  { "text" : "w1" , "doc" : { "tags": [{"body": 1}], "body" : "\\u00e9\\n%s" } } \r\n',

@@ -28,7 +28,7 @@ for line in sys.stdin:
         def count(event, _):
             global left
             left -= event in ("open", "os.rename", "os.remove", "os.mkdir")
-            if left == 0:
+            if left == 0 and event != "os.kill":
                 os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(count)
         model.filter("crawl", "kept", rejected="others", top=top)
@@ -168,6 +168,15 @@ def test_outputs_must_be_apart(model, crawl, source, out, rejected):
     with pytest.raises(lrcore.UsageError, match="inside"):
         model.filter(source, out, rejected=rejected, overwrite=True)
     assert everything(".") == before
+
+
+@posix
+def test_a_link_from_the_output_to_the_input(model, crawl):
+    Path("kept").mkdir()
+    Path("kept/more").symlink_to("../crawl/more")
+    with pytest.raises(lrcore.UsageError, match="also an input"):
+        model.filter(crawl, "kept", overwrite=True)
+    assert Path("crawl/more/c.jsonl").exists()
 
 
 def test_an_output_may_be_beside_the_files_of_a_flat_glob(model, crawl):

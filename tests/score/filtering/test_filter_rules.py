@@ -42,7 +42,7 @@ def test_the_rows_that_predict_puts_past_the_cut(model, records, save, files, th
 
 
 @pytest.mark.parametrize("label", ["good", "BAD"])
-@pytest.mark.parametrize("least", [0.0, 0.7])
+@pytest.mark.parametrize("least", [0.0, 0.55])
 def test_by_default_the_model_decides(model, crawl, texts, files, label, least):
     strict = changed(model, threshold=0.4, min_probability=least)
     strict.filter(crawl, "kept", classes=label)
@@ -105,9 +105,10 @@ def test_top_with_a_bound(model, crawl, texts):
 def test_top_shares_out_equal_scores(model, save, files):
     for name in "ab":
         save(f"crawl/{name}.txt", b"w1 w2\n" * 500)
+    save("crawl/c.txt", b"w59\n")
     with pytest.warns(lrcore.DataWarning, match="30.0% of them are kept"):
         assert model.filter("crawl", "kept", top="30%").kept == 300
-    assert list(files("kept").values()) == [b"w1 w2\n" * 150] * 2
+    assert list(files("kept").values()) == [b"w1 w2\n" * 150] * 2 + [b""]
 
 
 @pytest.mark.parametrize("share", [0.0004, 0.1, 0.5, 0.999])
@@ -127,6 +128,12 @@ def test_the_cut_against_sorting(tmp_path, share, kind):
     kept = np.concatenate([cut.chooser(name)(own) for name, own in shards.items()])
     assert 0 <= kept.sum() - round(share * len(scores)) <= len(scores) / 1000
     assert scores[kept].min() >= scores[~kept].max(initial=0)
+
+
+def test_a_corpus_that_means_nothing_to_the_model(model, save):
+    save("a.txt", [b"unknown%d\n" % row for row in range(20)])
+    with pytest.warns(lrcore.DataWarning, match="every row has the same score"):
+        model.filter("a.txt", "kept")
 
 
 def test_the_summary(model, crawl, texts):

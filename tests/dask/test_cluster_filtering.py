@@ -1,0 +1,71 @@
+"""A cluster filters a corpus as one machine does."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+pytest.importorskip("distributed")
+
+import psutil
+
+import lrcore
+import lrcore.dask
+
+
+def everything(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+@pytest.fixture(scope="module")
+def model(reviews):
+    return lrcore.LogisticRegression().fit(*reviews(300))
+
+
+@pytest.mark.parametrize("rule", [{}, {"top": "20%", "score_field": "p"}], ids=["cut", "top"])
+def test_the_same_folders(client, model, reviews, shards, tmp_path, rule):
+    lines = [f'{{"text": "{text}"}}' for text in reviews(300, seed=1)[0]]
+    paths = shards(lines, [0, 90, 100], ".jsonl")
+    ours = lrcore.dask.filter(model, paths, tmp_path / "a/in", rejected=tmp_path / "a/out", **rule)
+    assert ours == model.filter(paths, tmp_path / "b/in", rejected=tmp_path / "b/out", **rule)
+    assert 0 < ours.kept < ours.rows == 300
+    assert everything(tmp_path / "a") == everything(tmp_path / "b")
+
+
+def test_the_command_names_a_bad_row_and_then_goes_on(client, model, shards, tmp_path):
+    paths = shards(["w1", "w2", "w3"], [1, 1])
+    paths[2].write_bytes(b"w3\ncaf\xe9\n")
+    model.save(tmp_path / "m.lrc")
+    words = [sys.executable, "-m", "lrcore", "filter", "m.lrc", "*.txt", "--out", "kept"]
+    words += ["--min-probability", "0", "--scheduler", client.scheduler.address]
+    options = {"capture_output": True, "text": True, "cwd": tmp_path}
+    stopped = subprocess.run(words, check=False, **options)
+    assert stopped.returncode == 2
+    assert "part2.txt:2: " in stopped.stderr
+    resumed = subprocess.run([*words, "--on-error", "skip"], check=True, **options)
+    assert "2 of 3 shards were already finished" in resumed.stderr
+    assert "kept 3 of 4 rows" in resumed.stderr
+
+
+def test_a_worker_killed_in_mid_shard(client, reviews, shards, tmp_path):
+    fuse, own_pid, ours = tmp_path / "fuse", os.getpid(), tmp_path / "ours"
+
+    def tokenizer(text):
+        if text == "the end" and os.getpid() != own_pid and fuse.exists():
+            assert any(part.stat().st_size for part in ours.glob(".lrcore-*.tmp"))
+            fuse.unlink()
+            psutil.Process().kill()
+        return text.split()
+
+    texts, labels = reviews(300)
+    features = lrcore.TextFeatures(tokenizer=tokenizer)
+    model = lrcore.LogisticRegression(features=features).fit(texts, labels)
+    lines = [text + " " * 10_000 for text in texts]  # so that a shard has several blocks
+    lines[270] = "the end"
+    fuse.touch()
+    paths = shards(lines, [20, 20])
+    assert lrcore.dask.filter(model, paths, ours) == model.filter(paths, tmp_path / "theirs")
+    assert not fuse.exists()
+    assert everything(ours) == everything(tmp_path / "theirs")

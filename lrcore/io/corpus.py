@@ -10,10 +10,11 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import listed
 from lrcore.core.notes import note
 from lrcore.io.compression import codec, content_suffix
+from lrcore.io.formats import folders
 from lrcore.io.formats.choose import declared_format
-from lrcore.io.storage import Stored, files_under, is_within, located, matching, stored
+from lrcore.io.storage import Stored, is_within, located, stored
 
-__all__ = ["find_shards", "is_hidden"]
+__all__ = ["find_shards"]
 
 
 class _Source(NamedTuple):
@@ -23,17 +24,14 @@ class _Source(NamedTuple):
     """Whether it takes in the folders under `root`."""
 
 
-def find_shards(
-    sources: Sequence[str], outputs: Sequence[str], any_name: bool
-) -> dict[str, Stored]:
+def find_shards(sources: Sequence[str], outputs: Sequence[str]) -> dict[str, Stored]:
     """Return the files by their paths from the deepest folder that all the sources share.
 
-    The `outputs` are folders that must be apart from them. A folder gives only files that are
-    named as data is, unless `any_name`.
+    The `outputs` are folders that must be apart from them.
     """
     if not sources:
         raise UsageError("give the files, folders or URLs to read")
-    found = [_expanded(source, any_name) for source in sources]
+    found = [_expanded(source) for source in sources]
     for given, source in zip(sources, found, strict=True):
         for output in outputs:
             if source.is_deep and is_within(output, source.root):
@@ -49,41 +47,25 @@ def find_shards(
     return dict(sorted(named.items()))
 
 
-def is_hidden(relative: str) -> bool:
-    """Whether a path is one of those, such as _SUCCESS or .git/index, that hold no rows."""
-    return re.search(r"(^|/)[._]", relative) is not None
-
-
 def _name(file: Stored, start: int) -> str:
     """The query at the end of a web address is no part of its file's name."""
     name = file.path[start:]
     return name.partition("?")[0] if file.path.startswith(("http://", "https://")) else name
 
 
-def _expanded(given: str, any_name: bool) -> _Source:
+def _expanded(given: str) -> _Source:
     path = located(given)
     if file := stored(path):
         return _Source(re.sub(r"/[^/?]*(\?[^/]*)?$", "", path), [file], is_deep=False)
-    if files := _visible(path, files_under(path)):
-        others = {file.path for file in files if not (any_name or _is_named_as_data(file.path))}
-        names = listed([other[len(path) + 1 :] for other in sorted(others)], 3)
-        if len(others) == len(files):
-            raise InputError(f"cannot tell the format of {names}; give --format", given)
-        if others:
-            note(f"passing over {names}; to read files with such names, give --format")
-        return _Source(path, [file for file in files if file.path not in others], is_deep=True)
-    if re.search(r"[*?[]", given):
-        root, files = matching(path)
-        if files := _visible(root, files):
-            # As in */a.txt, ** or *, though not in *.txt.
-            return _Source(root, files, is_deep=bool(re.search(r"./|\*$", path[len(root) :])))
+    if found := folders.find_shards(path, _is_named_as_data, any_name=True):
+        if found.others:
+            note(f"passing over {listed(found.others, 3)}; to filter such a file too, name it")
+        # As in a folder, */a.txt, ** or *, though not in *.txt.
+        is_deep = re.search(r"^$|./|\*$", path[len(found.root) :]) is not None
+        return _Source(found.root, found.files, is_deep)
     if given == "-" or (os.path.exists(path) and not os.path.isdir(path)):
         raise UsageError("a pipe cannot be filtered; save it to a file first")
     raise InputError("there is no file here", given)
-
-
-def _visible(root: str, files: list[Stored]) -> list[Stored]:
-    return [file for file in files if not is_hidden(file.path[len(root) :])]
 
 
 def _is_named_as_data(path: str) -> bool:

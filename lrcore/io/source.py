@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import IO, Any, NamedTuple, TypeAlias
 
@@ -101,6 +101,7 @@ class Source:
         self._open_files = ExitStack()
         self._blocks = self._numbered_blocks()
         self._peeked: list[Block] = []
+        self._head: bytes | None = None
         self._damage: DamageError | None = None
         self.has_bom = False
         """Whether the text starts with a byte order mark. It is known once `head` is."""
@@ -111,9 +112,15 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self._open_files.close()
 
-    @cached_property
+    @property
     def head(self) -> bytes:
         """The first lines, for recognising the format. Ask for it before `blocks`."""
+        # Before Python 3.12, cached_property would let only one thread at a time open a source.
+        if self._head is None:
+            self._head = self._read_head()
+        return self._head
+
+    def _read_head(self) -> bytes:
         try:
             for block in self._blocks:
                 self._peeked.append(block)

@@ -131,5 +131,5 @@ def _walk(folder: str, above: set[str]) -> Iterator[Stored]:
             path = f"{folder}/{name}"
             if os.path.isdir(path):
                 yield from _walk(path, above | {real})
-            elif file := stored(path):
-                yield file
+            else:  # a broken link is listed, so that whoever reads it says so
+                yield stored(path) or Stored(path, 0, "")

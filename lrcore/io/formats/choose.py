@@ -26,6 +26,7 @@ from lrcore.io.formats import (
 from lrcore.io.formats.base import Reader, Request
 from lrcore.io.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.io.source import Source
+from lrcore.io.storage import located
 
 __all__ = [
     "FORMATS",
@@ -112,7 +113,7 @@ class Inputs:
 
     def absolute(self) -> "Inputs":
         """Return the same inputs, to be found from any working folder."""
-        paths, pos, neg = (list(map(os.path.abspath, p)) for p in (self.paths, self.pos, self.neg))
+        paths, pos, neg = (list(map(located, p)) for p in (self.paths, self.pos, self.neg))
         return Inputs(paths, pos, neg, self.format, self.encoding)
 
     def one_by_one(self, quiet: bool = False) -> list["Inputs"]:
@@ -121,11 +122,11 @@ class Inputs:
         parts = []
         for path in self.paths:
             if (
-                os.path.isdir(path)
+                not self.is_part
                 and self.format != "folders"
                 and (shards := folders.find_shards(path, declared_format, bool(self.format)))
             ):
-                parts += [part(paths=[file], folder=path) for file in shards.files]
+                parts += [part(paths=[file.path], folder=shards.root) for file in shards.files]
                 if shards.others and not quiet:
                     account, first = Account(path), f"named {shown(shards.others[0])}"
                     account.pass_over("{n} file{s} beside the shards", len(shards.others), first)

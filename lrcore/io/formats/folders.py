@@ -12,16 +12,18 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import InputError
-from lrcore.core.labels import find_class, shown
+from lrcore.core.labels import find_class, listed, shown
 from lrcore.core.spans import Spans
-from lrcore.io.compression import codec, content_suffix
+from lrcore.core.urls import is_url
+from lrcore.io.compression import codec
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.lines import own_columns, require_no_columns
 from lrcore.io.formats.text import labelled_lines
 from lrcore.io.labels import Labels
 from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, Source
+from lrcore.io.storage import Stored, files_under, located, matching, stored
 
-__all__ = ["Shards", "find_shards", "open_reader", "partition_of"]
+__all__ = ["Shards", "find_shards", "is_hidden", "open_reader", "partition_of"]
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 _PAPERS = re.compile(r"(readme|licen[cs]e|notice|manifest)(\.\w+)?|[^/]*\.(md|py|ya?ml)", re.I)
@@ -30,28 +32,41 @@ _TOO_LARGE = "this file is larger than the limit of 256 MiB for one text"
 
 
 class Shards(NamedTuple):
-    files: list[str]
+    root: str
+    files: list[Stored]
     others: list[str]
     """The names of files beside them that hold no rows."""
 
 
-def find_shards(folder: str, is_table: Callable[[str], object], any_name: bool) -> Shards | None:
-    """Return a folder's files as parts of one input, if most are tables or if `any_name` will do.
+def find_shards(path: str, is_table: Callable[[str], object], any_name: bool) -> Shards | None:
+    """Return the files of a folder or a pattern, here or behind a URL, as parts of one input.
 
-    Names that start with _, such as _SUCCESS, are the writer's own notes.
+    A folder on this machine gives None unless most of its files are tables, or `any_name` will do.
     """
-    paths = {path.relative_to(folder).as_posix(): str(path) for path in _files(Path(folder))}
-    names = sorted(
-        (name for name in paths if not re.search("(^|/)_(?![^/]*=)", name)), key=_natural
-    )
-    data = [name for name in names if not _PAPERS.fullmatch(name)]
+    if path == "-" or stored(path):
+        return None
+    root = path.rstrip("/")
+    files = files_under(root)
+    if is_pattern := not files and re.search(r"[*?[]", path) is not None:
+        root, files = matching(located(path))
+    found = {file.path[len(root) + 1 :]: file for file in files}
+    names = sorted((name for name in found if not is_hidden(name)), key=_natural)
+    data = [name for name in names if not _PAPERS.fullmatch(name)] or names * is_pattern
     tables = [name for name in data if is_table(name)]
     if 2 * len(tables) >= len(data) > 0:
         # Beside other tables, a .json file describes them.
-        data = [name for name in tables if content_suffix(name) != ".json"] or tables
-    elif not any_name:
+        data = [name for name in tables if not name.lower().endswith(".json")] or tables
+    elif not data or not (any_name or is_pattern or is_url(path)):
         return None
-    return Shards([paths[name] for name in data], sorted({*names} - {*data}))
+    elif not (any_name or is_pattern):
+        raise InputError(f"cannot tell the format of {listed(data, 3)}; give --format", path)
+    return Shards(root, [found[name] for name in data], sorted({*names} - {*data}))
+
+
+def is_hidden(relative: str) -> bool:
+    """Whether a path is one of those, such as _SUCCESS or .git/index, that hold no rows."""
+    parts = relative.lower().split("/")
+    return any(re.match(r"\.|_[^=]*$", part) or part in _CLUTTER for part in parts)
 
 
 def _natural(name: str) -> list[str]:

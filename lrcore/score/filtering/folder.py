@@ -18,7 +18,7 @@ from lrcore.core.errors import UsageError
 from lrcore.core.labels import listed
 from lrcore.core.notes import note
 from lrcore.core.urls import is_url
-from lrcore.io.corpus import is_hidden
+from lrcore.io.formats.folders import is_hidden
 from lrcore.io.storage import Stored, create, files_under, open_stored, remove
 from lrcore.score.filtering.counts import Counts
 

@@ -75,7 +75,7 @@ def filter_corpus(
     outputs = [located(path) for path in (out, rejected) if path is not None]
     if any(is_within(*pair) for pair in permutations(outputs, 2)):
         raise UsageError("--out and --rejected must be two folders, with neither inside the other")
-    shards = find_shards(path_list(sources), outputs, any_name=format is not None)
+    shards = find_shards(path_list(sources), outputs)
     paths = [shard.path for shard in shards.values()]
     refuse_inputs((f"{folder}/{name}" for folder in outputs for name in shards), paths)
     inputs = Inputs(paths, [], [], format, encoding)

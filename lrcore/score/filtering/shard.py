@@ -121,13 +121,9 @@ class Filtering:
     @contextmanager
     def _opened(self, name: str, effort: Effort, whole: bool) -> Iterator[tuple[Source, Reader]]:
         shard = self.shards[name]
-        inputs, request = (
-            replace(self.inputs, paths=[shard.path]),
-            replace(self.request, whole=whole),
-        )
-        with closing(
-            inputs.readers(request, partial(detect_for, self.model), effort.watcher.tell)
-        ) as readers:
+        inputs = replace(self.inputs, paths=[shard.path], is_part=True)
+        request, detect = replace(self.request, whole=whole), partial(detect_for, self.model)
+        with closing(inputs.readers(request, detect, effort.watcher.tell)) as readers:
             source, reader = next(readers)
             check_reading(self.model, source, reader)
             yield source, reader

@@ -152,7 +152,8 @@ def test_a_model_of_features(save, files):
     ("sources", "names"),
     [
         ("crawl/", ["a.jsonl", "b.jsonl", "more/c.jsonl"]),
-        ("crawl/*", ["a.jsonl", "b.jsonl", "more/c.jsonl", "notes.md"]),
+        ("crawl/*", ["a.jsonl", "b.jsonl", "more/c.jsonl"]),
+        ("crawl/*.md", ["notes.md"]),
         ("crawl/*.jsonl", ["a.jsonl", "b.jsonl"]),
         ("crawl/**/[bc].jsonl", ["b.jsonl", "more/c.jsonl"]),
         (Path("crawl/more/c.jsonl"), ["c.jsonl"]),

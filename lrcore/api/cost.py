@@ -11,7 +11,6 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Codes, Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.text import require_same_features
 from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
@@ -61,7 +60,6 @@ def gradient(
 
 def _rows(model: Model, settings: Settings, data: Dataset) -> tuple[Matrix, Codes, Floats]:
     """Return the rows as the model sees them, their truth and their weights."""
-    require_same_features(model.features, data.features)
     truth = _truth(model, data)
     row_weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
     if settings.class_weight is not None:

@@ -332,13 +332,14 @@ class LogisticRegression(ScikitProtocol):
         """Return the rows' summed log loss, plus the penalties on `weights`."""
         from lrcore.api.cost import cost
 
-        return cost(self._model, self._settings, self.penalty, as_dataset(data, None, None, None))
+        data = as_dataset(data, None, self.features, None)
+        return cost(self._model, self._settings, self.penalty, data)
 
     def gradient(self, data: Dataset) -> tuple[Mapping[str, Any], Any]:
         """Return the derivatives of `cost` by each weight, and by the bias."""
         from lrcore.api.cost import gradient
 
-        data, threads = as_dataset(data, None, None, None), thread_count(self._threads)
+        data, threads = as_dataset(data, None, self.features, None), thread_count(self._threads)
         return gradient(self._model, self._settings, self.penalty, data, threads)
 
     def save(self, path: PathLike) -> None:
@@ -386,10 +387,12 @@ class LogisticRegression(ScikitProtocol):
 
     def _trainer(self, X: Any, y: Iterable[Label] | None, weight: ArrayLike | None) -> "Trainer":
         # Training is imported on first use, so that scoring a saved model starts quickly.
+        from lrcore.train.characters import suited
         from lrcore.train.rows import Rows
         from lrcore.train.trainer import Trainer
 
-        rows = Rows.of(as_dataset(X, y, self._features, weight, self._threads))
+        data = as_dataset(X, y, self._features, weight, self._threads)
+        rows = Rows.of(suited(data, self._settings, self._threads))
         return Trainer(rows, self._settings, self._init, self._threads)
 
     def _train(self, trainer: "Trainer", folding: "Folding") -> "LogisticRegression":

@@ -157,7 +157,14 @@ TEXT = Group(
         "--char-ngrams",
         type=int,
         metavar="N",
-        help="Also use runs of up to N characters.  [default: 3 for text without spaces, else 0]",
+        help="Also use runs of up to N characters inside each word.  [default: 3 for text without "
+        "spaces, 4 when training on texts with few words in common, else 0]",
+    ),
+    option(
+        "--word-edges",
+        is_flag=True,
+        default=None,
+        help="With --char-ngrams, tell the runs at a word's start and end from those inside it.",
     ),
     option(
         "--stem",

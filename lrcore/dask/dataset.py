@@ -1,5 +1,6 @@
 """Labelled rows that stay on the workers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from lrcore.core.shards import Shard, Shards
@@ -25,6 +26,8 @@ class Dataset:
     _n_entries: int
     class_counts: tuple[int, ...]
     """The rows of each of the `classes`."""
+    _read_again: Callable[[TextFeatures], "Dataset"]
+    """Reads the same inputs under other text settings."""
 
     @property
     def classes(self) -> tuple[Label, ...]:

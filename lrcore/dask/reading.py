@@ -1,6 +1,7 @@
 """Files, a Dask dataframe or a bag into a Dataset, read by the workers."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter
@@ -51,15 +52,15 @@ def read(
     if any(map(is_dask_collection, paths)):
         if len(paths) > 1 or pos or neg or format or encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
-        readings = _collection_readings(paths[0], text, label, weight)
-        return _assemble(readings, features, positive, classes, multi_label)
+        start = partial(_collection_readings, paths[0], text, label, weight)
+        return _assemble(start, positive, classes, multi_label, features)
 
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     readings = [
         partial(run, pieces.file_piece, one, training_request(text, label, weight, classes))
         for one in on_shared_storage(inputs).one_by_one()
     ]
-    return _assemble(readings, features, positive, classes, multi_label)
+    return _assemble(lambda: readings, positive, classes, multi_label, features)
 
 
 def on_shared_storage(inputs: Inputs) -> Inputs:
@@ -90,13 +91,14 @@ def _collection_readings(
 
 
 def _assemble(
-    readings: Sequence[Reading],
-    features: TextFeatures | None,
+    start: Callable[[], Sequence[Reading]],
     positive: Label | None,
     classes: Sequence[Label] | None,
     multi_label: bool,
+    features: TextFeatures | None,
 ) -> Dataset:
     """Read the inputs, and give them the columns and classes that reading them in turn would."""
+    readings, is_default = start(), features is None
     parts = Parts[Piece]([read(features).future for read in readings])
     outlines = parts.map(attrgetter("outline")).gather()
     filled = pieces.with_rows(outlines)
@@ -111,10 +113,12 @@ def _assemble(
     groups = pieces.neighbours(outlines, len(vocabulary))
     shards = [join(outlines[own], codes[own], *map(Remote, parts.items[own])) for own in groups]
     sizes = (sum(outline.n_rows for outline in outlines[own]) for own in groups)
+    header = pieces.header_of(outlines[0], vocabulary, task, codes[0])
     return Dataset(
-        pieces.header_of(outlines[0], vocabulary, task, codes[0]),
+        replace(header, default_features=is_default),
         Parts([shard.future for shard in shards]),
         tuple(accumulate(sizes, initial=0)),
         sum(outline.n_entries for outline in outlines),
         counts,
+        partial(_assemble, start, positive, classes, multi_label),
     )

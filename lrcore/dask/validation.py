@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from lrcore.api.estimator import LogisticRegression
 from lrcore.api.validation import Fold, validate
 from lrcore.core.errors import UsageError
+from lrcore.core.notes import held_notes
 from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
-from lrcore.features.text import require_same_features
+from lrcore.features.text import WITH_CHARACTERS, require_same_features
 from lrcore.metrics.folds import FoldChoice
 from lrcore.report.records import FoldSummary
+from lrcore.train.characters import needs_characters, say_characters_are_used
 from lrcore.train.rows import Folding, Rows
 from lrcore.train.trainer import FoldFits, Trainer, require_summable
 
@@ -79,6 +81,11 @@ def _trainer(model: LogisticRegression, data: Dataset) -> Trainer:
     require_supported(model)
     if not isinstance(data, Dataset):
         raise UsageError(f"expected data from lrcore.dask.read, not {type(data).__name__}")
+    words = Rows(data._header, data._partitions, data._bounds)
+    if model._features is None and needs_characters(words, model._settings):
+        with held_notes():  # they were given the first time
+            data = data._read_again(WITH_CHARACTERS)
+        say_characters_are_used()
     require_same_features(model._features, data.features)
     header = replace(data._header, features=data.features or model._features)
     at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data._n_entries))

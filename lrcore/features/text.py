@@ -13,6 +13,7 @@ from lrcore.features.stop_words import ENGLISH
 from lrcore.features.unicode import fold, is_one_token, is_unspaced
 
 __all__ = [
+    "WITH_CHARACTERS",
     "TextFeatures",
     "Tokenizer",
     "count_own_tokens",
@@ -137,6 +138,10 @@ def _warn_of_idle_words(stop_words: frozenset[str], is_own_tokenizer: bool) -> N
         named = ", ".join(map(repr, idle[:_NAMED_WORDS]))
         more = f" and {len(idle) - _NAMED_WORDS:,} more" if len(idle) > _NAMED_WORDS else ""
         note(f"these stop words can never match: {named}{more}; {remedy}", is_warning=True)
+
+
+WITH_CHARACTERS = TextFeatures(char_ngrams=4, word_edges=True)
+"""What the default recipe uses in place of the default settings, when words carry too little."""
 
 
 def default_features(sample: Sequence[str]) -> TextFeatures:

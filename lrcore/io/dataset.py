@@ -1,7 +1,7 @@
 """Labelled rows of named features."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -15,11 +15,24 @@ from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import TextFeatures, default_features
+from lrcore.features.text import (
+    WITH_CHARACTERS,
+    TextFeatures,
+    default_features,
+    require_same_features,
+)
 from lrcore.io.classes import encode_labels
 from lrcore.io.text_column import TextColumn
 
-__all__ = ["Dataset", "checked_row_weights", "choose_features", "class_summary", "spread"]
+__all__ = [
+    "Dataset",
+    "checked_row_weights",
+    "choose_features",
+    "class_summary",
+    "spread",
+    "tokenised_as",
+    "with_characters",
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +52,8 @@ class Dataset:
     """Fetches the raw text of the given rows, where the source can still be read."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The names of a table's "text" and "label" columns, where the user had to choose them."""
+    default_features: bool = False
+    """Whether the user left `features` to lrcore, so that training may add character n-grams."""
 
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:
@@ -78,14 +93,12 @@ class Dataset:
     ) -> "Dataset":
         """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
         column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
-        features = features or choose_features(column(spread(len(column))))
-        builder = MatrixBuilder("text", features, threads)
-        for piece in column.pieces():
-            builder.add(piece())
+        used = features or choose_features(column(spread(len(column))))
         return cls(
-            *builder.finish(),
+            *_tokenised(column, used, threads),
             *encode_labels(labels, positive),
-            features=features,
+            features=used,
+            default_features=features is None,
             from_text=True,
             row_weights=checked_row_weights(weight, len(column)),
             texts=column,
@@ -133,6 +146,31 @@ class Dataset:
     def to_csr(self) -> Any:
         """Return a SciPy copy of the matrix, with its columns in the order of `vocabulary`."""
         return self.matrix.to_scipy()
+
+
+def with_characters(data: Dataset, threads: int | None) -> Dataset | None:
+    """Tokenise the rows again with character n-grams, unless their texts are gone."""
+    if data.texts is None or not any(texts := data.texts(range(len(data)))):
+        return None
+    matrix, vocabulary = _tokenised(TextColumn(texts), WITH_CHARACTERS, threads)
+    return replace(data, matrix=matrix, vocabulary=vocabulary, features=WITH_CHARACTERS)
+
+
+def tokenised_as(data: Dataset, features: TextFeatures | None, threads: int | None = 1) -> Dataset:
+    """Return the rows under a model's text settings, or refuse if the user gave them others."""
+    if data.default_features and data.features != features == WITH_CHARACTERS:
+        data = with_characters(data, threads) or data
+    require_same_features(features, data.features)
+    return data
+
+
+def _tokenised(
+    column: TextColumn, features: TextFeatures, threads: int | None
+) -> tuple[Matrix, Vocabulary]:
+    builder = MatrixBuilder("text", features, threads)
+    for piece in column.pieces():
+        builder.add(piece())
+    return builder.finish()
 
 
 def class_summary(classes: Sequence[Label]) -> str:

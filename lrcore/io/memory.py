@@ -11,9 +11,9 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.notes import note
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.text import TextFeatures, require_same_features
+from lrcore.features.text import TextFeatures
 from lrcore.io.classes import encode_labels
-from lrcore.io.dataset import Dataset, checked_row_weights
+from lrcore.io.dataset import Dataset, checked_row_weights, tokenised_as
 from lrcore.io.text_column import TextColumn, column_names, is_missing, is_table, library_of
 
 __all__ = ["Numbers", "as_dataset", "as_rows"]
@@ -95,15 +95,14 @@ def as_dataset(
     if isinstance(X, Dataset):
         if y is not None:
             raise UsageError("a Dataset has its own labels; leave out y")
-        require_same_features(features, X.features)
-        data = X
+        data = tokenised_as(X, features, threads)
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
         data = _labelled(as_rows(X), y, features, threads)
         _compare_indexes(X, y=y, weight=weights)
-    if features is not None and data.features is None:
-        data = replace(data, features=features)
+    if features is not None:
+        data = replace(data, features=features, default_features=False)
     if weights is not None:
         data = replace(data, row_weights=checked_row_weights(weights, len(data)))
     return data

@@ -80,7 +80,7 @@ def read(
         raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
     labels = raw.labels.split(classes or ()) if multi_label else raw.labels
     codes, task = choose_classes(Tally.of(labels, raw.blame, raw.origin), positive, classes)
-    data = replace(data, codes=codes[labels.of_row], task=task)
+    data = replace(data, codes=codes[labels.of_row], task=task, default_features=features is None)
     if not len(data.vocabulary):
         note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)
     if data.from_text and data.texts is None:

@@ -11,8 +11,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.text import require_same_features
-from lrcore.io.dataset import Dataset
+from lrcore.io.dataset import Dataset, tokenised_as
 from lrcore.io.memory import Numbers, as_rows
 from lrcore.io.text_column import TextColumn
 from lrcore.model.model import Model
@@ -46,7 +45,7 @@ def map_margins(
             return [use(np.array(scorer.text_margins(X[0]), ndmin=2))]
         return [use(scorer.margins(Spans.of(X), "text"))]
     if isinstance(X, Dataset):
-        require_same_features(model.features, X.features)
+        X = tokenised_as(X, model.features, threads)
         if X.from_text and model.features is None:
             scorer.text_margins("")  # refuses raw text, and says why
         return list(map(use, _matrix_margins(model, X.matrix, X.vocabulary)))

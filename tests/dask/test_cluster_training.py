@@ -198,3 +198,15 @@ def test_only_vectors_travel(client, tmp_path):
     model = lrcore.dask.fit(LogisticRegression(weighting="tfidf"), data)
     assert model.report.passes > 5
     assert 0 < moved() - before < len(data), "under a byte a row, over all the passes"
+
+
+def test_character_ngrams_are_chosen_from_all_the_files(client, shards):
+    """No one file has rows enough to choose them."""
+    random = np.random.default_rng(0)
+    stems = ["".join(random.choice(list("abdegkmnoprtu"), 5)) for _ in range(90)]
+    lines = [f"{row % 2} {stem}{('ski', 'sson')[row % 2]}" for row, stem in enumerate(stems)]
+    paths = shards(lines, [30, 30])
+    local, spread = lrcore.read(*paths), lrcore.dask.read(*paths)
+    model = lrcore.dask.fit(LogisticRegression(30, tol=TIGHT), spread)
+    assert model.features.word_edges
+    assert_same_model(model, LogisticRegression(30, tol=TIGHT).fit(local), local)

@@ -1,0 +1,78 @@
+"""Whether words carry too little of some texts, so that the default recipe should add characters.
+
+The share of words that only one row has estimates how many of a new row's words will be unknown
+(Good and Turing). The labels play no part, so one choice can serve every fold.
+"""
+
+import numpy as np
+
+from lrcore.core.matrix import offsets
+from lrcore.core.notes import note
+from lrcore.core.shards import Shard
+from lrcore.core.types import Floats, Mask
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.text import WITH_CHARACTERS, TextFeatures
+from lrcore.io.dataset import Dataset, with_characters
+from lrcore.model.settings import Settings
+from lrcore.train.bayes import single_words
+from lrcore.train.rows import Rows
+
+__all__ = ["needs_characters", "say_characters_are_used", "suited"]
+
+_FEWEST_ROWS = 50
+# A row with more words and pairs than this has known ones enough, and characters would be slow.
+_LONGEST_MEAN_ROW = 100
+# In n sentences of English, about 1.2 / n ** 0.25 of the words are in one row only, and characters
+# gain little. They are worth their time from half as many again, but never under the least share.
+_UNUSUAL_SHARE = 1.8
+_LEAST_SHARE = 0.15
+
+
+def suited(data: Dataset, settings: Settings, threads: int | None) -> Dataset:
+    """Return the rows to train on: with character n-grams if they need them, or as they are."""
+    if needs_characters(Rows.of(data), settings) and (again := with_characters(data, threads)):
+        say_characters_are_used()
+        return again
+    return data
+
+
+def needs_characters(rows: Rows, settings: Settings) -> bool:
+    """Judge the rows. Text settings that the user gave stand, as do those of other recipes."""
+    if not rows.header.default_features or rows.header.features != TextFeatures():
+        return False
+    if settings.weighting not in (None, "blend") or settings.l1 or settings.solver == "gd":
+        return False
+    n_rows, n_entries = rows.shards.map(_sizes).sum()
+    if n_rows < _FEWEST_ROWS or n_entries > _LONGEST_MEAN_ROW * n_rows:
+        return False
+    vocabulary, counts = rows.header.vocabulary, rows.shards.map(_feature_rows).sum()
+    words = single_words(vocabulary)
+    # A number or an identifier is always new, and its digits seldom say anything.
+    unknown = np.count_nonzero((counts == 1) & words & ~_with_digits(vocabulary))
+    limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE)
+    return bool(unknown > limit * counts[words].sum())
+
+
+def say_characters_are_used() -> None:
+    note(
+        "these texts have few words in common, so the features include character n-grams "
+        f"(--char-ngrams {WITH_CHARACTERS.char_ngrams} --word-edges); --char-ngrams 0 uses "
+        "words alone"
+    )
+
+
+def _sizes(shard: Shard) -> Floats:
+    used = shard.row_weights > 0
+    return np.array([used.sum(), np.diff(shard.matrix.indptr)[used].sum()], np.float64)
+
+
+def _feature_rows(shard: Shard) -> Floats:
+    return shard.matrix.presence().transposed_times(shard.row_weights[:, np.newaxis] > 0)[:, 0]
+
+
+def _with_digits(vocabulary: Vocabulary) -> Mask:
+    names, lengths = vocabulary.to_buffers()
+    letters = np.frombuffer(names + b" ", np.uint8)
+    digits = (letters >= ord("0")) & (letters <= ord("9"))
+    marked: Mask = np.logical_or.reduceat(digits, offsets(lengths)[:-1])
+    return marked

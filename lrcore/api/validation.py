@@ -3,8 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
-from operator import add
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -17,17 +16,17 @@ from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.shards import Shard
 from lrcore.core.task import DECLINED, Task
-from lrcore.core.types import Label, Mask, Offsets, PathLike
+from lrcore.core.types import Label, Offsets, PathLike
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
 from lrcore.metrics.folds import FoldChoice, Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import Tally, measure, warn_of_unpredicted
+from lrcore.metrics.scores import measure, warn_of_unpredicted
 from lrcore.report import plots
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
 from lrcore.train.learner import Margins, Unseen
-from lrcore.train.rows import Folding, runs
+from lrcore.train.rows import Folding
 from lrcore.train.trainer import Decision, FoldFits, Trainer, joined, tally_of
 
 if TYPE_CHECKING:
@@ -153,7 +152,7 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
     decision = trainer.decision(found.unseen(others) if trainer.settings.chooses_decision else None)
     training, margins = found.split.folds.map(Folds.training, index), rows.shards.share(fit.margins)
     held_out = found.unseen([index]).map(tally_of, task, decision).sum()
-    trained_on = rows.shards.map(_tally, training, margins, decision, task).sum()
+    trained_on = found.tally(index, decision, training=True)
 
     def held_out_areas() -> tuple[float, float]:
         return found.unseen([index]).together(_areas, task, decision).sum()
@@ -188,12 +187,6 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
 
 def _scored(shard: Shard, rows: Offsets, margins: Margins, task: Task) -> Unseen:
     return Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
-
-
-def _tally(shard: Shard, marked: Mask, margins: Margins, decision: Decision, task: Task) -> Tally:
-    rows = np.flatnonzero(marked)
-    scored = (_scored(shard, rows[run], margins, task) for run in runs(len(rows), task))
-    return reduce(add, (tally_of(run, task, decision) for run in scored))
 
 
 def _areas(parts: Sequence[Unseen], task: Task, decision: Decision) -> tuple[float, float]:

@@ -25,7 +25,9 @@ _MOST_TILTED = 1024
 def cost_of(weights: DualWeights, bias: Floats, workers: Workers) -> float:
     """Return the cost, over the penalty. One trip."""
     rows = weights.rows
-    losses = workers.map(partial(loops.losses, weights, bias), rows.runs(rows.training))
+    # A class's rows share features, whose weights then stay in the cache.
+    by_class = rows.training[rows.codes[rows.training].astype(np.uint16).argsort(kind="stable")]
+    losses = workers.map(partial(loops.losses, weights, bias), rows.runs(by_class))
     tabled = float(np.einsum("fc,fc->", weights.table, weights.table, dtype=np.float64))
     rare = _squares(weights, weights.rare, weights.residuals, None, np.zeros(rows.width), workers)
     return math.fsum(losses) + (tabled + rare) / 2

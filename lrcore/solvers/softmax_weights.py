@@ -29,7 +29,7 @@ _WEIGHTS_PER_RARE_ROW = 128
 # When rows list their classes, the table has at most this many weights. Other features are rare.
 _MOST_TABLED = 2**28
 # A sparse model drops a weight that moves no margin of a typical row by this much.
-_LEAST_EFFECT = 0.05
+_LEAST_EFFECT = 0.1
 # Entries times classes that one kernel call covers: little enough to share out among threads.
 _WORK_PER_CALL = 2**23
 _LEAST_RUN = 32

@@ -1,8 +1,9 @@
 """The one training path: folds, the search for a penalty, the decision rule and the final fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import SeveralLabels, Task
-from lrcore.core.types import Floats, Mask, Threshold
+from lrcore.core.types import Floats, Mask, Offsets, Threshold
 from lrcore.features.text import require_same_features
 from lrcore.metrics.folds import Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
@@ -22,7 +23,7 @@ from lrcore.model.settings import Settings
 from lrcore.train.blend import Purpose
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
 from lrcore.train.learner import Margins, Unseen
-from lrcore.train.rows import Folding, Rows, Split
+from lrcore.train.rows import Folding, Rows, Split, runs
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
 
@@ -68,6 +69,13 @@ class FoldFits:
         """Return the rows that these folds hold out."""
         return self.rows.shards.map(_unseen, self.split.folds, self.probabilities, list(folds))
 
+    def tally(self, fold: int, decision: Decision, training: bool = False) -> Tally:
+        """Measure a fold's fit on the rows that it holds out, or on its training rows."""
+        shards = self.rows.shards
+        marked = self.split.folds.map(Folds.training if training else Folds.held_out, fold)
+        margins = shards.share(self.fits[fold].margins)
+        return shards.map(_tally, marked, margins, decision, self.rows.task).sum()
+
 
 class Trainer:
     """Some Rows, and the settings to fit them under."""
@@ -91,20 +99,20 @@ class Trainer:
         chooses = self.settings.chooses_decision
         # A blend's inner folds can serve, unless the user has said how to deal the rows.
         has_own_folds = folding != Folding() or self.rows.time is not None
-        penalty, curve, unseen = self._given_penalty, None, None
+        penalty, curve, judged = self._given_penalty, None, None
         if self.settings.searches_penalty or (chooses and has_own_folds):
-            penalty, curve, unseen = self._search(folding)
-        purpose: Purpose = "mix" if unseen else "decide" if chooses else "estimate"
+            penalty, curve, judged = self._search(folding)
+        purpose: Purpose = "mix" if judged else "decide" if chooses else "estimate"
         with progress("fitting"):
             ((fit,),) = self._fitter.grid([weights := self._weights()], [penalty], purpose)
             fit = self._shrunk(fit, weights)
-        if unseen is None and fit.unseen and len(fit.unseen.truth):
-            unseen = InMemory([fit.unseen])
-        if unseen is None and chooses:
-            *_, unseen = self._search(folding)
-        decision = self.decision(unseen)
-        sums = unseen.map(tally_of, self.rows.task, decision).sum() if unseen else None
-        return Trained(self.model(fit, decision), curve, sums.metrics() if sums else None)
+        if judged is None and fit.unseen and len(fit.unseen.truth):
+            decision = self.decision(InMemory([fit.unseen]))
+            judged = decision, tally_of(fit.unseen, self.rows.task, decision).metrics()
+        if judged is None and chooses:
+            *_, judged = self._search(folding)
+        decision, held_out = judged or (self.decision(None), None)
+        return Trained(self.model(fit, decision), curve, held_out)
 
     def fit_folds(self, split: Split) -> FoldFits:
         """Fit every fold at every penalty, and keep the penalty of the least held-out log loss."""
@@ -148,11 +156,15 @@ class Trainer:
         small = shrunk(model, int(self.settings.max_size), self.rows, weights)
         return fit if small is model else self._fitter.with_model(fit, small)
 
-    def _search(self, folding: Folding) -> tuple[float, PenaltyCurve | None, Shards[Unseen]]:
-        """Cross-validate, and keep what was found but not the fits."""
+    def _search(
+        self, folding: Folding
+    ) -> tuple[float, PenaltyCurve | None, tuple[Decision, Metrics]]:
+        """Cross-validate, and keep what was found but neither the fits nor their probabilities."""
         search = self.fit_folds(self.rows.split(folding))
-        unseen = search.unseen(range(search.split.count))
-        return search.fits[0].penalty, search.penalty_curve, unseen
+        folds = range(search.split.count)
+        decision = self.decision(search.unseen(folds) if self.settings.chooses_decision else None)
+        sums = reduce(add, (search.tally(fold, decision) for fold in folds))
+        return search.fits[0].penalty, search.penalty_curve, (decision, sums.metrics())
 
     @property
     def _given_penalty(self) -> float:
@@ -231,6 +243,19 @@ def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[Margins], task: Task
     """A row that no fold holds out gets NaN."""
     probabilities = np.full((len(shard.codes), task.width), np.nan)
     for fold, margins in enumerate(fits):
-        rows = np.flatnonzero(folds.held_out(fold))
-        probabilities[rows] = task.probabilities(margins(shard, rows))
+        for rows in _runs_of(folds.held_out(fold), task):
+            probabilities[rows] = task.probabilities(margins(shard, rows))
     return probabilities
+
+
+def _tally(shard: Shard, marked: Mask, margins: Margins, decision: Decision, task: Task) -> Tally:
+    scored = (
+        Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
+        for rows in _runs_of(marked, task)
+    )
+    return reduce(add, (tally_of(run, task, decision) for run in scored))
+
+
+def _runs_of(marked: Mask, task: Task) -> Iterator[Offsets]:
+    numbers = np.flatnonzero(marked)
+    return (numbers[run] for run in runs(len(numbers), task))

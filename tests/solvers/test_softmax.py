@@ -19,6 +19,7 @@ from lrcore.solvers.compact import Compact
 from lrcore.solvers.newton import fit_newton
 from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
+from lrcore.train.trainer import FoldFits
 
 
 @pytest.fixture(params=simd.available())
@@ -213,3 +214,16 @@ def test_a_table_that_cannot_fit_is_refused_by_its_class_count(problem, solver):
     task, codes = OneOfMany(tuple(range(9000))), np.arange(3, dtype=np.int32)
     with pytest.raises(UsageError, match="9,000 classes"):
         solve(matrix, codes, task, [problem], SolverOptions(solver))
+
+
+def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeypatch):
+    texts = [f"kind{row % 30} sort{row % 8} word{row % 7}" for row in range(300)]
+    labels = [row % 30 if row % 11 else 0 for row in range(300)]
+    model = lrcore.LogisticRegression([0.1, 1], weighting="count")
+    whole = lrcore.cross_validate(model, texts, labels)
+    monkeypatch.delattr(FoldFits, "probabilities")
+    monkeypatch.setattr("lrcore.train.rows._MARGINS_AT_ONCE", 30 * 7)
+    held_out = model.fit(texts, labels)._held_out
+    assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
+    chances = whole.probabilities[np.arange(300), whole.truth]
+    assert held_out.log_loss == pytest.approx(-np.log(chances).mean())

@@ -113,14 +113,27 @@ class LogisticRegression(ScikitProtocol):
         shuffle: bool | None = None,
         stratify: bool | None = None,
         seed: int = 0,
+        group: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        valid: Any = None,
     ) -> "LogisticRegression":
         """Fit a Dataset, or texts, dicts or a matrix with their labels `y`.
 
-        The fold arguments matter only when a penalty or a threshold has to be chosen.
+        The arguments about folds matter only when a penalty or a threshold has to be chosen.
+
+        Args:
+            folds: A number of folds, a scikit-learn splitter, or pairs of (training, test) rows.
+            group: A value for each row, or the name of a column of `X`. Rows with the same value
+                stay in one fold.
+            time: A date or a number for each row, or the name of a column of `X`. Each fold
+                trains on earlier rows than it tests.
+            valid: A Dataset or a pair `(X, y)` that is not trained on. The penalty, unless one is
+                given, and any threshold that is asked for are chosen on it, in place of folds.
         """
         from lrcore.train.rows import Folding
 
-        return self._train(self._trainer(X, y, weight), Folding(folds, shuffle, stratify, seed))
+        trainer = self._trainer(X, y, weight, group, time, valid)
+        return self._train(trainer, Folding(folds, shuffle, stratify, seed))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments that would make this estimator again."""
@@ -385,15 +398,22 @@ class LogisticRegression(ScikitProtocol):
     def _adopt(self, model: Model) -> None:
         self._fitted, self._scorer = model, Scorer(model)
 
-    def _trainer(self, X: Any, y: Iterable[Label] | None, weight: ArrayLike | None) -> "Trainer":
+    def _trainer(
+        self, X: Any, y: Any, weight: Any, group: Any = None, time: Any = None, valid: Any = None
+    ) -> "Trainer":
         # Training is imported on first use, so that scoring a saved model starts quickly.
+        from lrcore.io.side_columns import with_side_columns
         from lrcore.train.characters import suited
         from lrcore.train.rows import Rows
         from lrcore.train.trainer import Trainer
 
         data = as_dataset(X, y, self._features, weight, self._threads)
-        rows = Rows.of(suited(data, self._settings, self._threads))
-        return Trainer(rows, self._settings, self._init, self._threads)
+        data = suited(with_side_columns(data, group, time, X), self._settings, self._threads)
+        if valid is None:
+            return Trainer(Rows.of(data), self._settings, self._init, self._threads)
+        from lrcore.api.valid import ValidatedTrainer
+
+        return ValidatedTrainer(data, valid, self._settings, self._init, self._threads)
 
     def _train(self, trainer: "Trainer", folding: "Folding") -> "LogisticRegression":
         model, self._penalty_curve, self._held_out = trainer.train(folding)

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from lrcore.core.errors import ConvergenceWarning, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.io.dataset import Dataset
+from lrcore.io.side_columns import with_side_columns
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.model.weights import DenseWeights
@@ -23,12 +25,19 @@ __all__ = ["PureTrainer"]
 class PureTrainer(Trainer):
     """Every weight and margin comes from the pure model, or from the user's subclass of it."""
 
-    def __init__(self, model: pure.LogisticRegression, data: pure.Dataset):
+    def __init__(
+        self,
+        model: pure.LogisticRegression,
+        data: pure.Dataset,
+        group: Any = None,
+        time: Any = None,
+    ):
         if not isinstance(data, pure.Dataset):
             raise UsageError("a pure model needs a lrcore.pure.Dataset; see lrcore.pure.read")
         labels = [data.classes[code] for code in data.codes]
         settings = Settings(model.penalty, "gd", model.rate, model.tol, model.max_passes)
         rows = Dataset.from_dicts(data.rows, labels, positive=data.classes[1])
+        rows = with_side_columns(rows, group, time)
         super().__init__(Rows.of(rows), settings, init=None, threads=1)
         self._pure = model
         self._pure_data = data

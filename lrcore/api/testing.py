@@ -1,6 +1,6 @@
 """Testing a fitted model on labelled rows, alone or against another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, Label, PathLike
 from lrcore.features.builder import MatrixBuilder
 from lrcore.io.dataset import Dataset
+from lrcore.io.formats.base import Batch
 from lrcore.io.formats.choose import Paths, path_list
 from lrcore.io.label_checks import Blame
 from lrcore.io.labels import Labels
@@ -33,7 +34,14 @@ from lrcore.score.stream import Scoring
 if TYPE_CHECKING:
     from lrcore.api.estimator import LogisticRegression
 
-__all__ = ["ModelTest", "measure_files", "measure_rows"]
+__all__ = [
+    "ModelTest",
+    "labels_of",
+    "measure_files",
+    "measure_rows",
+    "scored_batches",
+    "true_codes",
+]
 
 
 class ModelTest(Measurement):
@@ -52,14 +60,7 @@ def measure_rows(
     """Test on a Dataset, or on rows in memory with their labels."""
     if against is not None and not isinstance(against, type(model)):
         raise UsageError("against must be a fitted model, such as lrcore.load(path) returns")
-    if isinstance(X, Dataset) == (y is not None):
-        raise UsageError("give a Dataset from lrcore.read alone, or rows with their labels y")
-    if y is None and isinstance(X.task, SeveralLabels):
-        labels = Labels.of_mask(X.codes, X.classes)
-    elif y is None:
-        labels = Labels(X.codes, list(X.classes)).take(slice(None))
-    else:
-        labels = _by_position(Labels.of(y), model.classes)
+    labels = labels_of(X, y, model.classes)
     X = X if hasattr(X, "__len__") or hasattr(X, "shape") else list(X)
     sides = [(each._model, each._margins(X)) for each in (model, against) if each is not None]
     if len(sides[0][1]) != len(labels.of_row):
@@ -67,6 +68,20 @@ def measure_rows(
     result = _measured(sides, labels, lambda row, reason: RowError(reason, row))
     result._data = partial(_rows_in_memory, model._model, X, len(labels.of_row))
     return result
+
+
+def labels_of(X: Any, y: Any, classes: Sequence[Label]) -> Labels:
+    """Return the labels of a Dataset, or else `y`. A matrix's columns are `classes`, in order."""
+    if isinstance(X, Dataset) == (y is not None):
+        raise UsageError("give a Dataset from lrcore.read alone, or rows with their labels y")
+    if y is None and isinstance(X.task, SeveralLabels):
+        return Labels.of_mask(X.codes, X.classes)
+    if y is None:
+        return Labels(X.codes, list(X.classes)).take(slice(None))
+    labels = Labels.of(y)
+    if labels.columns != tuple(range(len(classes))):
+        return labels
+    return labels._replace(spellings=[tuple(classes[i] for i in own) for own in labels.spellings])
 
 
 def measure_files(
@@ -103,18 +118,13 @@ def _read(
 ) -> _Read:
     scoring = Scoring(model._model, model._scorer, sources, "tsv", labelled=True, **options)
     labels, margins, kept, places, syntax = [], [], [], Places(), "text"
-    with (
-        progress("scoring", scoring.inputs.size(), "B") as bar,
-        closing(scoring.jobs(bar.update)) as jobs,
-        Workers(thread_count(model._threads)) as workers,
-    ):
-        for own, batch, syntax in workers.stream(scoring.whole_batch, jobs):  # noqa: B007
-            rows = batch.data_rows()
-            assert batch.labels is not None
-            labels.append(batch.labels.take(rows))
-            margins.append(own[rows])
-            kept += [batch.rows.take(rows)] * keep_rows
-            places.add(batch.files or batch.path, batch.lines[rows])
+    for own, batch, syntax in scored_batches(scoring, model._threads):  # noqa: B007
+        rows = batch.data_rows()
+        assert batch.labels is not None
+        labels.append(batch.labels.take(rows))
+        margins.append(own[rows])
+        kept += [batch.rows.take(rows)] * keep_rows
+        places.add(batch.files or batch.path, batch.lines[rows])
     found = Labels.joined(labels)
     if not len(found.of_row):
         raise InputError("there are no rows to read", ", ".join(scoring.inputs.all_paths))
@@ -124,11 +134,14 @@ def _read(
     return _Read(found, np.concatenate(margins), kept, syntax, places.blame)
 
 
-def _by_position(labels: Labels, classes: Sequence[Label]) -> Labels:
-    """A matrix with no names for its columns has them in the order of the model's classes."""
-    if labels.columns != tuple(range(len(classes))):
-        return labels
-    return labels._replace(spellings=[tuple(classes[i] for i in own) for own in labels.spellings])
+def scored_batches(scoring: Scoring, threads: int | None) -> Iterator[tuple[Floats, Batch, str]]:
+    """Yield each block's margins, its rows and their syntax."""
+    with (
+        progress("scoring", scoring.inputs.size(), "B") as bar,
+        closing(scoring.jobs(bar.update)) as jobs,
+        Workers(thread_count(threads)) as workers,
+    ):
+        yield from workers.stream(scoring.whole_batch, jobs)
 
 
 def _measured(sides: list[tuple[Model, Floats]], labels: Labels, blame: Blame) -> ModelTest:
@@ -141,7 +154,7 @@ def _measured(sides: list[tuple[Model, Floats]], labels: Labels, blame: Blame) -
         task = _widened(task, other.classes)
         if isinstance(task, TwoClasses) and len(task.classes) > 2:
             raise UsageError(f"the two models have different classes: {listed(task.classes)}")
-    truth, task = _truth(task, labels, blame)
+    truth, task = true_codes(task, labels, blame)
     outcomes = [_outcomes(task, truth, *side) for side in sides]
     warn_of_unpredicted(outcomes[0].metrics)
     return ModelTest(model, *outcomes)
@@ -154,7 +167,7 @@ def _widened(task: Task, labels: Sequence[Label]) -> Task:
     return replace(task, classes=(*task.classes, *added.values()))
 
 
-def _truth(task: Task, labels: Labels, blame: Blame) -> tuple[Codes, Task]:
+def true_codes(task: Task, labels: Labels, blame: Blame) -> tuple[Codes, Task]:
     """Return the true codes. Of many classes, one that the model lacks is simply never right."""
 
     def error(spelling: int, reason: str) -> InputError:

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,16 +13,17 @@ from numpy.typing import ArrayLike
 from lrcore import pure
 from lrcore.api.estimator import LogisticRegression
 from lrcore.api.pure_backend import PureTrainer
-from lrcore.core.errors import DataWarning, UsageError
+from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
-from lrcore.core.shards import Shard
+from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import DECLINED, Task
 from lrcore.core.types import Label, Offsets, PathLike
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
-from lrcore.metrics.folds import FoldChoice, Folds
+from lrcore.metrics.folds import FoldChoice, Folds, assign_folds
+from lrcore.metrics.learning_curve import LearningCurve
 from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import measure, warn_of_unpredicted
+from lrcore.metrics.scores import Metrics, Tally, measure, warn_of_unpredicted
 from lrcore.report import plots
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
@@ -33,6 +35,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = ["CrossValidation", "Fold", "cross_validate", "validate"]
+
+_CURVE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
+_FEWEST_CURVE_ROWS = 10
 
 
 class Fold(FoldResult):
@@ -75,6 +80,12 @@ class CrossValidation(Evaluation):
             raise UsageError('only one penalty was tried; give a list of them, or "auto"')
         return plots.plot_penalty(self.penalty_curve, ax, metric)
 
+    def plot_learning_curve(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot the held-out scores against the number of training rows."""
+        if self.learning_curve is None:
+            raise UsageError("there is no learning curve; cross-validate with learning_curve=True")
+        return plots.plot_learning_curve(self.learning_curve, ax)
+
 
 def cross_validate(
     model: LogisticRegression | pure.LogisticRegression,
@@ -86,23 +97,30 @@ def cross_validate(
     shuffle: bool | None = None,
     stratify: bool | None = None,
     seed: int = 0,
+    group: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    learning_curve: bool = False,
 ) -> CrossValidation:
     """Fit a copy of `model` on all but each fold, and score it on that fold.
 
-    `X`, `y` and `weight` are as for `fit`. The folds are contiguous, unless the rows are sorted by
-    label, or `shuffle` or `stratify` asks otherwise.
+    `X`, `y`, `weight`, `group` and `time` are as for `fit`. The folds are contiguous, unless the
+    rows are sorted by label, or another argument asks otherwise. `learning_curve` also fits each
+    fold on parts of its training rows, which about doubles the time.
     """
     trainer: Trainer
     if isinstance(model, pure.LogisticRegression):
-        trainer = PureTrainer(model, X)
+        trainer = PureTrainer(model, X, group, time)
     else:
-        trainer = model._trainer(X, y, weight)
+        trainer = model._trainer(X, y, weight, group, time)
     found, summary = validate(trainer, Folding(folds, shuffle, stratify, seed))
     truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
     predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)
     for fold in summary["folds"]:
         decision = fold.threshold, fold.min_probability
         predicted[fold.rows] = trainer.rows.task.answer(probabilities[fold.rows], *decision)
+    if learning_curve:
+        whole = [fold.metrics for fold in summary["folds"]]
+        summary["learning_curve"] = _learning_curve(trainer, found, whole, seed)
     result = CrossValidation(
         **summary,
         truth=truth,
@@ -114,6 +132,32 @@ def cross_validate(
     if result.repeated:
         warnings.warn(result.repeats_warning, DataWarning, stacklevel=2)
     return result
+
+
+def _learning_curve(
+    trainer: Trainer, found: FoldFits, whole: list[Metrics], seed: int
+) -> LearningCurve:
+    """Cross-validate again with fewer training rows, and the same held-out ones."""
+    data, (folds,) = trainer.rows.header, found.split.folds.gather()
+
+    def size(own: Folds) -> float:
+        return sum(np.count_nonzero(own.training(fold)) for fold in range(own.count)) / own.count
+
+    rows, metrics = [size(folds)], [whole]
+    for share in _CURVE_SHARES:
+        fewer = folds.thinned(data.task, data.codes, share, seed)
+        # Every class keeps a row, so with many small classes a share may hardly be smaller.
+        if not _FEWEST_CURVE_ROWS <= size(fewer) <= 0.75 * rows[0]:
+            continue
+        # So few rows may not reach a precision or an accuracy that was asked for.
+        with suppress(InputError), warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataWarning)
+            fits = trainer.fit_folds(replace(found.split, folds=InMemory([fewer])))
+            metrics.insert(
+                0, [_held_out(trainer, fits, i)[1].metrics() for i in range(fewer.count)]
+            )
+            rows.insert(0, size(fewer))
+    return LearningCurve.of(rows, metrics)
 
 
 def _repeated(data: Dataset, folds: Folds) -> int:
@@ -146,12 +190,35 @@ def validate(trainer: Trainer, folding: Folding) -> tuple[FoldFits, dict[str, An
     }
 
 
+def _held_out(trainer: Trainer, found: FoldFits, index: int) -> tuple[Decision, Tally]:
+    """Return how a fold's probabilities become answers, and how right those are."""
+    chooses = trainer.settings.chooses_decision
+    decision = trainer.decision(_deciding_rows(trainer, found, index) if chooses else None)
+    return decision, found.unseen([index]).map(tally_of, trainer.rows.task, decision).sum()
+
+
+def _deciding_rows(trainer: Trainer, found: FoldFits, index: int) -> Shards[Unseen]:
+    """Return out-of-fold scores of rows that a fold trains on, and so of none from its future."""
+    if len(others := np.flatnonzero(found.split.folds.map(_rows_by_fold, index).sum())):
+        return found.unseen(others.tolist())
+    # No fold holds out any of them, as for the first fold in time. They get folds of their own.
+    rows = replace(trainer.rows, time=None)
+    own = np.flatnonzero(rows.joined(found.split.folds.map(Folds.training, index)))
+    group = None if rows.group is None else rows.group[own]
+    inner = assign_folds(rows.task, rows.truth()[own], 3, group=group)
+    pairs = [(own[inner.training(i)], own[inner.held_out(i)]) for i in range(inner.count)]
+    return trainer.fit_folds(rows.split(Folding(pairs))).unseen(range(inner.count))
+
+
+def _rows_by_fold(folds: Folds, index: int) -> Offsets:
+    """Count the rows that each fold holds out, among those that one fold trains on."""
+    return np.bincount(folds.of_row[folds.training(index)] + 1, minlength=folds.count + 1)[1:]
+
+
 def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
     rows, task, fit = trainer.rows, trainer.rows.task, found.fits[index]
-    others = (fold for fold in range(found.split.count) if fold != index)
-    decision = trainer.decision(found.unseen(others) if trainer.settings.chooses_decision else None)
+    decision, held_out = _held_out(trainer, found, index)
     training, margins = found.split.folds.map(Folds.training, index), rows.shards.share(fit.margins)
-    held_out = found.unseen([index]).map(tally_of, task, decision).sum()
     trained_on = found.tally(index, decision, training=True)
 
     def held_out_areas() -> tuple[float, float]:
@@ -210,6 +277,6 @@ def _cautions(trainer: Trainer, curve: PenaltyCurve | None) -> Iterator[str]:
             "so the figures may be a little optimistic."
         )
     if trainer.settings.chooses_decision:
-        yield "Each fold's threshold was chosen on the other folds' out-of-fold scores."
+        yield "Each fold's threshold was chosen on out-of-fold scores of its training rows."
     if trainer.continues:
         yield "If the model continued from was trained on these rows, the figures are too good."

@@ -12,11 +12,12 @@ from lrcore.model.model import Model
 __all__ = ["print_fit"]
 
 
-def print_fit(fitted: LogisticRegression, as_json: bool) -> None:
+def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> None:
     model, curve, held_out = fitted._model, fitted.penalty_curve, fitted._held_out
     assert model.report is not None
     if not as_json:
-        print_blocks(curve, "\n".join([_fit(model), *_answers(model), _quality(model, held_out)]))
+        quality = _quality(model, held_out, has_valid)
+        print_blocks(curve, "\n".join([_fit(model), *_answers(model), quality]))
         return
     print_json(
         {
@@ -51,11 +52,13 @@ def _answers(model: Model) -> Iterator[str]:
         yield f"It answers NA when its answer has a probability under {model.min_probability:.4g}."
 
 
-def _quality(model: Model, held_out: Metrics | None) -> str:
+def _quality(model: Model, held_out: Metrics | None, has_valid: bool) -> str:
     if held_out is None:
         return "To see how well it does on new rows, run `lrcore cv` with the same options."
     figures = held_out.to_dict()
     start = f"On {held_out.rows:,} training rows, each held out from the fit that scored it,"
+    if has_valid:
+        start = f"On the {held_out.rows:,} validation rows, which any choices were made on,"
     if isinstance(model.task, SeveralLabels):
         return f"{start} micro F1 was {figures['micro_f1']:.3f} and macro F1 {held_out.f1:.3f}."
     if "answered" in figures:

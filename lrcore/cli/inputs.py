@@ -3,14 +3,18 @@
 import os
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import click
 
 from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
 from lrcore.core.errors import InputError
 from lrcore.features.text import TextFeatures
+from lrcore.io.dataset import Dataset
+from lrcore.io.formats.choose import Inputs
+from lrcore.io.read import RawRows, read_raw, training_request
 
-__all__ = ["read_arguments"]
+__all__ = ["read_arguments", "read_valid"]
 
 
 def read_arguments(values: Values) -> tuple[list[str], Values]:
@@ -23,12 +27,20 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
         paths = [str(files("lrcore.cli") / "example.txt")]
         click.echo("the built-in sample is model-written and model-labelled", err=True)
     keywords = {**pair, **LAYOUT.given(values), **LABELS.given(values)}
-    keywords |= {name: values[name] for name in ("weight", "multi_label") if values.get(name)}
+    further = ("weight", "multi_label", "group", "time", "keep")
+    keywords |= {name: values[name] for name in further if values.get(name)}
     if "ngrams" in values and (settings := TEXT.given(values)):
         if "stop_words" in settings:
             settings["stop_words"] = _stop_words(settings["stop_words"])
         keywords["features"] = TextFeatures(**settings)
     return paths, keywords
+
+
+def read_valid(path: str, keywords: Values, data: Dataset) -> RawRows:
+    """Read validation rows that are laid out as the training rows were. Any label will do."""
+    inputs = Inputs([path], [], [], keywords.get("format"), keywords.get("encoding"))
+    given: list[Any] = [keywords.get(name) for name in ("text", "label", "weight", "classes")]
+    return read_raw(inputs, training_request(*given), data.features, keywords.get("threads"))
 
 
 def _swallowed_paths(values: Values) -> list[str]:

@@ -14,6 +14,7 @@ __all__ = [
     "ENCODING",
     "FOLDER",
     "FOLDS",
+    "GROUPING",
     "JSON",
     "LABELS",
     "LAYOUT",
@@ -308,6 +309,21 @@ FOLDS = Group(
         help="Give each fold the same mix of classes.  [default: if the file is sorted by label]",
     ),
     option("--seed", type=int, metavar="N", help="The seed of the shuffle.  [default: 0]"),
+)
+
+GROUPING = Group(
+    option(
+        "--group",
+        metavar="COLUMN",
+        help="Keep the rows that have the same value in this column, such as an author, in one "
+        "fold. The figures are then those for new authors.",
+    ),
+    option(
+        "--time",
+        metavar="COLUMN",
+        help="Order the rows by this column of dates or numbers, and train each fold on earlier "
+        "rows than it tests.",
+    ),
 )
 
 FOLDER = click.Path(file_okay=False)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from lrcore.cli.inputs import read_arguments
-from lrcore.cli.options import FOLDER, FOLDS, LABELS, LAYOUT, SOURCE, TEXT
+from lrcore.cli.options import FOLDER, FOLDS, GROUPING, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.printing import tell
 from lrcore.io.feature_files import write_features
 from lrcore.io.read import input_rows, read
@@ -53,6 +53,7 @@ def features(output: str | None, weighting: str, to: Any, **values: Any) -> None
 @LAYOUT
 @LABELS
 @FOLDS
+@GROUPING
 def split(out: str, **values: Any) -> None:
     """Write each fold's rows as train{i} and test{i}.
 
@@ -61,6 +62,8 @@ def split(out: str, **values: Any) -> None:
     paths, keywords = read_arguments(values)
     check_folder(out, folds=True)
     data = read(*paths, **keywords)
-    folds = assign_folds(data.task, data.codes, **FOLDS.given(values))
+    folds = assign_folds(
+        data.task, data.codes, group=data.group, time=data.time, **FOLDS.given(values)
+    )
     write_folds(input_rows(*paths, **keywords), folds, out)
     tell(f"wrote {out}: {folds.description}")

@@ -1,5 +1,6 @@
 """`cv` and `train`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -11,10 +12,11 @@ from lrcore.api.pure_backend import PureTrainer
 from lrcore.api.validation import cross_validate
 from lrcore.cli import cluster
 from lrcore.cli.fit_summary import print_fit
-from lrcore.cli.inputs import read_arguments
+from lrcore.cli.inputs import read_arguments, read_valid
 from lrcore.cli.options import (
     FOLDER,
     FOLDS,
+    GROUPING,
     JSON,
     LABELS,
     LAYOUT,
@@ -25,6 +27,7 @@ from lrcore.cli.options import (
     TRAINING,
     Group,
     Values,
+    comma_list,
 )
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import UsageError
@@ -39,11 +42,12 @@ from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
 from lrcore.train.rows import Folding
 
-__all__ = ["cv", "train"]
+__all__ = ["FITTING", "cv", "prepare", "read_data", "train"]
 
 _LARGE_MODEL = 10**7  # bytes
 _SWEPT_CLASSES = 12
-_FITTING = Group(
+_ONE_MACHINE = ("group", "time", "keep", "valid", "learning_curve", "write_folds")
+FITTING = Group(
     SOURCE,
     LAYOUT,
     LABELS,
@@ -55,6 +59,10 @@ _FITTING = Group(
     TEXT,
     TRAINING,
     FOLDS,
+    GROUPING,
+    THREADS,
+)
+_RUNNING = Group(
     click.option(
         "--backend",
         type=click.Choice(["compiled", "pure"]),
@@ -62,7 +70,6 @@ _FITTING = Group(
         help="pure runs a short, slow version in plain Python, to read or to check results "
         "against. It does only gradient descent, on feature files.  [default: compiled]",
     ),
-    THREADS,
     SCHEDULER,
     JSON,
 )
@@ -76,10 +83,22 @@ _FITTING = Group(
 )
 @click.option("--write-folds", is_flag=True, help="With --out, also write each fold's rows.")
 @click.option(
+    "--keep",
+    metavar="A,B,...",
+    callback=lambda _context, _option, text: comma_list(text or ""),
+    help="With --out, copy these columns of a table into the predictions.",
+)
+@click.option(
+    "--learning-curve",
+    is_flag=True,
+    help="Also fit on parts of the training rows, to show whether more labelled rows would help.",
+)
+@click.option(
     "--plain", is_flag=True, help="Print only each fold's accuracy, precision, recall and F1."
 )
-@_FITTING
-def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
+@FITTING
+@_RUNNING
+def cv(out: str | None, plain: bool, **values: Any) -> None:
     """Estimate how well a model will do on new rows.
 
     The rows are cut into parts, called folds. Each fold is scored by a model that was trained on
@@ -92,21 +111,22 @@ def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
     lrcore cv reviews.csv --out results
     lrcore cv --pos good.txt --neg bad.txt --penalty auto
     """
-    if write_folds and not out:
-        raise click.UsageError("--write-folds needs --out DIR")
-    if plain and values["as_json"]:
-        raise click.UsageError("give --plain or --json, not both")
-    model, paths, keywords = _prepare(values)
+    write_folds, learning_curve = values["write_folds"], values["learning_curve"]
+    if (write_folds or values["keep"]) and not out:
+        raise click.UsageError(f"--{'write-folds' if write_folds else 'keep'} needs --out DIR")
+    if plain and (values["as_json"] or learning_curve):
+        other = "learning-curve" if learning_curve else "json"
+        raise click.UsageError(f"give --plain or --{other}, not both")
+    model, paths, keywords = prepare(values)
     if out:
         check_folder(out, results=True, folds=write_folds)
     folds = FOLDS.given(values)
     result: FoldSummary
     if values["scheduler"]:
-        if write_folds:
-            raise UsageError("--write-folds is for one machine; leave out --scheduler")
         result = cluster.cross_validate(values["scheduler"], model, paths, keywords, folds, out)
     else:
-        result = found = cross_validate(model, _read(model, paths, keywords), **folds)
+        data = read_data(model, paths, keywords)
+        result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
         if out:
             rows = input_rows(*paths, **keywords) if write_folds else None
             write_results(found, out, found._data, rows)
@@ -125,7 +145,14 @@ def cv(out: str | None, write_folds: bool, plain: bool, **values: Any) -> None:
 
 @click.command()
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
-@_FITTING
+@click.option(
+    "--valid",
+    metavar="FILE",
+    help="Labelled rows that are not trained on. The penalty, unless you give one, and any "
+    "threshold that you ask for are chosen on them, in place of folds.",
+)
+@FITTING
+@_RUNNING
 def train(output: str, **values: Any) -> None:
     """Fit a model on all of DATA, and save it.
 
@@ -136,7 +163,7 @@ def train(output: str, **values: Any) -> None:
     lrcore train reviews.csv -o reviews.lrc
     lrcore train mail.tsv -o spam.lrc --penalty auto --min-precision 0.99
     """
-    model, paths, keywords = _prepare(values)
+    model, paths, keywords = prepare(values)
     if output == "-":
         raise UsageError("a model cannot go to stdout; give -o the name of a file")
     folds = FOLDS.given(values)
@@ -144,25 +171,30 @@ def train(output: str, **values: Any) -> None:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)
     elif isinstance(model, pure.LogisticRegression):
         fitted = LogisticRegression()._train(
-            PureTrainer(model, _read(model, paths, keywords)), Folding()
+            PureTrainer(model, read_data(model, paths, keywords)), Folding()
         )
     else:
-        fitted = model.fit(_read(model, paths, keywords), **folds)
+        valid = partial(read_valid, values["valid"], keywords) if values["valid"] else None
+        fitted = model.fit(read_data(model, paths, keywords), valid=valid, **folds)
     fitted.save(output)
-    print_fit(fitted, values["as_json"])
+    print_fit(fitted, values["as_json"], bool(values["valid"]))
     size = file_size(fitted._model)
     tell(f"wrote {output} ({size_text(size)})")
     if size > _LARGE_MODEL and not values["max_size"]:
         tell("--max-size 1MB would give a model that scores faster and is often as accurate")
 
 
-def _prepare(values: Values) -> tuple[Any, list[str], Values]:
+def prepare(values: Values) -> tuple[Any, list[str], Values]:
     """Return the unfitted model and the arguments of `read`. Bad settings fail before reading."""
     paths, keywords = read_arguments(values)
     settings = TRAINING.given(values)
-    if values["backend"] == "pure":
+    if values.get("scheduler") and (used := next(filter(values.get, _ONE_MACHINE), None)):
+        raise UsageError(f"--{used.replace('_', '-')} is for one machine; leave out --scheduler")
+    if values.get("backend") == "pure":
         if values["scheduler"]:
             raise UsageError("the pure backend runs on one machine; leave out --scheduler")
+        if values.get("valid"):
+            raise UsageError("the pure backend has no --valid; use the compiled one")
         return pure.LogisticRegression(**settings), paths, keywords
     if "rate" in settings and settings.get("solver") != "gd":
         raise UsageError("--rate is the step size of gradient descent; add --solver gd")
@@ -171,12 +203,12 @@ def _prepare(values: Values) -> tuple[Any, list[str], Values]:
         keywords.setdefault("features", init.features)
         if len(init.classes) == 2:
             keywords.setdefault("positive", init.classes[1])
-    if not values["scheduler"]:
+    if not values.get("scheduler"):
         keywords["threads"] = values["threads"]
     return LogisticRegression(**settings, threads=values["threads"]), paths, keywords
 
 
-def _read(model: object, paths: list[str], keywords: Values) -> Any:
+def read_data(model: object, paths: list[str], keywords: Values) -> Any:
     reader = pure.read if isinstance(model, pure.LogisticRegression) else read
     data: Dataset | pure.Dataset = reader(*paths, **keywords)
     task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
@@ -194,4 +226,4 @@ def _print_folds(result: FoldSummary) -> None:
         blocks += metrics_tables(pooled)
     if isinstance(result, Evaluation) and len(result.classes) <= _SWEPT_CLASSES:
         blocks.append(sweep_table(result._outcomes.curves.every))
-    print_blocks(*blocks, "\n".join(result.notes))
+    print_blocks(*blocks, result.learning_curve, "\n".join(result.notes))

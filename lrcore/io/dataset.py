@@ -12,7 +12,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
 from lrcore.core.notes import note
 from lrcore.core.task import SeveralLabels, Task
-from lrcore.core.types import Codes, Floats, Label
+from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import (
@@ -22,6 +22,7 @@ from lrcore.features.text import (
     require_same_features,
 )
 from lrcore.io.classes import encode_labels
+from lrcore.io.places import Places
 from lrcore.io.text_column import TextColumn
 
 __all__ = [
@@ -52,6 +53,14 @@ class Dataset:
     """Fetches the raw text of the given rows, where the source can still be read."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The names of a table's "text" and "label" columns, where the user had to choose them."""
+    group: Offsets | None = None
+    """A number for each row. Folds keep the rows of one number together."""
+    time: Floats | None = None
+    """A number for each row. Folds train on lower numbers than they test."""
+    kept: Mapping[str, Sequence[str]] | None = None
+    """The cells of the columns that are to be carried into the results, by name."""
+    places: Places | None = None
+    """Where the rows are in their files."""
     default_features: bool = False
     """Whether the user left `features` to lrcore, so that training may add character n-grams."""
 

@@ -20,9 +20,15 @@ class Places:
         self._runs.append((path, lines))
         self._first_rows.append(self._first_rows[-1] + len(lines))
 
-    def blame(self, row: int, reason: str) -> InputError:
+    def of_row(self, row: int) -> tuple[str, int | None]:
+        """Return the row's file, and its line unless it is the whole file."""
         run = bisect.bisect(self._first_rows, row) - 1
         (path, lines), index = self._runs[run], row - self._first_rows[run]
-        if isinstance(path, list):
-            return InputError(reason, path[index])
-        return InputError(reason, path, int(lines[index]))
+        return (path[index], None) if isinstance(path, list) else (path, int(lines[index]))
+
+    @property
+    def is_one_file(self) -> bool:
+        return all(isinstance(path, str) and path == self._runs[0][0] for path, _ in self._runs)
+
+    def blame(self, row: int, reason: str) -> InputError:
+        return InputError(reason, *self.of_row(row))

@@ -14,7 +14,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.io.formats.base import Column
 
-__all__ = ["Coded", "Lists", "TextCells", "Values", "arrow_values", "json_values"]
+__all__ = ["Coded", "Lists", "TextCells", "Values", "arrow_values", "json_values", "printable"]
 
 _NOT_JSON = re.compile(rb"NaN|Infinity|[\x00-\x1f]")
 
@@ -80,7 +80,7 @@ class TextCells(NamedTuple):
 
     def kept(self, column: Column, skipped: Mask) -> Spans:
         """A skipped row keeps what could be read of it, so that it can be traced."""
-        spelt = _printable(column)
+        spelt = printable(column)
         cells = self.escaped(spelt, column.literal)
         if self.escape == Escape.JSON and column.literal is not None:
             cells = _strict_json(cells, column.literal)
@@ -144,7 +144,7 @@ def _strict_json(cells: Spans, literal: Mask) -> Spans:
     return Spans.of_bytes(rows)
 
 
-def _printable(column: Column) -> Spans:
+def printable(column: Column) -> Spans:
     """Return a column's cells, with base64 for binary values that are not text."""
     if "binary" not in str(getattr(column.arrow, "type", "")):
         return column.spelt

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,7 @@ from lrcore.io.destination import open_output
 from lrcore.io.formats.base import Column
 from lrcore.io.prediction_columns import Coded, Lists, TextCells, Values, arrow_values
 
-__all__ = ["OWN_NAMES", "PredictionTable", "open_table", "style_of"]
+__all__ = ["OWN_NAMES", "PredictionTable", "open_bytes", "open_table", "style_of"]
 
 OWN_NAMES = ("truth", "predicted", "probability", "margin")
 _STYLES = {
@@ -181,19 +181,25 @@ class PredictionTable:
 @contextmanager
 def open_table(path: PathLike | None, table: PredictionTable) -> Iterator[Callable[[Any], object]]:
     """Yield a function that writes what `table.rows` returns, to `path` or to standard output."""
-    if path is None:
-        _to_stdout(table.header)
-        yield _to_stdout
-        return
-    with ExitStack() as stack:
-        file = stack.enter_context(open_output(path))
-        if table.style == "parquet":
-            from lrcore.io.parquet_writer import parquet_writer
+    if table.style == "parquet" and path is not None:
+        from lrcore.io.parquet_writer import parquet_writer
 
-            labels = [name for name in table.own_names if re.search("truth|predicted", name)]
-            yield stack.enter_context(parquet_writer(file, table.no_rows(), labels))
-        else:
-            file.write(table.header)
+        labels = [name for name in table.own_names if re.search("truth|predicted", name)]
+        with open_output(path) as file, parquet_writer(file, table.no_rows(), labels) as write:
+            yield write
+    else:
+        with open_bytes(path) as write:
+            write(table.header)
+            yield write
+
+
+@contextmanager
+def open_bytes(path: PathLike | None) -> Iterator[Callable[[Any], object]]:
+    """Yield a function that writes to `path` or to standard output."""
+    if path is None:
+        yield _to_stdout
+    else:
+        with open_output(path) as file:
             yield file.write
 
 

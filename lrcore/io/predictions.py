@@ -1,13 +1,16 @@
 """The predictions that cross-validation and testing write beside their results."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lrcore.core.joining import blocks
+from lrcore.core.spans import Spans
 from lrcore.core.task import OneOfMany, Task, TwoClasses
 from lrcore.core.types import Codes, Floats, Offsets, PathLike
+from lrcore.io.formats.base import Column
 from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 
 __all__ = ["results_rows", "results_table", "write_predictions"]
@@ -21,11 +24,17 @@ def results_table(task: Task) -> PredictionTable:
     return PredictionTable("tsv", task, truth=True, all_classes=wants_all)
 
 
-def results_rows(table: PredictionTable, truth: Codes, predicted: Codes, chances: Floats) -> Any:
+def results_rows(
+    table: PredictionTable,
+    truth: Codes,
+    predicted: Codes,
+    chances: Floats,
+    kept: Sequence[Column] = (),
+) -> Any:
     """Return some rows of such a table, from all of their probabilities."""
     if isinstance(table.task, OneOfMany) and not table.all_classes:
         chances = chances.max(axis=1, keepdims=True)
-    return table.rows([], truth, predicted, chances)
+    return table.rows(kept, truth, predicted, chances)
 
 
 def write_predictions(
@@ -36,10 +45,13 @@ def write_predictions(
     probabilities: Floats,
     *,
     rows: Offsets | None = None,
+    kept: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write the truth, the prediction and the probabilities of some rows, by default all."""
     rows = np.arange(len(truth)) if rows is None else rows
-    table = replace(results_table(task), style=style_of(path))
+    kept = kept or {}
+    table = replace(results_table(task), style=style_of(path), keep=list(kept))
     with open_table(path, table) as write:
         for part in (rows[block] for block in blocks(len(rows), task.width)):
-            write(results_rows(table, truth[part], predicted[part], probabilities[part]))
+            columns = [Column(Spans.of(own[row] for row in part.tolist())) for own in kept.values()]
+            write(results_rows(table, truth[part], predicted[part], probabilities[part], columns))

@@ -25,6 +25,8 @@ from lrcore.io.formats.choose import FORMATS, Inputs, Paths, detect_labelled, pa
 from lrcore.io.label_checks import Blame, Origin, Tally
 from lrcore.io.labels import Labels
 from lrcore.io.places import Places
+from lrcore.io.prediction_columns import printable
+from lrcore.io.side_columns import with_side_columns
 from lrcore.io.text_column import TextColumn
 
 __all__ = [
@@ -52,6 +54,9 @@ def read(
     classes: Iterable[Label] | None = None,
     features: TextFeatures | None = None,
     multi_label: bool = False,
+    group: str | int | None = None,
+    time: str | int | None = None,
+    keep: Sequence[str] = (),
     threads: int | None = None,
 ) -> Dataset:
     """Read labelled rows from files, joined in order. "-" is standard input.
@@ -69,11 +74,15 @@ def read(
         features: How to tokenise raw text, or how a feature file's features were made.
         multi_label: Whether a label such as `a,b` is a list of labels. Lists in JSON and Parquet,
             and several `__label__` words on a line, are taken so without being asked.
+        group: A column whose equal values mark rows that folds must keep together.
+        time: A column of dates or numbers. Each fold then trains on earlier rows than it tests.
+        keep: Columns to carry into the predictions that cross-validation writes.
         threads: How many tokenise raw text. By default, every core.
     """
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     classes = class_list(classes)
-    request = training_request(text, label, weight, classes)
+    keep = [keep] if isinstance(keep, str) else list(map(str, keep))
+    request = training_request(text, label, weight, classes, group, time, keep)
     raw = read_raw(inputs, request, features, threads)
     data = raw.rows
     if not len(data):
@@ -81,6 +90,9 @@ def read(
     labels = raw.labels.split(classes or ()) if multi_label else raw.labels
     codes, task = choose_classes(Tally.of(labels, raw.blame, raw.origin), positive, classes)
     data = replace(data, codes=codes[labels.of_row], task=task, default_features=features is None)
+    cells: Mapping[Any, Sequence[str]] = data.kept or {}
+    data = replace(data, kept={name: cells[name] for name in keep})
+    data = with_side_columns(data, cells.get(request.group), cells.get(request.time))
     if not len(data.vocabulary):
         note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)
     if data.from_text and data.texts is None:
@@ -102,7 +114,9 @@ def read_raw(
     inputs: Inputs, request: Request, features: TextFeatures | None, threads: int | None = 1
 ) -> RawRows:
     """Do the part of `read` that can be done for each input apart."""
-    collector = _Collector(features, threads, keep_texts=not inputs.can_be_read_again())
+    collector = _Collector(
+        features, threads, request.keep, keep_texts=not inputs.can_be_read_again()
+    )
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
             collector.add(reader, batch, rows)
@@ -122,9 +136,14 @@ def training_request(
     label: LabelColumns,
     weight: str | int | None,
     classes: Sequence[Label] | None,
+    group: str | int | None = None,
+    time: str | int | None = None,
+    keep: Sequence[str] = (),
 ) -> Request:
     folders = None if classes is None else [str(each) for each in classes]
-    return Request(labelled=True, text=text, label=label, weight=weight, folders=folders)
+    group, time = (None if name is None else str(name) for name in (group, time))
+    keep = [name for name in dict.fromkeys([*keep, group, time]) if name is not None]
+    return Request(True, text, label, weight, keep=keep, group=group, time=time, folders=folders)
 
 
 def _training_rows(
@@ -154,7 +173,14 @@ def _enter(account: Account, reader: Reader, batch: Batch) -> None:
 class _Collector:
     """Gathers the features, labels and weights of batches."""
 
-    def __init__(self, features: TextFeatures | None, threads: int | None, keep_texts: bool):
+    def __init__(
+        self,
+        features: TextFeatures | None,
+        threads: int | None,
+        keep: Sequence[str],
+        keep_texts: bool,
+    ):
+        self._kept: dict[str, list[str]] = {name: [] for name in keep}
         self._threads = threads
         self._builder: MatrixBuilder | None = None
         self._features = features
@@ -187,6 +213,8 @@ class _Collector:
             self._weights.append(_row_weights(batch, batch.weights, rows))
         if self._texts is not None and syntax == "text":
             self._texts += spans.to_texts()
+        for cells, column in zip(self._kept.values(), batch.kept, strict=True):
+            cells += printable(column).take(rows).to_texts()
         self._places.add(batch.files or batch.path, batch.lines[rows])
 
     def _start(self, syntax: str, spans: Spans) -> MatrixBuilder:
@@ -207,6 +235,8 @@ class _Collector:
             row_weights=np.concatenate(self._weights) if self._weights else None,
             texts=TextColumn(self._texts) if self._texts else None,
             columns=self._columns,
+            kept=self._kept,
+            places=self._places,
         )
         return RawRows(rows, labels, self._syntax, self._origin, self._places.blame)
 
@@ -265,13 +295,16 @@ def input_rows(
     label: LabelColumns = None,
     weight: str | int | None = None,
     classes: Iterable[Label] | None = None,
+    group: str | int | None = None,
+    time: str | int | None = None,
     **_unused: Any,
 ) -> InputRows:
     """Return a record for each row of the Dataset that `read` makes from the same arguments."""
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     if not inputs.can_be_read_again():
         raise UsageError("fold files need input that can be read twice; save it to a file first")
-    request = replace(training_request(text, label, weight, class_list(classes)), records=True)
+    request = training_request(text, label, weight, class_list(classes), group, time)
+    request = replace(request, records=True)
     records: list[bytes] = []
     layout = None
     for reader, batch, rows in _training_rows(inputs, request, quiet=True):

@@ -56,6 +56,20 @@ class Folds:
         trains_on = None if self.trains_on is None else self.trains_on[:, rows]
         return Folds(self.of_row[rows], self.count, self.description, trains_on)
 
+    def thinned(self, task: Task, truth: Codes, share: float, seed: int) -> "Folds":
+        """Train each fold on a random share of each class's rows, which holds any smaller share."""
+        kinds = np.zeros(len(truth), np.int32) if isinstance(task, SeveralLabels) else truth
+        order = _shuffled(len(truth), seed)
+        order = order[np.argsort(kinds[order], kind="stable")]
+        trains_on = np.zeros((self.count, len(truth)), np.bool_)
+        for fold, marked in enumerate(trains_on):
+            rows = order[self.training(fold)[order]]
+            own = kinds[rows]
+            marked[rows] = (
+                np.arange(len(own)) - own.searchsorted(own) < share * np.bincount(own)[own]
+            )
+        return Folds(self.of_row, self.count, self.description, trains_on)
+
 
 def assign_folds(
     task: Task,

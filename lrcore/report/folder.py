@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 _FOLD_FILE = r"(train|test)\d+\.(txt|csv|tsv|jsonl)"
-_RESULT_FILE = r"(model\d+|predict\d*)\.txt|penalty\.png|sweep\.csv"
+_RESULT_FILE = r"(model\d+|predict\d*)\.txt|(penalty|learning_curve)\.png|sweep\.csv"
 
 
 def check_folder(directory: PathLike, *, results: bool = False, folds: bool = False) -> None:
@@ -59,8 +59,10 @@ def write_results(
         _write_summary(result, folder)
         columns = (result.task, result.truth, result.predicted, result.probabilities)
         for index, fold in enumerate(result.folds):
-            write_predictions(folder / f"predict{index}.txt", *columns, rows=fold.rows)
-        write_predictions(folder / "predict.txt", *columns)
+            write_predictions(
+                folder / f"predict{index}.txt", *columns, rows=fold.rows, kept=data.kept
+            )
+        write_predictions(folder / "predict.txt", *columns, kept=data.kept)
         _write_sweeps(result._outcomes.curves, plots.fold_sweeps(result), folder)
         (folder / "report.html").write_bytes(report_page(result, data).encode(errors="replace"))
         written = _names_in(folder)
@@ -124,6 +126,9 @@ def _write_summary(result: FoldSummary, folder: Path) -> None:
     if result.penalty_curve is not None:
         picture = plots.render(partial(plots.plot_penalty, result.penalty_curve), "png")
         (folder / "penalty.png").write_bytes(picture.data)
+    if result.learning_curve is not None:
+        picture = plots.render(partial(plots.plot_learning_curve, result.learning_curve), "png")
+        (folder / "learning_curve.png").write_bytes(picture.data)
 
 
 def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:

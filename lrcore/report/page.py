@@ -46,7 +46,7 @@ def report_page(result: Evaluation, data: Dataset) -> str:
         plots.fold_sweeps(result),
         title="Cross-validation report",
         summary=_summary(result.task, data, result.description, notes),
-        first=_fold_section(result),
+        first=join([_fold_section(result), _learning_section(result)]),
         penalty=_penalty_section(result),
     )
 
@@ -161,6 +161,17 @@ def _fold_cells(result: Evaluation, fold: FoldResult, names: list[str]) -> list[
     }
     cells = (join([figure_text(getattr(fold.metrics, n)), ranges.get(n, "")]) for n in names)
     return [f"{fold.metrics.rows:,}", figure_text(fold.train_metrics.accuracy), *cells]
+
+
+def _learning_section(result: Evaluation) -> Markup:
+    curve = result.learning_curve
+    if curve is None:
+        return Markup()
+    found = curve._table()
+    picture = _plot(partial(plots.plot_learning_curve, curve), "learning-plot")
+    lead = f"Each fold was also fitted on parts of its training rows. {curve.verdict}"
+    content = tag("div.pair", picture, table(found.header, found.rows))
+    return _section("learning", "Learning curve", lead, content)
 
 
 def _comparison_section(result: Measurement) -> Markup:

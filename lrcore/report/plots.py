@@ -8,8 +8,9 @@ import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.task import TwoClasses
-from lrcore.core.types import Offsets
+from lrcore.core.types import Floats, Offsets
 from lrcore.metrics.calibration import Calibration
+from lrcore.metrics.learning_curve import LearningCurve
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.sweep import Curves, Sweep, class_sweeps, threshold_text
 from lrcore.report.records import Evaluation
@@ -22,6 +23,7 @@ __all__ = [
     "Picture",
     "fold_sweeps",
     "plot_calibration",
+    "plot_learning_curve",
     "plot_penalty",
     "plot_precision_recall",
     "plot_threshold",
@@ -151,11 +153,21 @@ def plot_penalty(
         ("Training", f"train_{metric}", _ORANGE),
         ("Held out", metric, _BLUE),
     ):
-        scores = getattr(curve, name)
-        ax.fill_between(penalties, scores.min(0), scores.max(0), color=colour, alpha=0.15, lw=0)
-        ax.plot(penalties, scores.mean(0), "o-", color=colour, lw=2, markersize=4, label=label)
+        _band(ax, penalties, getattr(curve, name), colour, label)
     chosen = getattr(curve, metric)[:, penalties.index(curve.best)].mean()
     _dot(ax, curve.best, chosen, _INK, f"Chosen by log loss: {curve.best:g}")
+    _legend(ax)
+    return ax
+
+
+def plot_learning_curve(curve: LearningCurve, ax: "Axes | None" = None) -> "Axes":
+    """Plot the held-out scores against the number of training rows. Bands span the folds."""
+    ax = _axes(ax, "Learning curve", "Training rows", "Held-out score")
+    ax.set_xscale("log")
+    ax.set_xticks(curve.rows, [f"{count:,}" for count in curve.rows])
+    ax.set_xticks([], minor=True)
+    for name, colour in ((curve.headline, _BLUE), ("f1", _ORANGE)):
+        _band(ax, curve.rows, curve.scores[name], colour, curve.titles[name])
     _legend(ax)
     return ax
 
@@ -219,6 +231,12 @@ def _outline(curve: Sweep) -> Offsets:
         np.array([curve.f1.argmax(), count - 1]),
     ]
     return np.unique(np.concatenate(picks).clip(0, count - 1))
+
+
+def _band(ax: "Axes", xs: Sequence[float], scores: Floats, colour: str, label: str) -> None:
+    """Draw the mean of the folds' scores over their range."""
+    ax.fill_between(xs, scores.min(0), scores.max(0), color=colour, alpha=0.15, lw=0)
+    ax.plot(xs, scores.mean(0), "o-", color=colour, lw=2, markersize=4, label=label)
 
 
 def _dot(ax: "Axes", x: float, y: float, colour: str, label: str | None = None) -> None:

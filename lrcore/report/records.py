@@ -16,6 +16,7 @@ from lrcore.core.task import Task, TwoClasses
 from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
 from lrcore.metrics.calibration import calibration
 from lrcore.metrics.intervals import Difference, differences, influences
+from lrcore.metrics.learning_curve import LearningCurve
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Metrics, Scores, headline_titles, measure, summarise
 from lrcore.metrics.sweep import Curves, Sweep, sweep
@@ -80,6 +81,7 @@ class FoldSummary:
     folds: tuple[FoldResult, ...]
     description: str
     penalty_curve: PenaltyCurve | None = None
+    learning_curve: LearningCurve | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -105,16 +107,18 @@ class FoldSummary:
             "mean": self.mean.to_dict(),
             "spread": self.spread.to_dict(),
             "penalty_curve": self.penalty_curve and self.penalty_curve.to_dict(),
+            "learning_curve": self.learning_curve and self.learning_curve.to_dict(),
             "notes": list(self.notes),
         }
 
     def __repr__(self) -> str:
-        return "\n".join([self.description, str(fold_table(self)), *self.notes])
+        curve = [str(self.learning_curve)] if self.learning_curve else []
+        return "\n".join([self.description, str(fold_table(self)), *curve, *self.notes])
 
     def _repr_html_(self) -> str:
         first, *notes = (f"<p>{escape(text)}</p>" for text in (self.description, *self.notes))
-        curve = self.penalty_curve._repr_html_() if self.penalty_curve else ""
-        return "".join([first, fold_table(self).html(), curve, *notes])
+        curves = (own._repr_html_() for own in (self.penalty_curve, self.learning_curve) if own)
+        return "".join([first, fold_table(self).html(), *curves, *notes])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

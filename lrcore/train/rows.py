@@ -59,7 +59,8 @@ class Rows:
     @classmethod
     def of(cls, data: Dataset) -> "Rows":
         weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
-        return cls(data, InMemory([Shard(data.matrix, data.codes, weights)]), (0, len(data)))
+        shards = InMemory([Shard(data.matrix, data.codes, weights)])
+        return cls(data, shards, (0, len(data)), data.group, data.time)
 
     def __len__(self) -> int:
         return self.bounds[-1]

@@ -29,6 +29,9 @@ class Request:
     label: LabelColumns = None
     weight: str | int | None = None
     keep: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    """This and `group` are among `keep`. Neither is taken for the label."""
     folders: Sequence[str] | None = None
     """The only class folders to read."""
     skip_faults: bool = False

@@ -23,6 +23,7 @@ __all__ = [
 ]
 
 _MOST_TITLES = 30
+_KEPT = ("keep", "group", "time")
 TEXT_NAMES = (
     "text", "review", "sentence", "comment", "message", "body", "content", "tweet", "document",
     "phrase", "utterance", "question", "feedback", "description", "sms",
@@ -247,9 +248,12 @@ class Sample:
         taken = {*texts, *labels, *weights, *self.unseen}
         free = [index for index in range(len(self.names)) if index not in taken]
         text = texts[0] if texts else self._obvious_text(free)
+        options = {request.group: "group", request.time: "time"}
+        kept = {name: self._named(name, options.get(name, "keep")) for name in request.keep}
         if not labels and request.labelled:
-            labels = [self._obvious_label([index for index in free if index != text])]
-        return Chosen(text, labels, weights, [self._named(name, "keep") for name in request.keep])
+            others = {text, *(index for name, index in kept.items() if name in options)}
+            labels = [self._obvious_label([index for index in free if index not in others])]
+        return Chosen(text, labels, weights, [kept[name] for name in request.keep])
 
     def _obvious_text(self, free: list[int]) -> int:
         not_labels = [index for index in free if name_key(self.names[index]) not in LABEL_NAMES]
@@ -279,7 +283,7 @@ class Sample:
         found = [index for index, each in enumerate(self.names) if each == spelt] or [
             index for index, each in enumerate(self.names) if name_key(each) == name_key(spelt)
         ]
-        found = [index for index in found if option == "keep" or index not in self.unseen]
+        found = [index for index in found if option in _KEPT or index not in self.unseen]
         is_position = spelt.isdecimal() and 1 <= int(spelt) <= len(self.names)
         if is_position and (isinstance(name, int) or not found):
             return int(spelt) - 1

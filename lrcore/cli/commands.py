@@ -32,6 +32,7 @@ _COMMANDS = {
     "test": "evaluating.test",
     "eval": "evaluating.evaluate",
     "sweep": "evaluating.sweep",
+    "review": "reviewing.review",
     "info": "inspecting.info",
     "weights": "inspecting.weights",
     "explain": "inspecting.explain",

@@ -1,0 +1,158 @@
+"""Lists of rows for a person to work through: labels to check, and rows to label next."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrcore.api.estimator import LogisticRegression
+from lrcore.api.testing import scored_batches
+from lrcore.core.errors import InputError
+from lrcore.core.fit_report import warn_of_stops
+from lrcore.core.labels import class_names
+from lrcore.core.spans import Spans
+from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.types import Codes, Floats, Offsets
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.builder import MatrixBuilder
+from lrcore.io.dataset import Dataset, tokenised_as
+from lrcore.io.formats.choose import Paths
+from lrcore.io.places import Places
+from lrcore.io.prediction_columns import printable
+from lrcore.metrics.doubts import beliefs, sureness, worth_labelling
+from lrcore.score.stream import Scoring
+from lrcore.train.rows import Folding
+
+__all__ = ["Sheet", "suspects", "to_label"]
+
+Sheet = dict[str, Sequence[str]]
+"""Columns of cells, by name."""
+
+# The cosine from which two rows are near-duplicates. Rows of numbers are often close by nature.
+_ALIKE_TEXTS, _ALIKE_FEATURES = 0.7, 0.99
+# Only the least sure rows of a large input are held in memory: this many, and ten for each wanted.
+_CANDIDATES = 30_000
+
+
+def suspects(model: LogisticRegression, data: Dataset, count: int, folding: Folding) -> Sheet:
+    """List the rows of a file whose labels get the lowest probability out of fold."""
+    trainer = model._trainer(data, None, None)
+    found = trainer.fit_folds(trainer.rows.split(folding))
+    warn_of_stops([fit.report for fit in found.fits])
+    task, (chances,) = data.task, found.probabilities.gather()
+    belief = beliefs(task, data.codes, chances)
+    rows = np.argsort(belief, kind="stable")[:count]
+    rows = rows[~np.isnan(belief[rows])]  # no fold holds out the earliest rows in time
+    threshold, _ = trainer.decision(found.unseen(range(found.split.count)))
+    assert data.places is not None
+    return _sheet(
+        data.places,
+        rows,
+        _names(task, data.codes[rows]),
+        _names(task, task.decide(chances[rows], threshold)),
+        belief[rows],
+        data.texts(rows.tolist()) if data.texts else [""] * len(rows),
+        {name: [cells[row] for row in rows] for name, cells in (data.kept or {}).items()},
+    )
+
+
+class _Candidate(NamedTuple):
+    sureness: float
+    row: int
+    predicted: str
+    probability: float
+    text: str
+    kept: list[str]
+
+
+def to_label(
+    model: LogisticRegression, data: Dataset, sources: Paths, count: int, **options: Any
+) -> Sheet:
+    """List the rows of `sources` that would teach most to a model that was fitted on `data`."""
+    scoring = Scoring(model._model, model._scorer, sources, "csv", **options)
+    candidates, places, syntax = _least_sure(scoring, _CANDIDATES + 10 * count, model._threads)
+    if not candidates:
+        raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
+    builder = MatrixBuilder(syntax, model.features, model._threads)
+    builder.add(Spans.of(own.text for own in candidates))
+    matrix, names = builder.finish()
+    data = tokenised_as(data, model.features, model._threads)
+    both = Vocabulary.from_buffers(*data.vocabulary.to_buffers())
+    columns = both.extend(names)
+    rows, labelled = matrix.renumber(columns, len(both)), replace(data.matrix, n_features=len(both))
+    if syntax == "text":
+        picked = worth_labelling(rows.presence(), labelled.presence(), count, _ALIKE_TEXTS)
+    else:
+        picked = worth_labelling(rows, labelled, count, _ALIKE_FEATURES)
+    chosen = [candidates[index] for index in picked]
+    return _sheet(
+        places,
+        np.array([own.row for own in chosen], np.int64),
+        [""] * len(chosen),
+        [own.predicted for own in chosen],
+        np.array([own.probability for own in chosen]),
+        [own.text for own in chosen],
+        {name: [own.kept[i] for own in chosen] for i, name in enumerate(scoring.keep)},
+    )
+
+
+def _least_sure(
+    scoring: Scoring, count: int, threads: int | None
+) -> tuple[list[_Candidate], Places, str]:
+    """Stream the input, and keep the first copy of each of the `count` least sure texts."""
+    task, threshold = scoring.model.task, scoring.model.threshold
+    best: dict[str, _Candidate] = {}
+    places, first, syntax, cut = Places(), 0, "text", np.inf
+    for margins, batch, syntax in scored_batches(scoring, threads):  # noqa: B007
+        rows = batch.data_rows()
+        chances = task.probabilities(margins[rows])
+        own = np.flatnonzero((sure := sureness(task, chances, threshold)) < cut)
+        codes, wanted = task.decide(chances[own], threshold), rows[own]
+        kept = [printable(column).take(wanted).to_texts() for column in batch.kept]
+        facts = zip(
+            sure[own].tolist(),
+            (first + own).tolist(),
+            _names(task, codes),
+            beliefs(task, codes, chances[own]).tolist(),
+            batch.rows.take(wanted).to_texts(),
+            *kept,
+            strict=True,
+        )
+        for how_sure, row, label, chance, text, *cells in facts:
+            best.setdefault(text, _Candidate(how_sure, row, label, chance, text, cells))
+        if len(best) > 2 * count:
+            best = {each.text: each for each in sorted(best.values())[:count]}
+            cut = max(best.values()).sureness
+        places.add(batch.files or batch.path, batch.lines[rows])
+        first += len(rows)
+    return sorted(best.values())[:count], places, syntax
+
+
+def _names(task: Task, codes: Codes) -> list[str]:
+    names = np.array(class_names(task.classes), object)
+    if isinstance(task, SeveralLabels):
+        return [",".join(names[marked]) for marked in codes]
+    return list(names[codes])
+
+
+def _sheet(
+    places: Places,
+    rows: Offsets,
+    labels: list[str],
+    predicted: list[str],
+    chances: Floats,
+    texts: list[str],
+    kept: Sheet,
+) -> Sheet:
+    found = list(map(places.of_row, rows.tolist()))
+    sheet: Sheet = {
+        "line": [str(line or "") for _, line in found],
+        "label": labels,
+        "predicted": predicted,
+        "probability": [f"{chance:.4g}" for chance in chances.tolist()],
+        "text": texts,
+    }
+    if not places.is_one_file:
+        sheet["file"] = [path for path, _ in found]
+    return sheet | {f"kept_{name}" if name in sheet else name: own for name, own in kept.items()}

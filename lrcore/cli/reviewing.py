@@ -1,0 +1,63 @@
+"""`review`."""
+
+from typing import Any
+
+import click
+
+from lrcore.api.review import suspects, to_label
+from lrcore.cli.options import ENCODING, FOLDS, comma_list
+from lrcore.cli.printing import tell
+from lrcore.cli.training import FITTING, prepare, read_data
+from lrcore.io.sheet import check_sheet_name, write_sheet
+from lrcore.train.rows import Folding
+
+__all__ = ["review"]
+
+
+@click.command()
+@click.option("-o", "--output", metavar="FILE", help="The CSV file to write.  [default: stdout]")
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    default=100,
+    metavar="N",
+    help="How many rows to list.  [default: 100]",
+)
+@click.option(
+    "--unlabelled",
+    metavar="FILE",
+    help="List the rows of this file that are most worth labelling next, without near-duplicates.",
+)
+@click.option(
+    "--keep",
+    metavar="A,B,...",
+    callback=lambda _context, _option, text: comma_list(text or ""),
+    help="Copy these columns of a table into the list.",
+)
+@FITTING
+def review(output: str | None, top: int, unlabelled: str | None, **values: Any) -> None:
+    """List the labels that are likeliest to be wrong, or the rows to label next.
+
+    Each row of DATA is scored by a model that was fitted without it. The rows whose own label gets
+    the lowest probability come first, each with its line, its label, the predicted label and
+    that probability. DATA and the training options are as for `lrcore cv`.
+
+    \b
+    lrcore review reviews.csv -o suspects.csv --keep id
+    lrcore review reviews.csv --unlabelled new.txt --top 200 -o next.csv
+    """
+    output = None if output == "-" else output
+    check_sheet_name(output)
+    keep = values.pop("keep") if unlabelled else ()
+    model, paths, keywords = prepare(values)
+    data, folds = read_data(model, paths, keywords), FOLDS.given(values)
+    if unlabelled:
+        model.fit(data, **folds)
+        sheet = to_label(model, data, unlabelled, top, keep=keep, **ENCODING.given(values))
+    else:
+        sheet = suspects(model, data, top, Folding(**folds))
+    write_sheet(sheet, output)
+    if unlabelled and len(sheet["line"]) < top:
+        tell("the other rows are blank, or too like a row that is labelled or listed")
+    if output:
+        tell(f"wrote {len(sheet['line']):,} rows to {output}")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError
 from lrcore.core.simd import kernels
+from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
 __all__ = ["MAX_FEATURES", "Matrix", "dense", "offsets", "row_blocks", "short_runs"]
@@ -174,14 +175,15 @@ class Matrix:
             kernels.unit_rows(self, first, last, lengths, values)
         return lengths, replace(self, values=values)
 
-    def times(self, weights: "ArrayLike | Matrix") -> Floats:
+    def times(self, weights: "ArrayLike | Matrix", threads: int = 1) -> Floats:
         """Return matrix @ weights, for dense or sparse weights (n_features, width). One trip."""
         if isinstance(weights, Matrix):
             return self._times_sparse(weights)
         weights = _table(weights, self.n_features)
         out = np.empty((self.n_rows, weights.shape[1]))
-        for first, last in short_runs(self.indptr, weights.shape[1]):
-            kernels.times(self, first, last, weights, out)
+        runs = short_runs(self.indptr, weights.shape[1], at_least=threads)
+        with Workers(threads) as workers:
+            workers.map(lambda run: kernels.times(self, *run, weights, out), runs)
         return out
 
     def transposed_times(self, per_row: ArrayLike) -> Floats:

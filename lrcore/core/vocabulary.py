@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from lrcore import _text
 from lrcore.core.errors import InputError
-from lrcore.core.types import Ids, Offsets
+from lrcore.core.types import Ids, Mask, Offsets
 
 __all__ = ["Vocabulary", "feature_limit"]
 
@@ -98,6 +98,12 @@ class Vocabulary:
     def extend(self, other: "Vocabulary") -> Ids:
         """Add the other's new names at the end, and return the id here of each of its names."""
         return self._look_up(other._names, grow=True)
+
+    def having(self, characters: str) -> Mask:
+        """Mark the names that have any of these ASCII characters."""
+        marks = np.empty(len(self), np.uint8)
+        self._names.mark_having(characters.encode("ascii"), marks)
+        return marks.view(np.bool_)
 
     def take(self, ids: ArrayLike) -> "Vocabulary":
         """Return a vocabulary of the names with these distinct ids, in that order."""

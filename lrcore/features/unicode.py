@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
@@ -80,8 +81,9 @@ def is_one_token(folded: str) -> bool:
 
 def is_unspaced(characters: Iterable[str]) -> bool:
     """Say whether most of the letters are of scripts written without spaces."""
-    names = [unicodedata.name(character, "") for character in characters if character.isalpha()]
-    return 2 * sum(name.startswith(_UNSPACED) for name in names) > len(names)
+    letters = Counter(filter(str.isalpha, characters))
+    unspaced = (letter for letter in letters if unicodedata.name(letter, "").startswith(_UNSPACED))
+    return 2 * sum(map(letters.__getitem__, unspaced)) > letters.total()
 
 
 def _decomposed(text: str) -> str:

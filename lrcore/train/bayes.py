@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
 from lrcore.core.tables import Table, entry_rows, entry_values, times_rows
 from lrcore.core.task import SeveralLabels
@@ -145,8 +145,4 @@ def _margins(
 
 def single_words(vocabulary: Vocabulary) -> Mask:
     """Mark the names that are not n-grams: those of words have a "_", and of characters a "#"."""
-    names, lengths = vocabulary.to_buffers()
-    letters, starts = np.frombuffer(names + b" ", np.uint8), offsets(lengths)[:-1]
-    joined = np.logical_or.reduceat(letters == ord("_"), starts)
-    words: Mask = ~joined & (letters[starts] != ord("#"))
-    return words
+    return ~vocabulary.having("_#")

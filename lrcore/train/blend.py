@@ -5,24 +5,27 @@ The mix is fitted on inner folds of the training rows, which also makes the prob
 calibrated.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from lrcore.core.matrix import offsets, row_blocks
 from lrcore.core.shards import Shard
 from lrcore.core.tables import added
 from lrcore.core.task import Task
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.threads import Workers
+from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.solvers.problem import Parameters, SolverOptions
-from lrcore.train.inner_folds import Dealt, InnerFolds
+from lrcore.train.inner_folds import Dealt, InnerFolds, Keys
 from lrcore.train.learner import Components, Learner, Linear, Margins, Picked, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
-from lrcore.train.rows import runs
 
 __all__ = ["Purpose", "blend"]
+
+Result = TypeVar("Result")
 
 Purpose = Literal["mix", "estimate", "decide"]
 """What inner folds are for: the mix alone, also an estimate of accuracy, or also thresholds."""
@@ -31,9 +34,23 @@ Purpose = Literal["mix", "estimate", "decide"]
 # settle thresholds. Past twice as many, the rows are sampled.
 _MIXING_ROWS = 1500
 _DECIDING_ROWS = 20_000
-# The most held-out rows that are scored for any purpose, and the most margins for each.
+# The most held-out rows that are scored, and the most margins: for the mix, and for thresholds.
 _MOST_ROWS = 200_000
-_MOST_MARGINS = {"mix": 2**23, "estimate": 2**22, "decide": 2**25}
+_MIXING_MARGINS = 2**21
+_DECIDING_MARGINS = 2**25
+# The entries and margins in a run of rows. Small runs stay in the cache, but each run may cost a
+# learner a pass over its weights.
+_SMALLEST_RUN, _LARGEST_RUN = 2**17, 2**21
+
+
+class _Scored(NamedTuple):
+    """A run of held-out rows."""
+
+    truth: Codes
+    weights: Floats
+    keys: Keys
+    components: Floats
+    """(n_components, n_rows, width)"""
 
 
 def blend(
@@ -44,9 +61,8 @@ def blend(
     purpose: Purpose = "mix",
 ) -> list[Linear]:
     """Fit the learners and their mix at each penalty. The first learner reports how it ended."""
-    rows, task = training.rows, training.rows.task
-    enough = _DECIDING_ROWS if purpose == "decide" else _MIXING_ROWS
-    folds = InnerFolds.of(training, enough)
+    task = training.rows.task
+    folds = InnerFolds.of(training, _DECIDING_ROWS if purpose == "decide" else _MIXING_ROWS)
     trainings = [training, *map(training.without, folds.masks())]
     learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 
@@ -54,39 +70,32 @@ def blend(
     bounds = list(accumulate(len(learner.priors) for learner in learners))[:-1]
     base, guess = training.base, Mix.of_priors(priors, task.width)
 
-    def sample(minor_rows: int, purpose: Purpose) -> InnerFolds:
-        return folds.sample(2 * minor_rows, min(_MOST_MARGINS[purpose] // task.width, _MOST_ROWS))
+    def sample(minor_rows: int, margins: int) -> InnerFolds:
+        return folds.sample(2 * minor_rows, min(margins // task.width, _MOST_ROWS))
 
-    mixing = sample(_MIXING_ROWS, "mix")
+    mixing = sample(_MIXING_ROWS, _MIXING_MARGINS)
     # Copies of a row are one piece of evidence, so the weights add up to the distinct rows.
     weight = mixing.dealt.map(_held_out_weight, training.weights).sum()
     worth = mixing.distinct(_MOST_ROWS) / (weight or 1)
 
-    def scored(
-        function: Callable[..., list[Any]],
-        inner: Sequence[Sequence[Components]],
-        sample: InnerFolds,
-        *arguments: Any,
-    ) -> list[Any]:
-        """Have each fold's own learners score its rows of the sample."""
-        found = []
-        for parts, fold in zip(inner, sample.used, strict=True):
-            margins = rows.shards.share([part.margins for part in parts])
-            found += rows.shards.map(function, margins, sample.dealt, fold, task, *arguments).sum()
-        return found
-
     def mixed(penalty: int) -> Linear:
         whole, *inner = ([grid[i][penalty] for grid in learnt] for i in range(len(trainings)))
         mix, unseen = guess, None
-        if cells := scored(_cells, inner, mixing, training.weights, worth, base, guess):
+        if scored := _score(training, inner, mixing, _Scored._make):
+            with Workers(training.threads) as workers:
+                cells = workers.map(partial(_cells, task, worth, base, guess), scored)
             mix = fit_mix(HeldOut.joined(cells), task, priors, options.bias)
-        if cells and purpose != "mix":
-            pieces = scored(_unseen, inner, sample(enough, purpose), base, mix)
-            unseen = Unseen(*map(np.concatenate, zip(*pieces, strict=True)))
+            answers = partial(_unseen, task, mix, base)
+            if purpose == "estimate":
+                unseen = Unseen.joined(list(map(answers, scored)))
+            elif purpose == "decide":
+                deciding = sample(_DECIDING_ROWS, _DECIDING_MARGINS)
+                unseen = Unseen.joined(_score(training, inner, deciding, answers))
         assert whole[0].report is not None
+        amounts = np.split(mix.amounts, bounds)
         return Linear(
             partial(_mixed_margins, [part.margins for part in whole], mix, base),
-            partial(_mixed_parameters, whole, np.split(mix.amounts, bounds), mix.shifts + base),
+            partial(_mixed_parameters, whole, amounts, mix.shifts + base, training.threads),
             whole[0].report,
             unseen,
         )
@@ -98,46 +107,55 @@ def _held_out_weight(dealt: Dealt, weights: Floats) -> float:
     return float(weights[dealt.folds >= 0].sum())
 
 
-def _runs_of(dealt: Dealt, fold: int, task: Task) -> Iterator[Offsets]:
-    numbers = np.flatnonzero(dealt.held_out(fold))
-    return (numbers[run] for run in runs(len(numbers), task) if len(numbers))
+def _score(
+    training: Training,
+    inner: Sequence[Sequence[Components]],
+    sample: InnerFolds,
+    use: Callable[[_Scored], Result],
+) -> list[Result]:
+    """Have each fold's own learners score its rows of the sample, and `use` each run of them."""
+    shards, width = training.rows.shards, training.rows.task.width
+    margins = {
+        fold: [part.margins for part in parts]
+        for fold, parts in zip(sample.used, inner, strict=True)
+    }
+    score = partial(_score_shard, use, width, training.threads)
+    return shards.map(score, training.weights, shards.share(margins), sample.dealt).sum()
+
+
+def _score_shard(
+    use: Callable[[_Scored], Result],
+    width: int,
+    threads: int,
+    shard: Shard,
+    weights: Floats,
+    margins: Mapping[int, Sequence[Margins]],
+    dealt: Dealt,
+) -> list[Result]:
+    def score(rows: Offsets) -> Result:
+        facts = shard.codes[rows], weights[rows], dealt.keys[rows]
+        return use(_Scored(*facts, _components(margins[dealt.folds[rows[0]]], shard, rows)))
+
+    size = min(max(shard.matrix.n_features * width // 4, _SMALLEST_RUN), _LARGEST_RUN)
+    lengths, runs = np.diff(shard.matrix.indptr) + width, []
+    for fold in margins:
+        numbers = np.flatnonzero(dealt.held_out(fold))
+        ends = offsets(lengths[numbers])
+        runs += [numbers[slice(*run)] for run in row_blocks(ends, 1 + int(ends[-1]) // size)]
+    with Workers(threads) as workers:
+        return workers.map(score, runs)
 
 
 def _components(parts: Sequence[Margins], shard: Shard, rows: Picked) -> Floats:
     return np.concatenate([margins(shard, rows) for margins in parts])
 
 
-def _cells(
-    shard: Shard,
-    parts: Sequence[Margins],
-    dealt: Dealt,
-    fold: int,
-    task: Task,
-    weights: Floats,
-    worth: float,
-    base: Floats,
-    guess: Mix,
-) -> list[HeldOut]:
-    def cells(rows: Offsets) -> HeldOut:
-        facts = shard.codes[rows], weights[rows] * worth, dealt.keys[rows]
-        return HeldOut.of(task, *facts, _components(parts, shard, rows), base, guess)
-
-    return list(map(cells, _runs_of(dealt, fold, task)))
+def _cells(task: Task, worth: float, base: Floats, guess: Mix, rows: _Scored) -> HeldOut:
+    return HeldOut.of(task, *rows._replace(weights=rows.weights * worth), base, guess)
 
 
-def _unseen(
-    shard: Shard,
-    parts: Sequence[Margins],
-    dealt: Dealt,
-    fold: int,
-    task: Task,
-    base: Floats,
-    mix: Mix,
-) -> list[Unseen]:
-    return [
-        Unseen(shard.codes[rows], task.probabilities(_mixed_margins(parts, mix, base, shard, rows)))
-        for rows in _runs_of(dealt, fold, task)
-    ]
+def _unseen(task: Task, mix: Mix, base: Floats, rows: _Scored) -> Unseen:
+    return Unseen(rows.truth, task.probabilities(mix.of(rows.components) + (mix.shifts + base)))
 
 
 def _mixed_margins(
@@ -147,7 +165,8 @@ def _mixed_margins(
 
 
 def _mixed_parameters(
-    parts: Sequence[Components], amounts: Sequence[Floats], shifts: Floats
+    parts: Sequence[Components], amounts: Sequence[Floats], shifts: Floats, threads: int
 ) -> Parameters:
-    found = [part.parameters(own) for part, own in zip(parts, amounts, strict=True)]
+    with Workers(threads) as workers:
+        found = workers.map(lambda i: parts[i].parameters(amounts[i]), range(len(parts)))
     return reduce(added, (table for table, _ in found)), sum((bias for _, bias in found), shifts)

@@ -4,13 +4,13 @@ The share of words that only one row has estimates how many of a new row's words
 (Good and Turing). The labels play no part, so one choice can serve every fold.
 """
 
+from string import digits
+
 import numpy as np
 
-from lrcore.core.matrix import offsets
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
-from lrcore.core.types import Floats, Mask
-from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.types import Floats
 from lrcore.features.text import WITH_CHARACTERS, TextFeatures
 from lrcore.io.dataset import Dataset, with_characters
 from lrcore.model.settings import Settings
@@ -48,7 +48,7 @@ def needs_characters(rows: Rows, settings: Settings) -> bool:
     vocabulary, counts = rows.header.vocabulary, rows.shards.map(_feature_rows).sum()
     words = single_words(vocabulary)
     # A number or an identifier is always new, and its digits seldom say anything.
-    unknown = np.count_nonzero((counts == 1) & words & ~_with_digits(vocabulary))
+    unknown = np.count_nonzero((counts == 1) & words & ~vocabulary.having(digits))
     limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE)
     return bool(unknown > limit * counts[words].sum())
 
@@ -68,11 +68,3 @@ def _sizes(shard: Shard) -> Floats:
 
 def _feature_rows(shard: Shard) -> Floats:
     return shard.matrix.presence().transposed_times(shard.row_weights[:, np.newaxis] > 0)[:, 0]
-
-
-def _with_digits(vocabulary: Vocabulary) -> Mask:
-    names, lengths = vocabulary.to_buffers()
-    letters = np.frombuffer(names + b" ", np.uint8)
-    digits = (letters >= ord("0")) & (letters <= ord("9"))
-    marked: Mask = np.logical_or.reduceat(digits, offsets(lengths)[:-1])
-    return marked

@@ -122,15 +122,15 @@ class Fitter:
         options = replace(self._options, threads=self._options.threads // side_by_side)
 
         def fit_fold(weights: Shards[Floats]) -> list[Fit]:
-            training = self._training(weights)
+            training = self._training(weights, options.threads if self.rows.is_local else 1)
             blends = blend(self._recipe.learners, training, penalties, options, purpose)
             return self._fits(training, blends, penalties)
 
         with Workers(side_by_side) as workers:
             return workers.map(fit_fold, row_weights)
 
-    def _training(self, weights: Shards[Floats]) -> Training:
-        known = self._continuation, self._pretrained
+    def _training(self, weights: Shards[Floats], threads: int = 1) -> Training:
+        known = self._continuation, self._pretrained, threads
         return Training(self.rows, weights, self._recipe.weighting, self.settings, *known)
 
     def _fits(

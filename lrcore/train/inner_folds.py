@@ -19,7 +19,7 @@ from lrcore.core.task import Task
 from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.train.learner import Training
 
-__all__ = ["Dealt", "InnerFolds"]
+__all__ = ["Dealt", "InnerFolds", "Keys"]
 
 Keys = NDArray[np.uint64]
 
@@ -70,7 +70,8 @@ class InnerFolds:
             groups = rows.cut(np.unique(rows.group, return_inverse=True)[1])
         terms = rows.shards.share(_terms(statistics.support))
         largest = int(statistics.class_rows.argmax())
-        dealt = rows.shards.map(_deal, training.weights, terms, groups, rows.task, largest)
+        sums = rows.shards.map(_row_sums, terms, training.threads)
+        dealt = rows.shards.map(_deal, training.weights, sums, groups, rows.task, largest)
         if cls(dealt, list(range(_FOLDS))).distinct(_FEWEST_ROWS) < _FEWEST_ROWS:
             return cls(dealt, [])
 
@@ -131,10 +132,13 @@ def _terms(support: Floats) -> Floats:
     return bits.view(np.int64).astype(np.float64)[:, np.newaxis]
 
 
+def _row_sums(shard: Shard, terms: Floats, threads: int) -> Offsets:
+    return shard.matrix.times(terms, threads)[:, 0].astype(np.int64)
+
+
 def _deal(
-    shard: Shard, weights: Floats, terms: Floats, groups: Offsets | None, task: Task, largest: int
+    shard: Shard, weights: Floats, sums: Offsets, groups: Offsets | None, task: Task, largest: int
 ) -> Dealt:
-    sums = shard.matrix.times(terms)[:, 0].astype(np.int64)
     folds = np.where(weights > 0, (sums if groups is None else groups) % _FOLDS, -1)
     minor = _have_any(np.arange(len(task.classes)) != largest, shard.codes, task)
     return Dealt(_scrambled(sums.view(np.uint64)), folds, minor)

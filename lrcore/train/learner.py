@@ -52,6 +52,8 @@ class Training:
     continuation: Continuation | None = None
     pretrained: Mask | None = None
     """Marks the features that a learner knows without seeing them in a training row."""
+    threads: int = 1
+    """How many may share a step of this training's own, where its rows are."""
     inner: bool = False
     """Whether the model only serves to score an inner fold, so that it may be rough."""
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
@@ -91,7 +93,7 @@ class Training:
     def without(self, held_out: Shards[Mask]) -> "Training":
         """Return the training of an inner fold."""
         weights = self.rows.shards.map(_outside, self.weights, held_out)
-        return replace(self, weights=weights, inner=True)
+        return replace(self, weights=weights, threads=1, inner=True)
 
 
 class Unseen(NamedTuple):
@@ -99,6 +101,10 @@ class Unseen(NamedTuple):
 
     truth: Codes
     probabilities: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Unseen"]) -> "Unseen":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +143,7 @@ class Learner(Protocol):
         """Learn from each of the trainings at each penalty, indexed [training][penalty]."""
 
 
-def row_scale(matrix: Matrix, norm_scale: Floats) -> Floats:
+def row_scale(matrix: Matrix, norm_scale: Floats | None) -> Floats:
     """Return the factors that bring rows to unit length. An empty row's is 1."""
     norms = matrix.row_norms(norm_scale)
     return 1 / np.where(norms > 0, norms, 1.0)
@@ -156,11 +162,12 @@ def linear_margins(
 
 
 def _statistics(training: Training) -> ColumnStatistics:
-    return training.rows.shards.map(_count, training.weights, training.rows.task).sum()
+    rows = training.rows
+    return rows.shards.map(_count, training.weights, rows.task, training.threads).sum()
 
 
-def _count(shard: Shard, weights: Floats, task: Task) -> ColumnStatistics:
-    return ColumnStatistics.of(shard.matrix.presence(), shard.codes, task, weights)
+def _count(shard: Shard, weights: Floats, task: Task, threads: int) -> ColumnStatistics:
+    return ColumnStatistics.of(shard.matrix.presence(), shard.codes, task, weights, threads)
 
 
 def _kept(training: Training) -> Mask:

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
 from lrcore.core.tables import times_rows
 from lrcore.core.threads import Workers
@@ -95,18 +96,29 @@ def _problems(
     scale: Scale,
     training: Training,
 ) -> list[Problem]:
-    norm_scale, continuation = training.norm_scale, training.continuation
+    continuation = training.continuation
     problem = partial(
         Problem,
         l1=training.settings.l1,
         row_weights=training.weights.only,
         start=continuation.start(training.kept) if continuation else None,
         column_scale=scale(training),
-        row_scale=None if norm_scale is None else row_scale(shard.matrix, norm_scale),
+        row_scale=_row_scale(shard.matrix, training),
         tol=_tol(training, options),
         certify=not training.inner,
     )
     return [problem(penalty) for penalty in penalties]
+
+
+def _row_scale(matrix: Matrix, training: Training) -> Floats | None:
+    if (norm_scale := training.norm_scale) is None:
+        return None
+    if training.weighting.learn_scale or training.settings.min_count > 1:
+        return row_scale(matrix, norm_scale)
+    # All of a training row's features are kept, with a scale of 1. Only other rows need a trip.
+    scale, held_out = row_scale(matrix, None), training.weights.only == 0
+    scale[held_out] = row_scale(matrix.take(held_out), norm_scale)
+    return scale
 
 
 def _linear(solution: Solution) -> Linear:

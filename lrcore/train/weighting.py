@@ -6,12 +6,14 @@ statistics of separate blocks of rows therefore add up to those of the whole.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.tables import Table, added, counted, entry_rows, entry_values
 from lrcore.core.task import Task, TwoClasses
+from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Mask
 from lrcore.model.model import Model
 
@@ -24,6 +26,13 @@ def _label_matrix(truth: Codes, task: Task, weights: Floats) -> Matrix:
     used = weights[rows] > 0
     indptr = offsets(np.bincount(rows[used], minlength=len(truth)))
     return Matrix(indptr, classes[used].astype(np.int32), weights[rows[used]], len(task.classes))
+
+
+def _column_sums(matrix: Matrix, weights: Floats) -> Floats:
+    """Copying the rows that have a weight takes far less time than adding zeros for the others."""
+    if not (used := weights > 0).all():
+        matrix, weights = matrix.take(used), weights[used]
+    return matrix.transposed_times(weights[:, np.newaxis])[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +53,18 @@ class ColumnStatistics:
     """
 
     @classmethod
-    def of(cls, presence: Matrix, truth: Codes, task: Task, weights: Floats) -> "ColumnStatistics":
-        """Count over a matrix of ones."""
-
-        def column_sums(per_row: Floats) -> Floats:
-            return presence.transposed_times(per_row[:, np.newaxis])[:, 0]
-
-        feature_rows, whole = column_sums(weights), np.maximum(weights, weights > 0)
+    def of(
+        cls, presence: Matrix, truth: Codes, task: Task, weights: Floats, threads: int = 1
+    ) -> "ColumnStatistics":
+        """Count over a matrix of ones. With two classes that is one trip through the used rows."""
+        column_sums, whole = partial(_column_sums, presence), np.maximum(weights, weights > 0)
         inside: Table
         if isinstance(task, TwoClasses):
-            inside = column_sums(weights * truth)[:, np.newaxis]
+            with Workers(threads) as workers:
+                sums = workers.map(column_sums, [weights * (truth == code) for code in (0, 1)])
+            feature_rows, inside = np.add(*sums, out=sums[0]), sums[1][:, np.newaxis]
         else:
+            feature_rows = column_sums(weights)
             inside = counted(presence, _label_matrix(truth, task, weights))
         support = feature_rows if np.array_equal(whole, weights) else column_sums(whole)
         return cls(float(weights.sum()), task.totals(truth, weights), feature_rows, support, inside)

@@ -112,6 +112,20 @@ cdef class Names:
         self.offsets.size += lengths.shape[0]
         return True
 
+    def mark_having(self, const uint8_t[::1] letters, uint8_t[::1] marks):
+        """Set each name's mark to whether it has any of the letters."""
+        cdef uint8_t[::1] wanted = bytearray(256)
+        cdef Py_ssize_t i
+        cdef Text at, end
+        for i in range(letters.shape[0]):
+            wanted[letters[i]] = 1
+        with nogil:
+            for i in range(min(self.count(), marks.shape[0])):
+                at, end = self.start(i), self.end(i)
+                while at < end and not wanted[at[0]]:
+                    at += 1
+                marks[i] = at < end
+
     def pack(self, int64_t[::1] lengths):
         """Return the names end to end, and fill in their lengths."""
         cdef Py_ssize_t i

@@ -134,3 +134,9 @@ def test_ids_run_out_with_a_named_limit():
     assert vocabulary.extend(Vocabulary(["last"])).tolist() == [2**31 - 2]
     with pytest.raises(InputError, match="2,147,483,647 features"):
         vocabulary.extend(Vocabulary(["one too many"]))
+
+
+@given(st.lists(st.text("ab_#é", max_size=4), unique=True), st.text("ab_#", max_size=2))
+def test_marks_the_names_that_have_some_characters(names, characters):
+    expected = [bool(set(name) & set(characters)) for name in names]
+    assert Vocabulary(names).having(characters).tolist() == expected

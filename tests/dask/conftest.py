@@ -1,13 +1,35 @@
 """A real cluster of worker processes on loopback, and small labelled files for it."""
 
+import multiprocessing
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 
 
-@pytest.fixture(scope="module")
-def client():
+@pytest.fixture(scope="session")
+def _start_method():
+    """Workers that are forked from one process start in a moment, as it has done their imports."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return "spawn"
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload(["lrcore.dask", "dask.dataframe"])
+    forkserver.ensure_running()
+    return "forkserver"
+
+
+@contextmanager
+def _connected(start_method):
     distributed = pytest.importorskip("distributed")
+    import dask
+
+    settings = {
+        "distributed.worker.multiprocessing-method": start_method,
+        "distributed.worker.profile.enabled": False,
+    }
     with (
+        dask.config.set(settings),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -18,6 +40,19 @@ def client():
         ) as cluster,
         distributed.Client(cluster) as connected,
     ):
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def client(_start_method):
+    with _connected(_start_method) as connected:
+        yield connected
+
+
+@pytest.fixture
+def own_client(_start_method):
+    """A cluster for one test to damage. A worker that is killed while it restarts stays dead."""
+    with _connected(_start_method) as connected:
         yield connected
 
 

@@ -22,7 +22,7 @@ def kill_a_holder(client, data):
     psutil.Process(client.run(os.getpid, workers=[holder])[holder]).kill()
 
 
-def test_a_death_during_a_fit(client, reviews, shards, monkeypatch):
+def test_a_death_during_a_fit(own_client, reviews, shards, monkeypatch):
     texts, labels = reviews(400)
     paths = shards([f"{y}\t{text}" for y, text in zip(labels, texts, strict=True)], [100] * 3)
     data = lrcore.dask.read(*paths, features=lrcore.TextFeatures(ngrams=1))
@@ -33,7 +33,7 @@ def test_a_death_during_a_fit(client, reviews, shards, monkeypatch):
 
     def interrupted(*arguments):
         if next(trips) == 3:
-            kill_a_holder(client, data)
+            kill_a_holder(own_client, data)
         return hessian_times(*arguments)
 
     monkeypatch.setattr(SummedLoss, "hessian_times", interrupted)
@@ -43,20 +43,20 @@ def test_a_death_during_a_fit(client, reviews, shards, monkeypatch):
     assert (dict(shaken.weights), shaken.bias) == (dict(calm.weights), calm.bias)
 
 
-def test_rows_that_changed_before_they_were_read_again(client, shards):
+def test_rows_that_changed_before_they_were_read_again(own_client, shards):
     paths = shards(["1 good 1", "0 bad 1"] * 2, [2])
     data = lrcore.dask.read(*paths)
     data._partitions.gather()
     for path in paths:
         path.write_text("1 bad 1\n0 good 1\n")
-    for pid in client.run(os.getpid).values():
+    for pid in own_client.run(os.getpid).values():
         psutil.Process(pid).kill()
     with pytest.raises(lrcore.InputError, match=r"part\d\.txt: the rows changed"):
         lrcore.dask.fit(lrcore.LogisticRegression(), data)
 
 
 @pytest.mark.parametrize("kind", ["files", "bag"])
-def test_a_death_during_scoring(client, reviews, shards, tmp_path, kind):
+def test_a_death_during_scoring(own_client, reviews, shards, tmp_path, kind):
     fuse, own_pid = tmp_path / "fuse", os.getpid()
 
     def tokenizer(text):

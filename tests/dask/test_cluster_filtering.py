@@ -49,7 +49,7 @@ def test_the_command_names_a_bad_row_and_then_goes_on(client, model, shards, tmp
     assert "kept 3 of 4 rows" in resumed.stderr
 
 
-def test_a_worker_killed_in_mid_shard(client, reviews, shards, tmp_path):
+def test_a_worker_killed_in_mid_shard(own_client, reviews, shards, tmp_path):
     fuse, own_pid, ours = tmp_path / "fuse", os.getpid(), tmp_path / "ours"
 
     def tokenizer(text):

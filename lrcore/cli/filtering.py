@@ -8,6 +8,7 @@ from lrcore.api.estimator import load
 from lrcore.cli import cluster
 from lrcore.cli.options import ENCODING, SCHEDULER, THREADS, Group
 from lrcore.cli.printing import tell
+from lrcore.io.copies import NOT_COPIED
 from lrcore.io.formats.choose import FORMATS
 
 __all__ = ["filter_corpus"]
@@ -44,7 +45,9 @@ _FILTERING = Group(
     ),
     click.option(
         "--format",
-        type=click.Choice([name for name in FORMATS if name != "folders"], case_sensitive=False),
+        type=click.Choice(
+            [name for name in FORMATS if name not in NOT_COPIED], case_sensitive=False
+        ),
         help="The shards' format.  [default: from the extension and the first rows]",
     ),
     ENCODING,

@@ -26,7 +26,7 @@ def _on_cluster(job: Filtering) -> Runner:
     shared = broadcast(job)
 
     def run(task: Task, names: Sequence[str], watcher: Watcher) -> list[Any]:
-        results = each(_call, task, shared, Parts(names))
+        results = each(_call, broadcast(task), shared, Parts(names))
         try:
             for future in as_completed(results.items):
                 if future.status != "finished":

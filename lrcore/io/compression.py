@@ -22,22 +22,23 @@ class Codec(NamedTuple):
     decompressor: Callable[[Any], Any]
     compressed: Callable[[Any, BinaryIO], Any]
 
-    def chunks(self, file: BinaryIO, size: int) -> Iterator[bytearray]:
+    def chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:
         """Yield the content. If it is cut or damaged, yield what comes first, then raise EOFError.
 
         The libraries' file objects would drop what they had decoded just before the fault.
         """
-        chunk = bytearray()
+        pieces: list[bytes] = []
+        held = 0
         try:
             for piece in self._pieces(file, size):
-                chunk += piece
-                if len(chunk) >= size:
-                    yield chunk
-                    chunk = bytearray()
+                pieces.append(piece)
+                if (held := held + len(piece)) >= size:
+                    yield b"".join(pieces)
+                    pieces, held = [], 0
         except EOFError:
-            yield chunk
+            yield b"".join(pieces)
             raise
-        yield chunk
+        yield b"".join(pieces)
 
     def _pieces(self, file: BinaryIO, most: int) -> Iterator[bytes]:
         """A file may hold several streams, perhaps with zeros between them."""
@@ -64,7 +65,9 @@ class Codec(NamedTuple):
 
 def _zstd_file(zstd: Any, file: BinaryIO) -> Any:
     names = zstd.CompressionParameter
-    return zstd.open(file, "wb", options={names.compression_level: 1, names.checksum_flag: 1})
+    # In text, shorter matches take time and save no space.
+    options = {names.compression_level: 1, names.min_match: 7, names.checksum_flag: 1}
+    return zstd.open(file, "wb", options=options)
 
 
 # At their usual levels, gzip and zstd would take several times as long as the scoring does.

@@ -19,10 +19,17 @@ from lrcore.io.formats.base import Batch, Reader
 from lrcore.io.formats.json_fields import JsonKind, find_fields
 from lrcore.io.source import Source
 
-__all__ = ["Copy", "open_copy"]
+__all__ = ["NOT_COPIED", "Copy", "open_copy"]
 
 Copy: TypeAlias = Callable[[Batch, Offsets, Floats], None]
 """Writes the given rows of a batch. It is told the scores of those rows."""
+
+NOT_COPIED: dict[str | None, str] = {
+    "folders": "filter keeps rows of files, so it cannot read --format folders",
+    "json": "filter needs a record on each line, not one JSON document; save it as JSON Lines",
+    "xlsx": "filter cannot write a workbook; save the table as CSV",
+}
+"""The formats that can be read but not written, and what to say of each."""
 
 _ROW_GROUP_SIZE = 32 << 20
 _BLANKS = b" \t\r"
@@ -37,21 +44,18 @@ def open_copy(file: BinaryIO, source: Source, reader: Reader, field: str | None)
         with _parquet_copy(file, source, field) as copy:
             yield copy
         return
-    if field is not None and reader.format not in ("jsonl", "csv") and source.head.strip():
+    if field is not None and not reader.names and source.head.strip():
         reason = "plain lines have no fields to add a score to; leave out --score-field"
         raise InputError(reason, source.name)
     compression = codec(source.path)
     with compression.writing(file) if compression else nullcontext(file) as stream:
         write = _encoding_to(stream, source)
         write(_header(source, reader, field))
-        rows = _plain_rows
-        if field is not None:
-            rows = (
-                partial(_json_rows, field)
-                if reader.format == "jsonl"
-                else partial(_table_rows, reader)
-            )
-        yield lambda batch, chosen, scores: write(rows(batch, chosen, scores))
+        if field is None:
+            yield lambda batch, chosen, _: write(_plain_rows(batch, chosen))
+        else:
+            rows = partial(_table_rows, reader) if reader.delimiter else partial(_json_rows, field)
+            yield lambda batch, chosen, scores: write(rows(batch, chosen, scores))
 
 
 def _taken(field: str) -> str:
@@ -80,7 +84,7 @@ def _header(source: Source, reader: Reader, field: str | None) -> bytes:
     return mark + names + (b"" if field is None else added) + ending
 
 
-def _plain_rows(batch: Batch, rows: Offsets, _scores: Floats) -> bytes:
+def _plain_rows(batch: Batch, rows: Offsets) -> bytes:
     data, starts, ends = batch.records.take(rows)
     return _joined(Spans(data, starts, _past(data, ends, b"\r", 1)))
 
@@ -101,9 +105,8 @@ def _table_rows(reader: Reader, batch: Batch, rows: Offsets, scores: Floats) -> 
 
 def _json_rows(field: str, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
     records = batch.records.take(rows)
-    if len(
-        taken := np.flatnonzero(find_fields(records, [field]).fields[0].kinds != JsonKind.ABSENT)
-    ):
+    [(_, kinds)] = find_fields(records, [field]).fields
+    if len(taken := np.flatnonzero(kinds != JsonKind.ABSENT)):
         raise batch.error(rows[taken[0]], _taken(field))
     braces = _past(records.data, records.ends - 1, _BLANKS, -1)
     before = _past(records.data, braces - 1, _BLANKS, -1)
@@ -159,9 +162,8 @@ def _parquet_copy(file: BinaryIO, source: Source, field: str | None) -> Iterator
     def copy(batch: Batch, rows: Offsets, scores: Floats) -> None:
         nonlocal size
         if len(rows):
-            columns = _taken_rows(batch.table, rows).columns + [pa.array(scores)] * (
-                field is not None
-            )
+            added = [] if field is None else [pa.array(scores)]
+            columns = [*_taken_rows(batch.table, rows).columns, *added]
             waiting.append(pa.RecordBatch.from_arrays(columns, schema=schema))
             size += waiting[-1].get_total_buffer_size()
         if size >= _ROW_GROUP_SIZE:

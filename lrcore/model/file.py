@@ -71,9 +71,9 @@ def save_model(model: Model, path: PathLike) -> None:
         warnings.warn(message, DataWarning, stacklevel=3)
 
 
-def model_bytes(model: Model) -> bytes:
-    """Return what `save_model` would write."""
-    return b"".join(_sealed(_blocks(model)))
+def model_bytes(model: Model, deflate: bool = True) -> bytes:
+    """Return what `save_model` would write or, sooner, a larger file that does not `deflate`."""
+    return b"".join(_sealed(_blocks(model, deflate)))
 
 
 def file_size(model: Model) -> int:
@@ -120,7 +120,7 @@ def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
 # Writing
 
 
-def _blocks(model: Model) -> list[Any]:
+def _blocks(model: Model, deflate: bool = True) -> list[Any]:
     header, weights = header_of(model), model.weights
     names, lengths = model.vocabulary.to_buffers()
     arrays: dict[str, NDArray[Any]] = {"bias": np.asarray(model.bias, np.float64)}
@@ -136,7 +136,8 @@ def _blocks(model: Model) -> list[Any]:
         arrays["scales"] = np.asarray(model.norm_scale, np.float64)
     arrays |= {"lengths": narrowed(lengths), "names": np.frombuffer(names, np.uint8)}
     # A full model is mostly floats, which would barely shrink and would take longer to open.
-    contents, blocks = pack(arrays, () if weights.steps is None else {*arrays} - {"bias", "steps"})
+    deflated = {*arrays} - {"bias", "steps"} if deflate and weights.steps is not None else ()
+    contents, blocks = pack(arrays, deflated)
     encoded = compact_json({**header, "sections": contents})
     encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned
     return [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(encoded)), encoded, *blocks]

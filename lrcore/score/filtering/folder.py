@@ -49,6 +49,8 @@ class Folder:
         return None
 
     def write(self, name: str, value: object, indent: int | None = None) -> None:
+        if name != "owner":
+            self._require_owned()
         with create(self.note_path(name)) as file:
             file.write(f"{json.dumps(value, indent=indent)}\n".encode())
 
@@ -87,13 +89,12 @@ class Folder:
                     remove(self.note_path("owner"))
                     self._remove_temporary_files()
 
-    def require_owned(self) -> None:
+    def _require_owned(self) -> None:
         if self.read("owner") != self.token:
             raise UsageError(f"{self.path}: another run has taken over this folder")
 
     def finish(self, name: str, source: Stored, size: int, counts: Counts) -> None:
         """Write the receipt of a shard that is about to appear with this size."""
-        self.require_owned()
         self.write(_receipt(name), {"input": source[1:], "size": size, "counts": counts.to_json()})
 
     def finished(self, plan: Mapping[str, str], shards: Mapping[str, Stored]) -> dict[str, Counts]:
@@ -133,7 +134,8 @@ class Folder:
                 if file.path in known:
                     remove(file.path)
             self.clear("shards")
-            remove(self.note_path("cut.json"))
+            for name in ("cut.json", "columns.json"):
+                remove(self.note_path(name))
         self.write("plan.json", {**plan, "shards": list(shards)})
 
     def _remove_temporary_files(self) -> None:

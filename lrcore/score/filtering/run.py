@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
@@ -15,6 +15,7 @@ from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.threads import Workers
 from lrcore.core.types import Offsets, PathLike
+from lrcore.io.copies import NOT_COPIED
 from lrcore.io.corpus import find_shards
 from lrcore.io.formats.base import Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
@@ -67,8 +68,8 @@ def filter_corpus(
     """Do what `LogisticRegression.filter` describes."""
     if on_error not in ("stop", "skip"):
         raise UsageError(f'on_error must be "stop" or "skip", not {on_error!r}')
-    if format == "folders":
-        raise UsageError("filter keeps rows of files, so it cannot read --format folders")
+    if format in NOT_COPIED:
+        raise UsageError(NOT_COPIED[format])
     if score_field == "":
         raise UsageError("--score-field needs a name")
     rule = rule_of(model, classes, min_probability, max_probability, top)
@@ -80,7 +81,7 @@ def filter_corpus(
     refuse_inputs((f"{folder}/{name}" for folder in outputs for name in shards), paths)
     inputs = Inputs(paths, [], [], format, encoding)
     plan = {
-        "model": digest(model_bytes(model)),
+        "model": digest(model_bytes(model, deflate=False)),
         "rule": digest([asdict(rule), score_field]),
         "--format, --encoding or --text": digest([format, encoding, text]),
     }
@@ -94,7 +95,15 @@ def filter_corpus(
         for folder in folders:
             stack.enter_context(folder.locked())
         done = _take_over(job, plan, overwrite, stack)
-        return _Run(job, runner_for).finish(done)
+        return _Run(_like_first_shard(job), runner_for).finish(done)
+
+
+def _like_first_shard(job: Filtering) -> Filtering:
+    """A shard may be too small to tell its text column by, so the first one's choice holds."""
+    folder = job.folders[0]
+    if (columns := folder.read("columns.json")) is None:
+        folder.write("columns.json", columns := job.first_columns())
+    return replace(job, request=replace(job.request, trained_on={**job.model.columns, **columns}))
 
 
 def _take_over(
@@ -135,7 +144,6 @@ class _Run:
         }
         report = summary(by_shard, chosen)
         for folder in job.folders:
-            folder.require_owned()
             folder.write("summary.json", report, indent=1)
         job.folders[0].clear("scores")
         _tell_of_trouble(list(by_shard.values()))
@@ -155,7 +163,6 @@ class _Run:
         if 0 < cut.tied_share < 1:
             spread = f"{cut.tied_share:.1%} of them are kept, evenly spread"
             note(f"many rows have exactly the score {cut.score:g}; {spread}", is_warning=True)
-        folder.require_owned()
         folder.write("cut.json", asdict(cut))
         return cut
 

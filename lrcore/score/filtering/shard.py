@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
@@ -10,9 +10,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from lrcore.core.errors import DamageError, InputError
+from lrcore.core.notes import held_notes
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Offsets
-from lrcore.io.copies import open_copy
+from lrcore.io.copies import NOT_COPIED, open_copy
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs
 from lrcore.io.source import Source
@@ -74,6 +75,15 @@ class Filtering:
     scoring_key: str
     """What tells these scores from those of another model, class or column."""
 
+    def first_columns(self) -> dict[str, str]:
+        """Return the columns that are chosen for the first shard that has rows and can be read."""
+        for name in self.shards:
+            opened = self._opened(name, Effort(1, Watcher()), whole=False)
+            with held_notes(), suppress(InputError), opened as (_, reader):
+                if next(reader.jobs, None):
+                    return dict(reader.columns)
+        return {}
+
     def save_scores(self, name: str, effort: Effort) -> None:
         """Write every row's score to a file, from which the cut of `--top` is found."""
         path, counts = self._scores_path(name), Counts()
@@ -110,6 +120,9 @@ class Filtering:
             enter = stack.enter_context
             copies = [enter(open_copy(file, source, reader, self.score_field)) for file in files]
             for batch, all_scores in enter(closing(self._scored(name, reader, effort, counts))):
+                if batch.textless is not None and len(lines := batch.lines[batch.textless]):
+                    what = "scored {n} record{s} without the text's field as empty"
+                    source.account.remark(what, len(lines), f"on line {lines[0]}", True)
                 rows = np.flatnonzero(all_scores >= 0)
                 scores = all_scores[rows]
                 kept = passes_cut(scores) & self.rule.allows(scores)
@@ -121,10 +134,13 @@ class Filtering:
     @contextmanager
     def _opened(self, name: str, effort: Effort, whole: bool) -> Iterator[tuple[Source, Reader]]:
         shard = self.shards[name]
-        inputs = replace(self.inputs, paths=[shard.path], is_part=True)
+        root = shard.path.removesuffix(name) if shard.path.endswith(name) else None
+        inputs = replace(self.inputs, paths=[shard.path], is_part=True, folder=root)
         request, detect = replace(self.request, whole=whole), partial(detect_for, self.model)
         with closing(inputs.readers(request, detect, effort.watcher.tell)) as readers:
             source, reader = next(readers)
+            if reader.format in NOT_COPIED:
+                raise InputError(NOT_COPIED[reader.format], source.name)
             check_reading(self.model, source, reader)
             yield source, reader
         if stored(shard.path) != shard:

@@ -6,6 +6,7 @@ Floats that are not negative have the same order as their bits, so the ranges ar
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ def find_cut(share: float, histograms: Callable[[Range], Mapping[str, Offsets]])
     if not wanted:
         return Cut(1.0, tied_share=0.0)
     while True:
-        counts = np.sum(list(by_shard.values()), axis=0)
+        counts = reduce(np.add, by_shard.values())
         from_here_up = np.cumsum(counts[::-1])[::-1]
         last = int(np.flatnonzero(from_here_up >= wanted)[-1])
         extra = int(from_here_up[last]) - wanted
@@ -92,4 +93,5 @@ def find_cut(share: float, histograms: Callable[[Range], Mapping[str, Offsets]])
             before = np.cumsum([0, *(own[last] for own in by_shard.values())]).tolist()
             return Cut(score, wanted / int(counts[last]), dict(zip(by_shard, before, strict=False)))
         bins = Range(start, bins.shift - _BITS)
+        del by_shard
         by_shard = histograms(bins)

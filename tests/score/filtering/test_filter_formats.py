@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import zlib
 from itertools import compress
 from pathlib import Path
@@ -52,7 +53,8 @@ def test_json_lines_are_copied_byte_for_byte(model, save, texts, files):
 
 def test_a_score_field_in_json(model, save, files):
     save("a.jsonl", b'{"text": "w1 w2"}\n{"text":"w3", "a": {} } \r\n{ }\n')
-    model.filter("a.jsonl", "kept", score_field='a "b"', **ALL)
+    with pytest.warns(lrcore.DataWarning, match="1 record without the text's field .* line 3"):
+        model.filter("a.jsonl", "kept", score_field='a "b"', **ALL)
     scores = model.predict_proba(["w1 w2", "w3", ""])[:, 1].tolist()
     form = '{"text": "w1 w2", K: %r}\n{"text":"w3", "a": {} , K: %r} \r\n{ K: %r}\n'
     assert files("kept")["a.jsonl"].decode() == form.replace("K", r'"a \"b\""') % tuple(scores)
@@ -138,6 +140,35 @@ def test_a_shard_with_no_rows_to_keep_is_still_written(model, save, files):
     empty, header, packed, _ = files("kept").values()
     assert (empty, header, gzip.decompress(packed)) == (b"", b"id,text\n", b"")
     assert pq.read_schema("kept/d.parquet").names == ["text"]
+
+
+def test_the_first_shard_with_rows_chooses_the_text_column(model, save, texts, good, files):
+    rows = [f"{json.dumps({'one': 'w1', 'two': text})}\n".encode() for text in texts]
+    wanted, unwanted = (next(compress(texts, marks)) for marks in (good, ~good))
+    odd = f"{json.dumps({'one': f'{unwanted} ' * 30, 'two': wanted})}\n".encode()
+    for name, content in {"a": b"", "b": rows, "c": odd}.items():
+        save(f"crawl/{name}.jsonl", content)
+    for _ in range(2):  # and again when only that shard is left to do
+        model.filter("crawl", "kept")
+        assert files("kept")["c.jsonl"] == odd
+        Path("kept/c.jsonl").unlink()
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+def test_formats_that_cannot_be_written_are_refused(model, save, files, on_error):
+    save("a.json", b'[{"text": "w1"},\n {"text": "w2"}]')
+    with pytest.raises(lrcore.InputError, match=r"a\.json: .* save it as JSON Lines"):
+        model.filter("a.json", "kept", on_error=on_error)
+    with pytest.raises(lrcore.UsageError, match="cannot write a workbook"):
+        model.filter("a.json", "kept", format="xlsx")
+    assert files("kept") == {}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_broken_link_is_not_passed_over(model, crawl):
+    Path("crawl/gone.jsonl").symlink_to("nowhere")
+    with pytest.raises(lrcore.InputError, match=r"gone\.jsonl: cannot read"):
+        model.filter(crawl, "kept")
 
 
 def test_a_model_of_features(save, files):

@@ -51,7 +51,8 @@ class WordVectors:
     own: Mask
     """Marks the columns that are the source's own words, which a model has without seeing them."""
 
-    priors = (Prior(1.0, 1.0, least=0.0),)
+    # With few rows in many dimensions, a discriminant is far too sure of itself.
+    priors = (Prior(0.1, 1.0, least=0.0),)
 
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions

@@ -24,7 +24,7 @@ _MODEL_FILES = ("tokenizer.json", "model.safetensors")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _TEXT_SUFFIXES = {".vec", ".txt", ".gz", ".bz2", ".xz", ".zst", ".zip", ".bin"}
 _TABLE_NAME = re.compile("embed|wte|shared")
-_SUITABLE = "such as sentence-transformers/all-MiniLM-L6-v2"
+_SUITABLE = "such as distilbert/distilgpt2"
 
 
 class WordTable(NamedTuple):
@@ -110,18 +110,20 @@ def _of_model(
     own = own[:most_own]
     known = {texts[piece] for piece in own}
     others = [word for word in wanted if word not in known]
-    spelt = {
-        word: ids
+    # Marks, such as that for an unknown word, have no text and say nothing.
+    telling = {piece for piece, text in enumerate(texts) if text}
+    split = {
+        word: found
         for word, ids in zip(others, pieces(others), strict=True)
-        if ids and max(ids) < len(table)
+        if (found := [piece for piece in ids if piece in telling])
     }
-    vectors = np.empty((len(own) + len(spelt), table.shape[1]), np.float32)
+    vectors = np.empty((len(own) + len(split), table.shape[1]), np.float32)
     vectors[: len(own)] = table[own]
     centre = vectors[: len(own)].mean(axis=0)
     vectors[: len(own)] -= centre
-    for vector, ids in zip(vectors[len(own) :], spelt.values(), strict=True):
+    for vector, ids in zip(vectors[len(own) :], split.values(), strict=True):
         vector[:] = (table[ids] - centre).sum(axis=0) / len(ids) ** 0.5
-    return WordTable([*(texts[piece] for piece in own), *spelt], vectors, len(own))
+    return WordTable([*(texts[piece] for piece in own), *split], vectors, len(own))
 
 
 def _table_name(tensors: Any, source: str) -> str:

@@ -1,0 +1,138 @@
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+import lrcore
+from lrcore import LogisticRegression, TextFeatures
+from lrcore.core.shards import InMemory, Shard
+from lrcore.core.task import OneOfMany
+from lrcore.model.settings import Settings
+from lrcore.train import prior
+from lrcore.train.rows import Folding, Rows
+from lrcore.train.trainer import Trainer
+
+TASKS = ("two", "many", "several")
+WORDS = np.array([f"w{number}x" for number in range(4000)])
+VECTORS = np.random.default_rng(0).normal(size=(len(WORDS), 12))
+
+
+@cache
+def corpus(task, seed, n_rows):
+    """Rows that share few words, with labels that follow from the words' vectors."""
+    ids = np.random.default_rng(seed).integers(len(WORDS), size=(n_rows, 8))
+    margins = VECTORS[ids].sum(axis=1)[:, : 2 if task == "two" else 4]
+    labels = margins.argmax(axis=1).tolist()
+    if task == "several":
+        labels = [np.flatnonzero(row > 0).tolist() for row in margins]
+    return [" ".join(row) for row in WORDS[ids]], labels
+
+
+def write(path, vectors=VECTORS, words=WORDS):
+    lines = (
+        f"{word} {' '.join(map(str, row))}\n" for word, row in zip(words, vectors, strict=True)
+    )
+    path.write_text("".join(lines), "utf-8")
+    return path
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write(tmp_path / "vectors.txt")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_words_that_no_training_row_has_still_count(task, source):
+    train, test = corpus(task, 1, 200), corpus(task, 2, 1000)
+    assert LogisticRegression().fit(*train).test(*test).f1 < 0.65
+    assert LogisticRegression(prior=source).fit(*train).test(*test).f1 > 0.8
+
+
+def test_random_vectors_do_no_harm(tmp_path):
+    noise = write(tmp_path / "noise.txt", np.random.default_rng(5).normal(size=(len(WORDS), 50)))
+    rng = np.random.default_rng(6)
+    ids = rng.integers(300, size=(3200, 12))
+    labels = (VECTORS[ids, 0].sum(axis=1) > 0).tolist()
+    texts = [" ".join(row) for row in WORDS[ids]]
+    plain, misled = (
+        LogisticRegression(prior=source).fit(texts[:200], labels[:200]) for source in (None, noise)
+    )
+    assert misled.score(texts[200:], labels[200:]) > plain.score(texts[200:], labels[200:]) - 0.01
+
+
+def test_the_discriminant_is_scikit_learns_but_for_the_shrinkage(monkeypatch):
+    monkeypatch.setattr(prior, "_SHRINKAGE", 0.0)
+    points, truth = VECTORS[:600], VECTORS[:600, :3].argmax(axis=1)
+    task = OneOfMany((0, 1, 2))
+    targets = task.targets(truth).astype(float)
+    sums = len(points), points.sum(axis=0), points.T @ points, targets.sum(0), targets.T @ points
+    directions, bias = prior._discriminant(prior._Moments(*sums), task)
+    ours = task.probabilities(points @ directions + bias + np.log(targets.mean(axis=0)))
+    reference = LinearDiscriminantAnalysis(solver="lsqr").fit(points, truth)
+    assert_allclose(ours, reference.predict_proba(points), atol=1e-9)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_folded_weights_give_the_learners_own_margins(task, source):
+    texts, labels = corpus(task, 1, 200)
+    result = lrcore.cross_validate(LogisticRegression(prior=source), texts, labels, folds=2)
+    for fold in result.folds:
+        scored = fold.model.predict_proba([texts[row] for row in fold.rows])
+        width = result.probabilities.shape[1]
+        assert_allclose(scored[:, -width:], result.probabilities[fold.rows], atol=1e-6)
+
+
+def test_the_model_needs_no_source_and_can_be_shrunk(source, tmp_path):
+    train, (texts, labels) = corpus("two", 1, 200), corpus("two", 2, 1000)
+    model = LogisticRegression(prior=source).fit(*train)
+    LogisticRegression(prior=source, max_size="16kB").fit(*train).save(tmp_path / "small.lrc")
+    model.save(tmp_path / "full.lrc")
+    source.unlink()
+    for again in (lrcore.load(tmp_path / "full.lrc"), pickle.loads(pickle.dumps(model))):
+        assert_allclose(again.predict_proba(texts), model.predict_proba(texts))
+    assert (
+        (tmp_path / "small.lrc").stat().st_size <= 16_000 < (tmp_path / "full.lrc").stat().st_size
+    )
+    assert lrcore.load(tmp_path / "small.lrc").score(texts, labels) > 0.85
+
+
+def test_shards_give_the_model_that_one_does(source):
+    (texts, labels), unseen = corpus("many", 1, 200), corpus("many", 2, 1000)[0]
+    data, settings = lrcore.Dataset.from_texts(texts, labels), Settings(prior=source, tol=1e-10)
+    halves = [slice(0, 90), slice(90, 200)]
+    shards = [
+        Shard(data.matrix.take(rows), data.codes[rows], np.ones(200)[rows]) for rows in halves
+    ]
+    whole, parted = (
+        LogisticRegression()._train(Trainer(rows, settings, None, 1), Folding())
+        for rows in (Rows.of(data), Rows(data, InMemory(shards), (0, 90, 200)))
+    )
+    assert_allclose(parted.predict_proba(unseen), whole.predict_proba(unseen), atol=5e-3)
+
+
+def test_the_tables_words_are_tokenised_as_the_texts_are(tmp_path):
+    words = ["Loved", "adoring", "HATED", "loathing", "new york"]
+    source = write(tmp_path / "v.vec", [[1, 0], [1, 0], [-1, 0], [-1, 0], [0, 9]], words)
+    model = LogisticRegression(prior=source, features=TextFeatures(stem=True))
+    model.fit(["loves it", "hates it"], ["good", "bad"])
+    assert model.predict(["I adore it", "I LOATHE it"]).tolist() == ["good", "bad"]
+    assert "york" not in model.weights
+
+
+def test_vectors_of_another_language_are_pointed_out(source):
+    with pytest.warns(lrcore.DataWarning, match="only 0% of these texts' words"):
+        LogisticRegression(prior=source).fit(["sehr gut", "nicht gut"], [1, 0])
+
+
+@pytest.mark.parametrize("setting", [{"l1": 1}, {"weighting": "tfidf"}, {"solver": "gd"}])
+def test_a_prior_needs_the_blend(setting, source):
+    with pytest.raises(lrcore.UsageError, match="one more learner in the default blend"):
+        LogisticRegression(prior=source, **setting).fit(*corpus("two", 1, 200))
+
+
+def test_a_prior_needs_raw_text(source):
+    with pytest.raises(lrcore.UsageError, match="needs raw text"):
+        LogisticRegression(prior=source, weighting="blend").fit([{"a": 1}, {"b": 1}], [0, 1])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
@@ -13,6 +12,8 @@ from lrcore.dask.graph import broadcast
 
 __all__ = ["predict", "predict_proba"]
 
+_Method = Callable[[LogisticRegression, Any], Any]
+
 
 def predict_proba(model: LogisticRegression, X: Any) -> Any:
     """Return each row's probabilities, in the order of `model.classes`.
@@ -20,48 +21,37 @@ def predict_proba(model: LogisticRegression, X: Any) -> Any:
     A Dask series or dataframe gives a dataframe with the same index and a column for each class.
     A bag of texts or dicts gives a bag of tuples.
     """
-    if isinstance(X, Bag):
-        return X.map_partitions(_bag_probabilities, _on_workers(model))
-    return _map_frame(_frame_probabilities, model, X, np.empty((0, len(model.classes))))
+    return _scored(LogisticRegression.predict_proba, model, X)
 
 
 def predict(model: LogisticRegression, X: Any) -> Any:
     """Return each row's label: a series for a Dask series or dataframe, or a bag for a bag."""
-    if isinstance(X, Bag):
-        return X.map_partitions(_bag_labels, _on_workers(model))
-    return _map_frame(_frame_labels, model, X, np.array(model.classes)[:0])
+    return _scored(LogisticRegression.predict, model, X)
 
 
-def _on_workers(model: LogisticRegression) -> Any:
-    """Send a copy of the model as it is now, on one thread, as a worker has threads of its own."""
-    return broadcast(LogisticRegression._of(model._model, threads=1)).future
-
-
-def _map_frame(score: Callable[..., Any], model: LogisticRegression, X: Any, empty: Any) -> Any:
-    if not (is_dask_collection(X) and hasattr(X, "divisions")):
+def _scored(method: _Method, model: LogisticRegression, X: Any) -> Any:
+    if not isinstance(X, Bag) and not (is_dask_collection(X) and hasattr(X, "divisions")):
         raise UsageError(f"expected a Dask series, dataframe or bag, not {type(X).__name__}")
-    return X.map_partitions(score, _on_workers(model), meta=_indexed(empty, X._meta, model))
+    # This is a copy of the model as it is now, on one thread, as a worker has threads of its own.
+    shared = broadcast(LogisticRegression._of(model._model, threads=1)).future
+    if isinstance(X, Bag):
+        return X.map_partitions(_of_bag, shared, method)
+    return X.map_partitions(_of_frame, shared, method, meta=_of_frame(X._meta, model, method))
 
 
-def _indexed(scores: Any, rows: Any, model: LogisticRegression) -> Any:
+def _of_frame(rows: Any, model: LogisticRegression, method: _Method) -> Any:
     import pandas as pd
 
-    if scores.ndim == 1:
-        return pd.Series(scores, rows.index, name="predicted")
-    return pd.DataFrame(scores, rows.index, list(model.classes))
+    scores = method(model, rows if len(rows) else [])
+    if getattr(scores, "ndim", 1) == 2:
+        return pd.DataFrame(scores, rows.index, list(model.classes))
+    # Left to itself, pandas would choose a type by the labels that each partition happens to have.
+    is_mixed = isinstance(scores, list) or scores.dtype == object
+    return pd.Series(scores, rows.index, object if is_mixed else None, "predicted")
 
 
-def _frame_probabilities(rows: Any, model: LogisticRegression) -> Any:
-    return _indexed(model.predict_proba(rows if len(rows) else []), rows, model)
-
-
-def _frame_labels(rows: Any, model: LogisticRegression) -> Any:
-    return _indexed(model.predict(rows if len(rows) else []), rows, model)
-
-
-def _bag_probabilities(rows: Iterable[Any], model: LogisticRegression) -> list[tuple[float, ...]]:
-    return list(map(tuple, model.predict_proba(list(rows)).tolist()))
-
-
-def _bag_labels(rows: Iterable[Any], model: LogisticRegression) -> Any:
-    return model.predict(list(rows)).tolist()
+def _of_bag(rows: Iterable[Any], model: LogisticRegression, method: _Method) -> Any:
+    scores = method(model, list(rows))
+    if isinstance(scores, list):
+        return scores
+    return list(map(tuple, scores.tolist())) if scores.ndim == 2 else scores.tolist()

@@ -59,12 +59,3 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(lrcore.UsageError, match=r"lrcore\[dask\]"):
         cluster.fit("unused", lrcore.LogisticRegression(), ["rows.txt"], {}, {})
-
-
-def test_without_a_client(tmp_path):
-    pytest.importorskip("distributed")
-    program = "import lrcore.dask; lrcore.dask.read('rows.txt')"
-    done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path, check=False
-    )
-    assert "UsageError: lrcore.dask needs a cluster" in done.stderr

@@ -79,3 +79,8 @@ def test_a_death_during_scoring(own_client, reviews, shards, tmp_path, kind):
         chances = lrcore.dask.predict_proba(model, dask.bag.from_sequence(texts, npartitions=12))
         np.testing.assert_array_equal(chances.compute(), model.predict_proba(texts))
     assert not fuse.exists()
+
+
+def test_without_a_client():
+    with pytest.raises(lrcore.UsageError, match=r"lrcore\.dask needs a cluster"):
+        lrcore.dask.read("rows.txt")

@@ -99,6 +99,25 @@ def test_a_bag(client):
     assert (list(map(list, chances.compute())), labels.compute()) == expected
 
 
+@pytest.mark.parametrize("kind", ["several labels", "declining"])
+def test_answers_that_are_not_one_label(client, reviews, shards, tmp_path, kind):
+    texts, labels = reviews(120, ("a", "b", "c"))
+    if kind == "several labels":
+        labels = [[word for word in ("w1", "w2", "w3") if word in text.split()] for text in texts]
+    model = lrcore.LogisticRegression(max_size="2kB").fit(texts, labels)
+    if kind == "declining":
+        model.min_probability = 0.45
+    expected = list(model.predict(texts))
+    assert any(expected)
+    assert not all(expected)
+    series = dask.dataframe.from_pandas(pd.Series(texts), npartitions=3)
+    for rows in (series, dask.bag.from_sequence(texts, npartitions=3)):
+        assert list(lrcore.dask.predict(model, rows).compute()) == expected
+    paths = shards(texts, [50, 0])
+    for name, options in [("tsv", {}), ("parquet", {}), ("jsonl", {"top": 2})]:
+        assert assert_same_output(model, tmp_path, name, *paths, **options) == (120, 0)
+
+
 @pytest.mark.parametrize("kind", ["files", "bag", "dataframe"])
 def test_each_worker_gets_the_model_once(client, reviews, shards, tmp_path, kind):
     def drops(dask_worker):

@@ -88,7 +88,7 @@ def assert_same_figures(ours, theirs):
     if isinstance(ours, dict):
         for name in ours.keys() - {"fit"}:
             assert_same_figures(ours[name], theirs[name])
-    elif isinstance(ours, list):
+    elif isinstance(ours, list | tuple):
         for one, other in zip(ours, theirs, strict=True):
             assert_same_figures(one, other)
     else:
@@ -142,6 +142,60 @@ def test_fit_chooses_a_penalty_and_a_threshold(both):
     assert_same_model(ours, theirs, local)
 
 
+def test_several_labels(client, reviews, shards, tmp_path):
+    texts, labels = reviews(120)
+    lines = [
+        f"{text} __label__{label}{' __label__long' * (len(text) > 18)}"
+        for text, label in zip(texts, labels, strict=True)
+        if label == "pos" or len(text) % 2
+    ]
+    paths = shards([line.replace("__label__neg", "__label__long") for line in lines], [40])
+    local, spread = (read(*paths, features=WORDS) for read in (lrcore.read, lrcore.dask.read))
+    settings = {"penalty": 30, "tol": TIGHT, "weighting": "binary", "threshold": "f1"}
+    ours = lrcore.dask.cross_validate(LogisticRegression(**settings), spread, folds=2)
+    theirs = lrcore.cross_validate(LogisticRegression(**settings), local, folds=2)
+    assert_same_figures(ours.to_dict(), theirs.to_dict())
+    ours.write(tmp_path / "ours")
+    theirs.write(tmp_path / "theirs")
+    one, other = (
+        [row.split("\t")[:2] for row in (tmp_path / side / "predict.txt").read_text().splitlines()]
+        for side in ("ours", "theirs")
+    )
+    assert one == other
+    assert any("," in truth for truth, _ in one)
+
+    settings = {"penalty": 100, "tol": TIGHT, "threshold": "f1"}
+    model = lrcore.dask.fit(LogisticRegression(**settings), spread, folds=2)
+    same = LogisticRegression(**settings).fit(local, folds=2)
+    assert model.threshold == pytest.approx(same.threshold, abs=1e-6)
+    assert_same_model(model, same, local)
+
+
+def test_max_size(client, reviews, shards, tmp_path):
+    texts, labels = reviews(200)
+    paths = shards([f"{y}\t{text}" for y, text in zip(labels, texts, strict=True)], [80])
+    local, spread = lrcore.read(*paths), lrcore.dask.read(*paths)
+    settings = {"penalty": 10, "tol": TIGHT, "weighting": "tfidf", "max_size": 1500}
+    model = lrcore.dask.fit(LogisticRegression(**settings), spread)
+    model.save(tmp_path / "m.lrc")
+    assert (tmp_path / "m.lrc").stat().st_size <= 1500
+    # The solvers' reports differ in length, which leaves room for a few weights more or fewer.
+    same = LogisticRegression(**settings).fit(local)
+    fewer, more = sorted([set(model.weights), set(same.weights)], key=len)
+    assert fewer <= more
+    assert 0.9 * len(more) < len(fewer) < len(local.vocabulary) / 2
+    np.testing.assert_allclose(model.predict_proba(local), same.predict_proba(local), 0, 0.02)
+
+
+def test_min_accuracy(both):
+    local, spread = both(("a", "b", "c"))
+    settings = {"penalty": 30, "tol": TIGHT, "weighting": "count", "min_accuracy": 0.6}
+    ours = lrcore.dask.fit(LogisticRegression(**settings), spread, folds=2)
+    theirs = LogisticRegression(**settings).fit(local, folds=2)
+    assert ours.min_probability == pytest.approx(theirs.min_probability, abs=1e-6)
+    assert 0 < ours.predict(local).tolist().count(None) < len(local)
+
+
 def test_past_the_gathering_limit(both, monkeypatch):
     local, spread = both()
     monkeypatch.setattr("lrcore.train.rows.MOST_GATHERED_ROWS", 100)
@@ -159,8 +213,6 @@ def test_past_the_gathering_limit(both, monkeypatch):
         lrcore.dask.cross_validate(model, spread, shuffle=False)
     with pytest.raises(lrcore.UsageError, match="at least 2 folds"):
         lrcore.dask.cross_validate(model, spread, folds=1)
-    with pytest.raises(lrcore.UsageError, match="blend is limited"):
-        lrcore.dask.fit(LogisticRegression(), spread)
     with pytest.raises(lrcore.UsageError, match="threshold is limited"):
         lrcore.dask.fit(LogisticRegression(weighting="nb", threshold="f1"), spread)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import listed
 from lrcore.core.notes import note
-from lrcore.io.compression import codec, content_suffix
+from lrcore.io.compression import codec
 from lrcore.io.formats import folders
 from lrcore.io.formats.choose import declared_format
 from lrcore.io.storage import Stored, is_within, located, stored
@@ -31,6 +31,8 @@ def find_shards(sources: Sequence[str], outputs: Sequence[str]) -> dict[str, Sto
     """
     if not sources:
         raise UsageError("give the files, folders or URLs to read")
+    for output in filter(os.path.isfile, outputs):
+        raise UsageError(f"{output} is a file; give the name of a folder")
     found = [_expanded(source) for source in sources]
     for given, source in zip(sources, found, strict=True):
         for output in outputs:
@@ -57,7 +59,7 @@ def _expanded(given: str) -> _Source:
     path = located(given)
     if file := stored(path):
         return _Source(re.sub(r"/[^/?]*(\?[^/]*)?$", "", path), [file], is_deep=False)
-    if found := folders.find_shards(path, _is_named_as_data, any_name=True):
+    if found := folders.find_shards(path, lambda name: codec(name) or declared_format(name), True):
         if found.others:
             note(f"passing over {listed(found.others, 3)}; to filter such a file too, name it")
         # As in a folder, */a.txt, ** or *, though not in *.txt.
@@ -65,8 +67,4 @@ def _expanded(given: str) -> _Source:
         return _Source(found.root, found.files, is_deep)
     if given == "-" or (os.path.exists(path) and not os.path.isdir(path)):
         raise UsageError("a pipe cannot be filtered; save it to a file first")
-    raise InputError("there is no file here", given)
-
-
-def _is_named_as_data(path: str) -> bool:
-    return bool(codec(path) or declared_format(path)) or content_suffix(path) in ("", ".txt")
+    raise InputError("there is no file here; names that start with . or _ are passed over", given)

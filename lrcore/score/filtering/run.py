@@ -72,6 +72,8 @@ def filter_corpus(
         raise UsageError(NOT_COPIED[format])
     if score_field == "":
         raise UsageError("--score-field needs a name")
+    if "-" in (out, rejected):
+        raise UsageError("filter writes a folder of shards, and not to standard output")
     rule = rule_of(model, classes, min_probability, max_probability, top)
     outputs = [located(path) for path in (out, rejected) if path is not None]
     if any(is_within(*pair) for pair in permutations(outputs, 2)):

@@ -192,10 +192,17 @@ def test_a_model_of_features(save, files):
     ],
 )
 def test_each_shard_keeps_its_relative_path(model, crawl, save, files, sources, names):
-    for other in ("_SUCCESS", ".a.jsonl.crc", "_temporary/d.jsonl", "notes.md"):
+    for other in ("_SUCCESS", ".a.jsonl.crc", "_temporary/d.jsonl", "notes.md", "SHA256SUMS"):
         save(f"crawl/{other}", b"w1\n")
     model.filter(sources, "kept")
     assert list(files("kept")) == names
+
+
+@pytest.mark.parametrize(("out", "message"), [("-", "standard output"), ("mine", "is a file")])
+def test_the_output_must_be_a_folder(model, crawl, save, out, message):
+    save("mine", b"mine")
+    with pytest.raises(lrcore.UsageError, match=message):
+        model.filter(crawl, out)
 
 
 @pytest.mark.parametrize("source", ["missing.jsonl", "crawl/*.csv", "empty"])

@@ -13,9 +13,12 @@ from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import FitReport, warn_of_stops
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
+from lrcore.features.fields import KINDS
 from lrcore.features.text import TextFeatures
 from lrcore.io.dataset import Dataset
+from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Paths
+from lrcore.io.frames import FrameRows
 from lrcore.io.memory import as_dataset
 from lrcore.model import views
 from lrcore.model.file import load_model, save_model
@@ -64,10 +67,14 @@ class LogisticRegression(ScikitProtocol):
             The weights that matter most are kept, in 8 bits each.
         prior: Pretrained word vectors, which help most when labelled rows are few: the name of a
             Hugging Face model, a folder that holds one, or a .vec or GloVe text file.
+        text, category, number: The columns to learn from, when `fit` is given a pandas, Polars or
+            Arrow table: each a name or a list of names.
         features: How `fit` turns raw texts into features.
         init: A fitted model to continue from.
         threads: By default, every core. The results do not depend on it.
     """
+
+    _columns: Mapping[str, Columns] = dict.fromkeys(KINDS)  # for the pickles that lack it
 
     def __init__(
         self,
@@ -88,6 +95,9 @@ class LogisticRegression(ScikitProtocol):
         min_accuracy: float | None = None,
         max_size: int | str | None = None,
         prior: PathLike | None = None,
+        text: Columns = None,
+        category: Columns = None,
+        number: Columns = None,
         features: TextFeatures | None = None,
         init: "LogisticRegression | None" = None,
         threads: int | None = None,
@@ -98,6 +108,7 @@ class LogisticRegression(ScikitProtocol):
         thread_count(threads)
         self._init = None if init is None else init._model
         self._features = features or (None if init is None else init.features)
+        self._columns = {"text": text, "category": category, "number": number}
         self._threads = threads
         self._fitted: Model | None = None
         self._penalty_curve: PenaltyCurve | None = None
@@ -139,7 +150,7 @@ class LogisticRegression(ScikitProtocol):
         """Return the arguments that would make this estimator again."""
         init = self._init and LogisticRegression._of(self._init)
         others = {"features": self._features, "init": init, "threads": self._threads}
-        return vars(self._settings) | others
+        return vars(self._settings) | self._columns | others
 
     # What a fit found
 
@@ -203,14 +214,14 @@ class LogisticRegression(ScikitProtocol):
 
     # Scoring
 
-    def hypothesis(self, row: str | Mapping[str, float]) -> Any:
+    def hypothesis(self, row: str | Mapping[str, Any]) -> Any:
         """Return one row's probability of the positive class; with more classes, of each."""
-        return self._scorer.hypothesis(row)
+        return self._scorer.hypothesis(self._one_row(row) if self._model.fields else row)
 
-    def explain(self, row: str | Mapping[str, float]) -> views.Explanation:
+    def explain(self, row: str | Mapping[str, Any]) -> views.Explanation:
         """Return one row's label and probability, and each feature's share of its margin."""
         self.hypothesis(row)  # Refuses a row of the wrong kind.
-        return views.explain(self._model, row)
+        return views.explain(self._model, self._one_row(row) if self._model.fields else row)
 
     def margins(self, X: Any) -> Floats:
         """Return the log odds, (n_rows,), or with more than two classes (n_rows, n_classes)."""
@@ -241,7 +252,7 @@ class LogisticRegression(ScikitProtocol):
         neg: Paths = None,
         format: str | None = None,
         encoding: str | None = None,
-        text: str | int | None = None,
+        text: Columns = None,
         label: str | int | None = None,
         labelled: bool = False,
         keep: Sequence[str] = (),
@@ -305,7 +316,7 @@ class LogisticRegression(ScikitProtocol):
         score_field: str | None = None,
         format: str | None = None,
         encoding: str | None = None,
-        text: str | int | None = None,
+        text: Columns = None,
         on_error: Literal["stop", "skip"] = "stop",
         overwrite: bool = False,
     ) -> "FilterSummary":
@@ -365,7 +376,7 @@ class LogisticRegression(ScikitProtocol):
         return reduced(self)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name != "threshold" and name in (*_SETTINGS, "features", "init", "threads"):
+        if name != "threshold" and name in (*_SETTINGS, *KINDS, "features", "init", "threads"):
             raise AttributeError(f"{name} cannot be changed; pass it to LogisticRegression(...)")
         super().__setattr__(name, value)
 
@@ -407,7 +418,7 @@ class LogisticRegression(ScikitProtocol):
         from lrcore.train.rows import Rows
         from lrcore.train.trainer import Trainer
 
-        data = as_dataset(X, y, self._features, weight, self._threads)
+        data = as_dataset(X, y, self._features, weight, self._threads, self._columns)
         data = suited(with_side_columns(data, group, time, X), self._settings, self._threads)
         if valid is None:
             return Trainer(Rows.of(data), self._settings, self._init, self._threads)
@@ -424,6 +435,11 @@ class LogisticRegression(ScikitProtocol):
             advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
             warnings.warn(advice, DataWarning, stacklevel=3)
         return self
+
+    def _one_row(self, cells: Any) -> str:
+        """Return a mapping from column to value as the text that a model of several reads."""
+        rows = [dict(cells) if hasattr(cells, "keys") else cells]
+        return FrameRows(rows, Request(False, trained_on=self._model.columns))([0])[0]
 
     def _margins(self, X: Any) -> Floats:
         return batch.margins(self._model, self._scorer, X, thread_count(self._threads))

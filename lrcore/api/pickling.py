@@ -12,6 +12,7 @@ __all__ = ["reduced"]
 
 # The attributes that a pickle holds in a form of its own, or does without.
 _REPLACED = {"_settings", "_features", "_threads", "_init", "_fitted", "_penalty_curve"}
+_REPLACED |= {"_columns"}
 _DROPPED = {"_scorer", "_held_out"}
 
 
@@ -21,7 +22,8 @@ def reduced(model: LogisticRegression) -> tuple[Any, ...]:
     state = {
         "model": _file(model._fitted),
         "init": _file(model._init),
-        "settings": dict(vars(model._settings)),
+        "settings": vars(model._settings)
+        | {k: v for k, v in model._columns.items() if v is not None},
         "features": features and (features_to_json(features), features.tokenizer),
         "threads": model._threads,
         "penalty_curve": curve and asdict(curve),

@@ -162,11 +162,12 @@ def _learning_curve(
 
 def _repeated(data: Dataset, folds: Folds) -> int:
     """Count the held-out texts that have the same features as one that their fold trained on."""
-    if not data.from_text:
+    if not data.from_text or data.columns.get("text") == []:
         return 0
+    matrix = data.matrix.presence() if data.columns.get("number") else data.matrix
     # Sums of whole numbers are exact in any order, and two of them rarely agree by chance.
     terms = np.random.RandomState(0).randint(1, 2**31, (len(data.vocabulary), 2))
-    sums = data.matrix.times(terms.astype(np.float64)).astype(np.int64)
+    sums = matrix.times(terms.astype(np.float64)).astype(np.int64)
     kinds, of_row = np.unique(sums[:, 0] << 28 ^ sums[:, 1], return_inverse=True)
     count = 0
     for fold in range(folds.count):

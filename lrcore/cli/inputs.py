@@ -27,7 +27,7 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
         paths = [str(files("lrcore.cli") / "example.txt")]
         click.echo("the built-in sample is model-written and model-labelled", err=True)
     keywords = {**pair, **LAYOUT.given(values), **LABELS.given(values)}
-    further = ("weight", "multi_label", "group", "time", "keep")
+    further = ("weight", "multi_label", "group", "time", "keep", "category", "number")
     keywords |= {name: values[name] for name in further if values.get(name)}
     if "ngrams" in values and (settings := TEXT.given(values)):
         if "stop_words" in settings:
@@ -40,6 +40,8 @@ def read_valid(path: str, keywords: Values, data: Dataset) -> RawRows:
     """Read validation rows that are laid out as the training rows were. Any label will do."""
     inputs = Inputs([path], [], [], keywords.get("format"), keywords.get("encoding"))
     given: list[Any] = [keywords.get(name) for name in ("text", "label", "weight", "classes")]
+    if data.features and data.features.fields:
+        given[0] = None  # the features name all the columns
     return read_raw(inputs, training_request(*given), data.features, keywords.get("threads"))
 
 

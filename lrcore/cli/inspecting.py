@@ -1,6 +1,7 @@
 """`info`, `weights` and `explain`: a look inside a model."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import repeat
@@ -17,6 +18,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.table import Table
 from lrcore.core.task import TwoClasses
 from lrcore.features.builder import MatrixBuilder
+from lrcore.features.fields import Fields
 from lrcore.model.file import open_model
 from lrcore.model.header import header_of
 from lrcore.model.weights import SparseWeights
@@ -40,7 +42,7 @@ def info(model: str, as_json: bool) -> None:
         "min_probability": found.min_probability,
         "input": "raw text" if found.from_text else "features",
         "text": header["text"],
-        "columns": header["columns"],
+        "columns": dict(found.columns),
         "features": len(found.vocabulary),
         "weights": stored.stored.size,
         "sparse": isinstance(stored, SparseWeights),
@@ -63,7 +65,9 @@ def _description(facts: dict[str, Any]) -> str:
         "threshold": _shown(facts["threshold"]),
         "declines under": _shown(facts["min_probability"] or None),
         "input": facts["input"],
-        "text settings": _shown(facts["text"] and {k: v for k, v in facts["text"].items() if v}),
+        "text settings": _shown(
+            facts["text"] and {k: v for k, v in facts["text"].items() if v and k != "fields"}
+        ),
         "columns": _shown(facts["columns"]),
         "features": f"{facts['features']:,}",
         "weights": f"{facts['weights']:,}, {form}, of {facts['bits']} bits each",
@@ -115,14 +119,32 @@ def explain(model: str, text: tuple[str, ...], as_json: bool) -> None:
     """Show why TEXT gets its label, feature by feature.
 
     A model trained on a feature file takes features, as in "good 1 film 2" or "3:0.5 7:1".
+    A model of several columns takes a word for each, as in title="Good film" party=green.
     """
     fitted = load(model)
     row = " ".join(text)
-    found = fitted.explain(row if fitted.features else _features(row) or row)
+    if fields := fitted._model.fields:
+        found = fitted.explain(_cells(fields, text))
+    else:
+        found = fitted.explain(row if fitted.features else _features(row) or row)
     if as_json:
         print_json(asdict(found))
     else:
         print_blocks(found)
+
+
+def _cells(fields: Fields, words: Sequence[str]) -> dict[str, str]:
+    """Read words such as party=green. Any others are the first text, and the rest is blank."""
+    cells = dict.fromkeys([*fields.text, *fields.category, *fields.number], "")
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals and name in cells:
+            cells[name] = value
+        elif fields.text and not (equals and name.isidentifier()):
+            cells[fields.text[0]] += f" {word}"
+        else:
+            raise click.UsageError(f"expected COLUMN=VALUE, not {word!r}; the model reads {fields}")
+    return cells
 
 
 def _features(row: str) -> dict[str, float] | None:

@@ -18,6 +18,7 @@ __all__ = [
     "JSON",
     "LABELS",
     "LAYOUT",
+    "MORE_COLUMNS",
     "PAIR",
     "SCHEDULER",
     "SOURCE",
@@ -82,7 +83,12 @@ def _last(_context: click.Context, option: click.Parameter, values: tuple[str, .
     return values[-1] if values else None
 
 
+def _all(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> Any:
+    return values[0] if len(values) == 1 else list(values) or None
+
+
 option = click.option
+_COLUMNS: Values = {"metavar": "COLUMNS", "multiple": True, "callback": _all}
 
 PAIR = Group(
     option(
@@ -120,9 +126,7 @@ LAYOUT = Group(
         help="The input's format.  [default: from the extension and the first rows]",
     ),
     ENCODING,
-    option(
-        "--text", metavar="COLUMN", multiple=True, callback=_last, help="A table's text column."
-    ),
+    option("--text", **_COLUMNS, help="A table's text column, or several, as in title,body."),
     option(
         "--label",
         metavar="COLUMN",
@@ -130,6 +134,11 @@ LAYOUT = Group(
         callback=_last,
         help="A table's label column, or several columns of 0 and 1, as in a,b,c.",
     ),
+)
+
+MORE_COLUMNS = Group(
+    option("--category", **_COLUMNS, help="Also learn from these columns of categories."),
+    option("--number", **_COLUMNS, help="Also learn from these columns of numbers or dates."),
 )
 
 LABELS = Group(

@@ -20,6 +20,7 @@ from lrcore.cli.options import (
     JSON,
     LABELS,
     LAYOUT,
+    MORE_COLUMNS,
     SCHEDULER,
     SOURCE,
     TEXT,
@@ -50,6 +51,7 @@ _ONE_MACHINE = ("group", "time", "keep", "valid", "learning_curve", "write_folds
 FITTING = Group(
     SOURCE,
     LAYOUT,
+    MORE_COLUMNS,
     LABELS,
     click.option(
         "--weight",

@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrcore import _text
+from lrcore import _lines, _text
 from lrcore.core.errors import InputError
+from lrcore.core.spans import Spans
 from lrcore.core.types import Ids, Mask, Offsets
 
 __all__ = ["Vocabulary", "feature_limit"]
@@ -109,6 +110,37 @@ class Vocabulary:
         """Return a vocabulary of the names with these distinct ids, in that order."""
         vocabulary = Vocabulary()
         vocabulary._names.append_chosen(self._names, np.ascontiguousarray(ids, np.int64))
+        return vocabulary
+
+    @classmethod
+    def joined(cls, parts: Iterable["Vocabulary"]) -> "Vocabulary":
+        """Return the names of each part in turn. No two parts may share one."""
+        whole = cls()
+        for part in parts:
+            whole._names.append_packed(*part.to_buffers())
+        return whole
+
+    def prefixed(self, prefix: str) -> "Vocabulary":
+        """Return the names with `prefix` before each."""
+        return self._of_spans(self._spans(), prefix.encode())
+
+    def under(self, prefix: str) -> tuple[Offsets, "Vocabulary"]:
+        """Return the ids of the names that start with `prefix`, and the rest of each."""
+        (data, starts, ends), wanted = self._spans(), prefix.encode()
+        ids, letters = np.flatnonzero(ends - starts >= len(wanted)), np.frombuffer(data, np.uint8)
+        for place, letter in enumerate(wanted):
+            ids = ids[letters[place:][starts[ids]] == letter]
+        return ids, self._of_spans(Spans(data, starts[ids] + len(wanted), ends[ids]), b"")
+
+    def _spans(self) -> Spans:
+        data, lengths = self.to_buffers()
+        ends = np.cumsum(lengths)
+        return Spans(data, ends - lengths, ends)
+
+    @classmethod
+    def _of_spans(cls, names: Spans, prefix: bytes) -> "Vocabulary":
+        data, vocabulary = _lines.join_rows([names], Spans.of_bytes([prefix, b""])), cls()
+        vocabulary._names.append_packed(data, names.ends - names.starts + len(prefix))
         return vocabulary
 
     @cached_property

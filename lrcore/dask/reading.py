@@ -16,7 +16,7 @@ from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, current_client, run
 from lrcore.features.text import TextFeatures
 from lrcore.io import pieces
-from lrcore.io.formats.base import LabelColumns
+from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
 from lrcore.io.pieces import Piece
 from lrcore.io.read import class_list, training_request
@@ -34,8 +34,10 @@ def read(
     neg: Paths = None,
     format: str | None = None,
     encoding: str | None = None,
-    text: Column = None,
-    label: LabelColumns = None,
+    text: Columns = None,
+    category: Columns = None,
+    number: Columns = None,
+    label: Columns = None,
     weight: Column = None,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
@@ -49,15 +51,17 @@ def read(
     (row, label, weight), where a row is a text or a dict of features.
     """
     classes = class_list(classes)
+    request = training_request(text, label, weight, classes)
+    request = replace(request, category=category, number=number)
     if any(map(is_dask_collection, paths)):
         if len(paths) > 1 or pos or neg or format or encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
-        start = partial(_collection_readings, paths[0], text, label, weight)
+        start = partial(_collection_readings, paths[0], request)
         return _assemble(start, positive, classes, multi_label, features)
 
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     readings = [
-        partial(run, pieces.file_piece, one, training_request(text, label, weight, classes))
+        partial(run, pieces.file_piece, one, request)
         for one in on_shared_storage(inputs).one_by_one()
     ]
     return _assemble(lambda: readings, positive, classes, multi_label, features)
@@ -70,15 +74,13 @@ def on_shared_storage(inputs: Inputs) -> Inputs:
     return inputs.absolute()
 
 
-def _collection_readings(
-    collection: Any, text: Column, label: LabelColumns, weight: Column
-) -> list[Reading]:
+def _collection_readings(collection: Any, request: Request) -> list[Reading]:
     if isinstance(collection, Bag):
-        if (text, label, weight) != (None, None, None):
+        if request.names_columns:
             raise UsageError("a bag has no columns; make it a bag of (row, label)")
         split: pieces.Split = pieces.tuple_rows
     elif hasattr(collection, "columns"):
-        used, split = pieces.frame_reading(list(collection.columns), text, label, weight)
+        used, split = pieces.frame_reading(list(collection.columns), request)
         collection = collection[used]
     else:
         raise UsageError(f"expected a Dask dataframe or bag, not {type(collection).__name__}")

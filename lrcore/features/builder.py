@@ -13,6 +13,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.vocabulary import Vocabulary, feature_limit
 from lrcore.features.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
+from lrcore.features.table_builder import TableBuilder
 from lrcore.features.text import TextFeatures
 
 __all__ = ["MatrixBuilder"]
@@ -33,6 +34,11 @@ class MatrixBuilder:
 
     def __init__(self, syntax: str, features: TextFeatures | None = None, threads: int | None = 1):
         self._features = (features or TextFeatures()) if syntax == "text" else None
+        self._table = None
+        if self._features and (fields := self._features.fields):
+            one_text = partial(MatrixBuilder, syntax, self._features.with_fields(None), threads)
+            self._table = TableBuilder(fields, one_text)
+            return
         self._workers = Workers(thread_count(threads))
         self._vocabulary = Vocabulary()
         names = self._vocabulary._names
@@ -46,7 +52,9 @@ class MatrixBuilder:
 
     def add(self, spans: Spans) -> None:
         """Add rows in the builder's syntax, without their labels."""
-        if self._features is None:
+        if self._table:
+            self._table.add(spans)
+        elif self._features is None:
             with feature_limit():
                 read_spans(self._reader, spans)
         elif self._features.tokenizer:
@@ -86,6 +94,8 @@ class MatrixBuilder:
 
     def finish(self) -> tuple[Matrix, Vocabulary]:
         """Return what was added, without a copy. The builder cannot be used afterwards."""
+        if self._table:
+            return self._table.finish()
         self._merge(leave=0)
         self._workers.close()
         del self._reader, self._merger, self._idle

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
 from lrcore._text import MAX_NGRAM
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes, note
+from lrcore.features.fields import KINDS, Fields
 from lrcore.features.stop_words import ENGLISH
 from lrcore.features.unicode import fold, is_one_token, is_unspaced
 
@@ -44,6 +45,8 @@ class TextFeatures:
         tokenizer: A function from a text to its tokens, in place of the built-in rules.
         word_edges: Put `<` and `>` around each token before cutting it into character n-grams.
         turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
+        fields: The columns of a table that each row is made of, if there are several. `read` and
+            `fit` set this from their `text`, `category` and `number`.
     """
 
     ngrams: int
@@ -54,6 +57,7 @@ class TextFeatures:
     # These defaults also serve the pickles that lack them.
     word_edges: bool = False
     turkish_case: bool = False
+    fields: Fields | None = None
 
     def __init__(
         self,
@@ -65,6 +69,7 @@ class TextFeatures:
         *,
         word_edges: bool = False,
         turkish_case: bool | None = None,
+        fields: Fields | None = None,
     ):
         if tokenizer is not None and not callable(tokenizer):
             raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
@@ -78,6 +83,7 @@ class TextFeatures:
             tokenizer=tokenizer,
             word_edges=bool(word_edges),
             turkish_case=turkish_case,
+            fields=fields,
         )
         if self.word_edges and self.char_ngrams < 2:
             raise UsageError(
@@ -85,6 +91,11 @@ class TextFeatures:
             )
         if self.stop_words and self.stop_words is not ENGLISH:
             _warn_of_idle_words(self.stop_words, is_own_tokenizer=tokenizer is not None)
+
+    def with_fields(self, fields: Fields | None) -> "TextFeatures":
+        """Return the same rules for the texts in other columns."""
+        with held_notes():
+            return self if fields == self.fields else replace(self, fields=fields)
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in vars(self).items() if value}
@@ -160,6 +171,12 @@ def require_same_features(
     """Refuse data that was tokenised otherwise than the model expects, where both are known."""
     if model_features is None or data_features is None or model_features == data_features:
         return
+    if model_features.fields != data_features.fields:
+        theirs, ours = (each.fields or "one text" for each in (data_features, model_features))
+        raise UsageError(
+            f"the data has {theirs}, but the model reads {ours}; "
+            "in Python use read(..., features=model.features)"
+        )
     differing = [
         field.name
         for field in fields(TextFeatures)
@@ -180,6 +197,7 @@ def features_to_json(features: TextFeatures) -> dict[str, Any]:
         "stop_words": sorted(features.stop_words) if features.stop_words else None,
         "tokenizer": features.tokenizer is not None,
         **{name: True for name in _SWITCHES if getattr(features, name)},
+        **({"fields": features.fields.by_kind()} if features.fields else {}),
     }
 
 
@@ -196,6 +214,8 @@ def features_from_json(
         raise UsageError("this model uses the built-in tokeniser; load it without tokenizer=")
     stored = (settings[name] for name in ("ngrams", "char_ngrams", "stem", "stop_words"))
     switches = {name: settings.get(name, False) for name in _SWITCHES}
+    if "fields" in settings:
+        switches["fields"] = Fields(*(tuple(settings["fields"][kind]) for kind in KINDS))
     with held_notes():  # they were given when the model was trained
         return TextFeatures(*stored, tokenizer=tokenizer, **switches)  # type: ignore[misc]
 

@@ -51,8 +51,8 @@ class Dataset:
     row_weights: Floats | None = None
     texts: Callable[[Sequence[int]], list[str]] | None = None
     """Fetches the raw text of the given rows, where the source can still be read."""
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The names of a table's "text" and "label" columns, where the user had to choose them."""
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """The names of a table's columns by their roles, where the user had to choose them."""
     group: Offsets | None = None
     """A number for each row. Folds keep the rows of one number together."""
     time: Floats | None = None
@@ -103,14 +103,16 @@ class Dataset:
         """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
         column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
         used = features or choose_features(column(spread(len(column))))
+        used = used.with_fields(column.fields) if column.columns else used
         return cls(
             *_tokenised(column, used, threads),
             *encode_labels(labels, positive),
             features=used,
-            default_features=features is None,
+            default_features=features is None and not used.fields,
             from_text=True,
             row_weights=checked_row_weights(weight, len(column)),
             texts=column,
+            columns=used.fields.by_kind() if used.fields else column.columns,
         )
 
     @classmethod

@@ -14,9 +14,14 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures
 from lrcore.io.classes import encode_labels
 from lrcore.io.dataset import Dataset, checked_row_weights, tokenised_as
+from lrcore.io.formats.base import ColumnNames, Request
+from lrcore.io.formats.headers import name_key, note_unused
+from lrcore.io.frames import FrameRows, frame_request
 from lrcore.io.text_column import TextColumn, column_names, is_missing, is_table, library_of
 
 __all__ = ["Numbers", "as_dataset", "as_rows"]
+
+_NO_COLUMNS: ColumnNames = {}
 
 
 class Numbers(NamedTuple):
@@ -29,10 +34,18 @@ class Numbers(NamedTuple):
         return Vocabulary.numbered(self.matrix.n_features) if self.names is None else self.names
 
 
-def as_rows(X: Any) -> TextColumn | Numbers | list[Mapping[str, float]]:
-    """Recognise texts, a sparse or dense matrix, or dicts."""
+def as_rows(
+    X: Any, columns: ColumnNames = _NO_COLUMNS
+) -> TextColumn | Numbers | list[Mapping[str, float]]:
+    """Recognise texts, a sparse or dense matrix, dicts, or a table with a model's `columns`."""
+    if isinstance(X, TextColumn):
+        return X
     if isinstance(X, str | bytes | Mapping):
         raise InputError("expected many rows, not one; put it in a list, or use hypothesis")
+    if "number" in columns and type(X) is list and not X:
+        return []
+    if "number" in columns or ("text" in columns and is_table(X) and len(column_names(X)) > 1):
+        return FrameRows(X, Request(False, trained_on=columns))
     if hasattr(X, "tocsr"):
         if X.ndim != 2:
             raise InputError(f"a matrix needs rows and columns, not the shape {X.shape}")
@@ -71,7 +84,10 @@ def _array_rows(array: Any) -> TextColumn | Numbers:
     if array.dtype.kind in "OUT" and any(isinstance(cell, str) for cell in array.flat):
         if array.shape[1] == 1:
             return TextColumn(array[:, 0])
-        raise InputError("a table must hold only numbers; for text, give just its one column")
+        raise InputError(
+            "this table holds more than numbers; give just its one column of text, or name them "
+            "in LogisticRegression(text=..., category=..., number=...)"
+        )
     try:
         values = array if array.dtype.kind in "biufc" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -87,25 +103,51 @@ def as_dataset(
     features: TextFeatures | None,
     weights: ArrayLike | None,
     threads: int | None = 1,
+    columns: ColumnNames = _NO_COLUMNS,
 ) -> Dataset:
     """Return a Dataset, or rows with their labels, as a Dataset.
 
     `features` tokenises raw text. For other rows it declares how their features were made.
+    `columns` has what the user gave as `text`, `category` and `number`.
     """
     if isinstance(X, Dataset):
+        _require_columns(X, columns)
         if y is not None:
             raise UsageError("a Dataset has its own labels; leave out y")
+        if features and X.features and not features.fields and columns:
+            features = features.with_fields(X.features.fields)
         data = tokenised_as(X, features, threads)
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
-        data = _labelled(as_rows(X), y, features, threads)
+        if request := frame_request(columns):
+            rows: Any = FrameRows(X, request)
+            note_unused([name for name in rows.unused if name != getattr(y, "name", None)])
+        else:
+            rows = as_rows(X, features.fields.by_kind() if features and features.fields else {})
+        data = _labelled(rows, y, features, threads)
+        features = features and features.with_fields(data.features and data.features.fields)
         _compare_indexes(X, y=y, weight=weights)
     if features is not None:
         data = replace(data, features=features, default_features=False)
     if weights is not None:
         data = replace(data, row_weights=checked_row_weights(weights, len(data)))
     return data
+
+
+def _require_columns(data: Dataset, columns: ColumnNames) -> None:
+    """A Dataset's columns were chosen when it was read, so the estimator's can only agree."""
+    for kind, names in columns.items():
+        if names is None:
+            continue
+        asked, found = (
+            name_key("".join(map(str, [each] if isinstance(each, str | int) else each)))
+            for each in (names, data.columns.get(kind, ()))
+        )
+        if asked != found:
+            raise UsageError(
+                f"these rows were read with other columns; give {kind}= to lrcore.read"
+            )
 
 
 def _compare_indexes(X: Any, **others: Any) -> None:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -17,11 +17,14 @@ from lrcore.core.shards import Shard
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Ids, Label
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.fields import KINDS
 from lrcore.features.text import TextFeatures
 from lrcore.io import dataset
 from lrcore.io.classes import blame_row, choose_classes
-from lrcore.io.formats.base import LabelColumns, Request
+from lrcore.io.formats.base import Request
 from lrcore.io.formats.choose import Inputs
+from lrcore.io.formats.headers import Sample, are_same_columns
+from lrcore.io.frames import FrameRows, frame_request
 from lrcore.io.label_checks import Origin, Tally
 from lrcore.io.labels import Labels
 from lrcore.io.memory import as_dataset
@@ -54,7 +57,7 @@ class Outline:
     name: str
     syntax: str
     features: TextFeatures | None
-    columns: Mapping[str, str]
+    columns: Mapping[str, Any]
     n_rows: int
     n_entries: int
     tally: Tally
@@ -100,10 +103,10 @@ def file_piece(inputs: Inputs, request: Request, features: TextFeatures | None) 
     return Piece.of(inputs.all_paths[0], raw, notes)
 
 
-def _frame_rows(text: Any, label: list[Any], weight: Any, frame: Any) -> tuple[Any, Any, Any]:
-    """Without `text`, the rows are all the other columns: one of texts, or any of numbers."""
+def _frame_rows(request: Request | None, label: list[Any], weight: Any, frame: Any) -> Any:
+    """Without a request, the rows are all the other columns: one of texts, or any of numbers."""
     others = [name for name in frame.columns if name not in (*label, weight)]
-    rows = frame[others if text is None else text]
+    rows = FrameRows(frame, request) if request else frame[others]
     return rows, frame[label], None if weight is None else frame[weight]
 
 
@@ -131,21 +134,24 @@ def memory_piece(name: str, split: Split, partition: Any, features: TextFeatures
     return Piece.of(name, raw, notes)
 
 
-def frame_reading(
-    columns: list[Any], text: Any, label: LabelColumns, weight: Any
-) -> tuple[list[Any], Split]:
+def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Split]:
     """Return the columns of a dataframe that are needed, and how to take a part of it apart."""
+    label, weight = request.label, request.weight
     if isinstance(label, str) and label not in columns and "," in label:
         label = [name.strip() for name in label.split(",")]
     labels = [label] if isinstance(label, str | int) else list(label or ())
     if not labels:
         raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
-    named = [name for name in (text, *labels, weight) if name is not None]
+    named = [name for name in (*labels, weight) if name is not None]
     for name in named:
         if name not in columns:
             raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
-    used = columns if text is None else list(dict.fromkeys(named))
-    return used, partial(_frame_rows, text, labels, weight)
+    kinds = {kind: getattr(request, kind) for kind in KINDS}
+    if not (wanted := frame_request(kinds)):
+        return columns, partial(_frame_rows, None, labels, weight)
+    chosen = Sample.of_names(columns).choose(replace(wanted, label=list(map(str, labels))))
+    used = dict.fromkeys([*(columns[index] for index in chosen.cells), *named])
+    return list(used), partial(_frame_rows, wanted, labels, weight)
 
 
 def with_rows(outlines: Sequence[Outline]) -> list[int]:
@@ -163,6 +169,10 @@ def with_rows(outlines: Sequence[Outline]) -> list[int]:
                 "give inputs of one kind, or --format",
                 outline.name,
             )
+        fields = [each.features and each.features.fields for each in (outline, first)]
+        if outline.n_rows and not are_same_columns(*fields):
+            found, before = (each or "one text" for each in fields)
+            raise InputError(f"this has {found}, but {first.name} has {before}", outline.name)
     return filled
 
 

@@ -16,12 +16,14 @@ from lrcore.core.spans import Spans
 from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats, Label, Offsets, PathLike
 from lrcore.features.builder import MatrixBuilder
+from lrcore.features.fields import KINDS
 from lrcore.features.text import TextFeatures
 from lrcore.io.account import Account
 from lrcore.io.classes import choose_classes
 from lrcore.io.dataset import Dataset, choose_features, spread
-from lrcore.io.formats.base import Batch, LabelColumns, Reader, Request
+from lrcore.io.formats.base import Batch, ColumnNames, Columns, Reader, Request
 from lrcore.io.formats.choose import FORMATS, Inputs, Paths, detect_labelled, path_list
+from lrcore.io.formats.headers import are_same_columns, note_unused
 from lrcore.io.label_checks import Blame, Origin, Tally
 from lrcore.io.labels import Labels
 from lrcore.io.places import Places
@@ -47,8 +49,10 @@ def read(
     neg: Paths = None,
     format: str | None = None,
     encoding: str | None = None,
-    text: str | int | None = None,
-    label: LabelColumns = None,
+    text: Columns = None,
+    category: Columns = None,
+    number: Columns = None,
+    label: Columns = None,
     weight: str | int | None = None,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
@@ -68,7 +72,8 @@ def read(
         encoding: That of the files, if not UTF-8.
         text, label, weight: A table's columns, by name or by number from 1. The first two are
             found without being named where they are obvious. `label` may list several columns of
-            0 and 1, each of which is then a label.
+            0 and 1, each of which is then a label, and `text` may list several of text.
+        category, number: Further columns to learn from: of categories, and of numbers or dates.
         positive: Which of two classes is the positive one.
         classes: All the labels that may occur, however rare.
         features: How to tokenise raw text, or how a feature file's features were made.
@@ -83,13 +88,15 @@ def read(
     classes = class_list(classes)
     keep = [keep] if isinstance(keep, str) else list(map(str, keep))
     request = training_request(text, label, weight, classes, group, time, keep)
+    request = _under(replace(request, category=category, number=number), features)
     raw = read_raw(inputs, request, features, threads)
     data = raw.rows
     if not len(data):
         raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
     labels = raw.labels.split(classes or ()) if multi_label else raw.labels
     codes, task = choose_classes(Tally.of(labels, raw.blame, raw.origin), positive, classes)
-    data = replace(data, codes=codes[labels.of_row], task=task, default_features=features is None)
+    is_default = features is None and "number" not in data.columns
+    data = replace(data, codes=codes[labels.of_row], task=task, default_features=is_default)
     cells: Mapping[Any, Sequence[str]] = data.kept or {}
     data = replace(data, kept={name: cells[name] for name in keep})
     data = with_side_columns(data, cells.get(request.group), cells.get(request.time))
@@ -114,6 +121,7 @@ def read_raw(
     inputs: Inputs, request: Request, features: TextFeatures | None, threads: int | None = 1
 ) -> RawRows:
     """Do the part of `read` that can be done for each input apart."""
+    request = _under(request, features)
     collector = _Collector(
         features, threads, request.keep, keep_texts=not inputs.can_be_read_again()
     )
@@ -122,7 +130,16 @@ def read_raw(
             collector.add(reader, batch, rows)
     raw = collector.finish()
     named = {role: name for role, name in raw.rows.columns.items() if getattr(request, role)}
+    if raw.rows.features and raw.rows.features.fields:
+        named |= raw.rows.features.fields.by_kind()
     return raw._replace(rows=replace(raw.rows, columns=named))
+
+
+def _under(request: Request, features: TextFeatures | None) -> Request:
+    """A model's `features` bring its columns with them, unless others are named."""
+    if features and features.fields and all(getattr(request, kind) is None for kind in KINDS):
+        return replace(request, trained_on=features.fields.by_kind())
+    return request
 
 
 def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
@@ -132,8 +149,8 @@ def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
 
 
 def training_request(
-    text: str | int | None,
-    label: LabelColumns,
+    text: Columns,
+    label: Columns,
     weight: str | int | None,
     classes: Sequence[Label] | None,
     group: str | int | None = None,
@@ -185,7 +202,7 @@ class _Collector:
         self._builder: MatrixBuilder | None = None
         self._features = features
         self._syntax = ""
-        self._columns: Mapping[str, str] = {}
+        self._columns: ColumnNames = {}
         self._labels: list[Labels] = []
         self._origin = Origin.LINES
         self._places = Places()
@@ -196,7 +213,10 @@ class _Collector:
         syntax, spans = reader.syntax, batch.rows.take(rows)
         self._columns = self._columns or reader.columns
         self._origin = Origin.TABLE if reader.names else self._origin
-        builder = self._builder or self._start(syntax, spans)
+        builder = self._builder or self._start(reader, spans)
+        if self._features and not are_same_columns(reader.fields, self._features.fields):
+            found, first = (each or "one text" for each in (reader.fields, self._features.fields))
+            raise InputError(f"this file has {found}, but the one before {first}", batch.path)
         if syntax != self._syntax:
             raise InputError(
                 f"this file is read as {syntax}, but the one before as {self._syntax}; "
@@ -217,9 +237,13 @@ class _Collector:
             cells += printable(column).take(rows).to_texts()
         self._places.add(batch.files or batch.path, batch.lines[rows])
 
-    def _start(self, syntax: str, spans: Spans) -> MatrixBuilder:
+    def _start(self, reader: Reader, spans: Spans) -> MatrixBuilder:
+        syntax = reader.syntax
+        note_unused(reader.unused)
         if syntax == "text" and self._features is None:
             self._features = choose_features(spans.take(np.array(spread(spans.n_rows))).to_texts())
+        if self._features and not are_same_columns(reader.fields, self._features.fields):
+            self._features = self._features.with_fields(reader.fields)
         self._syntax = syntax
         self._builder = MatrixBuilder(syntax, self._features, self._threads)
         return self._builder
@@ -291,8 +315,10 @@ def input_rows(
     neg: Paths = None,
     format: str | None = None,
     encoding: str | None = None,
-    text: str | int | None = None,
-    label: LabelColumns = None,
+    text: Columns = None,
+    category: Columns = None,
+    number: Columns = None,
+    label: Columns = None,
     weight: str | int | None = None,
     classes: Iterable[Label] | None = None,
     group: str | int | None = None,
@@ -304,7 +330,7 @@ def input_rows(
     if not inputs.can_be_read_again():
         raise UsageError("fold files need input that can be read twice; save it to a file first")
     request = training_request(text, label, weight, class_list(classes), group, time)
-    request = replace(request, records=True)
+    request = replace(request, category=category, number=number, records=True)
     records: list[bytes] = []
     layout = None
     for reader, batch, rows in _training_rows(inputs, request, quiet=True):

@@ -1,7 +1,7 @@
 """Texts in memory, from a list or a NumPy, pandas, Polars or Arrow column, as Spans."""
 
 import importlib.util
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,17 @@ from lrcore import _lines
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
+from lrcore.features.fields import Fields
 
-__all__ = ["TextColumn", "arrow_strings", "column_names", "is_missing", "is_table", "library_of"]
+__all__ = [
+    "PIECE_SIZE",
+    "TextColumn",
+    "arrow_strings",
+    "column_names",
+    "is_missing",
+    "is_table",
+    "library_of",
+]
 
 PIECE_SIZE = 1 << 20
 _HEAD_ROWS = 256
@@ -54,6 +63,10 @@ def arrow_strings(array: Any) -> Any:
 
 class TextColumn:
     """A column of texts, in which a missing one counts as blank. Call it to fetch some rows."""
+
+    # The rows of a frame also know which of its columns they were made of.
+    fields: Fields | None = None
+    columns: Mapping[str, Any] = {}
 
     def __init__(self, texts: Any):
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) or is_table(texts):

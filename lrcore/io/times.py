@@ -12,9 +12,9 @@ from lrcore.core.labels import is_number, label_key, shown
 from lrcore.core.types import Floats
 from lrcore.io.label_checks import Blame
 
-__all__ = ["read_times"]
+__all__ = ["DAY_AND_MONTH", "read_times", "seconds_of"]
 
-_DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d\d")
+DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d\d")
 # Stands in for the parts that a text leaves out. No real date has this year.
 _NO_YEAR = datetime(4, 1, 1)
 _REMEDY = "write dates like 2024-03-31"
@@ -42,11 +42,11 @@ def read_times(cells: Sequence[str], blame: Blame) -> Floats:
 def _dates(rows: dict[str, int], blame: Blame) -> dict[str, float]:
     """`rows` has the first row of each distinct text."""
     texts = sorted(rows, key=rows.__getitem__)
-    parts = {t: (int(m[1]), int(m[3])) for t in texts if (m := _DAY_AND_MONTH.search(t))}
+    parts = {t: (int(m[1]), int(m[3])) for t in texts if (m := DAY_AND_MONTH.search(t))}
     day_first, month_first = ([t for t in parts if parts[t][side] > 12] for side in (0, 1))
 
     def read(is_day_first: bool) -> Floats:
-        return np.array([_seconds(text, is_day_first and text in parts) for text in texts])
+        return np.array([seconds_of(text, is_day_first and text in parts) for text in texts])
 
     seconds = read(bool(day_first))
     for index in np.flatnonzero(np.isnan(seconds)).tolist():
@@ -65,7 +65,7 @@ def _dates(rows: dict[str, int], blame: Blame) -> dict[str, float]:
     return dict(zip(texts, seconds.tolist(), strict=True))
 
 
-def _seconds(text: str, is_day_first: bool) -> float:
+def seconds_of(text: str, is_day_first: bool) -> float:
     """Return the seconds since 1970, or NaN."""
     with suppress(ValueError):  # a hundred times as fast as the general parser
         moment = datetime.fromisoformat(text)

@@ -14,6 +14,7 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.task import TASKS, SeveralLabels, Task, one_label_task
 from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.curves import Curve
 from lrcore.features.text import TextFeatures, Tokenizer, features_from_json, features_to_json
 from lrcore.model.model import Model
 from lrcore.model.weights import Weights
@@ -49,8 +50,8 @@ def header_of(model: Model) -> dict[str, Any]:
         "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
         "from_text": model.from_text,
         "text": model.features and features_to_json(model.features),
-        "columns": dict(model.columns),
-        "fields": [],
+        "columns": {role: name for role, name in model.columns.items() if isinstance(name, str)},
+        "fields": [asdict(curve) for curve in model.curves],
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
     }
@@ -100,11 +101,6 @@ def upgraded(header: dict[str, Any], version: int, path: PathLike) -> dict[str, 
     if version == 1:
         task = one_label_task(_classes(header)).name
         return {**header, "task": task, "min_probability": 0.0, "fields": []}
-    if field(header, "fields", list):
-        raise InputError(
-            "this model reads several columns of a table, which this lrcore cannot; upgrade lrcore",
-            path,
-        )
     return header
 
 
@@ -134,7 +130,12 @@ def assemble(
     features = None if header["text"] is None else _features(field(header, "text", dict))
     if field(header, "from_text", bool) and features is None:
         raise ValueError("it lacks its text settings")
-    task = task_of(header)
+    task, fields = task_of(header), features and features.fields
+    curves = tuple(map(_curve, field(header, "fields", list)))
+    if tuple(curve.name for curve in curves) != (fields.number if fields else ()):
+        raise ValueError("its scales do not fit its columns of numbers")
+    if fields and (header["presence"] or norm_scale is not None):
+        raise ValueError("its weighting does not fit its columns")
     return Model(
         vocabulary,
         weights,
@@ -148,7 +149,8 @@ def assemble(
         min_probability=_probability(header["min_probability"]),
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
-        columns=_columns(field(header, "columns", dict)),
+        columns=_columns(field(header, "columns", dict)) | (fields.by_kind() if fields else {}),
+        curves=curves,
     )
 
 
@@ -167,7 +169,12 @@ def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
     return classes
 
 
-def _columns(columns: Mapping[str, Any]) -> dict[str, str]:
+def _curve(stored: Mapping[str, Any]) -> Curve:
+    knots, scores = (tuple(map(float, field(stored, name, list))) for name in ("knots", "scores"))
+    return Curve(field(stored, "name", str), knots, scores)
+
+
+def _columns(columns: Mapping[str, Any]) -> dict[str, Any]:
     return {role: field(columns, role, str) for role in ("text", "label") if role in columns}
 
 

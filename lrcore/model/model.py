@@ -8,6 +8,8 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.task import Task, TwoClasses
 from lrcore.core.types import Floats, Label, Threshold
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.curves import Curve
+from lrcore.features.fields import Fields
 from lrcore.features.text import TextFeatures
 from lrcore.model.weights import Weights
 
@@ -42,8 +44,15 @@ class Model:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The training settings, as JSON values. Scoring does not use them."""
     report: FitReport | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The "text" and "label" columns that training was told to use, and scoring looks for."""
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """The columns that training was told to use, and scoring looks for, by their roles."""
+    curves: tuple[Curve, ...] = ()
+    """How each of the numbers among the `fields` is scaled."""
+
+    @property
+    def fields(self) -> Fields | None:
+        """The columns that each row is made of, if the model reads several."""
+        return self.features.fields if self.features else None
 
     @property
     def classes(self) -> tuple[Label, ...]:

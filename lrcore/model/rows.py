@@ -7,6 +7,7 @@ import numpy as np
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.features.curves import knot_names, scaled_numbers
 from lrcore.model.model import Model
 
 __all__ = ["aligned", "shares", "unit_rows"]
@@ -14,6 +15,10 @@ __all__ = ["aligned", "shares", "unit_rows"]
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
     """Return the rows that the model's weights multiply: its columns, presence and row norm."""
+    if model.curves:
+        numbers = [vocabulary.find(curve.name) for curve in model.curves]
+        matrix = scaled_numbers(matrix, model.curves, numbers)
+        vocabulary = Vocabulary.joined([vocabulary, knot_names(model.curves)])
     if vocabulary is not model.vocabulary:
         matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
     if model.presence:

@@ -49,6 +49,7 @@ _PLAIN: dict[str, Any] = {
     "from_text": False,
     "text": None,
     "columns": {},
+    "fields": [],
     "quoted": False,
     "sparse": False,
 }
@@ -168,7 +169,7 @@ def _numbers(cells: list[bytes]) -> list[float]:
 
 
 def _needs_quoting(names: Spans) -> bool:
-    """Only the keys of a user's dicts can be empty or hold a blank."""
+    """Only the keys of a user's dicts, and a table's features, can be empty or hold a blank."""
     letters = bytes(names.data)
     return bool((names.starts == names.ends).any()) or any(blank in letters for blank in _BLANKS)
 

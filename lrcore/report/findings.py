@@ -137,6 +137,8 @@ def word_shares(
     words = _WORD.findall(text)
     totals = np.zeros(len(words))
     unplaced = dict(feature_shares)
+    if fields := features.fields:
+        unplaced, features = fields.by_word(feature_shares), features.with_fields(None)
     longest = features.ngrams + _STOP_WORD_REACH * bool(features.stop_words)
     for length in range(1, min(longest, len(words)) + 1):
         runs = [" ".join(words[i : i + length]) for i in range(len(words) - length + 1)]

@@ -39,7 +39,8 @@ def map_margins(
 
     With thousands of classes, the margins of all the rows may not fit in memory.
     """
-    if type(X) is list and 0 < len(X) <= _FEW_TEXTS and all(type(row) is str for row in X):
+    is_short = type(X) is list and 0 < len(X) <= _FEW_TEXTS and not model.fields
+    if is_short and all(type(row) is str for row in X):
         # A service scores a sentence at a time, and recognising the input would cost more.
         if len(X) == 1:
             return [use(np.array(scorer.text_margins(X[0]), ndmin=2))]
@@ -49,7 +50,7 @@ def map_margins(
         if X.from_text and model.features is None:
             scorer.text_margins("")  # refuses raw text, and says why
         return list(map(use, _matrix_margins(model, X.matrix, X.vocabulary)))
-    rows = as_rows(X)
+    rows = as_rows(X, model.columns)
     if isinstance(rows, TextColumn):
         return _map_text_margins(use, model, scorer, rows, thread_count(threads))
     if isinstance(rows, Numbers):

@@ -16,6 +16,7 @@ from lrcore.features.text import TextFeatures
 from lrcore.io.text_column import is_missing
 from lrcore.model.model import Model
 from lrcore.model.weights import SparseWeights
+from lrcore.score.tables import TableScorer
 
 __all__ = ["Scorer"]
 
@@ -31,16 +32,24 @@ class Scorer:
         self._model = model
         self._width = model.task.width
         self._own_tokenizer = bool(model.features and model.features.tokenizer)
+        self._has_no_reader = self._own_tokenizer or model.fields is not None
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
         self._lock = threading.Lock()
         self._text_lexicon: _text.Lexicon | None = None
         self._linear = _linear(model)
+        self._table: TableScorer | None = None
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
         return Scorer, (self._model,)
 
     def margins(self, spans: Spans, syntax: str, skip: bool = False) -> Floats:
         """Return a row of margins for each span. A bad row raises RowError, or is NaN if `skip`."""
+        if self._model.fields:
+            if syntax != "text":
+                raise UsageError(f"this model reads {self._model.fields}, not a file of features")
+            with self._lock:
+                self._table = self._table or TableScorer(self._model, Scorer)
+            return self._table.margins(spans)
         margins = np.empty((len(spans.starts), self._width))
         if syntax == "text" and self._own_tokenizer:
             for row, counts in enumerate(own_token_rows(spans, self._features())):
@@ -53,7 +62,7 @@ class Scorer:
 
     def text_margins(self, text: str) -> float | Floats:
         """Score one text: a float for two classes, else an array."""
-        if self._own_tokenizer:
+        if self._has_no_reader:
             margins = self.margins(Spans.of([text]), "text")[0]
             return float(margins[0]) if self._width == 1 else margins
         result = self._score(text if text.isascii() else _encodable(text), "text")

@@ -28,7 +28,7 @@ from lrcore.train.regression import Regression, regress
 from lrcore.train.rows import Rows
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, Weighting
 
-__all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "solver_options"]
+__all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "Recipe", "default_weighting", "solver_options"]
 
 DEFAULT_PENALTY = 1.0
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
@@ -37,15 +37,15 @@ _BLEND_TOL = 1e-3
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Recipe:
     """The rows that the weights multiply, and the learners to mix. With none, plain regression."""
 
     weighting: Weighting
     learners: tuple[Learner, ...] = ()
 
 
-_RECIPES = {name: _Recipe(weighting) for name, weighting in PLAIN_WEIGHTINGS.items()} | {
-    "blend": _Recipe(
+_RECIPES = {name: Recipe(weighting) for name, weighting in PLAIN_WEIGHTINGS.items()} | {
+    "blend": Recipe(
         Weighting(presence=True, unit_rows=True), (Regression(telling_scale), NaiveBayes())
     )
 }
@@ -81,11 +81,16 @@ class Fitter:
     """Fits some Rows under one set of Settings, with any row weights and at any penalties."""
 
     def __init__(
-        self, rows: Rows, settings: Settings, init: Model | None = None, threads: int | None = 1
+        self,
+        rows: Rows,
+        settings: Settings,
+        init: Model | None = None,
+        threads: int | None = 1,
+        recipe: Recipe | None = None,
     ):
-        name = settings.weighting or _default_weighting(rows, settings, init)
+        name = default_weighting(rows, settings, init)
         self.settings = replace(settings, weighting=name)
-        self._recipe = _RECIPES[name]
+        self._recipe = recipe or _RECIPES[name]
         if self._recipe.learners and settings.l1:
             raise UsageError(
                 "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
@@ -182,8 +187,10 @@ def _model_margins(model: Model, vocabulary: Vocabulary, shard: Shard, rows: Pic
     return model.weights.times(aligned(model, shard.matrix.take(rows), vocabulary)) + model.bias
 
 
-def _default_weighting(rows: Rows, settings: Settings, init: Model | None) -> str:
-    """Choose the weighting for a user who named none."""
+def default_weighting(rows: Rows, settings: Settings, init: Model | None) -> str:
+    """Return the weighting that the user named, or else choose one."""
+    if settings.weighting:
+        return settings.weighting
     if init is not None:
         # That which the model records, or else the first that gives its kind of rows.
         alike = [name for name, recipe in _RECIPES.items() if recipe.weighting.gives_rows_of(init)]

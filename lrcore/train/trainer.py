@@ -26,6 +26,7 @@ from lrcore.train.learner import Margins, Unseen
 from lrcore.train.rows import Folding, Rows, Split, runs
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
+from lrcore.train.tables import TableFitter, with_scaled_numbers
 
 __all__ = ["Decision", "FoldFits", "Trained", "Trainer", "joined", "require_summable", "tally_of"]
 
@@ -90,7 +91,8 @@ class Trainer:
                 raise UsageError("the model to continue from was trained on features, not raw text")
         if settings.chooses_decision:
             rows.require_gathering("choosing a threshold", "choose it on a sample, and give it")
-        self._fitter = Fitter(rows, settings, init, threads)
+        is_table = rows.header.features and rows.header.features.fields
+        self._fitter = (TableFitter if is_table else Fitter)(rows, settings, init, threads)
         self.rows, self.settings = self._fitter.rows, self._fitter.settings
         self.continues = init is not None
 
@@ -153,7 +155,8 @@ class Trainer:
         if self.settings.max_size is None:
             return fit
         model = self.model(fit, Decision(0.5, 0.0))
-        small = shrunk(model, int(self.settings.max_size), self.rows, weights)
+        rows = with_scaled_numbers(self.rows, model.curves)
+        small = shrunk(model, int(self.settings.max_size), rows, weights)
         return fit if small is model else self._fitter.with_model(fit, small)
 
     def _search(

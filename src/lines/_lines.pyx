@@ -24,6 +24,8 @@ cdef extern from "lines/lines.h" namespace "lines" nogil:
     bint is_utf8(Cursor at, Cursor end)
     int64_t count_byte(Cursor at, Cursor end, uint8_t byte)
     Cursor find_byte(Cursor at, Cursor end, uint8_t byte)
+    int64_t printed(Cursor at, Cursor end)
+    double read_number(Cursor at, Cursor end)
     int write_number(uint8_t* to, double value, int digits)
 
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
@@ -65,6 +66,21 @@ inline int64_t count_byte(const uint8_t* at, const uint8_t* end, uint8_t byte) {
 inline const uint8_t* find_byte(const uint8_t* at, const uint8_t* end, uint8_t byte) {
     const void* found = at < end ? std::memchr(at, byte, end - at) : nullptr;
     return found ? static_cast<const uint8_t*>(found) : end;
+}
+
+// The bytes that start a character, but for blanks and U+0300 to U+037F.
+inline int64_t printed(const uint8_t* at, const uint8_t* end) {
+    uint32_t count = 0;
+    for (; at < end; ++at) count += (*at > ' ') & ((*at & 0xC0) != 0x80) & ((*at | 1) != 0xCD);
+    return count;
+}
+
+// NaN, unless the bytes are one finite number and nothing else.
+inline double read_number(const uint8_t* at, const uint8_t* end) {
+    const char* last = reinterpret_cast<const char*>(end);
+    double value;
+    auto found = std::from_chars(reinterpret_cast<const char*>(at), last, value);
+    return found.ec == std::errc() && found.ptr == last && std::isfinite(value) ? value : NAN;
 }
 
 constexpr int NUMBER_ROOM = 32;

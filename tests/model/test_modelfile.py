@@ -155,8 +155,7 @@ def test_a_file_cut_short_or_with_any_byte_changed_is_refused(data, path):
 
 def test_a_later_version_says_to_upgrade(path):
     data = model_bytes(RICH)
-    with_fields = resealed(data, fields=[{"name": "price"}])
-    for later in (data[:8] + b"\3" + data[9:], b'#lrcore{"version":3} 0\n 1\n', with_fields):
+    for later in (data[:8] + b"\3" + data[9:], b'#lrcore{"version":3} 0\n 1\n'):
         path.write_bytes(later)
         with pytest.raises(InputError, match="upgrade"):
             load_model(path)
@@ -174,7 +173,7 @@ def test_an_unaligned_header_is_read(path):
         *({"task": t} for t in ("one of many", "several labels", "other", None)),
         *({"min_probability": p} for p in (2, -1, None, [0.5])),
         *({"sections": s} for s in (None, [], [[]], ["abcd"], [[[], "u1", 0, None]])),
-        {"fields": None},
+        *({"fields": f} for f in (None, [3], [{"name": "a", "knots": [1], "scores": [0]}])),
         *({"classes": c} for c in ([], ["a"], ["a", "a"], ["a", "b", "c"], [[], []], "ab")),
         *({"threshold": t} for t in (2, -1, float("nan"), "0.5", None, [0.5])),
         *({"text": t} for t in (None, {}, [], {"tokenizer": False, "ngrams": 10**9})),

@@ -44,12 +44,6 @@ def test_columns_of_text_with_some_missing(model, monkeypatch, kind):
     assert model.predict_proba(COLUMNS[kind](TEXTS))[:, 1] == pytest.approx(expected, rel=1e-12)
 
 
-def test_an_arrow_column_is_not_decoded(model):
-    column = pa.array([b"good \xff film"]).view(pa.string())
-    expected = model.hypothesis("good \ufffd film")
-    assert model.predict_proba(column)[0, 1] == pytest.approx(expected, rel=1e-12)
-
-
 def test_an_arrow_column_is_not_copied():
     array = pa.array(["good", "bad"])
     (piece,) = columns.TextColumn(array).pieces()

@@ -10,14 +10,28 @@ from lrcore import _lines
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
+from lrcore.features.fields import Fields
 from lrcore.io.labels import Labels
 from lrcore.io.source import TOO_LONG, Block, Source
 
-__all__ = ["Batch", "Column", "Job", "LabelColumns", "Reader", "Request", "checked_lines"]
+__all__ = [
+    "Batch",
+    "Column",
+    "ColumnNames",
+    "Columns",
+    "Job",
+    "LabelColumns",
+    "Reader",
+    "Request",
+    "checked_lines",
+]
 
 
-LabelColumns: TypeAlias = str | int | Sequence[str | int] | None
-"""One column, or several of 0 and 1, as a list or as "a,b,c"."""
+Columns: TypeAlias = str | int | Sequence[str | int] | None
+"""One column, or several, as a list or as "a,b,c"."""
+LabelColumns: TypeAlias = Columns
+ColumnNames: TypeAlias = Mapping[str, Any]
+"""A name under "text" and "label", or a list of them under "text", "category" and "number"."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,7 @@ class Request:
     """Which parts of each row are wanted."""
 
     labelled: bool
-    text: str | int | None = None
+    text: Columns = None
     label: LabelColumns = None
     weight: str | int | None = None
     keep: Sequence[str] = ()
@@ -37,12 +51,20 @@ class Request:
     skip_faults: bool = False
     records: bool = False
     """Whether formats that have no lines of their own should make some up."""
-    trained_on: Mapping[str, str] = field(default_factory=dict)
+    trained_on: ColumnNames = field(default_factory=dict)
     """A model's `columns`, which stand in for `text` and `label` in a table that has them."""
     prompt: bool = False
     """Whether rows from a pipe are wanted as they come, even if few then decide the format."""
     whole: bool = False
     """Whether Parquet should read every column, into `Batch.table`."""
+    category: Columns = None
+    number: Columns = None
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether only a table will do."""
+        named = self.text, self.label, self.weight, self.category, self.number
+        return "number" in self.trained_on or any(each is not None for each in named)
 
 
 class Column(NamedTuple):
@@ -121,12 +143,15 @@ class Reader:
     header: bytes = b""
     suffix: str = ".txt"
     """The extension for a file of the header and some of the records."""
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The header's names for the "text" and "label" columns, if there is a header."""
+    columns: ColumnNames = field(default_factory=dict)
+    """The names of the columns that are read, if there is a header or there are `fields`."""
     names: Sequence[str] = ()
     """The names of all of a table's columns."""
     delimiter: str | None = None
     format: str | None = None
+    fields: Fields | None = None
+    unused: Sequence[str] = ()
+    """The names of the columns that nothing reads."""
 
 
 def checked_lines(source: Source, block: Block, lines: Spans) -> tuple[Spans, dict[int, str]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,7 +23,7 @@ from lrcore.io.formats import (
     text,
     workbook,
 )
-from lrcore.io.formats.base import Reader, Request
+from lrcore.io.formats.base import ColumnNames, Reader, Request
 from lrcore.io.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.io.source import Source
 from lrcore.io.storage import located
@@ -157,7 +157,7 @@ class Inputs:
         When the caller has finished with an input, say which of its rows were passed over.
         """
         stated = None
-        columns: dict[str | None, Mapping[str, str]] = {}
+        columns: dict[str | None, ColumnNames] = {}
         for part in self.one_by_one(quiet):
             with Source(part.all_paths[0], self.encoding, on_read) as source:
                 # A shard may be too small to tell its columns by, so the first one's choice holds.
@@ -216,8 +216,7 @@ def declared_format(path: str) -> str | None:
 
 def named_table(source: Source, request: Request) -> str | None:
     """Return the table format of a source, if the request names columns and so implies one."""
-    named = any(column is not None for column in (request.text, request.label, request.weight))
-    if named or not set(request.keep) <= set(OWN_COLUMNS):
+    if request.names_columns or not set(request.keep) <= set(OWN_COLUMNS):
         return "jsonl" if jsonl.fits(sample_lines(source)) else "csv"
     return None
 

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from lrcore.core.errors import InputError
 from lrcore.core.labels import is_number, label_key, listed, shown
-from lrcore.io.formats.base import LabelColumns, Request
+from lrcore.core.notes import note
+from lrcore.features.fields import KINDS, Fields
+from lrcore.io.formats.base import Columns, Request
 
 __all__ = [
     "Chosen",
@@ -16,10 +18,12 @@ __all__ = [
     "Likeness",
     "Row",
     "Sample",
+    "are_same_columns",
     "asked_names",
     "find_heading",
     "name_key",
     "name_test",
+    "note_unused",
 ]
 
 _MOST_TITLES = 30
@@ -36,17 +40,19 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
-def _listed_columns(label: LabelColumns) -> list[str | int]:
-    if isinstance(label, str):
-        return [name.strip() for name in label.split(",")]
-    return [] if label is None else [label] if isinstance(label, int) else list(label)
+def _listed_columns(columns: Columns) -> list[str | int]:
+    if isinstance(columns, str):
+        return [name.strip() for name in columns.split(",") if name.strip()]
+    return [] if columns is None else [columns] if isinstance(columns, int) else list(columns)
 
 
 def asked_names(request: Request) -> list[str]:
     """Return everything that the request may mean as the name of a column."""
-    asked: list[Any] = [request.text, request.weight, *request.keep, request.trained_on.get("text")]
-    for label in (request.label, request.trained_on.get("label")):
-        asked += [label, *_listed_columns(label)]
+    asked: list[Any] = [request.weight, *request.keep]
+    for role in (*KINDS, "label"):
+        for columns in (getattr(request, role), request.trained_on.get(role)):
+            for each in [columns] if isinstance(columns, str) else _listed_columns(columns):
+                asked += [each, *_listed_columns(each)]
     return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
 
 
@@ -208,23 +214,45 @@ def _stands_out(name: str, values: list[str]) -> bool:
 class Chosen(NamedTuple):
     """The columns of a table that a Request comes to, by index from 0."""
 
-    text: int
+    texts: list[int]
+    categories: list[int]
+    numbers: list[int]
     labels: list[int]
     """One column, or none, or several of 0 and 1."""
     weights: list[int]
     keep: list[int]
 
+    @property
+    def cells(self) -> list[int]:
+        """The columns that give a row its features."""
+        return [*self.texts, *self.categories, *self.numbers]
+
     def indices(self) -> tuple[list[int], list[int]]:
         """Return all the columns to read, and those that every row needs."""
-        needed = {self.text, *self.labels, *self.weights}
+        needed = {*self.cells, *self.labels, *self.weights}
         return sorted({*needed, *self.keep}), sorted(needed)
+
+
+def are_same_columns(one: Fields | None, other: Fields | None) -> bool:
+    """Whether they are the same columns, though two files may spell their names differently."""
+    if one is None or other is None:
+        return one is other
+    return all(
+        [*map(name_key, getattr(one, k))] == [*map(name_key, getattr(other, k))] for k in KINDS
+    )
+
+
+def note_unused(names: Sequence[str]) -> None:
+    if names:
+        remedy = "to learn from more columns, name them with --text, --category and --number"
+        note(f"not used: {listed(names, 20)}; {remedy}")
 
 
 @dataclass(frozen=True)
 class Sample:
     """The names of a table's columns, and the first plain values of each that are not blank."""
 
-    path: str
+    path: str | None
     names: Sequence[str]
     values: Sequence[Sequence[str]]
     has_header: bool = True
@@ -233,27 +261,69 @@ class Sample:
     unseen: Sequence[int] = ()
     """Fields that are to be kept, but that the first JSON records do not have."""
 
+    @classmethod
+    def of_names(cls, names: Sequence[object]) -> "Sample":
+        return cls(None, list(map(str, names)), [[] for _ in names])
+
     def choose(self, request: Request) -> Chosen:
         """Find the columns that the request names, and any that it leaves to be obvious."""
-        asked: dict[str, Any] = {"text": request.text, "label": request.label}
-        for role, name in request.trained_on.items():
-            wanted = asked[role] is None and (role == "text" or request.labelled)
-            if wanted and self.has_header and all(map(self._has, self._several(name))):
-                asked[role] = name
-        texts = [] if asked["text"] is None else [self._named(asked["text"], "text")]
-        labels = [*dict.fromkeys(self._named(n, "label") for n in self._several(asked["label"]))]
+        asked: dict[str, Any] = {role: getattr(request, role) for role in (*KINDS, "label")}
+        known = request.trained_on
+        if "number" in known:
+            asked |= self._model_columns(request)
+        for role in ("text", "label")[: 1 + request.labelled]:
+            names = self._several(known.get(role)) if asked[role] is None else []
+            if names and self.has_header and all(map(self._has, names)):
+                asked[role] = names
+        found = {
+            role: [*dict.fromkeys(self._named(name, role) for name in self._several(columns))]
+            for role, columns in asked.items()
+        }
+        for kind in KINDS:
+            if set(found[kind]) & set(found["label"]):
+                raise InputError(f"--{kind} and --label name the same column", self.path)
+        texts, categories, numbers, labels = found.values()
         weights = [] if request.weight is None else [self._named(request.weight, "weight")]
-        if texts and texts[0] in labels:
-            raise InputError("--text and --label name the same column", self.path)
-        taken = {*texts, *labels, *weights, *self.unseen}
-        free = [index for index in range(len(self.names)) if index not in taken]
-        text = texts[0] if texts else self._obvious_text(free)
+        taken = {*texts, *categories, *numbers, *labels, *weights, *self.unseen}
         options = {request.group: "group", request.time: "time"}
-        kept = {name: self._named(name, options.get(name, "keep")) for name in request.keep}
+        keep = [self._named(name, options.get(name, "keep")) for name in request.keep]
+        free = [index for index in range(len(self.names)) if index not in taken]
+        if not (texts or categories or numbers):
+            texts = [self._obvious_text(free)]
+        elif asked["text"] is None and (prose := self._prose(free)):
+            texts = [self._obvious_text(prose)]
         if not labels and request.labelled:
-            others = {text, *(index for name, index in kept.items() if name in options)}
+            others = {*texts, *(i for i, n in zip(keep, request.keep, strict=True) if n in options)}
             labels = [self._obvious_label([index for index in free if index not in others])]
-        return Chosen(text, labels, weights, [kept[name] for name in request.keep])
+        return Chosen(texts, categories, numbers, labels, weights, keep)
+
+    def unused(self, chosen: Chosen) -> list[str]:
+        """Return the names of the columns that are not read, if they have names."""
+        used = chosen.indices()[0]
+        return [name for index, name in enumerate(self.names) if name and index not in used]
+
+    def _model_columns(self, request: Request) -> dict[str, Any]:
+        """Return the columns of a model that reads several. Its texts may have other names here."""
+        asked = {kind: request.trained_on[kind] for kind in KINDS}
+        if request.text is not None:
+            if len(set(self._several(request.text))) != len(asked["text"]):
+                reason = f"--text must name one column for each of {listed(asked['text'])}"
+                raise InputError(reason, self.path)
+            del asked["text"]
+        for name in (name for names in asked.values() for name in names):
+            if not self._has(name) and not name.isdecimal():
+                reason = f"the model's column {shown(name)} is missing; {self._columns()}"
+                raise InputError(reason, self.path)
+        return asked
+
+    def _prose(self, columns: list[int]) -> list[int]:
+        """Return the columns that are surely text, by their names or by their many words."""
+        words = [i for i in columns if name_key(self.names[i]) not in LABEL_NAMES]
+        words = [index for index in words if not self._is_numeric(index)]
+        long = [
+            i for i in words if sum(map(_count_words, self.values[i])) > 3 * len(self.values[i])
+        ]
+        return self._by_name(words, TEXT_NAMES) or long
 
     def _obvious_text(self, free: list[int]) -> int:
         not_labels = [index for index in free if name_key(self.names[index]) not in LABEL_NAMES]
@@ -272,11 +342,14 @@ class Sample:
         return [i for i in columns if (4 if self.names[i] else 2) * len(self.values[i]) >= most]
 
     def _has(self, name: str | int) -> bool:
-        return name_key(str(name)) in map(name_key, self.names)
+        names = (each for index, each in enumerate(self.names) if index not in self.unseen)
+        return name_key(str(name)) in map(name_key, names)
 
-    def _several(self, label: LabelColumns) -> list[str | int]:
+    def _several(self, columns: Columns) -> list[str | int]:
         """A name with commas is a list of columns, unless a column has just that name."""
-        return [label] if isinstance(label, str) and label in self.names else _listed_columns(label)
+        given = [columns] if isinstance(columns, str) else _listed_columns(columns)
+        lists = ([each] if each and each in self.names else _listed_columns(each) for each in given)
+        return [name for names in lists for name in names]
 
     def _named(self, name: str | int, option: str) -> int:
         spelt = str(name)

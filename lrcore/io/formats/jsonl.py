@@ -137,9 +137,7 @@ def _require_record(source: Source, request: Request, only: dict[str, Any]) -> N
     arrays = [
         key for key in nested if isinstance(only[key], list) and isinstance(only[key][0], dict)
     ]
-    is_named = any(map(is_known, texts)) or "." in str(
-        request.text or request.trained_on.get("text")
-    )
+    is_named = any(map(is_known, texts)) or any("." in name for name in asked_names(request))
     if nested and not is_named and (arrays or not texts or any(map(is_known, nested))):
         remedy = "pandas.read_json(FILE).to_json(NEW, orient='records') turns columns into records"
         if arrays:

@@ -51,7 +51,9 @@ def label_style(sample: Sequence[bytes]) -> LabelStyle:
 
 def require_no_columns(source: Source, request: Request, name: str) -> None:
     """Refuse the options that name a table's columns."""
-    for option in ("text", "label", "weight"):
+    if "number" in request.trained_on:
+        raise UsageError(f"this model reads a table's columns, but {source.name} is read as {name}")
+    for option in ("text", "label", "weight", "category", "number"):
         if getattr(request, option) is not None:
             raise UsageError(
                 f"--{option} names a column, but {source.name} is read as {name}, not as a table"

@@ -19,7 +19,7 @@ from lrcore.io.formats.table import Part, PartJob, Table, table_reader
 from lrcore.io.source import BLOCK_SIZE, Source
 from lrcore.io.text_column import arrow_strings
 
-__all__ = ["open_file", "open_reader", "open_table"]
+__all__ = ["arrow_column", "open_file", "open_reader", "open_table"]
 
 _SAMPLE_ROWS = 100
 _MOST_ROWS = 1 << 15
@@ -69,7 +69,7 @@ def open_table(source: Source, request: Request) -> Table:
         ]
         arrays = [*head.columns, *(_at(head, name) for name in names[head.num_columns :])]
         values = [
-            [] if a.type.num_fields else [*filter(None, _column(a).spelt.to_texts())]
+            [] if a.type.num_fields else [*filter(None, arrow_column(a).spelt.to_texts())]
             for a in arrays
         ]
     lists = [
@@ -129,7 +129,7 @@ def _parse(
     needed: Sequence[int],
 ) -> Part:
     with _blamed_on(source):
-        columns = {index: _column(_at(rows, path)) for index, path in paths.items()}
+        columns = {index: arrow_column(_at(rows, path)) for index, path in paths.items()}
     faults: dict[int, str] = {}
     for index, column in columns.items():
         may_be_bytes = index not in needed and "binary" in str(column.arrow.type)
@@ -144,14 +144,14 @@ def _parse(
     return Part(Batch(source.name, numbers, records, records, faults=faults, table=rows), columns)
 
 
-def _column(array: Any) -> Column:
+def arrow_column(array: Any) -> Column:
     """Spell an array's values. Strings are not copied, and NaN is missing, as it is in pandas."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_fixed_size_binary(array.type):
-        return _column(array.cast(pa.large_binary()))._replace(arrow=array)
+        return arrow_column(array.cast(pa.large_binary()))._replace(arrow=array)
     try:
         spelt = Spans.of_arrow(arrow_strings(array))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):

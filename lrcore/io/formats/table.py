@@ -12,8 +12,10 @@ from lrcore.core.errors import InputError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
+from lrcore.features.fields import KINDS
 from lrcore.io.formats.base import Batch, Column, Job, Reader, Request
-from lrcore.io.formats.headers import Chosen, Sample
+from lrcore.io.formats.headers import Sample
+from lrcore.io.formats.joining import Joiner
 from lrcore.io.labels import Labels, ticks
 from lrcore.io.source import Source
 
@@ -56,19 +58,23 @@ def table_reader(source: Source, request: Request, table: Table) -> Reader:
         chosen = sample.choose(request)
     except InputError:
         # With no rows there are no values to tell the columns by, and nothing to lose.
-        if table.is_empty and (not own.names or (request.text, request.label) == (None, None)):
+        if table.is_empty and not (own.names and request.names_columns):
             return Reader("an empty table", "text", request.labelled, iter(()))
         raise
     constants = dict(enumerate(given.values(), len(own.names)))
     wanted, needed = ([i for i in some if i not in constants] for some in chosen.indices())
+    joiner = Joiner.of(sample, chosen, table.delimiter)
     jobs: Iterator[Job] = (
-        partial(_batch, job, sample.names, chosen, constants) for job in table.read(wanted, needed)
+        partial(_batch, job, sample.names, joiner, constants) for job in table.read(wanted, needed)
     )
-    roles = {"text": [chosen.text], "label": chosen.labels, "weight": chosen.weights}
-    names = {role: ",".join(sample.names[i] for i in some) for role, some in roles.items() if some}
+    roles = zip((*KINDS, "label", "weight"), chosen, strict=False)
+    names = {role: [sample.names[index] for index in some] for role, some in roles if some}
     spell = shown if sample.has_header else "column {}".format
-    facts = [table.description, *(f"{role} in {spell(name)}" for role, name in names.items())]
-    found = {role: names[role] for role in ("text", "label") if role in names and own.has_header}
+    facts = [table.description]
+    facts += (f"{role} in {' and '.join(map(spell, some))}" for role, some in names.items())
+    found = dict(joiner.columns) if own.has_header or joiner.fields else {}
+    if own.has_header and chosen.labels:
+        found["label"] = ",".join(names["label"])
     return Reader(
         ", ".join(facts),
         "text",
@@ -80,18 +86,24 @@ def table_reader(source: Source, request: Request, table: Table) -> Reader:
         own.names,
         table.delimiter,
         table.format,
+        joiner.fields,
+        sample.unused(chosen) if own.has_header else (),
     )
 
 
-def _batch(job: PartJob, names: Sequence[str], chosen: Chosen, constants: dict[int, str]) -> Batch:
-    batch, columns, absent = job()
+def _batch(job: PartJob, names: Sequence[str], joiner: Joiner, constants: dict[int, str]) -> Batch:
+    (batch, columns, absent), chosen = job(), joiner.chosen
     columns |= {index: _constant(value, len(batch.lines)) for index, value in constants.items()}
     for index in chosen.indices()[1]:
         is_list = chosen.labels == [index]
         for row in _nested_rows(columns[index], b"{" if is_list else b"[{"):
             allowed = "a string, a number or a list of them" if is_list else "one string or number"
             batch.faults.setdefault(row, f"{shown(names[index])} must be {allowed} in each row")
-    batch.rows, batch.textless = columns[chosen.text].spelt, absent.get(chosen.text)
+    batch.rows, faults = joiner({index: columns[index].spelt for index in chosen.cells})
+    for row, fault in faults.items():
+        if batch.comments is None or not batch.comments[row]:
+            batch.faults.setdefault(row, fault)
+    batch.textless = None if joiner.fields else absent.get(chosen.texts[0])
     batch.kept = [columns[index] for index in chosen.keep]
     if chosen.weights:
         batch.weights = columns[chosen.weights[0]].spelt

@@ -8,7 +8,7 @@ from lrcore.solvers.problem import SolverOptions
 __all__ = ["require_room"]
 
 # How many float64 tables of features x classes a solver holds at once, at the least.
-_TABLES = {"auto": 10, "gd": 3}
+_TABLES = {"auto": 10, "gd": 4}
 
 
 def require_room(

@@ -28,8 +28,9 @@ _LARGEST_SCALE = 1e12
 _LARGEST_STIFFNESS = 1e6
 
 # With this many rows for each feature the classes overlap, and the dual's passes grow with the
-# stiffness while Newton's hardly do.
+# stiffness while Newton's hardly do. With more classes than this, the dual is still the faster.
 _TALL = 6
+_NEWTON_CLASSES = 8
 _MILD_STIFFNESS = 16
 # Newton's method takes over when the rate promises more rounds than this. The first few say little.
 _PATIENCE = 200
@@ -93,12 +94,12 @@ def _suits(rows: TrainingRows) -> bool:
     if np.count_nonzero(rows.class_reach) < 2 or rows.n_classes > 2**16:
         return False
     reach = rows.reach[rows.training]
-    tall = len(rows.training) >= _TALL * rows.n_used and rows.cells <= _MOST_NEWTON_CELLS
+    tall = len(rows.training) >= _TALL * rows.n_used and rows.n_classes <= _NEWTON_CLASSES
     return bool(
         rows.class_reach[rows.class_reach > 0].min() > 1 / _LARGEST_SCALE
         and max(reach.max(), rows.squares.max()) < _LARGEST_SCALE
         and (rows.reach * rows.squares).max() < _LARGEST_STIFFNESS
-        and not (tall and rows.stiffness > _MILD_STIFFNESS)
+        and not (tall and rows.stiffness > _MILD_STIFFNESS and rows.cells <= _MOST_NEWTON_CELLS)
     )
 
 
@@ -121,10 +122,12 @@ def _fit(
         ascent.resume(problem.start)
     goal = max(options.tol, _SMALLEST_PRUNED_GAP if pruned else _SMALLEST_GAP)
     patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS or pruned else _MOST_ROUNDS
-    course = _Course(goal, patience, options.max_passes)
+    most_passes = options.max_passes or math.inf
+    # A certificate that falls short costs more than a round does.
+    course = _Course(0.7 * goal if problem.certify and not pruned else goal, patience)
     weights, columns = ascent.weights, None
     while True:
-        while not course.pauses(ascent.round()):
+        while not course.pauses(ascent.round(most_passes), ascent.passes + 1 > most_passes):
             on_round()
         bias, cost, bound = ascent.model_bias(), float(ascent.costs.sum(dtype=np.float64)), None
         if not (problem.certify or course.trouble):
@@ -144,7 +147,7 @@ def _fit(
         reason = "tol"
     elif pruned and reason == "stalled" and not (course.trouble and bound and bound > _NEAR):
         reason = options.pruned_reason
-    report = FitReport("dual", course.rounds, cost * problem.penalty, bound, reason)
+    report = FitReport("dual", math.ceil(ascent.passes), cost * problem.penalty, bound, reason)
     own_bias = bias[: rows.n_classes]
     if not pruned:
         kept = weights.finished()
@@ -180,11 +183,10 @@ def _take_over(
 class _Course:
     """The progress of a fit, in rounds and never in time, so that fits repeat."""
 
-    def __init__(self, goal: float, patience: float, most_rounds: int | None):
+    def __init__(self, goal: float, patience: float):
         self.trouble: StopReason | None = None
         self._goal = self._target = goal
         self._patience = patience
-        self._most_rounds = most_rounds
         self._gaps: list[float] = []
         self._certificates = 0
 
@@ -192,10 +194,10 @@ class _Course:
     def rounds(self) -> int:
         return len(self._gaps)
 
-    def pauses(self, gap: float) -> bool:
+    def pauses(self, gap: float, is_last: bool) -> bool:
         """Record a round's estimate, and say whether it is time to measure the model."""
         self._gaps.append(gap)
-        if self.rounds == self._most_rounds:
+        if is_last:
             self.trouble = "max_passes"
         elif not math.isfinite(gap) or self._rounds_to_go() > self._patience:
             self.trouble = "stalled"
@@ -205,7 +207,7 @@ class _Course:
         """Record a bound that fell short, and say whether to try again."""
         self._certificates += 1
         # The estimates ran low, so aim them lower by as much.
-        self._target = self._expected_gap() * max(0.7 * self._goal / bound, 0.01)
+        self._target = self._expected_gap() * max(self._goal / bound, 0.01)
         return self.trouble is None and self._certificates < _MOST_CERTIFICATES
 
     def _expected_gap(self) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lrcore.core.task import OneOfMany
 from lrcore.core.threads import checkpoint
-from lrcore.core.types import Floats
+from lrcore.core.types import Floats, Offsets
 from lrcore.solvers.primal import NEGLIGIBLE
 from lrcore.solvers.problem import Parameters
 from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
@@ -18,7 +18,11 @@ _BIAS_SHARE = 0.05
 _FREE_STIFFNESS = 0.25
 # After the first round, steps overshoot by taking the shared features to be this much shorter.
 _DAMPING = 0.7
-# A listed class is dropped when its share could move no margin by this much.
+# After a few passes most of the gap is in a few rows, such as like texts with unlike labels. So
+# each later round begins with short sweeps, of this share of the rows, drawn by their gaps.
+_PLAIN_PASSES = 3
+_SHORT_SWEEPS = (0.125, 0.125)
+# A class is only sampled, and not listed, when its share could move no margin by this much.
 _LEAST_PULL = 0.01
 
 
@@ -28,6 +32,7 @@ class Ascent:
     def __init__(self, rows: TrainingRows, listed: bool, has_bias: bool):
         self.weights = DualWeights.zeros(rows, listed)
         self.has_bias = has_bias
+        self.passes = 0.0
         self.bias = np.full(rows.width, loops.ABSENT, np.float32)
         self.imbalance = np.zeros(rows.width, np.float32)
         self.bias_square = 0.0
@@ -65,13 +70,17 @@ class Ascent:
         self.imbalance[classes] = pulls.sum(axis=0)
         self.bias[classes] = bias
 
-    def round(self) -> float:
-        """Improve every row once, and return an estimate of the relative gap before that."""
+    def round(self, most_passes: float) -> float:
+        """Improve every row, and return an estimate of the relative gap before that."""
+        training = self._rows.training
+        if _PLAIN_PASSES <= self.passes <= most_passes - 1 - sum(_SHORT_SWEEPS):
+            for share in _SHORT_SWEEPS:
+                ends, count = self.gaps[training].cumsum(dtype=np.float64), share * len(training)
+                drawn = ends.searchsorted(np.arange(0.5, count) * (ends[-1] / count))
+                self._sweep(training.take(drawn, mode="clip"), share)
         # The method of multipliers: this removes the penalty on the constant feature's weight.
         self.bias += self.bias_square * self.imbalance
-        for run in self._rows.runs(self._random.permutation(self._rows.training)):
-            checkpoint()
-            loops.improve_rows(self.weights, run, self)
+        self._sweep(training, 1)
         self.damping = _DAMPING
         return float(self.gaps.sum(dtype=np.float64) / self.costs.sum(dtype=np.float64))
 
@@ -82,3 +91,9 @@ class Ascent:
         # A row's margins then have a mean of 0 too, so its largest is no less.
         bias[: self._rows.n_classes][~self._present[: self._rows.n_classes]] = NEGLIGIBLE
         return bias
+
+    def _sweep(self, rows: Offsets, passes: float) -> None:
+        for run in self._rows.runs(self._random.permutation(rows)):
+            checkpoint()
+            loops.improve_rows(self.weights, run, self)
+        self.passes += passes

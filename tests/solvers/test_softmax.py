@@ -101,6 +101,16 @@ def test_the_bound_holds_far_from_the_optimum(dense_case, monkeypatch, passes, m
     assert_honest(case, solution, 2.0)
 
 
+def test_like_rows_with_unlike_labels_do_not_stall_the_dual(dense_case, monkeypatch):
+    case = topics(dense_case, n_rows=300, n_features=400)
+    case.x[-8:] = case.x[:8]
+    report = fit(case, Problem(0.01)).report
+    monkeypatch.setattr(softmax_ascent, "_SHORT_SWEEPS", ())
+    plain = fit(case, Problem(0.01)).report
+    assert (report.solver, plain.solver) == ("dual", "dual+newton")
+    assert report.cost == pytest.approx(plain.cost, rel=1e-6)
+
+
 def test_scales_give_what_a_scaled_matrix_gives(dense_case):
     case, random = dense_case.draw(3, 4, "weighted", n_features=90), np.random.default_rng(0)
     columns, rows = random.choice([0, 0.5, 2], 90), random.random(70)

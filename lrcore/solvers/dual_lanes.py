@@ -4,6 +4,7 @@ The quantities are defined in src/dual/descent.h, and the method in docs/solvers
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -100,7 +101,8 @@ class State:
         self._bias, self._imbalance, self._bias_square = self.per_lane
         self.reach, self.logits, self.shares = np.split(_aligned(3 * n_rows, width, np.float32), 3)
         self.logits[:] = -_LOGIT_LIMIT
-        self._loops = kernels.Loops(compact, self)
+        # The loops keep the arrays alive. Given `self`, they would form a cycle, freed late.
+        self._loops = kernels.Loops(compact, copy(self))
 
         self._row_weights = np.empty((n_rows, width))
         self._curvatures = np.empty(width)
@@ -250,6 +252,9 @@ def _aligned(n: int, lanes: int, dtype: type[Number]) -> NDArray[Number]:
 def _side_by_side(lanes: Sequence[Floats], dtype: type[Number]) -> NDArray[Number]:
     """Return a table with these columns."""
     table = _aligned(len(lanes[0]) if lanes else 0, len(lanes), dtype)
+    if len(set(map(id, lanes))) == 1:
+        table[:] = lanes[0][:, np.newaxis]
+        return table
     for i, lane in enumerate(lanes):
         table[:, i] = lane
     return table

@@ -121,24 +121,42 @@ def _largest(table: Matrix) -> Floats:
 def _components(training: Training, words: Mask) -> Components:
     evidence = training.derived(_evidence)
     weights, rarity, width = evidence.weights, evidence.rarity, training.rows.task.width
+    margins = partial(_margins, weights, rarity, words, training.norm_scale)
 
     def parameters(amounts: Floats) -> Parameters:
-        factors = rarity * -amounts[2]
-        factors += amounts[0] + amounts[2]
-        factors[words] += amounts[1]
-        factors *= rarity
-        return times_rows(weights, factors), np.zeros(width)
+        return times_rows(weights, _factors(amounts, rarity, words)), np.zeros(width)
 
-    return Components(partial(_margins, weights, rarity, words, training.norm_scale), parameters)
+    each = np.eye(len(NaiveBayes.priors))
+    return Components(partial(margins, each), parameters, shortcut=partial(partial, margins))
+
+
+def _factors(amounts: Floats, rarity: Floats, words: Mask) -> Floats:
+    """Return what multiplies each feature's ratios, given the amounts of the three components."""
+    factors: Floats = rarity * -amounts[2]
+    factors += amounts[0] + amounts[2]
+    if amounts[1]:
+        factors += words * amounts[1]
+    factors *= rarity
+    return factors
 
 
 def _margins(
-    weights: Table, rarity: Floats, words: Mask, norm_scale: Floats, shard: Shard, rows: Picked
+    weights: Table,
+    rarity: Floats,
+    words: Mask,
+    norm_scale: Floats,
+    amounts: Floats,
+    shard: Shard,
+    rows: Picked,
 ) -> Floats:
+    """Score one mix of the components, or one for each row of `amounts`."""
     matrix = shard.matrix.take(rows)
-    rare = rarity.take(matrix.indices)
-    shares = (rare, rare * words.take(matrix.indices), rare * (1 - rare))
-    margins = np.array([replace(matrix, values=share).times(weights) for share in shares])
+    of_entries = rarity.take(matrix.indices), words.take(matrix.indices)
+    found = [
+        replace(matrix, values=_factors(mix, *of_entries)).times(weights)
+        for mix in np.atleast_2d(amounts)
+    ]
+    margins = found[0] if amounts.ndim == 1 else np.array(found)
     margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
     return margins
 

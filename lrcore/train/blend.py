@@ -8,6 +8,7 @@ calibrated.
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate
+from operator import iadd
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,9 +32,10 @@ Purpose = Literal["mix", "estimate", "decide"]
 """What inner folds are for: the mix alone, also an estimate of accuracy, or also thresholds."""
 
 # How many held-out rows outside the largest class settle the mix's few numbers, and how many
-# settle thresholds. Past twice as many, the rows are sampled.
+# settle a decision: in all, and for each threshold. Past twice as many, the rows are sampled.
 _MIXING_ROWS = 1500
-_DECIDING_ROWS = 20_000
+_DECIDING_ROWS = 10_000
+_ROWS_A_THRESHOLD = 100
 # The most held-out rows that are scored, and the most margins: for the mix, and for thresholds.
 _MOST_ROWS = 200_000
 _MIXING_MARGINS = 2**21
@@ -49,8 +51,8 @@ class _Scored(NamedTuple):
     truth: Codes
     weights: Floats
     keys: Keys
-    components: Floats
-    """(n_components, n_rows, width)"""
+    margins: Floats
+    """(n_components, n_rows, width), or once they are mixed (n_rows, width)."""
 
 
 def blend(
@@ -62,7 +64,8 @@ def blend(
 ) -> list[Linear]:
     """Fit the learners and their mix at each penalty. The first learner reports how it ended."""
     task = training.rows.task
-    folds = InnerFolds.of(training, _DECIDING_ROWS if purpose == "decide" else _MIXING_ROWS)
+    deciding_rows = max(_DECIDING_ROWS, _ROWS_A_THRESHOLD * task.width * task.has_threshold)
+    folds = InnerFolds.of(training, deciding_rows if purpose == "decide" else _MIXING_ROWS)
     trainings = [training, *map(training.without, folds.masks())]
     learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 
@@ -78,29 +81,33 @@ def blend(
     weight = mixing.dealt.map(_held_out_weight, training.weights).sum()
     worth = mixing.distinct(_MOST_ROWS) / (weight or 1)
 
-    def mixed(penalty: int) -> Linear:
+    def margins(parts: Sequence[Components], mix: Mix) -> Margins:
+        mixed = list(map(Components.mixed, parts, np.split(mix.amounts, bounds)))
+        return partial(_summed, mixed, mix.shifts + base)
+
+    def blended(penalty: int) -> Linear:
         whole, *inner = ([grid[i][penalty] for grid in learnt] for i in range(len(trainings)))
+        apart = [partial(_apart, [part.margins for part in parts]) for parts in inner]
         mix, unseen = guess, None
-        if scored := _score(training, inner, mixing, _Scored._make):
+        if scored := _score(training, apart, mixing, lambda rows: rows):
             with Workers(training.threads) as workers:
                 cells = workers.map(partial(_cells, task, worth, base, guess), scored)
             mix = fit_mix(HeldOut.joined(cells), task, priors, options.bias)
-            answers = partial(_unseen, task, mix, base)
-            if purpose == "estimate":
-                unseen = Unseen.joined(list(map(answers, scored)))
-            elif purpose == "decide":
-                deciding = sample(_DECIDING_ROWS, _DECIDING_MARGINS)
-                unseen = Unseen.joined(_score(training, inner, deciding, answers))
+        if scored and purpose == "estimate":
+            found = (
+                run._replace(margins=mix.of(run.margins) + mix.shifts + base) for run in scored
+            )
+            unseen = Unseen.joined([_unseen(task, run) for run in found])
+        elif scored and purpose == "decide":
+            together = [margins(parts, mix) for parts in inner]
+            deciding = sample(deciding_rows, _DECIDING_MARGINS)
+            unseen = Unseen.joined(_score(training, together, deciding, partial(_unseen, task)))
         assert whole[0].report is not None
         amounts = np.split(mix.amounts, bounds)
-        return Linear(
-            partial(_mixed_margins, [part.margins for part in whole], mix, base),
-            partial(_mixed_parameters, whole, amounts, mix.shifts + base, training.threads),
-            whole[0].report,
-            unseen,
-        )
+        parameters = partial(_parameters, whole, amounts, mix.shifts + base, training.threads)
+        return Linear(margins(whole, mix), parameters, whole[0].report, unseen)
 
-    return [mixed(penalty) for penalty in range(len(penalties))]
+    return [blended(penalty) for penalty in range(len(penalties))]
 
 
 def _held_out_weight(dealt: Dealt, weights: Floats) -> float:
@@ -109,16 +116,13 @@ def _held_out_weight(dealt: Dealt, weights: Floats) -> float:
 
 def _score(
     training: Training,
-    inner: Sequence[Sequence[Components]],
+    inner: Sequence[Margins],
     sample: InnerFolds,
     use: Callable[[_Scored], Result],
 ) -> list[Result]:
     """Have each fold's own learners score its rows of the sample, and `use` each run of them."""
     shards, width = training.rows.shards, training.rows.task.width
-    margins = {
-        fold: [part.margins for part in parts]
-        for fold, parts in zip(sample.used, inner, strict=True)
-    }
+    margins = dict(zip(sample.used, inner, strict=True))
     score = partial(_score_shard, use, width, training.threads)
     return shards.map(score, training.weights, shards.share(margins), sample.dealt).sum()
 
@@ -129,12 +133,12 @@ def _score_shard(
     threads: int,
     shard: Shard,
     weights: Floats,
-    margins: Mapping[int, Sequence[Margins]],
+    margins: Mapping[int, Margins],
     dealt: Dealt,
 ) -> list[Result]:
     def score(rows: Offsets) -> Result:
         facts = shard.codes[rows], weights[rows], dealt.keys[rows]
-        return use(_Scored(*facts, _components(margins[dealt.folds[rows[0]]], shard, rows)))
+        return use(_Scored(*facts, margins[dealt.folds[rows[0]]](shard, rows)))
 
     size = min(max(shard.matrix.n_features * width // 4, _SMALLEST_RUN), _LARGEST_RUN)
     lengths, runs = np.diff(shard.matrix.indptr) + width, []
@@ -146,7 +150,7 @@ def _score_shard(
         return workers.map(score, runs)
 
 
-def _components(parts: Sequence[Margins], shard: Shard, rows: Picked) -> Floats:
+def _apart(parts: Sequence[Margins], shard: Shard, rows: Picked) -> Floats:
     return np.concatenate([margins(shard, rows) for margins in parts])
 
 
@@ -154,17 +158,15 @@ def _cells(task: Task, worth: float, base: Floats, guess: Mix, rows: _Scored) ->
     return HeldOut.of(task, *rows._replace(weights=rows.weights * worth), base, guess)
 
 
-def _unseen(task: Task, mix: Mix, base: Floats, rows: _Scored) -> Unseen:
-    return Unseen(rows.truth, task.probabilities(mix.of(rows.components) + (mix.shifts + base)))
+def _unseen(task: Task, rows: _Scored) -> Unseen:
+    return Unseen(rows.truth, task.probabilities(rows.margins))
 
 
-def _mixed_margins(
-    parts: Sequence[Margins], mix: Mix, base: Floats, shard: Shard, rows: Picked
-) -> Floats:
-    return mix.of(_components(parts, shard, rows)) + (mix.shifts + base)
+def _summed(parts: Sequence[Margins], shifts: Floats, shard: Shard, rows: Picked) -> Floats:
+    return reduce(iadd, (margins(shard, rows) for margins in parts)) + shifts
 
 
-def _mixed_parameters(
+def _parameters(
     parts: Sequence[Components], amounts: Sequence[Floats], shifts: Floats, threads: int
 ) -> Parameters:
     with Workers(threads) as workers:

@@ -5,6 +5,7 @@ Every learner is linear in the same rows, so any mix of learners is still one ta
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -128,6 +129,12 @@ class Components:
     parameters: Callable[[Floats], Parameters]
     """Adds up the components, given the amount of each."""
     report: FitReport | None = None
+    shortcut: Callable[[Floats], Margins] | None = None
+    """Gives what `mixed` does, without computing each component."""
+
+    def mixed(self, amounts: Floats) -> Margins:
+        """Return the margins of the components' sum, given the amount of each."""
+        return self.shortcut(amounts) if self.shortcut else partial(_mixed, self.margins, amounts)
 
 
 class Learner(Protocol):
@@ -159,6 +166,11 @@ def linear_margins(
     if norm_scale is not None:
         margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
     return margins + bias
+
+
+def _mixed(components: Margins, amounts: Floats, shard: Shard, rows: Picked) -> Floats:
+    mixed: Floats = np.einsum("c...,c->...", components(shard, rows), amounts)
+    return mixed
 
 
 def _statistics(training: Training) -> ColumnStatistics:

@@ -1,5 +1,6 @@
 """The `lrcore` command. This module imports almost nothing, so Ctrl-C is handled from the start."""
 
+import gc
 import os
 import signal
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,11 @@ def importing() -> Iterator[None]:
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda _number, _frame: os._exit(1))
+    # Modules live to the end, so the garbage collector would only waste time on them.
+    gc.disable()
     try:
         yield
     finally:
+        gc.freeze()
+        gc.enable()
         signal.signal(signal.SIGINT, handler)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
+from threading import Lock
 from typing import NamedTuple
 
 __all__ = ["Character", "describe", "fold", "is_one_token", "is_unspaced", "normalize"]
@@ -22,6 +23,7 @@ _SAFE_TO_NORMALIZE = 10_000
 _HANGUL_LEADS = range(0x1100, 0x1113)
 _HANGUL_VOWELS_AND_TAILS = range(0x1161, 0x11C3)
 _PLANES_WITH_PAIRS = range(0x20000)
+_FIRST_USE = Lock()
 
 # How the names begin of characters in the scripts that put no spaces between words.
 _UNSPACED = (
@@ -61,7 +63,8 @@ def describe(code: int) -> Character:
     character = chr(code)
     decomposed = unicodedata.normalize("NFD", character)
     combining_class = unicodedata.combining(character)
-    firsts, seconds = _composing_characters()
+    with _FIRST_USE:  # or each thread would work them out
+        firsts, seconds = _composing_characters()
     return Character(
         _spelling(character).encode(),
         combining_class,

@@ -82,9 +82,12 @@ def _fit_by_dual(jobs: Sequence[Job], options: SolverOptions) -> dict[int, Fitte
     groups = [
         kind[at : at + MOST_LANES] for kind in alike for at in range(0, len(kind), MOST_LANES)
     ]
+    # A rough fit ends early, and leaves its thread to the certificates of the others.
+    spare = max(options.threads - sum(jobs[group[0]].problem.certify for group in groups), 0)
 
     def fit_group(group: list[int]) -> dict[int, Fitted]:
-        fits = fit_dual([lanes[i] for i in group], options.of(jobs[group[0]].problem), bar.update)
+        own = replace(options.of(jobs[group[0]].problem), threads=spare + 1)
+        fits = fit_dual([lanes[i] for i in group], own, bar.update)
         return dict(zip(group, fits, strict=True))
 
     with (

@@ -47,7 +47,7 @@ def fit_dual(
     """
     needs_proof = any(lane.problem.certify for lane in lanes)
     with np.errstate(all="ignore"):
-        state = State(lanes, options.bias)
+        state = State(lanes, options.bias, options.threads)
         course = _Course(options, len(lanes), _patience(lanes))
         if any(lane.problem.start is not None for lane in lanes):
             state.resume()

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.matrix import row_blocks
 from lrcore.core.simd import load
-from lrcore.core.threads import checkpoint
+from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats
 from lrcore.solvers.dual_rows import Lane
 
@@ -77,13 +78,17 @@ class State:
     The lanes share one compact matrix, and either all have scales or none has.
     """
 
-    def __init__(self, given: Sequence[Lane], bias: bool):
+    def __init__(self, given: Sequence[Lane], bias: bool, threads: int = 1):
         width = next(count for count in _LANE_COUNTS if count >= len(given))
         self._lanes = lanes = [*given, *[given[-1]] * (width - len(given))]
         compact = lanes[0].matrix.compact
         n_rows = compact.n_rows
         self._n_entries = len(compact.indices)
         self._has_bias = bias
+        self._threads = threads
+        # One large problem leaves a thread idle, so its certificate is added up in halves.
+        halves = width == 1 and self._n_entries > _ENTRIES_A_CALL
+        self._blocks = row_blocks(compact.indptr, 2) if halves else [(0, n_rows)]
         self._penalties = np.array([lane.problem.penalty for lane in lanes], np.float64)
         self._mean_squares = np.array([lane.squares.mean_shared for lane in lanes])
 
@@ -166,7 +171,7 @@ class State:
         )
 
         gaps, self._curvatures, costs = np.zeros((3, len(self._bias)))
-        for first, last in self._short_calls(count):
+        for first, last in self._short_calls(0, count):
             self._loops.sweep(self._order[first:last], damping, gaps)
         self._total_importance = self._loops.survey(
             self._attention, self._importance, self._curvatures, costs
@@ -212,13 +217,21 @@ class State:
         """Return the certificate of the corrected shares, and the weights that those imply."""
         n_rows, lanes = self.shares.shape
         margins, coefficients = np.empty((lanes, n_rows)), np.empty((lanes, n_rows))
-        dual_weights = _aligned(len(self.weights), lanes, np.float64)
-        sums = np.zeros((3, lanes))
         own = [lane.squares.own for lane in self._lanes[: self.own_squares.shape[1]]]
         rows = _side_by_side(own, np.float64), self._row_scales(np.float64), self._row_weights
         given = *rows, self._penalties, corrections
-        for first, last in self._short_calls(n_rows):
-            self._loops.certify(first, last, *given, margins, coefficients, dual_weights, sums)
+
+        def add_up(block: tuple[int, int]) -> tuple[Floats, Floats]:
+            totals = _aligned(len(self.weights), lanes, np.float64), np.zeros((3, lanes))
+            for run in self._short_calls(*block):
+                self._loops.certify(*run, *given, margins, coefficients, *totals)
+            return totals
+
+        with Workers(min(self._threads, len(self._blocks))) as workers:
+            (dual_weights, sums), *others = workers.map(add_up, self._blocks)
+        for more_weights, more_sums in others:
+            dual_weights += more_weights
+            sums += more_sums
         losses, entropies, norms = sums
         dual_norms = norms.copy()
         self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
@@ -233,13 +246,13 @@ class State:
         scales = [lane.matrix.column_scale for lane in self._lanes if self.scaled]
         return _side_by_side(scales, np.float64)
 
-    def _short_calls(self, count: int) -> Iterator[tuple[int, int]]:
-        """Cut `count` rows into runs between which a fit can be interrupted."""
+    def _short_calls(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Cut rows into runs between which a fit can be interrupted."""
         n_rows = len(self._order)
         step = max(1, _ENTRIES_A_CALL * n_rows // (self._n_entries + 8 * n_rows))
-        for first in range(0, count, step):
+        for first in range(start, end, step):
             checkpoint()
-            yield first, min(first + step, count)
+            yield first, min(first + step, end)
 
 
 def _aligned(n: int, lanes: int, dtype: type[Number]) -> NDArray[Number]:

@@ -6,7 +6,6 @@ statistics of separate blocks of rows therefore add up to those of the whole.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -26,13 +25,6 @@ def _label_matrix(truth: Codes, task: Task, weights: Floats) -> Matrix:
     used = weights[rows] > 0
     indptr = offsets(np.bincount(rows[used], minlength=len(truth)))
     return Matrix(indptr, classes[used].astype(np.int32), weights[rows[used]], len(task.classes))
-
-
-def _column_sums(matrix: Matrix, weights: Floats) -> Floats:
-    """Copying the rows that have a weight takes far less time than adding zeros for the others."""
-    if not (used := weights > 0).all():
-        matrix, weights = matrix.take(used), weights[used]
-    return matrix.transposed_times(weights[:, np.newaxis])[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +49,10 @@ class ColumnStatistics:
         cls, presence: Matrix, truth: Codes, task: Task, weights: Floats, threads: int = 1
     ) -> "ColumnStatistics":
         """Count over a matrix of ones. With two classes that is one trip through the used rows."""
-        column_sums, whole = partial(_column_sums, presence), np.maximum(weights, weights > 0)
+
+        def column_sums(per_row: Floats) -> Floats:
+            return presence.transposed_times(per_row[:, np.newaxis])[:, 0]
+
         inside: Table
         if isinstance(task, TwoClasses):
             with Workers(threads) as workers:
@@ -66,6 +61,7 @@ class ColumnStatistics:
         else:
             feature_rows = column_sums(weights)
             inside = counted(presence, _label_matrix(truth, task, weights))
+        whole = np.maximum(weights, weights > 0)
         support = feature_rows if np.array_equal(whole, weights) else column_sums(whole)
         return cls(float(weights.sum()), task.totals(truth, weights), feature_rows, support, inside)
 

@@ -155,3 +155,17 @@ def test_what_does_not_suit_the_dual():
         Problem(1.0, column_scale=np.full(400, 1e30), row_scale=np.full(203, 1e-30)),
     ):
         assert not suits_dual(lane_of(compact, problem))
+
+
+def test_a_certificate_in_halves_is_the_same_on_any_number_of_threads(monkeypatch):
+    def certificate(threads):
+        state = State([lane_of(make()[1], Problem(1.0))], True, threads)
+        for _ in range(5):
+            state.round()
+        return state.certify()
+
+    whole = certificate(2)
+    monkeypatch.setattr(dual_lanes, "_ENTRIES_A_CALL", 500)
+    for unsplit, one, two in zip(whole, certificate(1), certificate(2), strict=True):
+        assert one.tobytes() == two.tobytes()
+        np.testing.assert_allclose(one, unsplit, rtol=1e-5, atol=1e-6)

@@ -80,7 +80,7 @@ def first_rows(blocks: Iterable[Records], delimiter: str) -> list[Row]:
     for records in blocks:
         _, n_cells, n_used = cut_cells(records, delimiter, [])
         first = np.flatnonzero(n_used)[: _SAMPLE_ROWS - len(rows)]
-        for width in np.unique(n_cells[first]).tolist():
+        for width in set(n_cells[first].tolist()):
             alike = records.take(first[n_cells[first] == width])
             columns = [cells.to_texts() for cells in cut_cells(alike, delimiter, range(width))[0]]
             cells = map(list, zip(*columns, strict=True))

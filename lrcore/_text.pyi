@@ -9,6 +9,8 @@ from lrcore.core.types import Floats, Ids, Offsets
 
 MAX_NGRAM: int
 
+def use_loops(capsule: object) -> None: ...
+
 class OutOfIds(Exception): ...
 
 class Fault(IntEnum):
@@ -56,9 +58,8 @@ class Linear:
     def __new__(
         cls,
         n_features: int,
-        numbers: NDArray[Any],
-        indptr: Offsets | None,
-        indices: Ids | None,
+        table: NDArray[Any],
+        sparse: tuple[Ids, Offsets, Ids, NDArray[Any]] | None,
         steps: Floats,
         bias: Floats,
         norm_scale: Floats | None,

@@ -33,7 +33,7 @@ TARGET = _choose()
 
 
 def load(family: str, target: str = TARGET) -> ModuleType:
-    """Import the "math", "dual" or "softmax" kernels for a target."""
+    """Import the "math", "dual", "softmax" or "scan" kernels for a target."""
     return import_module(f"lrcore._{family}_{target}")
 
 

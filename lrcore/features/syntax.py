@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from lrcore import _text
+from lrcore.core import simd
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.spans import Spans
 from lrcore.core.threads import checkpoint
@@ -27,6 +28,8 @@ TOO_LARGE = "the values add up to more than a float can hold; scale them down"
 _ROWS_PER_CALL = 8192  # few enough for Ctrl-C to be prompt
 _STEM_CACHE_BYTES = 16 << 20
 _LONGEST_QUOTE = 60
+
+_text.use_loops(simd.load("scan").loops)
 
 
 def native_reader(

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore import _text
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats
+from lrcore.core.types import Floats, Ids
 from lrcore.features.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
 from lrcore.features.text import TextFeatures
 from lrcore.io.text_column import is_missing
@@ -19,6 +20,8 @@ from lrcore.model.weights import SparseWeights
 from lrcore.score.tables import TableScorer
 
 __all__ = ["Scorer"]
+
+_SMALL_TABLE = 4 << 20  # bytes
 
 
 class Scorer:
@@ -147,16 +150,35 @@ class Scorer:
 def _linear(model: Model) -> _text.Linear:
     weights = model.weights
     n_features, width = weights.shape
+    table, sparse = weights.stored, None
+    if isinstance(weights, SparseWeights):
+        table, table_rows = _fullest_rows(weights)
+        sparse = table_rows, weights.indptr, weights.indices, weights.values
     return _text.Linear(
         n_features,
-        weights.stored.ravel(),
-        weights.indptr if isinstance(weights, SparseWeights) else None,
-        weights.indices if isinstance(weights, SparseWeights) else None,
+        table.ravel(),
+        sparse,
         np.ones(width) if weights.steps is None else np.ascontiguousarray(weights.steps),
         np.ascontiguousarray(model.bias, np.float64),
         _native_scale(model.norm_scale),
         model.presence,
     )
+
+
+def _fullest_rows(weights: SparseWeights) -> tuple[NDArray[Any], Ids]:
+    """Return a dense table of the features with most weights, and each feature's row in it or -1.
+
+    A dense row adds up far faster, and the commonest words have a weight for most classes.
+    """
+    counts, row_bytes = np.diff(weights.indptr), weights.width * weights.values.itemsize
+    is_full = counts * 2 * (weights.values.itemsize + weights.indices.itemsize) >= row_bytes
+    features = np.flatnonzero(is_full | (len(counts) * row_bytes <= _SMALL_TABLE))
+    table_rows = np.full(len(counts), -1, np.int32)
+    table_rows[features] = np.arange(len(features))
+    full = weights.take(features)
+    table = np.zeros(full.shape, full.values.dtype)
+    table[np.repeat(table_rows[features], counts[features]), full.indices] = full.values
+    return table, table_rows
 
 
 def _native_scale(scale: Floats | None) -> Floats | None:

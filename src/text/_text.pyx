@@ -14,10 +14,11 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport NAN, isfinite, sqrt
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memchr, memcmp, memcpy, memset
 
@@ -41,19 +42,13 @@ cdef extern from "common/prefetch.h" nogil:
     void prefetch(const void* address)
 
 cdef extern from "text/bits.h" nogil:
-    ctypedef struct ByteKinds:
-        uint64_t word, space, apostrophe
-
     uint64_t load64(Text bytes)
     void store64(uint8_t* bytes, uint64_t value)
     uint64_t mix(uint64_t a, uint64_t b)
     int lower_ascii16(Text source, uint8_t* target)
-    ByteKinds classify64(Text text)
-    uint64_t blanks64(Text text)
     int leading_digits16(Text text)
     int bytes_before16(Text text, char byte)
     bint all_finite(const double* values, Py_ssize_t count)
-    int list_bits(uint64_t bits, int usual, Text base, Text* out)
     bint convert_decimal(Text start, Text end, double* value)
 
 cdef extern from "text/keys.h" nogil:
@@ -63,6 +58,11 @@ cdef extern from "text/keys.h" nogil:
         BATCH_ROOM
         SHORT_WORD
     const uint32_t NGRAM, LONG_WORD
+
+    ctypedef struct Tokens:
+        Py_ssize_t count
+        Text starts[BATCH_ROOM]
+        Text ends[BATCH_ROOM]
 
     ctypedef struct Slot:
         uint64_t head
@@ -74,6 +74,35 @@ cdef extern from "text/keys.h" nogil:
     Slot unpadded_short_key(Text start, Py_ssize_t length)
     uint64_t ngram_head(Id prefix, Id last)
 
+cdef extern from "text/loops.h" nogil:
+    ctypedef struct Splitter:
+        Tokens tokens
+        Py_ssize_t n_starts
+        Text next, end
+        uint64_t after_word, after_symbol
+
+    ctypedef struct PerfectView:
+        pass
+
+    ctypedef struct StoredWeights:
+        bint in_8_bits
+        Py_ssize_t width
+        const void* table
+        const Id* table_rows
+        const int64_t* indptr
+        const Id* indices
+        const void* entries
+
+    cdef cppclass Loops:
+        Py_ssize_t lower_ascii(Text text, Text end, Text limit, uint8_t* out)
+        void split_words(Splitter* splitter, Py_ssize_t enough)
+        void split_fields(Splitter* splitter)
+        Py_ssize_t find_words(const PerfectView*, const Tokens* words, Id* ids, Id* long_ones)
+        void find_ngrams(const PerfectView*, const Id* prefixes, const Id* lasts, Py_ssize_t, Id*)
+        Py_ssize_t keep_below(const Id* ids, Py_ssize_t count, uint32_t limit, Id* out)
+        Py_ssize_t keep_unseen(Id* ids, Py_ssize_t count, uint32_t* seen)
+        void add_weights(const StoredWeights*, const Id*, const double* values, Py_ssize_t, double*)
+
 cdef enum:
     PADDING = 96  # readable bytes after any text that is split or used as a key
 
@@ -84,10 +113,13 @@ cpdef enum Fault:
     BAD_ENTRY
     OVERFLOW
 
-cdef struct Tokens:
-    Py_ssize_t count
-    Text starts[BATCH_ROOM]
-    Text ends[BATCH_ROOM]
+cdef Loops loops  # at first, those for the baseline CPU
+
+
+def use_loops(capsule):
+    """From now on, run the loops of a _scan module."""
+    global loops
+    loops = (<Loops*>PyCapsule_GetPointer(capsule, "lrcore.loops"))[0]
 
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:

@@ -2,6 +2,7 @@
 // compiler so that it can be tested.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +13,7 @@
 #endif
 #if defined(TEXT_BUILTINS) && defined(__SSE2__)
 #define TEXT_VECTORS
-#include <emmintrin.h>
+#include <immintrin.h>
 #elif defined(TEXT_BUILTINS) && defined(__aarch64__)
 #define TEXT_VECTORS
 #include <arm_neon.h>
@@ -27,6 +28,13 @@
 #else
 #define LRCORE_UNROLL
 #endif
+
+// Prefetches into the second level of the cache only, which can wait for more lines at once.
+inline void prefetch_far([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address, 0, 2);
+#endif
+}
 
 inline uint64_t load64(const uint8_t* bytes) {
     uint64_t value;
@@ -45,9 +53,13 @@ inline void store64(uint8_t* bytes, uint64_t value) { std::memcpy(bytes, &value,
 constexpr uint64_t EACH_BYTE = 0x0101010101010101;
 
 inline int count_bits(uint64_t bits) {
+#if defined(TEXT_VECTORS) && (defined(__POPCNT__) || defined(__aarch64__))
+    return __builtin_popcountll(bits);
+#else
     bits -= (bits >> 1) & (0x55 * EACH_BYTE);
     bits = (bits & (0x33 * EACH_BYTE)) + ((bits >> 2) & (0x33 * EACH_BYTE));
     return static_cast<int>((((bits + (bits >> 4)) & (0x0F * EACH_BYTE)) * EACH_BYTE) >> 56);
+#endif
 }
 
 #ifdef TEXT_BUILTINS
@@ -74,31 +86,52 @@ inline uint64_t mix(uint64_t a, uint64_t b) {
 
 #endif
 
-// Sixteen bytes, and the few things done to all of them at once. A comparison marks a byte by
+// Like `lowest_bit`, but if there is none it returns some number up to 64.
+inline uint64_t any_lowest_bit(uint64_t bits) {
+#if defined(TEXT_VECTORS) && defined(__BMI__)
+    return _tzcnt_u64(bits);
+#else
+    return lowest_bit(bits | uint64_t{1} << 63);
+#endif
+}
+
+// A vector of bytes, and the few things done to all of them at once. A comparison marks a byte by
 // setting its high bit, and bytes from 0x80 up are within no range.
 #ifdef TEXT_VECTORS
 
-// The compiler turns these into SSE2 or NEON. Only `high_bits` is written for each.
-struct Bytes16 {
-    typedef uint8_t Unsigned __attribute__((vector_size(16)));
-    typedef int8_t Signed __attribute__((vector_size(16)));
+template <class T, int N>
+struct VectorOf {
+    typedef T type __attribute__((vector_size(N)));
+};
+
+// The compiler turns these into SSE2, AVX2, AVX-512 or NEON. Only `high_bits` is written for each.
+template <int N>
+struct Bytes {
+    using Unsigned = typename VectorOf<uint8_t, N>::type;
+    using Signed = typename VectorOf<int8_t, N>::type;
     Unsigned bytes;
 
-    static Bytes16 load(const uint8_t* from) {
-        Bytes16 loaded;
-        std::memcpy(&loaded.bytes, from, 16);
+    static Bytes load(const uint8_t* from) {
+        Bytes loaded;
+        std::memcpy(&loaded.bytes, from, N);
         return loaded;
     }
-    void store(uint8_t* to) const { std::memcpy(to, &bytes, 16); }
-    Bytes16 operator|(Bytes16 other) const { return {bytes | other.bytes}; }
-    Bytes16 equal(uint8_t byte) const { return {Unsigned(bytes == byte)}; }
-    Bytes16 within(uint8_t low, uint8_t high) const {
+    void store(uint8_t* to) const { std::memcpy(to, &bytes, N); }
+    Bytes operator|(Bytes other) const { return {bytes | other.bytes}; }
+    Bytes equal(uint8_t byte) const { return {Unsigned(bytes == byte)}; }
+    Bytes within(uint8_t low, uint8_t high) const {
         return {Unsigned(Signed(bytes + uint8_t(127 - high)) > int8_t(126 - high + low))};
     }
-    Bytes16 lower() const { return {bytes | (within('A', 'Z').bytes & 0x20)}; }
+    Bytes lower() const { return {bytes | (within('A', 'Z').bytes & 0x20)}; }
     uint64_t high_bits() const {
 #ifdef __SSE2__
-        return static_cast<unsigned>(_mm_movemask_epi8(__m128i(bytes)));
+        if constexpr (N == 64) {
+            return _mm512_movepi8_mask(__m512i(bytes));
+        } else if constexpr (N == 32) {
+            return uint32_t(_mm256_movemask_epi8(__m256i(bytes)));
+        } else {
+            return uint32_t(_mm_movemask_epi8(__m128i(bytes)));
+        }
 #else
         const Unsigned places = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
         const uint8x16_t bits = uint8x16_t(Unsigned(Signed(bytes) >> 7) & places);
@@ -107,6 +140,8 @@ struct Bytes16 {
 #endif
     }
 };
+
+using Bytes16 = Bytes<16>;
 
 #else
 
@@ -143,6 +178,15 @@ struct Bytes16 {
 
 #endif
 
+#if defined(TEXT_VECTORS) && defined(__AVX512BW__)
+#define TEXT_AVX512
+using Widest = Bytes<64>;
+#elif defined(TEXT_VECTORS) && defined(__AVX2__)
+using Widest = Bytes<32>;
+#else
+using Widest = Bytes16;
+#endif
+
 // Copies 16 bytes with A to Z lower-cased. Returns how many of them, from the first, are ASCII.
 inline int lower_ascii16(const uint8_t* from, uint8_t* to) {
     const Bytes16 bytes = Bytes16::load(from);
@@ -150,30 +194,14 @@ inline int lower_ascii16(const uint8_t* from, uint8_t* to) {
     return lowest_bit(bytes.high_bits() | 1 << 16);
 }
 
-// One bit for each of 64 bytes of folded text, in which all bytes from 0x80 up belong to words.
-struct ByteKinds {
-    uint64_t word, space, apostrophe;
-};
-
-inline ByteKinds classify64(const uint8_t* text) {
-    ByteKinds kinds{};
-    for (int at = 0; at < 64; at += 16) {
-        const Bytes16 bytes = Bytes16::load(text + at);
-        kinds.word |= (bytes | bytes.within('a', 'z') | bytes.within('0', '9')).high_bits() << at;
-        kinds.space |= (bytes.within('\t', '\r') | bytes.within(0x1C, ' ')).high_bits() << at;
-        kinds.apostrophe |= bytes.equal('\'').high_bits() << at;
+// One bit for each of 64 bytes, set for those that `mark` marks.
+template <class Mark>
+inline uint64_t marks64(const uint8_t* text, Mark mark) {
+    uint64_t marks = 0;
+    for (size_t at = 0; at < 64; at += sizeof(Widest)) {
+        marks |= mark(Widest::load(text + at)).high_bits() << at;
     }
-    return kinds;
-}
-
-// One bit for each of 64 bytes, set for the ASCII blanks.
-inline uint64_t blanks64(const uint8_t* text) {
-    uint64_t blanks = 0;
-    for (int at = 0; at < 64; at += 16) {
-        const Bytes16 bytes = Bytes16::load(text + at);
-        blanks |= (bytes.within('\t', '\r') | bytes.equal(' ')).high_bits() << at;
-    }
-    return blanks;
+    return marks;
 }
 
 // How many of 16 bytes, from the first, are digits.
@@ -197,19 +225,69 @@ inline bool all_finite(const double* values, ptrdiff_t count) {
     return !(carries >> 63);
 }
 
-// Writes `base + position` for each set bit; returns their number. It fills `usual` entries (4 to
-// 16) even if there are fewer bits: fixed work is cheaper than a mispredicted branch.
+// `list_bits` writes `base + position` for each set bit, and returns their number. It fills up to
+// 24 entries even if there are fewer bits: fixed work is cheaper than a mispredicted branch.
+//
+// `keep_below` copies the ids that are from 0 to `limit - 1`, perhaps in place, and returns their
+// number. `out` must have room for all of them.
+#ifdef TEXT_AVX512
+
+inline int list_bits(uint64_t bits, int, const uint8_t* base, const uint8_t** out) {
+    // Plane b has the positions whose binary digit b is 1. So this spells them digit by digit.
+    constexpr uint64_t PLANES[] = {0xAAAAAAAAAAAAAAAA, 0xCCCCCCCCCCCCCCCC, 0xF0F0F0F0F0F0F0F0,
+                                   0xFF00FF00FF00FF00, 0xFFFF0000FFFF0000, 0xFFFFFFFF00000000};
+    __m512i sums = _mm512_setzero_si512();
+    for (int b = 0; b < 6; ++b) {
+        const __m512i digit = _mm512_set1_epi8(char(1 << b));
+        sums = _mm512_mask_add_epi8(sums, _pext_u64(PLANES[b], bits), sums, digit);
+    }
+    alignas(64) uint8_t positions[64];
+    _mm512_store_si512(positions, sums);
+    const auto list_eight = [&](int first) {
+        const __m512i wide = _mm512_cvtepu8_epi64(_mm_loadu_si64(positions + first));
+        _mm512_storeu_si512(out + first, wide + _mm512_set1_epi64(int64_t(base)));
+    };
+    const int count = count_bits(bits);
+    for (int first = 0; first < 24; first += 8) list_eight(first);
+    for (int first = 24; first < count; first += 8) list_eight(first);
+    return count;
+}
+
+inline ptrdiff_t keep_below(const int32_t* ids, ptrdiff_t count, uint32_t limit, int32_t* out) {
+    ptrdiff_t n_kept = 0;
+    for (ptrdiff_t i = 0; i < count; i += 16) {
+        const __mmask16 inside = _bzhi_u32(0xFFFF, std::min<ptrdiff_t>(count - i, 16));
+        const __m512i some = _mm512_maskz_loadu_epi32(inside, ids + i);
+        const __mmask16 kept = _mm512_mask_cmplt_epu32_mask(inside, some, _mm512_set1_epi32(limit));
+        _mm512_mask_storeu_epi32(out + n_kept, inside, _mm512_maskz_compress_epi32(kept, some));
+        n_kept += count_bits(kept);
+    }
+    return n_kept;
+}
+
+#else
+
 inline int list_bits(uint64_t bits, int usual, const uint8_t* base, const uint8_t** out) {
     const int count = count_bits(bits);
     const auto list = [&](int how_many) {
-        for (int i = 0; i < how_many; ++i, bits &= bits - 1) {
-            *out++ = base + lowest_bit(bits | uint64_t{1} << 63);
-        }
+        for (int i = 0; i < how_many; ++i, bits &= bits - 1) *out++ = base + any_lowest_bit(bits);
     };
     list(usual);
     while (bits) list(4);
     return count;
 }
+
+inline ptrdiff_t keep_below(const int32_t* ids, ptrdiff_t count, uint32_t limit, int32_t* out) {
+    ptrdiff_t n_kept = 0;
+    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+        const int32_t id = ids[i];
+        out[n_kept] = id;
+        n_kept += uint32_t(id) < limit;
+    }
+    return n_kept;
+}
+
+#endif
 
 // Converts an unsigned decimal number exactly. False if it is out of range, or if this C++ library
 // cannot do it.

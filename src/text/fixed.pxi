@@ -2,11 +2,8 @@
 
 cdef extern from "text/perfect.h" nogil:
     cdef cppclass PerfectTable:
-        void build(const Slot* keys, Py_ssize_t count, uint64_t secret) except +
-        Py_ssize_t find_words(
-            const Text* starts, const Text* ends, Py_ssize_t count, Id* ids, Id* long_ones
-        )
-        void find_ngrams(const Id* prefixes, const Id* lasts, Py_ssize_t count, Id* ids)
+        PerfectView view
+        void build(const Slot*, Py_ssize_t, bint ngrams, uint64_t n_ids, uint64_t secret) except +
 
 
 cdef inline Text part_end(Text start, Text end) noexcept nogil:
@@ -61,10 +58,10 @@ cdef class FixedLexicon(Lexicon):
             for order in range(1, longest + 1):
                 self.add_order(names, orders.data, order, &keys if order == longest else NULL)
             self.ngrams.list_keys(&keys)
-            self.all_ngrams.build(keys.data, keys.size, SECRET[2])
+            self.all_ngrams.build(keys.data, keys.size, True, self.next_id, SECRET[2])
             keys.size = 0
             self.words.list_keys(&keys)
-            self.short_words.build(keys.data, keys.size, SECRET[2])
+            self.short_words.build(keys.data, keys.size, False, self.next_id, SECRET[2])
         self.ngrams = Table()
         return self
 
@@ -124,7 +121,7 @@ cdef class FixedLexicon(Lexicon):
         cdef Py_ssize_t i, n_long
         if not padded:
             return Lexicon.word_ids(self, tokens, False, False, ids)
-        n_long = self.short_words.find_words(tokens.starts, tokens.ends, tokens.count, ids, places)
+        n_long = loops.find_words(&self.short_words.view, tokens, ids, places)
         for i in range(n_long):
             ids[places[i]] = self.find_long(tokens.starts[places[i]], tokens.ends[places[i]])
         return 0
@@ -132,5 +129,5 @@ cdef class FixedLexicon(Lexicon):
     cdef int ngram_ids(
         self, const Id* prefixes, const Id* lasts, Py_ssize_t count, Id* ids
     ) except -1 nogil:
-        self.all_ngrams.find_ngrams(prefixes, lasts, count, ids)
+        loops.find_ngrams(&self.all_ngrams.view, prefixes, lasts, count, ids)
         return 0

@@ -114,11 +114,8 @@ cdef class Folder:
             if text[0] < 0x80:
                 if limit - text >= 16:
                     width = lower_ascii16(text, out)
-                    # A constant step lets the next load start before this one is examined.
-                    while width == 16 and end - text >= 32:
-                        text += 16
-                        out += 16
-                        width = lower_ascii16(text, out)
+                    if width == 16 and end - text > 16:
+                        width += loops.lower_ascii(text + 16, end, limit, out + 16)
                     width = min(width, end - text)
                 else:
                     width = 1

@@ -1,4 +1,4 @@
-// The keys by which words and n-grams are looked up.
+// Batches of tokens and of ids, and the keys by which words and n-grams are looked up.
 #pragma once
 
 #include <algorithm>
@@ -13,6 +13,11 @@ constexpr ptrdiff_t BATCH = 256;  // a batch is passed on once it has this many 
 constexpr ptrdiff_t BATCH_ROOM = 2 * BATCH + 32;
 constexpr ptrdiff_t SHORT_WORD = 11;  // a word up to this long is its own key
 constexpr uint32_t NGRAM = 0x40000000, LONG_WORD = 0x80000000;
+
+struct Tokens {
+    ptrdiff_t count;
+    const uint8_t *starts[BATCH_ROOM], *ends[BATCH_ROOM];
+};
 
 // A key is `head` and `tail`. The top byte of `tail` tells the kinds apart:
 //   empty slot   0

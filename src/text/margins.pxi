@@ -1,38 +1,28 @@
 # The sinks that score: a row's feature ids in, its margins out.
 
 cdef extern from "text/sums.h" nogil:
-    ctypedef struct StoredWeights:
-        const void* numbers
-        bint in_8_bits
-        const int64_t* indptr
-        const Id* indices
-        Py_ssize_t width
-
-    void prefetch_features(
-        const StoredWeights& weights, const uint16_t* stamps, const Id* ids, Py_ssize_t count
-    )
-    Py_ssize_t list_fresh(
-        const Id* ids, Py_ssize_t count, uint32_t unknown, uint16_t* stamps, uint16_t, Id* fresh
-    )
-    void add_weights(
-        const StoredWeights& weights,
-        const Id* ids,
-        const double* values,
-        Py_ssize_t count,
-        double* sums,
-        int16_t* scratch,
-    )
+    void prefetch_weights(const StoredWeights& weights, const Id* ids, Py_ssize_t count)
+    void forget(const Id* ids, Py_ssize_t count, uint32_t* seen)
 
 cdef enum:
     FITS_THE_CACHE = 1 << 18  # so few weights are quicker to read than to prefetch
+
+
+cdef const void* first_number(numbers, bint in_8_bits) except? NULL:
+    cdef const int8_t[::1] codes = numbers if in_8_bits else None
+    cdef const double[::1] floats = None if in_8_bits else numbers
+    if not len(numbers):
+        return NULL
+    return <const void*>&codes[0] if in_8_bits else <const void*>&floats[0]
 
 
 @cython.final
 cdef class Linear:
     """A model's numbers, checked for their shapes and shared by its sinks. Nothing is copied.
 
-    `numbers` is a dense table laid flat or, with `indptr` and `indices`, sparse rows. A weight is
-    its number times the step of its margin. An empty `norm_scale` stands for all ones.
+    `table` is dense rows laid flat, one for each feature. Or `sparse` has each feature's row in the
+    table, or -1, and then the indptr, indices and numbers of sparse rows. A weight is its number
+    times the step of its margin. An empty `norm_scale` stands for all ones.
     """
 
     cdef StoredWeights weights
@@ -42,38 +32,38 @@ cdef class Linear:
     cdef Py_ssize_t n_features, width
 
     def __cinit__(
-        self,
-        Py_ssize_t n_features,
-        numbers,
-        const int64_t[::1] indptr,
-        const Id[::1] indices,
-        steps,
-        bias,
-        norm_scale,
-        bint presence,
+        self, Py_ssize_t n_features, table, sparse, steps, bias, norm_scale, bint presence
     ):
-        cdef const int8_t[::1] codes = numbers if numbers.itemsize == 1 else None
-        cdef const double[::1] floats = numbers if codes is None else None
-        self.arrays = numbers, indptr, indices
+        self.arrays = table, sparse
         self.steps, self.bias, self.norm_scale = steps, bias, norm_scale
         self.presence, self.has_norm = presence, norm_scale is not None
         self.has_scale = self.has_norm and len(norm_scale)
         self.n_features, self.width = n_features, len(bias)
-        if indptr is None:
-            fits = len(numbers) == n_features * self.width
-        else:
-            fits = len(indptr) == n_features + 1
-            fits = fits and indptr[n_features] == len(indices) == len(numbers)
-        if not (fits and 0 < self.width == len(steps)):
-            raise IndexError(len(numbers))
         if self.has_scale and len(norm_scale) != n_features:
             raise IndexError(len(norm_scale))
-        self.weights.width, self.weights.in_8_bits = self.width, codes is not None
-        if len(numbers):
-            self.weights.numbers = <const void*>&floats[0] if codes is None else &codes[0]
-        if indptr is not None:
-            self.weights.indptr = &indptr[0]
-            self.weights.indices = &indices[0] if len(indices) else NULL
+        if not 0 < self.width == len(steps):
+            raise IndexError(len(steps))
+        self.weights.width, self.weights.in_8_bits = self.width, table.itemsize == 1
+        self.weights.table = first_number(table, self.weights.in_8_bits)
+        n_rows = n_features
+        if sparse is not None and n_features:
+            table_rows, indptr, indices, entries = sparse
+            self.point_at_sparse(table_rows, indptr, indices, entries)
+            n_rows = table_rows.max() + 1
+        if len(table) != n_rows * self.width:
+            raise IndexError(len(table))
+
+    cdef int point_at_sparse(
+        self, const Id[::1] table_rows, const int64_t[::1] indptr, const Id[::1] indices, entries
+    ) except -1:
+        if not len(table_rows) == len(indptr) - 1 == self.n_features:
+            raise IndexError(len(indptr))
+        if not indptr[self.n_features] == len(indices) == len(entries):
+            raise IndexError(len(entries))
+        self.weights.table_rows, self.weights.indptr = &table_rows[0], &indptr[0]
+        self.weights.indices = &indices[0] if len(indices) else NULL
+        self.weights.entries = first_number(entries, self.weights.in_8_bits)
+        return 0
 
 
 cdef class MarginSink(Sink):
@@ -81,21 +71,19 @@ cdef class MarginSink(Sink):
 
     cdef Linear model
     cdef Buffer[double] sums
-    cdef Buffer[int16_t] scratch
     cdef double squares
     cdef double* out  # the current row's margins
 
     def __cinit__(self, Linear model not None):
         self.model = model
         self.sums.fill_to(model.width, 0)
-        self.scratch.room(model.width)
 
     @cython.final
     cdef void add(self, const Id* ids, const double* values, Py_ssize_t count) noexcept nogil:
         """Add the weights of known ids, and their share of the norm if they do not repeat."""
         cdef double scaled, squares = 0
         cdef Py_ssize_t i
-        add_weights(self.model.weights, ids, values, count, self.sums.data, self.scratch.data)
+        loops.add_weights(&self.model.weights, ids, values, count, self.sums.data)
         if self.model.has_norm and not self.model.has_scale and not values:
             self.squares += count
         elif self.model.has_norm:
@@ -175,44 +163,43 @@ cdef class TallySink(MarginSink):
 
 @cython.final
 cdef class PresenceSink(MarginSink):
-    """Presence in text, where no value can cancel another.
+    """Presence in text, where no value can cancel another."""
 
-    Each feature has the stamp of the last row that it was in, so rows need no clearing between
-    them. One more stamp stands for all unknown ids, and is always that of the current row.
-    """
-
-    cdef Buffer[uint16_t] stamps
-    cdef uint16_t stamp
-    cdef Buffer[Id] distinct
+    cdef Buffer[uint32_t] seen  # a bit for each feature, set for the first `n_distinct` ids
+    cdef Buffer[Id] ids
+    cdef Py_ssize_t n_distinct
 
     def __cinit__(self, Linear model):
-        self.stamps.fill_to(model.n_features + 1, 0)
-        self.next_stamp()
-
-    cdef inline void next_stamp(self) noexcept nogil:
-        self.distinct.size = 0
-        self.stamp += 1
-        if not self.stamp:
-            memset(self.stamps.data, 0, self.stamps.size * sizeof(uint16_t))
-            self.stamp = 1
-        self.stamps.data[self.model.n_features] = self.stamp
+        self.seen.fill_to(model.n_features // 32 + 1, 0)
+        self.ids.room(16)
 
     cdef int take(self, const Id* ids, const double* values, Py_ssize_t count) except -1 nogil:
-        cdef Id* fresh = self.distinct.room(count)
-        self.distinct.size += list_fresh(
-            ids, count, <uint32_t>self.model.n_features, self.stamps.data, self.stamp, fresh
-        )
+        cdef Id* known = self.ids.room(count + 16)
+        self.ids.size += loops.keep_below(ids, count, <uint32_t>self.model.n_features, known)
+        if self.ids.size - self.n_distinct > 4 * BATCH:
+            self.drop_repeats()
         return 0
+
+    cdef inline void drop_repeats(self) noexcept nogil:
+        self.n_distinct += loops.keep_unseen(
+            self.ids.data + self.n_distinct, self.ids.size - self.n_distinct, self.seen.data
+        )
+        self.ids.size = self.n_distinct
+
+    cdef inline void clear(self) noexcept nogil:
+        forget(self.ids.data, self.n_distinct, self.seen.data)
+        self.ids.size = self.n_distinct = 0
 
     cdef void expect(self, const Id* ids, Py_ssize_t count) noexcept nogil:
         if self.model.n_features * self.model.width > FITS_THE_CACHE:
-            prefetch_features(self.model.weights, self.stamps.data, ids, count)
+            prefetch_weights(self.model.weights, ids, count)
 
     cdef int end_row(self) except -1 nogil:
-        self.add(self.distinct.data, NULL, self.distinct.size)
-        self.next_stamp()
+        self.drop_repeats()
+        self.add(self.ids.data, NULL, self.ids.size)
+        self.clear()
         return MarginSink.end_row(self)
 
     cdef void drop_row(self) noexcept nogil:
-        self.next_stamp()
+        self.clear()
         MarginSink.drop_row(self)

@@ -191,7 +191,7 @@ cdef class PairsReader(FieldReader):
         cdef Py_ssize_t i, value
         self.start_row(start, end, limit)
         while not split_done(&self.splitter):
-            split_fields(&self.splitter)
+            loops.split_fields(&self.splitter)
             self.names.count = fields.count // 2
             for i in range(self.names.count):
                 self.names.starts[i], self.names.ends[i] = fields.starts[2 * i], fields.ends[2 * i]
@@ -226,7 +226,7 @@ cdef class SvmlightReader(FieldReader):
         cdef int fault
         self.start_row(start, comment if comment else end, limit)
         while not split_done(&self.splitter):
-            split_fields(&self.splitter)
+            loops.split_fields(&self.splitter)
             fault = self.read_entries(&self.splitter.tokens)
             if fault:
                 return fault

@@ -1,51 +1,61 @@
-// Adding up the weights of a row's features, in the form in which the model stores them.
+// Finding a row's distinct features, and adding up their weights as the model stores them.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-
 #include "common/prefetch.h"
-#include "text/bits.h"
+#include "text/keys.h"
 
-// A row for each feature. Without `indptr`, each row has all `width` margins.
-struct StoredWeights {
-    const void* numbers;
-    bool in_8_bits;  // int8, and not double
-    const int64_t* indptr;
-    const int32_t* indices;
-    ptrdiff_t width;
-};
-
-// Asks for the first thing that `add_weights` will read of each feature, and for its stamp.
-inline void prefetch_features(const StoredWeights& weights, const uint16_t* stamps,
-                              const int32_t* ids, ptrdiff_t count) {
-    const auto rows = weights.indptr ? uintptr_t(weights.indptr) : uintptr_t(weights.numbers);
-    const ptrdiff_t step = weights.indptr ? 8 : weights.width * (weights.in_8_bits ? 1 : 8);
-    // As integers, because unknown ids point outside the arrays.
-    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-        prefetch(reinterpret_cast<const void*>(uintptr_t(stamps) + ids[i] * sizeof *stamps));
-        prefetch(reinterpret_cast<const void*>(rows + ids[i] * step));
+// Sets the bit of each id in `seen`, and keeps only the ids whose bit was clear. Returns their
+// number. There must be room for 16 more ids.
+inline ptrdiff_t keep_unseen(int32_t* __restrict ids, ptrdiff_t count, uint32_t* __restrict seen) {
+    for (ptrdiff_t first = 0; first < count; first += BATCH) {
+        alignas(64) uint32_t words[BATCH], bits[BATCH];
+        int32_t* some = ids + first;
+        // Whole vectors spare the compiler's slow ending of a loop, which is most of a short row.
+        const ptrdiff_t n_ids = std::min(count - first, BATCH), whole = (n_ids + 15) & ~15;
+        for (ptrdiff_t i = 0; i < whole; ++i) {
+            words[i] = uint32_t(some[i]) / 32;
+            bits[i] = 1u << (some[i] & 31);
+        }
+        // Ids are dropped later, as a store to a place that depends on a load stalls later loads.
+        LRCORE_UNROLL for (ptrdiff_t i = 0; i < n_ids; ++i) {
+            const uint32_t before = seen[words[i]];
+            seen[words[i]] = before | bits[i];
+            words[i] = before;
+        }
+        for (ptrdiff_t i = 0; i < whole; ++i) some[i] |= -int32_t((words[i] & bits[i]) != 0);
     }
+    return keep_below(ids, count, INT32_MAX, ids);
 }
 
-// Stamps the ids, and lists those that did not have this stamp. Returns their number. Ids that
-// are not below `unknown` share its stamp.
-inline ptrdiff_t list_fresh(const int32_t* ids, ptrdiff_t count, uint32_t unknown,
-                            uint16_t* stamps, uint16_t stamp, int32_t* fresh) {
-    ptrdiff_t n_fresh = 0;
+// Undoes `keep_unseen`, given all the ids that it has kept.
+inline void forget(const int32_t* __restrict ids, ptrdiff_t count, uint32_t* __restrict seen) {
+    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) seen[uint32_t(ids[i]) / 32] = 0;
+}
+
+// A feature's weights are either a row of `table`, which has all `width` margins, or sparse.
+struct StoredWeights {
+    bool in_8_bits;  // the numbers are int8, and not double
+    ptrdiff_t width;
+    const void* table;
+    const int32_t* table_rows;  // by feature, or ABSENT. If null, feature i has row i.
+    const int64_t* indptr;
+    const int32_t* indices;
+    const void* entries;
+};
+
+// Asks for the first thing that `add_weights` will read of each feature.
+inline void prefetch_weights(const StoredWeights& weights, const int32_t* ids, ptrdiff_t count) {
+    // As integers, because unknown ids point outside the arrays.
+    const auto rows = weights.table_rows ? uintptr_t(weights.table_rows) : uintptr_t(weights.table);
+    const ptrdiff_t step = weights.table_rows ? 4 : weights.width * (weights.in_8_bits ? 1 : 8);
     LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-        const uint32_t feature = std::min(uint32_t(ids[i]), unknown);
-        fresh[n_fresh] = feature;
-        n_fresh += stamps[feature] != stamp;
-        stamps[feature] = stamp;
+        prefetch_far(reinterpret_cast<const void*>(rows + ids[i] * step));
     }
-    return n_fresh;
 }
 
 // Stands for an array of values that are all 1.
 struct Ones {
-    int operator[](ptrdiff_t) const { return 1; }
+    int8_t operator[](ptrdiff_t) const { return 1; }
 };
 
 template <class Number, class Values>
@@ -60,55 +70,97 @@ auto add_to_one_margin(const Number* numbers, const int32_t* ids, Values values,
     return even + odd + (i < count ? numbers[ids[i]] * values[i] : 0);
 }
 
-template <class Number, class Values, class Sum>
-void add_to_margins(const StoredWeights& weights, const int32_t* ids, Values values,
-                    ptrdiff_t count, Sum* __restrict sums) {
-    const Number* __restrict numbers = static_cast<const Number*>(weights.numbers);
-    const int64_t* indptr = weights.indptr;
-    const int32_t* indices = weights.indices;
-    const ptrdiff_t width = weights.width;
-    for (ptrdiff_t i = 0; i < count; ++i) {
-        prefetch(numbers + (indptr ? indptr[ids[i]] : ids[i] * width));
-        if (indptr) prefetch(indices + indptr[ids[i]]);
-    }
-    for (ptrdiff_t i = 0; i < count; ++i) {
-        const auto value = values[i];
-        const ptrdiff_t first = indptr ? indptr[ids[i]] : ids[i] * width;
-        const ptrdiff_t last = indptr ? indptr[ids[i] + 1] : first + width;
-        if (!indptr) {
-            for (ptrdiff_t k = 0; k < width; ++k) sums[k] += numbers[first + k] * value;
-        } else {
-            for (ptrdiff_t at = first; at < last; ++at) sums[indices[at]] += numbers[at] * value;
+// So many 8-bit numbers add up in 16 bits, which fit four times as many margins in a register.
+constexpr ptrdiff_t MOST_ROWS = INT16_MAX / 128;
+
+// Adds up rows from margin `first` on: N margins at a time in a register, then half as many.
+template <class Sum, int N = sizeof(Widest) / sizeof(Sum), class Number, class Values>
+void add_rows(const Number* const* rows, Values values, ptrdiff_t count, ptrdiff_t first,
+              ptrdiff_t width, double* __restrict sums) {
+    if constexpr (N > 1) {
+#ifdef TEXT_VECTORS
+        using Sums = typename VectorOf<Sum, N * sizeof(Sum)>::type;
+        for (; first + N <= width; first += N) {
+            Sums block = {};
+            LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+                typename VectorOf<Number, N * sizeof(Number)>::type numbers;
+                std::memcpy(&numbers, rows[i] + first, sizeof numbers);
+                block += __builtin_convertvector(numbers, Sums) * Sum(values[i]);
+            }
+            Sum totals[N];
+            std::memcpy(totals, &block, sizeof block);
+            for (int k = 0; k < N; ++k) sums[first + k] += totals[k];
+        }
+#endif
+        add_rows<Sum, N / 2>(rows, values, count, first, width, sums);
+    } else {
+        for (; first < width; ++first) {
+            Sum total = 0;
+            for (ptrdiff_t i = 0; i < count; ++i) total += rows[i][first] * values[i];
+            sums[first] += total;
         }
     }
 }
 
-template <class Number, class Values>
-void add_numbers(const StoredWeights& weights, const int32_t* ids, Values values, ptrdiff_t count,
-                 double* sums) {
-    if (weights.width == 1 && !weights.indptr) {
-        *sums += add_to_one_margin(static_cast<const Number*>(weights.numbers), ids, values, count);
+template <class Number>
+void add_to_margins(const StoredWeights& weights, const int32_t* ids, const double* values,
+                    ptrdiff_t count, double* __restrict sums) {
+    const Number* rows[MOST_ROWS];
+    double row_values[MOST_ROWS];
+    ptrdiff_t sparse[MOST_ROWS], n_rows = 0, n_sparse = 0;
+    const ptrdiff_t width = weights.width;
+    for (ptrdiff_t i = 0; i < count; ++i) {
+        const ptrdiff_t row = weights.table_rows ? weights.table_rows[ids[i]] : ids[i];
+        rows[n_rows] = static_cast<const Number*>(weights.table) + (row < 0 ? 0 : row * width);
+        if (values) row_values[n_rows] = values[i];
+        sparse[n_sparse] = i;
+        n_rows += row >= 0;
+        n_sparse += row < 0;
+    }
+    constexpr ptrdiff_t LINE = 64 / sizeof(Number);
+    for (ptrdiff_t at = 0; at < std::min(width, 4 * LINE); at += LINE) {
+        for (ptrdiff_t i = 0; i < n_rows; ++i) prefetch(rows[i] + at);
+    }
+    const Number* entries = static_cast<const Number*>(weights.entries);
+    for (ptrdiff_t i = 0; i < n_sparse; ++i) {
+        prefetch(entries + weights.indptr[ids[sparse[i]]]);
+        prefetch(weights.indices + weights.indptr[ids[sparse[i]]]);
+    }
+    if (values) {
+        add_rows<double>(rows, row_values, n_rows, 0, width, sums);
+    } else if constexpr (sizeof(Number) == 1) {
+        add_rows<int16_t>(rows, Ones{}, n_rows, 0, width, sums);
     } else {
-        add_to_margins<Number>(weights, ids, values, count, sums);
+        add_rows<double>(rows, Ones{}, n_rows, 0, width, sums);
+    }
+    for (ptrdiff_t i = 0; i < n_sparse; ++i) {
+        const double value = values ? values[sparse[i]] : 1;
+        const int64_t* bounds = weights.indptr + ids[sparse[i]];
+        for (ptrdiff_t at = bounds[0]; at < bounds[1]; ++at) {
+            sums[weights.indices[at]] += entries[at] * value;
+        }
+    }
+}
+
+template <class Number>
+void add_numbers(const StoredWeights& weights, const int32_t* ids, const double* values,
+                 ptrdiff_t count, double* sums) {
+    if (weights.width == 1 && !weights.table_rows) {
+        const Number* numbers = static_cast<const Number*>(weights.table);
+        *sums += values ? add_to_one_margin(numbers, ids, values, count)
+                        : double(add_to_one_margin(numbers, ids, Ones{}, count));
+        return;
+    }
+    for (ptrdiff_t first = 0; first < count; first += MOST_ROWS) {
+        const ptrdiff_t n_ids = std::min(count - first, MOST_ROWS);
+        add_to_margins<Number>(weights, ids + first, values ? values + first : values, n_ids, sums);
     }
 }
 
 // Adds to `sums` the stored numbers of some features, each times its value. `values` is null if
-// they are all 1. `scratch` has room for `width` integers.
-inline void add_weights(const StoredWeights& weights, const int32_t* ids, const double* values,
-                        ptrdiff_t count, double* sums, int16_t* scratch) {
-    if (!weights.in_8_bits) {
-        if (values) return add_numbers<double>(weights, ids, values, count, sums);
-        return add_numbers<double>(weights, ids, Ones{}, count, sums);
-    }
-    if (values) return add_numbers<int8_t>(weights, ids, values, count, sums);
-    if (weights.width == 1) return add_numbers<int8_t>(weights, ids, Ones{}, count, sums);
-    // Narrow sums fit four times as many margins in a vector register.
-    constexpr ptrdiff_t NO_OVERFLOW = INT16_MAX / 128;
-    for (ptrdiff_t first = 0; first < count; first += NO_OVERFLOW) {
-        std::fill_n(scratch, weights.width, 0);
-        const ptrdiff_t n_ids = std::min(count - first, NO_OVERFLOW);
-        add_to_margins<int8_t>(weights, ids + first, Ones{}, n_ids, scratch);
-        for (ptrdiff_t k = 0; k < weights.width; ++k) sums[k] += scratch[k];
-    }
+// they are all 1.
+inline void add_weights(const StoredWeights* weights, const int32_t* ids, const double* values,
+                        ptrdiff_t count, double* sums) {
+    if (weights->in_8_bits) return add_numbers<int8_t>(*weights, ids, values, count, sums);
+    add_numbers<double>(*weights, ids, values, count, sums);
 }

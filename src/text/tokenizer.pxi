@@ -136,7 +136,7 @@ cdef class Tokenizer(Reader):
                 break
             self.folder.fold(rows.text + rows.starts[row], rows.text + rows.ends[row], rows.limit)
             continue_split(&self.splitter, folded.data + before, folded.data + folded.size)
-            split_words(&self.splitter, 2 * BATCH)
+            loops.split_words(&self.splitter, 2 * BATCH)
             count += 1
             bounds[count] = self.splitter.tokens.count
         return count
@@ -157,7 +157,7 @@ cdef class Tokenizer(Reader):
         cdef Py_ssize_t n
         start_split(&self.splitter, text, text + length)
         while not split_done(&self.splitter):
-            split_words(&self.splitter, BATCH)
+            loops.split_words(&self.splitter, BATCH)
             if self.rewriter is not None:
                 tokens = &self.rewritten
                 self.rewriter.apply(&self.splitter.tokens, tokens)

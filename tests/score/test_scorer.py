@@ -8,7 +8,8 @@ from types import MappingProxyType
 import numpy as np
 import pytest
 
-from lrcore import pure
+from lrcore import _text, pure
+from lrcore.core import simd
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.task import TwoClasses, one_label_task
@@ -187,11 +188,53 @@ def test_a_text_whose_score_overflows_is_named_or_skipped():
     np.testing.assert_array_equal(margins[:, 0], [1.5, 2.5, np.nan, 1.5, np.nan])
 
 
-def test_presence_is_right_when_its_row_stamps_wrap_around():
-    scorer = Scorer(small_model({"a": 1, "b": 2}, features=TextFeatures(), presence=True))
-    rows = ["a a", *["b c"] * (2**16 - 2), "a", "a b", "a"]
-    margins = scorer.margins(Spans.of(rows), "text")[:, 0]
-    assert margins.tolist() == [1.5, *[2.5] * (2**16 - 2), 1.5, 3.5, 1.5]
+def test_presence_forgets_each_row_however_long_or_bad():
+    weights = {"a": 1, "b": 2, "x": 1e308, "y": 1e308}
+    scorer = Scorer(small_model(weights, features=TextFeatures(), presence=True))
+    rows = ["a a", "b c " * 5000 + "a", "a x y", "a", "b a b"]
+    margins = scorer.margins(Spans.of(rows), "text", skip=True)
+    np.testing.assert_array_equal(margins[:, 0], [1.5, 3.5, np.nan, 1.5, 3.5])
+
+
+@pytest.mark.parametrize("n_words", [2**21 - 3, 2**21 - 2])
+def test_ngrams_are_found_on_both_sides_of_the_limit_for_packing_them(n_words):
+    vocabulary, last = Vocabulary.numbered(n_words), n_words - 1
+    vocabulary._names.append_strings([f"{last}_0", f"0_{last}"])
+    weights = np.zeros((n_words + 2, 1))
+    weights[-2:, 0] = 1, 2
+    task, features = TwoClasses((0, 1)), TextFeatures()
+    scorer = Scorer(Model(vocabulary, DenseWeights(weights), np.zeros(1), task, features))
+    rows = [f"{last} 0", f"0 {last}", f"{last} {last}", "new 0", "0 new", "new new"]
+    assert [scorer.text_margins(row) for row in rows] == [1, 2, 0, 0, 0, 0]
+
+
+@pytest.fixture(params=simd.available())
+def each_target(request):
+    _text.use_loops(simd.load("scan", request.param).loops)
+    yield
+    _text.use_loops(simd.load("scan").loops)
+
+
+@pytest.mark.usefixtures("each_target")
+@pytest.mark.parametrize("width", [1, 127])
+@pytest.mark.parametrize("in_8_bits", [False, True])
+@pytest.mark.parametrize("presence", [False, True])
+def test_every_vector_target_splits_finds_and_adds_alike(width, in_8_bits, presence, monkeypatch):
+    monkeypatch.setattr("lrcore.score.scorer._SMALL_TABLE", 0)
+    rng = random.Random(0)
+    words = ["!", "it's", "é", *("abcdefghijklmnop"[:length] for length in range(1, 17))]
+    rows = [" ".join(rng.choices(words, k=k)) for k in range(90)]
+    rows = [*rows, *map(str.upper, rows), "! " * 700]
+    plain = TextFeatures(3, tokenizer=lambda text: text.lower().split())
+    matrix, vocabulary = build("text", rows, plain)
+    model = random_model(vocabulary, width, presence, "ones", TextFeatures(3))
+    table = model.weights.dense()
+    table[::2, 3:] = 0  # these features stay sparse, and the others get dense rows
+    model = stored_as(replace(model, weights=DenseWeights(table)), width > 1, in_8_bits)
+    found = Scorer(model).margins(Spans.of(row.replace(" !", "!") for row in rows), "text")
+    assert_close(found, by_definition(model, matrix, vocabulary))
+    pairs = [" ".join(f"{word} 1" for word in row.split()) for row in rows]
+    assert list(build("pairs", pairs)[1]) == list(dict.fromkeys(" ".join(rows).split()))
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 100, 30_000])

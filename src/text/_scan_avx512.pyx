@@ -1,0 +1,3 @@
+"""The loops of _text, compiled for the avx512 target."""
+
+include "text/scan.pxi"

@@ -1,0 +1,18 @@
+// The loops that gain from wider vectors. Each _scan module compiles them for one target, and
+// lends them to _text, which is compiled only once.
+#pragma once
+
+#include "text/search.h"
+#include "text/split.h"
+#include "text/sums.h"
+
+struct Loops {
+    decltype(&::lower_ascii) lower_ascii = ::lower_ascii;
+    decltype(&::split_words) split_words = ::split_words;
+    decltype(&::split_fields) split_fields = ::split_fields;
+    decltype(&::find_words) find_words = ::find_words;
+    decltype(&::find_ngrams) find_ngrams = ::find_ngrams;
+    decltype(&::keep_below) keep_below = ::keep_below;
+    decltype(&::keep_unseen) keep_unseen = ::keep_unseen;
+    decltype(&::add_weights) add_weights = ::add_weights;
+};

@@ -1,0 +1,91 @@
+// Token bounds from bit masks, 64 bytes at a time.
+#pragma once
+
+#include "text/keys.h"
+
+struct Splitter {
+    Tokens tokens;  // the current batch
+    ptrdiff_t n_starts;  // one more than tokens.count while a token is open
+    const uint8_t *next, *end;
+    uint64_t after_word, after_symbol;  // 1 if the byte before `next` is one
+};
+
+// One bit for each of 64 bytes. A run of `word` bits is a token, and so is each `symbol` bit.
+struct TokenBytes {
+    uint64_t word, symbol;
+};
+
+// Lists tokens until there are enough, or the text ends. It is fastest when there are just under
+// `usual` of them in 64 bytes.
+template <class Classify>
+inline void list_tokens(Splitter* self, ptrdiff_t enough, int usual, Classify classify) {
+    const uint8_t *next = self->next, *end = self->end;
+    ptrdiff_t n_starts = self->n_starts, n_ends = self->tokens.count;
+    uint64_t after_word = self->after_word, after_symbol = self->after_symbol;
+    // The position `end` itself is scanned too: it closes the last token.
+    for (; n_ends < enough && next <= end; next += 64) {
+        const auto [word, symbol] = classify(next, after_word);
+        after_word |= word << 1;
+        after_symbol |= symbol << 1;
+        const uint64_t starts = (word & ~after_word) | symbol;
+        const uint64_t ends = (after_word & ~word) | after_symbol;
+        n_starts += list_bits(starts, usual, next, self->tokens.starts + n_starts);
+        n_ends += list_bits(ends, usual, next, self->tokens.ends + n_ends);
+        after_word = word >> 63;
+        after_symbol = symbol >> 63;
+    }
+    self->next = next;
+    self->n_starts = n_starts;
+    self->tokens.count = n_ends;
+    self->after_word = after_word;
+    self->after_symbol = after_symbol;
+}
+
+// Fills the batch with the runs between ASCII blanks.
+inline void split_fields(Splitter* self) {
+    list_tokens(self, BATCH, 12, [end = self->end](const uint8_t* text, uint64_t) {
+        const uint64_t inside = end - text < 64 ? (uint64_t{1} << (end - text)) - 1 : ~uint64_t{0};
+        const uint64_t blank = marks64(text, [](Widest bytes) {
+            return bytes.within('\t', '\r') | bytes.equal(' ');
+        });
+        return TokenBytes{~blank & inside, 0};
+    });
+}
+
+// Lists the tokens of folded text, until there are enough. In it, all bytes from 0x80 up belong to
+// words, and the padding is spaces.
+inline void split_words(Splitter* self, ptrdiff_t enough) {
+    list_tokens(self, enough, 16, [](const uint8_t* text, uint64_t after_word) {
+        const uint64_t letter = marks64(text, [](Widest bytes) {
+            return bytes | bytes.within('a', 'z') | bytes.within('0', '9');
+        });
+        const uint64_t space = marks64(text, [](Widest bytes) {
+            return bytes.within('\t', '\r') | bytes.within(0x1C, ' ');
+        });
+        const uint64_t apostrophe = marks64(text, [](Widest bytes) { return bytes.equal('\''); });
+        const uint8_t later = text[64];
+        const uint64_t later_letter =
+            (later >= 0x80) | (uint8_t(later - 'a') < 26) | (uint8_t(later - '0') < 10);
+        // `after_word` may stand for an inner apostrophe, but then this byte is a letter.
+        const uint64_t between = (letter << 1 | after_word) & (letter >> 1 | later_letter << 63);
+        const uint64_t word = letter | (apostrophe & between);
+        return TokenBytes{word, ~(word | space)};
+    });
+}
+
+// Copies ASCII with A to Z lower-cased, and returns how many bytes that was. It stops at other
+// text, and just before `limit`, which is how far it may read. It may scribble on 64 more bytes.
+inline ptrdiff_t lower_ascii(const uint8_t* text, const uint8_t* end, const uint8_t* limit,
+                             uint8_t* out) {
+    constexpr ptrdiff_t STEP = sizeof(Widest);
+    ptrdiff_t done = 0;
+    for (; done < end - text && done + STEP <= limit - text; done += STEP) {
+        const Widest bytes = Widest::load(text + done);
+        bytes.lower().store(out + done);
+        if (const uint64_t others = bytes.high_bits()) {
+            done += lowest_bit(others);
+            break;
+        }
+    }
+    return std::min(done, end - text);
+}

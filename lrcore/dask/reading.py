@@ -17,7 +17,7 @@ from lrcore.dask.graph import Parts, Remote, current_client, run
 from lrcore.features.text import TextFeatures
 from lrcore.io import pieces
 from lrcore.io.formats.base import Columns, Request
-from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.io.formats.choose import Inputs, Paths, detect_labelled, path_list
 from lrcore.io.pieces import Piece
 from lrcore.io.read import class_list, training_request
 
@@ -62,7 +62,7 @@ def read(
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     readings = [
         partial(run, pieces.file_piece, one, request)
-        for one in on_shared_storage(inputs).one_by_one()
+        for one in on_shared_storage(inputs).apart(request, detect_labelled)
     ]
     return _assemble(lambda: readings, positive, classes, multi_label, features)
 

@@ -48,7 +48,7 @@ def score_file(
     """
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model._model, Scorer(model._model), source, style_of(output), **options)
-    files = on_shared_storage(scoring.inputs).one_by_one()
+    files = on_shared_storage(scoring.inputs).apart(scoring.request, scoring.detect)
     refuse_inputs([output], scoring.inputs.all_paths)
 
     downloads = _downloads(broadcast(scoring), files)

@@ -145,12 +145,8 @@ class Scoring:
         if pos and not isinstance(self.model.task, TwoClasses):
             raise UsageError("--pos and --neg need a model of two classes")
         self.labelled = self.labelled or self.label is not None or bool(pos)
-
-    def jobs(
-        self, on_read: Callable[[int], object] = int
-    ) -> Generator[tuple[Reader, Job], None, None]:
-        """Read the inputs in turn, and yield each block to be parsed."""
-        request = Request(
+        self.detect = partial(detect_for, self.model)
+        self.request = Request(
             self.labelled,
             self.text,
             self.label,
@@ -159,7 +155,12 @@ class Scoring:
             trained_on=self.model.columns,
             prompt=True,
         )
-        readers = self.inputs.readers(request, partial(detect_for, self.model), on_read)
+
+    def jobs(
+        self, on_read: Callable[[int], object] = int
+    ) -> Generator[tuple[Reader, Job], None, None]:
+        """Read the inputs in turn, and yield each block to be parsed."""
+        readers = self.inputs.readers(self.request, self.detect, on_read)
         with closing(readers):
             for source, reader in readers:
                 check_reading(self.model, source, reader)

@@ -56,6 +56,17 @@ def test_the_first_file_settles_the_columns(client, model, shards, tmp_path):
     assert_same_output(model, tmp_path, "csv", pos=paths[1], neg=[paths[1]])
 
 
+def test_the_first_shard_of_a_folder_chooses_the_text_column(client, model, reviews, tmp_path):
+    texts, labels = reviews(40)
+    (folder := tmp_path / "rows").mkdir()
+    first = pd.DataFrame({"label": labels, "one": "w1", "two": texts})
+    odd = pd.DataFrame({"label": ["pos"], "one": "w9 w8 " * 30, "two": "w2"})
+    for number, frame in enumerate([first, odd]):
+        frame.to_json(folder / f"{number}.jsonl", orient="records", lines=True)
+    assert assert_same_output(model, tmp_path, "tsv", folder) == (41, 0)
+    assert list(lrcore.dask.read(folder)._header.vocabulary) == list(lrcore.read(folder).vocabulary)
+
+
 def test_bad_rows(client, model, shards, tmp_path):
     paths = shards(["w1", "w2"], [1, 0])
     paths[1].write_bytes(b"w3\ncaf\xe9\n")

@@ -196,6 +196,27 @@ def test_min_accuracy(both):
     assert 0 < ours.predict(local).tolist().count(None) < len(local)
 
 
+def test_several_columns(client, reviews, shards):
+    texts, labels = reviews(90)
+    lines = [f"{labels[n]},{text},{'xyz'[n % 3]},{len(text)}" for n, text in enumerate(texts)]
+    paths = shards(lines, [40], ".csv", "label,text,kind,size\n")
+    columns = {"text": "text", "category": "kind", "number": "size", "features": WORDS}
+    local, spread = (read(*paths, **columns) for read in (lrcore.read, lrcore.dask.read))
+    model = lrcore.dask.fit(LogisticRegression(100, tol=TIGHT), spread)
+    assert "kind=x" in model.weights
+    assert_same_model(model, LogisticRegression(100, tol=TIGHT).fit(local), local)
+
+
+def test_a_prior(both, tmp_path):
+    local, spread = both()
+    vectors = np.random.default_rng(0).normal(size=(24, 3)).tolist()
+    words = [" ".join(map(str, [f"w{n}", *vector])) for n, vector in enumerate(vectors)]
+    (path := tmp_path / "words.vec").write_text("\n".join([*words, "unseen 1 2 3"]))
+    model = lrcore.dask.fit(LogisticRegression(100, tol=TIGHT, prior=path), spread)
+    assert "unseen" in model.weights
+    assert_same_model(model, LogisticRegression(100, tol=TIGHT, prior=path).fit(local), local)
+
+
 def test_past_the_gathering_limit(both, monkeypatch):
     local, spread = both()
     monkeypatch.setattr("lrcore.train.rows.MOST_GATHERED_ROWS", 100)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -94,6 +95,8 @@ class Inputs:
     """Whether these are only some of the inputs, which were checked together."""
     folder: str | None = None
     """The folder of shards that a part is from."""
+    columns: ColumnNames | None = None
+    """The columns that were chosen for the first shard of that folder."""
 
     def __post_init__(self) -> None:
         if self.is_part:
@@ -135,6 +138,23 @@ class Inputs:
                 parts.append(part(paths=[path]))
         return parts + [part(pos=[p]) for p in self.pos] + [part(neg=[p]) for p in self.neg]
 
+    def apart(self, request: Request, detect: Detect) -> list["Inputs"]:
+        """Return each input by itself, to be read in any order as `readers` would read it."""
+        parts = self.one_by_one()
+        columns: dict[str | None, ColumnNames | None] = {}
+        for part in parts:
+            if part.folder and columns.get(part.folder) is None:
+                columns[part.folder] = part.chosen_columns(request, detect)
+        return [replace(part, columns=columns.get(part.folder)) for part in parts]
+
+    def chosen_columns(self, request: Request, detect: Detect) -> ColumnNames | None:
+        """Look at the start of the first input. Return None if it has no rows that can be read."""
+        with suppress(InputError), closing(self.readers(request, detect, quiet=True)) as readers:
+            _, reader = next(readers)
+            if next(reader.jobs, None):
+                return reader.columns
+        return None
+
     def can_be_read_again(self) -> bool:
         """Whether none of the inputs is a pipe."""
         return not any(map(_is_pipe, self.all_paths))
@@ -161,7 +181,7 @@ class Inputs:
         for part in self.one_by_one(quiet):
             with Source(part.all_paths[0], self.encoding, on_read) as source:
                 # A shard may be too small to tell its columns by, so the first one's choice holds.
-                like_first = {**request.trained_on, **columns.get(part.folder, {})}
+                like_first = {**request.trained_on, **columns.get(part.folder, self.columns or {})}
                 reader = part._open(source, replace(request, trained_on=like_first), detect)
                 if part.folder:
                     columns[part.folder] = columns.get(part.folder) or reader.columns

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
@@ -10,11 +10,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from lrcore.core.errors import DamageError, InputError
-from lrcore.core.notes import held_notes
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Offsets
 from lrcore.io.copies import NOT_COPIED, open_copy
-from lrcore.io.formats.base import Batch, Job, Reader, Request
+from lrcore.io.formats.base import Batch, ColumnNames, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs
 from lrcore.io.source import Source
 from lrcore.io.storage import Stored, create, open_stored, stored
@@ -75,14 +74,11 @@ class Filtering:
     scoring_key: str
     """What tells these scores from those of another model, class or column."""
 
-    def first_columns(self) -> dict[str, str]:
+    def first_columns(self) -> ColumnNames:
         """Return the columns that are chosen for the first shard that has rows and can be read."""
-        for name in self.shards:
-            opened = self._opened(name, Effort(1, Watcher()), whole=False)
-            with held_notes(), suppress(InputError), opened as (_, reader):
-                if next(reader.jobs, None):
-                    return dict(reader.columns)
-        return {}
+        detect = partial(detect_for, self.model)
+        found = (self._input(name).chosen_columns(self.request, detect) for name in self.shards)
+        return next((columns for columns in found if columns is not None), {})
 
     def save_scores(self, name: str, effort: Effort) -> None:
         """Write every row's score to a file, from which the cut of `--top` is found."""
@@ -131,11 +127,14 @@ class Filtering:
                 for copy, chosen in zip(copies, (kept, ~kept), strict=False):
                     copy(batch, rows[chosen], scores[chosen])
 
+    def _input(self, name: str) -> Inputs:
+        path = self.shards[name].path
+        root = path.removesuffix(name) if path.endswith(name) else None
+        return replace(self.inputs, paths=[path], is_part=True, folder=root)
+
     @contextmanager
     def _opened(self, name: str, effort: Effort, whole: bool) -> Iterator[tuple[Source, Reader]]:
-        shard = self.shards[name]
-        root = shard.path.removesuffix(name) if shard.path.endswith(name) else None
-        inputs = replace(self.inputs, paths=[shard.path], is_part=True, folder=root)
+        shard, inputs = self.shards[name], self._input(name)
         request, detect = replace(self.request, whole=whole), partial(detect_for, self.model)
         with closing(inputs.readers(request, detect, effort.watcher.tell)) as readers:
             source, reader = next(readers)

@@ -9,6 +9,7 @@ import zlib
 from itertools import compress
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -169,6 +170,16 @@ def test_a_broken_link_is_not_passed_over(model, crawl):
     Path("crawl/gone.jsonl").symlink_to("nowhere")
     with pytest.raises(lrcore.InputError, match=r"gone\.jsonl: cannot read"):
         model.filter(crawl, "kept")
+
+
+def test_a_model_of_several_columns_finds_one_in_the_name_of_a_folder(save, texts):
+    frame = pd.DataFrame({"text": texts, "site": ["a", "b", "b"] * 200, "age": range(600)})
+    model = lrcore.LogisticRegression(text="text", category="site", number="age")
+    model.fit(frame, (frame.site == "a") | (frame.age > 400))
+    frame.to_parquet("crawl", partition_cols=["site"], index=False)
+    model.filter("crawl", "kept")
+    expected = frame.age[model.predict(frame)].tolist()
+    assert sorted(pd.read_parquet("kept").age) == expected != []
 
 
 def test_a_model_of_features(save, files):

@@ -44,8 +44,7 @@ def short_runs(indptr: Offsets, width: int = 1, at_least: int = 1) -> list[tuple
 class Matrix:
     """Compressed sparse rows. A row has its columns in any order, and none twice.
 
-    The constructor trusts its arrays. Those from outside go through `checked`. Gradient descent
-    alone repeats columns, in a copy of its own.
+    The constructor trusts its arrays. Those from outside go through `checked`.
     """
 
     indptr: Offsets

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from lrcore.core.fit_report import FitReport, StopReason
-from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.progress import progress
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers
@@ -16,7 +15,7 @@ from lrcore.solvers.compact import Compact
 from lrcore.solvers.loss import Blocks, RowLoss, signed_weights
 from lrcore.solvers.problem import Problem, SolverOptions
 
-__all__ = ["fit_gd", "spell_out"]
+__all__ = ["fit_gd"]
 
 # Wider groups are no faster a lane, as they outgrow the cache, and leave fewer to share among
 # threads. The grouping must not depend on the threads, because it can change the rounding.
@@ -24,24 +23,6 @@ _LANES = 4
 
 # A cost that rises by less than this share has only been rounded differently.
 _ROUNDING = 1e-12
-
-# Reading values makes a trip about this much longer than reading columns alone.
-_COST_OF_VALUES = 1.25
-
-
-def spell_out(matrix: Matrix) -> Matrix:
-    """Write each count as that many entries of 1, if that makes trips shorter.
-
-    Rows then repeat columns, which is harmless to margins and gradients but to nothing else.
-    """
-    counts, most = matrix.values, _COST_OF_VALUES * len(matrix.indices)
-    if counts is None or not 0 <= counts.min(initial=0) <= counts.max(initial=0) <= most:
-        return matrix
-    repeats = counts.astype(np.int64)
-    if repeats.sum() > most or not np.array_equal(repeats, counts):
-        return matrix
-    indptr = offsets(repeats)[matrix.indptr]
-    return Matrix(indptr, matrix.indices.repeat(repeats), None, matrix.n_features)
 
 
 def fit_gd(

@@ -8,7 +8,6 @@ from lrcore.core.task import OneOfMany, SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Codes
 from lrcore.solvers.choice import Job, fit_jobs
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.gd import spell_out
 from lrcore.solvers.labels import solve_labels
 from lrcore.solvers.problem import Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import scale_for
@@ -34,8 +33,6 @@ def _solve_compact(
     if not problems:
         return []
     merge = _can_merge_one_row_features(problems, options)
-    if options.solver == "gd":
-        matrix = spell_out(matrix)
     if isinstance(task, SeveralLabels):
         return solve_labels(matrix, truth, problems, options, merge)
     compact = Compact(matrix, truth, len(task.classes), merge, options.threads)

@@ -51,7 +51,6 @@ def fit_dual(
         course = _Course(options, len(lanes), _patience(lanes))
         if any(lane.problem.start is not None for lane in lanes):
             state.resume()
-            course.passes += 2
         reason = None
         while reason is None:
             estimate = state.round()
@@ -126,7 +125,6 @@ class _Course:
 
     def judge(self, bound: float) -> StopReason | None:
         """Return why the lanes that are short of `tol` stop at this bound, or None to go on."""
-        self.passes += 1
         self._certificates += 1
         if self._exhausted():
             return "max_passes"
@@ -138,8 +136,8 @@ class _Course:
         return None
 
     def _exhausted(self) -> bool:
-        """Say whether one more round and its certificate could pass the limit."""
-        return self.passes + 2 > self._limit
+        """Say whether one more round could pass the limit."""
+        return self.passes + 1 > self._limit
 
     def _expected_gap(self) -> float:
         """A round's estimate is of the gap as it met each row. By its end that has fallen."""

@@ -34,9 +34,9 @@ _LOOSEST_FORCING = 0.03
 def fit_l1(
     compact: Compact, problem: Problem, options: SolverOptions, start: Floats | None = None
 ) -> tuple[Floats, FitReport]:
-    """Fit one problem on a matrix that is not folded. `start`, if given, replaces the problem's."""
+    """Fit one problem. `start`, if given, replaces the problem's."""
     if len(compact.lone):
-        raise ValueError("an L1 penalty needs a matrix that is not folded")
+        raise ValueError("an L1 penalty needs a matrix whose one-row features are not merged")
     row_weights = compact.arrange(problem.row_weights)
     if row_weights is None:
         row_weights = np.ones(compact.n_rows)
@@ -59,14 +59,14 @@ def _find_step(
     point: Point,
     budget: int,
 ) -> Floats:
-    model = _Model(objective, point, columns, row_weights)
+    model = _Model(objective, point, columns, row_weights, budget)
     gain = model.sweep(random)
     target = gain * min(_LOOSEST_FORCING, math.sqrt(gain / point.cost) if point.cost else 0.0)
     for count in range(1, _MAX_SWEEPS):
-        if not gain > target or model.trips >= budget:
+        if not gain > target or not model.affords(1):
             break
         if count % _SWEEPS_BETWEEN_CG == 0:
-            model.move_nonzeros(target, budget)
+            model.move_nonzeros(target)
         gain = model.sweep(random)
     objective.passes += math.ceil(model.trips)
     step = np.zeros(point.parameters.shape)
@@ -83,7 +83,9 @@ class _Model:
     steep enough to leave 0. `places` says where they are among all the parameters.
     """
 
-    def __init__(self, objective: Objective, point: Point, columns: Matrix, row_weights: Floats):
+    def __init__(
+        self, objective: Objective, point: Point, columns: Matrix, row_weights: Floats, budget: int
+    ):
         self._penalty, self._l1 = objective.penalty, objective.l1
         gradient = point.expansion.gradient
         steep = np.abs(gradient - point.means * gradient[-1]) > self._l1
@@ -93,7 +95,7 @@ class _Model:
         self._chosen = [np.flatnonzero(lane[:-1]) for lane in working[self.places].T]
         self._columns = columns.take(self.places[:-1])
         self._share = len(self._columns.indices) / max(len(columns.indices), 1)
-        self.trips = 0.0
+        self.trips, self._budget = 0.0, budget
 
         self.parameters = point.parameters[self.places]
         self._gradient = gradient[self.places]
@@ -108,6 +110,10 @@ class _Model:
         self._curvatures = self._spread * (1 - state) if len(state) > 1 else state
         self._flexibility = reciprocal(self._curvatures)
         self._margin_changes = np.zeros(state.shape)
+
+    def affords(self, count: int) -> bool:
+        """Say whether the budget has room for so many more trips through the working set."""
+        return self.trips + count * self._share <= self._budget - 1e-9
 
     def sweep(self, random: np.random.Generator) -> float:
         """Minimise along each weight once, in random order, and return about what that gained."""
@@ -154,7 +160,7 @@ class _Model:
         self.parameters[-1, lane] += bias_change
         return gain, bias_change
 
-    def move_nonzeros(self, target: float, budget: int) -> None:
+    def move_nonzeros(self, target: float) -> None:
         """Move the nonzero weights by conjugate gradients. One that reaches 0 stays there.
 
         Ends when the squared slopes, as the preconditioner measures them, fall to `target`.
@@ -170,7 +176,8 @@ class _Model:
         curvature = 1.0
         for _ in range(_MAX_CG_STEPS):
             kernels.precondition(slopes, self._means, scales, scaled)
-            if not kernels.inner(slopes, scaled) > target or self.trips >= budget:
+            # A step takes up to two products, and a sweep follows the last.
+            if not kernels.inner(slopes, scaled) > target or not self.affords(3):
                 break
             # Hestenes and Stiefel's formula, which survives weights dropping out along the way.
             keep = max(kernels.inner(scaled, product) / curvature, 0.0)

@@ -78,7 +78,7 @@ def reciprocal(values: Floats) -> Floats:
 
 
 class Objective:
-    """A Loss with the penalties. It counts the trips that it makes in `passes`."""
+    """A Loss with the penalties. It counts its trips in `passes`, but not those of a bound."""
 
     def __init__(self, loss: Loss[Any], penalty: float, l1: float = 0.0, bias: bool = True):
         self.loss = loss
@@ -102,6 +102,7 @@ class Objective:
             parameters[-1] = 0
         point = self.at(parameters)
         if parameters.any() and not point.cost <= self.cost_of_zeros(point):
+            self.passes = 0
             return self.at(np.zeros(parameters.shape))
         return point
 
@@ -110,7 +111,8 @@ class Objective:
 
     def hessian_times(self, point: Point, direction: Floats) -> Floats:
         """Return the Hessian of the loss and the L2 penalty times `direction`. One trip."""
-        return self._with_penalty(self._loss_hessian_times(point, direction), direction)
+        self._count_trip()
+        return self._with_penalty(self.loss.hessian_times(point.state, direction), direction)
 
     def largest_change(self, direction: Floats) -> float:
         """Return the most that a step moves the log odds of a training row. One trip."""
@@ -171,12 +173,8 @@ class Objective:
         direction[-1] = _multinomial_bias_step(hessian, bias_slope)
         if not np.ptp(direction[-1]) <= 1:
             return slopes, math.inf
-        change = self._loss_hessian_times(point, direction)
+        change = self.loss.hessian_times(point.state, direction)
         return slopes - change[:-1], float((direction[-1] * bias_slope).sum())
-
-    def _loss_hessian_times(self, point: Point, direction: Floats) -> Floats:
-        self._count_trip()
-        return self.loss.hessian_times(point.state, direction)
 
     def _with_penalty(self, derivative: Floats, along: Floats) -> Floats:
         """Add the L2 penalty's part, in place."""

@@ -15,7 +15,7 @@ from lrcore.solvers.problem import SolverOptions
 __all__ = ["FindStep", "minimise"]
 
 FindStep = Callable[[Point, int], Floats]
-"""Proposes a step from a point, in at most so many trips."""
+"""Proposes a step from a point, in at most so many trips, of which there is at least one."""
 
 _MAX_PASSES = 50_000
 _MAX_BACKTRACKS = 30
@@ -43,29 +43,43 @@ def minimise(
     reason: StopReason | None = None
     # Extreme data may overflow. That fails every test of progress, and is reported as a stall.
     with np.errstate(all="ignore"), progress("fitting", unit="pass") as bar:
-        point = objective.begin(start)
+        # The trips that measure the last step's model are not counted.
+        point, passes = objective.begin(start), 1
         while True:
             shown = objective.passes
             bound = objective.bound(point) if penalised else None
             if bound is not None and bound <= options.tol:
                 reason = "tol"
-            elif reason is None and objective.passes >= limit:
+            elif reason is None and objective.passes > limit:
                 reason = "max_passes"
             elif reason is None and stall.seen(point.cost, bound):
                 reason = "stalled"
             if reason is not None:
-                return point.parameters, FitReport(
-                    name, objective.passes, point.cost, bound, reason
-                )
-            step = find_step(point, max(1, limit - objective.passes - 1))
-            if not penalised and objective.passes < limit - 1:
+                return point.parameters, FitReport(name, passes, point.cost, bound, reason)
+            budget = limit - objective.passes
+            step = find_step(point, budget) if budget else _diagonal_step(objective, point)
+            if not penalised and objective.passes < limit:
                 reason = flat.verdict(point, step)
+            passes = objective.passes
             reached = _line_search(objective, point, step)
             if reached is None:
                 reason = reason or "stalled"
             else:
                 point = reached
             bar.update(objective.passes - shown)
+
+
+def _diagonal_step(objective: Objective, point: Point) -> Floats:
+    """Move each weight as if the others stayed put. It takes no trip."""
+    gradient, scales = point.gradient, reciprocal(point.diagonal + objective.penalty)
+    step: Floats = (point.means * gradient[-1] - gradient) * scales
+    step -= np.clip(point.parameters + step, -objective.l1 * scales, objective.l1 * scales)
+    step[-1] = -gradient[-1] * reciprocal(point.diagonal[-1]) - (point.means * step)[:-1].sum(0)
+    if step.shape[1] > 1:
+        # What all the classes share changes no probability. Under L1, zeros must stay zeros.
+        centred = step[-1:] if objective.l1 else step
+        centred -= centred.mean(axis=1, keepdims=True)
+    return step
 
 
 def _line_search(objective: Objective, point: Point, step: Floats) -> Point | None:

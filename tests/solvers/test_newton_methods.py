@@ -213,7 +213,7 @@ def test_heart_has_an_optimum_without_a_penalty(dense_case, corpora):
 def test_max_passes_and_an_unreachable_tol(dense_case, penalty, l1):
     case = dense_case.draw(8)
     report = fit(case, penalty, l1, max_passes=5)[2]
-    assert (report.reason, report.passes) == ("max_passes", pytest.approx(5, abs=1))
+    assert (report.reason, report.passes) == ("max_passes", 5)
     report = fit(case, penalty, l1, tol=0)[2]
     assert report.reason == ("stalled" if report.bound else "tol")
     assert report.bound < 1e-13

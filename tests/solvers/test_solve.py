@@ -7,6 +7,7 @@ import threading
 import time
 import warnings
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -144,7 +145,27 @@ def test_the_bound_holds_wherever_a_fit_is_cut_short(drawn, bias, max_passes):
     case, problem = drawn
     (solution,) = case.solve(problem, bias=bias, max_passes=max_passes)
     assert solution.report.reason == ("tol" if solution.report.bound <= 1e-6 else "max_passes")
+    assert solution.report.passes <= max_passes
     case.check(problem, solution, bias)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_features", [5, 100])
+@pytest.mark.parametrize(
+    ("penalty", "l1", "solver"), [(1, 0, "auto"), (0, 0, "auto"), (0, 1, "auto"), (1, 0, "gd")]
+)
+def test_one_pass_improves_the_model_and_no_limit_is_passed(
+    n_classes, n_features, penalty, l1, solver
+):
+    random = np.random.default_rng(0)
+    x = random.poisson(1, (90, n_features)) * (random.random((90, n_features)) < 0.3) * 2.0
+    case = Case(x, (x @ random.normal(size=(n_features, n_classes))).argmax(axis=1), n_classes)
+    (one,) = case.solve(Problem(penalty, l1), solver=solver, max_passes=1)
+    assert (one.report.passes, one.report.reason) == (1, "max_passes")
+    assert one.report.cost < 90 * np.log(n_classes)
+    for limit, start in product(range(1, 8), (None, one.parameters())):
+        (solution,) = case.solve(Problem(penalty, l1, start=start), solver=solver, max_passes=limit)
+        assert solution.report.passes <= limit
 
 
 @pytest.mark.parametrize("n_features", [10, 400])

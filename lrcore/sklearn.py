@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
+from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lrcore.core.errors import InputError, UsageError
+from lrcore.core.errors import ConvergenceWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.matrix import Matrix
-from lrcore.core.spans import Spans
 from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 from lrcore.io.dataset import checked_row_weights
+from lrcore.io.text_column import TextColumn
 from lrcore.model.settings import ClassWeight, Settings
 from lrcore.solvers.problem import Problem
 from lrcore.solvers.solve import solve
@@ -31,10 +33,9 @@ from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
 
 __all__ = ["LogisticRegression", "TextVectorizer"]
 
-# On so few entries it costs nothing to go on to rounding error. Then a row of weight 2 and a
-# repeated row give the same coefficients to the last digits, as scikit-learn expects.
-_TINY_ENTRIES = 2000
-_ROUNDING_TOL = 1e-22
+
+class _ConvergenceWarning(ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
+    """A filter on either library's warning catches this one."""
 
 
 class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -79,18 +80,15 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         row_weights = self._row_weights(y, codes, sample_weight)
         problem = Problem((1 - self.l1_ratio) / self.C, self.l1_ratio / self.C, row_weights)
         options = solver_options(settings, self.threads)
-        if csr.nnz <= _TINY_ENTRIES and problem.penalty:
-            options = replace(options, tol=min(self.tol, _ROUNDING_TOL))
         task = one_label_task(range(len(self.classes_)))
         (solution,) = solve(matrix, codes.astype(np.int32), task, [problem], options)
-        report = solution.report
-        if report.bound is None or report.bound > self.tol:
-            warn_of_stops([report])
+        warn_of_stops([solution.report], _ConvergenceWarning)
 
         weights, bias = solution.parameters()
-        self.coef_ = np.ascontiguousarray(weights.T)
+        # A model too large to keep whole has sparse coefficients, as after `sparsify`.
+        self.coef_ = (weights.to_scipy() if isinstance(weights, Matrix) else weights).T.copy()
         self.intercept_ = bias - bias.mean() if len(bias) > 1 else bias
-        self.n_iter_ = np.array([report.passes])
+        self.n_iter_ = np.array([solution.report.passes])
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -117,10 +115,10 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _margins(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return np.asarray(X @ self.coef_.T + self.intercept_)
+        return np.asarray(safe_sparse_dot(X, self.coef_.T, dense_output=True) + self.intercept_)
 
     def _row_weights(self, y: Any, codes: NDArray[Any], own: ArrayLike | None) -> Floats | None:
-        weights = checked_row_weights(own, len(y))
+        weights = checked_row_weights(np.full(len(y), own) if np.isscalar(own) else own, len(y))
         if weights is not None and not weights.any():
             raise InputError("every sample weight is zero")
         if self.class_weight is None:
@@ -169,7 +167,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise UsageError(f"weighting must be one of {', '.join(PLAIN_WEIGHTINGS)}")
         if self.weighting == "nb" and y is None:
             raise UsageError('the weighting "nb" learns from the labels; pass y')
-        matrix, self.vocabulary_ = self._count(X)
+        matrix, self._names = self._count(X)
+        vars(self).pop("vocabulary_", None)
         self.scale_ = None
         weighting = PLAIN_WEIGHTINGS[self.weighting]
         if weighting.learn_scale is None and self.min_count == 1:
@@ -181,19 +180,31 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         counts = ColumnStatistics.of(matrix.presence(), codes.astype(np.int32), task, weights)
         kept = counts.kept(self.min_count)
         self.scale_ = weighting.column_scale(counts, kept)[kept]
-        self.vocabulary_ = self.vocabulary_.take(np.flatnonzero(kept))
+        self._names = self._names.take(np.flatnonzero(kept))
         columns = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
-        return self._weighted(matrix.renumber(columns, len(self.vocabulary_)))
+        return self._weighted(matrix.renumber(columns, len(self._names)))
 
     def transform(self, X: Iterable[str]) -> Any:
         check_is_fitted(self)
         matrix, names = self._count(X)
-        known = self.vocabulary_
+        known = self._names
         return self._weighted(matrix.renumber(known.locate(names), len(known)))
+
+    @cached_property
+    def vocabulary_(self) -> dict[str, int]:
+        """Each feature's column. It is built when first used, as that is slow."""
+        check_is_fitted(self)
+        return {name: column for column, name in enumerate(self._names)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Earlier releases kept the names themselves in `vocabulary_`.
+        if isinstance(state.get("vocabulary_"), Vocabulary):
+            state["_names"] = state.pop("vocabulary_")
+        super().__setstate__(state)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         check_is_fitted(self)
-        return np.array(list(self.vocabulary_), dtype=object)
+        return np.array(list(self._names), dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -208,7 +219,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.ngrams, self.char_ngrams, self.stem, self.stop_words, self.tokenizer
         )
         builder = MatrixBuilder("text", features)
-        builder.add(Spans.of(texts))
+        for piece in TextColumn(texts).pieces():
+            builder.add(piece())
         return builder.finish()
 
     def _weighted(self, matrix: Matrix) -> Any:

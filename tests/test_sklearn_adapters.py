@@ -1,20 +1,73 @@
+import warnings
 from importlib.resources import files
 
 import numpy as np
 import pytest
-from sklearn import linear_model
-from sklearn.datasets import make_classification
+from scipy.sparse import csr_matrix, issparse
+from sklearn import exceptions, linear_model
+from sklearn.base import clone
+from sklearn.datasets import load_iris, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import lrcore
 from lrcore.sklearn import LogisticRegression, TextVectorizer
 
 
 @parametrize_with_checks([LogisticRegression()])
+@pytest.mark.filterwarnings("ignore::lrcore.ConvergenceWarning")
 def test_estimator_checks(estimator, check):
+    # These compare two fits' coefficients to 1e-7, so both must be asked for that precision.
+    if "sample_weight_equivalence" in check.func.__name__:
+        estimator = clone(estimator).set_params(tol=1e-22)
     check(estimator)
+
+
+def test_one_sample_weight_is_that_of_every_row():
+    X, y = load_iris(return_X_y=True)
+    doubled = LogisticRegression(tol=1e-10).fit(X, y, sample_weight=2.0)
+    theirs = linear_model.LogisticRegression(solver="newton-cg", tol=1e-10)
+    np.testing.assert_allclose(doubled.coef_, theirs.fit(X, y, sample_weight=2.0).coef_, atol=1e-3)
+
+
+def test_a_loose_tol_stops_early_on_a_small_input():
+    X, y = load_iris(return_X_y=True)
+    loose, tight = (LogisticRegression(tol=tol).fit(X, y) for tol in (0.1, 1e-8))
+    assert loose.n_iter_[0] < tight.n_iter_[0]
+    assert loose.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("category", [exceptions.ConvergenceWarning, lrcore.ConvergenceWarning])
+def test_either_convergence_warning_can_be_filtered(category):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", category)
+        with pytest.raises(category, match="max_passes"):
+            LogisticRegression(max_passes=1).fit(*load_iris(return_X_y=True))
+
+
+def test_a_model_too_large_to_keep_whole_has_sparse_coefficients(monkeypatch):
+    monkeypatch.setattr("lrcore.solvers.softmax._MOST_CELLS", 0)
+    X, y = np.tile(np.eye(20), (5, 1)), np.tile(np.arange(20), 5)
+    with pytest.warns(exceptions.ConvergenceWarning, match="too many classes"):
+        model = LogisticRegression().fit(X, y)
+    assert issparse(model.coef_)
+    assert model.score(X, y) == model.score(csr_matrix(X), y) == 1
+
+
+def test_the_vocabulary_maps_names_to_columns_and_follows_a_refit():
+    vectorizer = TextVectorizer(ngrams=1)
+    assert not hasattr(vectorizer, "vocabulary_")
+    vectorizer.fit(["good film", "bad film"])
+    assert vectorizer.vocabulary_ == {"good": 0, "film": 1, "bad": 2}
+    assert vectorizer.transform(["good"]).indices.tolist() == [vectorizer.vocabulary_["good"]]
+    assert vectorizer.fit(["dull"]).vocabulary_ == {"dull": 0}
+
+
+def test_a_missing_text_is_a_blank_one():
+    texts = pytest.importorskip("pandas").Series(["good film", None, np.nan])
+    assert TextVectorizer(ngrams=1).fit_transform(texts).getnnz(axis=1).tolist() == [2, 0, 0]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

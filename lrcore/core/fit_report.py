@@ -35,8 +35,8 @@ class FitReport:
     """How a fit ended.
 
     `bound` is an upper bound on (cost - optimum) / cost, or None where there is none: without a
-    penalty, and for gradient descent. `passes` counts trips through the matrix, which for
-    gradient descent are its steps.
+    penalty, and for gradient descent. `passes` counts the trips through the matrix that improved
+    the model, and not those that only measured it.
     """
 
     solver: str
@@ -58,7 +58,9 @@ def summed_report(reports: Sequence[FitReport]) -> FitReport:
     return replace(slowest, cost=cost, bound=bound)
 
 
-def warn_of_stops(reports: Sequence[FitReport]) -> None:
+def warn_of_stops(
+    reports: Sequence[FitReport], category: type[Warning] = ConvergenceWarning
+) -> None:
     """Warn once for each cause, however many of the fits it stopped."""
     for reason, cause in _CAUSES.items():
         stopped = [report for report in reports if report.reason == reason]
@@ -69,4 +71,4 @@ def warn_of_stops(reports: Sequence[FitReport]) -> None:
         distance = f", at most {max(bounds):.1e} from the optimum" if bounds else ""
         passes = max(report.passes for report in stopped)
         message = f"{which} stopped at pass {passes:,}{distance}: {cause}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, category, stacklevel=3)

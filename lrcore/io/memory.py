@@ -29,6 +29,8 @@ class Numbers(NamedTuple):
 
     matrix: Matrix
     names: Vocabulary | None = None
+    is_sparse: bool = False
+    """A sparse matrix is often only as wide as its last entry, but a dense one has every column."""
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.numbered(self.matrix.n_features) if self.names is None else self.names
@@ -50,7 +52,7 @@ def as_rows(
         if X.ndim != 2:
             raise InputError(f"a matrix needs rows and columns, not the shape {X.shape}")
         csr = X.tocsr()
-        return Numbers(Matrix.checked(csr.indptr, csr.indices, csr.data, csr.shape[1]))
+        return Numbers(Matrix.checked(csr.indptr, csr.indices, csr.data, csr.shape[1]), None, True)
     if is_table(X):
         return _table_rows(X)
     if not isinstance(X, Iterable):
@@ -170,5 +172,7 @@ def _labelled(
     if isinstance(rows, TextColumn):
         return Dataset.from_texts(rows, labels, features=features, threads=threads)
     if isinstance(rows, Numbers):
-        return Dataset(rows.matrix, rows.vocabulary(), *encode_labels(labels))
+        is_fixed = rows.names is None and not rows.is_sparse
+        columns = {"count": rows.matrix.n_features} if is_fixed else {}
+        return Dataset(rows.matrix, rows.vocabulary(), *encode_labels(labels), columns=columns)
     return Dataset.from_dicts(rows, labels)

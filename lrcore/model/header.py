@@ -33,6 +33,8 @@ __all__ = [
 
 FORMAT_VERSION = 2
 
+_COLUMNS: dict[str, type] = {"text": str, "label": str, "count": int}
+
 Value = TypeVar("Value")
 
 
@@ -50,7 +52,11 @@ def header_of(model: Model) -> dict[str, Any]:
         "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
         "from_text": model.from_text,
         "text": model.features and features_to_json(model.features),
-        "columns": {role: name for role, name in model.columns.items() if isinstance(name, str)},
+        "columns": {
+            role: value
+            for role, value in model.columns.items()
+            if type(value) is _COLUMNS.get(role, str)
+        },
         "fields": [asdict(curve) for curve in model.curves],
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
@@ -175,7 +181,7 @@ def _curve(stored: Mapping[str, Any]) -> Curve:
 
 
 def _columns(columns: Mapping[str, Any]) -> dict[str, Any]:
-    return {role: field(columns, role, str) for role in ("text", "label") if role in columns}
+    return {role: field(columns, role, kind) for role, kind in _COLUMNS.items() if role in columns}
 
 
 def _threshold(threshold: Any, task: Task) -> Threshold:

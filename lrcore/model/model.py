@@ -45,7 +45,10 @@ class Model:
     """The training settings, as JSON values. Scoring does not use them."""
     report: FitReport | None = None
     columns: Mapping[str, Any] = field(default_factory=dict)
-    """The columns that training was told to use, and scoring looks for, by their roles."""
+    """The columns that training was told to use, and scoring looks for, by their roles.
+
+    A model of a dense matrix without names has only their "count".
+    """
     curves: tuple[Curve, ...] = ()
     """How each of the numbers among the `fields` is scaled."""
 

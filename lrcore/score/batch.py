@@ -54,7 +54,7 @@ def map_margins(
     if isinstance(rows, TextColumn):
         return _map_text_margins(use, model, scorer, rows, thread_count(threads))
     if isinstance(rows, Numbers):
-        _require_known_columns(model, rows, is_sparse=hasattr(X, "tocsr"))
+        _require_known_columns(model, rows)
         return list(map(use, _matrix_margins(model, rows.matrix, rows.vocabulary())))
     return [use(_dict_margins(model, scorer, rows, run)) for run in runs_of(model, len(rows))]
 
@@ -73,11 +73,15 @@ def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Ite
         yield model.weights.times(part) + model.bias
 
 
-def _require_known_columns(model: Model, rows: Numbers, is_sparse: bool) -> None:
-    """Columns meet a model by name, so a matrix without the model's names would score nothing.
-
-    A sparse matrix is often only as wide as its last entry, but a dense one has every column.
-    """
+def _require_known_columns(model: Model, rows: Numbers) -> None:
+    """Columns meet a model by name, so a matrix without the model's names would score nothing."""
+    given = rows.matrix.n_features
+    trained = model.columns.get("count", given) if rows.names is None else given
+    if given > trained or (given < trained and not rows.is_sparse):
+        raise InputError(
+            f"this matrix has {given:,} columns, but the model was trained on {trained:,}; "
+            "give the columns that it was trained on"
+        )
     if not len(model.vocabulary):
         return
     known = model.vocabulary.locate(rows.vocabulary())
@@ -87,9 +91,9 @@ def _require_known_columns(model: Model, rows: Numbers, is_sparse: bool) -> None
             "the columns of this matrix do not have the names of the model's features; give "
             "texts or dicts, or name the columns with Dataset.from_csr(..., names=...)"
         )
-    if n_known < len(model.vocabulary) and rows.names is None and not is_sparse:
+    if n_known < len(model.vocabulary) and rows.names is None and not rows.is_sparse:
         raise InputError(
-            f"this matrix has {rows.matrix.n_features:,} columns, too few for the model's "
+            f"this matrix has {given:,} columns, too few for the model's "
             f"{len(model.vocabulary):,} features; give the columns that it was trained on"
         )
 

@@ -67,6 +67,19 @@ def test_only_a_sparse_matrix_may_be_narrower_than_the_model(numeric):
         numeric.margins(NUMBERS[:, :2])
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, np.ndarray.tolist])
+def test_a_model_remembers_how_many_dense_columns_it_had(form, tmp_path):
+    # The model has no feature for the last column, so its names cannot tell.
+    rows = np.array([[1.0, 0, 0], [0, 1, 0], [2, 0, 0], [0, 2, 0]])
+    lrcore.LogisticRegression(penalty=1).fit(rows, [0, 1, 0, 1]).save(tmp_path / "m.lrc")
+    model = lrcore.load(tmp_path / "m.lrc")
+    assert model.predict(form(rows)).tolist() == [0, 1, 0, 1]
+    with pytest.raises(lrcore.InputError, match="4 columns, but the model was trained on 3"):
+        model.predict(form(np.ones((2, 4))))
+    with pytest.raises(lrcore.InputError, match="2 columns, but the model was trained on 3"):
+        model.predict(rows[:, :2])
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [

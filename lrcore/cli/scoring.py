@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from lrcore.api.estimator import load
-from lrcore.cli import cluster
 from lrcore.cli.options import (
     LAYOUT,
     PAIR,
@@ -78,6 +77,8 @@ def predict(model: str, data: tuple[str, ...], output: str | None, **values: Any
     keywords = _SCORING.given(values)
     paths = list(data) if data or PAIR.given(values) else ["-"]
     if values["scheduler"]:
+        from lrcore.cli import cluster
+
         with cluster.connected(values["scheduler"]) as dask:
             summary = dask.score_file(fitted, paths, output, **keywords)
     else:

@@ -1,8 +1,6 @@
 """Outputs that appear whole or not at all, and never in the place of an input."""
 
 import os
-import secrets
-import shutil
 import stat
 import sys
 import tempfile
@@ -74,13 +72,13 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         return
     refuse_inputs([path])
     target = Path(path).resolve()
-    temporary = target.with_name(f".lrcore-{secrets.token_hex(6)}.tmp")
+    temporary = target.with_name(f".lrcore-{os.urandom(6).hex()}.tmp")
     try:
         with _blamed_on(path, temporary):
             with open(temporary, "xb") as file:
                 yield file
             if target.exists():
-                shutil.copymode(target, temporary)
+                temporary.chmod(target.stat().st_mode & 0o7777)
             os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)

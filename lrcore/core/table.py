@@ -4,7 +4,6 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 
 __all__ = ["Table", "figure_text", "some_of"]
 
@@ -25,6 +24,8 @@ class Table:
         return "\n".join(_align(line, widths) for line in lines)
 
     def html(self) -> str:
+        from html import escape
+
         header = "".join(f'<th scope="col">{escape(cell)}</th>' for cell in self.header)
         body = "".join(
             f'<tr><th scope="row">{escape(name)}</th>'

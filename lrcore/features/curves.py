@@ -9,7 +9,6 @@ Their weights let the column's effect bend.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import NormalDist
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from lrcore.core.vocabulary import Vocabulary
 
 __all__ = ["Curve", "knot_names", "number_entries", "scaled_numbers"]
 
-_NORMAL = NormalDist()
-_SHARES = np.array([0, *(_NORMAL.cdf(score / 2) for score in range(-5, 6)), 1])
 _LEAST_SHARE = 1e-3
 
 
@@ -43,12 +40,16 @@ class Curve:
     def of(cls, name: str, numbers: Floats, weights: Floats) -> "Curve":
         if not len(numbers):
             return cls(name, (0.0,), (0.0,))
+        from statistics import NormalDist  # slow to import, and scoring does not need it
+
+        normal = NormalDist()
+        marks = np.array([0, *(normal.cdf(score / 2) for score in range(-5, 6)), 1])
         distinct, of_row = np.unique(numbers, return_inverse=True)
         shares = np.bincount(of_row, weights) / weights.sum()
         reached = np.cumsum(shares)
-        places = np.unique(reached.searchsorted(_SHARES - 1e-12).clip(max=len(distinct) - 1))
+        places = np.unique(reached.searchsorted(marks - 1e-12).clip(max=len(distinct) - 1))
         ranks = (reached - shares / 2)[places].clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
-        scores = (round(_NORMAL.inv_cdf(rank), 3) for rank in ranks.tolist())
+        scores = (round(normal.inv_cdf(rank), 3) for rank in ranks.tolist())
         return cls(name, tuple(distinct[places].tolist()), tuple(scores))
 
     @property

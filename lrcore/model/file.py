@@ -5,11 +5,11 @@ import json
 import os
 import struct
 import warnings
-import zlib
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from lrcore.core.errors import DataWarning, UsageError
@@ -146,7 +146,7 @@ def _blocks(model: Model, deflate: bool = True) -> list[Any]:
 def _sealed(blocks: list[Any]) -> list[Any]:
     checksum = 0
     for block in blocks:
-        checksum = zlib.crc32(block, checksum)
+        checksum = crc32(block, checksum)
     return [*blocks, _CHECKSUM.pack(checksum)]
 
 
@@ -163,7 +163,7 @@ def _version(prefix: bytes, path: PathLike) -> int:
 
 def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) -> Model:
     body = rest[: -_CHECKSUM.size]
-    if _CHECKSUM.pack(zlib.crc32(body, zlib.crc32(prefix))) != rest[-_CHECKSUM.size :]:
+    if _CHECKSUM.pack(crc32(body, crc32(prefix))) != rest[-_CHECKSUM.size :]:
         raise ValueError("its checksum does not match")
     header_size = _PREFIX.unpack(prefix)[2]
     header = upgraded(json.loads(bytes(body[:header_size])), version, path)

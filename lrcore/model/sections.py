@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 __all__ = ["Arrays", "narrowed", "pack", "unpack"]
@@ -58,10 +59,11 @@ def _deflated(flat: NDArray[Any]) -> bytes:
 
 
 def _inflated(block: memoryview, kind: np.dtype[Any], count: int) -> NDArray[Any]:
-    size, inflater = count * kind.itemsize, zlib.decompressobj()
+    # ISA-L inflates faster than zlib, which deflates smaller.
+    size, inflater = count * kind.itemsize, isal_zlib.decompressobj()
     try:
         planes = inflater.decompress(block, size + 1)
-    except zlib.error:
+    except isal_zlib.error:
         raise ValueError("a section cannot be decompressed") from None
     if len(planes) != size or not inflater.eof or inflater.unused_data:
         raise ValueError("a section does not have the size that its header gives")

@@ -124,7 +124,7 @@ def datatrove(compression: str, folder: Path) -> Side:
         fasttext.train_supervised(str(folder / "train.txt"), **settings).save_model(str(path))
 
     model = cached_file("quality.fasttext", train)
-    sample = [text.replace("\n", "") for text in documents()[::2]]
+    sample = [text.replace("\n", "") for text in documents()]
     labels, chances = fasttext.load_model(str(model)).predict(sample, k=2)
     cut = np.median(np.array(chances)[np.array(labels) == "__label__1"])
 
@@ -142,11 +142,9 @@ def datatrove(compression: str, folder: Path) -> Side:
         )
 
     corpus(folder / "few", shard("jsonl", compression, every=250), 2)
-    corpus(folder / "sample", shard("jsonl", compression, every=2), 2)
+    corpus(folder / "sample", shard("jsonl", compression), 2)
     startup = min(seconds(partial(run, "few")) for _ in range(2))
-    size = 2 * (
-        files.megabytes(shard("jsonl", every=2)) - files.megabytes(shard("jsonl", every=250))
-    )
+    size = 2 * (files.megabytes(shard("jsonl")) - files.megabytes(shard("jsonl", every=250)))
     return Side(partial(run, "sample"), size, startup)
 
 

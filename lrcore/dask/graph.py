@@ -69,7 +69,7 @@ class Parts(Shards[Value]):
         return each(function, self, *arguments)
 
     def together(self, function: Callable[..., Result], *arguments: Any) -> "Parts[Result]":
-        values = map(Remote, self.items)
+        values = map(Remote[Value], self.items)
         return Parts([run(lambda *own: function(own, *arguments), *values).future])
 
     def spread(self, count: int) -> "Parts[Any]":

@@ -63,6 +63,12 @@ class Codec(NamedTuple):
         return self.compressed(import_module(self.module), file)
 
 
+def _zstd_stream(zstd: Any) -> Any:
+    """Large dumps are often made with --long=31, which is past the library's own limit."""
+    limit = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={limit: limit.bounds()[1]})
+
+
 def _zstd_file(zstd: Any, file: BinaryIO) -> Any:
     names = zstd.CompressionParameter
     # In text, shorter matches take time and save no space.
@@ -81,7 +87,7 @@ _CODECS = {
     ".xz": Codec("lzma", lambda xz: xz.LZMADecompressor(), lambda xz, file: xz.open(file, "wb")),
     ".zst": Codec(
         "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
-        lambda zstd: zstd.ZstdDecompressor(),
+        _zstd_stream,
         _zstd_file,
     ),
 }

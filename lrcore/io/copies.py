@@ -92,13 +92,14 @@ def _plain_rows(batch: Batch, rows: Offsets) -> bytes:
 def _table_rows(reader: Reader, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
     """A row that stops early gets its empty cells, so that the score is under its name."""
     records, width = batch.records.take(rows), len(reader.names)
+    delimiter = str(reader.delimiter).encode()
     n_cells = np.full(len(rows), width) if batch.n_cells is None else batch.n_cells[rows]
     gaps = np.maximum(width - n_cells, 0).astype(np.int64) + 1
-    delimiters = Spans(reader.delimiter.encode() * (width + 1), np.zeros_like(gaps), gaps)
+    delimiters = Spans(delimiter * (width + 1), np.zeros_like(gaps), gaps)
     # Cells past the last column are empty, so the score can go in front of them.
     ends = records.ends.copy()
     for row in np.flatnonzero(n_cells > width).tolist():
-        kept = records.row(row).rsplit(reader.delimiter.encode(), n_cells[row] - width)[0]
+        kept = records.row(row).rsplit(delimiter, n_cells[row] - width)[0]
         ends[row] = records.starts[row] + len(kept)
     return _inserted(records, ends, delimiters, scores)
 

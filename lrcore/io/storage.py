@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 # Each store has its own name for what changes when an object does.
-_VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "last_modified", "created")
+_VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "last_modified")
 
 
 class Stored(NamedTuple):
@@ -121,7 +121,9 @@ def _remote(url: str, facts: Mapping[str, Any]) -> Stored:
 def _listed(url: str, inner: str, found: Mapping[str, Mapping[str, Any]]) -> list[Stored]:
     """Some tools mark a folder in an object store with an empty object whose name ends in /."""
     names = (name for name in sorted(found) if found[name]["type"] == "file" and name[-1] != "/")
-    return [_remote(url + name.removeprefix(inner), found[name]) for name in names]
+    files = (_remote(url + name.removeprefix(inner), found[name]) for name in names)
+    # A web server's index gives only names.
+    return [file if file.size else stored(file.path) or file for file in files]
 
 
 def _walk(folder: str, above: set[str]) -> Iterator[Stored]:

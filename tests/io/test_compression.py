@@ -35,6 +35,14 @@ def test_any_number_of_streams_is_read(tmp_path, suffix, parts):
     assert content(path) == b"".join(parts)
 
 
+def test_zstd_with_a_long_window(tmp_path):
+    with zstd.open(
+        tmp_path / "a.zst", "wb", options={zstd.CompressionParameter.window_log: 28}
+    ) as file:
+        file.write(LINES)
+    assert content(tmp_path / "a.zst") == LINES
+
+
 @pytest.mark.parametrize("suffix", [".gz", ".zst"])
 def test_a_small_file_that_holds_many_blocks(tmp_path, suffix):
     path, text = tmp_path / f"a{suffix}", b"the same line\n" * 300_000

@@ -161,9 +161,16 @@ def test_a_web_address_with_a_query(bucket, model):
         try:
             assert len(lrcore.read(url)) == 40
             assert model.filter(url, "kept") == (40, 20, 0)
+            pattern = f"http://127.0.0.1:{server.server_port}/crawl/*.csv"
+            assert model.filter(pattern, "matched") == (30, 15, 0)
         finally:
             server.shutdown()
     assert Path("kept/a.jsonl.gz").exists()
+
+
+def test_a_store_that_gives_no_versions(model):
+    fsspec.filesystem("memory").pipe("/in/a.txt", b"fine film\ndull film\n")
+    assert model.filter("memory://in", "memory://out") == (2, 1, 0)
 
 
 def test_without_the_extra(monkeypatch):

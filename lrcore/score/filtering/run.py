@@ -17,7 +17,7 @@ from lrcore.core.threads import Workers
 from lrcore.core.types import Offsets, PathLike
 from lrcore.io.copies import NOT_COPIED
 from lrcore.io.corpus import find_shards
-from lrcore.io.formats.base import Request
+from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
 from lrcore.io.storage import is_within, located
 from lrcore.model.file import model_bytes
@@ -61,7 +61,7 @@ def filter_corpus(
     score_field: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
-    text: str | int | None = None,
+    text: Columns = None,
     on_error: str = "stop",
     overwrite: bool = False,
 ) -> FilterSummary:

@@ -32,8 +32,10 @@ __all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "Recipe", "default_weighting", "s
 
 DEFAULT_PENALTY = 1.0
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
-# A blend's answers have settled long before its regression has.
-_BLEND_TOL = 1e-3
+# A blend's answers have settled long before its regression has. On few rows, stopping early would
+# save no time that anyone could notice.
+_BLEND_TOL = 1e-2
+_FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,9 @@ class Fit:
     unseen: Unseen | None = None
 
 
-def solver_options(settings: Settings, threads: int | None) -> SolverOptions:
+def solver_options(settings: Settings, threads: int | None, n_rows: int = 0) -> SolverOptions:
     blends = (settings.weighting, settings.solver) == ("blend", "auto")
-    default_tol = _BLEND_TOL if blends else _DEFAULT_TOL[settings.solver]
+    default_tol = _BLEND_TOL if blends and n_rows >= _FEW_ROWS else _DEFAULT_TOL[settings.solver]
     return SolverOptions(
         settings.solver,
         default_tol if settings.tol is None else settings.tol,
@@ -109,7 +111,7 @@ class Fitter:
         weighting = self._recipe.weighting
         self.rows = rows.presence() if weighting.presence else rows
         self._continuation = Continuation.of(init, rows.header, weighting) if init else None
-        self._options = solver_options(self.settings, threads)
+        self._options = solver_options(self.settings, threads, len(rows))
 
     def grid(
         self,

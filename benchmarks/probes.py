@@ -40,6 +40,18 @@ def filter_(model: str, source: str, out: str, top: str) -> dict[str, float]:
     return {"peak": _status_bytes("VmHWM")}
 
 
+def train(source: str, model: str) -> dict[str, float]:
+    """Run the whole command, with its defaults."""
+    from lrcore.cli import main
+
+    try:
+        main(["train", source, "-o", model, "--threads", "2"])
+    except SystemExit as ending:
+        if ending.code:
+            raise
+    return {"peak": _status_bytes("VmHWM")}
+
+
 def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
     """Fit a workload whose rows are repeated `copies` times."""
     # Imported here so that they do not count in the stream's peak.
@@ -60,5 +72,6 @@ def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    figures = {"stream": stream, "filter": filter_, "fit": fit}[sys.argv[1]](*sys.argv[2:])
+    probes = {"stream": stream, "filter": filter_, "train": train, "fit": fit}
+    figures = probes[sys.argv[1]](*sys.argv[2:])
     print(json.dumps(figures), file=sys.stderr)

@@ -111,9 +111,12 @@ def test_raw_text_to_saved_model(race, record, tmp_path):
             labels, texts = zip(*(line.split(" ", 1) for line in file), strict=True)
         joblib.dump(recipe(ngrams=1).fit(texts, labels), tmp_path / "model.joblib")
 
-    ours, others = race(
-        Side(lambda: subprocess.run([*command, "--threads", "2"], check=True, capture_output=True)),
-        {"recipe": Side(with_scikit_learn)},
-    )
-    work = "lrcore train on IMDB, raw text to saved model, two cores"
-    record(work, ours, "scikit-learn recipe", others["recipe"], 1)
+    def on(threads: int) -> Side:
+        arguments = [*command, "--threads", str(threads)]
+        return Side(lambda: subprocess.run(arguments, check=True, capture_output=True))
+
+    ours, others = race(on(2), {"one": on(1), "recipe": Side(with_scikit_learn)})
+    work, peer = "lrcore train on IMDB, raw text to saved model", "scikit-learn recipe"
+    record(f"{work}, two cores", ours, peer, others["recipe"], 3)
+    record(f"{work}, one thread", others["one"], peer, others["recipe"], None)
+    record(f"{work}, two threads", ours, "one thread", others["one"], 1.5)

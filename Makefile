@@ -26,7 +26,7 @@ bench: $(VENV)/built $(VENV)/bench.extra
 	$(BIN)/pytest benchmarks $(ARGS)
 
 accuracy: $(VENV)/built $(VENV)/bench.extra
-	$(BIN)/python benchmarks/accuracy.py $(ARGS)
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 fuzz: $(VENV)/built $(VENV)/test.extra
 	$(BIN)/python fuzz/run.py $(ARGS)

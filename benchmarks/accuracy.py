@@ -1,14 +1,14 @@
 """Accuracy, log loss and calibration with default options, beside scikit-learn and fastText.
 
-    LRCORE_DATA=folder make accuracy ARGS="[corpora] [small] [weightings] [seeds]"
+    LRCORE_DATA=folder make accuracy ARGS="[TABLE...] [--alone]"
 
 Every side gets the same raw texts and the same splits, and scikit-learn computes the figures.
+`--alone` leaves out the other tools, which take most of the time.
 """
 
 import argparse
 import gzip
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
@@ -23,8 +23,9 @@ from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 
 import lrcore
-
-TOKEN = re.compile(r"\w+(?:'\w+)*|\S")
+from benchmarks.corpora import labelled
+from benchmarks.peers.classifiers import FAST_TEXT, LabelSvms, character_svm, label_f1, word_svm
+from benchmarks.workloads import TOKEN, tokenised
 
 
 class Task(NamedTuple):
@@ -63,9 +64,6 @@ def tfidf_bigrams(texts, labels, unseen):
 
 def fast_text(texts, labels, unseen):
     import fasttext
-
-    def tokenised(text):
-        return " ".join(TOKEN.findall(text.lower()))
 
     # fastText reads in file order, so rows sorted by class would be unfair to it.
     order = np.random.default_rng(0).permutation(len(texts))
@@ -166,7 +164,14 @@ def measure(side: Side, task: Task) -> Figures:
     )
 
 
-def comparison(tasks: dict[str, Task], sides: dict[str, Side]) -> Iterator[Iterable[str]]:
+Table = Iterator[Iterable[str]]
+
+
+def wanted(sides: dict, alone: bool) -> dict:
+    return {name: side for name, side in sides.items() if name.startswith("lrcore") or not alone}
+
+
+def comparison(tasks: dict[str, Task], sides: dict[str, Side]) -> Table:
     yield "corpus", "model", "accuracy", "macro F1", "log loss", "calibration error"
     for corpus, task in tasks.items():
         for name, side in sides.items():
@@ -181,17 +186,17 @@ def comparison(tasks: dict[str, Task], sides: dict[str, Side]) -> Iterator[Itera
             )
 
 
-def corpora_table() -> Iterator[Iterable[str]]:
+def corpora_table(alone: bool) -> Table:
     sides = {"lrcore": ours, "scikit-learn": scikit_learn, "fastText": fast_text}
-    return comparison(corpora(), sides)
+    return comparison(corpora(), wanted(sides, alone))
 
 
-def small_table() -> Iterator[Iterable[str]]:
+def small_table(alone: bool) -> Table:
     sides = {"lrcore": ours, "scikit-learn": scikit_learn, "TF-IDF bigrams": tfidf_bigrams}
-    return comparison(small_tasks(), sides)
+    return comparison(small_tasks(), wanted(sides, alone))
 
 
-def weightings_table() -> Iterator[Iterable[str]]:
+def weightings_table(_alone: bool) -> Table:
     yield "weighting", *corpora()
     for weighting in ("count", "binary", "tfidf", "nb", "blend"):
         side = partial(ours, weighting=weighting)
@@ -201,7 +206,7 @@ def weightings_table() -> Iterator[Iterable[str]]:
         )
 
 
-def seeds_table() -> Iterator[Iterable[str]]:
+def seeds_table(_alone: bool) -> Table:
     """Show how much of a cross-validated figure is the luck of the folds."""
     yield "corpus", *(f"seed {seed}" for seed in range(5)), "mean"
     for corpus in ("polarity", "subj"):
@@ -210,8 +215,52 @@ def seeds_table() -> Iterator[Iterable[str]]:
         yield corpus, *(f"{figure:.1f}" for figure in [*figures, np.mean(figures)])
 
 
+def classes_table(alone: bool) -> Table:
+    yield "corpus", "model", "accuracy"
+    words = lrcore.LogisticRegression(features=lrcore.TextFeatures())
+    others = {
+        "banking77": {"TF-IDF with LinearSVC": word_svm()},
+        "languages": {"lrcore, words alone": words, "TF-IDF with LinearSVC": character_svm(4)},
+    }
+    for corpus, own in others.items():
+        models = {"lrcore": lrcore.LogisticRegression(), **own, "fastText": FAST_TEXT[corpus]()}
+        texts, truth = labelled(corpus, "test")
+        for name, model in wanted(models, alone).items():
+            predicted = model.fit(*labelled(corpus, "train")).predict(texts)
+            yield corpus, name, f"{100 * accuracy_score(truth, predicted):.1f}"
+
+
+def labels_table(alone: bool) -> Table:
+    yield "model", "macro F1", "micro F1"
+    models = {
+        "lrcore": lrcore.LogisticRegression(),
+        "lrcore, `--threshold f1`": lrcore.LogisticRegression(threshold="f1"),
+        "TF-IDF with one LinearSVC a label": LabelSvms(),
+    }
+    texts, truth = labelled("goemotions", "test")
+    for name, model in wanted(models, alone).items():
+        model.fit(*labelled("goemotions", "train"))
+        if isinstance(model, LabelSvms):
+            model.choose_thresholds(*labelled("goemotions", "dev"))
+        yield name, *(f"{figure:.3f}" for figure in label_f1(truth, model.predict(texts)))
+
+
+def declining_table(_alone: bool) -> Table:
+    yield "`--min-accuracy`", "least probability", "test rows answered", "right, of those"
+    texts, truth = labelled("banking77", "test")
+    for least in (0.95, 0.98, 0.99):
+        model = lrcore.LogisticRegression(min_accuracy=least).fit(*labelled("banking77", "train"))
+        answers = zip(model.predict(texts), truth, strict=True)
+        right = [answer == label for answer, label in answers if answer is not None]
+        shares = len(right) / len(truth), np.mean(right)
+        yield f"{least}", f"{model.min_probability:.2f}", *(f"{share:.1%}" for share in shares)
+
+
 TABLES = {
     "corpora": corpora_table,
+    "classes": classes_table,
+    "labels": labels_table,
+    "declining": declining_table,
     "small": small_table,
     "weightings": weightings_table,
     "seeds": seeds_table,
@@ -221,13 +270,15 @@ TABLES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description="Print the accuracy tables as Markdown.")
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
-    names = parser.parse_args().tables or list(TABLES)
+    parser.add_argument("--alone", action="store_true", help="measure only lrcore")
+    arguments = parser.parse_args()
+    names = arguments.tables or list(TABLES)
     if unknown := set(names) - set(TABLES):
         parser.error(f"no table is named {', '.join(sorted(unknown))}")
     if not os.environ.get("LRCORE_DATA"):
         parser.error("set LRCORE_DATA to the folder of the public corpora")
     for name in names:
-        rows = TABLES[name]()
+        rows = TABLES[name](arguments.alone)
         header = list(next(rows))
         print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
         for row in rows:

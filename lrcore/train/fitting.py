@@ -11,6 +11,7 @@ from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
+from lrcore.core.task import OneOfMany
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
@@ -32,9 +33,6 @@ __all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "Recipe", "default_weighting", "s
 
 DEFAULT_PENALTY = 1.0
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
-# A blend's answers have settled long before its regression has. On few rows, stopping early would
-# save no time that anyone could notice.
-_BLEND_TOL = 1e-2
 _FEW_ROWS = 1000
 
 
@@ -65,9 +63,11 @@ class Fit:
     unseen: Unseen | None = None
 
 
-def solver_options(settings: Settings, threads: int | None, n_rows: int = 0) -> SolverOptions:
+def solver_options(
+    settings: Settings, threads: int | None, blend_tol: float = 1e-6
+) -> SolverOptions:
     blends = (settings.weighting, settings.solver) == ("blend", "auto")
-    default_tol = _BLEND_TOL if blends and n_rows >= _FEW_ROWS else _DEFAULT_TOL[settings.solver]
+    default_tol = blend_tol if blends else _DEFAULT_TOL[settings.solver]
     return SolverOptions(
         settings.solver,
         default_tol if settings.tol is None else settings.tol,
@@ -111,7 +111,7 @@ class Fitter:
         weighting = self._recipe.weighting
         self.rows = rows.presence() if weighting.presence else rows
         self._continuation = Continuation.of(init, rows.header, weighting) if init else None
-        self._options = solver_options(self.settings, threads, len(rows))
+        self._options = solver_options(self.settings, threads, _blend_tol(rows))
 
     def grid(
         self,
@@ -177,6 +177,13 @@ class Fitter:
             report=linear.report,
             columns=data.columns,
         )
+
+
+def _blend_tol(rows: Rows) -> float:
+    """A blend's answers settle long before its regression does, and later under a softmax."""
+    if len(rows) < _FEW_ROWS:  # stopping early would save no time that anyone could notice
+        return _DEFAULT_TOL["auto"]
+    return 1e-3 if isinstance(rows.task, OneOfMany) else 1e-2
 
 
 def _has_weight(table: Floats | Matrix) -> Mask:

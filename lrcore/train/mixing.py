@@ -21,6 +21,8 @@ _MAX_STEPS = 50
 _MAX_HALVINGS = 30
 _LEAST_GAIN = 1e-5  # of the summed loss; the luck of one row moves it by about 1
 _SHIFT_STIFFNESS = 4.0
+# Under a softmax each class has few held-out rows, whose luck would otherwise move its shift.
+_CLASS_SHIFT_STIFFNESS = 16.0
 # Of a row's classes, about this many are drawn by their probability and as many evenly.
 _DRAWS = 8
 
@@ -140,7 +142,8 @@ class _Objective:
         self._softmax = isinstance(task, OneOfMany)
         self._starts = offsets(cells.sizes)[:-1]
         self._weights = self._spread(cells.weights)
-        every = [*priors, *[Prior(0.0, _SHIFT_STIFFNESS)] * task.width]
+        shift = Prior(0.0, _CLASS_SHIFT_STIFFNESS if self._softmax else _SHIFT_STIFFNESS)
+        every = [*priors, *[shift] * task.width]
         self.means = np.array([prior.mean for prior in every])
         self._stiffness = np.array([prior.stiffness for prior in every])
 

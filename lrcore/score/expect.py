@@ -69,8 +69,9 @@ def check_coverage(inputs: Inputs, n_scored: int, n_informed: int) -> None:
 
 
 def _is_features(sample: Sequence[bytes], labelled: bool) -> bool:
-    has_words = any(len(line.split()) > 1 for line in sample)
-    return has_words and (svmlight.fits(sample) or pairs.fits(sample, labelled))
+    first = sample[:20]  # every word is looked at, and this is asked of each shard
+    has_words = any(len(line.split()) > 1 for line in first)
+    return has_words and (svmlight.fits(first) or pairs.fits(first, labelled))
 
 
 def _labelled_share(model: Model, sample: Sequence[bytes]) -> float:

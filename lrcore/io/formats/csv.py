@@ -20,6 +20,7 @@ from lrcore.io.source import Source
 
 __all__ = ["fits", "has_known_header", "open_reader", "open_table"]
 
+_HEADER_LINES = 40
 # A quoted cell with a doubled quote or a line break in it: a program wrote this, not a person.
 _ESCAPED_CELL = re.compile(rb'\t"[^\t"\n]*(""|\n)')
 
@@ -34,6 +35,11 @@ def _is_regular(heading: Heading) -> bool:
 
 def has_known_header(source: Source) -> bool:
     """Whether a file without a table's extension starts as a table all the same."""
+    # Trying each delimiter on lines of prose takes as long as scoring many megabytes of them.
+    start = b"\n".join(source.head.split(b"\n", _HEADER_LINES)[:_HEADER_LINES])
+    cells = re.split(r"[\t;,|\n]", start.decode(errors="replace"))
+    if not any(map(name_test(Request(labelled=True)), cells)):
+        return False
     heading = _labelled_layout(source).heading
     return _is_regular(heading) and heading.n_known > 0
 

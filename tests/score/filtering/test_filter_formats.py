@@ -182,6 +182,12 @@ def test_a_model_of_several_columns_finds_one_in_the_name_of_a_folder(save, text
     assert sorted(pd.read_parquet("kept").age) == expected != []
 
 
+def test_a_table_that_is_named_as_plain_lines(model, save, texts):
+    save("a.txt", [b"id;text\n", *(f"{n + 100};{text}\n".encode() for n, text in enumerate(texts))])
+    with pytest.warns(lrcore.DataWarning, match="if this is a table, add --format csv"):
+        model.filter("a.txt", "kept")
+
+
 def test_a_model_of_features(save, files):
     model = lrcore.LogisticRegression().fit([{"1": 1.0}, {"2": 1.0}], [1, -1])
     save("a.svm", b"# a comment\n1 1:2\n-1 2:1\n1 1:x\n-1 1:3\n")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lrcore.core.errors import UsageError
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import Task
-from lrcore.core.types import Codes
+from lrcore.core.types import Codes, Mask
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.folds import FoldChoice, Folds, assign_folds, check_settings
 
@@ -22,6 +22,7 @@ __all__ = ["MOST_GATHERED_ROWS", "Folding", "Rows", "Split", "runs"]
 # worker of a cluster does them, in about 50 bytes a row.
 MOST_GATHERED_ROWS = 50_000_000
 _MARGINS_AT_ONCE = 2**22
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Folding(NamedTuple):
@@ -100,6 +101,10 @@ class Rows:
         """Return the rows with 1 wherever they are not 0."""
         return replace(self, shards=self.shards.map(_presence))
 
+    def sample(self, share: float) -> Shards[Mask]:
+        """Mark an evenly spread share of the rows, which does not depend on the shards."""
+        return self.shards.map(_marked, self.shards.deal(self.bounds[:-1]), share)
+
     def split(self, folding: Folding) -> Split:
         """Deal the rows into folds, which do not depend on the shards if the labels fit here."""
         folds, shuffle, stratify, seed = folding
@@ -138,6 +143,11 @@ def _folds(
 
 def _presence(shard: Shard) -> Shard:
     return replace(shard, matrix=shard.matrix.presence())
+
+
+def _marked(shard: Shard, first_row: int, share: float) -> Mask:
+    marked: Mask = (first_row + np.arange(len(shard.codes))) * _GOLDEN_RATIO % 1 < share
+    return marked
 
 
 def _dealt(shard: Shard, first_row: int, folds: int, seed: int) -> Folds:

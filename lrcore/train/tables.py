@@ -34,7 +34,6 @@ from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics, Weighting
 __all__ = ["TableFitter", "with_scaled_numbers"]
 
 _SAMPLED_ROWS = 50_000
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 # Of the freedom that a single text would have, that of several together and that of each alone.
 _JOINED_SHARE, _OWN_SHARE = 0.7, 0.3
 # A column's true weights vary this much more than they seem to while the others are left out.
@@ -112,16 +111,16 @@ def _curves(rows: Rows, weights: Shards[Floats], names: Sequence[str]) -> tuple[
     if not names:
         return ()
     columns = _number_columns(rows.header.vocabulary, names)
-    first_rows, share = rows.shards.deal(rows.bounds[:-1]), _SAMPLED_ROWS / len(rows)
-    found = rows.shards.map(_sampled_numbers, weights, first_rows, share, columns).gather()
+    sample = rows.sample(_SAMPLED_ROWS / len(rows))
+    found = rows.shards.map(_sampled_numbers, weights, sample, columns).gather()
     return tuple(Curve.of(name, *np.hstack(own)) for name, *own in zip(names, *found, strict=True))
 
 
 def _sampled_numbers(
-    shard: Shard, weights: Floats, first_row: int, share: float, columns: list[int]
+    shard: Shard, weights: Floats, sample: Mask, columns: list[int]
 ) -> list[Floats]:
-    """Return each column's numbers above their weights, for a sample that ignores the shards."""
-    used = ((first_row + np.arange(len(weights))) * _GOLDEN_RATIO % 1 < share) & (weights > 0)
+    """Return each column's numbers above their weights, for the marked training rows."""
+    used = sample & (weights > 0)
     return [
         np.array([entry_values(shard.matrix)[entries], weights[rows]])[:, used[rows]]
         for entries, rows in number_entries(shard.matrix, columns)

@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := setup.py pyproject.toml $(wildcard src/*/*)
 STUBBED := $(patsubst lrcore/%.pyi,lrcore.%,$(wildcard lrcore/*.pyi))
 
-.PHONY: demo test lint bench accuracy fuzz dist clean
+.PHONY: demo test lint bench accuracy fuzz arm dist clean
 
 demo: $(VENV)/built
 	$(BIN)/lrcore cv --example --out results
@@ -30,6 +30,9 @@ accuracy: $(VENV)/built $(VENV)/bench.extra
 
 fuzz: $(VENV)/built $(VENV)/test.extra
 	$(BIN)/python fuzz/run.py $(ARGS)
+
+arm: $(VENV)/built
+	$(BIN)/python arm/run.py $(ARGS)
 
 # The wheel is built from the sdist, which shows that the sdist is whole.
 dist: $(VENV)/tools

@@ -1,6 +1,6 @@
 """Cross-compile for arm64, run the kernel and tokeniser tests under QEMU, and compare with x86.
 
-It needs Debian or Ubuntu, with qemu-user and g++-aarch64-linux-gnu. An arm64 Python is unpacked
+It needs Debian, with qemu-user and g++-aarch64-linux-gnu. An arm64 Python is unpacked
 from the system's package archive into build/arm, and nothing outside that folder is changed.
 Arguments go to pytest, in place of the usual list of tests.
 """

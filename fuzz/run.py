@@ -20,21 +20,22 @@ ROOT = SCRIPT.parents[1]
 TREE = ROOT / "build" / "fuzz"
 CURRENT_CASE = TREE / "current-case"  # a sanitizer ends the process before Python can say
 
-FUZZED = ("lrcore._text", "lrcore._lines")
+FUZZED = ("lrcore._text", "lrcore._lines", "lrcore._scan_")
+NEEDED = (*FUZZED, "lrcore._cpu", "lrcore._math_scalar")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 BUILD_ENVIRONMENT = {"LRCORE_BOUNDSCHECK": "1", "CC": "gcc", "CXX": "g++"}
 VARIANTS = {"native": [], "portable": ["-DLRCORE_PORTABLE"]}
 
 
 def build(variant):
-    """Build the copy in the current folder. Vector modules are left out."""
+    """Build the copy in the current folder, without the solvers."""
     from setuptools import setup
 
     project = runpy.run_path("setup.py")
-    modules = [module for module in project["extensions"]() if "_avx" not in module.name]
+    modules = [module for module in project["extensions"]() if module.name.startswith(NEEDED)]
     for module in modules:
         module.extra_compile_args += ["-O1"]
-        if module.name in FUZZED:
+        if module.name.startswith(FUZZED):
             module.extra_compile_args += ["-g1", *SANITIZERS, *VARIANTS[variant]]
             module.extra_link_args += SANITIZERS
             for built in Path("build").glob(f"lib*/{module.name.replace('.', '/')}.*"):

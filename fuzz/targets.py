@@ -20,7 +20,8 @@ import numpy as np
 import oracle
 import Stemmer
 
-from lrcore import _lines
+from lrcore import _cpu, _lines, _text
+from lrcore.core import simd
 from lrcore.core.errors import Error, RowError
 from lrcore.core.spans import Spans
 from lrcore.core.task import SeveralLabels, one_label_task
@@ -214,7 +215,13 @@ TARGETS = {target.__name__: target for target in (text, features, lines, cells, 
 
 
 def run_case(name, seed):
-    TARGETS[name](random.Random(seed))
+    """The seed also chooses the vector target of the text loops."""
+    usable = [target for target, runs in _cpu.runs().items() if runs]
+    _text.use_loops(simd.load("scan", usable[seed % len(usable)]).loops)
+    try:
+        TARGETS[name](random.Random(seed))
+    finally:
+        _text.use_loops(simd.load("scan").loops)
 
 
 if __name__ == "__main__":

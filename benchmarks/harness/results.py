@@ -9,7 +9,8 @@ from typing import Literal
 SECTIONS = ("Kernels", "Reading", "Training", "Scoring", "Memory")
 """The order of the tables. Any other section follows these."""
 
-Unit = Literal["s", "s/MB", "bytes"]
+Unit = Literal["s", "s/MB", "bytes", "wrong", "nats"]
+"""The last two are a share of rows that were got wrong, and a log loss."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ def rounded(value: float) -> str:
 def _with_unit(value: float, unit: Unit) -> str:
     if unit == "s/MB":
         return f"{rounded(1 / value)} MB/s"
+    if unit == "wrong":
+        return f"{value:.2%} wrong"
+    if unit == "nats":
+        return f"{value:.4f}"
     if unit == "bytes":
         return f"{rounded(value / 1e6)} MB"
     for name, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):

@@ -118,7 +118,7 @@ def lines(rng):
     assert spans.to_bytes() == rows
     assert _lines.all_utf8(block) == is_utf8(data)
     assert _lines.invalid_rows(spans).tolist() == [not is_utf8(row) for row in rows]
-    assert len(_lines.blank_rows(spans, b",")) == len(rows)
+    assert len(_lines.blank_rows(spans)) == len(rows)
     codes, firsts = _lines.intern(spans)
     assert [rows[first] for first in firsts[codes]] == rows
     for style in _lines.LabelStyle:

@@ -82,7 +82,7 @@ def _search(name: str, strength: float, solver: Solver, cap: float) -> tuple[flo
     best = lasso_optimum(name, l1) if l1 else optimum(name, penalty, solver.bias)
 
     def attempt(level: int) -> tuple[float, float] | None:
-        return capped(
+        return _capped(
             lambda: peer.fit(strength, solver.loose_tol / STEP**level),
             lambda fitted: reference.cost(rows, *fitted, penalty, l1) / best - 1,
             cap,
@@ -101,7 +101,7 @@ def _search(name: str, strength: float, solver: Solver, cap: float) -> tuple[flo
     return solver.loose_tol / STEP**level, outcome[0]
 
 
-def capped(fit, judge, cap: float) -> tuple[float, float] | None:
+def _capped(fit, judge, cap: float) -> tuple[float, float] | None:
     """The CPU time of `fit` and the verdict on its result, from a child that dies at `cap`."""
 
     def child():

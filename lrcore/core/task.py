@@ -27,7 +27,7 @@ __all__ = [
 
 DECLINED = -1
 """The code of a row that a model is too unsure of to answer."""
-_FEW = 20  # passes over a row that still cost less than sorting it
+_FEW = 20  # scores that it costs less to keep in order than to sort the whole row
 
 
 @dataclass(frozen=True)
@@ -225,11 +225,8 @@ def best_columns(scores: Floats, count: int) -> Offsets:
     count = min(count, scores.shape[1])
     if count > _FEW:
         return np.argsort(-scores, axis=1, kind="stable")[:, :count]
-    left, rows = scores.copy(), np.arange(len(scores))
     best = np.empty((len(scores), count), np.int64)
-    for column in best.T:
-        column[:] = left.argmax(axis=1)
-        left[rows, column] = -np.inf
+    kernels.best_columns(np.ascontiguousarray(scores, np.float64), best)
     return best
 
 

@@ -47,7 +47,7 @@ def best_classes(task: Task, margins: Floats, count: int) -> tuple[Offsets, Floa
     """Return the codes and the probabilities of each row's likeliest classes, best first."""
     # Margins still tell apart the classes whose probabilities round to 0 or 1.
     codes = best_columns(task.class_margins(margins), count)
-    return codes, np.take_along_axis(task.class_probabilities(margins), codes, axis=1)
+    return codes, task.class_probabilities(margins)[np.arange(len(codes))[:, np.newaxis], codes]
 
 
 def checked_top(task: Task, count: int) -> int:

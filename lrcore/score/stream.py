@@ -40,6 +40,8 @@ __all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
 
 Item = TypeVar("Item")
 
+_SCORES_AT_ONCE = 1 << 16
+
 
 class ScoreSummary(NamedTuple):
     """How many rows were written, and how many of them are NA for being bad."""
@@ -199,11 +201,19 @@ class Scoring:
         batch = job()
         pieces, informed = [], False
         truth = self._truth(batch.labels) if table.truth and batch.labels is not None else None
+        runs, found = runs_of(self.model, batch.rows.n_rows), []
         # A batch with no rows still tells the types of its kept columns.
-        for part in runs_of(self.model, batch.rows.n_rows):
-            margins = block_margins(self.scorer, batch, part, syntax)
+        for run in runs:
+            margins = block_margins(self.scorer, batch, run, syntax)
             informed = informed or bool((np.abs(margins - self.model.bias) > 0).any())
-            pieces.append(self._rows(table, batch, part, margins, truth))
+            found.append(self._results(margins))
+            # With many classes a run is short, so the few scores kept of each are written together.
+            if run is runs[-1] or len(found) * found[0][1].size >= _SCORES_AT_ONCE:
+                predicted, scores = map(np.concatenate, zip(*found, strict=True))
+                part, found = slice(run.stop - len(scores), run.stop), []
+                kept = [_part_of(column, part) for column in batch.kept]
+                own_truth = truth and truth.part(part, np.isnan(scores[:, 0]))
+                pieces.append(table.rows(kept, own_truth, predicted, scores))
         fault = self._first_fault(batch, syntax)
         return Scored(pieces, batch.rows.n_rows, len(batch.faults), fault, informed)
 
@@ -213,21 +223,14 @@ class Scoring:
             raise fault
         return fault
 
-    def _rows(
-        self,
-        table: PredictionTable,
-        batch: Batch,
-        part: slice,
-        margins: Floats,
-        truth: Coded | Lists | None,
-    ) -> Any:
+    def _results(self, margins: Floats) -> tuple[Codes, Floats]:
+        """Return the labels and the scores to write. A skipped row's scores are NaN."""
         skipped = np.isnan(margins[:, 0])
         margins[skipped] = 0.0
         predicted, scores = self._best(margins) if self.top else self._answers(margins)
         scores[skipped] = np.nan
         predicted[skipped] = False if predicted.dtype == np.bool_ else DECLINED
-        kept = [_part_of(column, part) for column in batch.kept]
-        return table.rows(kept, truth and truth.part(part, skipped), predicted, scores)
+        return predicted, scores
 
     def _best(self, margins: Floats) -> tuple[Codes, Floats]:
         """Return each row's likeliest classes, and their scores."""

@@ -23,6 +23,11 @@ cdef extern from "math/design.h" namespace "lrcore" nogil:
     )
     void add_lanes(const double* rows, int64_t count, int64_t width, double* totals)
 
+cdef extern from "math/classes.h" namespace "lrcore" nogil:
+    double row_max(const double* scores, int64_t width)
+    double row_sum(const double* scores, int64_t width)
+    void best_of_row(const double* scores, int64_t width, int64_t count, int64_t* columns)
+
 cdef enum:
     CHUNK = 64
 
@@ -54,18 +59,14 @@ cdef inline void softmax_rows(
     cdef int64_t row, i
     cdef double top, total
     for row in range(count):
-        top = margins[row * width]
-        for i in range(row * width, (row + 1) * width):
-            top = max(top, margins[i])
+        top = row_max(margins + row * width, width)
         for i in range(row * width, (row + 1) * width):
             # Not a plain subtraction, which would make NaN of an infinite top.
             margins[i] = 0.0 if margins[i] == top else margins[i] - top
     for i in range(count * width):
         out[i] = exp_negative(margins[i])
     for row in range(count):
-        total = 0
-        for i in range(row * width, (row + 1) * width):
-            total += out[i]
+        total = row_sum(out + row * width, width)
         for i in range(row * width, (row + 1) * width):
             out[i] /= total
 
@@ -113,6 +114,16 @@ def softmaxes(const double[:, ::1] margins, double[:, ::1] out):
             count = min(<int64_t>CHUNK, margins.shape[0] - first)
             memcpy(lowered.data(), &margins[first, 0], count * width * sizeof(double))
             softmax_rows(count, width, lowered.data(), &out[first, 0])
+
+
+def best_columns(const double[:, ::1] scores, int64_t[:, ::1] out):
+    """Find the columns of each row's few highest scores, falling. Of equals, the first wins."""
+    cdef int64_t width = scores.shape[1], count = out.shape[1], row
+    cdef vector[int64_t] columns = vector[int64_t](width)
+    with nogil:
+        for row in range(scores.shape[0]):
+            best_of_row(&scores[row, 0], width, count, columns.data())
+            memcpy(&out[row, 0], columns.data(), count * sizeof(int64_t))
 
 
 def add_outer_products(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
-from lrcore.core.labels import listed
+from lrcore.core.labels import listed, shown
 from lrcore.core.table import Table
 from lrcore.core.task import SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Codes
@@ -41,18 +41,22 @@ def truth_counts(task: Task, truth: Codes) -> str:
 
 def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
     """Say how many rows each class has; of many classes, name only the largest."""
-    parts = [f"{count:,} of {label}" for label, count in zip(task.classes, counts, strict=True)]
     rows = f"{n_rows:,} rows"
     if isinstance(task, SeveralLabels):
         rows += f", with {sum(counts) / max(n_rows, 1):.1f} labels a row"
-    if len(parts) > _LISTED_CLASSES:
-        largest = sorted(range(len(parts)), key=lambda code: -counts[code])[:3]
+    names = list(map(str, task.classes))
+    if len(names) > _LISTED_CLASSES:
+        largest = sorted(range(len(names)), key=lambda code: -counts[code])[:3]
         kind = "labels" if isinstance(task, SeveralLabels) else "classes"
+        if min(counts) == max(counts):
+            return f"{rows}: {len(names):,} {kind}, of {counts[0]:,} rows each"
         return (
-            f"{rows}: {len(parts):,} {kind}, from {min(counts):,} to {max(counts):,} rows each; "
+            f"{rows}: {len(names):,} {kind}, from {min(counts):,} to {max(counts):,} rows each; "
             f"the largest are {listed([task.classes[code] for code in largest])}"
         )
-    positive = f"; the positive class is {task.classes[1]}" if isinstance(task, TwoClasses) else ""
+    names = [name if len(name) <= 60 and name.isprintable() else shown(name) for name in names]
+    parts = [f"{count:,} of {name}" for name, count in zip(names, counts, strict=True)]
+    positive = f"; the positive class is {names[1]}" if isinstance(task, TwoClasses) else ""
     return f"{rows}: {', '.join(parts)}{positive}"
 
 

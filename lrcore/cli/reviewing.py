@@ -7,7 +7,7 @@ import click
 from lrcore.api.review import suspects, to_label
 from lrcore.cli.options import ENCODING, FOLDS, comma_list
 from lrcore.cli.printing import tell
-from lrcore.cli.training import FITTING, prepare, read_data
+from lrcore.cli.training import FITTING, prepare, training_data
 from lrcore.io.sheet import check_sheet_name, write_sheet
 from lrcore.train.rows import Folding
 
@@ -50,12 +50,12 @@ def review(output: str | None, top: int, unlabelled: str | None, **values: Any) 
     check_sheet_name(output)
     keep = values.pop("keep") if unlabelled else ()
     model, paths, keywords = prepare(values)
-    data, folds = read_data(model, paths, keywords), FOLDS.given(values)
-    if unlabelled:
-        model.fit(data, **folds)
-        sheet = to_label(model, data, unlabelled, top, keep=keep, **ENCODING.given(values))
-    else:
-        sheet = suspects(model, data, top, Folding(**folds))
+    with training_data(model, paths, keywords) as data:
+        if unlabelled:
+            model.fit(data, **FOLDS.given(values))
+            sheet = to_label(model, data, unlabelled, top, keep=keep, **ENCODING.given(values))
+        else:
+            sheet = suspects(model, data, top, Folding(**FOLDS.given(values)))
     write_sheet(sheet, output)
     if unlabelled and len(sheet["line"]) < top:
         tell("the other rows are blank, or too like a row that is labelled or listed")

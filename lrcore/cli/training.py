@@ -1,5 +1,7 @@
 """`cv` and `train`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -43,10 +45,10 @@ from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
 from lrcore.train.rows import Folding
 
-__all__ = ["FITTING", "cv", "prepare", "read_data", "train"]
+__all__ = ["FITTING", "cv", "prepare", "train", "training_data"]
 
 _LARGE_MODEL = 10**7  # bytes
-_SWEPT_CLASSES = 12
+_FEW_CLASSES = 12
 _ONE_MACHINE = ("group", "time", "keep", "valid", "learning_curve", "write_folds")
 FITTING = Group(
     SOURCE,
@@ -127,11 +129,11 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
     if values["scheduler"]:
         result = cluster.cross_validate(values["scheduler"], model, paths, keywords, folds, out)
     else:
-        data = read_data(model, paths, keywords)
-        result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
-        if out:
-            rows = input_rows(*paths, **keywords) if write_folds else None
-            write_results(found, out, found._data, rows)
+        with training_data(model, paths, keywords) as data:
+            result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
+            if out:
+                rows = input_rows(*paths, **keywords) if write_folds else None
+                write_results(found, out, found._data, rows)
 
     if values["as_json"] or plain:
         tell("\n".join([result.description, *result.notes]))
@@ -172,12 +174,12 @@ def train(output: str, **values: Any) -> None:
     if values["scheduler"]:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)
     elif isinstance(model, pure.LogisticRegression):
-        fitted = LogisticRegression()._train(
-            PureTrainer(model, read_data(model, paths, keywords)), Folding()
-        )
+        with training_data(model, paths, keywords) as data:
+            fitted = LogisticRegression()._train(PureTrainer(model, data), Folding())
     else:
         valid = partial(read_valid, values["valid"], keywords) if values["valid"] else None
-        fitted = model.fit(read_data(model, paths, keywords), valid=valid, **folds)
+        with training_data(model, paths, keywords) as data:
+            fitted = model.fit(data, valid=valid, **folds)
     fitted.save(output)
     print_fit(fitted, values["as_json"], bool(values["valid"]))
     size = file_size(fitted._model)
@@ -210,12 +212,22 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
     return LogisticRegression(**settings, threads=values["threads"]), paths, keywords
 
 
-def read_data(model: object, paths: list[str], keywords: Values) -> Any:
+@contextmanager
+def training_data(model: object, paths: list[str], keywords: Values) -> Iterator[Any]:
+    """Read the rows and say what they are. If the block runs out of memory, say why it may have."""
     reader = pure.read if isinstance(model, pure.LogisticRegression) else read
     data: Dataset | pure.Dataset = reader(*paths, **keywords)
     task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
     tell(truth_counts(task, np.asarray(data.codes)))
-    return data
+    try:
+        yield data
+    except MemoryError:
+        if len(task.classes) <= _FEW_CLASSES:
+            raise
+        raise OSError(
+            f"out of memory with {len(task.classes):,} classes; check that --label names the right "
+            "column, or try --min-count 2 or --ngrams 1"
+        ) from None
 
 
 def _print_folds(result: FoldSummary) -> None:
@@ -226,6 +238,6 @@ def _print_folds(result: FoldSummary) -> None:
         if isinstance(result.task, SeveralLabels):
             blocks.append(rank_table(pooled))
         blocks += metrics_tables(pooled)
-    if isinstance(result, Evaluation) and len(result.classes) <= _SWEPT_CLASSES:
+    if isinstance(result, Evaluation) and len(result.classes) <= _FEW_CLASSES:
         blocks.append(sweep_table(result._outcomes.curves.every))
     print_blocks(*blocks, result.learning_curve, "\n".join(result.notes))

@@ -30,7 +30,9 @@ class LearningCurve:
     @classmethod
     def of(cls, rows: Sequence[float], sizes: Sequence[Sequence[Metrics]]) -> "LearningCurve":
         """`sizes` has the held-out metrics of each fold, at each size."""
-        titles = headline_titles(sizes[-1][0])
+        titles = {
+            n: title for folds in sizes for f in folds for n, title in headline_titles(f).items()
+        }
         scores = {
             name: np.array([[getattr(fold, name) for fold in folds] for folds in sizes]).T
             for name in titles
@@ -39,8 +41,12 @@ class LearningCurve:
 
     @property
     def headline(self) -> str:
-        """The metric to judge by. With several labels a row, few rows are ever wholly right."""
-        return "micro_f1" if "micro_f1" in self.scores else "accuracy"
+        """The metric to judge by.
+
+        With several labels a row, few rows are ever wholly right. A model that declines to answer
+        keeps its accuracy, and gains by answering more.
+        """
+        return next(name for name in ("micro_f1", "answered", "accuracy") if name in self.scores)
 
     @property
     def verdict(self) -> str:
@@ -49,6 +55,7 @@ class LearningCurve:
             return "There are too few rows for a learning curve."
         gains = 100 * np.diff(self.scores[self.headline][:, -2:])[:, 0]
         noise = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0.0
+        title = self.titles[self.headline].replace("answered", "the share answered")
         advice = "so more labelled rows are unlikely to help much"
         if gains.mean() > max(2 * noise, 0.5):
             advice = "so more labelled rows should help"
@@ -56,7 +63,7 @@ class LearningCurve:
             advice = "but the folds disagree too much to tell whether more rows would help"
         return (
             f"Going from {self.rows[-2]:,} to {self.rows[-1]:,} training rows changed "
-            f"{self.titles[self.headline]} by {gains.mean():+.1f} points, {advice}."
+            f"{title} by {gains.mean():+.1f} points, {advice}."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,9 +75,10 @@ class LearningCurve:
         return {"rows": list(self.rows), **found}
 
     def _table(self) -> Table:
-        columns = (map(figure_text, scores.mean(axis=0)) for scores in self.scores.values())
+        names = [name for name in self.scores if name not in ("precision", "recall")]
+        columns = (map(figure_text, self.scores[name].mean(axis=0)) for name in names)
         rows = zip((f"{count:,}" for count in self.rows), *columns, strict=True)
-        return Table(["training rows", *self.titles.values()], list(rows))
+        return Table(["training rows", *(self.titles[name] for name in names)], list(rows))
 
     def __repr__(self) -> str:
         return f"{self._table()}\n{self.verdict}"

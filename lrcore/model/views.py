@@ -1,7 +1,7 @@
 """Views of a model for people: weights by name, the strongest features, and explanations."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
-from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.task import DECLINED, SeveralLabels, Task
 from lrcore.core.types import Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
@@ -49,27 +49,34 @@ class Explanation:
     """Why one row got its `label`: `bias` and the `shares` add up to its margin.
 
     With two classes, the probability and the margin are those of the positive class. With more,
-    they are those of `label`, which among several labels is the likeliest. The shares are ordered
-    by falling size.
+    they are those of `label`. The shares are ordered by falling size.
+
+    With several labels a row, `label` is the likeliest one that is predicted, and `others` explain
+    the rest of them. If `predict` would give no label, `label` is the likeliest, and
+    `is_predicted` is False.
     """
 
     label: Label
     probability: float
     bias: float
     shares: dict[str, float]
+    is_predicted: bool = True
+    others: tuple["Explanation", ...] = ()
 
-    def _table(self) -> Table:
+    def _tables(self) -> list[Table]:
+        label = str(self.label) + " (too unlikely to be predicted)" * (not self.is_predicted)
         parts = [*self.shares.items(), ("(bias)", self.bias)]
-        return Table(["feature", "share"], [[name, f"{share:+.4f}"] for name, share in parts])
-
-    def _verdict(self) -> Table:
-        return Table(["label", "probability"], [[str(self.label), f"{self.probability:.4f}"]])
+        return [
+            Table(["label", "probability"], [[label, f"{self.probability:.4f}"]]),
+            Table(["feature", "share"], [[name, f"{share:+.4f}"] for name, share in parts]),
+            *(table for other in self.others for table in other._tables()),
+        ]
 
     def __repr__(self) -> str:
-        return f"{self._verdict()}\n\n{self._table()}"
+        return "\n\n".join(map(str, self._tables()))
 
     def _repr_html_(self) -> str:
-        return self._verdict().html() + self._table().html()
+        return "".join(table.html() for table in self._tables())
 
 
 def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
@@ -96,10 +103,21 @@ def explain(model: Model, row: str | Mapping[str, float]) -> Explanation:
         builder.add(Spans.of([row]))
     names, parts = shares(model, aligned(model, *builder.finish()), 0)
     chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + model.bias)
-    decided = model.task.decide(chances, model.threshold)[0]
-    code = int(chances.argmax() if isinstance(model.task, SeveralLabels) else decided)
-    column = model.margin_of(code)
-    ranked = sorted(zip(names, parts[:, column].tolist(), strict=True), key=lambda p: -abs(p[1]))
-    return Explanation(
-        model.classes[code], float(chances[0, column]), float(model.bias[column]), dict(ranked)
-    )
+    answer = model.task.answer(chances, model.threshold, model.min_probability)[0]
+    if isinstance(model.task, SeveralLabels):
+        likeliest = np.argsort(-chances[0], kind="stable")
+        codes, is_predicted = likeliest[answer[likeliest]].tolist(), bool(answer.any())
+        codes = codes or [likeliest[0]]
+    else:
+        codes = model.task.decide(chances, model.threshold).tolist()
+        is_predicted = bool(answer != DECLINED)
+
+    def explained(code: int) -> Explanation:
+        column = model.margin_of(code)
+        ranked = sorted(
+            zip(names, parts[:, column].tolist(), strict=True), key=lambda p: -abs(p[1])
+        )
+        figures = float(chances[0, column]), float(model.bias[column])
+        return Explanation(model.classes[code], *figures, dict(ranked), is_predicted)
+
+    return replace(explained(codes[0]), others=tuple(map(explained, codes[1:])))

@@ -45,7 +45,7 @@ def report_page(result: Evaluation, data: Dataset) -> str:
         [(fold.rows, fold._model) for fold in result.folds],
         plots.fold_sweeps(result),
         title="Cross-validation report",
-        summary=_summary(result.task, data, result.description, notes),
+        summary=_summary(result.pooled, data, result.description, notes),
         first=join([_fold_section(result), _learning_section(result)]),
         penalty=_penalty_section(result),
     )
@@ -59,7 +59,7 @@ def measurement_page(result: Measurement, data: Dataset) -> str:
         [(np.arange(len(data)), result._model)],
         (),
         title="Test report",
-        summary=_summary(result._outcomes.task, data, "a saved model, on labelled rows", ()),
+        summary=_summary(result, data, "a saved model, on labelled rows", ()),
         first=_comparison_section(result),
         penalty="",
     )
@@ -95,7 +95,8 @@ def _page(
     )
 
 
-def _summary(task: Task, data: Dataset, description: str, notes: Sequence[str]) -> Markup:
+def _summary(metrics: Metrics, data: Dataset, description: str, notes: Sequence[str]) -> Markup:
+    task = metrics._tally.task
     kinds = f"{len(task.classes):,} classes"
     remark = "Precision, recall and F1 are means over the classes."
     if isinstance(task, TwoClasses):
@@ -106,6 +107,8 @@ def _summary(task: Task, data: Dataset, description: str, notes: Sequence[str]) 
             "Accuracy is the share of rows whose labels are all right. Precision, recall and "
             "macro F1 are means over the labels; micro F1 counts all the labels together."
         )
+    if metrics.answered < 1:
+        remark += " The model declines some rows; the figures are those of the rows it answered."
     facts = f"{len(data):,} rows, {len(data.vocabulary):,} features, {kinds}; {description}."
     return join([tag("p", f"{facts} {remark}"), *(tag("p.note", note) for note in notes if note)])
 

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -40,6 +41,10 @@ def _with_a_model(tmp_path, monkeypatch):
         ("predict {0} rows.txt -o {0}", "d/a.lrc"),
         ("predict m.lrc d -o {}", "d/a.txt"),
         ("sweep {} --out d", "d/sweep.csv"),
+        ("test m.lrc {} --format text --out d", "d/report.html"),
+        ("test m.lrc rows.txt --against {} --out d", "d/predict.txt"),
+        ("train rows.txt --valid {0} -o {0}", "d/a.txt"),
+        ("review {0} -o {0}", "d/a.txt"),
     ],
 )
 def test_no_command_writes_over_an_input(line, victim):
@@ -79,6 +84,25 @@ def test_a_model_named_for_another_format_gets_a_warning(name, other):
     with pytest.warns(lrcore.DataWarning, match=rf"\.lrc format, not {other}"):
         lrcore.load("m.lrc").save(name)
     assert Path(name).read_bytes() == Path("m.lrc").read_bytes()
+
+
+def users(names):
+    rows = (f"word{row % 7} here,{names[row % len(names)]}\n" for row in range(5000))
+    Path("users.csv").write_text("text,user\n" + "".join(rows))
+    return ["users.csv", "--label", "user"]
+
+
+@pytest.mark.parametrize(
+    "names", [[f"user{n}" for n in range(1600)], ["a" * 5000, "b" * 5000 + "\x1b[2J"]]
+)
+def test_the_summary_of_classes_is_short(names, monkeypatch, capsys):
+    monkeypatch.setattr(lrcore.LogisticRegression, "fit", Mock(side_effect=MemoryError))
+    with pytest.raises((OSError, MemoryError)) as caught:
+        commands.main(["train", *users(names), "-o", "new.lrc"], standalone_mode=False)
+    summary = capsys.readouterr().err.splitlines()[-1]
+    assert summary.startswith("5,000 rows: ")
+    assert len(summary) < 250
+    assert ("out of memory with 1,600 classes" in str(caught.value)) == (len(names) == 1600)
 
 
 @contextmanager

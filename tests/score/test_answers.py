@@ -9,13 +9,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.core.task import SeveralLabels, one_label_task
+from lrcore.core.task import SeveralLabels, best_columns, one_label_task
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.io.prediction_reader import read_predictions
 from lrcore.metrics.scores import measure
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights
-from lrcore.score import batch
+from lrcore.score import batch, stream
 
 TEXTS = ["a", "a b", "", "c c b", "b"]
 TRUTH = [["x"], ["x", "y"], [], ["z", "new"], []]
@@ -26,6 +26,7 @@ OUTPUTS = ["out.tsv", "out.csv", "out.jsonl", "out.parquet"]
 def _with_rows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(batch, "_MOST_MARGINS", 4)
+    monkeypatch.setattr(stream, "_SCORES_AT_ONCE", 8)
     Path("rows.txt").write_text("\n".join(TEXTS))
 
 
@@ -147,3 +148,30 @@ def test_two_classes_decline_on_both_sides():
 def test_options_that_cannot_be_meant(options, cause):
     with pytest.raises(lrcore.UsageError, match=cause):
         one_of().score_file("rows.txt", "out.tsv", **options)
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 8, 9, 77])
+@pytest.mark.parametrize("count", [1, 3, 8, 9, 20, 21])
+def test_the_best_columns_are_those_of_a_stable_sort(width, count):
+    random = np.random.default_rng(0)
+    ties = random.choice([-np.inf, 0, 1, 2, np.inf], (100, width), p=[0.5, 0.3, 0.1, 0.07, 0.03])
+    scores = np.vstack([random.normal(size=(100, width)), ties, np.full(width, -np.inf)])
+    expected = np.argsort(-scores, axis=1, kind="stable")[:, :count]
+    assert best_columns(scores, count).tolist() == expected.tolist()
+
+
+def test_every_predicted_label_is_explained():
+    found = several(threshold=(0.5, 0.5, 0.99)).explain("a b c")
+    assert [(own.label, own.is_predicted) for own in (found, *found.others)] == [
+        ("y", True),
+        ("x", True),
+    ]
+    assert found.others[0].shares == {"a": 2, "b": 0, "c": 0}
+
+
+@pytest.mark.parametrize("model", [several(threshold=(0.9,) * 3), one_of(min_probability=0.9)])
+def test_an_explanation_admits_that_there_is_no_answer(model):
+    found = model.explain("a")
+    assert not model.predict(["a"])[0]
+    assert (found.label, found.is_predicted, found.others) == ("x", False, ())
+    assert "too unlikely" in str(found)

@@ -1,5 +1,8 @@
+import base64
 import json
 import math
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -64,6 +67,23 @@ def test_numbers_that_json_lacks_become_null(model):
     assert kept_as_json(model, as_json_lines(values)) == [None, None, [1, None], *values[3:]]
     assert kept_as_json(model, as_parquet(pa.array([[math.nan, 1.5]]))) == [[None, 1.5]]
     assert kept_as_json(model, as_parquet(pa.array([math.nan, 1.5, math.inf])))[:2] == [None, 1.5]
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary(), pa.binary(2)])
+def test_bytes_that_are_no_text_become_base64(model, kind):
+    kept = kept_as_json(model, as_parquet(pa.array([b"\xff\0", b'"\n', None], kind)))
+    assert kept == [base64.b64encode(b"\xff\0").decode(), '"\n', None]
+
+
+@pytest.mark.parametrize("n_rows", [0, 1])
+@pytest.mark.parametrize("value", [7, 0.5, True, [1, 2], {"a": b"\xff"}, date.min, Decimal("1.50")])
+def test_parquet_keeps_its_types_even_with_no_rows(model, value, n_rows):
+    array = pa.array([value])[:n_rows]
+    model.score_file(as_parquet(array), "out.parquet", keep=["x"])
+    table = pq.read_table("out.parquet")
+    assert table.schema.types == [array.type, pa.string(), pa.float64()]
+    assert table["x"].to_pylist() == array.to_pylist()
+    assert len(kept_as_json(model, "in.parquet")) == n_rows
 
 
 @pytest.mark.parametrize(("prefix", "start"), [(None, "new_"), ("spam.", "spam.")])

@@ -40,7 +40,7 @@ def mixed(task, components, base, weights, truth, shift):
 def test_the_mix_is_the_bounded_optimum(task, shift):
     components, base, weights, truth = case = drawn(task, 300, [2, -1, -0.5])
     means = np.array([1, 1, 0] + [0] * task.width)
-    stiffness = np.array([4, 1, 2] + [4] * task.width)
+    stiffness = np.array([4, 1, 2] + [16 if isinstance(task, OneOfMany) else 4] * task.width)
 
     def cost(point):
         margins = np.tensordot(point[:3], components, 1) + point[3:] + base

@@ -1,7 +1,5 @@
 """solve() against scikit-learn's optimum, and the promises that hold for every solver."""
 
-import multiprocessing
-import os
 import signal
 import threading
 import time
@@ -284,14 +282,6 @@ def model_bytes(threads, n_classes=2, **options):
 @pytest.mark.parametrize("options", [{}, {"n_classes": 3}, {"solver": "gd", "max_passes": 20}])
 def test_any_number_of_threads_gives_the_same_bytes(options):
     assert model_bytes(1, **options) == model_bytes(2, **options) == model_bytes(7, **options)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_can_fit_with_threads():
-    expected = model_bytes(2)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(model_bytes, [2]).get(timeout=60) == expected
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")

@@ -67,6 +67,17 @@ def test_folds_by_group_do_not_flatter():
     assert json.loads(run("cv rows.csv --group who --json"))["mean"] == result.mean.to_dict()
 
 
+def test_a_frame_names_its_group_and_the_twin_takes_one():
+    frame = speakers()[:200].assign(size=np.arange(200))
+    model = LogisticRegression(text=["text"], number=["size"])
+    by_name = cross_validate(model, frame, frame.verdict, group="who")
+    rows = lrcore.pure.Dataset([{text: 1} for text in frame.text], list(frame.verdict), (0, 1))
+    twin = cross_validate(lrcore.pure.LogisticRegression(rate=0.01, tol=1), rows, group=frame.who)
+    assert [list(fold.rows) for fold in by_name.folds] == [list(fold.rows) for fold in twin.folds]
+    with pytest.raises(lrcore.UsageError, match="give group= to lrcore"):
+        cross_validate(LogisticRegression(), frame.text, frame.verdict, group="who")
+
+
 def test_inner_folds_keep_groups_together_too():
     frame = speakers()
 
@@ -212,6 +223,12 @@ def test_the_verdict_weighs_the_last_gain_against_the_noise(gains, advice):
     curve = LearningCurve((10, 20, 40), {"accuracy": scores}, {"accuracy": "accuracy"})
     assert f"20 to 40 training rows changed accuracy by {np.mean(gains):+.1f}" in curve.verdict
     assert advice in curve.verdict
+
+
+def test_a_model_that_declines_gains_by_answering_more():
+    frame, model = table(LABELS["many"]), LogisticRegression(min_accuracy=0.9)
+    curve = cross_validate(model, frame.text, frame.label, learning_curve=True).learning_curve
+    assert "the share answered by +" in curve.verdict
 
 
 def test_a_flat_learning_curve_says_so_in_the_report():

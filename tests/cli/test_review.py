@@ -115,6 +115,24 @@ def test_labelled_rows_are_not_asked_for_again():
     assert [row["text"] for row in listed("rows.jsonl --unlabelled pool.txt")] == ["something else"]
 
 
+def test_the_training_options_apply():
+    random = np.random.default_rng(0)
+    vectors = (f"w{n} {n % 2 * 4 - 2} {random.normal():.3f}\n" for n in range(200))
+    Path("words.vec").write_text("200 2\n" + "".join(vectors))
+    # No word comes twice, so only the vectors can show that one label is wrong.
+    Path("rows.txt").write_text("".join(f"{(n + (n == 40)) % 2} w{n}\n" for n in range(100)))
+    assert listed("rows.txt --format text --prior words.vec")[0]["line"] == "41"
+
+
+def test_several_columns():
+    rows = [f"{['a', 'b'][n % 2]},some words,{(n + (n == 8)) % 2}\n" for n in range(60)]
+    Path("rows.csv").write_text("party,text,label\n" + "".join(rows))
+    Path("pool.csv").write_text("text,party\nsome words,a\nnew text here,c\n")
+    line = "rows.csv --text text --category party"
+    assert listed(line)[0]["line"] == "10"
+    assert [row["line"] for row in listed(f"{line} --unlabelled pool.csv")] == ["3"]
+
+
 def test_feature_files():
     Path("rows.svm").write_text("+1 1:2 2:1\n-1 1:1 2:2\n" * 10 + "-1 1:3 2:1\n")
     Path("pool.svm").write_text("0 1:9 2:1\n0 1:1 2:1\n0 1:1 2:1.01\n")

@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -112,3 +113,15 @@ def test_the_page_stays_small_for_a_million_rows():
     page = report_page(lrcore.cross_validate(lrcore.LogisticRegression(), data, folds=2), data)
     assert "1,000,000 rows" in page
     assert len(page) < 1_000_000
+
+
+def test_of_150_classes_the_worst_and_the_most_confused_come_first():
+    codes = np.arange(900) % 150
+    texts = [f"sign{7 if code == 140 else code} w{row}" for row, code in enumerate(codes)]
+    data = lrcore.Dataset.from_texts(texts, [f"c{code}" for code in codes])
+    with pytest.warns(lrcore.DataWarning, match="nothing was predicted"):
+        result = lrcore.cross_validate(lrcore.LogisticRegression(), data, folds=2)
+    page = report_page(result, data)
+    for heading in ("The 20 of 150 with the lowest F1", "The most confused pairs"):
+        assert set(re.findall(r"<bdi>(\w+)", page.partition(heading)[2])[:2]) == {"c7", "c140"}
+    assert page.count("<tr>") < 60

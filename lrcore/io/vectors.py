@@ -24,6 +24,8 @@ _MODEL_FILES = ("tokenizer.json", "model.safetensors")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _TEXT_SUFFIXES = {".vec", ".txt", ".gz", ".bz2", ".xz", ".zst", ".zip", ".bin"}
 _TABLE_NAME = re.compile("embed|wte|shared")
+# A word that takes more pieces is being spelt out, and the model knows nothing of it.
+_MOST_PIECES = 3
 _SUITABLE = "such as distilbert/distilgpt2"
 
 
@@ -115,7 +117,7 @@ def _of_model(
     split = {
         word: found
         for word, ids in zip(others, pieces(others), strict=True)
-        if (found := [piece for piece in ids if piece in telling])
+        if 0 < len(found := [piece for piece in ids if piece in telling]) <= _MOST_PIECES
     }
     vectors = np.empty((len(own) + len(split), table.shape[1]), np.float32)
     vectors[: len(own)] = table[own]

@@ -1,15 +1,13 @@
 """The prior: a learner on pretrained word vectors, for when labelled rows are few.
 
-A row is the sum of its words' vectors, and linear discriminant analysis separates the classes
-there. That is linear in the words, so it comes down to one weight for each word, including the
-words that no training row has. It needs only sums over the rows, and no iterations.
+A row is a point: the sum of its words' vectors. Linear discriminant analysis separates the classes
+of those points. That is linear in the words, so it comes down to one weight for each word,
+including the words that no training row has. It needs only sums over the rows, and no iterations.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +16,7 @@ from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.spans import Spans
+from lrcore.core.tables import entry_values, times_rows
 from lrcore.core.task import OneOfMany, Task
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
@@ -27,27 +26,30 @@ from lrcore.features.text import TextFeatures
 from lrcore.io.vectors import Vectors, WordTable, read_vectors
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.bayes import single_words
-from lrcore.train.learner import Components, Picked, Training, row_scale
+from lrcore.train.learner import Components, Picked, Training, linear_margins, row_scale
 from lrcore.train.mixing import Prior
 from lrcore.train.rows import Rows
 
 __all__ = ["WordVectors", "with_vectors"]
 
-# The model gets weights for this many of the source's commonest words, or fewer with many classes.
+# So many of the source's words get weights, and so many of the rows'. With many classes, fewer do.
 _MOST_WORDS = 200_000
-_MOST_WEIGHTS = 2**24
+_MOST_WEIGHTS = 2**23
 # The covariance is drawn toward a sphere, as if by this many rows for each dimension.
 _SHRINKAGE = 3.0
-_ROWS_AT_ONCE = 2048
+# It is estimated on a sample of at most about so many rows, with so many words in all.
+_SAMPLED_ROWS, _SAMPLED_WORDS = 12_000, 400_000
+_ROWS_AT_ONCE = 1024
 _FEW_COVERED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class WordVectors:
-    """The learner. `vectors[vector_of[column]]` belongs to a column, unless `vector_of` is -1."""
+    """The learner."""
 
+    columns: Offsets
+    """The columns that have a vector, in rising order. They are called the words here."""
     vectors: Vectors
-    vector_of: Ids
     own: Mask
     """Marks the columns that are the source's own words, which a model has without seeing them."""
 
@@ -60,21 +62,50 @@ class WordVectors:
         return [[self._components(training)] * len(penalties) for training in trainings]
 
     def _components(self, training: Training) -> Components:
-        shards, task = training.rows.shards, training.rows.task
-        assert training.norm_scale is not None
+        rows, statistics, kept = training.rows, training.statistics, training.kept[self.columns]
         # Common words say least. The full idf would overrate the words that happen to be unseen.
-        emphasis = np.sqrt(training.statistics.idf()) * (training.kept & (self.vector_of >= 0))
-        embedding = _Embedding(self.vectors, self.vector_of, emphasis, training.norm_scale)
-        sums = shards.map(_moments, training.weights, shards.share(embedding), task).sum(
-            _Moments.plus
-        )
-        directions, bias = _discriminant(sums, task)
-        bias *= training.settings.bias
+        emphasis = np.sqrt(statistics.idf()[self.columns]) * kept
+        scales = map(rows.shards.share, (self.columns, emphasis, training.norm_scale))
+        words = rows.shards.map(_words, training.weights, *scales)
+        sums = words.map(_class_sums, rows.task).sum()
+        inside = statistics.class_rows[-rows.task.width :]
+        centres = _centres(self._points(sums), inside, statistics.rows)
 
-        def parameters(amounts: Floats) -> Parameters:
-            return embedding.word_weights(directions * amounts[0]), bias * amounts[0]
+        sizes = words.map(lambda own: np.array([own.matrix.n_rows, len(own.matrix.indices)])).sum()
+        share = min(np.array([_SAMPLED_ROWS, _SAMPLED_WORDS]) / np.maximum(sizes, 1))
+        sample = words.map(_sampled, training.weights, rows.sample(share)).gather()
+        covariance = self._covariance(sample, rows.task, centres)
+        directions, bias = _discriminant(covariance, centres, rows.task)
+        values = self.vectors @ directions.astype(np.float32) * emphasis[:, np.newaxis]
+        table = _by_column(values[kept], self.columns[kept], len(training.kept))
+        found = table, bias * training.settings.bias
+        return Components(partial(_margins, found, training.norm_scale), partial(_taken, found))
 
-        return Components(partial(_margins, embedding, directions, bias), parameters)
+    def _points(self, sums: Floats) -> Floats:
+        """Turn each column of amounts of the words into the sum of their vectors."""
+        seen = np.flatnonzero(sums[:, -1])
+        return (sums[seen].T.astype(np.float32) @ self.vectors[seen]).astype(np.float64)
+
+    def _covariance(self, sample: Sequence[Shard], task: Task, centres: Floats) -> Floats:
+        """Measure the points around their class's centre if there are many, or else the mean."""
+        size = self.vectors.shape[1]
+        scatter, squares, weight = np.zeros((size, size)), 0.0, 0.0
+        for part in sample:
+            for first in range(0, part.matrix.n_rows, _ROWS_AT_ONCE):
+                checkpoint()
+                run = slice(first, first + _ROWS_AT_ONCE)
+                matrix, roots = part.matrix.take(run), np.sqrt(part.row_weights[run, np.newaxis])
+                used, places = np.unique(matrix.indices, return_inverse=True)
+                matrix = replace(matrix, indices=places.astype(np.int32), n_features=len(used))
+                points = matrix.times(self.vectors[used])
+                squares += np.square((points - centres[-1]) * roots).sum()
+                points -= centres[part.codes[run] if isinstance(task, OneOfMany) else -1]
+                points *= roots
+                scatter += points.T @ points
+            weight += part.row_weights.sum()
+        sphere = np.eye(size) * (squares / weight if squares else 1.0)
+        covariance: Floats = (scatter + _SHRINKAGE * sphere) / (weight + _SHRINKAGE * size)
+        return covariance
 
 
 def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
@@ -82,26 +113,24 @@ def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
     data = rows.header
     if not data.from_text or data.features is None:
         raise UsageError("a prior needs raw text, but these rows are ready-made features")
-    words = data.vocabulary.take(np.flatnonzero(single_words(data.vocabulary)))
     most = min(_MOST_WORDS, _MOST_WEIGHTS // rows.task.width)
+    # Names are numbered as they first appear, so the common ones come early.
+    words = data.vocabulary.take(np.flatnonzero(single_words(data.vocabulary))[:most])
     table = read_vectors(source, most, list(words))
     names, chosen = _as_features(table, data.features)
-    covered = np.count_nonzero(names.locate(words) >= 0) / max(len(words), 1)
     if not len(names):
         raise InputError("none of the entries in this table is a word", source)
-    if len(words) and covered < _FEW_COVERED:
-        note(
-            f"the prior has only {covered:.0%} of these texts' words; is it for their language?",
-            True,
-        )
+    if len(words) and (covered := np.mean(names.locate(words) >= 0)) < _FEW_COVERED:
+        doubt = f"the prior has only {covered:.0%} of these texts' words; is it for their language?"
+        note(doubt, is_warning=True)
 
     vocabulary = data.vocabulary.take(np.arange(len(data.vocabulary)))
     own_columns = vocabulary.extend(names.take(np.flatnonzero(chosen < table.n_own)))
     own = np.bincount(own_columns, minlength=len(vocabulary)) > 0
-    vector_of = np.append(chosen, -1).astype(np.int32)[names.locate(vocabulary)]
-    header = replace(data, matrix=_widened(data.matrix, len(vocabulary)), vocabulary=vocabulary)
-    shards = rows.shards.map(_widened_shard, len(vocabulary))
-    return replace(rows, header=header, shards=shards), WordVectors(table.vectors, vector_of, own)
+    columns = np.flatnonzero((places := names.locate(vocabulary)) >= 0)
+    learner = WordVectors(columns, table.vectors[chosen[places[columns]]], own)
+    header = replace(data, matrix=replace(data.matrix, n_features=len(own)), vocabulary=vocabulary)
+    return replace(rows, header=header, shards=rows.shards.map(_widened, len(own))), learner
 
 
 def _as_features(table: WordTable, features: TextFeatures) -> tuple[Vocabulary, Ids]:
@@ -117,100 +146,68 @@ def _as_features(table: WordTable, features: TextFeatures) -> tuple[Vocabulary, 
     return names.take(ids), whole[first].astype(np.int32)
 
 
-def _widened(matrix: Matrix, n_features: int) -> Matrix:
-    return replace(matrix, n_features=n_features)
+def _widened(shard: Shard, n_features: int) -> Shard:
+    return replace(shard, matrix=replace(shard.matrix, n_features=n_features))
 
 
-def _widened_shard(shard: Shard, n_features: int) -> Shard:
-    return replace(shard, matrix=_widened(shard.matrix, n_features))
+def _words(
+    shard: Shard, weights: Floats, columns: Offsets, emphasis: Floats, norm_scale: Floats
+) -> Shard:
+    """Return the training rows, as the amount of each word's vector that their points have."""
+    rows = np.flatnonzero(weights)
+    matrix, places = shard.matrix.take(rows), np.full(shard.matrix.n_features, -1)
+    places[columns] = np.arange(len(columns))
+    words = matrix.renumber(places, len(columns))
+    amounts = words.scaled(emphasis, row_scale=row_scale(matrix, norm_scale))
+    return Shard(amounts, shard.codes[rows], weights[rows])
 
 
-@dataclass(frozen=True, eq=False)
-class _Embedding:
-    """Turns rows into the sums of their words' vectors, over the rows' lengths."""
-
-    vectors: Vectors
-    vector_of: Ids
-    emphasis: Floats
-    """A factor for each column, which is 0 for those that have no say."""
-    norm_scale: Floats
-
-    def of(self, rows: Matrix) -> Floats:
-        checkpoint()
-        used = np.unique(rows.indices[self.emphasis[rows.indices] > 0])
-        places = np.full(rows.n_features, -1, np.int32)
-        places[used] = np.arange(len(used))
-        table = self.vectors[self.vector_of[used]] * self.emphasis[used, np.newaxis]
-        sums = rows.renumber(places, len(used)).times(table)
-        return sums * row_scale(rows, self.norm_scale)[:, np.newaxis]
-
-    def word_weights(self, directions: Floats) -> Matrix:
-        """Return the weights under which rows get the margins `self.of(rows) @ directions`."""
-        used, width = np.flatnonzero(self.emphasis), directions.shape[1]
-        parts = (self.vectors[self.vector_of[run]] @ directions for run in _runs(used))
-        values = np.concatenate(list(parts)) * self.emphasis[used, np.newaxis]
-        margins = np.tile(np.arange(width, dtype=np.int32), len(used))
-        return Matrix(offsets((self.emphasis > 0) * width), margins, values.ravel(), width)
+def _sampled(words: Shard, weights: Floats, marked: Mask) -> Shard:
+    rows = np.flatnonzero(marked[weights > 0])
+    return Shard(words.matrix.take(rows), words.codes[rows], words.row_weights[rows])
 
 
-class _Moments(NamedTuple):
-    """Weighted sums over embedded rows: of 1, of the rows, and of their outer products."""
-
-    rows: float
-    total: Floats
-    squares: Floats
-    inside_rows: Floats
-    """These two are the first two again, over the rows that each margin is in favour of."""
-    inside: Floats
-
-    def plus(self, other: "_Moments") -> "_Moments":
-        return _Moments._make(map(add, self, other))
+def _class_sums(words: Shard, task: Task) -> Floats:
+    """(n_words, width + 1): add up the rows that each margin is in favour of, and then all."""
+    sums = np.zeros((words.matrix.n_features, task.width + 1))
+    rows, classes = np.nonzero(task.targets(words.codes))
+    members = words.matrix.take(rows).scaled(row_scale=words.row_weights[rows])
+    cells = members.indices, np.repeat(classes, np.diff(members.indptr))
+    np.add.at(sums, cells, entry_values(members))
+    sums[:, -1:] = words.matrix.transposed_times(words.row_weights[:, np.newaxis])
+    return sums
 
 
-def _moments(shard: Shard, weights: Floats, embedding: _Embedding, task: Task) -> _Moments:
-    def of_run(rows: Offsets) -> _Moments:
-        points, own = embedding.of(shard.matrix.take(rows)), weights[rows]
-        targets = task.targets(shard.codes[rows]) * own[:, np.newaxis]
-        rooted = points * np.sqrt(own)[:, np.newaxis]
-        return _Moments(
-            own.sum(), own @ points, rooted.T @ rooted, targets.sum(axis=0), targets.T @ points
-        )
+def _centres(sums: Floats, inside: Floats, rows: float) -> Floats:
+    """Return the mean points inside each class, then outside each, and last that of all the rows.
 
-    return reduce(_Moments.plus, map(of_run, _runs(np.flatnonzero(weights))))
+    A side with no rows is put at the last, where it says nothing.
+    """
+    sums = np.vstack([sums[:-1], sums[-1] - sums[:-1], sums[-1]])
+    counts = np.r_[inside, rows - inside, rows][:, np.newaxis]
+    seen = counts > 1e-6 * rows
+    return np.where(seen, sums / np.where(seen, counts, 1), sums[-1] / rows)
 
 
-def _discriminant(sums: _Moments, task: Task) -> tuple[Floats, Floats]:
+def _discriminant(covariance: Floats, centres: Floats, task: Task) -> tuple[Floats, Floats]:
     """Return the directions (n_dimensions, width) and biases that give log likelihood ratios."""
-    mean = sums.total / sums.rows
-    scatter = sums.squares - sums.rows * np.outer(mean, mean)
-    spread = np.trace(scatter) / sums.rows or 1.0
-
-    def centres(totals: Floats, rows: Floats) -> Floats:
-        """A side with no rows is put at the mean, where it says nothing."""
-        rows = rows[:, np.newaxis]
-        seen = rows > 1e-9 * sums.rows
-        return np.where(seen, totals / np.where(seen, rows, 1), mean)
-
-    inside = centres(sums.inside, sums.inside_rows)
-    if isinstance(task, OneOfMany):
-        against = mean
-        scatter -= (inside - mean).T * sums.inside_rows @ (inside - mean)
-    else:
-        against = centres(sums.total - sums.inside, sums.rows - sums.inside_rows)
-    covariance = (scatter + _SHRINKAGE * spread * np.eye(len(mean))) / (
-        sums.rows + _SHRINKAGE * len(mean)
-    )
+    inside, outside = np.split(centres[:-1], 2)
+    against = centres[-1] if isinstance(task, OneOfMany) else outside
     directions = np.linalg.solve(covariance, (inside - against).T)
     return directions, -np.einsum("kd,dk->k", inside + against, directions) / 2
 
 
-def _margins(
-    embedding: _Embedding, directions: Floats, bias: Floats, shard: Shard, rows: Picked
-) -> Floats:
-    runs = _runs(np.arange(shard.matrix.n_rows)[rows])
-    margins = [embedding.of(shard.matrix.take(run)) @ directions for run in runs]
-    return (np.concatenate(margins) + bias)[np.newaxis]
+def _by_column(values: Floats, columns: Offsets, n_features: int) -> Matrix:
+    """Return the sparse table whose rows at `columns` are those of `values`."""
+    width = values.shape[1]
+    indptr = offsets(np.bincount(columns, minlength=n_features) * width)
+    margins = np.tile(np.arange(width, dtype=np.int32), len(columns))
+    return Matrix(indptr, margins, values.ravel(), width)
 
 
-def _runs(numbers: Offsets) -> list[Offsets]:
-    return np.array_split(numbers, 1 + len(numbers) // _ROWS_AT_ONCE)
+def _margins(found: Parameters, norm_scale: Floats | None, shard: Shard, rows: Picked) -> Floats:
+    return linear_margins(found, norm_scale, shard, rows)[np.newaxis]
+
+
+def _taken(found: Parameters, amounts: Floats) -> Parameters:
+    return times_rows(found[0], amounts[0]), found[1] * amounts[0]

@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import lrcore
 from lrcore import LogisticRegression, TextFeatures
+from lrcore.core.matrix import Matrix
 from lrcore.core.shards import InMemory, Shard
 from lrcore.core.task import OneOfMany
 from lrcore.model.settings import Settings
@@ -67,12 +68,15 @@ def test_the_discriminant_is_scikit_learns_but_for_the_shrinkage(monkeypatch):
     monkeypatch.setattr(prior, "_SHRINKAGE", 0.0)
     points, truth = VECTORS[:600], VECTORS[:600, :3].argmax(axis=1)
     task = OneOfMany((0, 1, 2))
-    targets = task.targets(truth).astype(float)
-    sums = len(points), points.sum(axis=0), points.T @ points, targets.sum(0), targets.T @ points
-    directions, bias = prior._discriminant(prior._Moments(*sums), task)
-    ours = task.probabilities(points @ directions + bias + np.log(targets.mean(axis=0)))
+    rows = Matrix(np.arange(601), np.arange(600, dtype=np.int32), np.ones(600), 600)
+    words, counts = Shard(rows, truth, np.ones(600)), np.bincount(truth)
+    learner = prior.WordVectors(np.arange(600), points.astype(np.float32), np.ones(600, bool))
+    centres = prior._centres(learner._points(prior._class_sums(words, task)), counts, 600)
+    covariance = learner._covariance([words], task, centres)
+    directions, bias = prior._discriminant(covariance, centres, task)
+    ours = task.probabilities(points @ directions + bias + np.log(counts))
     reference = LinearDiscriminantAnalysis(solver="lsqr").fit(points, truth)
-    assert_allclose(ours, reference.predict_proba(points), atol=1e-9)
+    assert_allclose(ours, reference.predict_proba(points), atol=1e-5)  # The vectors are float32.
 
 
 @pytest.mark.parametrize("task", TASKS)

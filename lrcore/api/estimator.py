@@ -216,7 +216,8 @@ class LogisticRegression(ScikitProtocol):
 
     def hypothesis(self, row: str | Mapping[str, Any]) -> Any:
         """Return one row's probability of the positive class; with more classes, of each."""
-        return self._scorer.hypothesis(self._one_row(row) if self._model.fields else row)
+        scorer = self._scorer
+        return scorer.hypothesis(self._one_row(row) if scorer.fields else row)
 
     def explain(self, row: str | Mapping[str, Any]) -> views.Explanation:
         """Return one row's label and probability, and each feature's share of its margin."""

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,13 +34,14 @@ class Scorer:
 
     def __init__(self, model: Model):
         self._model = model
+        self.fields = model.fields
         self._width = model.task.width
         self._own_tokenizer = bool(model.features and model.features.tokenizer)
         self._has_no_reader = self._own_tokenizer or model.fields is not None
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
         self._lock = threading.Lock()
         self._text_lexicon: _text.Lexicon | None = None
-        self._linear = _linear(model)
+        self._linear: _text.Linear | None = None
         self._table: TableScorer | None = None
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
@@ -47,9 +49,9 @@ class Scorer:
 
     def margins(self, spans: Spans, syntax: str, skip: bool = False) -> Floats:
         """Return a row of margins for each span. A bad row raises RowError, or is NaN if `skip`."""
-        if self._model.fields:
+        if self.fields:
             if syntax != "text":
-                raise UsageError(f"this model reads {self._model.fields}, not a file of features")
+                raise UsageError(f"this model reads {self.fields}, not a file of features")
             with self._lock:
                 self._table = self._table or TableScorer(self._model, Scorer)
             return self._table.margins(spans)
@@ -89,7 +91,9 @@ class Scorer:
         """
         if isinstance(row, str):
             margins = self.text_margins(row)
-        elif type(row) is dict or isinstance(row, Mapping):
+        elif type(row) is dict and (found := self._score(row, "pairs")) is not None:
+            margins = found
+        elif isinstance(row, Mapping):
             margins = self.dict_margins(row)
         elif is_missing(row):
             margins = self.dict_margins({})
@@ -102,16 +106,19 @@ class Scorer:
         return by_class
 
     def _score(self, row: object, syntax: str) -> float | Floats | None:
-        reader = self._borrow(syntax)
+        # For one short row, each call here costs a tenth of the whole.
+        idle = self._idle[syntax]
+        try:
+            reader = idle.pop()
+        except IndexError:
+            reader = self._borrow(syntax)
         result = reader.score(row, None if self._width == 1 else np.empty(self._width))
-        self._idle[syntax].append(reader)
+        idle.append(reader)
         return result
 
     def _borrow(self, syntax: str) -> _text.Reader:
-        try:
+        with suppress(IndexError):
             return self._idle[syntax].pop()
-        except IndexError:
-            pass
         features = self._model.features
         return native_reader(
             syntax, features, self._lexicon(syntax), self._sink(syntax), grow=False
@@ -135,6 +142,8 @@ class Scorer:
             kind = _text.PresenceSink
         elif presence or self._model.norm_scale is not None:
             kind = _text.TallySink
+        with self._lock:
+            self._linear = self._linear or _linear(self._model)
         return kind(self._linear)
 
     def _features(self) -> TextFeatures:

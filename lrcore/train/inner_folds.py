@@ -18,6 +18,7 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import Task
 from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.train.learner import Training
+from lrcore.train.rows import Rows
 
 __all__ = ["Dealt", "InnerFolds", "Keys"]
 
@@ -27,6 +28,9 @@ _FOLDS = 5
 # With fewer distinct rows than this, inner folds would mislead, and the priors stand.
 _FEWEST_ROWS = 20
 _LAST_KEY = 2**64 - 1
+# Past so many rows, a sample has at most so many for each distinct one.
+_FEW_COPIES = 20_000
+_MOST_COPIES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +53,20 @@ class Dealt:
 
     def sampled(self, folds: list[int], last_key: int) -> "Dealt":
         """Leave only the rows of these folds that have low keys."""
-        chosen = np.isin(self.folds, folds) & (self.keys <= np.uint64(last_key))
-        return replace(self, folds=np.where(chosen, self.folds, -1))
+        return self.only(np.isin(self.folds, folds) & (self.keys <= np.uint64(last_key)))
+
+    def only(self, marked: Mask) -> "Dealt":
+        return replace(self, folds=np.where(marked, self.folds, -1))
+
+    def count(self) -> int:
+        return int(np.count_nonzero(self.folds >= 0))
 
 
 @dataclass(frozen=True, eq=False)
 class InnerFolds:
     """Training rows in five folds, of which only some may be needed."""
 
+    rows: Rows
     dealt: Shards[Dealt]
     used: list[int]
     """The numbers of the folds that are held out in turn."""
@@ -72,13 +82,13 @@ class InnerFolds:
         largest = int(statistics.class_rows.argmax())
         sums = rows.shards.map(_row_sums, terms, training.threads)
         dealt = rows.shards.map(_deal, training.weights, sums, groups, rows.task, largest)
-        if cls(dealt, list(range(_FOLDS))).distinct(_FEWEST_ROWS) < _FEWEST_ROWS:
-            return cls(dealt, [])
+        if cls(rows, dealt, list(range(_FOLDS))).distinct(_FEWEST_ROWS) < _FEWEST_ROWS:
+            return cls(rows, dealt, [])
 
         counts = rows.shards.map(_class_counts, dealt, rows.task).sum()
         # A class is never held out whole, as no model could then be trained for it.
         confined = np.count_nonzero(counts, axis=0) == 1
-        folds = cls(rows.shards.map(_spare, dealt, rows.task, confined), [])
+        folds = cls(rows, rows.shards.map(_spare, dealt, rows.task, confined), [])
         for fold in range(_FOLDS):
             if replace(folds, used=[fold]).distinct(1):
                 folds = replace(folds, used=[*folds.used, fold])
@@ -94,13 +104,19 @@ class InnerFolds:
         """Count the held-out rows, and copies of a row once, up to `most`."""
         return len(self._lowest_keys(most, minor_only=False))
 
-    def sample(self, minor_rows: int, rows: int) -> "InnerFolds":
-        """Thin the folds evenly, to at most so many distinct minor rows and distinct rows."""
+    def sample(self, minor_rows: int, n_rows: int) -> "InnerFolds":
+        """Thin the folds evenly, to at most so many distinct minor rows, and rows in all."""
         last_key = _LAST_KEY
-        for most, minor_only in ((minor_rows, True), (rows, False)):
+        for most, minor_only in ((minor_rows, True), (n_rows, False)):
             if len(keys := self._lowest_keys(most, minor_only)) == most:
                 last_key = min(last_key, int(keys[-1]))
-        return replace(self, dealt=self.dealt.map(Dealt.sampled, self.used, last_key))
+        sample = replace(self, dealt=self.dealt.map(Dealt.sampled, self.used, last_key))
+        # Every copy of a chosen row has come with it, and there may be millions.
+        count = sample.dealt.map(Dealt.count).sum()
+        most = min(n_rows, max(_MOST_COPIES * sample.distinct(n_rows), _FEW_COPIES))
+        if count <= most:
+            return sample
+        return replace(self, dealt=sample.dealt.map(Dealt.only, self.rows.sample(most / count)))
 
     def _lowest_keys(self, count: int, minor_only: bool) -> Keys:
         keys = self.dealt.map(Dealt.lowest_keys, count, self.used, minor_only)
@@ -150,7 +166,7 @@ def _class_counts(shard: Shard, dealt: Dealt, task: Task) -> Floats:
 
 def _spare(shard: Shard, dealt: Dealt, task: Task, classes: Mask) -> Dealt:
     """Take the rows of the marked classes out of the folds."""
-    return replace(dealt, folds=np.where(_have_any(classes, shard.codes, task), -1, dealt.folds))
+    return dealt.only(~_have_any(classes, shard.codes, task))
 
 
 def _have_any(classes: Mask, truth: Codes, task: Task) -> Mask:

@@ -13,7 +13,7 @@ import numpy as np
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import OneOfMany, Task
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Floats, Ids, Mask
 from lrcore.model.model import Model
 from lrcore.train.rows import Rows
 
@@ -25,7 +25,6 @@ _MOST_MARGINS = 2**20
 _PRIOR_ROWS = 10
 # Outside these, the rows would be too few or too odd to go by.
 _SLOPES = (0.25, 4.0)
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def recalibrated(
@@ -33,9 +32,8 @@ def recalibrated(
 ) -> Model:
     """Return `small`, recalibrated. `feature_rows` counts the rows with each feature of `full`."""
     share = min(_MOST_ROWS, _MOST_MARGINS / full.task.width) / len(rows)
-    first_rows = rows.shards.deal(rows.bounds[:-1])
     matrices, weights = zip(
-        *rows.shards.map(_sample, row_weights, first_rows, share).gather(), strict=True
+        *rows.shards.map(_sample, row_weights, rows.sample(share)).gather(), strict=True
     )
     if not (row_weight := np.concatenate(weights)).any():
         return small
@@ -50,10 +48,8 @@ def recalibrated(
     return replace(small, weights=small.weights.stretched(slopes), bias=bias)
 
 
-def _sample(shard: Shard, weights: Floats, first_row: int, share: float) -> tuple[Matrix, Floats]:
-    """Take a share of the training rows: the same ones however the rows are cut into shards."""
-    spread = (first_row + np.arange(len(weights))) * _GOLDEN_RATIO % 1
-    chosen = np.flatnonzero((spread < share) & (weights > 0))
+def _sample(shard: Shard, weights: Floats, marked: Mask) -> tuple[Matrix, Floats]:
+    chosen = np.flatnonzero(marked & (weights > 0))
     return shard.matrix.take(chosen), weights[chosen]
 
 

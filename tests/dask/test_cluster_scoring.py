@@ -204,6 +204,17 @@ def test_the_clients_memory_is_flat_in_training(client, tmp_path):
     assert growth(client, tmp_path, work, 100, 500_000) < 500_000, "under a byte for each row"
 
 
+def test_the_clients_memory_is_flat_in_the_default_recipe(client, tmp_path):
+    """The rows are copies of a few hundred, so that a sample by content would have them all."""
+    # Inner folds tell words apart by how common they are, and these all differ in that.
+    line = "f'{row % 2}\\tw{int((row % 4999) ** 0.5)} v{row % 3}\\n'"
+    work = (
+        f"file = open(path, 'w'); file.writelines({line} for row in range(n_rows)); file.close(); "
+        "lrcore.dask.fit(lrcore.LogisticRegression(max_passes=3), lrcore.dask.read(path))"
+    )
+    assert growth(client, tmp_path, work, 50_000, 400_000) < 350_000, "under a byte for each row"
+
+
 def test_the_clients_memory_is_flat_in_scoring(client, tmp_path):
     work = "lrcore.dask.score_file(fitted, path, path + '.tsv', labelled=True)"
     # The smaller run already fills the chunks in which scores travel.

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from sklearn.metrics import log_loss
 
 import lrcore
 from benchmarks import files
@@ -43,8 +42,9 @@ def model_file(tmp_path_factory):
 
 def wrong_and_loss(path, corpus: str) -> tuple[float, float]:
     model, (texts, truth) = lrcore.load(path), rows_of(corpus, "test")
-    loss = log_loss(truth, model.predict_proba(texts), labels=model.classes)
-    return 1 - model.score(texts, truth), loss
+    chances, codes = model.predict_proba(texts), [*map(list(model.classes).index, truth)]
+    losses = -np.log(chances[np.arange(len(codes)), codes])
+    return float(np.mean(chances.argmax(axis=1) != codes)), float(losses.mean())
 
 
 @needs_corpora
@@ -69,7 +69,7 @@ def test_beside_quantize(record, model_file, corpus):
     theirs = np.mean([best != f"__label__{y}" for (best,), y in zip(answers, truth, strict=True)])
     wrong, _ = wrong_and_loss(model_file(corpus, min(SIZE, path.stat().st_size)), corpus)
     against = f"fastText's quantize, of {files.megabytes(path):.2f} MB"
-    record(f"{corpus}, no larger than fastText", wrong, against, theirs, 1, "wrong")
+    record(f"{corpus}, no larger than fastText", wrong, against, float(theirs), 1, "wrong")
 
 
 @pytest.mark.parametrize(("length", "targets"), [("long", (4.5, 10)), ("short", (10, None))])

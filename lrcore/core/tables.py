@@ -3,7 +3,6 @@
 With thousands of classes only the sparse form fits in memory. Its columns rise within each row.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -19,7 +18,6 @@ __all__ = [
     "counted",
     "entry_rows",
     "entry_values",
-    "side_by_side",
     "times_rows",
     "transposed",
 ]
@@ -79,19 +77,6 @@ def added(one: Table, other: Table) -> Table:
     out = _room(one.n_rows, len(one.indices) + len(other.indices))
     kernels.add_rows(one, other, *out)
     return _filled(*out, one.n_features)
-
-
-def side_by_side(parts: Sequence[Matrix], n_features: int) -> Matrix:
-    """Give each row its entries from each of the parts, which have no column in common."""
-    indptr = np.sum([part.indptr for part in parts], axis=0)
-    indices, values, free = np.empty(indptr[-1], np.int32), np.empty(indptr[-1]), indptr[:-1].copy()
-    for part in parts:
-        lengths = np.diff(part.indptr)
-        places = np.repeat(free - part.indptr[:-1], lengths)
-        places += np.arange(len(places))
-        indices[places], values[places] = part.indices, entry_values(part)
-        free += lengths
-    return Matrix(indptr, indices, values, n_features)
 
 
 def _room(n_rows: int, n_entries: int) -> tuple[Offsets, Ids, Floats]:

@@ -8,16 +8,18 @@ Their weights let the column's effect bend.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from lrcore import _lines
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.tables import entry_values, side_by_side
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.tables import entry_values
+from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
 
-__all__ = ["Curve", "knot_names", "number_entries", "scaled_numbers"]
+__all__ = ["Curve", "knot_names", "scaled_numbers"]
 
 _LEAST_SHARE = 1e-3
 
@@ -52,20 +54,9 @@ class Curve:
         scores = (round(normal.inv_cdf(rank), 3) for rank in ranks.tolist())
         return cls(name, tuple(distinct[places].tolist()), tuple(scores))
 
-    @property
+    @cached_property
     def knot_names(self) -> list[str]:
         return [f"{self.name}~{repr(knot).removesuffix('.0')}" for knot in self.knots]
-
-
-def number_entries(matrix: Matrix, columns: Sequence[int]) -> list[tuple[Offsets, Offsets]]:
-    """Return for each of some columns the places of its entries, and their rows."""
-    is_wanted = np.zeros(matrix.n_features + 1, np.bool_)
-    is_wanted[list(columns)] = True
-    entries = np.flatnonzero(is_wanted[matrix.indices])
-    found, rows = matrix.indices[entries], matrix.indptr.searchsorted(entries, "right") - 1
-    order = np.argsort(found, kind="stable")
-    firsts, lasts = (found[order].searchsorted(columns, side) for side in ("left", "right"))
-    return [(entries[order[a:b]], rows[order[a:b]]) for a, b in zip(firsts, lasts, strict=True)]
 
 
 def knot_names(curves: Sequence[Curve]) -> Vocabulary:
@@ -74,18 +65,10 @@ def knot_names(curves: Sequence[Curve]) -> Vocabulary:
 
 def scaled_numbers(matrix: Matrix, curves: Sequence[Curve], columns: Sequence[int]) -> Matrix:
     """Put scores in place of the numbers in these columns, and add a column for each knot."""
-    values, first = entry_values(matrix).copy(), matrix.n_features
-    shape = matrix.n_rows, len(curves), 2
-    knots, nearness = np.zeros(shape, np.int32), np.zeros(shape)
-    for index, (entries, rows) in enumerate(number_entries(matrix, columns)):
-        curve = curves[index]
-        counting = np.arange(len(curve.knots))
-        places = np.interp(values[entries], curve.knots, counting).clip(0, counting[-1])
-        values[entries] = np.interp(places, counting, curve.scores)
-        beyond, below = np.modf(places)
-        knots[rows, index] = first + below[:, np.newaxis] + (0, 1)
-        nearness[rows, index] = np.column_stack([1 - beyond, beyond])
-        first += len(counting)
-    used = nearness > 0
-    added = Matrix(offsets(used.sum(axis=(1, 2))), knots[used], nearness[used], first)
-    return side_by_side([replace(matrix, values=values), added], first)
+    curve_of = np.full(max(columns) + 2, -1, np.int32)  # the spare place takes a column of -1
+    curve_of[list(columns)] = np.arange(len(curves))
+    bounds = offsets(np.array([len(curve.knots) for curve in curves]))
+    knots, scores = np.hstack([(curve.knots, curve.scores) for curve in curves])
+    valued = replace(matrix, values=entry_values(matrix))
+    entries = _lines.scale_numbers(valued, curve_of[:-1], bounds, knots, scores)
+    return Matrix(*entries, matrix.n_features + len(knots))

@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -140,9 +141,10 @@ def joined_cells(columns: Sequence[Spans]) -> Spans:
 def word_values(texts: Spans) -> Floats:
     """Return the value that each word or n-gram of a text has: less, the longer the text is.
 
-    Unlike a row norm, this leaves the row's other columns alone.
+    Unlike a row norm, this leaves the row's other columns alone. It also falls more slowly, so
+    that a text of a few words has less say against those columns than a long one.
     """
-    values: Floats = np.sqrt(_USUAL_LENGTH / np.maximum(_lines.count_printed(texts), 1))
+    values: Floats = np.sqrt(np.sqrt(_USUAL_LENGTH / np.maximum(_lines.count_printed(texts), 1)))
     return values
 
 
@@ -150,6 +152,7 @@ def is_no_value(cell: str) -> bool:
     return cell.strip().lower() in _NO_VALUE
 
 
+@lru_cache(1 << 14)
 def _category(cell: str) -> str:
     """Spell a category the same, whichever program saved it: 3.0 as 3, and TRUE as true."""
     cell = " ".join(cell.split())

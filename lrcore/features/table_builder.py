@@ -1,14 +1,14 @@
 """Rows of several columns, into one sparse matrix and its vocabulary."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix, offsets
+from lrcore import _lines
+from lrcore.core.matrix import Matrix
 from lrcore.core.spans import Spans
-from lrcore.core.tables import entry_values, side_by_side
+from lrcore.core.tables import entry_values
 from lrcore.core.types import Floats, Ids
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.fields import Fields, word_values
@@ -41,14 +41,16 @@ class TableBuilder:
         self._n_rows += rows.n_rows
 
     def finish(self) -> tuple[Matrix, Vocabulary]:
-        fields, names = self._fields, [self._names]
-        indptr = offsets(np.full(self._n_rows, len(fields.category) + len(fields.number)))
-        parts = [Matrix(indptr, np.concatenate(self._indices), np.concatenate(self._values), 0)]
-        for index, prefix in enumerate(fields.prefixes):
-            words, vocabulary = self._builders[index].finish()
-            values = np.concatenate(self._word_values[index]).repeat(np.diff(words.indptr))
-            indices = words.indices + np.int32(sum(map(len, names)))
-            parts.append(replace(words, indices=indices, values=values))
-            names.append(vocabulary.prefixed(prefix))
-        whole = Vocabulary.joined(names)
-        return side_by_side(parts, len(whole)), whole
+        width = len(self._fields.category) + len(self._fields.number)
+        texts, names = [builder.finish() for builder in self._builders], [self._names]
+        indptr = np.arange(self._n_rows + 1) * width + sum(words.indptr for words, _ in texts)
+        n_features = len(self._names) + sum(len(vocabulary) for _, vocabulary in texts)
+        indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        places = (indptr[:-1, np.newaxis] + np.arange(width)).ravel()
+        indices[places], values[places] = map(np.concatenate, (self._indices, self._values))
+        matrix, free = Matrix(indptr, indices, values, n_features), indptr[:-1] + width
+        for index, (words, vocabulary) in enumerate(texts):
+            row_values = np.concatenate(self._word_values[index])
+            _lines.append_words(words, sum(map(len, names)), row_values, free, matrix)
+            names.append(vocabulary.prefixed(self._fields.prefixes[index]))
+        return matrix, Vocabulary.joined(names)

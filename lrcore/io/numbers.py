@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "-": math.nan}
 _CURRENCY = r"[$¢-¥\u20a0-\u20c0]|[A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|zł"
 _DRESSING = re.compile(rf"^'|^=(?=\")|\"|{_CURRENCY}")
 # Thousands are grouped in threes, or as in India: 12,34,567.
+_HAS_POINT = re.compile(r"^(?!-?[1-9]\d?\d?\.\d\d\d$).*\.")  # one that cannot be grouping thousands
 _SYNTAX = {
     mark: re.compile(
         rf"[+-]?(\d*|[1-9]\d?\d?([{other}' \u2019]\d\d\d?)*[{other}' \u2019]\d\d\d)"
@@ -36,32 +38,35 @@ class NumberStyle:
     """How one column writes its numbers, as far as its first cells show."""
 
     name: str
-    decimal_mark: str | None
+    decimal_marks: str
+    """Those that the column seems to use. With none, a point is one and a comma is in doubt."""
     holds_dates: bool
     day_first: bool | None
 
     @classmethod
     def of(cls, name: str, sample: Sequence[str], delimiter: str | None = None) -> "NumberStyle":
-        cells = [cell.strip() for cell in sample if not is_no_value(cell)]
-        readings = list(map(_readings, cells))
-        marks = {next(iter(found)) for found in readings if len(found) == 1}
-        # Where semicolons part the cells, 1.234 is as likely to be over a thousand.
-        usual = None if delimiter == ";" or marks else ""
-        others = [cell for cell, found in zip(cells, readings, strict=True) if not found]
-        orders = {_day_first(cell) for cell in others} - {None}
+        distinct = list(dict.fromkeys(sample))
+        is_odd = np.isnan(_lines.parse_numbers(Spans.of(distinct)))
+        odd = {c.strip(): _readings(c) for c in compress(distinct, is_odd) if not is_no_value(c)}
+        marks = {next(iter(found)) for found in odd.values() if len(found) == 1}
+        if any(map(_HAS_POINT.search, compress(distinct, ~is_odd))):
+            marks.add(".")
+        others = [cell for cell, found in odd.items() if not found]
+        is_mostly_others = 2 * len(others) > len(odd) + np.count_nonzero(~is_odd)
+        moments = (times.seconds_of(cell, False) for cell in others[:9])
+        orders = set(map(_day_first, others)) - {None}
         return cls(
             name,
-            marks.pop() if len(marks) == 1 else usual,
-            2 * sum(not math.isnan(times.seconds_of(cell, False)) for cell in others[:9])
-            > len(others[:9])
-            and 2 * len(others) > len(cells),
+            # Where semicolons part the cells, 1.234 is as likely to be over a thousand.
+            "".join(marks) or (".," if delimiter == ";" else ""),
+            is_mostly_others and not all(map(math.isnan, moments)),
             orders.pop() if len(orders) == 1 else None,
         )
 
     def plain(self, cells: Spans) -> tuple[Spans, dict[int, str]]:
         """Return the cells as plain numbers or blanks, and why each bad one is bad."""
         odd = cells.ends > cells.starts
-        if self.decimal_mark in ("", ".") and not self.holds_dates:
+        if self.decimal_marks in ("", ".") and not self.holds_dates:
             odd &= np.isnan(_lines.parse_numbers(cells))
         if not len(rows := np.flatnonzero(odd)):
             return cells, {}
@@ -87,7 +92,7 @@ class NumberStyle:
             return "is not a number; correct it or leave it blank, or use the column as --category"
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
-        if mark := self.decimal_mark or "." * (self.decimal_mark == "" and "." in cell):
+        if (mark := self.decimal_marks or "." * ("." in cell)) in found:
             return found[mark]
         low, high = sorted(found.values(), key=abs)
         return (

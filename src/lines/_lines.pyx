@@ -1,6 +1,6 @@
 """Loops over rows of bytes: finding them in a block of input, and writing them out.
 
-A `spans` argument is a triple (data, starts, ends), as in lrcore.data.spans, and is trusted.
+A `spans` argument is a triple (data, starts, ends), as in lrcore.core.spans, and is trusted.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -49,6 +49,7 @@ cdef Rows rows_of(spans) except *:
     return Rows(first_byte(data), &starts[0], &ends[0], starts.shape[0])
 
 
+include "lines/columns.pxi"
 include "lines/json.pxi"
 include "lines/read.pxi"
 include "lines/read_tables.pxi"

@@ -200,27 +200,3 @@ def split_json_values(const uint8_t[::1] data, bint in_array):
     for index in range(found.size()):
         columns[index % 3, index // 3] = found[index]
     return bounds, at - start, in_array
-
-
-def parse_numbers(spans):
-    """Return each row's number, or NaN unless the row is just a finite one, such as -1.5e3."""
-    cdef Rows rows = rows_of(spans)
-    all_numbers = np.empty(rows.count)
-    cdef double[::1] numbers = all_numbers
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(rows.count):
-            numbers[row] = read_number(rows.data + rows.starts[row], rows.data + rows.ends[row])
-    return all_numbers
-
-
-def count_printed(spans):
-    """Count each row's characters, without ASCII blanks and the accents that combine."""
-    cdef Rows rows = rows_of(spans)
-    all_counts = np.empty(rows.count, np.int64)
-    cdef int64_t[::1] counts = all_counts
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(rows.count):
-            counts[row] = printed(rows.data + rows.starts[row], rows.data + rows.ends[row])
-    return all_counts

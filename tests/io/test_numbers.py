@@ -1,11 +1,15 @@
 import math
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lrcore import _lines
+from lrcore.core.matrix import dense
 from lrcore.core.spans import Spans
+from lrcore.features.curves import Curve, scaled_numbers
+from lrcore.features.fields import Fields
 from lrcore.io.numbers import NumberStyle
 
 
@@ -71,3 +75,19 @@ def test_the_kernels_agree_with_python(numbers, texts):
     assert list(map(repr, found)) == [repr(n if math.isfinite(n) else math.nan) for n in numbers]
     counts = [sum(letter not in "\u0301 \n" for letter in text) for text in texts]
     assert _lines.count_printed(Spans.of(texts)).tolist() == counts
+
+
+@given(st.lists(st.none() | st.floats(-50, 50), min_size=1), st.lists(st.integers(-9, 9)))
+def test_scaling_agrees_with_interpolation(numbers, seen):
+    curve = Curve.of("x", np.array(seen, float), np.ones(len(seen)))
+    rows = Spans.of("a\t" + ("" if number is None else repr(number)) for number in numbers)
+    _, matrix, names = Fields(category=("c",), number=("x",)).cut(rows)
+    table = dense(scaled_numbers(matrix, [curve], [names.find("x")]))
+    for row, number in zip(table, numbers, strict=True):
+        expected = {"c=a": 1, "x~missing": number is None}
+        if number is not None:
+            shapes = zip(
+                ["x", *curve.knot_names], [curve.scores, *np.eye(len(curve.knots))], strict=True
+            )
+            expected |= {name: np.interp(number, curve.knots, ys) for name, ys in shapes}
+        assert row == pytest.approx([expected.get(name, 0) for name in [*names, *curve.knot_names]])

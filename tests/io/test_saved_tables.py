@@ -65,6 +65,14 @@ def test_two_stray_quotes_that_join_rows_get_a_warning(save, delimiter, n_before
     assert len(read(path, format="unquoted")) == n_before + 6
 
 
+def test_paragraphs_with_commas_are_not_taken_for_rows(save):
+    text = "Good, warm soup.\n\nSlow, staff"
+    records = [f'r{n},"{text} {"x" * n}",{n % 2}\n' for n in range(40)]
+    with held_notes() as notes:
+        assert len(read(save("id,text,label\n" + "".join(records), "a.csv"))) == 40
+    assert not [each for each in notes if each.is_warning]
+
+
 def test_a_folder_of_shards_gives_a_score_a_record(save, scored, tmp_path):
     for number in (2, 10):
         records = [{**record, "shard": number} for record in RECORDS]

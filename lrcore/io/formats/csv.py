@@ -134,7 +134,7 @@ def _watched_for_joins(
             for row in np.flatnonzero((n_full > 1) & (2 * n_full > n_lines)).tolist():
                 own = lines.take(slice(*np.searchsorted(owners, [row, row + 1])))
                 is_like = is_like or Likeness(heading.sample(source.name).values)
-                alike = (is_like(each.cells) for each in first_rows([own], delimiter))
+                alike = (is_like.fits_throughout(r.cells) for r in first_rows([own], delimiter))
                 if delimiter == "\t" or sum(alike) > max(1, n_lines[row] / 2):
                     place = (
                         f"from the quote on line {own.lines[0]} to that on line {own.lines[-1]}; "

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -137,6 +137,7 @@ class Likeness:
 
     def __init__(self, columns: Sequence[Sequence[str]]):
         self._columns = []
+        self._is_regular = []
         for values in columns:
             short = [value for value in values if len(value) <= 40]
             keys = set(map(label_key, short))
@@ -145,15 +146,23 @@ class Likeness:
             shapes = {digits.sub("0", value.strip()) for value in short if digits.search(value)}
             is_numeric = len(values) > 1 and all(map(is_number, values))
             self._columns.append((keys, digits, shapes, is_numeric))
+            kinds = {digits.sub("0", value) for value in short}
+            self._is_regular.append(len(short) == len(values) and 4 * len(kinds) <= len(values))
 
     def __call__(self, cells: Sequence[str]) -> bool:
-        alike = False
-        for cell, (keys, digits, shapes, is_numeric) in zip(cells, self._columns, strict=False):
-            if is_numeric and cell.strip() and not is_number(cell):
-                return False
-            if len(cell) <= 40:
-                alike |= label_key(cell) in keys or digits.sub("0", cell.strip()) in shapes
-        return alike
+        """Whether any cell is like those of its column, and none is out of place among numbers."""
+        numbers = (cell for cell, own in zip(cells, self._columns, strict=False) if own[-1])
+        return all(is_number(cell) for cell in numbers if cell.strip()) and any(self._alike(cells))
+
+    def fits_throughout(self, cells: Sequence[str]) -> bool:
+        """Whether, besides, the row has a usual cell in every column that has few kinds of them."""
+        pairs = zip(self._alike(cells), self._is_regular, cells, strict=False)
+        return self(cells) and all(alike or not (must and cell) for alike, must, cell in pairs)
+
+    def _alike(self, cells: Sequence[str]) -> Iterator[bool]:
+        for cell, (keys, digits, shapes, _) in zip(cells, self._columns, strict=False):
+            is_short = len(cell) <= 40
+            yield is_short and (label_key(cell) in keys or digits.sub("0", cell.strip()) in shapes)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:

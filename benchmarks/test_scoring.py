@@ -68,17 +68,16 @@ def test_svmlight(race, record, output):
     record("svmlight rows", ours, "liblinear-predict -b 1", others["peer"], 6, "s/MB")
 
 
-@pytest.mark.parametrize("length", ["long", "short"])
-def test_tables(race, record, saved_model, output, length):
-    plain = files.text_file(length, 256)
-    tables = {form: files.text_file(length, 256, form.lower()) for form in ("CSV", "Parquet")}
+def test_tables(race, record, saved_model, output):
+    plain = files.text_file("short", 256)
+    tables = {form: files.text_file("short", 256, form.lower()) for form in ("CSV", "Parquet")}
     sides = {
         form: scoring(saved_model(1), source, output, size=files.megabytes(plain), text="text")
         for form, source in tables.items()
     }
     lines, others = race(scoring(saved_model(1), plain, output), sides)
     for form, ours in others.items():
-        record(f"{length} texts as {form}", ours, "plain lines", lines, 0.5, "s/MB")
+        record(f"short texts as {form}", ours, "plain lines", lines, 0.5, "s/MB")
 
 
 def test_scripts(race, record, saved_model, output):

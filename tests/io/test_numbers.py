@@ -84,7 +84,7 @@ def test_scaling_agrees_with_interpolation(numbers, seen):
     _, matrix, names = Fields(category=("c",), number=("x",)).cut(rows)
     table = dense(scaled_numbers(matrix, [curve], [names.find("x")]))
     for row, number in zip(table, numbers, strict=True):
-        expected = {"c=a": 1, "x~missing": number is None}
+        expected = {"c=a": 1, "x~missing": float(number is None)}
         if number is not None:
             shapes = zip(
                 ["x", *curve.knot_names], [curve.scores, *np.eye(len(curve.knots))], strict=True

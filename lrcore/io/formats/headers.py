@@ -147,7 +147,8 @@ class Likeness:
             is_numeric = len(values) > 1 and all(map(is_number, values))
             self._columns.append((keys, digits, shapes, is_numeric))
             kinds = {digits.sub("0", value) for value in short}
-            self._is_regular.append(len(short) == len(values) and 4 * len(kinds) <= len(values))
+            is_few = len(short) == len(values) and 4 * len(kinds) <= len(values)
+            self._is_regular.append(is_few and all(_count_words(kind) < 2 for kind in kinds))
 
     def __call__(self, cells: Sequence[str]) -> bool:
         """Whether any cell is like those of its column, and none is out of place among numbers."""

@@ -149,7 +149,10 @@ def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Spli
     kinds = {kind: getattr(request, kind) for kind in KINDS}
     if not (wanted := frame_request(kinds)):
         return columns, partial(_frame_rows, None, labels, weight)
-    chosen = Sample.of_names(columns).choose(replace(wanted, label=list(map(str, labels))))
+    try:
+        chosen = Sample.of_names(columns).choose(replace(wanted, label=list(map(str, labels))))
+    except InputError as error:  # as for a wrong label=, the call is at fault and not the rows
+        raise UsageError(str(error)) from None
     used = dict.fromkeys([*(columns[index] for index in chosen.cells), *named])
     return list(used), partial(_frame_rows, wanted, labels, weight)
 

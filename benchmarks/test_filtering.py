@@ -19,7 +19,7 @@ import pytest
 
 import lrcore
 from benchmarks import files
-from benchmarks.harness.cache import ROOT, cached_file
+from benchmarks.harness.cache import QUICK, ROOT, cached_file
 from benchmarks.harness.timing import Side, seconds
 from benchmarks.test_memory import probe
 from benchmarks.workloads import reviews
@@ -143,7 +143,7 @@ def datatrove(compression: str, folder: Path) -> Side:
 
     corpus(folder / "few", shard("jsonl", compression, every=250), 2)
     corpus(folder / "sample", shard("jsonl", compression), 2)
-    startup = min(seconds(partial(run, "few")) for _ in range(2))
+    startup = 0 if QUICK else min(seconds(partial(run, "few")) for _ in range(2))
     size = 2 * (files.megabytes(shard("jsonl")) - files.megabytes(shard("jsonl", every=250)))
     return Side(partial(run, "sample"), size, startup)
 

@@ -168,7 +168,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.weighting == "nb" and y is None:
             raise UsageError('the weighting "nb" learns from the labels; pass y')
         matrix, self._names = self._count(X)
-        vars(self).pop("vocabulary_", None)
+        self.__dict__.pop("vocabulary_", None)
         self.scale_ = None
         weighting = PLAIN_WEIGHTINGS[self.weighting]
         if weighting.learn_scale is None and self.min_count == 1:

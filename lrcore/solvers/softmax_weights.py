@@ -40,7 +40,7 @@ class TrainingRows:
 
     def __init__(self, matrix: Matrix, codes: Ids, n_classes: int, problem: Problem):
         self.matrix = matrix
-        self.codes: Ids = np.require(codes, np.int32, "CA")
+        self.codes: Ids = np.require(codes, np.int32, ["C", "A"])
         self.n_classes = n_classes
         self.width = -(-n_classes // loops.LANES) * loops.LANES
         self.column_scale = _or_ones(problem.column_scale, matrix.n_features)
@@ -56,10 +56,10 @@ class TrainingRows:
         """Each feature's row in the table of weights, or a negative code for why it has none."""
         for run in self.runs(self.training):
             loops.count_features(self, run, self.counts, self.squares)
-        self.n_used = np.count_nonzero(self.counts)
+        self.n_used = int(np.count_nonzero(self.counts))
         self.cells = (self.n_used + len(self.training)) * n_classes
         """How many weights and shares there are."""
-        self.stored_cells = (np.count_nonzero(self.counts > 1) + matrix.n_rows) * n_classes
+        self.stored_cells = (int(np.count_nonzero(self.counts > 1)) + matrix.n_rows) * n_classes
         """How many of those dual ascent stores, unless rows list their classes."""
         self.stiffness = float((self.reach * self.squares).sum()) / max(len(self.training), 1)
         """How far a typical row's margin moves as its share goes from 0 to 1."""
@@ -100,7 +100,7 @@ class DualWeights:
             tabled = rows.counts > np.sort(rows.counts[tabled])[-room - 1]
         kinds = np.array([loops.UNUSED_PLACE, loops.LONE_PLACE, loops.RARE_PLACE], np.int32)
         rows.places = kinds.take(rows.counts, mode="clip")
-        n_tabled = np.count_nonzero(tabled)
+        n_tabled = int(np.count_nonzero(tabled))
         rows.places[tabled] = np.arange(n_tabled, dtype=np.int32)
         table, n_rows = _zeros(n_tabled, rows.width, np.float32), rows.matrix.n_rows
         residuals = _zeros(n_rows, LISTED_CLASSES if listed else rows.width, np.float32)
@@ -168,7 +168,7 @@ def _or_ones(values: Floats | None, length: int) -> Floats:
         return np.ones(length)
     if np.shape(values) != (length,):
         raise ValueError(f"expected an array of shape ({length},), not {np.shape(values)}")
-    return np.require(values, np.float64, "CA")
+    return np.require(values, np.float64, ["C", "A"])
 
 
 def _drop_small(table: Singles, least: Floats) -> None:

@@ -168,7 +168,8 @@ class Sweep {
         const auto [drawn, n_drawn, bar] = sampler_.draw(margins, luck, r.slots - 1, least);
 
         const int length = 1 + n_drawn;
-        float *chosen = listed_.data(), *residuals = chosen + r.slots, *changes = residuals + r.slots;
+        float *chosen = listed_.data(), *residuals = chosen + r.slots;
+        float* changes = residuals + r.slots;
         std::fill_n(chosen, r.slots, ABSENT), std::fill_n(residuals, r.slots, 0.f);
         chosen[0] = true_margin, residuals[0] = values[0];
         for (int i = 1; i < length; i++) {

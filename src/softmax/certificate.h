@@ -95,7 +95,9 @@ class Shares {
         if (classes && length > 1) {
             // Those were all raised to one bar, so they have the least share.
             const double bar = 1.25 * *std::min_element(values + 1, values + length);
-            for (int i = 1; i < length; i++) sampled += values[i] < bar ? std::exchange(values[i], 0) : 0;
+            for (int i = 1; i < length; i++) {
+                sampled += values[i] < bar ? std::exchange(values[i], 0) : 0;
+            }
         }
         return values;
     }
@@ -148,7 +150,9 @@ inline double balance(const Design& d, const Model& model, const Balancing& how,
         const int code = d.codes[row];
         double *values = shares.read(row, code), *out = residuals + row * model.residuals.slots;
         const double own_tilt = how.tilts[code], right = shares.right;
-        shares.each_slot([&](int at, int c) { values[at] *= 1 + right * (how.tilts[c] - own_tilt); });
+        shares.each_slot([&](int at, int c) {
+            values[at] *= 1 + right * (how.tilts[c] - own_tilt);
+        });
         const double wrong = shares.sampled + total_of(values, shares.length);
         values[shares.truth] = std::max(1 - wrong, 0.0);
         shares.each_slot([&](int at, int c) { terms[at] = values[at] * how.levies[c]; });

@@ -84,7 +84,9 @@ struct Terms {
     template <bool FOLD>
     LRCORE_INLINE void read(const Design& d, int64_t row) {
         const int64_t first = d.rows.indptr[row], end = d.rows.indptr[row + 1];
-        if (int64_t(tabled.size()) < end - first) tabled.resize(end - first), rare.resize(end - first);
+        if (int64_t(tabled.size()) < end - first) {
+            tabled.resize(end - first), rare.resize(end - first);
+        }
         Term *next_tabled = tabled.data(), *next_rare = rare.data();
         T squares[2] = {};
         for (int64_t k = first; k < end; k++) {

@@ -45,7 +45,9 @@ cdef extern from "softmax/ascent.h" namespace "lrcore" nogil:
         float* gaps
         float* costs
 
-    void tally(const Design& d, const int64_t* rows, int64_t count, int32_t* counts, double* squares)
+    void tally(
+        const Design& d, const int64_t* rows, int64_t count, int32_t* counts, double* squares
+    )
     void transpose(
         const Design& d, const int64_t* rows, int64_t count, int64_t* cursors, int32_t* out_rows,
         double* out_values,

@@ -19,6 +19,7 @@ from lrcore.solvers.compact import Compact
 from lrcore.solvers.newton import fit_newton
 from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
+from lrcore.solvers.summed import solve_summed
 from lrcore.train.trainer import FoldFits
 
 
@@ -237,3 +238,20 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
     assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
     chances = whole.probabilities[np.arange(300), whole.truth]
     assert held_out.log_loss == pytest.approx(-np.log(chances).mean())
+
+
+def test_a_cluster_refuses_such_a_table_before_it_reads_a_row():
+    with pytest.raises(UsageError, match="9,000 classes"):
+        solve_summed(None, OneOfMany(tuple(range(9000))), 10**9, [1.0], SolverOptions())
+
+
+@pytest.mark.filterwarnings("ignore:continuing refits")
+def test_a_pruned_model_is_continued_without_a_full_table(monkeypatch):
+    monkeypatch.setattr(softmax, "_MOST_UNPRUNED_WEIGHTS", 0)
+    monkeypatch.delattr(softmax_ascent.Ascent, "resume")
+    labels = [row % 40 for row in range(400)]
+    old, new = ([f"{word}{label} sort{label % 9}" for label in labels] for word in ("old", "new"))
+    first = lrcore.LogisticRegression().fit(old, labels)
+    model = lrcore.LogisticRegression(init=first).fit(new, labels)
+    assert model.report.reason == "sparse"
+    assert list(model.predict(["old7 sort7", "new8 sort8"])) == [7, 8]

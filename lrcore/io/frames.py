@@ -71,7 +71,7 @@ class FrameRows(TextColumn):
     def _cells(self, rows: slice | list[int], wanted: Sequence[int]) -> dict[int, Spans]:
         arrays = (self._arrays[index] for index in wanted)
         parts = (array[rows] if isinstance(rows, slice) else array.take(rows) for array in arrays)
-        spans = (arrow_column(part.combine_chunks()).spelt for part in parts)
+        spans = (arrow_column(part.combine_chunks()).cells for part in parts)
         return dict(zip(wanted, spans, strict=True))
 
 

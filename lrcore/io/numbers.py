@@ -18,6 +18,7 @@ from lrcore.io import times
 __all__ = ["NumberStyle"]
 
 _SECONDS_A_DAY = 86_400
+_DAYS_BEFORE_1970 = 25_569
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "-": math.nan}
 _CURRENCY = r"[$¢-¥\u20a0-\u20c0]|[A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|zł"
 _DRESSING = re.compile(rf"^'|^=(?=\")|\"|{_CURRENCY}")
@@ -101,7 +102,7 @@ class NumberStyle:
         )
 
     def _days(self, cell: str) -> float | str:
-        """Return the days since 1970."""
+        """Number the day as spreadsheets do, which save that number if a date loses its format."""
         parts = times.DAY_AND_MONTH.search(cell)
         day_first = self.day_first if (own := _day_first(cell)) is None else own
         if parts and day_first is None and int(parts[1]) != int(parts[3]):
@@ -111,7 +112,7 @@ class NumberStyle:
         seconds = times.seconds_of(cell, bool(parts and day_first))
         if math.isnan(seconds):
             return "is not a date with its year; write dates like 2024-03-31"
-        return seconds / _SECONDS_A_DAY
+        return seconds / _SECONDS_A_DAY + _DAYS_BEFORE_1970
 
 
 def _readings(cell: str) -> dict[str, float]:

@@ -41,7 +41,7 @@ def kept_array(name: str, column: Column) -> tuple[Any, Any]:
 
 
 def _strings(column: Column) -> Any:
-    spelt = column.spelt
+    spelt = column.cells
     sizes = spelt.ends - spelt.starts
     offsets = pa.py_buffer(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
     data = pa.py_buffer(_lines.join_rows([spelt], Spans.repeated("", 2)))

@@ -123,7 +123,7 @@ def arrow_values(values: Values, digits: int | None) -> Any:
 
 def json_values(column: Column) -> list[Any]:
     """Return the Python values of a column that came from JSON."""
-    cells = TextCells(Escape.JSON).escaped(column.spelt, column.literal)
+    cells = TextCells(Escape.JSON).escaped(column.cells, column.literal)
     values: list[Any] = _decoded(b"[%s]" % _wrapped(cells, b"", b",").data[:-1])
     return values
 
@@ -147,9 +147,9 @@ def _strict_json(cells: Spans, literal: Mask) -> Spans:
 def printable(column: Column) -> Spans:
     """Return a column's cells, with base64 for binary values that are not text."""
     if "binary" not in str(getattr(column.arrow, "type", "")):
-        return column.spelt
-    rows = column.spelt.to_bytes()
-    for row in np.flatnonzero(_lines.invalid_rows(column.spelt)).tolist():
+        return column.cells
+    rows = column.cells.to_bytes()
+    for row in np.flatnonzero(_lines.invalid_rows(column.cells)).tolist():
         rows[row] = base64.b64encode(rows[row])
     return Spans.of_bytes(rows)
 

@@ -278,4 +278,4 @@ class Scoring:
 
 def _part_of(column: Column, part: slice) -> Column:
     literal, arrow = (None if each is None else each[part] for each in column[1:])
-    return Column(column.spelt.take(part), literal, arrow)
+    return Column(column.cells.take(part), literal, arrow)

@@ -14,7 +14,7 @@ def parse_numbers(spans):
 
 
 def count_printed(spans):
-    """Count each row's characters, without ASCII blanks and the accents that combine."""
+    """Count each row's characters, without those that ways of saving a text tend to change."""
     cdef Rows rows = rows_of(spans)
     all_counts = np.empty(rows.count, np.int64)
     cdef int64_t[::1] counts = all_counts

@@ -68,10 +68,11 @@ inline const uint8_t* find_byte(const uint8_t* at, const uint8_t* end, uint8_t b
     return found ? static_cast<const uint8_t*>(found) : end;
 }
 
-// The bytes that start a character, but for blanks and U+0300 to U+037F.
+// The bytes that start a character, but for blanks, U+0080 to U+00BF and U+0300 to U+037F.
 inline int64_t printed(const uint8_t* at, const uint8_t* end) {
     uint32_t count = 0;
-    for (; at < end; ++at) count += (*at > ' ') & ((*at & 0xC0) != 0x80) & ((*at | 1) != 0xCD);
+    for (; at < end; ++at)
+        count += (*at > ' ') & ((*at < 0x80) | (*at > 0xC2)) & ((*at | 1) != 0xCD);
     return count;
 }
 

@@ -33,9 +33,9 @@ def read(cells, delimiter=","):
         ),
         (["", " ", "NA", "#N/A", "nan", "NULL", "-"], [None] * 7),
         (["TRUE", "false"], [1, 0]),
-        (["1970-01-02", "1970-01-02 12:00:00", "1970-01-02T06:00+06:00", ""], [1, 1.5, 1, None]),
-        (["13/01/1970", "01/02/1970", "2.1.1970"], [12, 31, 1]),
-        (["1/13/1970", "01/02/1970", "Feb 1, 1970", "2-Jan-1970"], [12, 1, 31, 1]),
+        (["2024-03-31", "2024-03-31 12:00:00", "2024-03-31T06:00+06:00"], [45382, 45382.5, 45382]),
+        (["13/01/1970", "01/02/1970", "2.1.1970", ""], [25581, 25600, 25570, None]),
+        (["1/13/1970", "01/02/1970", "Feb 1, 1970", "2-Jan-1970"], [25581, 25570, 25600, 25570]),
     ],
     ids=range(12),
 )
@@ -69,11 +69,11 @@ def test_among_semicolons_a_point_may_group_thousands():
     assert read(["0.5", "1.234"], ";") == ([0.5, 1.234], {})
 
 
-@given(st.lists(st.floats()), st.lists(st.text("aé\u0301 \n映😀")))
+@given(st.lists(st.floats()), st.lists(st.text("aé\xa0\u0301 \n映😀")))
 def test_the_kernels_agree_with_python(numbers, texts):
     found = _lines.parse_numbers(Spans.of(map(repr, numbers))).tolist()
     assert list(map(repr, found)) == [repr(n if math.isfinite(n) else math.nan) for n in numbers]
-    counts = [sum(letter not in "\u0301 \n" for letter in text) for text in texts]
+    counts = [sum(letter not in "\xa0\u0301 \n" for letter in text) for text in texts]
     assert _lines.count_printed(Spans.of(texts)).tolist() == counts
 
 

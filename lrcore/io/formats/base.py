@@ -70,7 +70,8 @@ class Request:
 class Column(NamedTuple):
     """Values to carry from the input to the output."""
 
-    spelt: Spans
+    cells: Spans
+    """Each value as text."""
     literal: Mask | None = None
     """The rows that are JSON as they are spelt, such as numbers, and not strings."""
     arrow: Any = None

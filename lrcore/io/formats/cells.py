@@ -54,5 +54,5 @@ def _cells(source: Source, table: Table, wanted: Sequence[int]) -> Iterator[Cell
         batch, columns, _ = job()
         batch.raise_first_fault()
         rows = batch.data_rows()
-        yield Cells(batch.lines[rows], [columns[index].spelt.take(rows) for index in wanted])
+        yield Cells(batch.lines[rows], [columns[index].cells.take(rows) for index in wanted])
     source.account.report()

@@ -14,7 +14,7 @@ from lrcore.core.types import Mask
 __all__ = ["Field", "Found", "JsonKind", "find_fields"]
 
 _FAULTS: dict[int, str] = {
-    JsonLine.NO_OBJECT: 'this is JSON, but not an object such as {{"text": "good"}}',
+    JsonLine.NO_OBJECT: 'this is not an object such as {{"text": "good"}}; remove or rewrite it',
     JsonLine.MALFORMED: "this record is not valid JSON, from its byte {:,} on",
     JsonLine.UNFINISHED: "this record is not valid JSON: its line or the file is cut short",
     JsonLine.TOO_DEEP: "this line is nested deeper than the limit of 500 levels",

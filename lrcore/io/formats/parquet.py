@@ -69,7 +69,7 @@ def open_table(source: Source, request: Request) -> Table:
         ]
         arrays = [*head.columns, *(_at(head, name) for name in names[head.num_columns :])]
         values = [
-            [] if a.type.num_fields else [*filter(None, arrow_column(a).spelt.to_texts())]
+            [] if a.type.num_fields else [*filter(None, arrow_column(a).cells.to_texts())]
             for a in arrays
         ]
     lists = [
@@ -133,10 +133,10 @@ def _parse(
     faults: dict[int, str] = {}
     for index, column in columns.items():
         may_be_bytes = index not in needed and "binary" in str(column.arrow.type)
-        if not may_be_bytes and (invalid := _lines.invalid_rows(column.spelt)).any():
+        if not may_be_bytes and (invalid := _lines.invalid_rows(column.cells)).any():
             reason = f"{shown(paths[index])} is not valid UTF-8 in this row"
             faults.update(dict.fromkeys(np.flatnonzero(invalid).tolist(), reason))
-            columns[index] = column._replace(spelt=column.spelt.emptied(invalid))
+            columns[index] = column._replace(cells=column.cells.emptied(invalid))
     records = Spans.repeated("", rows.num_rows)
     if request.records and not request.whole and not faults:
         records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows.to_pylist())

@@ -99,18 +99,18 @@ def _batch(job: PartJob, names: Sequence[str], joiner: Joiner, constants: dict[i
         for row in _nested_rows(columns[index], b"{" if is_list else b"[{"):
             allowed = "a string, a number or a list of them" if is_list else "one string or number"
             batch.faults.setdefault(row, f"{shown(names[index])} must be {allowed} in each row")
-    batch.rows, faults = joiner({index: columns[index].spelt for index in chosen.cells})
+    batch.rows, faults = joiner({index: columns[index].cells for index in chosen.cells})
     for row, fault in faults.items():
         if batch.comments is None or not batch.comments[row]:
             batch.faults.setdefault(row, fault)
     batch.textless = None if joiner.fields else absent.get(chosen.texts[0])
     batch.kept = [columns[index] for index in chosen.keep]
     if chosen.weights:
-        batch.weights = columns[chosen.weights[0]].spelt
+        batch.weights = columns[chosen.weights[0]].cells
     if len(chosen.labels) == 1:
         batch.labels = _labels(columns[chosen.labels[0]])
     elif chosen.labels:
-        batch.labels = _ticked({names[i]: columns[i].spelt for i in chosen.labels}, batch)
+        batch.labels = _ticked({names[i]: columns[i].cells for i in chosen.labels}, batch)
     return batch
 
 
@@ -123,7 +123,7 @@ def _nested_rows(column: Column, openings: bytes) -> list[int]:
     """Return the rows that hold a JSON list or object."""
     if column.literal is None:
         return []
-    data, starts, ends = column.spelt
+    data, starts, ends = column.cells
     rows = np.flatnonzero(column.literal & (ends > starts))
     nested: list[int] = rows[
         np.isin(np.frombuffer(data, np.uint8)[starts[rows]], [*openings])
@@ -133,7 +133,7 @@ def _nested_rows(column: Column, openings: bytes) -> list[int]:
 
 def _labels(column: Column) -> Labels:
     """A JSON list holds several labels. A string that only looks like one does not."""
-    of_row, texts = column.spelt.distinct()
+    of_row, texts = column.cells.distinct()
     if column.literal is None or not any(text.startswith("[") for text in texts):
         return Labels(of_row, texts)
     kinds, of_kind = np.unique(2 * of_row + column.literal, return_inverse=True)

@@ -68,5 +68,6 @@ def test_every_form_of_import_is_seen():
 @pytest.mark.parametrize("path", sorted(SOURCES.glob("*/*.*")), ids=lambda path: path.name)
 def test_native_code_includes_only_its_own_folder_and_common(path):
     included = re.findall(r'(?:include|extern from) "(.+?)"', path.read_text("utf-8"))
-    folders = {name.partition("/")[0] for name in included if not name.startswith("<")}
+    others = (name for name in included if not (path.parent / name).is_file() or "/" in name)
+    folders = {name.partition("/")[0] for name in others if not name.startswith("<")}
     assert folders - {"Python.h"} <= {path.parent.name, "common"}

@@ -63,7 +63,7 @@ def _inflated(block: memoryview, kind: np.dtype[Any], count: int) -> NDArray[Any
     size, inflater = count * kind.itemsize, isal_zlib.decompressobj()
     try:
         planes = inflater.decompress(block, size + 1)
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]
         raise ValueError("a section cannot be decompressed") from None
     if len(planes) != size or not inflater.eof or inflater.unused_data:
         raise ValueError("a section does not have the size that its header gives")

@@ -186,7 +186,7 @@ def weights_of(weights: Floats | Matrix, steps: Floats | None = None) -> Weights
     With `steps`, each weight is rounded to a whole number of its margin's steps, in 8 bits.
     """
     if not isinstance(weights, Matrix):
-        if _is_dense(np.count_nonzero(weights), *weights.shape):
+        if _is_dense(int(np.count_nonzero(weights)), *weights.shape):
             table = np.ascontiguousarray(weights, np.float64)
             return DenseWeights(table if steps is None else _in_8_bits(table / steps), steps)
         weights = DenseWeights(weights).matrix()

@@ -49,8 +49,8 @@ cdef Rows rows_of(spans) except *:
     return Rows(first_byte(data), &starts[0], &ends[0], starts.shape[0])
 
 
-include "lines/columns.pxi"
-include "lines/json.pxi"
-include "lines/read.pxi"
-include "lines/read_tables.pxi"
-include "lines/write.pxi"
+include "columns.pxi"
+include "json.pxi"
+include "read.pxi"
+include "read_tables.pxi"
+include "write.pxi"

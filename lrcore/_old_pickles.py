@@ -69,7 +69,7 @@ def _metrics(state: State) -> State:
     matrix, task = state["confusion"], _with_task(state).pop("task")
     rows, cells = int(matrix.sum()), matrix.nonzero()
     by_class = np.array([matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)])
-    sums = (by_class, Confusions(*cells, matrix[cells]), state["log_loss"] * rows)
+    sums = (by_class, Confusions(cells[0], cells[1], matrix[cells]), state["log_loss"] * rows)
     return {**state, "_tally": Tally(task, rows, 0, int(matrix.trace()), *sums)}
 
 

@@ -57,8 +57,8 @@ def _dates(rows: dict[str, int], blame: Blame) -> dict[str, float]:
         reason = f"{shown(day_first[0])} starts with its day, but {shown(month_first[0])}"
         raise blame(rows[day_first[0]], f"{reason} with its month; {_REMEDY}")
     if parts and not (day_first or month_first):
-        ranks = (np.unique(each, return_inverse=True)[1] for each in (seconds, read(True)))
-        if not np.array_equal(*ranks):
+        ranks = [np.unique(each, return_inverse=True)[1] for each in (seconds, read(True))]
+        if (ranks[0] != ranks[1]).any():
             text = next(text for text, (a, b) in parts.items() if a != b)
             reason = f"no row shows whether {shown(text)} starts with its day or its month"
             raise blame(rows[text], f"{reason}; {_REMEDY}")
@@ -75,5 +75,5 @@ def seconds_of(text: str, is_day_first: bool) -> float:
     with suppress(ValueError, ArithmeticError):
         moment = parse(text, default=_NO_YEAR, dayfirst=is_day_first, tzinfos=lambda _, at: at or 0)
         if moment.year != _NO_YEAR.year:
-            return moment.timestamp()
+            return float(moment.timestamp())
     return math.nan

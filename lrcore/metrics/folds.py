@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -96,7 +96,7 @@ def assign_folds(
             raise UsageError("folds given as a splitter or pairs take no time, shuffle or stratify")
         found, remedy = _given(truth, folds, group), "give other folds"
     else:
-        count = cast("int", folds)
+        count: Any = folds
         check_settings(len(truth), count, seed)
         if time is not None:
             if shuffle or stratify:

@@ -114,11 +114,8 @@ def _mistake(
         true_codes, missed, chance = np.flatnonzero(truth), bool(truth[code]), chances[0, code]
         lead = -lead if missed else lead
     else:
-        true_codes, missed, chance = (
-            [truth],
-            False,
-            task.probability_of(np.array([code]), chances)[0],
-        )
+        true_codes, missed = np.array([truth]), False
+        chance = task.probability_of(np.array([code]), chances)[0]
         lead = lead - task.toward(parts, truth) if isinstance(task, OneOfMany) else lead
     *own, bias = lead.tolist()
     labels = [task.classes[each] for each in true_codes]

@@ -214,7 +214,7 @@ class Measurement(Metrics):
         self._model, self._outcomes = model, outcomes
         self.truth, self.predicted = outcomes.truth, outcomes.predicted
         self.probabilities = outcomes.probabilities
-        self.against = other and other.metrics
+        self.against = None if other is None else other.metrics
         self.difference: dict[str, Difference] = {}
         if other is not None:
             sides = (self, outcomes.influences(), other.metrics, other.influences())

@@ -31,7 +31,8 @@ def labels(
         return [row for part in parts for row in part]
     # DECLINED, as an index, is the last.
     names = np.array([*task.classes, None]) if model.min_probability else np.array(task.classes)
-    return names[np.concatenate(map_margins(answer, model, scorer, X, threads))]
+    found: NDArray[Any] = names[np.concatenate(map_margins(answer, model, scorer, X, threads))]
+    return found
 
 
 def top_labels(

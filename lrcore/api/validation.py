@@ -29,7 +29,7 @@ from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
 from lrcore.train.learner import Margins, Unseen
 from lrcore.train.rows import Folding
-from lrcore.train.trainer import Decision, FoldFits, Trainer, joined, tally_of
+from lrcore.train.trainer import Decision, FoldFits, Trainer, tally_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -258,7 +258,7 @@ def _scored(shard: Shard, rows: Offsets, margins: Margins, task: Task) -> Unseen
 
 
 def _areas(parts: Sequence[Unseen], task: Task, decision: Decision) -> tuple[float, float]:
-    truth, chances = joined(parts)
+    truth, chances = Unseen.joined(parts)
     metrics = measure(task, truth, task.answer(chances, *decision), chances)
     return metrics.average_precision, metrics.roc_auc
 

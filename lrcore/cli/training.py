@@ -1,5 +1,6 @@
 """`cv` and `train`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -182,7 +183,7 @@ def train(output: str, **values: Any) -> None:
             fitted = model.fit(data, valid=valid, **folds)
     fitted.save(output)
     print_fit(fitted, values["as_json"], bool(values["valid"]))
-    size = file_size(fitted._model)
+    size = os.path.getsize(output) if os.path.isfile(output) else file_size(fitted._model)
     tell(f"wrote {output} ({size_text(size)})")
     if size > _LARGE_MODEL and not values["max_size"]:
         tell("--max-size 1MB would give a model that scores faster and is often as accurate")

@@ -55,7 +55,7 @@ def _find_step(
     objective: Objective,
     columns: Matrix,
     row_weights: Floats,
-    random: np.random.Generator,
+    random: "np.random.Generator",
     point: Point,
     budget: int,
 ) -> Floats:
@@ -115,7 +115,7 @@ class _Model:
         """Say whether the budget has room for so many more trips through the working set."""
         return self.trips + count * self._share <= self._budget - 1e-9
 
-    def sweep(self, random: np.random.Generator) -> float:
+    def sweep(self, random: "np.random.Generator") -> float:
         """Minimise along each weight once, in random order, and return about what that gained."""
         self.trips += self._share
         gain = 0.0
@@ -135,7 +135,7 @@ class _Model:
         return gain
 
     def _sweep_lane(
-        self, lane: int, residuals: Floats, random: np.random.Generator
+        self, lane: int, residuals: Floats, random: "np.random.Generator"
     ) -> tuple[float, float]:
         """Sweep one class, updating `residuals`. Return the gain, and how the bias moved."""
         bias_slope, gain = self._gradient[-1, lane] + residuals.sum(), 0.0

@@ -144,7 +144,7 @@ def _margins(
     weights: Table,
     rarity: Floats,
     words: Mask,
-    norm_scale: Floats,
+    norm_scale: Floats | None,
     amounts: Floats,
     shard: Shard,
     rows: Picked,

@@ -161,7 +161,8 @@ def _deal(
 
 
 def _class_counts(shard: Shard, dealt: Dealt, task: Task) -> Floats:
-    return np.array([task.totals(shard.codes, dealt.held_out(i) * 1.0) for i in range(_FOLDS)])
+    marks = (dealt.held_out(fold).astype(np.float64) for fold in range(_FOLDS))
+    return np.array([task.totals(shard.codes, marked) for marked in marks])
 
 
 def _spare(shard: Shard, dealt: Dealt, task: Task, classes: Mask) -> Dealt:

@@ -89,7 +89,8 @@ class HeldOut:
         The sample favours the cells that `guess` does, and follows from each row's hash in `keys`.
         """
         right, odds = task.targets(truth), _odds_of_a_draw(guess.of(components) + base)
-        cells = rows, columns = np.nonzero(right | (_dice(keys, task.width) < odds))
+        drawn = odds == 1 if task.width <= 2 * _DRAWS else _dice(keys, task.width) < odds
+        cells = rows, columns = np.nonzero(right | drawn)
         right, odds, margins = right[cells], odds[cells], base[columns]
         if isinstance(task, OneOfMany):
             # Given a row's sample, the odds that a cell is the right one are exp(margin) / odds.

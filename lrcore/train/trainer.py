@@ -28,7 +28,7 @@ from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
 from lrcore.train.tables import TableFitter, with_scaled_numbers
 
-__all__ = ["Decision", "FoldFits", "Trained", "Trainer", "joined", "require_summable", "tally_of"]
+__all__ = ["Decision", "FoldFits", "Trained", "Trainer", "require_summable", "tally_of"]
 
 # A search fits as many penalties together as keep its models within this many weights.
 _WEIGHTS_AT_ONCE = 2**26
@@ -201,16 +201,12 @@ def tally_of(rows: Unseen, task: Task, decision: Decision) -> Tally:
     return tally(task, truth, task.answer(chances, *decision), chances)
 
 
-def joined(parts: Sequence[Unseen]) -> Unseen:
-    return parts[0] if len(parts) == 1 else Unseen(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 def _given_threshold(settings: Settings) -> float:
     return 0.5 if settings.threshold is None else float(settings.threshold)
 
 
 def _chosen_decision(parts: Sequence[Unseen], task: Task, settings: Settings) -> Decision:
-    truth, chances = joined(parts)
+    truth, chances = Unseen.joined(parts)
     limits = {"min_precision": settings.min_precision, "min_recall": settings.min_recall}
     threshold = (
         choose_threshold(task, truth, chances, **limits)

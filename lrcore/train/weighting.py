@@ -57,7 +57,7 @@ class ColumnStatistics:
         if isinstance(task, TwoClasses):
             with Workers(threads) as workers:
                 sums = workers.map(column_sums, [weights * (truth == code) for code in (0, 1)])
-            feature_rows, inside = np.add(*sums, out=sums[0]), sums[1][:, np.newaxis]
+            feature_rows, inside = np.add(sums[0], sums[1], out=sums[0]), sums[1][:, np.newaxis]
         else:
             feature_rows = column_sums(weights)
             inside = counted(presence, _label_matrix(truth, task, weights))
@@ -92,9 +92,10 @@ class ColumnStatistics:
 
     def idf(self) -> Floats:
         """The idf of scikit-learn's TfidfTransformer, smoothed by one row with every feature."""
-        idf = self.feature_rows + 1
+        idf: Floats = self.feature_rows + 1
         np.log(idf, out=idf)
-        return np.subtract(np.log(self.rows + 1) + 1, idf, out=idf)
+        np.subtract(np.log(self.rows + 1) + 1, idf, out=idf)
+        return idf
 
 
 def _log_count_ratio(statistics: ColumnStatistics, kept: Mask) -> Floats:

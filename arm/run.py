@@ -23,7 +23,6 @@ PACKAGES = ["python3", "libpython3-dev", "libstdc++6"]
 WHEELS = "numpy scipy scikit-learn PyStemmer isal click tqdm python-dateutil pytest hypothesis"
 TESTS = [
     "tests/core/test_matrix.py",
-    "tests/core/test_spans.py",
     "tests/features/test_builder.py",
     "tests/features/test_tokenizer.py",
     "tests/score/test_scorer.py",

@@ -74,7 +74,7 @@ class LogisticRegression(ScikitProtocol):
         threads: By default, every core. The results do not depend on it.
     """
 
-    _columns: Mapping[str, Columns] = dict.fromkeys(KINDS)  # for the pickles that lack it
+    _columns: dict[str, Columns] = dict.fromkeys(KINDS)  # for the pickles that lack it
 
     def __init__(
         self,

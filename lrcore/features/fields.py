@@ -132,9 +132,7 @@ class Fields:
 def joined_cells(columns: Sequence[Spans]) -> Spans:
     """Make one text of each row's cells, which must be valid UTF-8."""
     glue = Spans.of_bytes([b"", *[b"\xff"] * (len(columns) - 1), b""])
-    bounds = offsets(
-        sum(cells.ends - cells.starts for cells in columns) + np.int64(len(columns) - 1)
-    )
+    bounds = offsets(np.sum([each.ends - each.starts for each in columns], 0) + len(columns) - 1)
     return Spans(_lines.join_rows([*columns], glue).translate(_TO_TABS), bounds[:-1], bounds[1:])
 
 

@@ -47,7 +47,8 @@ class TableBuilder:
         n_features = len(self._names) + sum(len(vocabulary) for _, vocabulary in texts)
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
         places = (indptr[:-1, np.newaxis] + np.arange(width)).ravel()
-        indices[places], values[places] = map(np.concatenate, (self._indices, self._values))
+        indices[places] = np.concatenate(self._indices)
+        values[places] = np.concatenate(self._values)
         matrix, free = Matrix(indptr, indices, values, n_features), indptr[:-1] + width
         for index, (words, vocabulary) in enumerate(texts):
             row_values = np.concatenate(self._word_values[index])

@@ -48,7 +48,7 @@ class Labels(NamedTuple):
     @classmethod
     def of(cls, y: Any) -> "Labels":
         """Take a label for each row, a list or set for each row, or a matrix of 0 and 1."""
-        if isinstance(y, str | bytes) or not isinstance(y, Iterable):
+        if isinstance(y, str | bytes) or not hasattr(y, "__iter__"):
             raise InputError(f"the labels must be a list or a column, not {shown(y)}")
         if is_table(y):
             names = column_names(y)

@@ -128,7 +128,8 @@ def as_dataset(
         else:
             rows = as_rows(X, features.fields.by_kind() if features and features.fields else {})
         data = _labelled(rows, y, features, threads)
-        features = features and features.with_fields(data.features and data.features.fields)
+        if features and data.features:
+            features = data.features  # which now name the columns
         _compare_indexes(X, y=y, weight=weights)
     if features is not None:
         data = replace(data, features=features, default_features=False)

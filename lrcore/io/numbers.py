@@ -53,7 +53,7 @@ class NumberStyle:
         if any(map(_HAS_POINT.search, compress(distinct, ~is_odd))):
             marks.add(".")
         others = [cell for cell, found in odd.items() if not found]
-        is_mostly_others = 2 * len(others) > len(odd) + np.count_nonzero(~is_odd)
+        is_mostly_others = 2 * len(others) > len(odd) + int((~is_odd).sum())
         moments = (times.seconds_of(cell, False) for cell in others[:9])
         orders = set(map(_day_first, others)) - {None}
         return cls(

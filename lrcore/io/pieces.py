@@ -172,7 +172,7 @@ def with_rows(outlines: Sequence[Outline]) -> list[int]:
                 "give inputs of one kind, or --format",
                 outline.name,
             )
-        fields = [each.features and each.features.fields for each in (outline, first)]
+        fields = [each.features.fields if each.features else None for each in (outline, first)]
         if outline.n_rows and not are_same_columns(*fields):
             found, before = (each or "one text" for each in fields)
             raise InputError(f"this has {found}, but {first.name} has {before}", outline.name)

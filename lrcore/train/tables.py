@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from lrcore.core.errors import UsageError
-from lrcore.core.matrix import offsets
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.tables import entry_rows, entry_values
 from lrcore.core.threads import Workers, thread_count
@@ -69,7 +68,7 @@ class TableFitter(Fitter):
         if self.settings.weighting != "blend":
             words = PLAIN_WEIGHTINGS[str(self.settings.weighting)]
             return Recipe(Weighting(False, partial(_plain_scale, words, self._texts)))
-        bounds = len(self.rows.header.vocabulary) + offsets([len(c.knots) for c in curves])
+        bounds = np.cumsum([len(self.rows.header.vocabulary), *(len(c.knots) for c in curves)])
         knots = map(np.arange, bounds[:-1], bounds[1:])
         return Recipe(Weighting(False), learners(self._texts, [*self._categories, *knots]))
 

@@ -256,6 +256,18 @@ def test_what_cannot_work_is_refused(model, tmp_path):
         LogisticRegression(category=["a", "a=b"]).fit([{"a": 1, "a=b": 1}] * 2, [0, 1])
 
 
+def test_a_group_that_is_also_a_category_tells_its_held_out_rows_nothing():
+    rng = np.random.RandomState(0)
+    rows = pd.DataFrame({"who": rng.randint(200, size=2000), "size": rng.rand(2000)})
+    labels, unfitted = (
+        rng.randint(2, size=200)[rows.who],
+        LogisticRegression(category="who", number="size"),
+    )
+    plain, grouped = (lrcore.cross_validate(unfitted, rows, labels, group=g) for g in (None, "who"))
+    assert (plain.predicted == plain.truth).mean() > 0.95
+    assert (grouped.predicted == grouped.truth).mean() < 0.6
+
+
 def test_unused_columns_are_named_once(tmp_path, caplog):
     TRAIN.drop(columns=["title", "tags"]).to_csv(path := tmp_path / "a.csv")
     with caplog.at_level(logging.INFO, "lrcore"):

@@ -188,6 +188,8 @@ class Inputs:
                 if reader.description != stated and not quiet:
                     stated = reader.description
                     note(f"reading {source.name} as {stated}")
+                if not quiet:
+                    source.account.report()
                 try:
                     yield source, reader
                 finally:

@@ -77,10 +77,11 @@ def open_table(source: Source, layout: Layout, blocks: Iterable[Records] | None 
     (delimiter, _), heading = layout
     if blocks is None:
         blocks = _watched_for_joins(source, layout, record_blocks(source.blocks(), layout.dialect))
+    start = _account_for(source, heading)
 
     def read(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
         least = max(needed, default=0) + 1
-        for records in _without_heading(source, heading, blocks):
+        for records in _without_heading(heading, start, blocks):
             yield partial(_parse, source, records, layout, wanted, least)
 
     sample = heading.sample(source.name)
@@ -95,10 +96,8 @@ def open_table(source: Source, layout: Layout, blocks: Iterable[Records] | None 
     )
 
 
-def _without_heading(
-    source: Source, heading: Heading, blocks: Iterable[Records]
-) -> Iterator[Records]:
-    """Leave out the titles and the header, and account for the rows above it."""
+def _account_for(source: Source, heading: Heading) -> int:
+    """Say what stands above the header. Return the last line before the data."""
     for title in heading.titles:
         place = f"on line {title.line}: {shown(title.record.decode(errors='replace'))}"
         is_full = title.n_filled >= max(len(heading.names), 2)
@@ -109,6 +108,11 @@ def _without_heading(
         start = above[0] - 1
         what = "read {n} row{s} above the header as data"
         source.account.remark(what, len(above), f"on line {above[0]}")
+    return start
+
+
+def _without_heading(heading: Heading, start: int, blocks: Iterable[Records]) -> Iterator[Records]:
+    header_line = heading.header.line if heading.header else 0
     for records in blocks:
         if records.lines[0] <= max(start, header_line):
             records = records.take((records.lines > start) & (records.lines != header_line))

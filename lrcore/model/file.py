@@ -166,7 +166,7 @@ def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) 
     if _CHECKSUM.pack(crc32(body, crc32(prefix))) != rest[-_CHECKSUM.size :]:
         raise ValueError("its checksum does not match")
     header_size = _PREFIX.unpack(prefix)[2]
-    header = upgraded(json.loads(bytes(body[:header_size])), version, path)
+    header = upgraded(json.loads(bytes(body[:header_size])), version)
     data, width = body[header_size:], task_of(header).width
     contents = field(header, "sections", list) if version > 1 else _first_layout(header, len(data))
     arrays = unpack(contents, data)

@@ -102,7 +102,7 @@ def field(header: Mapping[str, Any], name: str, kind: type[Value]) -> Value:
     return value
 
 
-def upgraded(header: dict[str, Any], version: int, path: PathLike) -> dict[str, Any]:
+def upgraded(header: dict[str, Any], version: int) -> dict[str, Any]:
     """Return the header of any known version as one of the latest."""
     if version == 1:
         task = one_label_task(_classes(header)).name

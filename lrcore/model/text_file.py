@@ -195,4 +195,4 @@ def _header(line: bytes, path: PathLike) -> dict[str, Any] | None:
     header = json.loads(line.split()[0].removeprefix(_MARKER))
     version = field(header, "version", int)
     require_version(version, path)
-    return upgraded({"sparse": False, **header}, version, path)
+    return upgraded({"sparse": False, **header}, version)

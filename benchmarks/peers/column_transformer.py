@@ -29,7 +29,7 @@ def tuned(rows: pd.DataFrame) -> tuple[int, float, float]:
     for ngrams, text_weight in [(1, 1), (1, 2), (1, 4), (2, 2)]:
         columns, learner = pipeline(ngrams, text_weight, 1).named_steps.values()
         matrices = columns.fit_transform(train), columns.transform(valid)
-        for c in (0.1, 0.3, 1, 3):
+        for c in (0.1, 0.3, 1, 3) if ngrams == 1 else (1,):  # pairs take ten times as long
             learner.set_params(C=c, warm_start=True).fit(matrices[0], train.label)
             losses[ngrams, text_weight, c] = log_loss(
                 valid.label, learner.predict_proba(matrices[1])

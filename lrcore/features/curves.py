@@ -56,7 +56,11 @@ class Curve:
 
     @cached_property
     def knot_names(self) -> list[str]:
-        return [f"{self.name}~{repr(knot).removesuffix('.0')}" for knot in self.knots]
+        """Show each knot to six significant digits, or to as many more as tell them apart."""
+        tries = (
+            [f"{self.name}~{knot:.{digits}g}" for knot in self.knots] for digits in range(6, 18)
+        )
+        return next(names for names in tries if len(set(names)) == len(names))
 
 
 def knot_names(curves: Sequence[Curve]) -> Vocabulary:

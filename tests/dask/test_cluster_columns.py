@@ -25,7 +25,7 @@ def test_several_columns(client, reviews, tmp_path):
     local = lrcore.LogisticRegression(tol=1e-5).fit(lrcore.read(*paths, **COLUMNS))
     data, from_frame = (lrcore.dask.read(*s, label="label", **COLUMNS) for s in (paths, [frame]))
     assert from_frame.features == data.features == local.features
-    assert set(from_frame.vocabulary) == set(data.vocabulary)
+    assert set(from_frame._header.vocabulary) == set(data._header.vocabulary)
     spread = lrcore.dask.fit(lrcore.LogisticRegression(tol=1e-5), data)
     assert spread._model.curves == local._model.curves
     np.testing.assert_allclose(spread.predict_proba(rows), local.predict_proba(rows), atol=0.02)

@@ -317,7 +317,9 @@ class Sample:
         asked = {kind: request.trained_on[kind] for kind in KINDS}
         if request.text is not None:
             if len(set(self._several(request.text))) != len(asked["text"]):
-                reason = f"--text must name one column for each of {listed(asked['text'])}"
+                reason = (
+                    f"--text must name as many columns as the model reads: {len(asked['text'])}"
+                )
                 raise InputError(reason, self.path)
             del asked["text"]
         for name in (name for names in asked.values() for name in names):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from lrcore.core.errors import InputError
 from lrcore.core.labels import listed, match_labels
 from lrcore.core.notes import note
-from lrcore.io.formats import csv, fasttext, jsonl, pairs, svmlight
+from lrcore.io.formats import csv, pairs, svmlight
 from lrcore.io.formats.base import Reader, Request
-from lrcore.io.formats.choose import Inputs, named_table
+from lrcore.io.formats.choose import Inputs, evident_format
 from lrcore.io.formats.lines import sample_lines
 from lrcore.io.source import Source
 from lrcore.model.model import Model
@@ -17,13 +17,9 @@ __all__ = ["check_coverage", "check_reading", "detect_for"]
 
 def detect_for(model: Model, source: Source, request: Request) -> str:
     """Return the format of a source that does not declare one. Labels are never guessed at."""
-    if table := named_table(source, request):
-        return table
+    if evident := evident_format(source, request):
+        return evident
     sample = sample_lines(source)
-    if jsonl.fits(sample):
-        return "jsonl"
-    if fasttext.fits(sample):
-        return "fasttext"
     if not model.from_text:
         if svmlight.fits(sample):
             return "svmlight"

@@ -35,7 +35,7 @@ __all__ = [
     "Paths",
     "declared_format",
     "detect_labelled",
-    "named_table",
+    "evident_format",
     "path_list",
 ]
 
@@ -236,22 +236,21 @@ def declared_format(path: str) -> str | None:
     return "folders" if os.path.isdir(path) else _BY_SUFFIX.get(content_suffix(path))
 
 
-def named_table(source: Source, request: Request) -> str | None:
-    """Return the table format of a source, if the request names columns and so implies one."""
+def evident_format(source: Source, request: Request) -> str | None:
+    """Return the format that a source's own marks show, or that naming a column implies."""
+    sample = sample_lines(source)
+    if jsonl.fits(sample):
+        return "jsonl"
     if request.names_columns or not set(request.keep) <= set(OWN_COLUMNS):
-        return "jsonl" if jsonl.fits(sample_lines(source)) else "csv"
-    return None
+        return "csv"
+    return "fasttext" if fasttext.fits(sample) else None
 
 
 def detect_labelled(source: Source, request: Request) -> str:
     """Return the first format that fits the first lines of labelled data."""
-    if table := named_table(source, request):
-        return table
+    if evident := evident_format(source, request):
+        return evident
     sample = sample_lines(source)
-    if jsonl.fits(sample):
-        return "jsonl"
-    if fasttext.fits(sample):
-        return "fasttext"
     if svmlight.fits(sample):
         return "svmlight"
     if pairs.fits(sample, labelled=True) and any(len(line.split()) > 1 for line in sample):

@@ -61,7 +61,8 @@ def counted(presence: Matrix, labels: Matrix) -> Matrix:
 def times_rows(table: Table, factors: Floats | float) -> Table:
     """Multiply each row by its own factor, or all by the same."""
     if not isinstance(table, Matrix):
-        return table * np.reshape(factors, (-1, 1))
+        scaled: Floats = table * np.reshape(factors, (-1, 1))
+        return scaled
     each = np.repeat(factors, np.diff(table.indptr)) if np.ndim(factors) else factors
     return replace(table, values=entry_values(table) * each)
 

@@ -89,6 +89,6 @@ def _fit(jobs: Sequence[Job], options: SolverOptions) -> list[Fitted]:
         return Fitted(parameters, FitReport("dual", 0, 0.0, 0.0, "tol"))
 
     return [
-        constant(count > 0) if done else next(fits)
+        constant(bool(count)) if done else next(fits)
         for count, done in zip(counts, settled, strict=True)
     ]

@@ -240,7 +240,7 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
         )
     else:
         numbers = np.empty(0, np.int64)
-        known = partial(tuple, held_out_areas()) if rows.can_gather else None
+        known: Any = partial(tuple, held_out_areas()) if rows.can_gather else None
         metrics = held_out.metrics(known), trained_on.metrics()
     return Fold(
         rows=numbers,

@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SOURCES := setup.py pyproject.toml $(wildcard src/*/*)
 STUBBED := $(patsubst lrcore/%.pyi,lrcore.%,$(wildcard lrcore/*.pyi))
 
-.PHONY: demo test lint bench accuracy fuzz arm dist clean
+.PHONY: demo test lint bench accuracy few-labels fuzz arm dist clean
 
 demo: $(VENV)/built
 	$(BIN)/lrcore cv --example --out results
@@ -27,6 +27,9 @@ bench: $(VENV)/built $(VENV)/bench.extra
 
 accuracy: $(VENV)/built $(VENV)/bench.extra
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+few-labels: $(VENV)/built $(VENV)/bench.extra
+	$(BIN)/python -m benchmarks.few_labels $(ARGS)
 
 fuzz: $(VENV)/built $(VENV)/test.extra
 	$(BIN)/python fuzz/run.py $(ARGS)

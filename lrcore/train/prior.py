@@ -40,6 +40,7 @@ _SHRINKAGE = 3.0
 # It is estimated on a sample of at most about so many rows, with so many words in all.
 _SAMPLED_ROWS, _SAMPLED_WORDS = 12_000, 400_000
 _ROWS_AT_ONCE = 1024
+_SHARED_BIAS = 0.5
 _FEW_COVERED = 0.2
 
 
@@ -76,9 +77,13 @@ class WordVectors:
         sample = words.map(_sampled, training.weights, rows.sample(share)).gather()
         covariance = self._covariance(sample, rows.task, centres)
         directions, bias = _discriminant(covariance, centres, rows.task)
-        values = self.vectors @ directions.astype(np.float32) * emphasis[:, np.newaxis]
+        # Part of the bias is shared out among the words. A constant alone would outweigh the
+        # evidence of a row that is much shorter than the training rows.
+        shared = _SHARED_BIAS if training.settings.bias else 1.0
+        each = shared * bias * statistics.rows / (sums[:, -1].sum() or 1)
+        values = (self.vectors @ directions.astype(np.float32) + each) * emphasis[:, np.newaxis]
         table = _by_column(values[kept], self.columns[kept], len(training.kept))
-        found = table, bias * training.settings.bias
+        found = table, (1 - shared) * bias
         return Components(partial(_margins, found, training.norm_scale), partial(_taken, found))
 
     def _points(self, sums: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Accuracy with and without a prior, on few rows and on all, beside MiniLM's embeddings.
 
-    LRCORE_DATA=folder make few-labels ARGS="[few] [all]"
+LRCORE_DATA=folder make few-labels ARGS="[few] [all]"
 """
 
 import csv

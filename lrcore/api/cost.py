@@ -8,6 +8,7 @@ import numpy as np
 from lrcore.core.errors import InputError
 from lrcore.core.labels import find_class
 from lrcore.core.matrix import Matrix
+from lrcore.core.tables import entry_values
 from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Codes, Floats
 from lrcore.core.vocabulary import Vocabulary
@@ -28,7 +29,7 @@ __all__ = ["cost", "gradient"]
 def cost(model: Model, settings: Settings, penalty: float, data: Dataset) -> float:
     """Return the summed loss and the penalties. Sparse weights stay sparse."""
     matrix, truth, row_weights = _rows(model, settings, data)
-    total = penalty_cost(np.reshape(model.weights.matrix().values, (-1, 1)), penalty, settings.l1)
+    total = penalty_cost(entry_values(model.weights.matrix())[:, np.newaxis], penalty, settings.l1)
     for run in runs(len(truth), model.task):
         margins = model.weights.times(matrix.take(run)) + model.bias
         total += float((model.task.row_losses(truth[run], margins) * row_weights[run]).sum())

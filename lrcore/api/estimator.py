@@ -49,8 +49,8 @@ class LogisticRegression(ScikitProtocol):
             is searched by cross-validation.
         solver: "auto" finds the optimum as fast as it can. "gd" is plain gradient descent.
         rate: The step size of "gd".
-        tol: For "auto", the cost's relative distance from the optimum (1e-6). For "gd", the least
-            fall of the cost in a step (1e-2).
+        tol: For "auto", the cost's relative distance from the optimum: 1e-6, or up to 1e-2 for the
+            blend on many rows. For "gd", the least fall of the cost in a step (1e-2).
         max_passes: The most trips through the data.
         l1: The L1 strength, which sets weights to exactly zero.
         class_weight: "balanced", or a mapping from label to weight.

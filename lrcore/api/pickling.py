@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lrcore.api.estimator import LogisticRegression
-from lrcore.features.text import features_from_json, features_to_json
+from lrcore.features.text import Tokenizer, features_from_json, features_to_json
 from lrcore.model.file import model_bytes, model_of_bytes
 from lrcore.model.model import Model
 
@@ -43,9 +43,9 @@ def _unpickle(
         model, **state["settings"], features=features, threads=state["threads"]
     )
     if state["init"]:
-        model._init = model_of_bytes(*state["init"], "the pickle")
+        model._init = _model(*state["init"])
     if state["model"]:
-        model._adopt(model_of_bytes(*state["model"], "the pickle"))
+        model._adopt(_model(*state["model"]))
     if state["penalty_curve"]:
         from lrcore.metrics.penalty_curve import PenaltyCurve
 
@@ -56,5 +56,11 @@ def _unpickle(
 _unpickle.__module__ = "lrcore"
 
 
-def _file(model: Model | None) -> tuple[bytes, Any] | None:
-    return model and (model_bytes(model), model.features and model.features.tokenizer)
+def _file(model: Model | None) -> tuple[bytes, Tokenizer | None] | None:
+    if model is None:
+        return None
+    return model_bytes(model), None if model.features is None else model.features.tokenizer
+
+
+def _model(data: bytes, tokenizer: Tokenizer | None) -> Model:
+    return model_of_bytes(data, tokenizer, "the pickle")

@@ -224,7 +224,7 @@ TRAINING = Group(
         metavar="X",
         help="Stop once the cost (log loss plus penalty) is proven to be within this share of the "
         "lowest possible. With --solver gd, stop once a step lowers it by less than this."
-        "  [default: 1e-6; 1e-2 for gd]",
+        "  [default: 1e-6; up to 1e-2 for the blend on many rows; 1e-2 for gd]",
     ),
     option(
         "--max-passes",

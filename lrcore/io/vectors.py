@@ -102,8 +102,10 @@ def _of_model(
     def pieces(words: Sequence[str]) -> list[list[int]]:
         # Some tokenisers mark the start of a word by the space before it.
         spaced = [f" {word}" for word in words]
-        options = {"add_special_tokens": False, "padding": None, "truncation": None}
-        return [encoding.ids for encoding in tokenizer.encode_batch(spaced, **options)]
+        found = tokenizer.encode_batch(
+            spaced, add_special_tokens=False, padding=None, truncation=None
+        )
+        return [encoding.ids for encoding in found]
 
     texts = [tokenizer.decode([piece]).strip() for piece in range(len(table))]
     own = [piece for piece, ids in enumerate(pieces(texts)) if ids == [piece] and texts[piece]]

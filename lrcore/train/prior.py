@@ -198,7 +198,7 @@ def _discriminant(covariance: Floats, centres: Floats, task: Task) -> tuple[Floa
     """Return the directions (n_dimensions, width) and biases that give log likelihood ratios."""
     inside, outside = np.split(centres[:-1], 2)
     against = centres[-1] if isinstance(task, OneOfMany) else outside
-    directions = np.linalg.solve(covariance, (inside - against).T)
+    directions = np.linalg.solve(covariance, (inside - against).T).astype(np.float64)
     return directions, -np.einsum("kd,dk->k", inside + against, directions) / 2
 
 

@@ -103,4 +103,4 @@ def test_speed(race, record):
         record(f"fitting a frame, against {name}", ours, "one fit", others[name], 3)
         theirs = others[f"{name} scores"]
         record(f"scoring a frame, against {name}", others["scores"], "predict_proba", theirs, 20)
-    record("fitting a frame, against the tuning itself", ours, "13 fits", others["search"], None)
+    record("fitting a frame, against the tuning itself", ours, "12 fits", others["search"], None)

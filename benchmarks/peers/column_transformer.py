@@ -26,10 +26,11 @@ def pipeline(ngrams: int, text_weight: float, c: float) -> Pipeline:
 def tuned(rows: pd.DataFrame) -> tuple[int, float, float]:
     """Return the arguments of `pipeline` with the best log loss on a quarter of the rows."""
     train, valid, losses = rows[len(rows) // 4 :], rows[: len(rows) // 4], {}
-    for ngrams, text_weight in [(1, 1), (1, 2), (1, 4), (2, 2)]:
+    ngrams = 1  # the generated words are independent, so pairs would only add noise
+    for text_weight in (1, 2, 4):
         columns, learner = pipeline(ngrams, text_weight, 1).named_steps.values()
         matrices = columns.fit_transform(train), columns.transform(valid)
-        for c in (0.1, 0.3, 1, 3) if ngrams == 1 else (1,):  # pairs take ten times as long
+        for c in (0.1, 0.3, 1, 3):
             learner.set_params(C=c, warm_start=True).fit(matrices[0], train.label)
             losses[ngrams, text_weight, c] = log_loss(
                 valid.label, learner.predict_proba(matrices[1])

@@ -12,6 +12,8 @@ __all__ = ["importing", "main"]
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run the command. The exit status is 0, or 2 for bad usage or input, or 1 otherwise."""
+    # NumPy's own threads would spin as it loads, and take a core that --threads did not grant.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with importing():
         from lrcore.cli.commands import run
     run(args)

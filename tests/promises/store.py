@@ -11,6 +11,8 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
+
 import lrcore
 import lrcore.sklearn
 
@@ -19,6 +21,10 @@ TEXTS = [
     "the plot was dull and the acting was worse",
     "İyi IŞIK ışık, running naïve cafés",
     "",
+]
+CELLS = [
+    {"title": "Dull", "body": TEXTS[0], "kind": "k1", "size": 40.5},
+    {"title": "", "body": TEXTS[1], "kind": "unseen", "size": None},
 ]
 DICTS = [{"good": 2.0, "film": 1.0}, {"dull": 1.0, "unseen": 3.0}, {}]
 
@@ -41,13 +47,28 @@ def models(texts, labels):
     yield "turkish", model(features=features(1, stem="turkish")).fit(texts, labels)
     yield "searched", model([0.1, 1], threshold="f1", class_weight="balanced").fit(rows, labels)
 
+    several = [
+        [label, "long"] if len(text) > 60 else [label]
+        for text, label in zip(texts, labels, strict=True)
+    ]
+    yield "several-labels", model(threshold="f1", features=features(1)).fit(texts, several)
+    yield "small", model(max_size=3000).fit(texts, six)
+    edges = model(features=features(1, 3, word_edges=True)).fit(texts[:8], labels[:8])
+    edges.min_probability = 0.6
+    yield "edges-declining", edges
+    table = [
+        {"title": text[:12], "body": text[12:40], "kind": f"k{len(text) % 3}", "size": len(text)}
+        for text in texts
+    ]
+    yield "table", model(text=["title", "body"], category="kind", number="size").fit(table, labels)
+
 
 def scores(model):
-    rows = TEXTS if model.features else DICTS
+    rows = DICTS if not model.features else CELLS if model.features.fields else TEXTS
     return {
         "rows": rows,
         "probabilities": model.predict_proba(rows).tolist(),
-        "predicted": model.predict(rows).tolist(),
+        "predicted": np.asarray(model.predict(rows), dtype=object).tolist(),
         "threshold": model.threshold,
         "penalty": model.penalty,
         "n_weights": len(model.weights),

@@ -23,7 +23,7 @@ def unpickled(folder, name):
 def assert_scores(model, expected, tolerance=1e-12):
     rows = expected["rows"]
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=tolerance)
-    assert model.predict(rows).tolist() == expected["predicted"]
+    assert list(model.predict(rows)) == expected["predicted"]
     assert np.array_equal(model.threshold, expected["threshold"])
     assert (model.penalty, len(model.weights)) == (expected["penalty"], expected["n_weights"])
 

@@ -85,5 +85,16 @@ struct Lanes {
     LRCORE_INLINE Lanes operator*(T scale) const { return {head * scale, tail * scale}; }
 };
 
+template <class V>
+LRCORE_INLINE float sum_of(V lanes) {
+    if constexpr (sizeof(V) == sizeof(float)) {
+        return lanes;
+    } else {
+        typename Register<float, sizeof(V) / sizeof(float) / 2>::type halves[2];
+        std::memcpy(halves, &lanes, sizeof lanes);
+        return sum_of(halves[0] + halves[1]);
+    }
+}
+
 }  // namespace
 }  // namespace lrcore

@@ -49,17 +49,6 @@ LRCORE_INLINE V times_sign(V value, V sign) {
     return bits_as<V>(bits_as<Bits>(value) ^ (bits_as<Bits>(sign) & 0x80000000u));
 }
 
-template <class V>
-LRCORE_INLINE float sum_of(V lanes) {
-    if constexpr (sizeof(V) == sizeof(float)) {
-        return lanes;
-    } else {
-        typename Register<float, sizeof(V) / sizeof(float) / 2>::type halves[2];
-        std::memcpy(halves, &lanes, sizeof lanes);
-        return sum_of(halves[0] + halves[1]);
-    }
-}
-
 // Whether a comparison held in any lane.
 template <class Mask>
 LRCORE_INLINE bool any(Mask mask) {

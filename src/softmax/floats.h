@@ -44,17 +44,6 @@ LRCORE_INLINE Lanes<T, N> widened(const float* source) {
     }
 }
 
-template <class V>
-LRCORE_INLINE float sum_of(V lanes) {
-    if constexpr (sizeof(V) == sizeof(float)) {
-        return lanes;
-    } else {
-        typename Register<float, sizeof(V) / sizeof(float) / 2>::type halves[2];
-        std::memcpy(halves, &lanes, sizeof lanes);
-        return sum_of(halves[0] + halves[1]);
-    }
-}
-
 // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
 constexpr float ROUNDER = 12582912.f;
 constexpr float LOG_OF_TWO = 0.69314718f;

@@ -41,7 +41,7 @@ def truth_counts(task: Task, truth: Codes) -> str:
 
 def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
     """Say how many rows each class has; of many classes, name only the largest."""
-    rows = f"{n_rows:,} rows"
+    rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
     if isinstance(task, SeveralLabels):
         rows += f", with {sum(counts) / max(n_rows, 1):.1f} labels a row"
     names = list(map(str, task.classes))

@@ -44,7 +44,10 @@ def check_reading(model: Model, source: Source, reader: Reader) -> None:
                 "if they have no labels, leave out --labelled",
             )
     elif share >= 0.9:
-        advice = "the lines start with the model's labels; if that is what they are, add --labelled"
+        advice = (
+            "the lines start with the model's labels; if that is what they are, add --labelled "
+            "to predict, or take them off to filter"
+        )
         if reader.format == "pairs" and not pairs.fits(sample, labelled=False):
             raise InputError(advice, source.name)
         _warn(source, advice)

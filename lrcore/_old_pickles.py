@@ -15,9 +15,9 @@ __all__ = ["install"]
 
 State = dict[str, Any]
 
-# For each old module, where each of the names that its pickles can hold is now.
+# For each old module, where each of the names that its pickles can hold is now. A new name
+# follows a colon.
 _MOVED = {
-    "data": {},
     "data.columns": {"TextColumn": "io.text_column"},
     "data.dataset": {"Dataset": "io.dataset"},
     "data.formats": {},
@@ -39,6 +39,7 @@ _MOVED = {
     },
     "evaluate.result": {"PenaltyCurve": "metrics.penalty_curve", "_spread": "report.records"},
     "evaluate.sweep": dict.fromkeys(["OperatingPoint", "Sweep"], "metrics.sweep"),
+    "io.places": {"Places": "io.positions:Positions"},
     "train.model": {"Model": "model.model"},
     "train.problem": {"FitReport": "core.fit_report"},
     "train.settings": {"Settings": "model.settings"},
@@ -89,8 +90,9 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
 }
 
 
-def _served(name: str, module: str) -> Any:
-    current = getattr(import_module(f"lrcore.{module}"), name)
+def _served(name: str, home: str) -> Any:
+    module, _, new_name = home.partition(":")
+    current = getattr(import_module(f"lrcore.{module}"), new_name or name)
     if name not in _UPGRADES:
         return current
 

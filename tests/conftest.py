@@ -18,3 +18,14 @@ def corpora():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the public corpora: set LRCORE_DATA to their folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save

@@ -11,18 +11,20 @@ import lrcore
 PACKAGE = Path(lrcore.__file__).parent
 SOURCES = Path(__file__).parents[1] / "src"
 
-BELOW_API = "core features solvers metrics io model score train report pure"
+BELOW_API = "core storage features solvers metrics io data model score train report pure"
 MAY_IMPORT = {
     "core": "",
+    "storage": "core",
     "features": "core",
     "solvers": "core",
     "metrics": "core",
     "pure": "core features io",
-    "io": "core features",
-    "model": "core features",
-    "score": "core features io model",
-    "train": "core features solvers metrics io model",
-    "report": "core features metrics io model",
+    "io": "core storage features",
+    "data": "core",
+    "model": "core storage features",
+    "score": "core storage features io model",
+    "train": "core storage features solvers metrics io data model",
+    "report": "core storage features metrics io data model",
     "api": BELOW_API,
     "sklearn": f"{BELOW_API} api",
     "dask": f"{BELOW_API} api",

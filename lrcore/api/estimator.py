@@ -29,7 +29,7 @@ from lrcore.score.scorer import Scorer
 
 if TYPE_CHECKING:
     from lrcore.api.testing import ModelTest
-    from lrcore.metrics.folds import FoldChoice
+    from lrcore.data.folds import FoldChoice
     from lrcore.metrics.penalty_curve import PenaltyCurve
     from lrcore.metrics.scores import Metrics
     from lrcore.score.filtering.run import FilterSummary

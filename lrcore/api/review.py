@@ -18,7 +18,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.io.dataset import Dataset, tokenised_as
 from lrcore.io.formats.choose import Paths
-from lrcore.io.places import Places
+from lrcore.io.positions import Positions
 from lrcore.io.prediction_columns import printable
 from lrcore.metrics.doubts import beliefs, sureness, worth_labelling
 from lrcore.score.stream import Scoring
@@ -45,9 +45,9 @@ def suspects(model: LogisticRegression, data: Dataset, count: int, folding: Fold
     rows = np.argsort(belief, kind="stable")[:count]
     rows = rows[~np.isnan(belief[rows])]  # no fold holds out the earliest rows in time
     threshold, _ = trainer.decision(found.unseen(range(found.split.count)))
-    assert data.places is not None
+    assert data.positions is not None
     return _sheet(
-        data.places,
+        data.positions,
         rows,
         _names(task, data.codes[rows]),
         _names(task, task.decide(chances[rows], threshold)),
@@ -71,7 +71,7 @@ def to_label(
 ) -> Sheet:
     """List the rows of `sources` that would teach most to a model that was fitted on `data`."""
     scoring = Scoring(model._model, model._scorer, sources, "csv", **options)
-    candidates, places, syntax = _least_sure(scoring, _CANDIDATES + 10 * count, model._threads)
+    candidates, positions, syntax = _least_sure(scoring, _CANDIDATES + 10 * count, model._threads)
     if not candidates:
         raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
     builder = MatrixBuilder(syntax, model.features, model._threads)
@@ -87,7 +87,7 @@ def to_label(
         picked = worth_labelling(rows, labelled, count, _ALIKE_FEATURES)
     chosen = [candidates[index] for index in picked]
     return _sheet(
-        places,
+        positions,
         np.array([own.row for own in chosen], np.int64),
         [""] * len(chosen),
         [own.predicted for own in chosen],
@@ -99,11 +99,11 @@ def to_label(
 
 def _least_sure(
     scoring: Scoring, count: int, threads: int | None
-) -> tuple[list[_Candidate], Places, str]:
+) -> tuple[list[_Candidate], Positions, str]:
     """Stream the input, and keep the first copy of each of the `count` least sure texts."""
     task, threshold = scoring.model.task, scoring.model.threshold
     best: dict[str, _Candidate] = {}
-    places, first, syntax, cut = Places(), 0, "text", np.inf
+    positions, first, syntax, cut = Positions(), 0, "text", np.inf
     for margins, batch, syntax in scored_batches(scoring, threads):  # noqa: B007
         rows = batch.data_rows()
         chances = task.probabilities(margins[rows])
@@ -124,9 +124,9 @@ def _least_sure(
         if len(best) > 2 * count:
             best = {each.text: each for each in sorted(best.values())[:count]}
             cut = max(best.values()).sureness
-        places.add(batch.files or batch.path, batch.lines[rows])
+        positions.add(batch.files or batch.path, batch.lines[rows])
         first += len(rows)
-    return sorted(best.values())[:count], places, syntax
+    return sorted(best.values())[:count], positions, syntax
 
 
 def _names(task: Task, codes: Codes) -> list[str]:
@@ -137,7 +137,7 @@ def _names(task: Task, codes: Codes) -> list[str]:
 
 
 def _sheet(
-    places: Places,
+    positions: Positions,
     rows: Offsets,
     labels: list[str],
     predicted: list[str],
@@ -145,7 +145,7 @@ def _sheet(
     texts: list[str],
     kept: Sheet,
 ) -> Sheet:
-    found = list(map(places.of_row, rows.tolist()))
+    found = list(map(positions.of_row, rows.tolist()))
     sheet: Sheet = {
         "line": [str(line or "") for _, line in found],
         "label": labels,
@@ -153,6 +153,6 @@ def _sheet(
         "probability": [f"{chance:.4g}" for chance in chances.tolist()],
         "text": texts,
     }
-    if not places.is_one_file:
+    if not positions.is_one_file:
         sheet["file"] = [path for path, _ in found]
     return sheet | {f"kept_{name}" if name in sheet else name: own for name, own in kept.items()}

@@ -23,7 +23,7 @@ from lrcore.io.formats.choose import Paths, path_list
 from lrcore.io.label_checks import Blame
 from lrcore.io.labels import Labels
 from lrcore.io.memory import as_dataset
-from lrcore.io.places import Places
+from lrcore.io.positions import Positions
 from lrcore.io.text_column import TextColumn, is_missing
 from lrcore.metrics.scores import warn_of_unpredicted
 from lrcore.model.model import Model
@@ -117,21 +117,21 @@ def _read(
     model: "LogisticRegression", sources: Paths, keep_rows: bool, options: dict[str, Any]
 ) -> _Read:
     scoring = Scoring(model._model, model._scorer, sources, "tsv", labelled=True, **options)
-    labels, margins, kept, places, syntax = [], [], [], Places(), "text"
+    labels, margins, kept, positions, syntax = [], [], [], Positions(), "text"
     for own, batch, syntax in scored_batches(scoring, model._threads):  # noqa: B007
         rows = batch.data_rows()
         assert batch.labels is not None
         labels.append(batch.labels.take(rows))
         margins.append(own[rows])
         kept += [batch.rows.take(rows)] * keep_rows
-        places.add(batch.files or batch.path, batch.lines[rows])
+        positions.add(batch.files or batch.path, batch.lines[rows])
     found = Labels.joined(labels)
     if not len(found.of_row):
         raise InputError("there are no rows to read", ", ".join(scoring.inputs.all_paths))
     if not scoring.inputs.paths:
         sides = match_labels(found.spellings, ("-1", "+1"))
         found = found._replace(spellings=[model.classes[side] for side in sides])
-    return _Read(found, np.concatenate(margins), kept, syntax, places.blame)
+    return _Read(found, np.concatenate(margins), kept, syntax, positions.blame)
 
 
 def scored_batches(scoring: Scoring, threads: int | None) -> Iterator[tuple[Floats, Batch, str]]:

@@ -18,9 +18,9 @@ from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import DECLINED, Task
 from lrcore.core.types import Label, Offsets, PathLike
+from lrcore.data.folds import FoldChoice, Folds, assign_folds
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
-from lrcore.metrics.folds import FoldChoice, Folds, assign_folds
 from lrcore.metrics.learning_curve import LearningCurve
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Metrics, Tally, measure, warn_of_unpredicted

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from lrcore.core.errors import UsageError
-from lrcore.core.files import protecting, refuse_inputs
-from lrcore.core.urls import is_url
+from lrcore.storage.output import protecting, refuse_inputs
+from lrcore.storage.urls import is_url
 
 __all__ = ["guarded"]
 

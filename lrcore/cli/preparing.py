@@ -7,9 +7,9 @@ import click
 from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import FOLDER, FOLDS, GROUPING, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.printing import tell
+from lrcore.data.folds import assign_folds
 from lrcore.io.feature_files import write_features
 from lrcore.io.read import input_rows, read
-from lrcore.metrics.folds import assign_folds
 from lrcore.report.folder import check_folder, write_folds
 
 __all__ = ["features", "split"]

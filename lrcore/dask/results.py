@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from lrcore.core.files import atomic_folder
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats, PathLike
 from lrcore.dask.download import Output, in_order
 from lrcore.dask.graph import Remote, cluster_threads, run
+from lrcore.data.folds import Folds
 from lrcore.io.prediction_table import PredictionTable, open_table
 from lrcore.io.predictions import results_rows, results_table
-from lrcore.metrics.folds import Folds
 from lrcore.report.folder import warn_of_leftovers, write_summary
 from lrcore.report.records import FoldSummary
+from lrcore.storage.output import atomic_folder
 from lrcore.train.trainer import Decision, FoldFits
 
 __all__ = ["write_results"]

@@ -11,7 +11,6 @@ from typing import Any
 
 from lrcore.api.estimator import LogisticRegression
 from lrcore.core.errors import InputError
-from lrcore.core.files import refuse_inputs
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.types import PathLike
@@ -23,6 +22,7 @@ from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.score.expect import check_coverage
 from lrcore.score.scorer import Scorer
 from lrcore.score.stream import ScoreSummary, Scoring
+from lrcore.storage.output import refuse_inputs
 
 __all__ = ["score_file"]
 

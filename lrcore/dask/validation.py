@@ -8,8 +8,8 @@ from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes
 from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
+from lrcore.data.folds import FoldChoice
 from lrcore.features.text import WITH_CHARACTERS, require_same_features
-from lrcore.metrics.folds import FoldChoice
 from lrcore.report.records import FoldSummary
 from lrcore.train.characters import needs_characters, say_characters_are_used
 from lrcore.train.rows import Folding, Rows

@@ -14,10 +14,10 @@ from lrcore.core.errors import InputError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Offsets
-from lrcore.io.compression import codec
 from lrcore.io.formats.base import Batch, Reader
 from lrcore.io.formats.json_fields import JsonKind, find_fields
 from lrcore.io.source import Source
+from lrcore.storage.compression import codec
 
 __all__ = ["NOT_COPIED", "Copy", "open_copy"]
 

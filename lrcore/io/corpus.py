@@ -9,10 +9,10 @@ from typing import NamedTuple
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.labels import listed
 from lrcore.core.notes import note
-from lrcore.io.compression import codec
 from lrcore.io.formats import folders
 from lrcore.io.formats.choose import declared_format
-from lrcore.io.storage import Stored, is_within, located, stored
+from lrcore.storage.compression import codec
+from lrcore.storage.place import Stored, is_within, located, stored
 
 __all__ = ["find_shards"]
 

@@ -22,7 +22,7 @@ from lrcore.features.text import (
     require_same_features,
 )
 from lrcore.io.classes import encode_labels
-from lrcore.io.places import Places
+from lrcore.io.positions import Positions
 from lrcore.io.text_column import TextColumn
 
 __all__ = [
@@ -59,7 +59,7 @@ class Dataset:
     """A number for each row. Folds train on lower numbers than they test."""
     kept: Mapping[str, Sequence[str]] | None = None
     """The cells of the columns that are to be carried into the results, by name."""
-    places: Places | None = None
+    positions: Positions | None = None
     """Where the rows are in their files."""
     default_features: bool = False
     """Whether the user left `features` to lrcore, so that training may add character n-grams."""
@@ -67,6 +67,10 @@ class Dataset:
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:
             raise InputError(f"there are {self.matrix.n_rows} rows but {len(self.codes)} labels")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of format version 2 have another name for `positions`.
+        vars(self).update({"positions": state.pop("places", None), **state})
 
     def __len__(self) -> int:
         return self.matrix.n_rows

@@ -17,8 +17,8 @@ from lrcore.core.spans import Spans
 from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Ids, Label, Offsets, PathLike
 from lrcore.io.dataset import Dataset
-from lrcore.io.destination import open_output
 from lrcore.io.labels import Labels
+from lrcore.storage.output import open_output
 
 __all__ = ["write_features"]
 

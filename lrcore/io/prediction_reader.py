@@ -22,7 +22,7 @@ from lrcore.io.formats.cells import Cells, open_cells
 from lrcore.io.formats.choose import Paths, path_list
 from lrcore.io.formats.headers import name_key
 from lrcore.io.labels import Labels
-from lrcore.io.places import Places
+from lrcore.io.positions import Positions
 from lrcore.io.prediction_table import OWN_NAMES, style_of
 from lrcore.io.source import Source
 
@@ -151,7 +151,7 @@ class _Rows:
     truth: list[Labels] = field(default_factory=list)
     predicted: list[Labels] = field(default_factory=list)
     scores: list[Floats] = field(default_factory=list)
-    places: Places = field(default_factory=Places)
+    positions: Positions = field(default_factory=Positions)
     score_classes: list[str] | None = None
     skipped: int = 0
     has_class_na: bool = False
@@ -198,7 +198,7 @@ class _Rows:
         unescaped = partial(_unescaped, style_of(source.path))
         self.truth.append(Labels.of_cells(truth.take(rows), unescaped))
         self.predicted.append(Labels.of_cells(predicted.take(rows), unescaped))
-        self.places.add(source.name, cells.lines[rows])
+        self.positions.add(source.name, cells.lines[rows])
 
     def _scores(
         self, source: Source, columns: _Columns, lines: Offsets, numbers: list[Spans]
@@ -233,14 +233,14 @@ class _Rows:
         said = predicted.take(answered)
         allowed = classes or self._classes(truth, said, named, positive)
         true_codes, ordered = classify(
-            truth.of_row, truth.spellings, None, allowed, self.places.blame
+            truth.of_row, truth.spellings, None, allowed, self.positions.blame
         )
         codes = np.full(len(answered), DECLINED, np.int32)
         codes[answered] = match_labels(said.spellings, ordered)[said.of_row]
         if (stray := answered & (codes < 0)).any():
             row = int(stray.argmax())
             label = shown(predicted.spellings[predicted.of_row[row]])
-            raise self.places.blame(
+            raise self.positions.blame(
                 row, f"the label {label} is not one of the classes: {listed(ordered)}"
             )
         if len(ordered) == 2:
@@ -290,7 +290,7 @@ class _Rows:
             [*lists, tuple(named)],
             None,
             classes,
-            lambda row, reason: self.places.blame(row % n_rows, reason),
+            lambda row, reason: self.positions.blame(row % n_rows, reason),
         )
         chances = None if scores is None else _in_order(scores, named, ordered)
         task = SeveralLabels(ordered)
@@ -303,7 +303,7 @@ class _Rows:
         used = np.unique(predicted)
         if len(used) == 2 and scores.min() < 0.5 / len(classes):
             row = int(np.argmin(np.isin(truth, used)))
-            raise self.places.blame(
+            raise self.positions.blame(
                 row,
                 f"the label {shown(classes[truth[row]])} is not one of the model's two classes, "
                 f"{listed([classes[code] for code in used])}; correct or remove this row",
@@ -315,7 +315,7 @@ class _Rows:
         """Return the classes that the files name or use, and at least two."""
         if len(named) == 2:
             return list(named)
-        true = classify(truth.of_row, truth.spellings, None, None, self.places.blame)[1]
+        true = classify(truth.of_row, truth.spellings, None, None, self.positions.blame)[1]
         by_key: dict[object, Label] = {}
         for label in (*named, *true, *map(str.strip, predicted.spellings)):
             by_key.setdefault(label_key(label), label)

@@ -18,10 +18,10 @@ from lrcore.core.labels import class_names, shown
 from lrcore.core.spans import Spans
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Mask, PathLike
-from lrcore.io.compression import content_suffix
-from lrcore.io.destination import open_output
 from lrcore.io.formats.base import Column
 from lrcore.io.prediction_columns import Coded, Lists, TextCells, Values, arrow_values
+from lrcore.storage.compression import content_suffix
+from lrcore.storage.output import open_output
 
 __all__ = ["OWN_NAMES", "PredictionTable", "open_bytes", "open_table", "style_of"]
 

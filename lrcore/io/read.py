@@ -26,7 +26,7 @@ from lrcore.io.formats.choose import FORMATS, Inputs, Paths, detect_labelled, pa
 from lrcore.io.formats.headers import are_same_columns, note_unused
 from lrcore.io.label_checks import Blame, Origin, Tally
 from lrcore.io.labels import Labels
-from lrcore.io.places import Places
+from lrcore.io.positions import Positions
 from lrcore.io.prediction_columns import printable
 from lrcore.io.side_columns import with_side_columns
 from lrcore.io.text_column import TextColumn
@@ -205,7 +205,7 @@ class _Collector:
         self._columns: ColumnNames = {}
         self._labels: list[Labels] = []
         self._origin = Origin.LINES
-        self._places = Places()
+        self._places = Positions()
         self._weights: list[Floats] = []
         self._texts: list[str] | None = [] if keep_texts else None
 
@@ -260,7 +260,7 @@ class _Collector:
             texts=TextColumn(self._texts) if self._texts else None,
             columns=self._columns,
             kept=self._kept,
-            places=self._places,
+            positions=self._places,
         )
         return RawRows(rows, labels, self._syntax, self._origin, self._places.blame)
 

@@ -8,9 +8,9 @@ from lrcore.core.errors import UsageError
 from lrcore.core.joining import joined
 from lrcore.core.spans import Spans
 from lrcore.core.types import PathLike
-from lrcore.io.compression import content_suffix
 from lrcore.io.prediction_columns import TextCells
 from lrcore.io.prediction_table import open_bytes, style_of
+from lrcore.storage.compression import content_suffix
 
 __all__ = ["check_sheet_name", "write_sheet"]
 

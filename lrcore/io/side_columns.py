@@ -20,7 +20,7 @@ __all__ = ["with_side_columns"]
 
 def with_side_columns(data: Dataset, group: Any, time: Any, frame: Any = None) -> Dataset:
     """Add a group or a time to each row: from a value for each, or a column's name in `frame`."""
-    blame = data.places.blame if data.places else lambda row, reason: RowError(reason, row)
+    blame = data.positions.blame if data.positions else lambda row, reason: RowError(reason, row)
     if group is not None and time is not None:
         raise UsageError("give --group or --time, not both")
     if group is not None:

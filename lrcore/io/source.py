@@ -17,10 +17,10 @@ from lrcore import _lines
 from lrcore.core.errors import DamageError, InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets, PathLike
-from lrcore.core.urls import is_url, open_url
 from lrcore.io.account import Account
-from lrcore.io.compression import codec
 from lrcore.io.pipes import arrivals, is_live
+from lrcore.storage.compression import codec
+from lrcore.storage.urls import is_url, open_url
 
 __all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source"]
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
-from lrcore.core.urls import is_url, open_url
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import Tokenizer, features_from_json, features_to_json
 from lrcore.model.header import (
@@ -32,6 +31,7 @@ from lrcore.model.header import (
 from lrcore.model.model import Model
 from lrcore.model.sections import Arrays, narrowed, pack, unpack
 from lrcore.model.weights import DenseWeights, SparseWeights, Weights
+from lrcore.storage.urls import is_url, open_url
 
 __all__ = ["file_size", "load_model", "model_bytes", "model_of_bytes", "open_model", "save_model"]
 
@@ -61,7 +61,7 @@ _OTHER_FORMATS = {
 
 def save_model(model: Model, path: PathLike) -> None:
     """Write all that scoring needs to one file, which appears whole or not at all."""
-    from lrcore.core.files import atomic_write
+    from lrcore.storage.output import atomic_write
 
     blocks = _sealed(_blocks(model))
     with atomic_write(path) as file:

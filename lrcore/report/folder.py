@@ -13,20 +13,20 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import DataWarning, InputError
-from lrcore.core.files import atomic_folder, refuse_inputs
 from lrcore.core.joining import blocks, exact_numbers, joined
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
 from lrcore.core.types import PathLike
+from lrcore.data.folds import Folds
 from lrcore.io.dataset import Dataset
 from lrcore.io.predictions import write_predictions
 from lrcore.io.read import InputRows
-from lrcore.metrics.folds import Folds
 from lrcore.metrics.sweep import Curves, Sweep
 from lrcore.model.text_file import write_text_model
 from lrcore.report import plots
 from lrcore.report.page import measurement_page, report_page
 from lrcore.report.records import Evaluation, FoldSummary, Measurement
+from lrcore.storage.output import atomic_folder, refuse_inputs
 
 __all__ = [
     "check_folder",

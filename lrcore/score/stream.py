@@ -16,7 +16,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.files import refuse_inputs
 from lrcore.core.labels import class_names, match_labels
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
@@ -35,6 +34,7 @@ from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
 from lrcore.score.expect import check_coverage, check_reading, detect_for
 from lrcore.score.scorer import Scorer
+from lrcore.storage.output import refuse_inputs
 
 __all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
 

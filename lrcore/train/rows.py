@@ -13,8 +13,8 @@ from lrcore.core.errors import UsageError
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import Task
 from lrcore.core.types import Codes, Mask
+from lrcore.data.folds import FoldChoice, Folds, assign_folds, check_settings
 from lrcore.io.dataset import Dataset
-from lrcore.metrics.folds import FoldChoice, Folds, assign_folds, check_settings
 
 __all__ = ["MOST_GATHERED_ROWS", "Folding", "Rows", "Split", "runs"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from lrcore.core.shards import Shard
 from lrcore.core.task import Task
 from lrcore.core.types import Floats
-from lrcore.metrics.folds import Folds
+from lrcore.data.folds import Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
 from lrcore.train.fitting import Fit

@@ -13,8 +13,8 @@ from lrcore.core.progress import progress
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Floats, Mask, Offsets, Threshold
+from lrcore.data.folds import Folds
 from lrcore.features.text import require_same_features
-from lrcore.metrics.folds import Folds
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Metrics, Tally, tally
 from lrcore.metrics.thresholds import choose_min_probability, choose_threshold

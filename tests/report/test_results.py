@@ -13,9 +13,9 @@ import lrcore
 from lrcore.core import joining as columns
 from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.task import TwoClasses
+from lrcore.data.folds import Folds
 from lrcore.io import feature_files as text
 from lrcore.io.read import input_rows
-from lrcore.metrics.folds import Folds
 from lrcore.metrics.sweep import Curves
 from lrcore.model.text_file import write_text_model
 from lrcore.report import folder as results

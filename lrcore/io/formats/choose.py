@@ -12,7 +12,6 @@ from lrcore.core.labels import shown
 from lrcore.core.notes import note
 from lrcore.core.types import PathLike
 from lrcore.io.account import Account
-from lrcore.io.compression import content_suffix
 from lrcore.io.formats import (
     csv,
     fasttext,
@@ -27,7 +26,8 @@ from lrcore.io.formats import (
 from lrcore.io.formats.base import ColumnNames, Reader, Request
 from lrcore.io.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.io.source import Source
-from lrcore.io.storage import located
+from lrcore.storage.compression import content_suffix
+from lrcore.storage.place import located
 
 __all__ = [
     "FORMATS",

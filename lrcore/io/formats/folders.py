@@ -14,14 +14,14 @@ from lrcore import _lines
 from lrcore.core.errors import InputError
 from lrcore.core.labels import find_class, listed, shown
 from lrcore.core.spans import Spans
-from lrcore.core.urls import is_url
-from lrcore.io.compression import codec
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.lines import own_columns, require_no_columns
 from lrcore.io.formats.text import labelled_lines
 from lrcore.io.labels import Labels
 from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, Source
-from lrcore.io.storage import Stored, files_under, located, matching, stored
+from lrcore.storage.compression import codec
+from lrcore.storage.place import Stored, files_under, located, matching, stored
+from lrcore.storage.urls import is_url
 
 __all__ = ["Shards", "find_shards", "is_hidden", "open_reader", "partition_of"]
 

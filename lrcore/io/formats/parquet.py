@@ -12,12 +12,12 @@ from lrcore import _lines
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
-from lrcore.core.urls import is_url
 from lrcore.io.formats.base import Batch, Column, Reader, Request
 from lrcore.io.formats.headers import Sample, asked_names
 from lrcore.io.formats.table import Part, PartJob, Table, table_reader
 from lrcore.io.source import BLOCK_SIZE, Source
 from lrcore.io.text_column import arrow_strings
+from lrcore.storage.urls import is_url
 
 __all__ = ["arrow_column", "open_file", "open_reader", "open_table"]
 

@@ -17,10 +17,10 @@ from typing import Any
 from lrcore.core.errors import UsageError
 from lrcore.core.labels import listed
 from lrcore.core.notes import note
-from lrcore.core.urls import is_url
 from lrcore.io.formats.folders import is_hidden
-from lrcore.io.storage import Stored, create, files_under, open_stored, remove
 from lrcore.score.filtering.counts import Counts
+from lrcore.storage.place import Stored, create, files_under, open_stored, remove
+from lrcore.storage.urls import is_url
 
 __all__ = ["Folder", "digest"]
 

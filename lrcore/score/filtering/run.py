@@ -9,7 +9,6 @@ from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
 
 from lrcore.core.errors import UsageError
-from lrcore.core.files import refuse_inputs
 from lrcore.core.labels import class_names
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
@@ -19,7 +18,6 @@ from lrcore.io.copies import NOT_COPIED
 from lrcore.io.corpus import find_shards
 from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
-from lrcore.io.storage import is_within, located
 from lrcore.model.file import model_bytes
 from lrcore.model.model import Model
 from lrcore.score.filtering.counts import Counts, summary
@@ -28,6 +26,8 @@ from lrcore.score.filtering.rule import rule_of
 from lrcore.score.filtering.shard import Effort, Filtering, Watcher
 from lrcore.score.filtering.top import Cut, Range, find_cut
 from lrcore.score.scorer import Scorer
+from lrcore.storage.output import refuse_inputs
+from lrcore.storage.place import is_within, located
 
 __all__ = ["FilterSummary", "Runner", "Task", "filter_corpus", "on_threads"]
 

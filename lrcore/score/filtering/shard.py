@@ -16,7 +16,6 @@ from lrcore.io.copies import NOT_COPIED, open_copy
 from lrcore.io.formats.base import Batch, ColumnNames, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs
 from lrcore.io.source import Source
-from lrcore.io.storage import Stored, create, open_stored, stored
 from lrcore.model.model import Model
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
@@ -26,6 +25,7 @@ from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.rule import Rule
 from lrcore.score.filtering.top import SCORE, Cut, Range, histogram
 from lrcore.score.scorer import Scorer
+from lrcore.storage.place import Stored, create, open_stored, stored
 
 __all__ = ["Effort", "Filtering", "Watcher"]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lrcore.core.types import Floats, Mask, Offsets
-from lrcore.io.storage import open_stored
+from lrcore.storage.place import open_stored
 
 __all__ = ["SCORE", "Cut", "Range", "find_cut", "histogram"]
 

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.io.destination import open_output
 from lrcore.io.source import Source
+from lrcore.storage.output import open_output
 
 ALL = {"min_probability": 0}
 

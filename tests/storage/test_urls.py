@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 
 import lrcore
-from lrcore.core.files import atomic_write
 from lrcore.io.source import Source
+from lrcore.storage.output import atomic_write
 
 fsspec = pytest.importorskip("fsspec")
 pytest.importorskip("s3fs")

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from lrcore.core.files import atomic_write
 from lrcore.core.types import PathLike
-from lrcore.core.urls import file_system, is_url, open_url
+from lrcore.storage.output import atomic_write
+from lrcore.storage.urls import file_system, is_url, open_url
 
 __all__ = [
     "Stored",

@@ -6,7 +6,7 @@ from sklearn import model_selection
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.task import SeveralLabels, one_label_task
-from lrcore.metrics.folds import assign_folds
+from lrcore.data.folds import assign_folds
 
 
 def dealt(codes, n_classes, *args, **keywords):

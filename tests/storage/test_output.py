@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from lrcore.core.files import atomic_folder, atomic_write
+from lrcore.storage.output import atomic_folder, atomic_write
 
 
 def test_a_failed_write_keeps_the_earlier_file_and_names_it(tmp_path):

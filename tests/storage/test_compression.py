@@ -11,9 +11,9 @@ from importlib import import_module
 import pytest
 
 from lrcore.core.errors import DamageError
-from lrcore.io.compression import content_suffix
-from lrcore.io.destination import open_output
 from lrcore.io.source import Source
+from lrcore.storage.compression import content_suffix
+from lrcore.storage.output import open_output
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 LIBRARIES = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}

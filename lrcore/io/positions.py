@@ -1,14 +1,14 @@
-"""What a reader remembers of each row for checks that only the whole data can make."""
+"""Where each row was read, for the checks that only the whole data can make."""
 
 import bisect
 
 from lrcore.core.errors import InputError
 from lrcore.core.types import Offsets
 
-__all__ = ["Places"]
+__all__ = ["Positions"]
 
 
-class Places:
+class Positions:
     """The file and line of each row."""
 
     def __init__(self) -> None:

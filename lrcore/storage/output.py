@@ -12,9 +12,10 @@ from typing import BinaryIO
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import PathLike
-from lrcore.core.urls import is_url, write_url
+from lrcore.storage.compression import codec
+from lrcore.storage.urls import is_url, write_url
 
-__all__ = ["atomic_folder", "atomic_write", "protecting", "refuse_inputs"]
+__all__ = ["atomic_folder", "atomic_write", "open_output", "protecting", "refuse_inputs"]
 
 
 _protected: ContextVar[tuple[PathLike, ...]] = ContextVar("protected", default=())
@@ -82,6 +83,17 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_output(path: PathLike) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, compressed as its name says."""
+    with atomic_write(path) as file:
+        if compression := codec(path):
+            with compression.writing(file) as compressed:
+                yield compressed
+        else:
+            yield file
 
 
 @contextmanager

@@ -1,0 +1,3 @@
+"""Which rows train and which test."""
+
+__all__: list[str] = []

@@ -4,7 +4,9 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
+from itertools import chain
 from pathlib import PurePath
 from typing import Any, BinaryIO, NamedTuple
 
@@ -21,6 +23,8 @@ class Codec(NamedTuple):
     module: str
     decompressor: Callable[[Any], Any]
     compressed: Callable[[Any, BinaryIO], Any]
+    may_be_padded: bool = False
+    """Whether the format's own tool lets zeros follow the last stream."""
 
     def chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:
         """Yield the content. If it is cut or damaged, yield what comes first, then raise EOFError.
@@ -41,22 +45,27 @@ class Codec(NamedTuple):
         yield b"".join(pieces)
 
     def _pieces(self, file: BinaryIO, most: int) -> Iterator[bytes]:
-        """A file may hold several streams, perhaps with zeros between them."""
+        """A file holds one stream or more. Zeros in place of one are what a crash leaves."""
         library, data = import_module(self.module), b""
-        while data or (data := file.read(_READ_SIZE)):
-            if data := data.lstrip(b"\0"):
-                stream = self.decompressor(library)
-                while not stream.eof:
-                    if stream.needs_input and not (data := data or file.read(_READ_SIZE)):
-                        raise EOFError("it is cut short")
-                    try:
-                        piece, data = stream.decompress(data, most), b""
-                    except MemoryError:
-                        raise
-                    except Exception as error:  # each library has its own, with no common base
-                        raise EOFError(str(error)) from None
-                    yield piece
-                data = stream.unused_data
+        while True:
+            stream = self.decompressor(library)
+            while not stream.eof:
+                if stream.needs_input and not (data := data or file.read(_READ_SIZE)):
+                    raise EOFError("it is cut short")
+                try:
+                    piece, data = stream.decompress(data, most), b""
+                except MemoryError:
+                    raise
+                except Exception as error:  # each library has its own, with no common base
+                    raise EOFError(str(error)) from None
+                yield piece
+            if not (data := stream.unused_data or file.read(_READ_SIZE)):
+                return
+            if not data[0]:
+                rest = chain([data], iter(partial(file.read, _READ_SIZE), b""))
+                if not self.may_be_padded or any(each.strip(b"\0") for each in rest):
+                    raise EOFError("a part of it is zeros")
+                return
 
     def writing(self, file: BinaryIO) -> Any:
         """Return a file that compresses into `file`. The same writes give the same bytes."""
@@ -82,9 +91,15 @@ _CODECS = {
         "isal.igzip",
         lambda gzip: gzip.igzip_lib.IgzipDecompressor(gzip.igzip_lib.DECOMP_GZIP),
         lambda gzip, file: gzip.GzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0),
+        may_be_padded=True,
     ),
     ".bz2": Codec("bz2", lambda bz2: bz2.BZ2Decompressor(), lambda bz2, file: bz2.open(file, "wb")),
-    ".xz": Codec("lzma", lambda xz: xz.LZMADecompressor(), lambda xz, file: xz.open(file, "wb")),
+    ".xz": Codec(
+        "lzma",
+        lambda xz: xz.LZMADecompressor(xz.FORMAT_XZ),  # zeros are valid in the older format
+        lambda xz, file: xz.open(file, "wb"),
+        may_be_padded=True,
+    ),
     ".zst": Codec(
         "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
         _zstd_stream,

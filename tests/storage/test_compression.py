@@ -28,7 +28,7 @@ def content(path):
 
 
 @each_codec
-@pytest.mark.parametrize("parts", [[], [b""], [LINES], [b"a", b"", b"b\n", LINES]], ids=len)
+@pytest.mark.parametrize("parts", [[b""], [LINES], [b"a", b"", b"b\n", LINES]], ids=len)
 def test_any_number_of_streams_is_read(tmp_path, suffix, parts):
     path = tmp_path / f"a{suffix}"
     path.write_bytes(b"".join(map(LIBRARIES[suffix].compress, parts)))
@@ -80,6 +80,27 @@ def test_a_cut_or_a_changed_byte_is_never_missed(tmp_path, suffix):
         path.write_bytes(damaged)
         with pytest.raises(DamageError, match="cannot decompress"):
             content(path)
+
+
+@each_codec
+@pytest.mark.parametrize("size", [0, 1, 13, 100, 200_000])
+def test_a_file_of_no_bytes_or_only_zeros_is_damaged(save, suffix, size):
+    with pytest.raises(DamageError, match=":1: cannot decompress"):
+        content(save(bytes(size), f"a{suffix}"))
+
+
+@each_codec
+@pytest.mark.parametrize("size", [4, 200_000])
+def test_a_zeroed_stream_is_damage(save, suffix, size):
+    stream, zeros = LIBRARIES[suffix].compress(LINES), bytes(size)
+    cases = {zeros + stream: 1, stream + zeros + stream: 3001}
+    if suffix in (".gz", ".xz"):
+        assert content(save(stream + zeros, f"a{suffix}")) == LINES
+    else:
+        cases[stream + zeros] = 3001
+    for damaged, line in cases.items():
+        with pytest.raises(DamageError, match=f":{line}: cannot decompress"):
+            content(save(damaged, f"a{suffix}"))
 
 
 def test_a_cut_is_named_by_its_line(tmp_path):

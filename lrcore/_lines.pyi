@@ -47,12 +47,14 @@ class RowKind(IntEnum):
 class Quoting(IntEnum):
     REGULAR = 0
     STRAY = 1
-    IGNORED = 2
+    ENDLESS = 2
+    IGNORED = 3
 
 class Escape(IntEnum):
     TSV = 0
-    CSV = 1
-    JSON = 2
+    SHEET = 1
+    CSV = 2
+    JSON = 3
 
 def count_lines(data: _Bytes) -> int: ...
 def split_lines(data: _Bytes, count: int) -> tuple[Offsets, Offsets]: ...
@@ -68,6 +70,8 @@ def split_cells(
     spans: _Spans, quoting: NDArray[np.uint8], delimiter: int, wanted: Offsets
 ) -> tuple[memoryview, Offsets, Offsets, Offsets]: ...
 def split_json_values(data: _Bytes, in_array: bool) -> tuple[Offsets, int, bool]: ...
+def flatten_lines(data: bytearray) -> int: ...
+def abridge_json(data: _Bytes, most: int) -> bytes: ...
 def parse_numbers(spans: _Spans) -> Floats: ...
 def count_printed(spans: _Spans) -> Offsets: ...
 def append_words(

@@ -93,16 +93,16 @@ class Source:
         self.on_read = on_read
         """Is told of each further number of bytes read, as they are stored."""
         self.skips_faults = False
-        """Whether `head` should leave a line that is too long, or damage, for `blocks` to meet."""
+        """Whether `head` should leave damage for `blocks` to meet."""
         self.is_prompt = False
         """Whether lines that trickle in through a pipe are passed on without waiting for more."""
         self._is_live = False
         self._decoder = _decoder(encoding)
         self._open_files = ExitStack()
-        self._blocks = self._numbered_blocks()
-        self._peeked: list[Block] = []
+        self._unread = self._text()
+        self._peeked: list[Chunk] = []
         self._head: bytes | None = None
-        self._damage: DamageError | None = None
+        self._damage: EOFError | None = None
         self.has_bom = False
         """Whether the text starts with a byte order mark. It is known once `head` is."""
 
@@ -121,29 +121,44 @@ class Source:
         return self._head
 
     def _read_head(self) -> bytes:
+        head = b""
         try:
-            for block in self._blocks:
-                self._peeked.append(block)
-                if block.too_long and not self.skips_faults:
-                    raise InputError(TOO_LONG, self.name, block.first_line)
-                if sum(len(each.data) for each in self._peeked) > BLOCK_SIZE // 2:
-                    break
-                if self._is_live and not block.data.isspace():
-                    break
-        except DamageError as error:
-            if not self.skips_faults or not any(each.data.strip() for each in self._peeked):
-                raise
+            for chunk in self._unread:
+                self._peeked.append(chunk)
+                head += chunk
+                end = head.rfind(b"\n", 0, 2 * BLOCK_SIZE) + 1
+                is_enough = end > BLOCK_SIZE // 2 or (self._is_live and head[:end].strip())
+                if is_enough or len(head) >= 2 * BLOCK_SIZE:
+                    return head[: end or 2 * BLOCK_SIZE]
+        except EOFError as error:
+            head = head[: head.rfind(b"\n") + 1]
+            if not self.skips_faults or not head.strip():
+                raise self.damaged(error, head.count(b"\n") + 1) from None
             self._damage = error
-        head = b"".join(block.data for block in self._peeked)
-        return head[: head.rfind(b"\n", 0, 2 * BLOCK_SIZE) + 1 or 2 * BLOCK_SIZE]
+        return head + b"\n" if head and not head.endswith(b"\n") else head
 
-    def blocks(self) -> Iterator[Block]:
-        """Yield every block, including those of `head`. Each ends in a line feed."""
+    def chunks(self) -> Iterator[Chunk]:
+        """Yield all the text, in pieces that may end anywhere. Damage is an EOFError."""
         while self._peeked:
             yield self._peeked.pop(0)
-        yield from self._blocks
+        yield from self._unread
         if self._damage:
             raise self._damage
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield all the text, in blocks that each end in a line feed."""
+        line = 1
+        try:
+            for data in _whole_lines(self.chunks()):
+                n_lines = _lines.count_lines(data) if data else 1
+                yield Block(data or b"\n", line, n_lines, too_long=data is None)
+                line += n_lines
+        except EOFError as error:
+            raise self.damaged(error, line) from None
+
+    def damaged(self, error: EOFError, line: int) -> DamageError:
+        reason = f"cannot decompress this file from this line on: {error}; get a whole copy"
+        return DamageError(reason, self.name, line)
 
     def undecodable(self) -> str:
         """Word the fault of a line that is not valid in this source's encoding."""
@@ -161,18 +176,10 @@ class Source:
         except OSError as error:
             raise InputError(f"cannot read this file: {error.strerror}", self.name) from None
 
-    def _numbered_blocks(self) -> Iterator[Block]:
-        line = 1
-        try:
-            for data in _whole_lines(self._with_line_feeds(self._decoded(self._chunks()))):
-                n_lines = _lines.count_lines(data) if data else 1
-                yield Block(data or b"\n", line, n_lines, too_long=data is None)
-                line += n_lines
-        except EOFError as error:
-            reason = f"cannot decompress this file from this line on: {error}; get a whole copy"
-            raise DamageError(reason, self.name, line) from None
+    def _text(self) -> Iterator[Chunk]:
+        yield from self._with_line_feeds(self._decoded(self._content()))
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def _content(self) -> Iterator[Chunk]:
         stored, compression, position = self.open(), codec(self.path), 0
         measure_stored = compression and stored.seekable()
         self._is_live = self.is_prompt and not compression and is_live(stored)
@@ -247,15 +254,16 @@ def _whole_lines(chunks: Iterator[Chunk]) -> Iterator[Chunk | None]:
             elif cut:
                 lines = memoryview(chunk)[first_end + 1 if skipping else 0 : cut]
                 if lines:
-                    yield _drained(unfinished) + lines
+                    yield _drained(unfinished, lines)
                 skipping = False
             if not skipping:
                 unfinished.write(chunk[cut:])
         if unfinished.tell():
-            yield _drained(unfinished) + b"\n"
+            yield _drained(unfinished, b"\n")
 
 
-def _drained(file: IO[bytes]) -> bytes:
+def _drained(file: IO[bytes], ending: bytes | memoryview) -> bytes:
+    file.write(ending)
     file.seek(0)
     content = file.read()
     _empty(file)

@@ -3,6 +3,7 @@
 cpdef enum Quoting:
     REGULAR
     STRAY  # a cell opens with a quote that nothing closes at the end of a cell
+    ENDLESS  # or that is still open at the limit of a record's length
     IGNORED  # a quote is a character like any other
 
 
@@ -147,15 +148,21 @@ def split_cells(spans, const uint8_t[::1] quoting, uint8_t delimiter, const int6
     return all_text[:to - first].data, all_bounds, all_counts[0], all_counts[1]
 
 
+cdef inline Cursor json_string_end(Cursor at, Cursor end) noexcept nogil:
+    """Go from an opening quote to the closing one, or to `end`."""
+    at += 1
+    while at < end and at[0] != b'"':
+        at += 2 if at[0] == b"\\" and end - at > 1 else 1
+    return at
+
+
 cdef inline Cursor json_value_end(Cursor at, Cursor end) noexcept nogil:
     """Return where the value at `at` ends by its brackets alone, or NULL if the data ends first."""
     cdef Cursor start = at
     cdef int64_t depth = 0
     while at < end:
         if at[0] == b'"':
-            at += 1
-            while at < end and at[0] != b'"':
-                at += 2 if at[0] == b"\\" and end - at > 1 else 1
+            at = json_string_end(at, end)
             if at == end:
                 break
         elif at[0] == b"{" or at[0] == b"[":
@@ -200,3 +207,41 @@ def split_json_values(const uint8_t[::1] data, bint in_array):
     for index in range(found.size()):
         columns[index % 3, index // 3] = found[index]
     return bounds, at - start, in_array
+
+
+def flatten_lines(uint8_t[::1] data):
+    """Turn line endings into spaces, in place. Return how many line feeds there were."""
+    cdef Py_ssize_t at, count = 0
+    with nogil:
+        for at in range(data.shape[0]):
+            count += data[at] == b"\n"
+            if data[at] in b"\r\n":
+                data[at] = b" "
+    return count
+
+
+def abridge_json(const uint8_t[::1] data, Py_ssize_t most):
+    """Copy valid JSON, with its strings cut to about `most` bytes.
+
+    An array that is longer becomes `[{}]` if it starts with an object, and otherwise `[0]`.
+    """
+    cdef Cursor at = first_byte(data), end = at + data.shape[0], copied = at, last, cut
+    parts = []
+    while at < end:
+        if at[0] == b'"':
+            last, cut = json_string_end(at, end), at + 1
+            if last - at > most:
+                while cut - at < most:
+                    cut += 1 if cut[0] != b"\\" else 6 if cut[1] == b"u" else 2
+                parts.append(copied[:min(cut, last) - copied])
+                copied = last
+            at = last
+        elif at[0] == b"[":
+            last = json_value_end(at, end)
+            if last - at > most:
+                parts.append(copied[:at - copied])
+                parts.append(b"[{}]" if skip_blanks(at + 1, end)[0] == b"{" else b"[0]")
+                copied = last
+            at = last - 1
+        at += 1
+    return b"".join([*parts, copied[:end - copied]])

@@ -2,6 +2,7 @@
 
 cpdef enum Escape:
     TSV
+    SHEET  # TSV that a spreadsheet may open
     CSV
     JSON
 
@@ -114,6 +115,23 @@ cdef uint8_t* write_csv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
     return to + quoted
 
 
+cdef uint8_t* write_sheet(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
+    """Only a quote that opens a cell means anything in TSV, so only such a cell is quoted."""
+    cdef Cursor quote = skip_blanks(at, end)
+    if quote == end or quote[0] != b'"':
+        to[0] = b"'"
+        return write_tsv(to + is_formula(at, end), at, end)
+    to[0] = b'"'
+    to += 1
+    while quote < end:
+        to = put(write_tsv(to, at, quote), b'"', b'"')
+        at = quote + 1
+        quote = find_byte(at, end, b'"')
+    to = write_tsv(to, at, end)
+    to[0] = b'"'
+    return to + 1
+
+
 def escape(spans, Escape style, const uint8_t[::1] literal):
     """Return the spans of the rows as cells of a file.
 
@@ -139,6 +157,8 @@ def escape(spans, Escape style, const uint8_t[::1] literal):
                 to += end - at
             elif style == TSV:
                 to = write_tsv(to, at, end)
+            elif style == SHEET:
+                to = write_sheet(to, at, end)
             elif style == CSV:
                 to = write_csv(to, at, end)
             else:

@@ -5,11 +5,14 @@ import io
 import json
 import random
 import re
+from functools import partial
 
 import pytest
 
 from lrcore.core.notes import held_notes
 from lrcore.io import source
+from lrcore.io.formats import jsonl
+from lrcore.io.formats.base import Request
 from lrcore.io.read import read
 
 WORDS = ["soup", "bread", "kind", "slow", "café", "12", "very", "staff", "text", "label"]
@@ -62,15 +65,27 @@ def test_rows_read_and_rows_passed_over_add_up(save, seed):
     assert len(found) + n_passed_over + 1 == sum(map(any, records))
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_json_gives_every_record_wherever_its_blocks_end(save, monkeypatch, seed):
+@pytest.mark.parametrize("layout", ["lines", "one line", "indented"])
+@pytest.mark.parametrize("seed", range(8))
+def test_json_gives_every_record_wherever_its_blocks_end(save, monkeypatch, layout, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(source, "BLOCK_SIZE", rng.choice([200, 1 << 20]))
-    rows = [(sentence(rng) + rng.choice("]}\\{["), "01"[row % 2]) for row in range(30)]
+    monkeypatch.setattr(source, "BLOCK_SIZE", rng.randint(150, 250))
+    monkeypatch.setattr(source, "_SLACK", 0)  # or else each read would go on to the end of its line
+    rows = [(sentence(rng) + rng.choice("]}\\{["), "01"[row % 2]) for row in range(60)]
     records = [{"text": text, "more": [{"a": "]"}], "label": label} for text, label in rows]
-    lines = "".join(json.dumps(record) + "\n" * rng.randint(1, 2) for record in records)
-    content = rng.choice([lines, json.dumps(records), json.dumps(records, indent=2)])
-    assert read_with_account(save(content, "table.json")) == (rows, 0)
+    spell = partial(json.dumps, ensure_ascii=seed % 2 == 0)
+    content = spell(records, indent=2 if layout == "indented" else None)
+    if layout == "lines":
+        content = "".join(spell(record) + "\n" * rng.randint(1, 2) for record in records)
+    path = save(content, "table.json")
+    assert read_with_account(path) == (rows, 0)
+
+    with source.Source(path) as opened:
+        batches = [job() for job in jsonl.open_reader(opened, Request(labelled=True)).jobs]
+    assert len(batches) > 15
+    openings = re.finditer(r'\{\s*"text"', content)
+    lines = [content.count("\n", 0, each.start()) + 1 for each in openings]
+    assert [line for batch in batches for line in batch.lines[batch.data_rows()]] == lines
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -19,13 +19,18 @@ from lrcore.io.formats.headers import Sample, asked_names, name_key, name_test
 from lrcore.io.formats.json_fields import Field, JsonKind, find_fields
 from lrcore.io.formats.lines import SAMPLE_ROWS, sample_lines
 from lrcore.io.formats.table import Part, PartJob, Table, table_reader
-from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, TOO_LONG, Block, Source
+from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
 
 __all__ = ["fits", "open_reader", "open_table"]
 
 # Python's parser sees only the first records, to learn their keys. Numbers stay as they are spelt.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_LONGEST_SAMPLE = 1 << 14
 _CUT_SHORT = "the file is cut short in the middle of this record; get a whole copy"
+_TOO_LONG = (
+    "this record is longer than the limit of 256 MiB; close its quotes and brackets, or save the "
+    "rows that are inside it as an array or as JSON Lines"
+)
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{\s*\"")
 _SPREAD_OBJECT = re.compile(rb"\s*\{\s*\n\s*\"")
 
@@ -96,24 +101,27 @@ def _line_records(source: Source) -> Iterator[_Records]:
 def _document_records(source: Source) -> Iterator[_Records]:
     """Yield the values in a document's outermost arrays, or outside any, each as one line."""
     waiting, tried, line, in_array = bytearray(), 0, 1, False
-    for block in chain(source.blocks(), [None]):
-        if block and (block.too_long or len(waiting) > LINE_LIMIT):
-            raise InputError(f"{TOO_LONG}, as JSON Lines does", source.name, line)
-        waiting += block.data if block else b""
-        # Looking at a huge value only each time that it has doubled keeps the work linear.
-        if block and BLOCK_SIZE < len(waiting) < 2 * tried:
-            continue
-        bounds, used, in_array = _lines.split_json_values(waiting, in_array)
-        data = waiting[:used].replace(b"\n", b" ").replace(b"\r", b" ")
-        for start in range(0, bounds.shape[1], 1 << 14):
-            starts, ends, lines = bounds[:, start : start + (1 << 14)]
-            yield _Records(Block(data, line, 1), Spans(data, starts, ends), lines + line)
-        line += waiting.count(b"\n", 0, used)
-        del waiting[:used]
-        tried = len(waiting)
+    try:
+        for chunk in chain(source.chunks(), [None]):
+            waiting += chunk or b""
+            # Looking at a huge value only each time that it has doubled keeps the work linear.
+            if chunk is not None and BLOCK_SIZE < len(waiting) < min(2 * tried, LINE_LIMIT):
+                continue
+            bounds, used, in_array = _lines.split_json_values(waiting, in_array)
+            data, waiting = waiting, waiting[used:]
+            del data[used:]
+            n_lines = _lines.flatten_lines(data)
+            for start in range(0, bounds.shape[1], 1 << 14):
+                starts, ends, lines = bounds[:, start : start + (1 << 14)]
+                yield _Records(Block(data, line, 1), Spans(data, starts, ends), lines + line)
+            line, tried = line + n_lines, len(waiting)
+            if tried > LINE_LIMIT:
+                raise InputError(_TOO_LONG, source.name, line)
+    except EOFError as error:
+        raise source.damaged(error, line) from None
     if waiting or in_array:
         reason = "the file is cut short, or a quote or bracket from here on is never closed"
-        raise DamageError(reason, source.name, line - (not waiting))
+        raise DamageError(reason, source.name, line)
 
 
 def _first_objects(blocks: Iterator[_Records]) -> tuple[list[_Records], list[bytes]]:
@@ -122,11 +130,18 @@ def _first_objects(blocks: Iterator[_Records]) -> tuple[list[_Records], list[byt
     for records in blocks:
         head.append(records)
         rows = records.spans.take(~_lines.blank_rows(records.spans)).take(slice(10 * SAMPLE_ROWS))
-        if objects := rows.take(_are_objects(rows)).take(slice(SAMPLE_ROWS)).to_bytes():
+        if objects := _abridged(rows.take(_are_objects(rows)).take(slice(SAMPLE_ROWS))):
             return head, objects
         if sum(len(each.block.data) for each in head) > 4 * BLOCK_SIZE:
             break
     return head, []
+
+
+def _abridged(objects: Spans) -> list[bytes]:
+    """Python's strings and lists would take several times the room that a long record does."""
+    data = memoryview(objects.data)
+    bounds = zip(objects.starts.tolist(), objects.ends.tolist(), strict=True)
+    return [_lines.abridge_json(data[start:end], _LONGEST_SAMPLE) for start, end in bounds]
 
 
 def _require_record(source: Source, request: Request, only: dict[str, Any]) -> None:

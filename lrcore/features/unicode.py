@@ -41,6 +41,8 @@ class Character(NamedTuple):
     needs_context: bool
     joins_previous: bool
     joins_next: bool
+    stands_apart: bool
+    """Neither composition nor casing looks back past it."""
 
 
 def fold(text: str, turkish: bool = False) -> str:
@@ -65,13 +67,17 @@ def describe(code: int) -> Character:
     combining_class = unicodedata.combining(character)
     with _FIRST_USE:  # or each thread would work them out
         firsts, seconds = _composing_characters()
+    needs_context = character == _SIGMA or not unicodedata.is_normalized("NFC", character)
+    joins_previous = ord(decomposed[0]) in seconds
+    is_attached = joins_previous or unicodedata.combining(decomposed[0]) > 0
     return Character(
         _spelling(character).encode(),
         combining_class,
-        needs_context=character == _SIGMA or not unicodedata.is_normalized("NFC", character),
-        joins_previous=ord(decomposed[0]) in seconds,
+        needs_context,
+        joins_previous,
         # A later mark can also compose past this mark, or with a part of this character.
         joins_next=code in firsts or combining_class > 0 or decomposed != character,
+        stands_apart=not (needs_context or is_attached or _is_case_ignorable(character)),
     )
 
 
@@ -102,6 +108,11 @@ def _spelling(character: str) -> str:
     if character.isspace():
         return " "
     return character.lower() if _is_in_words(character) else f" {character.lower()} "
+
+
+def _is_case_ignorable(character: str) -> bool:
+    """Say whether `str.lower` looks past this character, to see if a sigma ends its word."""
+    return f"a{_SIGMA}{character}".lower()[1] != f"a{_SIGMA}{character}a".lower()[1]
 
 
 def _is_in_words(character: str) -> bool:

@@ -70,7 +70,7 @@ class Scorer:
         if self._has_no_reader:
             margins = self.margins(Spans.of([text]), "text")[0]
             return float(margins[0]) if self._width == 1 else margins
-        result = self._score(text if text.isascii() else _encodable(text), "text")
+        result = self._score(text if text.isascii() else text.encode(errors="replace"), "text")
         if result is None:
             raise InputError(TOO_LARGE)
         return result
@@ -195,8 +195,3 @@ def _native_scale(scale: Floats | None) -> Floats | None:
     if scale is None:
         return None
     return np.empty(0) if (scale == 1).all() else np.ascontiguousarray(scale, np.float64)
-
-
-def _encodable(text: str) -> str:
-    """Replace each half of a surrogate pair, as `Spans.of` does."""
-    return text.encode(errors="replace").decode()

@@ -12,6 +12,13 @@ cdef enum:
     NEEDS_CONTEXT = 8  # only Python can fold text that has it
     JOINS_PREVIOUS = 16  # it may compose with the character before
     JOINS_NEXT = 32  # it may compose with the character after
+    STANDS_APART = 64  # neither composition nor casing looks back past it
+    CAUSES_NO_DOUBT = LENGTH_MASK | JOINS_NEXT | STANDS_APART
+
+cdef enum:
+    PIECE = 8192  # a long row is folded in pieces of about this many bytes
+    # No language has a word or a run of marks of this many bytes, which Python would copy often.
+    HUGE_WORD = 1 << 20
 
 # By code point; 0 until first met. Only the pages in use take memory. Threads may race to fill an
 # entry, but they store the same aligned word.
@@ -70,19 +77,48 @@ cdef class Folder:
 
     cdef int learn(self, uint32_t code, Py_ssize_t width) except -1 with gil:
         cdef uint64_t entry = 0, flags
-        cdef bytes folded
-        folded, combining_class, needs_context, joins_previous, joins_next = self.describe(code)
+        found = self.describe(code)
+        cdef bytes folded = found.folded
         if not 0 < len(folded) <= min(2 * width, 6):
             raise IndexError(len(folded))
         memcpy(&entry, <const char*>folded, len(folded))
         flags = (
-            NEEDS_CONTEXT * <bint>needs_context
-            | JOINS_PREVIOUS * <bint>joins_previous
-            | JOINS_NEXT * <bint>joins_next
+            NEEDS_CONTEXT * <bint>found.needs_context
+            | JOINS_PREVIOUS * <bint>found.joins_previous
+            | JOINS_NEXT * <bint>found.joins_next
+            | STANDS_APART * <bint>found.stands_apart
         )
         entry |= (flags | <uint64_t>len(folded)) << LENGTH_SHIFT
-        CHARACTERS[code] = entry | <uint64_t><uint8_t>combining_class << CLASS_SHIFT
+        CHARACTERS[code] = entry | <uint64_t><uint8_t>found.combining_class << CLASS_SHIFT
         return 0
+
+    cdef Text piece_end(self, Text start, Text end) except NULL nogil:
+        """Return where to cut a long text, so that its two sides fold as the whole would."""
+        if end - start <= PIECE:
+            return end
+        cdef Text text = start + PIECE
+        cdef Text space = <Text>memchr(text, c" ", min(end - text, <Py_ssize_t>PIECE))
+        cdef uint64_t flags
+        cdef uint32_t code = 0
+        cdef bint is_settled = False  # no earlier letter's case depends on what follows
+        if space:
+            return space
+        while text < end:
+            flags = 0
+            if text[0] < 0x80:  # casing looks past these five
+                flags = 0 if memchr(b"'.:^`", text[0], 5) else STANDS_APART
+            elif decode(text, end, &code):
+                if not CHARACTERS[code]:
+                    self.learn(code, decode(text, end, &code))
+                flags = CHARACTERS[code] >> LENGTH_SHIFT
+            if flags & STANDS_APART and is_settled:
+                break
+            if text - start > HUGE_WORD and text[0] & 0xC0 != 0x80:
+                break
+            if flags & (STANDS_APART | NEEDS_CONTEXT):
+                is_settled = flags & STANDS_APART
+            text += 1
+        return text
 
     cdef int fold(self, Text start, Text end, Text limit) except -1 nogil:
         """Append to `folded`, and pad it with spaces. Bytes up to `limit` may be read."""
@@ -136,7 +172,7 @@ cdef class Folder:
             store64(out, entry)
             out += flags & LENGTH_MASK
             text += width
-            if flags & ~<uint64_t>(LENGTH_MASK | JOINS_NEXT):
+            if flags & ~<uint64_t>CAUSES_NO_DOUBT:
                 doubts |= is_doubtful(previous, entry)
             previous = entry
         self.folded.size = out - self.folded.data

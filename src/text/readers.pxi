@@ -109,8 +109,8 @@ cdef class Reader:
         return not self.finish_row(self.read_items(row))
 
     def score(self, row, margins):
-        """Score one str or plain dict. Return None on a Fault; else a float if `margins` is None,
-        or `margins`, filled in.
+        """Score one str, bytes or plain dict. Return None on a Fault; else a float if `margins`
+        is None, or `margins`, filled in.
         """
         cdef MarginSink sink = <MarginSink?>self.sink
         cdef double[::1] out
@@ -128,9 +128,13 @@ cdef class Reader:
     @cython.final
     cdef int read_object(self, row) except -1:
         cdef Py_ssize_t length
-        if not PyUnicode_Check(row):
+        cdef Text text
+        if PyUnicode_Check(row):
+            text = <Text>PyUnicode_AsUTF8AndSize(row, &length)
+        elif type(row) is bytes:
+            text, length = <bytes>row, len(<bytes>row)
+        else:
             return self.read_items(row)
-        cdef Text text = <Text>PyUnicode_AsUTF8AndSize(row, &length)
         return self.read_row(text, text + length, text + length)
 
     @cython.final

@@ -1,7 +1,6 @@
 # Tokenizer: raw text to words, n-grams and character n-grams.
 
 cdef enum:
-    PIECE = 8192  # a long row is folded in pieces of about this many bytes
     LONGEST_NGRAM = 8
     GROUP_ROWS = 64  # the most short rows in one batch
     GROUP_BYTES = 8192  # no row joins a batch that has this much folded text
@@ -13,7 +12,8 @@ MAX_NGRAM = LONGEST_NGRAM
 cdef class Rewriter:
     """Replaces each token by what `rewrite` gives for it, and drops it if that is empty.
 
-    Answers are remembered until they take about `budget` bytes, and then all forgotten.
+    A HUGE_WORD stays as it is. Answers are remembered until they take about `budget` bytes, and
+    then all forgotten.
     """
 
     cdef object rewrite
@@ -36,18 +36,25 @@ cdef class Rewriter:
     cdef int apply(self, const Tokens* tokens, Tokens* out) except -1 nogil:
         cdef Id ids[BATCH_ROOM]
         cdef Py_ssize_t i
+        cdef Text start, end
         if self.bytes_used() > self.budget:
             self.known.clear()
             self.forms.clear()
-        self.known.word_ids(tokens, True, True, ids)
+        out.count = tokens.count
+        for i in range(tokens.count):
+            start, end = tokens.starts[i], tokens.ends[i]
+            out.starts[i], out.ends[i] = start, start if end - start > HUGE_WORD else end
+        self.known.word_ids(out, True, True, ids)
         for i in range(tokens.count):
             if ids[i] == self.forms.count():
-                self.learn(tokens.starts[i], tokens.ends[i])
+                self.learn(out.starts[i], out.ends[i])
         out.count = 0
         for i in range(tokens.count):
-            out.starts[out.count] = self.forms.start(ids[i])
-            out.ends[out.count] = self.forms.end(ids[i])
-            out.count += self.forms.start(ids[i]) != self.forms.end(ids[i])
+            start, end = tokens.starts[i], tokens.ends[i]
+            if end - start <= HUGE_WORD:
+                start, end = self.forms.start(ids[i]), self.forms.end(ids[i])
+            out.starts[out.count], out.ends[out.count] = start, end
+            out.count += start != end
         return 0
 
 
@@ -56,12 +63,8 @@ cdef inline Text next_character(Text text, Text end) noexcept nogil:
     return min(text + width, end)
 
 
-cdef inline Text piece_end(Text start, Text end) noexcept nogil:
-    """Cut before a space: no token, composition or casing rule reaches across one."""
-    if end - start <= PIECE:
-        return end
-    cdef Text space = <Text>memchr(start + PIECE, c" ", end - start - PIECE)
-    return space if space else end
+cdef inline bint may_be_in_word(uint8_t folded) noexcept nogil:
+    return folded >= 0x80 or c"a" <= folded <= c"z" or is_digit(folded) or folded == c"'"
 
 
 @cython.final
@@ -71,6 +74,7 @@ cdef class Tokenizer(Reader):
     cdef Py_ssize_t ngrams, char_ngrams
     cdef bint word_edges
     cdef Tokens rewritten, grams
+    cdef Buffer[uint8_t] unfinished  # the start of a word that may go on in the next piece
     cdef Buffer[uint8_t] marked  # a word between its marks
     cdef uint8_t* free_letters
     cdef uint8_t gram_letters[BATCH_ROOM * (1 + 4 * LONGEST_NGRAM) + PADDING]
@@ -142,15 +146,35 @@ cdef class Tokenizer(Reader):
         return count
 
     cdef int read_row(self, Text start, Text end, Text limit) except -1 nogil:
+        cdef Buffer[uint8_t]* folded = &self.folder.folded
+        cdef Py_ssize_t before
         cdef Text stop
-        self.words_before = 0
+        self.words_before = folded.size = 0
         while start < end:
-            stop = piece_end(start, end)
-            self.folder.folded.size = 0
+            before, stop = folded.size, self.folder.piece_end(start, end)
             self.folder.fold(start, stop, limit)
-            self.read_folded(self.folder.folded.data, self.folder.folded.size)
+            if stop == end or stop[0] == c" ":
+                self.read_folded(folded.data, folded.size)
+                folded.size = 0
+            else:
+                self.read_finished_words(before)
             start = stop
         return NO_FAULT
+
+    cdef int read_finished_words(self, Py_ssize_t piece_start) except -1 nogil:
+        """Read the folded text but for a word at its end, and keep only that."""
+        cdef Buffer[uint8_t]* folded = &self.folder.folded
+        cdef Py_ssize_t length = folded.size
+        while length > piece_start and may_be_in_word(folded.data[length - 1]):
+            length -= 1
+        if length > piece_start:
+            self.unfinished.size = 0
+            self.unfinished.append(folded.data + length, folded.size - length)
+            memset(folded.data + length, c" ", PADDING)
+            self.read_folded(folded.data, length)
+            folded.size = 0
+            folded.append(self.unfinished.data, self.unfinished.size)
+        return 0
 
     cdef int read_folded(self, Text text, Py_ssize_t length) except -1 nogil:
         cdef Tokens* tokens = &self.splitter.tokens

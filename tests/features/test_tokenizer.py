@@ -285,3 +285,16 @@ def test_word_edges_are_the_same_under_a_users_tokeniser(words, longest):
     settings = {"char_ngrams": longest, "word_edges": True}
     text = " ".join(words)
     assert counts(text, **settings) == counts(text, tokenizer=str.split, **settings)
+
+
+@pytest.mark.parametrize("turkish", [False, True])
+def test_a_row_without_spaces_may_be_cut_anywhere(turkish):
+    rng, alphabet = random.Random(0), AWKWARD.replace(" ", "") + "ΣΣI\u0307:^`ʰ"
+    ends = ["".join(rng.choices(rng.sample(alphabet, 4), k=30)) for _ in range(1500)]
+    long = ["x" * (8180 + n % 12) + end for n, end in enumerate(ends)]
+
+    def features(texts):
+        rows = rows_of(Spans.of(texts), ngrams=2, turkish_case=turkish)
+        return [{name.lstrip("x"): count for name, count in row.items()} for row in rows]
+
+    assert features(long) == features(["xx" + end for end in ends])

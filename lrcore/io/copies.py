@@ -3,7 +3,7 @@
 import codecs
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, BinaryIO, TypeAlias
 
@@ -31,7 +31,6 @@ NOT_COPIED: dict[str | None, str] = {
 }
 """The formats that can be read but not written, and what to say of each."""
 
-_ROW_GROUP_SIZE = 32 << 20
 _BLANKS = b" \t\r"
 
 
@@ -41,7 +40,9 @@ def open_copy(file: BinaryIO, source: Source, reader: Reader, field: str | None)
     if field is not None and field in reader.names:
         raise InputError(_taken(field), source.name)
     if reader.format == "parquet":
-        with _parquet_copy(file, source, field) as copy:
+        from lrcore.io.parquet_copy import ParquetCopy
+
+        with ParquetCopy(file, source, field) as copy:
             yield copy
         return
     if field is not None and not reader.names and source.head.strip():
@@ -137,67 +138,3 @@ def _past(data: Any, places: Offsets, skipped: bytes, step: int) -> Offsets:
     while len(moving := moving[is_skipped[content[places[moving]]]]):
         places[moving] += step
     return places
-
-
-@contextmanager
-def _parquet_copy(file: BinaryIO, source: Source, field: str | None) -> Iterator[Copy]:
-    import pyarrow as pa
-    import pyarrow.parquet
-
-    from lrcore.io.formats.parquet import open_file
-
-    original = open_file(source)
-    schema = original.schema_arrow
-    if field is not None:
-        schema = schema.append(pa.field(field, pa.float64()))
-    waiting: list[Any] = []
-    size = 0
-
-    def flush() -> None:
-        nonlocal size
-        if waiting:
-            writer.write_table(pa.Table.from_batches(waiting, schema))
-        waiting.clear()
-        size = 0
-
-    def copy(batch: Batch, rows: Offsets, scores: Floats) -> None:
-        nonlocal size
-        if len(rows):
-            added = [] if field is None else [pa.array(scores)]
-            columns = [*_taken_rows(batch.table, rows).columns, *added]
-            waiting.append(pa.RecordBatch.from_arrays(columns, schema=schema))
-            size += waiting[-1].get_total_buffer_size()
-        if size >= _ROW_GROUP_SIZE:
-            flush()
-
-    writer = pyarrow.parquet.ParquetWriter(
-        file, schema, compression=_compression(original.metadata)
-    )
-    try:
-        yield copy
-        flush()
-    except BaseException:
-        with suppress(OSError):  # the first failure is the one to report
-            writer.close()
-        raise
-    writer.close()
-
-
-def _taken_rows(table: Any, rows: Offsets) -> Any:
-    import pyarrow as pa
-
-    try:
-        return table.take(rows)
-    except pa.ArrowNotImplementedError:  # as for the string views that Polars writes
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-        slices = [table.slice(run[0], len(run)) for run in runs]
-        return pa.Table.from_batches(slices).combine_chunks().to_batches()[0]
-
-
-def _compression(metadata: Any) -> str:
-    """Return the compression of a Parquet file's largest column, as its writer names it."""
-    if not metadata.num_row_groups:
-        return "snappy"
-    columns = map(metadata.row_group(0).column, range(metadata.num_columns))
-    name = max(columns, key=lambda column: column.total_uncompressed_size).compression
-    return str({"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "snappy"}.get(name, name))

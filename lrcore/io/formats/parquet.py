@@ -10,8 +10,9 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import DamageError, InputError
-from lrcore.core.labels import shown
+from lrcore.core.labels import listed, shown
 from lrcore.core.spans import Spans
+from lrcore.core.types import Offsets
 from lrcore.io.formats.base import Batch, Column, Reader, Request
 from lrcore.io.formats.headers import Sample, asked_names
 from lrcore.io.formats.table import Part, PartJob, Table, table_reader
@@ -32,6 +33,8 @@ def _blamed_on(source: Source) -> Iterator[None]:
 
     try:
         yield
+    except MemoryError:  # Arrow's own is an ArrowException too, but is no fault of the file
+        raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
         # An OSError that has a number is the system's. Arrow raises one without for a bad page.
         kind = InputError if getattr(error, "errno", None) else DamageError
@@ -42,7 +45,7 @@ def open_reader(source: Source, request: Request) -> Reader:
     return table_reader(source, request, open_table(source, request))
 
 
-def open_file(source: Source) -> Any:
+def open_file(source: Source, int96_unit: str = "us") -> Any:
     """Return the source as a pyarrow ParquetFile."""
     import pyarrow.parquet
 
@@ -51,8 +54,46 @@ def open_file(source: Source) -> Any:
     with _blamed_on(source):
         # Without a buffer size, a column's whole row group would be read at once.
         return pyarrow.parquet.ParquetFile(
-            stored if is_url(source.path) else source.path, buffer_size=BLOCK_SIZE, pre_buffer=False
+            stored if is_url(source.path) else source.path,
+            buffer_size=BLOCK_SIZE,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit=int96_unit,
+            page_checksum_verification=True,
         )
+
+
+def _with_exact_times(source: Source, file: Any, names: list[str] | None) -> Any:
+    """Return the file, opened so that the INT96 times in some columns keep their values.
+
+    Arrow holds them in 64 bits: as microseconds, which drops any finer digits, or as nanoseconds,
+    which wraps around outside the years 1678 to 2261.
+    """
+    paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]
+    paths = [p for p in paths if names is None or any(f"{p}.".startswith(f"{n}.") for n in names)]
+    if not paths:
+        return file
+    finer, is_fine, is_far = open_file(source, "ns"), False, False
+    for path in paths:
+        both = (_record_batches(source, each, [path], _MOST_ROWS) for each in (file, finer))
+        for micros, nanos in zip(*(map(_times, batches) for batches in both), strict=True):
+            is_fine |= bool((nanos != micros * 1000).any())  # the product wraps as they do
+            is_far |= bool((nanos // 1000 != micros).any())
+    if is_fine and is_far:
+        raise InputError(
+            f"the times in {listed(paths)} have both nanoseconds and years outside 1678 to 2261, "
+            "so they cannot be read unchanged; round them to microseconds",
+            source.name,
+        )
+    return finer if is_fine else file
+
+
+def _times(rows: Any) -> Offsets:
+    """Return the times in a batch that has no other values, however deep they lie."""
+    array = rows.column(0)
+    while array.type.num_fields:
+        array = array.values if hasattr(array, "values") else array.field(array.type.num_fields - 1)
+    times: Offsets = array.drop_null().to_numpy().view(np.int64)
+    return times
 
 
 def open_table(source: Source, request: Request) -> Table:
@@ -68,10 +109,7 @@ def open_table(source: Source, request: Request) -> Table:
             if n not in names and _at(head, n) is not None
         ]
         arrays = [*head.columns, *(_at(head, name) for name in names[head.num_columns :])]
-        values = [
-            [] if a.type.num_fields else [*filter(None, arrow_column(a).cells.to_texts())]
-            for a in arrays
-        ]
+        values = [[] if array.type.num_fields else _sample_values(array) for array in arrays]
     lists = [
         i for i, a in enumerate(arrays) if a.type.num_fields and not pa.types.is_struct(a.type)
     ]
@@ -83,13 +121,20 @@ def open_table(source: Source, request: Request) -> Table:
         held = range(len(names)) if is_whole else wanted
         row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in held)
         n_rows, first = min(_MOST_ROWS, int(BLOCK_SIZE / max(row_size, 8)) + 1), 1
-        for rows in _record_batches(source, file, None if is_whole else [*paths.values()], n_rows):
+        columns = None if is_whole else [*paths.values()]
+        exact = _with_exact_times(source, file, columns)
+        for rows in _record_batches(source, exact, columns, n_rows):
             source.on_read(int(bytes_a_row * rows.num_rows))
             yield partial(_parse, source, request, rows, first, paths, needed)
             first += rows.num_rows
 
     sample = Sample(source.name, names, values, lists=lists)
     return Table("parquet", sample, read, ".jsonl", is_empty=not head.num_rows)
+
+
+def _sample_values(array: Any) -> list[str]:
+    data, starts, ends = arrow_column(array).cells
+    return [*filter(None, Spans(data, starts, np.minimum(ends, starts + BLOCK_SIZE)).to_texts())]
 
 
 def _record_batches(

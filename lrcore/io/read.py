@@ -67,8 +67,8 @@ def read(
 
     Args:
         pos, neg: Instead of `paths`, files with one text of that class a line.
-        format: pairs, svmlight, text, fasttext, csv, unquoted, jsonl, json, xlsx, parquet or
-            folders. By default it follows from the extension, or else from the first rows.
+        format: pairs, svmlight, text, fasttext, csv, quoted, unquoted, jsonl, json, xlsx, parquet
+            or folders. By default it follows from the extension, or else from the first rows.
         encoding: That of the files, if not UTF-8.
         text, label, weight: A table's columns, by name or by number from 1. The first two are
             found without being named where they are obvious. `label` may list several columns of

@@ -20,6 +20,12 @@ cdef inline Cursor closing_quote(Cursor at, Cursor end) noexcept nogil:
     return at
 
 
+def has_closing_quote(const uint8_t[::1] data):
+    """Return whether a quoted cell that is open where these lines start ends in them."""
+    cdef Cursor start = first_byte(data), end = start + data.shape[0]
+    return closing_quote(start, end) < end
+
+
 cdef inline Record find_record(
     Cursor start, Cursor end, uint8_t delimiter, bint give_up
 ) noexcept nogil:

@@ -14,6 +14,8 @@ import pytest
 import lrcore
 from lrcore import DataWarning, InputError, UsageError, read
 from lrcore.core.notes import held_notes
+from lrcore.io import source
+from lrcore.io.formats import jsonl
 
 TEXTS = ["nice soup", "stale bread", "kind staff", "slow service", "nice staff", "stale soup"]
 LABELS = ["1", "0"] * 3
@@ -51,26 +53,6 @@ def test_rows_above_the_header_are_data(save, scored, n_above):
     path = save("".join([*lines[:n_above], "label,text\n", *lines[n_above:]]), "a.csv")
     assert len(read(path)) == len(lines)
     assert sum(row["predicted"] is not None for row in scored(path)) == len(lines)
-
-
-@pytest.mark.parametrize("delimiter", "\t,")
-@pytest.mark.parametrize("n_before", [0, 400])
-def test_two_stray_quotes_that_join_rows_get_a_warning(save, delimiter, n_before):
-    lines = ["label|text", *["1|fine day", "0|sad day"] * (n_before // 2)]
-    lines += ['1|"good start', "0|dull", "1|fine", '0|it is 12"', "0|sad end", "1|fine end"]
-    path = save("\n".join(lines).replace("|", delimiter), "a.csv")
-    both_lines = f"line {n_before + 2} to that on line {n_before + 5}.*--format unquoted"
-    with pytest.warns(DataWarning, match=both_lines):
-        read(path)
-    assert len(read(path, format="unquoted")) == n_before + 6
-
-
-def test_paragraphs_with_commas_are_not_taken_for_rows(save):
-    text = "Good, warm soup.\n\nSlow, staff"
-    records = [f'r{n},"{text} {"x" * n}",{n % 2}\n' for n in range(40)]
-    with held_notes() as notes:
-        assert len(read(save("id,text,label\n" + "".join(records), "a.csv"))) == 40
-    assert not [each for each in notes if each.is_warning]
 
 
 def test_a_folder_of_shards_gives_a_score_a_record(save, scored, tmp_path):
@@ -116,6 +98,25 @@ def test_json_that_is_cut_short_says_so(save, whole):
             read(save(content[:end], "a.json"))
 
 
+@pytest.mark.parametrize("piece", ["ab ", "é\n", '"\\', "😀 "])
+@pytest.mark.parametrize("ensure_ascii", [False, True])
+def test_the_keys_after_a_long_value_are_found(save, piece, ensure_ascii):
+    rows = [(f"{'a' * row} {piece * 20_000}", str(row % 2)) for row in range(8)]
+    records = [{"ids": [7] * 20_000, "doc": {"body": text}, "label": y} for text, y in rows]
+    path = save(json.dumps(records, ensure_ascii=ensure_ascii), "a.json")
+    assert rows_of(path, text="doc.body") == rows
+
+
+def test_the_limit_is_on_a_record_and_not_on_its_array(save, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_SIZE", 200)
+    monkeypatch.setattr(source, "_SLACK", 0)
+    for module in (source, jsonl):
+        monkeypatch.setattr(module, "LINE_LIMIT", 1000)
+    assert rows_of(save(json.dumps(RECORDS * 50), "a.json")) == ROWS * 50
+    with pytest.raises(InputError, match=r"a\.json:1: this record is longer than the limit"):
+        read(save(json.dumps([*RECORDS, {"text": "a" * 2000}]), "a.json"))
+
+
 def test_a_workbook_with_a_title(tmp_path, scored, monkeypatch):
     pytest.importorskip("python_calamine")
     book = pytest.importorskip("openpyxl").Workbook()
@@ -128,6 +129,29 @@ def test_a_workbook_with_a_title(tmp_path, scored, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(UsageError, match=r"lrcore\[xlsx\]"):
         read(path)
+
+
+def test_a_second_sheet_is_refused_if_it_may_hold_more_rows(tmp_path):
+    pytest.importorskip("python_calamine")
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [("text", "label"), *ROWS]:
+        book.active.append(row)
+    book.create_sheet("Totals").append(["label", "count"])
+    book.save(path := tmp_path / "a.xlsx")
+    with held_notes() as notes:
+        assert rows_of(path) == ROWS
+    assert (f'{path}: passed over 1 further sheet named "Totals"', False) in notes
+    book.copy_worksheet(book.active).title = "June"
+    book.save(path)
+    with pytest.raises(InputError, match='the sheet "June" has the columns of the first'):
+        read(path)
+
+
+def test_a_line_above_the_header_that_may_be_a_row_is_refused(save, scored):
+    rows = [f"{name},{text}\n" for name, text in zip("ajkmpq", TEXTS, strict=True)]
+    with pytest.raises(InputError, match=r":1: .*a title or a row.*header on line 2"):
+        scored(save("".join(sorted([*rows, "id,text\n"])), "a.csv"))
+    assert len(scored(save("".join(["Exported,today\n\nid,text\n", *rows]), "a.csv"))) == 6
 
 
 def test_nearly_empty_columns_are_no_candidates(save):

@@ -48,6 +48,7 @@ FORMATS: dict[str, Callable[[Source, Request], Reader]] = {
     "text": text.open_reader,
     "fasttext": fasttext.open_reader,
     "csv": csv.open_reader,
+    "quoted": partial(csv.open_reader, quoted=True),
     "unquoted": partial(csv.open_reader, quoted=False),
     "jsonl": jsonl.open_reader,
     "json": jsonl.open_reader,

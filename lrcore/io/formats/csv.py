@@ -14,7 +14,8 @@ from lrcore.core.types import Mask
 from lrcore.io.formats.base import Batch, Column, Reader, Request, checked_lines
 from lrcore.io.formats.delimited import Records, cut_cells, record_blocks, row_faults
 from lrcore.io.formats.headers import Heading, Likeness, Sample, name_test
-from lrcore.io.formats.layout import Layout, find_layout, first_rows
+from lrcore.io.formats.layout import Layout, find_layout
+from lrcore.io.formats.stray_quotes import StrayQuotes
 from lrcore.io.formats.table import Part, PartJob, Table, table_reader
 from lrcore.io.source import Source
 
@@ -41,7 +42,10 @@ def has_known_header(source: Source) -> bool:
     if not any(map(name_test(Request(labelled=True)), cells)):
         return False
     heading = _labelled_layout(source).heading
-    return _is_regular(heading) and heading.n_known > 0
+    if not heading.header or not heading.n_known or not _is_regular(heading):
+        return False
+    # "Question, is it good" is a sentence, unless many lines like it follow.
+    return len(heading.rows) >= 5 or not re.search(rb"[,;] ", heading.header.record)
 
 
 def fits(source: Source, lines: Sequence[bytes]) -> bool:
@@ -67,22 +71,27 @@ def fits(source: Source, lines: Sequence[bytes]) -> bool:
     return not could_be_labels or (len(labels) == 1 and len(set(sample.values[label])) > 1)
 
 
-def open_reader(source: Source, request: Request, quoted: bool = True) -> Reader:
+def open_reader(source: Source, request: Request, quoted: bool | None = None) -> Reader:
+    """`quoted` is whether quotes enclose cells, if the user has said."""
     layout = find_layout(source, name_test(request), not request.labelled, quoted=quoted)
-    return table_reader(source, request, open_table(source, layout))
+    return table_reader(source, request, open_table(source, layout, may_stray=quoted is None))
 
 
-def open_table(source: Source, layout: Layout, blocks: Iterable[Records] | None = None) -> Table:
+def open_table(
+    source: Source, layout: Layout, blocks: Iterable[Records] | None = None, may_stray: bool = False
+) -> Table:
     """Open the source's own records, or some that stand for it."""
-    (delimiter, _), heading = layout
-    if blocks is None:
-        blocks = _watched_for_joins(source, layout, record_blocks(source.blocks(), layout.dialect))
+    (delimiter, quoted), heading = layout
+    blocks = record_blocks(source.blocks(), layout.dialect) if blocks is None else blocks
+    strays = StrayQuotes(source, layout) if may_stray and quoted else None
+    if strays:
+        strays.check_heading(source.head)
     start = _account_for(source, heading)
 
     def read(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
         least = max(needed, default=0) + 1
         for records in _without_heading(heading, start, blocks):
-            yield partial(_parse, source, records, layout, wanted, least)
+            yield partial(_parse, source, records, layout, wanted, least, strays)
 
     sample = heading.sample(source.name)
     return Table(
@@ -98,10 +107,10 @@ def open_table(source: Source, layout: Layout, blocks: Iterable[Records] | None 
 
 def _account_for(source: Source, heading: Heading) -> int:
     """Say what stands above the header. Return the last line before the data."""
+    _require_titles(source, heading)
     for title in heading.titles:
         place = f"on line {title.line}: {shown(title.record.decode(errors='replace'))}"
-        is_full = title.n_filled >= max(len(heading.names), 2)
-        source.account.pass_over("{n} title line{s}", 1, place, is_doubtful=is_full)
+        source.account.pass_over("{n} title line{s}", 1, place)
     header_line = heading.header.line if heading.header else 0
     start = max([header_line, *(title.line for title in heading.titles)])
     if above := [row.line for row in heading.rows if row.line < header_line]:
@@ -109,6 +118,21 @@ def _account_for(source: Source, heading: Heading) -> int:
         what = "read {n} row{s} above the header as data"
         source.account.remark(what, len(above), f"on line {above[0]}")
     return start
+
+
+def _require_titles(source: Source, heading: Heading) -> None:
+    """Refuse lines above the header that nothing sets apart from the rows of a sorted table."""
+    if not heading.titles or not heading.header:
+        return
+    are_full = all(title.n_filled >= max(len(heading.names), 2) for title in heading.titles)
+    is_close = heading.header.line - heading.titles[0].line == len(heading.titles)
+    if are_full and is_close and not Likeness(heading.sample(source.name).values).can_tell:
+        raise InputError(
+            "this line may be a title or a row; remove it, or move it below the header on line "
+            f"{heading.header.line}",
+            source.name,
+            heading.titles[0].line,
+        )
 
 
 def _without_heading(heading: Heading, start: int, blocks: Iterable[Records]) -> Iterator[Records]:
@@ -120,41 +144,19 @@ def _without_heading(heading: Heading, start: int, blocks: Iterable[Records]) ->
             yield records
 
 
-def _watched_for_joins(
-    source: Source, layout: Layout, blocks: Iterable[Records]
-) -> Iterator[Records]:
-    """Warn of quoted cells whose lines look like rows: two stray quotes may have joined them."""
-    (delimiter, _), heading = layout
-    width, is_like = len(heading.names), None
-    for records in blocks:
-        block = records.block
-        if width > 1 and block.n_lines > len(records.lines):
-            lines = Records.of_lines(block)
-            owners = np.searchsorted(records.spans.starts, lines.spans.starts, "right") - 1
-            cut = cut_cells(lines, delimiter, [])
-            inside = (lines.spans.starts < records.spans.ends[owners]) & (cut.n_used > 0)
-            n_lines = np.bincount(owners[inside], minlength=len(records.lines))
-            n_full = np.bincount(owners[inside & (cut.n_cells == width)], minlength=len(n_lines))
-            for row in np.flatnonzero((n_full > 1) & (2 * n_full > n_lines)).tolist():
-                own = lines.take(slice(*np.searchsorted(owners, [row, row + 1])))
-                is_like = is_like or Likeness(heading.sample(source.name).values)
-                alike = (is_like.fits_throughout(r.cells) for r in first_rows([own], delimiter))
-                if delimiter == "\t" or sum(alike) > max(1, n_lines[row] / 2):
-                    place = (
-                        f"from the quote on line {own.lines[0]} to that on line {own.lines[-1]}; "
-                        "if those lines are rows, turn quoting off with --format unquoted"
-                    )
-                    what = "read {n} run{s} of lines as one row"
-                    source.account.remark(what, 1, place, is_doubtful=True)
-        yield records
-
-
 def _parse(
-    source: Source, records: Records, layout: Layout, wanted: Sequence[int], least: int
+    source: Source,
+    records: Records,
+    layout: Layout,
+    wanted: Sequence[int],
+    least: int,
+    strays: StrayQuotes | None,
 ) -> Part:
     (delimiter, _), heading = layout
     spans, undecodable = checked_lines(source, records.block, records.spans)
     cut = cut_cells(records._replace(spans=spans), delimiter, wanted)
+    if strays:
+        strays.check(records, cut.n_cells)
     faults = row_faults(records, cut, delimiter, len(heading.names), least) | undecodable
     blank = cut.n_used == 0
     batch = Batch(source.name, records.lines, spans, records.spans, blank=blank, faults=faults)

@@ -3,6 +3,7 @@
 The reading thread finds where records end, which gives each its line. Any thread cuts the cells.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,10 @@ __all__ = ["Cut", "Dialect", "Records", "cut_cells", "record_blocks", "row_fault
 _STRAY_QUOTE = (
     "a cell on this line opens with a quote that does not close it; close the quote and "
     'write a quote inside a cell as "", or turn quoting off with --format unquoted'
+)
+_ENDLESS_QUOTE = (
+    "a quote on this line is still open after 256 MiB, which is the limit for a row; close it, "
+    "or turn quoting off with --format unquoted"
 )
 
 
@@ -49,33 +54,50 @@ class Records(NamedTuple):
 
 def record_blocks(blocks: Iterable[Block], dialect: Dialect) -> Iterator[Records]:
     """Regroup blocks of lines so that no quoted line break divides a record."""
-    waiting: list[Block] = []
-    for block in blocks:
+    unread, again = iter(blocks), deque[Block]()
+    upcoming = iter(lambda: again.popleft() if again else next(unread, None), None)
+    for block in upcoming:
         if block.too_long or not dialect.quoted:
-            yield from _split(waiting, dialect, final=True)
             yield Records.of_lines(block)
             continue
-        waiting.append(block)
-        past_limit = sum(len(each.data) for each in waiting) > LINE_LIMIT
-        if len(waiting) == 1 or b'"' in block.data or past_limit:
-            yield from _split(waiting, dialect, final=past_limit)
-    yield from _split(waiting, dialect, final=True)
+        records, rest = _split(block, dialect)
+        if len(records.lines):
+            yield records
+        if not rest.n_lines:
+            continue
+        held, size, closes = [rest], len(rest.data), False
+        while not closes and size <= LINE_LIMIT and (following := next(upcoming, None)):
+            held.append(following)
+            size += LINE_LIMIT if following.too_long else len(following.data)
+            closes = _lines.has_closing_quote(following.data)
+        if closes and (len(held) == 2 or _ends_its_cell(rest, held[-1], dialect)):
+            again.appendleft(_joined(held))
+            held.clear()
+        else:
+            records, held[0] = _split(rest, dialect, give_up=True)
+            records.quoting[0] = Quoting.ENDLESS if size > LINE_LIMIT else Quoting.STRAY
+            again.extendleft(each for each in reversed(held) if each.n_lines)
+            yield records
 
 
-def _split(waiting: list[Block], dialect: Dialect, final: bool) -> Iterator[Records]:
-    """Yield the records of the waiting blocks, and leave in the list a record that is open."""
-    while waiting:
-        data = waiting[0].data if len(waiting) == 1 else b"".join(b.data for b in waiting)
-        block = Block(data, waiting[0].first_line, sum(each.n_lines for each in waiting))
-        bounds, quoting, used, lines_used = _lines.split_records(
-            data, block.n_lines, ord(dialect.delimiter), final
-        )
-        rest = Block(data[used:], block.first_line + lines_used, block.n_lines - lines_used)
-        waiting[:] = [rest] if rest.data else []
-        if used:
-            yield Records(block, Spans(data, *bounds[:2]), bounds[2] + block.first_line, quoting)
-        if not final:
-            return
+def _split(block: Block, dialect: Dialect, give_up: bool = False) -> tuple[Records, Block]:
+    """Return the whole records, and the lines from the start of one whose quote is still open."""
+    bounds, quoting, used, n_lines = _lines.split_records(
+        block.data, block.n_lines, ord(dialect.delimiter), give_up
+    )
+    records = Records(block, Spans(block.data, *bounds[:2]), bounds[2] + block.first_line, quoting)
+    return records, Block(block.data[used:], block.first_line + n_lines, block.n_lines - n_lines)
+
+
+def _ends_its_cell(opening: Block, closing: Block, dialect: Dialect) -> bool:
+    """The blocks between these two need not be joined to learn that the quote is a stray one."""
+    ends = _split(_joined([opening, closing]), dialect)[0].spans.ends
+    return not len(ends) or bool(ends[0] > len(opening.data))
+
+
+def _joined(blocks: list[Block]) -> Block:
+    data = b"".join(block.data for block in blocks)
+    return Block(data, blocks[0].first_line, sum(block.n_lines for block in blocks))
 
 
 class Cut(NamedTuple):
@@ -114,4 +136,6 @@ def row_faults(
             cells = records.spans.row(row).split(delimiter.encode())
             if len(cells) != width or any(cell.count(b'"') % 2 or b"\n" in cell for cell in cells):
                 faults[row] = _STRAY_QUOTE
+        for row in np.flatnonzero(records.quoting == Quoting.ENDLESS).tolist():
+            faults[row] = _ENDLESS_QUOTE
     return faults

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from lrcore.core.errors import InputError
@@ -138,6 +139,8 @@ class Likeness:
     def __init__(self, columns: Sequence[Sequence[str]]):
         self._columns = []
         self._is_regular = []
+        self.can_tell = False
+        """Whether any column has numbers, dates or a few classes to tell a row by."""
         for values in columns:
             short = [value for value in values if len(value) <= 40]
             keys = set(map(label_key, short))
@@ -146,8 +149,9 @@ class Likeness:
             shapes = {digits.sub("0", value.strip()) for value in short if digits.search(value)}
             is_numeric = len(values) > 1 and all(map(is_number, values))
             self._columns.append((keys, digits, shapes, is_numeric))
+            self.can_tell |= 0 < 2 * min(len(keys), len(shapes) or len(keys)) <= len(short)
             kinds = {digits.sub("0", value) for value in short}
-            is_few = len(short) == len(values) and 4 * len(kinds) <= len(values)
+            is_few = len(short) == len(values) and 0 < len(kinds) <= max(2, len(values) // 4)
             self._is_regular.append(is_few and all(_count_words(kind) < 2 for kind in kinds))
 
     def __call__(self, cells: Sequence[str]) -> bool:
@@ -155,10 +159,11 @@ class Likeness:
         numbers = (cell for cell, own in zip(cells, self._columns, strict=False) if own[-1])
         return all(is_number(cell) for cell in numbers if cell.strip()) and any(self._alike(cells))
 
-    def fits_throughout(self, cells: Sequence[str]) -> bool:
-        """Whether, besides, the row has a usual cell in every column that has few kinds of them."""
-        pairs = zip(self._alike(cells), self._is_regular, cells, strict=False)
-        return self(cells) and all(alike or not (must and cell) for alike, must, cell in pairs)
+    def fits_throughout(self, cells: Sequence[str], known: Sequence[str]) -> bool:
+        """Whether the cells are usual, or those of the row `known`, in each column of few kinds."""
+        columns = zip_longest(self._is_regular, cells, self._alike(cells), known)
+        fits = [alike or cell == other for must, cell, alike, other in columns if must and cell]
+        return bool(fits) and all(fits)
 
     def _alike(self, cells: Sequence[str]) -> Iterator[bool]:
         for cell, (keys, digits, shapes, _) in zip(cells, self._columns, strict=False):

@@ -35,16 +35,17 @@ def find_layout(
     is_known: Callable[[str], bool],
     one_column: bool,
     delimiters: Iterable[str] = _DELIMITERS,
-    quoted: bool = True,
+    quoted: bool | None = None,
 ) -> Layout:
     """Try each delimiter, and take the one that gives a known header or else the evenest rows.
 
-    `one_column` allows the table to be only that.
+    `one_column` allows the table to be only that. `quoted` is what the user says of its quotes.
     """
     head = Block(source.head, 1, _lines.count_lines(source.head))
 
     def layout(delimiter: str) -> Layout:
-        dialect = Dialect(delimiter, quoted and (delimiter != "\t" or _tabs_are_quoted(head)))
+        is_quoted = (delimiter != "\t" or _tabs_are_quoted(head)) if quoted is None else quoted
+        dialect = Dialect(delimiter, is_quoted)
         rows = first_rows(record_blocks([head], dialect), delimiter)
         return Layout(dialect, find_heading(rows, is_known))
 

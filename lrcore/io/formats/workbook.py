@@ -14,7 +14,7 @@ from lrcore.core.spans import Spans
 from lrcore.io.formats import csv
 from lrcore.io.formats.base import Reader, Request
 from lrcore.io.formats.delimited import Dialect, Records
-from lrcore.io.formats.headers import find_heading, name_test
+from lrcore.io.formats.headers import Heading, find_heading, name_key, name_test
 from lrcore.io.formats.layout import Layout, first_rows
 from lrcore.io.formats.table import table_reader
 from lrcore.io.source import Block, Source
@@ -22,21 +22,39 @@ from lrcore.io.source import Block, Source
 __all__ = ["open_reader"]
 
 _ROWS_AT_ONCE = 1 << 12
+_SAMPLE_ROWS = 100
 
 
 def open_reader(source: Source, request: Request) -> Reader:
     """Spell the sheet as CSV, so that it is read just as the saved CSV would be."""
-    name, rows = _first_sheet(source)
+    (name, rows), *others = _sheets(source) or [("", [])]
     blocks = _records(rows)
     head = [*filter(None, [next(blocks, None)])]
     heading = find_heading(first_rows(head, ","), name_test(request))
+    for other, first in others:
+        _pass_over(source, request, heading, other, first)
     table = csv.open_table(source, Layout(Dialect(","), heading), chain(head, blocks))
     header = f"header in row {heading.header.line}" if heading.header else "no header"
     table.description = f"xlsx (sheet {shown(name)}, {header})"
     return table_reader(source, request, table)
 
 
-def _first_sheet(source: Source) -> tuple[str, list[list[Any]]]:
+def _pass_over(
+    source: Source, request: Request, first: Heading, name: str, rows: list[list[Any]]
+) -> None:
+    """A further sheet with the same columns may be more of the rows, or a copy, or a test set."""
+    names = find_heading(first_rows(_records(rows), ","), name_test(request)).names
+    if first.header and {*map(name_key, first.names)} - {""} <= {*map(name_key, names)}:
+        raise InputError(
+            f"the sheet {shown(name)} has the columns of the first, but only one sheet can be "
+            "read; hide or remove the others, or save each sheet as CSV",
+            source.name,
+        )
+    source.account.pass_over("{n} further sheet{s}", 1, f"named {shown(name)}")
+
+
+def _sheets(source: Source) -> list[tuple[str, list[list[Any]]]]:
+    """Return the visible sheets that have cells: the first whole, and the start of each other."""
     try:
         import python_calamine as calamine
     except ImportError:
@@ -51,10 +69,10 @@ def _first_sheet(source: Source) -> tuple[str, list[list[Any]]]:
         sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
     except calamine.CalamineError as error:
         raise InputError(f"cannot read this file as a workbook: {error}", source.name) from None
-    for other in sheets[1:]:
-        place = f"named {shown(other.name)}; only the first is read"
-        source.account.pass_over("{n} sheet{s}", 1, place, is_doubtful=True)
-    return (sheets[0].name, sheets[0].to_python(skip_empty_area=False)) if sheets else ("", [])
+    return [
+        (sheet.name, sheet.to_python(skip_empty_area=False, nrows=_SAMPLE_ROWS if later else None))
+        for later, sheet in enumerate(sheets)
+    ]
 
 
 def _records(rows: list[list[Any]]) -> Iterator[Records]:

@@ -71,19 +71,31 @@ def read_predictions(
         raise InputError(reason, ", ".join(paths))
     found = rows.finish(positive, None if classes is None else list(classes))
     if len(paths) > 1:
-        _say_pooled(paths, [found.truth[start:end] for start, end in pairwise(bounds)])
+        _require_other_rows(paths, [found.truth[start:end] for start, end in pairwise(bounds)])
+        note(f"pooled the rows of {len(paths)} files into one figure: {listed(paths, 5)}")
     return found
 
 
-def _say_pooled(paths: Sequence[str], truths: Sequence[Codes]) -> None:
-    message = f"pooled the rows of {len(paths)} files into one figure: {listed(paths, 5)}"
-    is_suspect = len({truth.tobytes() for truth in truths}) == 1
-    if is_suspect:
-        message += (
-            ". They have the same true labels, so if they are from different models, measure "
-            "them one at a time, or compare the models with `lrcore test --against`"
-        )
-    note(message, is_suspect)
+def _require_other_rows(paths: Sequence[str], truths: Sequence[Codes]) -> None:
+    """Refuse to pool two models' predictions for the same rows."""
+    seen: dict[bytes, str] = {}
+    for path, truth in zip(paths, truths, strict=True):
+        if truth.tobytes() in seen and _is_irregular(truth):
+            raise InputError(
+                f"this file has the true labels of {seen[truth.tobytes()]} in the same order, "
+                "so pooling would count each row twice; measure the files one at a time, or "
+                "compare the models with `lrcore test --against`",
+                path,
+            )
+        seen[truth.tobytes()] = path
+
+
+def _is_irregular(truth: Codes) -> bool:
+    """Folds have the same labels too if they are short, sorted by class, or in turns of classes."""
+    kinds, codes = np.unique(truth, axis=0, return_inverse=True)
+    is_sorted = np.count_nonzero(codes[1:] != codes[:-1]) < len(kinds)
+    takes_turns = np.array_equal(codes[len(kinds) :], codes[: -len(kinds)])
+    return len(truth) >= 30 and not is_sorted and not takes_turns
 
 
 class _Columns(NamedTuple):
@@ -387,12 +399,12 @@ def _scored_class(
         if own.min() > 0.5 or own.max() <= 0.5:
             return (only if own.min() > 0.5 else 1 - only), scores
         if positive is None:
-            note(
-                f"every row is predicted {shown(classes[only])}, so the probabilities are taken "
-                f"to be those of {shown(classes[1])}; if they are not, give --positive",
-                is_warning=True,
+            raise UsageError(
+                f"every row is predicted {shown(classes[only])}, so the predictions do not show "
+                "which class the probabilities are of; name the model's positive class with "
+                "--positive"
             )
-        return int(positive is None or find_class(positive, classes) != 0), scores
+        return int(find_class(positive, classes) != 0), scores
     mixed = of_first.max() > of_second.min() and of_second.max() > of_first.min()
     if mixed and scores.min() >= 0.5:  # each is that of the predicted class, whichever it is
         return 1, np.where(predicted[:, None] == 1, scores, 1 - scores)
@@ -428,6 +440,8 @@ def _float(cell: bytes) -> float:
 
 def _unescaped(style: str, label: str) -> str:
     """Undo what keeps a label from being a formula in CSV, and from breaking a line in TSV."""
-    if style == "tsv":
+    if style == "sheet" and re.fullmatch(r'" *""([^"]|"")*"', label):
+        label = label[1:-1].replace('""', '"')
+    if style in ("tsv", "sheet"):
         label = re.sub(r"\\([\\tnr])", lambda m: "\\\t\n\r"["\\tnr".index(m[1])], label)
     return re.sub(r"^'(?=[=@+-])", "", label)

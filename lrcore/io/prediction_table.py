@@ -27,6 +27,8 @@ __all__ = ["OWN_NAMES", "PredictionTable", "open_bytes", "open_table", "style_of
 
 OWN_NAMES = ("truth", "predicted", "probability", "margin")
 _STYLES = {
+    ".tsv": "sheet",
+    ".tab": "sheet",
     ".csv": "csv",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
@@ -34,11 +36,12 @@ _STYLES = {
     ".parquet": "parquet",
     ".pq": "parquet",
 }
-_ESCAPES = {"tsv": Escape.TSV, "csv": Escape.CSV, "jsonl": Escape.JSON}
+_ESCAPES = {"tsv": Escape.TSV, "sheet": Escape.SHEET, "csv": Escape.CSV, "jsonl": Escape.JSON}
+_CONTROLS = re.compile(rb"[\0-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 
 def style_of(path: PathLike | None) -> str:
-    """Return "tsv", "csv", "jsonl" or "parquet", as the name of an output asks."""
+    """Return "tsv", "sheet" (TSV with guards), "csv", "jsonl" or "parquet", as a name asks."""
     suffix = "" if path is None else content_suffix(path)
     if suffix in (".xlsx", ".xls", ".ods"):
         raise UsageError(f"{path}: lrcore writes no workbooks; end the name in .csv")
@@ -94,7 +97,8 @@ class PredictionTable:
     @property
     def header(self) -> bytes:
         """The first line. Plain TSV has none, so that its lines match the input's."""
-        if self.style == "csv" or (self.style == "tsv" and (self.keep or self.all_classes)):
+        is_tsv = self.style in ("tsv", "sheet")
+        if self.style == "csv" or (is_tsv and (self.keep or self.all_classes)):
             cells = self._cells.escaped(Spans.of(self.names))
             row = [cells.take(slice(index, index + 1)) for index in range(cells.n_rows)]
             return _lines.join_rows([*row], self._glue)
@@ -141,7 +145,7 @@ class PredictionTable:
 
     def _labels(self, codes: Codes, missing: Mask) -> Coded | Lists:
         if not isinstance(self.task, SeveralLabels):
-            if "NA" in self._class_names and self.style in ("tsv", "csv"):
+            if "NA" in self._class_names and self.style in ("tsv", "sheet", "csv"):
                 # An empty cell is the only way to tell no answer from a class that is called NA.
                 codes = np.where((codes < 0) & ~missing, len(self._class_names), codes)
                 return Coded(codes, [*self._class_names, ""])
@@ -197,10 +201,15 @@ def open_table(path: PathLike | None, table: PredictionTable) -> Iterator[Callab
 def open_bytes(path: PathLike | None) -> Iterator[Callable[[Any], object]]:
     """Yield a function that writes to `path` or to standard output."""
     if path is None:
-        yield _to_stdout
+        yield _for_terminal(_to_stdout) if sys.stdout.isatty() else _to_stdout
     else:
         with open_output(path) as file:
-            yield file.write
+            yield _for_terminal(file.write) if file.isatty() else file.write
+
+
+def _for_terminal(write: Callable[[bytes], object]) -> Callable[[bytes], object]:
+    """Spell out the characters that a terminal would obey, as in `\\x1b`."""
+    return lambda rows: write(_CONTROLS.sub(lambda found: b"\\x%02x" % found[0][-1], rows))
 
 
 def _to_stdout(rows: bytes) -> None:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.task import one_label_task
 from lrcore.io.prediction_reader import read_predictions
 from lrcore.io.predictions import write_predictions
@@ -25,7 +25,9 @@ def save(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".txt", ".csv", ".jsonl", ".parquet", ".tsv.gz"])
-@pytest.mark.parametrize("classes", [("-1", "+1"), ("+1", "-1"), ("=a b", "NA"), ("x\ty", "é")])
+@pytest.mark.parametrize(
+    "classes", [("-1", "+1"), ("+1", "-1"), ("=a b", "NA"), ("x\ty", "é"), ('a"', '"b\t"c')]
+)
 def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
     write(tmp_path / f"p{suffix}", classes, CHANCES)
     found = read_predictions(tmp_path / f"p{suffix}")
@@ -71,7 +73,7 @@ def test_a_threshold_that_no_row_reaches_leaves_the_class_to_be_named(save):
     path = save("-1\t+1\t0.75\n+1\t+1\t0.25\n")
     found = read_predictions(path, positive="-1")
     assert (found.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.75], [0.25]])
-    with pytest.warns(DataWarning, match="--positive"):
+    with pytest.raises(UsageError, match="--positive"):
         read_predictions(path)
 
 
@@ -93,12 +95,18 @@ def test_bad_files_get_a_cause(save, content, cause, line):
     assert caught.value.line == line
 
 
-def test_pooling_files_is_stated_and_those_of_the_same_rows_get_a_warning(tmp_path, caplog):
-    rows = {"old": "a\ta\t0.25\nb\tb\t0.75\n", "new": "a\tb\t0.6\nb\tb\t0.9\n", "more": "b\tb\t1\n"}
-    for name, content in rows.items():
-        (tmp_path / name).write_text(content)
+@pytest.mark.parametrize("truth", ["ab" * 20, "a" * 20 + "b" * 20, "abba"])
+def test_folds_are_pooled_even_if_they_have_the_same_labels(tmp_path, caplog, truth):
+    for name in "12":
+        (tmp_path / name).write_text("".join(f"{label}\tb\t0.75\n" for label in truth))
     with caplog.at_level("INFO", "lrcore"):
-        assert len(read_predictions([tmp_path / "old", tmp_path / "more"]).truth) == 3
+        assert len(read_predictions([tmp_path / "1", tmp_path / "2"]).truth) == 2 * len(truth)
     assert "pooled the rows of 2 files" in caplog.text
-    with pytest.warns(DataWarning, match="pooled the rows of 2 files.*--against"):
+
+
+def test_two_models_predictions_for_the_same_rows_are_not_pooled(tmp_path):
+    truth = np.random.default_rng(0).choice(["a", "b"], 40)
+    for name, chance in {"old": 0.75, "new": 0.875}.items():
+        (tmp_path / name).write_text("".join(f"{label}\tb\t{chance}\n" for label in truth))
+    with pytest.raises(InputError, match=r"new: .*true labels of .*old.*--against"):
         read_predictions([tmp_path / "old", tmp_path / "new"])

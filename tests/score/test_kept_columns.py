@@ -1,6 +1,9 @@
 import base64
+import csv
 import json
 import math
+import os
+import sys
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -99,3 +102,34 @@ def test_an_earlier_models_output_can_be_kept(model, prefix, start, all_classes)
     assert read_predictions("out.csv").predicted.tolist() == [1, 0]
     with pytest.raises(lrcore.UsageError, match="another --prefix"):
         model.score_file("in.csv", "out.csv", prefix="", **options)
+
+
+@pytest.mark.parametrize("name", ["out.tsv", "out.TAB"])
+def test_a_tsv_file_is_guarded_for_a_spreadsheet(model, name):
+    cells = ["=1+1", " @a", "-1.5", '"open', 'closed"', '"=1+1"', ' "a" b', "plain"]
+    records = (json.dumps({"text": "good", "x": x, "label": "pos"}) for x in cells)
+    Path("in.jsonl").write_text("\n".join([*records, '{"text": "bad", "label": "neg"}']))
+    model.score_file("in.jsonl", name, keep=["x"], labelled=True)
+    with open(name, newline="") as file:
+        found = [row["x"] for row in csv.DictReader(file, delimiter="\t")]
+    assert found == ["'=1+1", "' @a", *cells[2:], ""]
+    assert read_predictions(name).predicted.tolist() == [1] * 8 + [0]
+    assert lrcore.read(name, text="x", label="truth").texts(range(9)) == found
+
+
+def test_other_tsv_is_for_programs(model, capsysbinary):
+    model.score_file(as_json_lines(["=1+1", '"a', "\x1b[2J"]), keep=["x"])
+    lines = capsysbinary.readouterr().out.splitlines()[1:]
+    assert [line.split(b"\t")[0] for line in lines] == [b"=1+1", b'"a', b"\x1b[2J"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("is_named", [False, True], ids=["stdout", "by name"])
+def test_a_terminal_gets_no_control_characters(model, monkeypatch, is_named):
+    screen, device = os.openpty()
+    with open(screen, "rb") as shown, open(device, "w") as terminal:
+        monkeypatch.setattr(sys, "stdout", terminal)
+        output = os.ttyname(device) if is_named else None
+        model.score_file(as_json_lines(["\x1b[2J\x07\x9b\x7f é\xa0"]), output, keep=["x"])
+        shown.readline()
+        assert shown.readline().decode().startswith("\\x1b[2J\\x07\\x9b\\x7f é\xa0\tpos\t")

@@ -1,5 +1,6 @@
 """Any table as plain cells, for files that hold no text to score, such as predictions."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +17,9 @@ from lrcore.io.formats.table import Table
 from lrcore.io.source import Source
 
 __all__ = ["CellTable", "Cells", "open_cells"]
+
+# Our own TSV quotes only a cell that starts with a quote, and has no tab or line break in a cell.
+_QUOTED_NAME = re.compile(rb'"[^"\t]*"\t')
 
 
 class Cells(NamedTuple):
@@ -40,7 +44,7 @@ def open_cells(source: Source, is_known: Callable[[str], bool]) -> CellTable:
         table = jsonl.open_table(source, Request(labelled=False))
     else:
         layout = find_layout(source, is_known, one_column=False, delimiters="\t;, ")
-        if layout.dialect.delimiter == "\t" and not lines[0].startswith(b'"'):
+        if layout.dialect.delimiter == "\t" and not _QUOTED_NAME.match(lines[0]):
             layout = layout._replace(dialect=Dialect("\t", quoted=False))
         table = csv.open_table(source, layout)
     names, sample = list(table.sample.names), table.sample

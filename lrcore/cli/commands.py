@@ -96,7 +96,7 @@ def run(args: Sequence[str] | None) -> NoReturn:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}", 2 if isinstance(error, _BAD_PATH) else 1)
     except MemoryError:
-        _fail("out of memory; try --min-count 2, --ngrams 1 or fewer rows", 1)
+        _fail("out of memory; allow the process more, or give it fewer or shorter rows", 1)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(1)
     sys.exit(status or 0)

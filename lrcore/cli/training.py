@@ -217,16 +217,18 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
 def training_data(model: object, paths: list[str], keywords: Values) -> Iterator[Any]:
     """Read the rows and say what they are. If the block runs out of memory, say why it may have."""
     reader = pure.read if isinstance(model, pure.LogisticRegression) else read
-    data: Dataset | pure.Dataset = reader(*paths, **keywords)
-    task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
-    tell(truth_counts(task, np.asarray(data.codes)))
+    n_classes = 0
     try:
+        data: Dataset | pure.Dataset = reader(*paths, **keywords)
+        task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
+        tell(truth_counts(task, np.asarray(data.codes)))
+        n_classes = len(task.classes)
         yield data
     except MemoryError:
-        if len(task.classes) <= _FEW_CLASSES:
-            raise
+        if n_classes <= _FEW_CLASSES:
+            raise OSError("out of memory; try --min-count 2, --ngrams 1 or fewer rows") from None
         raise OSError(
-            f"out of memory with {len(task.classes):,} classes; check that --label names the right "
+            f"out of memory with {n_classes:,} classes; check that --label names the right "
             "column, or try --min-count 2 or --ngrams 1"
         ) from None
 

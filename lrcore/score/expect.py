@@ -2,24 +2,46 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from lrcore.core.errors import InputError
 from lrcore.core.labels import listed, match_labels
 from lrcore.core.notes import note
+from lrcore.core.task import SeveralLabels
 from lrcore.io.formats import csv, pairs, svmlight
-from lrcore.io.formats.base import Reader, Request
+from lrcore.io.formats.base import Request
 from lrcore.io.formats.choose import Inputs, evident_format
 from lrcore.io.formats.lines import sample_lines
 from lrcore.io.source import Source
 from lrcore.model.model import Model
 
-__all__ = ["check_coverage", "check_reading", "detect_for"]
+__all__ = ["check_coverage", "detect_for"]
+
+# Fewer lines may all look like something else by chance, as "good film" starts with a label.
+_ENOUGH_LINES = 5
 
 
 def detect_for(model: Model, source: Source, request: Request) -> str:
-    """Return the format of a source that does not declare one. Labels are never guessed at."""
+    """Return the format of a source that does not declare one, unless that is in doubt."""
     if evident := evident_format(source, request):
         return evident
     sample = sample_lines(source)
+    name = _format_of(model, source, request, sample)
+    if name in ("text", "pairs") and sample:
+        if request.labelled:
+            _require_labels(model, source, sample, name)
+        else:
+            _require_no_labels(model, source, sample, name)
+    if name == "text" and _is_features(sample, request.labelled):
+        raise InputError(
+            "the lines look like features, but would be scored as raw text; say which they are "
+            "with --format text, --format pairs or --format svmlight",
+            source.name,
+        )
+    return name
+
+
+def _format_of(model: Model, source: Source, request: Request, sample: Sequence[bytes]) -> str:
     if not model.from_text:
         if svmlight.fits(sample):
             return "svmlight"
@@ -28,33 +50,31 @@ def detect_for(model: Model, source: Source, request: Request) -> str:
             # A lone word fits as a label without features, but it may as well be a text.
             if pairs.fits(sample, labelled) or model.features is None:
                 return "pairs"
-    return "csv" if request.labelled and csv.fits(source, sample) else "text"
+    is_table = csv.fits(source, sample) if request.labelled else csv.has_known_header(source)
+    return "csv" if is_table else "text"
 
 
-def check_reading(model: Model, source: Source, reader: Reader) -> None:
-    """Speak up if lines are about to be scored as something that they do not look like."""
-    if reader.format not in ("text", "pairs") or not (sample := sample_lines(source)):
-        return
-    share = _labelled_share(model, sample)
-    if reader.labelled:
-        if share < 0.5:
-            _warn(
-                source,
-                f"few lines start with one of the model's labels ({listed(model.classes, 4)}); "
-                "if they have no labels, leave out --labelled",
-            )
-    elif share >= 0.9:
-        advice = (
-            "the lines start with the model's labels; if that is what they are, add --labelled "
-            "to predict, or take them off to filter"
+def _require_labels(model: Model, source: Source, sample: Sequence[bytes], name: str) -> None:
+    """A few labels that the model lacks are labels still, but many are the texts' first words."""
+    n_kinds = len(set(_starts(sample, None)))
+    if n_kinds > max(3, len(sample) // 4) and _labelled_share(model, sample) < 0.5:
+        raise InputError(
+            f"few lines start with one of the model's labels ({listed(model.classes, 4)}); leave "
+            f"out --labelled, or add --format {name} if their first words are labels all the same",
+            source.name,
         )
-        if reader.format == "pairs" and not pairs.fits(sample, labelled=False):
-            raise InputError(advice, source.name)
-        _warn(source, advice)
-    elif reader.format == "text" and csv.has_known_header(source):
-        _warn(source, "each line is scored as one text; if this is a table, add --format csv")
-    if reader.format == "text" and len(sample) >= 3 and _is_features(sample, reader.labelled):
-        _warn(source, "the lines are scored as raw text, but look like features; see --format")
+
+
+def _require_no_labels(model: Model, source: Source, sample: Sequence[bytes], name: str) -> None:
+    if _labelled_share(model, sample) < 0.9:
+        return
+    if len(sample) >= _ENOUGH_LINES or (name == "pairs" and not pairs.fits(sample, labelled=False)):
+        raise InputError(
+            "the lines start with the model's labels; add --labelled to predict, or take them off "
+            f"to filter, or add --format {name} if they are not labels",
+            source.name,
+        )
+    note(f"{source.name}: each line is scored whole; if it starts with a label, add --labelled")
 
 
 def check_coverage(inputs: Inputs, n_scored: int, n_informed: int) -> None:
@@ -68,19 +88,21 @@ def check_coverage(inputs: Inputs, n_scored: int, n_informed: int) -> None:
 
 
 def _is_features(sample: Sequence[bytes], labelled: bool) -> bool:
-    first = sample[:20]  # every word is looked at, and this is asked of each shard
-    has_words = any(len(line.split()) > 1 for line in first)
-    return has_words and (svmlight.fits(first) or pairs.fits(first, labelled))
+    """One word and one number, as in "room 12", is a text as well."""
+    first = [b" ".join(line.split(None, 200)[:200]) for line in sample[:20]]
+    if len(first) < _ENOUGH_LINES or not any(b" " in line for line in first):
+        return False
+    are_long = 2 * sum(line.count(b" ") >= 3 for line in first) > len(first)
+    return svmlight.fits(first) or (are_long and pairs.fits(first, labelled))
+
+
+def _starts(sample: Sequence[bytes], separator: bytes | None) -> list[str]:
+    return [line.split(separator, 1)[0][:200].decode(errors="replace") for line in sample]
 
 
 def _labelled_share(model: Model, sample: Sequence[bytes]) -> float:
-    first_words, first_cells = (
-        [line.split(separator, 1)[0][:200].decode(errors="replace") for line in sample]
-        for separator in (None, b"\t")
-    )
-    known = [match_labels(starts, model.classes) >= 0 for starts in (first_words, first_cells)]
-    return float((known[0] | known[1]).mean()) if sample else 0.0
-
-
-def _warn(source: Source, message: str) -> None:
-    note(f"{source.name}: {message}", is_warning=True)
+    starts = [_starts(sample, None), _starts(sample, b"\t")]
+    if isinstance(model.task, SeveralLabels):
+        starts.append([cell.partition(",")[0] for cell in starts[1]])
+    known = np.any([match_labels(each, model.classes) >= 0 for each in starts], axis=0)
+    return float(known.mean()) if sample else 0.0

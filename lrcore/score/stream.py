@@ -32,7 +32,7 @@ from lrcore.model.model import Model
 from lrcore.score.answers import best_classes, checked_min_probability, checked_top
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
-from lrcore.score.expect import check_coverage, check_reading, detect_for
+from lrcore.score.expect import check_coverage, detect_for
 from lrcore.score.scorer import Scorer
 from lrcore.storage.output import refuse_inputs
 
@@ -164,8 +164,7 @@ class Scoring:
         """Read the inputs in turn, and yield each block to be parsed."""
         readers = self.inputs.readers(self.request, self.detect, on_read)
         with closing(readers):
-            for source, reader in readers:
-                check_reading(self.model, source, reader)
+            for _, reader in readers:
                 for job in reader.jobs:
                     yield reader, job
 

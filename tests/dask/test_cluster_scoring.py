@@ -80,8 +80,8 @@ def test_bad_rows(client, model, shards, tmp_path):
 
 
 def test_a_workers_warning_reaches_the_client(client, model, shards, tmp_path):
-    paths = shards(["w1 w2", "pos w1", "neg w2"], [1])
-    with pytest.warns(lrcore.DataWarning, match=r"part1\.txt: .*--labelled"):
+    paths = shards(["w1 w2", *["nichts Bekanntes"] * 10], [1])
+    with pytest.warns(lrcore.DataWarning, match=r"part1\.txt: no row has a feature"):
         lrcore.dask.score_file(model, paths, tmp_path / "out.tsv")
 
 

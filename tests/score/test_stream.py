@@ -92,8 +92,41 @@ def test_labels_are_copied_only_when_asked(model):
         ["pos", "pos"],
         ["neg", "neg"],
     ]
-    with pytest.warns(lrcore.DataWarning, match="--labelled"):
-        assert len(scored(model, "rows.txt")[0]) == 2
+    assert len(scored(model, "rows.txt")[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "labelled", "cause"),
+    [
+        ("pos good film {}", False, "add --labelled"),
+        ("word{} good film", True, "leave out --labelled"),
+        ("good 2 film {}", False, "look like features"),
+        ("1:{} 2:1", False, "look like features"),
+    ],
+)
+def test_lines_that_look_like_something_else_need_a_format(model, line, labelled, cause):
+    save("rows.txt", "\n".join(map(line.format, range(8))))
+    with pytest.raises(lrcore.InputError, match=f"rows.txt: .*{cause}.*--format text"):
+        scored(model, "rows.txt", labelled=labelled)
+    assert os.listdir() == ["rows.txt"]
+    assert len(scored(model, "rows.txt", labelled=labelled, format="text")) == 8
+
+
+@pytest.mark.parametrize(
+    "lines", [["Question, is it good", "yes, good"], [f"film {n}" for n in range(9)], ["pos good"]]
+)
+def test_lines_that_only_resemble_something_else_are_texts(model, lines):
+    assert chances(scored(model, save("rows.txt", "\n".join(lines)))) == expected(model, lines)
+
+
+def test_a_label_that_the_model_lacks_is_still_a_label(model):
+    rows = scored(model, save("rows.txt", "meh good film\n" * 9), labelled=True)
+    assert [row[0] for row in rows] == ["meh"] * 9
+
+
+def test_a_table_is_known_by_its_header(model):
+    save_table("rows", [("id", "text"), *enumerate(TEXTS)])
+    assert chances(scored(model, "rows")) == expected(model, TEXTS)
 
 
 def test_a_bad_row_stops_with_its_line_or_is_skipped(feature_model):
@@ -137,7 +170,7 @@ def test_kept_columns_keep_their_values_and_types(model):
     with open("out.csv", encoding="utf-8", newline="") as file:
         assert [row["note"] for row in csv.DictReader(file)] == [f"'{notes[0]}", notes[1]]
     rows = scored(model, "in.parquet", keep=["note"])
-    assert [row[0] for row in rows] == ["note", notes[0], "tab\\tand\\nbreak"]
+    assert [row[0] for row in rows] == ["note", f"'{notes[0]}", "tab\\tand\\nbreak"]
 
 
 def test_margins_all_classes_and_digits(model):

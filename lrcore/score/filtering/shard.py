@@ -19,7 +19,7 @@ from lrcore.io.source import Source
 from lrcore.model.model import Model
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
-from lrcore.score.expect import check_reading, detect_for
+from lrcore.score.expect import detect_for
 from lrcore.score.filtering.counts import Counts
 from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.rule import Rule
@@ -140,7 +140,6 @@ class Filtering:
             source, reader = next(readers)
             if reader.format in NOT_COPIED:
                 raise InputError(NOT_COPIED[reader.format], source.name)
-            check_reading(self.model, source, reader)
             yield source, reader
         if stored(shard.path) != shard:
             raise InputError(_CHANGED, shard.path)

@@ -182,10 +182,11 @@ def test_a_model_of_several_columns_finds_one_in_the_name_of_a_folder(save, text
     assert sorted(pd.read_parquet("kept").age) == expected != []
 
 
-def test_a_table_that_is_named_as_plain_lines(model, save, texts):
-    save("a.txt", [b"id;text\n", *(f"{n + 100};{text}\n".encode() for n, text in enumerate(texts))])
-    with pytest.warns(lrcore.DataWarning, match="if this is a table, add --format csv"):
-        model.filter("a.txt", "kept")
+def test_a_table_that_is_named_as_plain_lines(model, save, texts, good, files):
+    rows = [f"{n + 100};{text}\n".encode() for n, text in enumerate(texts)]
+    save("a.txt", [b"id;text\n", *rows])
+    model.filter("a.txt", "kept")
+    assert files("kept") == {"a.txt": b"id;text\n" + b"".join(compress(rows, good))}
 
 
 def test_a_model_of_features(save, files):

@@ -55,9 +55,12 @@ class CrossValidation(Evaluation):
     folds: tuple[Fold, ...]
     _data: Dataset
 
-    def write(self, directory: PathLike) -> None:
-        """Write the models, predictions, sweep, metrics, plots and report into a folder."""
-        write_results(self, directory, self._data)
+    def write(self, directory: PathLike, *, models: bool = False) -> None:
+        """Write the models, predictions, sweep, metrics, plots and report into a folder.
+
+        Large models of more than two classes are written only if `models` asks for them.
+        """
+        write_results(self, directory, self._data, models=models)
 
     def plot_threshold(self, ax: "Axes | None" = None) -> "Axes":
         """Plot precision, recall and F1 against the threshold."""

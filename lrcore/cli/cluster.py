@@ -29,13 +29,14 @@ def cross_validate(
     read_keywords: Values,
     fold_keywords: Values,
     out_dir: str | None,
+    write_models: bool,
 ) -> FoldSummary:
     with connected(address) as dask:
         result: CrossValidation = dask.cross_validate(
             model, _read(model, paths, read_keywords), **fold_keywords
         )
         if out_dir:
-            result.write(out_dir)
+            result.write(out_dir, models=write_models)
         return result
 
 

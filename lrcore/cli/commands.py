@@ -14,9 +14,10 @@ import click
 
 from lrcore import __version__
 from lrcore.cli import importing
-from lrcore.cli.outputs import guarded
+from lrcore.cli.paths import guarded
 from lrcore.core.errors import Error
 from lrcore.core.progress import show_progress
+from lrcore.core.wording import presentable
 
 __all__ = ["lrcore", "run"]
 
@@ -72,7 +73,9 @@ def run(args: Sequence[str] | None) -> NoReturn:
     logger = logging.getLogger("lrcore")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
-    warnings.showwarning = lambda message, *_, **__: logger.warning("warning: %s", message)
+    warnings.showwarning = lambda message, *_, **__: logger.warning(
+        "warning: %s", presentable(str(message))
+    )
     show_progress(sys.stderr.isatty())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -84,7 +87,8 @@ def run(args: Sequence[str] | None) -> NoReturn:
         status = lrcore.main(args, prog_name="lrcore", standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(presentable(shown.getvalue()), err=True, nl=False)
         sys.exit(error.exit_code)
     except Error as error:
         _fail(str(error), 2)
@@ -103,5 +107,5 @@ def run(args: Sequence[str] | None) -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(f"error: {message}", err=True)
+    click.echo(f"error: {presentable(message)}", err=True)
     sys.exit(status)

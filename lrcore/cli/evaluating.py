@@ -7,7 +7,8 @@ import click
 
 from lrcore.api.estimator import load
 from lrcore.api.testing import measure_files
-from lrcore.cli.options import ENCODING, FOLDER, JSON, LABELS, LAYOUT, PAIR, THREADS, Group, Values
+from lrcore.cli.options import ENCODING, JSON, LABELS, LAYOUT, PAIR, THREADS, Group, Values
+from lrcore.cli.paths import FOLDER, INPUT
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import InputError
 from lrcore.core.table import Table, figure_text
@@ -19,7 +20,7 @@ from lrcore.report.folder import check_folder, write_sweeps
 __all__ = ["evaluate", "sweep", "test"]
 
 _PREDICTIONS = Group(
-    click.argument("predictions", nargs=-1, required=True),
+    click.argument("predictions", nargs=-1, required=True, type=INPUT),
     LABELS,
     click.option(
         "--multi-label",
@@ -32,10 +33,11 @@ _PREDICTIONS = Group(
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", nargs=-1)
+@click.argument("model", type=INPUT)
+@click.argument("data", nargs=-1, type=INPUT)
 @click.option(
     "--against",
+    type=INPUT,
     metavar="MODEL",
     help="Score this model on the same rows, and show each difference with its 95% interval.",
 )
@@ -58,7 +60,7 @@ def test(
     if bool(data) == bool(PAIR.given(values)):
         raise click.UsageError("give DATA, or --pos and --neg")
     if out:
-        check_folder(out, results=True)
+        check_folder(out, "test")
     fitted = load(model, threads=values["threads"])
     other = None if against is None else load(against, threads=values["threads"])
     options = {**PAIR.given(values), **LAYOUT.given(values)}

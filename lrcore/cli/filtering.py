@@ -7,6 +7,7 @@ import click
 from lrcore.api.estimator import load
 from lrcore.cli import cluster
 from lrcore.cli.options import ENCODING, SCHEDULER, THREADS, Group
+from lrcore.cli.paths import FOLDER, INPUT
 from lrcore.cli.printing import tell
 from lrcore.io.copies import NOT_COPIED
 from lrcore.io.formats.choose import FORMATS
@@ -36,7 +37,7 @@ _FILTERING = Group(
     click.option(
         "--top", metavar="X%", help="Keep this share of the corpus: the rows that score highest."
     ),
-    click.option("--rejected", metavar="DIR", help="Write the rows that are not kept to DIR."),
+    click.option("--rejected", type=FOLDER, help="Write the rows that are not kept to DIR."),
     click.option("--score-field", metavar="NAME", help="Add each row's score under this name."),
     click.option(
         "--text",
@@ -57,15 +58,15 @@ _FILTERING = Group(
         help="Stop at a bad row or a cut shard, or count it and go on.  [default: stop]",
     ),
     click.option(
-        "--overwrite", is_flag=True, help="Start again, replacing the shards that are in --out."
+        "--overwrite", is_flag=True, help="Remove the shards of an earlier run, and start again."
     ),
 )
 
 
 @click.command("filter")
-@click.argument("model")
-@click.argument("sources", nargs=-1, required=True)
-@click.option("--out", metavar="DIR", required=True, help="The folder or URL for the kept rows.")
+@click.argument("model", type=INPUT)
+@click.argument("sources", nargs=-1, required=True, type=INPUT)
+@click.option("--out", type=FOLDER, required=True, help="The folder or URL for the kept rows.")
 @_FILTERING
 @THREADS
 @SCHEDULER

@@ -1,8 +1,6 @@
 """From a command's data options to the arguments of `read`."""
 
-import os
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,16 +11,20 @@ from lrcore.features.text import TextFeatures
 from lrcore.io.dataset import Dataset
 from lrcore.io.formats.choose import Inputs
 from lrcore.io.read import RawRows, read_raw, training_request
+from lrcore.storage.place import Place
 
 __all__ = ["read_arguments", "read_valid"]
 
 
 def read_arguments(values: Values) -> tuple[list[str], Values]:
     """Return the paths and the keywords that say what to read, and how."""
-    paths = [*_swallowed_paths(values), *values["data"]]
+    paths = list(values["data"])
     pair = PAIR.given(values)
     if sum(map(bool, (paths, pair, values["example"]))) != 1:
-        raise click.UsageError("give DATA, or --pos and --neg, or --example")
+        wanted = "give DATA, or --pos and --neg, or --example"
+        if values.get("stem") or values.get("stop_words"):
+            wanted += "; DATA must not come right after --stem or --stop-words"
+        raise click.UsageError(wanted)
     if values["example"]:
         paths = [str(files("lrcore.cli") / "example.txt")]
         click.echo("the built-in sample is model-written and model-labelled", err=True)
@@ -45,25 +47,12 @@ def read_valid(path: str, keywords: Values, data: Dataset) -> RawRows:
     return read_raw(inputs, training_request(*given), data.features, keywords.get("threads"))
 
 
-def _swallowed_paths(values: Values) -> list[str]:
-    """Give back DATA that came right after an option whose value is optional: `--stem DATA`."""
-    paths = []
-    stem = values.get("stem") or "english"
-    if stem != "english" and (stem == "-" or os.path.exists(stem)):
-        paths.append(stem)
-        values["stem"] = "english"
-    has_data = paths or any(values[name] for name in ("data", "pos", "neg", "example"))
-    if not has_data and values.get("stop_words") not in (None, "english"):
-        paths.append(values["stop_words"])
-        values["stop_words"] = "english"
-    return paths
-
-
 def _stop_words(choice: str) -> bool | list[str]:
     if choice == "english":
         return True
     try:
-        lines = Path(choice).read_text(encoding="utf-8-sig").splitlines()
+        with Place.of(choice).open() as file:
+            lines = file.read().decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise InputError("a list of stop words must be UTF-8", choice) from None
     for number, line in enumerate(lines, start=1):

@@ -1,6 +1,5 @@
 """`info`, `weights` and `explain`: a look inside a model."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -11,6 +10,7 @@ import click
 
 from lrcore.api.estimator import load
 from lrcore.cli.options import JSON
+from lrcore.cli.paths import INPUT
 from lrcore.cli.printing import print_blocks, print_json
 from lrcore.core.errors import InputError
 from lrcore.core.sizes import size_text
@@ -19,9 +19,10 @@ from lrcore.core.table import Table
 from lrcore.core.task import TwoClasses
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.fields import Fields
-from lrcore.model.file import open_model
+from lrcore.model.file import file_size, open_model
 from lrcore.model.header import header_of
 from lrcore.model.weights import SparseWeights
+from lrcore.storage.place import Place
 
 __all__ = ["explain", "info", "weights"]
 
@@ -29,7 +30,7 @@ _MOST_LISTED = 10
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", type=INPUT)
 @JSON
 def info(model: str, as_json: bool) -> None:
     """Describe MODEL: its task, classes, features, settings and size."""
@@ -48,7 +49,7 @@ def info(model: str, as_json: bool) -> None:
         "sparse": isinstance(stored, SparseWeights),
         "bits": 8 * stored.stored.itemsize,
         "settings": header["settings"],
-        "size": os.path.getsize(model),
+        "size": file.size if (file := Place.of(model).stored()) else file_size(found),
         "format_version": version,
     }
     if as_json:
@@ -90,7 +91,7 @@ def _shown(value: Any) -> str:
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", type=INPUT)
 @click.option("--top", default=10, metavar="N", help="Features for each class.  [default: 10]")
 @JSON
 def weights(model: str, top: int, as_json: bool) -> None:
@@ -112,7 +113,7 @@ def weights(model: str, top: int, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", type=INPUT)
 @click.argument("text", nargs=-1, required=True)
 @JSON
 def explain(model: str, text: tuple[str, ...], as_json: bool) -> None:

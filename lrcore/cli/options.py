@@ -1,18 +1,17 @@
 """The options that several commands share. Each is named as its Python keyword is."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
 
-from lrcore.core.labels import shown
-from lrcore.core.notes import note
+from lrcore.cli.paths import INPUT, InputPath
 from lrcore.io.formats.choose import FORMATS
 from lrcore.model.settings import WEIGHTINGS
 
 __all__ = [
     "ENCODING",
-    "FOLDER",
     "FOLDS",
     "GROUPING",
     "JSON",
@@ -77,9 +76,9 @@ def _class_weights(text: str) -> dict[str, float]:
     return {label: float(w) for label, w in (item.rsplit("=", 1) for item in comma_list(text))}
 
 
-def _last(_context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+def _one(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> str | None:
     if len(set(values)) > 1:
-        note(f"--{option.name} is given more than once; only {shown(values[-1])} is used", True)
+        raise click.BadParameter("give it once; for several columns of 0 and 1, write a,b,c")
     return values[-1] if values else None
 
 
@@ -93,14 +92,14 @@ _COLUMNS: Values = {"metavar": "COLUMNS", "multiple": True, "callback": _all}
 PAIR = Group(
     option(
         "--pos",
-        metavar="FILE",
+        type=INPUT,
         help="A file of positive texts, one on each line. With --neg, it takes the place of DATA.",
     ),
-    option("--neg", metavar="FILE", help="A file of negative texts, one on each line."),
+    option("--neg", type=INPUT, help="A file of negative texts, one on each line."),
 )
 
 SOURCE = Group(
-    click.argument("data", nargs=-1),
+    click.argument("data", nargs=-1, type=INPUT),
     PAIR,
     option(
         "--example",
@@ -131,7 +130,7 @@ LAYOUT = Group(
         "--label",
         metavar="COLUMN",
         multiple=True,
-        callback=_last,
+        callback=_one,
         help="A table's label column, or several columns of 0 and 1, as in a,b,c.",
     ),
 )
@@ -188,6 +187,7 @@ TEXT = Group(
         "--stop-words",
         is_flag=False,
         flag_value="english",
+        type=InputPath("english"),
         metavar="[FILE]",
         help="Leave out common English words, or else the words in FILE, one on each line.",
     ),
@@ -265,6 +265,8 @@ TRAINING = Group(
     ),
     option(
         "--prior",
+        type=INPUT,
+        callback=lambda _context, _option, source: source and os.path.expanduser(source),
         metavar="SOURCE",
         help="Also learn from pretrained word vectors, which helps most when labelled rows are "
         "few. SOURCE is a Hugging Face model, a folder that holds one, or a .vec or GloVe file.",
@@ -295,6 +297,7 @@ TRAINING = Group(
     ),
     option(
         "--init",
+        type=INPUT,
         metavar="MODEL",
         help="Start from a saved model's weights, and refit them to the new rows alone.",
     ),
@@ -334,8 +337,6 @@ GROUPING = Group(
         "rows than it tests.",
     ),
 )
-
-FOLDER = click.Path(file_okay=False)
 
 THREADS = option("--threads", type=int, metavar="N", help="Threads to use.  [default: every core]")
 JSON = option("--json", "as_json", is_flag=True, help="Print the results as JSON.")

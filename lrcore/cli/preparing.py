@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from lrcore.cli.inputs import read_arguments
-from lrcore.cli.options import FOLDER, FOLDS, GROUPING, LABELS, LAYOUT, SOURCE, TEXT
+from lrcore.cli.options import FOLDS, GROUPING, LABELS, LAYOUT, SOURCE, TEXT
+from lrcore.cli.paths import FOLDER, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.data.folds import assign_folds
 from lrcore.io.feature_files import write_features
@@ -16,7 +17,7 @@ __all__ = ["features", "split"]
 
 
 @click.command()
-@click.option("-o", "--output", metavar="FILE", help="The file to write.  [default: stdout]")
+@click.option("-o", "--output", type=OUTPUT, help="The file to write.  [default: stdout]")
 @click.option(
     "--weighting",
     type=click.Choice(["count", "binary"]),
@@ -60,7 +61,7 @@ def split(out: str, **values: Any) -> None:
     The folds are those that `cv` makes with the same options.
     """
     paths, keywords = read_arguments(values)
-    check_folder(out, folds=True)
+    check_folder(out, "split")
     data = read(*paths, **keywords)
     folds = assign_folds(
         data.task, data.codes, group=data.group, time=data.time, **FOLDS.given(values)

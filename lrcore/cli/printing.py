@@ -11,6 +11,7 @@ from lrcore.core.labels import listed, shown
 from lrcore.core.table import Table
 from lrcore.core.task import SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Codes
+from lrcore.core.wording import presentable, without_controls
 
 if TYPE_CHECKING:
     from lrcore.metrics.scores import Scores
@@ -22,7 +23,7 @@ _LISTED_CLASSES = 12
 
 def tell(message: str) -> None:
     """Say something that is not a result."""
-    click.echo(message, err=True)
+    click.echo(presentable(message), err=True)
 
 
 def print_json(results: Any) -> None:
@@ -31,7 +32,7 @@ def print_json(results: Any) -> None:
 
 def print_blocks(*blocks: str | Table | object) -> None:
     """Print the blocks that are not empty, with a blank line between them."""
-    click.echo("\n\n".join(str(block) for block in blocks if block))
+    click.echo(without_controls("\n\n".join(str(block) for block in blocks if block)))
 
 
 def truth_counts(task: Task, truth: Codes) -> str:

@@ -6,6 +6,7 @@ import click
 
 from lrcore.api.review import suspects, to_label
 from lrcore.cli.options import ENCODING, FOLDS, comma_list
+from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.cli.training import FITTING, prepare, training_data
 from lrcore.io.sheet import check_sheet_name, write_sheet
@@ -15,7 +16,7 @@ __all__ = ["review"]
 
 
 @click.command()
-@click.option("-o", "--output", metavar="FILE", help="The CSV file to write.  [default: stdout]")
+@click.option("-o", "--output", type=OUTPUT, help="The CSV file to write.  [default: stdout]")
 @click.option(
     "--top",
     type=click.IntRange(1),
@@ -25,7 +26,7 @@ __all__ = ["review"]
 )
 @click.option(
     "--unlabelled",
-    metavar="FILE",
+    type=INPUT,
     help="List the rows of this file that are most worth labelling next, without near-duplicates.",
 )
 @click.option(

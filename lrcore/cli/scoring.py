@@ -13,6 +13,7 @@ from lrcore.cli.options import (
     Group,
     comma_list,
 )
+from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 
 __all__ = ["predict"]
@@ -53,12 +54,12 @@ _SCORING = Group(
 
 
 @click.command()
-@click.argument("model")
-@click.argument("data", nargs=-1)
+@click.argument("model", type=INPUT)
+@click.argument("data", nargs=-1, type=INPUT)
 @click.option(
     "-o",
     "--output",
-    metavar="FILE",
+    type=OUTPUT,
     help="TSV, or by its extension .csv, .jsonl or .parquet.  [default: stdout]",
 )
 @_SCORING

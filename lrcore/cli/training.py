@@ -1,6 +1,5 @@
 """`cv` and `train`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +16,6 @@ from lrcore.cli import cluster
 from lrcore.cli.fit_summary import print_fit
 from lrcore.cli.inputs import read_arguments, read_valid
 from lrcore.cli.options import (
-    FOLDER,
     FOLDS,
     GROUPING,
     JSON,
@@ -33,6 +31,7 @@ from lrcore.cli.options import (
     Values,
     comma_list,
 )
+from lrcore.cli.paths import FOLDER, INPUT, OUTPUT
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
@@ -41,9 +40,10 @@ from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
 from lrcore.metrics.scores import metrics_tables, rank_table
 from lrcore.metrics.sweep import sweep_table
-from lrcore.model.file import file_size
+from lrcore.model.file import check_replaceable, file_size
 from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
+from lrcore.storage.place import Place
 from lrcore.train.rows import Folding
 
 __all__ = ["FITTING", "cv", "prepare", "train", "training_data"]
@@ -51,6 +51,7 @@ __all__ = ["FITTING", "cv", "prepare", "train", "training_data"]
 _LARGE_MODEL = 10**7  # bytes
 _FEW_CLASSES = 12
 _ONE_MACHINE = ("group", "time", "keep", "valid", "learning_curve", "write_folds")
+_WITH_OUT = ("write_folds", "write_models", "keep")
 FITTING = Group(
     SOURCE,
     LAYOUT,
@@ -88,6 +89,9 @@ _RUNNING = Group(
 )
 @click.option("--write-folds", is_flag=True, help="With --out, also write each fold's rows.")
 @click.option(
+    "--write-models", is_flag=True, help="With --out, write each fold's model however large it is."
+)
+@click.option(
     "--keep",
     metavar="A,B,...",
     callback=lambda _context, _option, text: comma_list(text or ""),
@@ -117,24 +121,26 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
     lrcore cv --pos good.txt --neg bad.txt --penalty auto
     """
     write_folds, learning_curve = values["write_folds"], values["learning_curve"]
-    if (write_folds or values["keep"]) and not out:
-        raise click.UsageError(f"--{'write-folds' if write_folds else 'keep'} needs --out DIR")
+    if not out and (used := next(filter(values.get, _WITH_OUT), None)):
+        raise click.UsageError(f"--{used.replace('_', '-')} needs --out DIR")
     if plain and (values["as_json"] or learning_curve):
         other = "learning-curve" if learning_curve else "json"
         raise click.UsageError(f"give --plain or --{other}, not both")
     model, paths, keywords = prepare(values)
     if out:
-        check_folder(out, results=True, folds=write_folds)
-    folds = FOLDS.given(values)
+        check_folder(out, "cv", *["split"] * write_folds)
+    folds, models = FOLDS.given(values), values["write_models"]
     result: FoldSummary
     if values["scheduler"]:
-        result = cluster.cross_validate(values["scheduler"], model, paths, keywords, folds, out)
+        result = cluster.cross_validate(
+            values["scheduler"], model, paths, keywords, folds, out, models
+        )
     else:
         with training_data(model, paths, keywords) as data:
             result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
             if out:
                 rows = input_rows(*paths, **keywords) if write_folds else None
-                write_results(found, out, found._data, rows)
+                write_results(found, out, found._data, rows, models)
 
     if values["as_json"] or plain:
         tell("\n".join([result.description, *result.notes]))
@@ -149,10 +155,12 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
 
 
 @click.command()
-@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option(
+    "-o", "--output", required=True, type=OUTPUT, metavar="MODEL", help="The model file to write."
+)
 @click.option(
     "--valid",
-    metavar="FILE",
+    type=INPUT,
     help="Labelled rows that are not trained on. The penalty, unless you give one, and any "
     "threshold that you ask for are chosen on them, in place of folds.",
 )
@@ -171,6 +179,7 @@ def train(output: str, **values: Any) -> None:
     model, paths, keywords = prepare(values)
     if output == "-":
         raise UsageError("a model cannot go to stdout; give -o the name of a file")
+    check_replaceable(output)
     folds = FOLDS.given(values)
     if values["scheduler"]:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)
@@ -183,7 +192,7 @@ def train(output: str, **values: Any) -> None:
             fitted = model.fit(data, valid=valid, **folds)
     fitted.save(output)
     print_fit(fitted, values["as_json"], bool(values["valid"]))
-    size = os.path.getsize(output) if os.path.isfile(output) else file_size(fitted._model)
+    size = file.size if (file := Place.of(output).stored()) else file_size(fitted._model)
     tell(f"wrote {output} ({size_text(size)})")
     if size > _LARGE_MODEL and not values["max_size"]:
         tell("--max-size 1MB would give a model that scores faster and is often as accurate")

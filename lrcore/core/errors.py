@@ -3,6 +3,7 @@
 import os
 
 from lrcore.core.types import PathLike
+from lrcore.core.wording import presentable, without_controls, without_secrets
 
 __all__ = [
     "ConvergenceWarning",
@@ -18,6 +19,9 @@ __all__ = [
 class Error(Exception):
     """The base of every lrcore error."""
 
+    def __init__(self, *args: object):
+        super().__init__(*(presentable(arg) if isinstance(arg, str) else arg for arg in args))
+
 
 class UsageError(Error, ValueError):
     """A setting, or a combination of settings, that cannot work."""
@@ -27,13 +31,13 @@ class InputError(Error, ValueError):
     """Data that cannot be used. `path` and `line` say where, when that is known."""
 
     def __init__(self, message: str, path: PathLike | None = None, line: int | None = None):
-        super().__init__(message, path, line)
-        self.path = None if path is None else os.fspath(path)
+        self.path = None if path is None else without_secrets(os.fspath(path))
+        super().__init__(message, self.path, line)
         self.line = line
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
-        return f"{place}: {self.args[0]}" if place else str(self.args[0])
+        return f"{without_controls(place)}: {self.args[0]}" if place else str(self.args[0])
 
 
 class DamageError(InputError):

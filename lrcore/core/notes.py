@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from lrcore.core.errors import DataWarning
+from lrcore.core.wording import presentable
 
 __all__ = ["Note", "held_notes", "note"]
 
@@ -22,6 +23,7 @@ _held: ContextVar[list[Note] | None] = ContextVar("held_notes", default=None)
 
 def note(message: str, is_warning: bool = False) -> None:
     """Log a statement, or give a DataWarning."""
+    message = presentable(message)
     if (held := _held.get()) is not None:
         held.append(Note(message, is_warning))
     elif is_warning:

@@ -57,14 +57,14 @@ def read(
         if len(paths) > 1 or pos or neg or format or encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
         start = partial(_collection_readings, paths[0], request)
-        return _assemble(start, positive, classes, multi_label, features)
+        return _assemble(start, (), positive, classes, multi_label, features)
 
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     readings = [
         partial(run, pieces.file_piece, one, request)
         for one in on_shared_storage(inputs).apart(request, detect_labelled)
     ]
-    return _assemble(lambda: readings, positive, classes, multi_label, features)
+    return _assemble(lambda: readings, inputs.names, positive, classes, multi_label, features)
 
 
 def on_shared_storage(inputs: Inputs) -> Inputs:
@@ -94,6 +94,7 @@ def _collection_readings(collection: Any, request: Request) -> list[Reading]:
 
 def _assemble(
     start: Callable[[], Sequence[Reading]],
+    sources: tuple[str, ...],
     positive: Label | None,
     classes: Sequence[Label] | None,
     multi_label: bool,
@@ -117,10 +118,10 @@ def _assemble(
     sizes = (sum(outline.n_rows for outline in outlines[own]) for own in groups)
     header = pieces.header_of(outlines[0], vocabulary, task, codes[0])
     return Dataset(
-        replace(header, default_features=is_default),
+        replace(header, default_features=is_default, sources=sources),
         Parts([shard.future for shard in shards]),
         tuple(accumulate(sizes, initial=0)),
         sum(outline.n_entries for outline in outlines),
         counts,
-        partial(_assemble, start, positive, classes, multi_label),
+        partial(_assemble, start, sources, positive, classes, multi_label),
     )

@@ -1,6 +1,5 @@
 """The folder that cross-validation on a cluster writes."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -14,19 +13,16 @@ from lrcore.dask.graph import Remote, cluster_threads, run
 from lrcore.data.folds import Folds
 from lrcore.io.prediction_table import PredictionTable, open_table
 from lrcore.io.predictions import results_rows, results_table
-from lrcore.report.folder import warn_of_leftovers, write_summary
+from lrcore.report.folder import results_folder, write_summary
 from lrcore.report.records import FoldSummary
-from lrcore.storage.output import atomic_folder
 from lrcore.train.trainer import Decision, FoldFits
 
 __all__ = ["write_results"]
 
 _ROWS_AT_ONCE = 1 << 14
-# What a run on one machine may have left in the same folder.
-_RESULT_FILE = r"(model|predict|train|test)\d+\.\w+|sweep\.csv|report\.html|\w+\.png"
 
 
-def write_results(result: FoldSummary, directory: PathLike, found: FoldFits) -> None:
+def write_results(result: FoldSummary, directory: PathLike, found: FoldFits, models: bool) -> None:
     """Write the models and the metrics, and stream the predictions from the workers."""
     table = results_table(result.task)
     decisions = [Decision(fold.threshold, fold.min_probability) for fold in result.folds]
@@ -36,15 +32,14 @@ def write_results(result: FoldSummary, directory: PathLike, found: FoldFits) -> 
         for futures in zip(*(part.items for part in parts), strict=True)
     )
     names = [*(f"predict{index}.txt" for index in range(len(decisions))), "predict.txt"]
-    with atomic_folder(directory) as folder, ExitStack() as files:
-        write_summary(result, folder)
-        written = {*names, *os.listdir(folder)}
+    sources = found.rows.header.sources
+    with results_folder(directory, "cv", sources) as folder, ExitStack() as files:
+        write_summary(result, folder, models)
         writers = [files.enter_context(open_table(folder / name, table)) for name in names]
         for download in in_order(outputs, cluster_threads(parts[0])):
             for piece in download.pieces():
                 for write, rows in zip(writers, piece, strict=True):
                     write(rows)
-    warn_of_leftovers(directory, written, _RESULT_FILE)
 
 
 def _predictions(

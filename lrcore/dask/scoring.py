@@ -22,7 +22,6 @@ from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 from lrcore.score.expect import check_coverage
 from lrcore.score.scorer import Scorer
 from lrcore.score.stream import ScoreSummary, Scoring
-from lrcore.storage.output import refuse_inputs
 
 __all__ = ["score_file"]
 
@@ -48,8 +47,8 @@ def score_file(
     """
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model._model, Scorer(model._model), source, style_of(output), **options)
-    files = on_shared_storage(scoring.inputs).apart(scoring.request, scoring.detect)
-    refuse_inputs([output], scoring.inputs.all_paths)
+    with scoring.guarding(output):
+        files = on_shared_storage(scoring.inputs).apart(scoring.request, scoring.detect)
 
     downloads = _downloads(broadcast(scoring), files)
     first = next(downloads)

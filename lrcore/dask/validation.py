@@ -46,11 +46,11 @@ class CrossValidation(FoldSummary):
     folds: tuple[Fold, ...]
     _found: FoldFits
 
-    def write(self, directory: PathLike) -> None:
+    def write(self, directory: PathLike, *, models: bool = False) -> None:
         """Write the models, predictions and metrics into a folder. It needs the cluster."""
         from lrcore.dask.results import write_results
 
-        write_results(self, directory, self._found)
+        write_results(self, directory, self._found, models)
 
 
 def cross_validate(

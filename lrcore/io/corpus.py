@@ -1,70 +1,79 @@
-"""The shards of a corpus: the files that some paths, folders, globs or URLs stand for."""
+"""The shards of a corpus: which files of a folder or a pattern hold rows."""
 
-import os
 import re
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from lrcore.core.errors import InputError, UsageError
+from lrcore.core.errors import InputError
 from lrcore.core.labels import listed
-from lrcore.core.notes import note
-from lrcore.io.formats import folders
-from lrcore.io.formats.choose import declared_format
 from lrcore.storage.compression import codec
-from lrcore.storage.place import Stored, is_within, located, stored
+from lrcore.storage.inputs import Input
+from lrcore.storage.place import Place, Stored
 
-__all__ = ["find_shards"]
+__all__ = ["CLUTTER", "Corpus", "find_shards", "is_hidden", "partition_of"]
 
-
-class _Source(NamedTuple):
-    root: str
-    files: list[Stored]
-    is_deep: bool
-    """Whether it takes in the folders under `root`."""
+CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
+_PAPERS = re.compile(r"(readme|licen[cs]e|notice|manifest)(\.\w+)?|[^/]*\.(md|py|ya?ml)", re.I)
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find_shards(sources: Sequence[str], outputs: Sequence[str]) -> dict[str, Stored]:
-    """Return the files by their paths from the deepest folder that all the sources share.
+class Corpus(NamedTuple):
+    root: Place
+    shards: list[Stored]
+    others: list[str]
+    """The names of files beside them that hold no rows."""
 
-    The `outputs` are folders that must be apart from them.
+
+def find_shards(given: Input, is_table: Callable[[str], object], any_name: bool) -> Corpus | None:
+    """Return the files of a folder or a pattern, as parts of one input.
+
+    A folder on this machine gives None unless most of its files are tables, or `any_name` will do.
     """
-    if not sources:
-        raise UsageError("give the files, folders or URLs to read")
-    for output in filter(os.path.isfile, outputs):
-        raise UsageError(f"{output} is a file; give the name of a folder")
-    found = [_expanded(source) for source in sources]
-    for given, source in zip(sources, found, strict=True):
-        for output in outputs:
-            if source.is_deep and is_within(output, source.root):
-                raise UsageError(f"{output} is inside the input {given}; choose another folder")
-            if any(is_within(file.path, output) for file in source.files):
-                raise UsageError(f"the input {given} is inside {output}; choose another folder")
-    levels = zip(*(source.root.rstrip("/").split("/") for source in found), strict=False)
-    shared = [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, levels)]
-    if not shared:
-        raise UsageError("the inputs must all be on one disk or store; give them in separate runs")
-    start = len("/".join(shared)) + 1
-    named = {_name(file, start): file for source in found for file in source.files}
-    return dict(sorted(named.items()))
+    if (root := given.root) is None:
+        return None
+    found = {file.place.relative_to(root): file for file in given.files}
+    names = sorted((name for name in found if not is_hidden(name)), key=_natural)
+    data = [name for name in names if not _PAPERS.fullmatch(name)] or names * given.is_pattern
+    tables = [name for name in data if is_table(name)]
+    if not data:
+        return None
+    if 2 * len(tables) >= len(data):
+        # Beside other tables, a .json file describes them.
+        data = [name for name in tables if not name.lower().endswith(".json")] or tables
+    elif not (any_name or given.is_pattern):
+        if root.is_remote:
+            reason = f"cannot tell the format of {listed(data, 3)}; give --format"
+            raise InputError(reason, root.name)
+        if 2 * len(parts := list(filter(_is_named_as_a_shard, data))) >= len(data):
+            reason = (
+                f"cannot tell whether each file, such as {listed(parts[:1])}, is one text or has "
+                "one a line; give --format folders or --format text"
+            )
+            raise InputError(reason, root.name)
+        return None
+    return Corpus(root, [found[name] for name in data], sorted({*names} - {*data}))
 
 
-def _name(file: Stored, start: int) -> str:
-    """The query at the end of a web address is no part of its file's name."""
-    name = file.path[start:]
-    return name.partition("?")[0] if file.path.startswith(("http://", "https://")) else name
+def is_hidden(relative: str) -> bool:
+    """Whether a path is one of those, such as _SUCCESS or .git/index, that hold no rows."""
+    parts = relative.lower().split("/")
+    return any(re.match(r"\.|_[^=]*$", part) or part in CLUTTER for part in parts)
 
 
-def _expanded(given: str) -> _Source:
-    path = located(given)
-    if file := stored(path):
-        return _Source(re.sub(r"/[^/?]*(\?[^/]*)?$", "", path), [file], is_deep=False)
-    if found := folders.find_shards(path, lambda name: codec(name) or declared_format(name), True):
-        if found.others:
-            note(f"passing over {listed(found.others, 3)}; to filter such a file too, name it")
-        # As in a folder, */a.txt, ** or *, though not in *.txt.
-        is_deep = re.search(r"^$|./|\*$", path[len(found.root) :]) is not None
-        return _Source(found.root, found.files, is_deep)
-    if given == "-" or (os.path.exists(path) and not os.path.isdir(path)):
-        raise UsageError("a pipe cannot be filtered; save it to a file first")
-    raise InputError("there is no file here; names that start with . or _ are passed over", given)
+def partition_of(path: str, folder: str) -> dict[str, str]:
+    """Return the columns that a shard has by its place, as in `year=2024/part-0.parquet`."""
+    pairs = (
+        name.split("=", 1) for name in Path(path).relative_to(folder).parts[:-1] if "=" in name
+    )
+    return {unquote(key): "" if value == _NO_VALUE else unquote(value) for key, value in pairs}
+
+
+def _is_named_as_a_shard(relative: str) -> bool:
+    return bool(codec(relative) or re.search(r"(^|/)part-\d[^/]*$", relative))
+
+
+def _natural(name: str) -> list[str]:
+    """Sort part.2 before part.10."""
+    return [part.zfill(40) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -63,6 +63,8 @@ class Dataset:
     """Where the rows are in their files."""
     default_features: bool = False
     """Whether the user left `features` to lrcore, so that training may add character n-grams."""
+    sources: tuple[str, ...] = ()
+    """The files, folders and patterns that were read. No results are written over them."""
 
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:

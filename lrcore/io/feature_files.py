@@ -1,10 +1,7 @@
 """Writes a Dataset as a `pairs` or `svmlight` file."""
 
-import logging
 import re
-import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Literal
 
 import numpy as np
@@ -13,12 +10,13 @@ from lrcore.core.errors import InputError
 from lrcore.core.joining import exact_numbers, joined, name_spans
 from lrcore.core.labels import class_names
 from lrcore.core.matrix import Matrix, row_blocks
+from lrcore.core.notes import note
 from lrcore.core.spans import Spans
 from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Ids, Label, Offsets, PathLike
 from lrcore.io.dataset import Dataset
 from lrcore.io.labels import Labels
-from lrcore.storage.output import open_output
+from lrcore.io.prediction_table import open_bytes
 
 __all__ = ["write_features"]
 
@@ -46,14 +44,14 @@ def write_features(
         codes, labels = _label_lists(data, labels, format)
     words = _concatenated(names, Spans.of(labels))
     n_blocks = 1 + len(matrix.indices) // _ENTRIES_PER_BLOCK
-    with nullcontext(sys.stdout.buffer) if path is None else open_output(path) as file:
+    with open_bytes(path) as write:
         for first, last in row_blocks(matrix.indptr, n_blocks):
             rows = matrix.take(slice(first, last))
             label_words = codes[first:last].astype(np.int64) + names.n_rows
             if ranks is None:
-                file.write(_feature_lines(rows, label_words, words, b" "))
+                write(_feature_lines(rows, label_words, words, b" "))
             else:
-                file.write(_feature_lines(_sorted(rows, ranks), label_words, words, b":"))
+                write(_feature_lines(_sorted(rows, ranks), label_words, words, b":"))
 
 
 def _feature_lines(rows: Matrix, label_words: Offsets, words: Spans, link: bytes) -> bytes:
@@ -83,7 +81,7 @@ def _concatenated(first: Spans, second: Spans) -> Spans:
 
 def _label_lists(data: Dataset, labels: list[str], format: str) -> tuple[Ids, list[str]]:
     """Return each row's index into the ways in which rows start, such as `a,b`."""
-    logging.getLogger("lrcore").info("commas join a row's labels; read them with --multi-label")
+    note("commas join a row's labels; read them with --multi-label")
     lists = Labels.of_mask(data.codes, labels)
     words = [",".join(each) for each in lists.spellings]
     if format == "pairs":  # its first word is always the label
@@ -108,7 +106,7 @@ def _numeric_labels(classes: Sequence[Label], several: bool) -> list[str]:
     signed = len(labels) == 2 and not several
     numbers = ["-1", "+1"] if signed else [str(code) for code in range(len(labels))]
     meanings = ", ".join(map("{} = {}".format, numbers, labels))
-    logging.getLogger("lrcore").info("svmlight labels are numbers: %s", meanings)
+    note(f"svmlight labels are numbers: {meanings}")
     return numbers
 
 

@@ -16,6 +16,7 @@ from lrcore.io.prediction_table import PredictionTable, open_table, style_of
 __all__ = ["results_rows", "results_table", "write_predictions"]
 
 _MOST_COLUMNS = 200
+_MOST_EXACT_COLUMNS = 12
 
 
 def results_table(task: Task) -> PredictionTable:
@@ -34,7 +35,16 @@ def results_rows(
     """Return some rows of such a table, from all of their probabilities."""
     if isinstance(table.task, OneOfMany) and not table.all_classes:
         chances = chances.max(axis=1, keepdims=True)
+    if table.all_classes and chances.shape[1] > _MOST_EXACT_COLUMNS:
+        chances = _to_six_digits(chances)
     return table.rows(kept, truth, predicted, chances)
+
+
+def _to_six_digits(chances: Floats) -> Floats:
+    """Halve the text of a wide table. A small probability keeps its size, for the log loss."""
+    scale = 10.0 ** (5 - np.floor(np.log10(np.maximum(chances, 1e-300))))
+    rounded: Floats = np.rint(chances * scale) / scale
+    return rounded
 
 
 def write_predictions(

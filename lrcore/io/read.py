@@ -98,7 +98,7 @@ def read(
     is_default = features is None and "number" not in data.columns
     data = replace(data, codes=codes[labels.of_row], task=task, default_features=is_default)
     cells: Mapping[Any, Sequence[str]] = data.kept or {}
-    data = replace(data, kept={name: cells[name] for name in keep})
+    data = replace(data, kept={name: cells[name] for name in keep}, sources=inputs.names)
     data = with_side_columns(data, cells.get(request.group), cells.get(request.time))
     if not len(data.vocabulary):
         note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)

@@ -1,7 +1,6 @@
 """A file or standard input, as blocks of whole lines of UTF-8."""
 
 import codecs
-import os
 import re
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from lrcore.core.types import Offsets, PathLike
 from lrcore.io.account import Account
 from lrcore.io.pipes import arrivals, is_live
 from lrcore.storage.compression import codec
-from lrcore.storage.urls import is_url, open_url
+from lrcore.storage.place import Place
 
 __all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source"]
 
@@ -84,8 +83,9 @@ class Source:
     def __init__(
         self, path: PathLike, encoding: str | None = None, on_read: Callable[[int], object] = int
     ):
-        self.path = os.fspath(path)
-        self.name = "<stdin>" if self.path == "-" else self.path
+        self.place = Place.of(path)
+        self.path = self.place.path
+        self.name = "<stdin>" if self.path == "-" else self.place.name
         self.encoding = encoding
         self.account = Account(self.name)
         self.partition: dict[str, str] = {}
@@ -171,8 +171,7 @@ class Source:
         if self.path == "-":
             return sys.stdin.buffer
         try:
-            opener = open_url if is_url(self.path) else partial(open, mode="rb")
-            return self._open_files.enter_context(opener(self.path))
+            return self._open_files.enter_context(self.place.open())
         except OSError as error:
             raise InputError(f"cannot read this file: {error.strerror}", self.name) from None
 

@@ -2,9 +2,8 @@
 
 import io
 import json
-import os
 import struct
-import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from lrcore.core.errors import DataWarning, UsageError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
 from lrcore.core.vocabulary import Vocabulary
@@ -31,32 +30,22 @@ from lrcore.model.header import (
 from lrcore.model.model import Model
 from lrcore.model.sections import Arrays, narrowed, pack, unpack
 from lrcore.model.weights import DenseWeights, SparseWeights, Weights
-from lrcore.storage.urls import is_url, open_url
+from lrcore.storage.place import Place
 
-__all__ = ["file_size", "load_model", "model_bytes", "model_of_bytes", "open_model", "save_model"]
+__all__ = [
+    "check_replaceable",
+    "file_size",
+    "load_model",
+    "model_bytes",
+    "model_of_bytes",
+    "open_model",
+    "save_model",
+]
 
 # As in PNG: not text, and spoilt by any transfer that rewrites line ends.
 _MAGIC = b"\x89LRC\r\n\x1a\n"
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM = struct.Struct("<I")
-_OTHER_FORMATS = {
-    suffix: name
-    for name, suffixes in {
-        "ONNX": ".onnx",
-        "a pickle": ".pkl .pickle .joblib",
-        "PyTorch's": ".pt .pth",
-        "TensorFlow's": ".pb .tflite .keras",
-        "HDF5": ".h5 .hdf5",
-        "safetensors": ".safetensors",
-        "PMML": ".pmml",
-        "fastText's": ".ftz",
-        "Vowpal Wabbit's": ".vw",
-        "NumPy's": ".npy .npz",
-        "text": ".txt .json .csv .tsv .xml .yaml",
-        "compressed": ".gz .bz2 .xz .zst .zip",
-    }.items()
-    for suffix in suffixes.split()
-}
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -64,11 +53,25 @@ def save_model(model: Model, path: PathLike) -> None:
     from lrcore.storage.output import atomic_write
 
     blocks = _sealed(_blocks(model))
+    check_replaceable(path)
     with atomic_write(path) as file:
         file.writelines(blocks)
-    if other := _OTHER_FORMATS.get(os.path.splitext(path)[1].lower()):
-        message = f"{path} is in lrcore's own .lrc format, not {other}; open it with lrcore"
-        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def check_replaceable(path: PathLike) -> None:
+    """Refuse to put a model where there is other data. A damaged model is still a model."""
+    place = Place.of(path)
+    if not (found := place.stored()) or not found.size:
+        return
+    with place.open() as file:
+        if file.read(len(_MAGIC)) == _MAGIC:
+            return
+    with suppress(InputError):
+        open_model(path)
+        return
+    raise UsageError(
+        f"{place} is not a model, and would be lost; remove it, or choose another name"
+    )
 
 
 def model_bytes(model: Model, deflate: bool = True) -> bytes:
@@ -83,7 +86,8 @@ def file_size(model: Model) -> int:
 
 def load_model(path: PathLike, tokenizer: Tokenizer | None = None) -> Model:
     """Open a .lrc file or a text model, whatever its name."""
-    return _with_tokenizer(open_model(path)[0], tokenizer)
+    model = replace(open_model(path)[0], file=Place.of(path).absolute().name)
+    return _with_tokenizer(model, tokenizer)
 
 
 def model_of_bytes(data: bytes, tokenizer: Tokenizer | None, place: str) -> Model:
@@ -96,9 +100,9 @@ def model_of_bytes(data: bytes, tokenizer: Tokenizer | None, place: str) -> Mode
 
 def open_model(path: PathLike) -> tuple[Model, int]:
     """Return a file's model, with a stand-in for any tokeniser of the user's, and its version."""
-    stored: Any = open_url(str(path)) if is_url(path) else io.FileIO(os.fspath(path))
+    stored: Any = Place.of(path).open()
     # A buffer of just the prefix lets the rest be read in one piece, with no copy.
-    with io.BufferedReader(stored, _PREFIX.size) as file, refusing_damage(path):
+    with io.BufferedReader(stored.detach(), _PREFIX.size) as file, refusing_damage(path):
         if file.peek(1)[:1] != _MAGIC[:1]:
             from lrcore.model.text_file import read_text_model
 

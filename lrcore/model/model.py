@@ -51,6 +51,8 @@ class Model:
     """
     curves: tuple[Curve, ...] = ()
     """How each of the numbers among the `fields` is scaled."""
+    file: str | None = None
+    """Where it was loaded from, if it was. Nothing that it scores is written there."""
 
     @property
     def fields(self) -> Fields | None:

@@ -2,8 +2,8 @@
 
 import json
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -12,8 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.errors import InputError
 from lrcore.core.joining import blocks, exact_numbers, joined
+from lrcore.core.labels import listed
+from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
 from lrcore.core.types import PathLike
@@ -26,11 +28,13 @@ from lrcore.model.text_file import write_text_model
 from lrcore.report import plots
 from lrcore.report.page import measurement_page, report_page
 from lrcore.report.records import Evaluation, FoldSummary, Measurement
-from lrcore.storage.output import atomic_folder, refuse_inputs
+from lrcore.storage.inputs import is_input, reading, refuse_inputs
+from lrcore.storage.output import atomic_folder
+from lrcore.storage.place import Place
 
 __all__ = [
     "check_folder",
-    "warn_of_leftovers",
+    "results_folder",
     "write_folds",
     "write_measurement",
     "write_results",
@@ -40,23 +44,50 @@ __all__ = [
 ]
 
 _FOLD_FILE = r"(train|test)\d+\.(txt|csv|tsv|jsonl)"
-_RESULT_FILE = r"(model\d+|predict\d*)\.txt|(penalty|learning_curve)\.png|sweep\.csv"
+_TEST_FILE = r"predict\.txt|metrics\.json|report\.html|sweep\.csv|(threshold|precision_recall)\.png"
+_CV_FILE = rf"{_TEST_FILE}|(model|predict)\d+\.txt|(penalty|learning_curve)\.png"
+_FILES = {"cv": _CV_FILE, "test": _TEST_FILE, "split": _FOLD_FILE}
+# As text, a weight takes about 20 bytes.
+_MOST_WEIGHTS = 1_000_000
 
 
-def check_folder(directory: PathLike, *, results: bool = False, folds: bool = False) -> None:
-    """Refuse, before any work, a folder in which an input has the name of an output."""
-    pattern = "|".join([_RESULT_FILE] * results + [_FOLD_FILE] * folds)
-    refuse_inputs(path for path in Path(directory).glob("*") if re.fullmatch(pattern, path.name))
+def check_folder(directory: PathLike, *commands: str) -> None:
+    """Refuse, before any work, a folder in which an input has the name of these commands' files."""
+    for file in _named_as(directory, commands):
+        refuse_inputs(file)
+
+
+def _named_as(directory: PathLike, commands: Sequence[str]) -> dict[Place, str]:
+    folder, pattern = Place.of(directory), "|".join(_FILES[command] for command in commands)
+    return {folder / name: name for name in sorted(folder.entries()) if re.fullmatch(pattern, name)}
+
+
+@contextmanager
+def results_folder(
+    directory: PathLike, command: str, inputs: Sequence[str | None] = ()
+) -> Iterator[Path]:
+    """Yield a folder for a command's files, and then point out others that could pass for them."""
+    with reading(inputs):
+        with atomic_folder(directory, command) as folder:
+            yield folder
+            written = Place.of(folder).entries()
+        alike = _named_as(directory, [command]).items()
+        if left := [name for file, name in alike if name not in written and not is_input(file)]:
+            note(f"{directory} also holds {listed(left, 4)}, which this run did not write", True)
 
 
 def write_results(
-    result: Evaluation, directory: PathLike, data: Dataset, input_rows: InputRows | None = None
+    result: Evaluation,
+    directory: PathLike,
+    data: Dataset,
+    input_rows: InputRows | None = None,
+    models: bool = False,
 ) -> None:
     """Write everything that cross-validation found, and the fold files if given the rows."""
-    with atomic_folder(directory) as folder:
+    with results_folder(directory, "cv", data.sources) as folder:
         if input_rows is not None:
             _write_folds(input_rows, _folds_of(result), folder)
-        _write_summary(result, folder)
+        write_summary(result, folder, models)
         columns = (result.task, result.truth, result.predicted, result.probabilities)
         for index, fold in enumerate(result.folds):
             write_predictions(
@@ -65,14 +96,12 @@ def write_results(
         write_predictions(folder / "predict.txt", *columns, kept=data.kept)
         _write_sweeps(result._outcomes.curves, plots.fold_sweeps(result), folder)
         (folder / "report.html").write_bytes(report_page(result, data).encode(errors="replace"))
-        written = _names_in(folder)
-    warn_of_leftovers(directory, written, f"{_RESULT_FILE}|{_FOLD_FILE}")
 
 
 def write_measurement(result: Measurement, directory: PathLike, data: Dataset) -> None:
     """Write the predictions, metrics, sweep and report of a model's test."""
     outcomes = result._outcomes
-    with atomic_folder(directory) as folder:
+    with results_folder(directory, "test", [*data.sources, result._model.file]) as folder:
         columns = (outcomes.task, outcomes.truth, outcomes.predicted, outcomes.probabilities)
         write_predictions(folder / "predict.txt", *columns)
         _write_json(result.to_dict(), folder)
@@ -80,28 +109,18 @@ def write_measurement(result: Measurement, directory: PathLike, data: Dataset) -
         (folder / "report.html").write_bytes(
             measurement_page(result, data).encode(errors="replace")
         )
-        written = _names_in(folder)
-    warn_of_leftovers(directory, written, _RESULT_FILE)
-
-
-def write_summary(result: FoldSummary, directory: PathLike) -> None:
-    """Write the results that need no rows: the models, the metrics and the penalty's plot."""
-    with atomic_folder(directory) as folder:
-        _write_summary(result, folder)
 
 
 def write_sweeps(curves: Curves, directory: PathLike) -> None:
     """Write sweep.csv and its two plots."""
-    with atomic_folder(directory) as folder:
+    with atomic_folder(directory, "sweep") as folder:
         _write_sweeps(curves, (), folder)
 
 
 def write_folds(input_rows: InputRows, folds: Folds, directory: PathLike) -> None:
     """Write each fold's training and test rows, as the input spelt them."""
-    with atomic_folder(directory) as folder:
+    with results_folder(directory, "split") as folder:
         _write_folds(input_rows, folds, folder)
-        written = _names_in(folder)
-    warn_of_leftovers(directory, written, _FOLD_FILE)
 
 
 def write_sweep_table(sweeps: Sequence[Sweep], file: BinaryIO) -> None:
@@ -116,12 +135,16 @@ def write_sweep_table(sweeps: Sequence[Sweep], file: BinaryIO) -> None:
             file.write(joined(numbers, b",", start=(label + b",") * by_class))
 
 
-def _write_summary(result: FoldSummary, folder: Path) -> None:
-    with progress("writing models", len(result.folds), "model") as bar:
-        for index, fold in enumerate(result.folds):
-            with open(folder / f"model{index}.txt", "wb") as file:
-                write_text_model(fold._model, file)
-            bar.update()
+def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:
+    """Write what needs no rows: the metrics, the curves' plots, and the `models` even if large."""
+    if models or result.task.width == 1 or _n_weights(result) <= _MOST_WEIGHTS:
+        with progress("writing models", len(result.folds), "model") as bar:
+            for index, fold in enumerate(result.folds):
+                with open(folder / f"model{index}.txt", "wb") as file:
+                    write_text_model(fold._model, file)
+                bar.update()
+    else:
+        note("the folds' models are left out, as they are large; --write-models writes them")
     _write_json(result.to_dict(), folder)
     if result.penalty_curve is not None:
         picture = plots.render(partial(plots.plot_penalty, result.penalty_curve), "png")
@@ -129,6 +152,11 @@ def _write_summary(result: FoldSummary, folder: Path) -> None:
     if result.learning_curve is not None:
         picture = plots.render(partial(plots.plot_learning_curve, result.learning_curve), "png")
         (folder / "learning_curve.png").write_bytes(picture.data)
+
+
+def _n_weights(result: FoldSummary) -> int:
+    """Go by the first fold, so that the others' models need not be built."""
+    return len(result.folds) * result.folds[0]._model.weights.stored.size
 
 
 def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:
@@ -164,16 +192,3 @@ def _folds_of(result: Evaluation) -> Folds:
         of_row[fold.rows] = index
     count = len(result.folds)
     return Folds.in_order(of_row, count, "") if (of_row < 0).any() else Folds(of_row, count, "")
-
-
-def _names_in(folder: PathLike) -> set[str]:
-    return {path.name for path in Path(folder).iterdir()}
-
-
-def warn_of_leftovers(directory: PathLike, written: set[str], pattern: str) -> None:
-    """Point out files that could pass for this run's. They are the user's, so they stay."""
-    left = sorted(name for name in _names_in(directory) - written if re.fullmatch(pattern, name))
-    if left:
-        names = ", ".join(left[:4]) + (f" and {len(left) - 4} more" if len(left) > 4 else "")
-        message = f"{directory} also holds files that this run did not write: {names}"
-        warnings.warn(message, DataWarning, stacklevel=3)

@@ -34,7 +34,8 @@ from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
 from lrcore.score.expect import check_coverage, detect_for
 from lrcore.score.scorer import Scorer
-from lrcore.storage.output import refuse_inputs
+from lrcore.storage.inputs import reading, refuse_inputs
+from lrcore.storage.output import output_file
 
 __all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
 
@@ -62,9 +63,9 @@ def score_file(
     """Write a row to `output` for each row of `sources`. The options are those of `Scoring`."""
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(model, scorer, sources, style_of(output), **options)
-    refuse_inputs([output], scoring.inputs.all_paths)
     rows = skipped = informed = 0
     with (
+        scoring.guarding(output),
         progress("scoring", scoring.inputs.size(), "B") as bar,
         _closed_if_idle(scoring.jobs(bar.update)) as jobs,
         Workers(thread_count(threads)) as workers,
@@ -157,6 +158,16 @@ class Scoring:
             trained_on=self.model.columns,
             prompt=True,
         )
+
+    @contextmanager
+    def guarding(self, output: PathLike | None) -> Iterator[None]:
+        """Refuse at once an output that cannot be written, or that would replace an input."""
+        with reading([*self.inputs.all_paths, self.model.file]):
+            if output is None:
+                refuse_inputs(None)
+            else:
+                output_file(output)
+            yield
 
     def jobs(
         self, on_read: Callable[[int], object] = int

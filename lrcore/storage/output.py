@@ -1,88 +1,66 @@
 """Outputs that appear whole or not at all, and never in the place of an input."""
 
+import errno
+import json
 import os
-import stat
-import sys
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import PathLike
 from lrcore.storage.compression import codec
-from lrcore.storage.urls import is_url, write_url
+from lrcore.storage.inputs import is_input, refuse_inputs
+from lrcore.storage.place import Place
+from lrcore.storage.scratch import clear_abandoned, scratch_in
 
-__all__ = ["atomic_folder", "atomic_write", "open_output", "protecting", "refuse_inputs"]
+__all__ = ["atomic_folder", "atomic_write", "open_output", "output_file", "output_folder"]
 
-
-_protected: ContextVar[tuple[PathLike, ...]] = ContextVar("protected", default=())
-
-
-@contextmanager
-def protecting(inputs: Iterable[PathLike]) -> Iterator[None]:
-    """Make every writer in the block refuse to replace these files, or those in these folders."""
-    token = _protected.set((*_protected.get(), *inputs))
-    try:
-        yield
-    finally:
-        _protected.reset(token)
+_RECORD = ".lrcore.json"
+"""Lists what runs have written to a folder: for each name, the command and a checksum."""
 
 
-def refuse_inputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse an output that is, under any name, one of the inputs or a protected file.
-
-    None is standard output, and the input "-" standard input: a shell can point either at a file.
-    """
-    taken = {
-        _identity(None if path == "-" else path, "stdin") for path in (*inputs, *_protected.get())
-    }
-    for output in outputs:
-        own = _identity(output, "stdout")
-        if own is None or not stat.S_ISREG(own[0]):
-            continue
-        folders = [] if output is None or is_url(output) else Path(output).resolve().parents
-        if own in taken or any(_identity(folder) in taken - {None} for folder in folders):
-            name = "standard output" if output is None else output
-            raise UsageError(f"{name} is also an input, and would be lost; choose another output")
+def output_file(path: PathLike) -> Place:
+    """Return the place of a file that is to be written, or say why it cannot be."""
+    place = _writable(path)
+    if place.name.endswith(("/", os.sep, "/.")) or place.is_folder():
+        raise IsADirectoryError(errno.EISDIR, "this names a folder; name a file", place.name)
+    refuse_inputs(place)
+    if not place.is_remote and not Path(place.path).parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist; make it", place.name)
+    return place
 
 
-def _identity(path: PathLike | None, stream: str = "") -> tuple[int, int, int | str] | None:
-    if path is not None and is_url(path):
-        return stat.S_IFREG, 0, str(path)
-    with suppress(OSError, ValueError, AttributeError):
-        found = os.stat(getattr(sys, stream).fileno() if path is None else path)
-        return found.st_mode, found.st_dev, found.st_ino
-    return None
+def output_folder(path: PathLike) -> Place:
+    """Return the place of a folder that is to be written to, or say why it cannot be."""
+    place = _writable(path)
+    if place.stored() or place.is_pipe():
+        raise UsageError(f"{place} is a file; give the name of a folder")
+    refuse_inputs(place)
+    return place
+
+
+def _writable(path: PathLike) -> Place:
+    place = Place.of(path)
+    if not place.path:
+        raise UsageError("the name of the output is empty")
+    if not place.is_writable:
+        raise UsageError(f"{place}: a web address can only be read; choose another output")
+    return place
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Write under a temporary name, and rename to `path` if the block ends without an error."""
-    if is_url(path):
-        refuse_inputs([path])
-        with write_url(str(path)) as remote:
-            yield remote
-        return
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device, such as /dev/null, must be written to and never replaced.
-        with open(path, "wb") as device:
-            yield device
-        return
-    refuse_inputs([path])
-    target = Path(path).resolve()
-    temporary = target.with_name(f".lrcore-{os.urandom(6).hex()}.tmp")
-    try:
-        with _blamed_on(path, temporary):
-            with open(temporary, "xb") as file:
-                yield file
-            if target.exists():
-                temporary.chmod(target.stat().st_mode & 0o7777)
-            os.replace(temporary, target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    """Write a file that appears only if the block ends without an error."""
+    place = output_file(path)
+    if not place.is_remote:
+        clear_abandoned(Path(os.path.realpath(place.path)).parent)
+    with place.create() as file:
+        yield file
 
 
 @contextmanager
@@ -97,30 +75,63 @@ def open_output(path: PathLike) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def atomic_folder(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch folder, whose files all move into `path` once every one is whole."""
-    target = Path(path)
-    is_new = not target.exists()
-    target.mkdir(parents=True, exist_ok=True)
+def atomic_folder(path: PathLike, command: str) -> Iterator[Path]:
+    """Yield a scratch folder, whose files all move into `path` once every one is whole.
+
+    They take the place of all that the same `command` wrote there before.
+    """
+    target = output_folder(path)
+    home = Path(tempfile.gettempdir() if target.is_remote else target.path)
+    is_new = not home.exists()
+    home.mkdir(parents=True, exist_ok=True)
+    clear_abandoned(home)
     try:
-        with tempfile.TemporaryDirectory(prefix=".lrcore-", dir=target) as name:
-            scratch = Path(name)
-            with _blamed_on(path, scratch):
-                yield scratch
-            refuse_inputs(target / file.name for file in scratch.iterdir())
-            for file in scratch.iterdir():
-                os.replace(file, target / file.name)
+        with scratch_in(home, target.name) as scratch:
+            scratch.mkdir(0o700)
+            yield scratch
+            _publish(scratch, target, command)
     finally:
-        if is_new and not any(target.iterdir()):
-            target.rmdir()
+        if is_new and not any(home.iterdir()):
+            home.rmdir()
 
 
-@contextmanager
-def _blamed_on(path: PathLike, temporary: Path) -> Iterator[None]:
-    """Make a failed write name the user's path, where it names none or a temporary one."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno and (error.filename is None or temporary.name in str(error.filename)):
-            error.filename = os.fspath(path)
-        raise
+def _publish(scratch: Path, target: Place, command: str) -> None:
+    written = {own.name: [command, _checksum(Place.of(own))] for own in sorted(scratch.iterdir())}
+    for name in (*written, _RECORD):
+        if (target / name).is_folder():
+            raise UsageError(f"{target / name} is a folder, where a file must go; move it")
+        refuse_inputs(target / name)
+    record = _record(target)
+    for name in sorted({*target.entries()} & record.keys() - written.keys()):
+        file, (writer, checksum) = target / name, record[name]
+        # A file that has been changed since is its user's.
+        if (
+            writer == command
+            and file.stored()
+            and checksum == _checksum(file)
+            and not is_input(file)
+        ):
+            file.remove()
+            del record[name]
+    (scratch / _RECORD).write_text(json.dumps(record | written, sort_keys=True) + "\n")
+    for name in (_RECORD, *written):
+        if target.is_remote:
+            with open(scratch / name, "rb") as source, (target / name).create() as upload:
+                shutil.copyfileobj(source, upload)
+        else:
+            os.replace(scratch / name, (target / name).path)
+
+
+def _record(folder: Place) -> dict[str, list[object]]:
+    unreadable = (FileNotFoundError, ValueError, AttributeError, TypeError)
+    with suppress(*unreadable), (folder / _RECORD).open() as file:
+        return {name: [writer, checksum] for name, (writer, checksum) in json.load(file).items()}
+    return {}
+
+
+def _checksum(place: Place) -> int:
+    checksum = 0
+    with place.open() as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

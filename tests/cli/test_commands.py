@@ -33,7 +33,7 @@ def test_cv_writes_everything(lrcore):
     per_fold = {f"{kind}{i}.txt" for kind in ("model", "predict", "train", "test") for i in (0, 1)}
     assert set(os.listdir("results")) == per_fold | {
         *("predict.txt", "sweep.csv", "metrics.json", "report.html"),
-        *("threshold.png", "precision_recall.png"),
+        *("threshold.png", "precision_recall.png", ".lrcore.json"),
     }
     folds = json.loads(run.out)["folds"]
     again = json.loads(lrcore("eval", "results/predict1.txt", "--json").out)
@@ -92,7 +92,8 @@ def test_three_classes_through_every_command(lrcore):
 def test_a_feature_file_scores_text_once_its_making_is_declared(lrcore):
     made = ("--ngrams", 1, "--stop-words", "--stem")
     Path("t.txt").write_text("+1 I loved the films\n-1 I hated the films\n")
-    lrcore("features", *made, "t.txt", "-o", "f.txt")
+    assert "right after --stem" in lrcore("features", *made, "t.txt", status=2).err
+    lrcore("features", "t.txt", *made, "-o", "f.txt")
     assert Path("f.txt").read_text() == "+1 love 1 film 1\n-1 hate 1 film 1\n"
     lrcore("train", "f.txt", "-o", "bare.lrc")
     assert "--stem" in lrcore("explain", "bare.lrc", "loving it", status=2).err
@@ -120,8 +121,8 @@ def test_training_options_reach_the_model(lrcore, features):
     assert (facts["threshold"], facts["features"]) == (0.25, 2)
     assert json.loads(lrcore("weights", "m.lrc", "--json").out)["bias"] == 0
     Path("more.txt").write_text("+1 superb 1\n-1 dire 1\n")
-    lrcore("train", "more.txt", "--init", "m.lrc", "-o", "m.lrc")
-    top = json.loads(lrcore("weights", "m.lrc", "--json").out)["top_features"]
+    lrcore("train", "more.txt", "--init", "m.lrc", "-o", "next.lrc")
+    top = json.loads(lrcore("weights", "next.lrc", "--json").out)["top_features"]
     assert set(top["+1"]) == {"good", "superb"}
 
 
@@ -139,7 +140,7 @@ def test_training_options_reach_the_model(lrcore, features):
         ("cv feature.txt --encoding klingon", "klingon"),
         ("train feature.txt -o feature.txt", "also an input"),
         ("train feature.txt -o nowhere/m.lrc", "nowhere/m.lrc"),
-        ("train feature.txt -o .", "is a folder"),
+        ("train feature.txt -o .", "names a folder"),
         ("train feature.txt -o -", "stdout"),
         ("predict feature.txt feature.txt", "feature.txt"),
         ("eval feature.txt", "feature.txt"),

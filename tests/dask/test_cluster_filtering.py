@@ -34,6 +34,23 @@ def test_the_same_folders(client, model, reviews, shards, tmp_path, rule):
     assert everything(tmp_path / "a") == everything(tmp_path / "b")
 
 
+def test_no_input_is_written_over(client, model, reviews, tmp_path):
+    rows = "".join(f"{label} {text}\n" for text, label in zip(*reviews(60), strict=True))
+    (source := tmp_path / "predict.txt").write_text(rows)
+    pattern = tmp_path / "*.txt"
+    result = lrcore.dask.cross_validate(
+        lrcore.LogisticRegression(weighting="count"), lrcore.dask.read(pattern), folds=2
+    )
+    for write in (
+        lambda: result.write(tmp_path),
+        lambda: lrcore.dask.score_file(model, pattern, source.as_uri()),
+        lambda: lrcore.dask.filter(model, pattern, tmp_path.as_uri(), overwrite=True),
+    ):
+        with pytest.raises(lrcore.UsageError, match="input"):
+            write()
+    assert everything(tmp_path) == {source.relative_to(tmp_path): rows.encode()}
+
+
 def test_the_command_names_a_bad_row_and_then_goes_on(client, model, shards, tmp_path):
     paths = shards(["w1", "w2", "w3"], [1, 1])
     paths[2].write_bytes(b"w3\ncaf\xe9\n")

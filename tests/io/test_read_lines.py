@@ -200,6 +200,14 @@ def test_two_files_of_sentences(save):
         read(pos=files["pos"])
 
 
+def test_files_that_are_named_as_shards_are_not_taken_for_one_text_each(save, tmp_path):
+    for label in ("neg", "pos"):
+        save(f"{label} one\n{label} two\n", f"{label}/part-00000")
+    with pytest.raises(InputError, match="give --format folders or --format text"):
+        read(tmp_path)
+    assert [len(read(tmp_path, format=name)) for name in ("folders", "text")] == [2, 4]
+
+
 def test_a_folder_for_each_class(save, tmp_path):
     for name, text in {
         "so so/a": "one\ntwo\n",

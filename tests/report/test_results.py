@@ -11,7 +11,7 @@ from sklearn.datasets import load_svmlight_file
 
 import lrcore
 from lrcore.core import joining as columns
-from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.errors import InputError
 from lrcore.core.task import TwoClasses
 from lrcore.data.folds import Folds
 from lrcore.io import feature_files as text
@@ -49,7 +49,7 @@ def lines(path):
 
 
 def snapshot(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 def legend(ax):
@@ -110,7 +110,9 @@ def test_a_failure_leaves_earlier_results_whole(written, tmp_path, monkeypatch):
     monkeypatch.setattr(results, "write_sweep_table", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         written[0].write(tmp_path)
-    assert snapshot(tmp_path) == {"model0.txt": b"earlier"}
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [
+        ("model0.txt", b"earlier")
+    ]
 
 
 @pytest.mark.parametrize("labels", ["ny", "abc"])
@@ -123,6 +125,27 @@ def test_a_folds_text_model_gives_its_predictions(weighting, labels, tmp_path):
     found = lrcore.load(tmp_path / "model1.txt").predict_proba(data.texts(fold.rows))
     expected = result.probabilities[fold.rows]
     assert found[:, -expected.shape[1] :] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("labels", "is_written"), [("ny", True), ("abc", False)])
+def test_large_models_of_several_classes_are_written_on_request(
+    labels, is_written, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(results, "_MOST_WEIGHTS", 100)
+    result, _ = validated(labels)
+    result.write(tmp_path, models=True)
+    assert (tmp_path / "model2.txt").exists()
+    result.write(tmp_path)
+    assert (tmp_path / "model2.txt").exists() == is_written
+
+
+def test_the_results_of_many_classes_are_small(corpora, tmp_path):
+    data = lrcore.read(corpora / "banking77" / "train.csv")
+    result = lrcore.cross_validate(lrcore.LogisticRegression(), data)
+    result.write(tmp_path)
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 30e6
+    found = np.loadtxt(tmp_path / "predict.txt", skiprows=1, usecols=range(2, 79), delimiter="\t")
+    np.testing.assert_allclose(found, result.probabilities, rtol=5e-6)
 
 
 def test_labels_stay_text_in_the_sweep_of_several_classes(tmp_path):
@@ -157,12 +180,12 @@ def test_fold_files_hold_the_inputs_own_rows(tmp_path):
         results.write_folds(input_rows(source), folds_of([0, 1]), out)
 
 
-def test_files_from_a_run_with_more_folds_are_pointed_out(tmp_path):
+def test_files_from_a_run_with_more_folds_go(tmp_path):
     source, out = tmp_path / "in.txt", tmp_path / "out"
     source.write_text("+1 a 1\n-1 b 1\n+1 c 1\n")
     results.write_folds(input_rows(source), folds_of([0, 1, 2]), out)
-    with pytest.warns(DataWarning, match=r"did not write: test2\.txt, train2\.txt$"):
-        results.write_folds(input_rows(source), folds_of([0, 1, 1]), out)
+    results.write_folds(input_rows(source), folds_of([0, 1, 1]), out)
+    assert sorted(path.stem for path in out.glob("t*")) == ["test0", "test1", "train0", "train1"]
 
 
 def test_feature_files(tmp_path, capsysbinary, monkeypatch):

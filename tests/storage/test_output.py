@@ -36,7 +36,7 @@ def test_links_modes_and_devices_survive(tmp_path):
 
 def test_a_folder_changes_only_when_every_file_is_whole(tmp_path):
     def write(folder, fail):
-        with atomic_folder(folder) as scratch:
+        with atomic_folder(folder, "cv") as scratch:
             (scratch / "a").write_text(str(fail))
             if fail:
                 raise KeyboardInterrupt
@@ -45,5 +45,5 @@ def test_a_folder_changes_only_when_every_file_is_whole(tmp_path):
     for name in ("old", "new"):
         with pytest.raises(KeyboardInterrupt):
             write(tmp_path / name, fail=True)
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "old"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [".lrcore.json", "a", "old"]
     assert (tmp_path / "old" / "a").read_text() == "False"

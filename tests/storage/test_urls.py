@@ -3,6 +3,8 @@
 import gzip
 import json
 import logging
+import os
+import pickle
 import random
 import subprocess
 import sys
@@ -16,45 +18,16 @@ import pandas as pd
 import pytest
 
 import lrcore
+from lrcore.cli.commands import lrcore as commands
+from lrcore.core.wording import without_secrets
 from lrcore.io.source import Source
 from lrcore.storage.output import atomic_write
 
 fsspec = pytest.importorskip("fsspec")
-pytest.importorskip("s3fs")
-moto_server = pytest.importorskip("moto.server")
 
 TEXTS = [f"{word} film number {n}" for n in range(50) for word in ("fine", "dull")]
 LABELS = ["pos", "neg"] * 50
 _numbers = count()
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    """A client of the server. Nothing in the environment can lead it, or a command, elsewhere."""
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = moto_server.ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    no_file = str(tmp_path_factory.mktemp("aws") / "none")
-    environment = {
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": no_file,
-        "AWS_SHARED_CREDENTIALS_FILE": no_file,
-        "AWS_ENDPOINT_URL": endpoint,
-        "FSSPEC_S3_ENDPOINT_URL": endpoint,
-        "no_proxy": "127.0.0.1",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
-            patch.delenv(name, raising=False)
-        for name, value in environment.items():
-            patch.setenv(name, value)
-        patch.setitem(fsspec.config.conf, "s3", {"endpoint_url": endpoint})
-        yield fsspec.filesystem("s3", use_listings_cache=False)
-    server.stop()
 
 
 @pytest.fixture
@@ -154,18 +127,127 @@ def test_what_is_not_there_is_named(bucket, model):
         lrcore.read("nonsense://a.csv")
 
 
-def test_a_web_address_with_a_query(bucket, model):
-    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+def test_results_are_uploaded(store, bucket):
+    for folds in ("3", "2"):
+        for out in (f"{bucket}/results", "results"):
+            commands.main(["cv", "crawl", "--folds", folds, "--out", out], standalone_mode=False)
+    assert sorted(os.listdir()) == ["crawl", "results"]
+    uploaded = {Path(key).name: data for key, data in store.cat(f"{bucket}/results/*").items()}
+    assert uploaded == {path.name: path.read_bytes() for path in Path("results").iterdir()}
+    assert "model1.txt" in uploaded
+    assert "model2.txt" not in uploaded
+
+
+def test_what_is_in_a_store_is_not_replaced_by_mistake(store, bucket, model):
+    before = store.cat(bucket, recursive=True, on_error="omit")
+    with pytest.raises(lrcore.UsageError, match="is not a model"):
+        model.save(f"{bucket}/crawl/b.csv")
+    with pytest.raises(lrcore.UsageError, match="already has"):
+        model.filter("crawl", f"{bucket}/crawl", overwrite=True)
+    with pytest.raises(lrcore.UsageError, match="inside the input"):
+        model.score_file(f"{bucket}/crawl/", f"{bucket}/crawl/new.tsv".replace("s3:", "s3a:"))
+    for folder in ("crawl", "new/"):
+        with pytest.raises(IsADirectoryError):
+            model.score_file("crawl", f"{bucket}/{folder}")
+    assert store.cat(bucket, recursive=True, on_error="omit") == before != {}
+
+
+class Quiet(SimpleHTTPRequestHandler):
+    """Serves the working folder. It has a file named busy.csv, but fails to give it."""
+
+    def do_GET(self):
+        if "busy.csv" in self.path:
+            self.send_error(503)
+        else:
+            super().do_GET()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def host(bucket):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Quiet) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/crawl/a.jsonl.gz?download=true"
-        try:
-            assert len(lrcore.read(url)) == 40
-            assert model.filter(url, "kept") == (40, 20, 0)
-            pattern = f"http://127.0.0.1:{server.server_port}/crawl/*.csv"
-            assert model.filter(pattern, "matched") == (30, 15, 0)
-        finally:
-            server.shutdown()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_web_address_with_a_query(host, model):
+    url = f"http://{host}/crawl/a.jsonl.gz?download=true"
+    assert len(lrcore.read(url)) == 40
+    assert model.filter(url, "kept") == (40, 20, 0)
+    assert model.filter(f"http://{host}/crawl/*.csv", "matched") == (30, 15, 0)
     assert Path("kept/a.jsonl.gz").exists()
+    with pytest.raises(lrcore.UsageError, match="can only be read"):
+        model.filter("crawl", f"http://{host}/kept")
+
+
+def test_inputs_that_differ_only_in_their_query(host, model):
+    urls = [f"http://{host}/crawl/a.jsonl.gz?id={number}" for number in (1, 2)]
+    assert model.score_file(urls, "p.tsv").rows == len(lrcore.read(*urls)) == 80
+    with pytest.raises(lrcore.UsageError, match="a file name of its own"):
+        model.filter(urls, "kept")
+    assert not Path("kept").exists()
+
+
+def test_no_password_or_signature_is_shown_or_stored(host, model, capsys, caplog):
+    def url(name):
+        return f"http://me:SECRET1@{host}/{name}?Expires=1&Signature=SECRET2/SECRET3"
+
+    def run(*words):
+        commands.main(words, standalone_mode=False)
+
+    caplog.set_level(logging.INFO, "lrcore")
+    os.mkdir("out")
+    Path("bad.jsonl").write_text('{"text": "fine"}\n{\n')
+    Path("busy.csv").write_text("text,label\n")
+    model.save("m.lrc")
+    both = url("crawl/a.jsonl.gz"), url("crawl/b.csv")
+    run("train", *both, "-o", "out/m.lrc")
+    run("cv", *both, "--folds=2", "--out", "out/cv")
+    run("review", *both, "-o", "out/review.csv")
+    run("filter", url("m.lrc"), *both, url("bad.jsonl"), "--on-error=skip", "--out", "out/kept")
+    run("predict", url("m.lrc"), url("bad.jsonl"), "--on-error=skip")
+    run("info", url("m.lrc"))
+    said = [*capsys.readouterr(), caplog.text]
+    for name in ("gone.csv", "busy.csv", "bad.jsonl"):
+        for call in (lrcore.read, lrcore.load, model.score_file, model.save):
+            with pytest.raises((lrcore.Error, OSError)) as caught:
+                call(url(name))
+            said += [str(caught.value), repr(caught.value), str(pickle.dumps(caught.value))]
+    for words in (["info", "m.lrc", url("extra")], ["predict", "m.lrc", url("busy.csv")]):
+        command = [sys.executable, "-m", "lrcore", *words]
+        said.append(subprocess.run(command, capture_output=True, text=True, check=False).stderr)
+        assert f"http://{host}/" in said[-1]
+    stored = {str(p): str(p.read_bytes()) for p in Path("out").rglob("*") if p.is_file()}
+    assert f"http://{host}/bad.jsonl:2" in stored["out/kept/_lrcore/summary.json"]
+    assert f"http://{host}/crawl/b.csv" in stored["out/review.csv"]
+    assert [text for text in (*said, *stored, *stored.values()) if "SECRET" in text] == []
+
+
+def test_a_key_that_a_library_takes_for_a_bucket_is_not_shown(bucket):
+    with pytest.raises((lrcore.Error, OSError)) as caught:
+        lrcore.read(bucket.replace("://", "://KEYNAME:SECRET1/SECRET2@") + "/crawl/b.csv")
+    assert f"{bucket}/crawl/b.csv" in str(caught.value)
+    assert "SECRET" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("https://me:p@ss@host/a.csv?sig=x:3: bad", "https://host/a.csv: bad"),
+        ("see 'https://token@host/a?x=1', then", "see 'https://host/a', then"),
+        ("ftp://me:pw@host/a and ftp://me:pw@host/b", "ftp://host/a and ftp://host/b"),
+        ("abfs://box@account/a?sv=1&sig=x%3D", "abfs://box@account/a"),
+        ("s3://bucket/part-?.jsonl", None),
+        ("http://host:8080/me@home.csv", None),
+        ("hf://datasets/me/rows@main/a.csv", None),
+        ("what? a.csv?id=1", None),
+    ],
+)
+def test_what_counts_as_a_secret(text, shown):
+    assert without_secrets(text) == (shown or text)
 
 
 def test_a_store_that_gives_no_versions(model):

@@ -12,6 +12,7 @@ from lrcore.core.labels import shown
 from lrcore.core.notes import note
 from lrcore.core.types import PathLike
 from lrcore.io.account import Account
+from lrcore.io.corpus import find_shards, partition_of
 from lrcore.io.formats import (
     csv,
     fasttext,
@@ -27,7 +28,8 @@ from lrcore.io.formats.base import ColumnNames, Reader, Request
 from lrcore.io.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.io.source import Source
 from lrcore.storage.compression import content_suffix
-from lrcore.storage.place import located
+from lrcore.storage.inputs import expand
+from lrcore.storage.place import Place
 
 __all__ = [
     "FORMATS",
@@ -115,9 +117,17 @@ class Inputs:
     def all_paths(self) -> list[str]:
         return self.paths + self.pos + self.neg
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a record may say of the inputs: where they are, without any password."""
+        return tuple(Place.of(path).absolute().name for path in self.all_paths if path != "-")
+
     def absolute(self) -> "Inputs":
         """Return the same inputs, to be found from any working folder."""
-        paths, pos, neg = (list(map(located, p)) for p in (self.paths, self.pos, self.neg))
+        paths, pos, neg = (
+            [Place.of(path).absolute().path for path in own]
+            for own in (self.paths, self.pos, self.neg)
+        )
         return Inputs(paths, pos, neg, self.format, self.encoding)
 
     def one_by_one(self, quiet: bool = False) -> list["Inputs"]:
@@ -128,12 +138,13 @@ class Inputs:
             if (
                 not self.is_part
                 and self.format != "folders"
-                and (shards := folders.find_shards(path, declared_format, bool(self.format)))
+                and (corpus := find_shards(expand(path), declared_format, bool(self.format)))
             ):
-                parts += [part(paths=[file.path], folder=shards.root) for file in shards.files]
-                if shards.others and not quiet:
-                    account, first = Account(path), f"named {shown(shards.others[0])}"
-                    account.pass_over("{n} file{s} beside the shards", len(shards.others), first)
+                folder = corpus.root.path
+                parts += [part(paths=[file.place.path], folder=folder) for file in corpus.shards]
+                if corpus.others and not quiet:
+                    account, first = Account(path), f"named {shown(corpus.others[0])}"
+                    account.pass_over("{n} file{s} beside the shards", len(corpus.others), first)
                     account.report()
             else:
                 parts.append(part(paths=[path]))
@@ -162,9 +173,9 @@ class Inputs:
 
     def size(self) -> int | None:
         """Return the bytes stored, if every input is a file."""
-        if all(path != "-" and os.path.isfile(path) for path in self.all_paths):
-            return sum(map(os.path.getsize, self.all_paths))
-        return None
+        places = map(Place.of, self.all_paths)
+        files = [None if own.is_remote or own.path == "-" else own.stored() for own in places]
+        return sum(file.size for file in files if file) if all(files) else None
 
     def readers(
         self,
@@ -200,20 +211,19 @@ class Inputs:
     def _open(self, source: Source, request: Request, detect: Detect) -> Reader:
         source.skips_faults, source.is_prompt = request.skip_faults, request.prompt
         if not self.paths:
-            _check_fence(source, is_fatal=False)
             return text.open_one_class(source, request, "+1" if self.pos else "-1")
         if self.folder:
-            source.partition = folders.partition_of(source.path, self.folder)
+            source.partition = partition_of(source.path, self.folder)
         name = self.format or declared_format(source.path) or detect(source, request)
-        if name not in ("parquet", "xlsx", "folders"):
-            may_be_row = request.skip_faults or (name == "text" and not request.labelled)
-            _check_fence(source, is_fatal=not may_be_row)
+        is_any_line_a_row = request.skip_faults or (name == "text" and not request.labelled)
+        if name not in ("parquet", "xlsx", "folders") and not is_any_line_a_row:
+            _refuse_fence(source)
         reader = FORMATS[name](source, request)
         reader.format = reader.format or name
         return reader
 
 
-def _check_fence(source: Source, is_fatal: bool) -> None:
+def _refuse_fence(source: Source) -> None:
     """Data that was copied from a chat or a wiki often keeps the marks of its code block."""
     if found := _FENCE.match(source.head, 0, 2000):
         line = source.head.count(b"\n", 0, found.start(1)) + 1
@@ -221,15 +231,11 @@ def _check_fence(source: Source, is_fatal: bool) -> None:
             f"this line, {found[1].decode()}, opens a Markdown code fence; remove it, the line "
             "that closes it, and anything outside them"
         )
-        if is_fatal:
-            raise InputError(reason, source.name, line)
-        source.account.remark("took a Markdown code fence for a row", 1, f"on line {line}", True)
+        raise InputError(reason, source.name, line)
 
 
 def _is_pipe(path: str) -> bool:
-    if path == "-" or path.startswith(("/dev/stdin", "/dev/fd/")):
-        return True
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    return path == "-" or path.startswith(("/dev/stdin", "/dev/fd/")) or Place.of(path).is_pipe()
 
 
 def declared_format(path: str) -> str | None:

@@ -1,85 +1,26 @@
-"""Folders: of a table's shards, or with a file for each text and a folder for each class."""
+"""A folder with a file for each text, and a folder for each class."""
 
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 
 from lrcore import _lines
 from lrcore.core.errors import InputError
-from lrcore.core.labels import find_class, listed, shown
+from lrcore.core.labels import find_class, shown
 from lrcore.core.spans import Spans
+from lrcore.io.corpus import CLUTTER
 from lrcore.io.formats.base import Batch, Job, Reader, Request
 from lrcore.io.formats.lines import own_columns, require_no_columns
 from lrcore.io.formats.text import labelled_lines
 from lrcore.io.labels import Labels
 from lrcore.io.source import BLOCK_SIZE, LINE_LIMIT, Source
-from lrcore.storage.compression import codec
-from lrcore.storage.place import Stored, files_under, located, matching, stored
-from lrcore.storage.urls import is_url
 
-__all__ = ["Shards", "find_shards", "is_hidden", "open_reader", "partition_of"]
+__all__ = ["open_reader"]
 
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
-_PAPERS = re.compile(r"(readme|licen[cs]e|notice|manifest)(\.\w+)?|[^/]*\.(md|py|ya?ml)", re.I)
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _TOO_LARGE = "this file is larger than the limit of 256 MiB for one text"
-
-
-class Shards(NamedTuple):
-    root: str
-    files: list[Stored]
-    others: list[str]
-    """The names of files beside them that hold no rows."""
-
-
-def find_shards(path: str, is_table: Callable[[str], object], any_name: bool) -> Shards | None:
-    """Return the files of a folder or a pattern, here or behind a URL, as parts of one input.
-
-    A folder on this machine gives None unless most of its files are tables, or `any_name` will do.
-    """
-    if path == "-" or stored(path):
-        return None
-    root = path.rstrip("/")
-    files = files_under(root)
-    if is_pattern := not files and re.search(r"[*?[]", path) is not None:
-        root, files = matching(located(path))
-    found = {file.path[len(root) + 1 :]: file for file in files}
-    names = sorted((name for name in found if not is_hidden(name)), key=_natural)
-    data = [name for name in names if not _PAPERS.fullmatch(name)] or names * is_pattern
-    tables = [name for name in data if is_table(name)]
-    if 2 * len(tables) >= len(data) > 0:
-        # Beside other tables, a .json file describes them.
-        data = [name for name in tables if not name.lower().endswith(".json")] or tables
-    elif not data or not (any_name or is_pattern or is_url(path)):
-        return None
-    elif not (any_name or is_pattern):
-        raise InputError(f"cannot tell the format of {listed(data, 3)}; give --format", path)
-    return Shards(root, [found[name] for name in data], sorted({*names} - {*data}))
-
-
-def is_hidden(relative: str) -> bool:
-    """Whether a path is one of those, such as _SUCCESS or .git/index, that hold no rows."""
-    parts = relative.lower().split("/")
-    return any(re.match(r"\.|_[^=]*$", part) or part in _CLUTTER for part in parts)
-
-
-def _natural(name: str) -> list[str]:
-    """Sort part.2 before part.10."""
-    return [part.zfill(40) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
-
-
-def partition_of(path: str, folder: str) -> dict[str, str]:
-    """Return the columns that a shard has by its place, as in `year=2024/part-0.parquet`."""
-    pairs = (
-        name.split("=", 1) for name in Path(path).relative_to(folder).parts[:-1] if "=" in name
-    )
-    return {unquote(key): "" if value == _NO_VALUE else unquote(value) for key, value in pairs}
 
 
 def open_reader(source: Source, request: Request) -> Reader:
@@ -116,7 +57,7 @@ def _entries(folder: Path) -> list[Path]:
         names = sorted(os.listdir(folder))
     except OSError as error:
         raise InputError(f"cannot read this folder: {error.strerror}", folder) from None
-    return [folder / name for name in names if name[0] != "." and name.lower() not in _CLUTTER]
+    return [folder / name for name in names if name[0] != "." and name.lower() not in CLUTTER]
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -131,9 +72,6 @@ def _jobs(source: Source, request: Request, files: Iterator[tuple[str, Path]]) -
     documents: list[tuple[str, str, bytes | str]] = []
     size = 0
     for label, path in files:
-        if codec(path) or re.match(r"part-\d", path.name):
-            place = f"named {shown(path.name)}; if each of its lines is a row, add --format text"
-            source.account.remark("read {n} file{s} as one text", 1, place, is_doubtful=True)
         content = _content(Source(path, source.encoding, source.on_read))
         documents.append((label, str(path), content))
         size += len(content) + 256

@@ -18,7 +18,6 @@ from lrcore.io.formats.headers import Sample, asked_names
 from lrcore.io.formats.table import Part, PartJob, Table, table_reader
 from lrcore.io.source import BLOCK_SIZE, Source
 from lrcore.io.text_column import arrow_strings
-from lrcore.storage.urls import is_url
 
 __all__ = ["arrow_column", "open_file", "open_reader", "open_table"]
 
@@ -54,7 +53,7 @@ def open_file(source: Source, int96_unit: str = "us") -> Any:
     with _blamed_on(source):
         # Without a buffer size, a column's whole row group would be read at once.
         return pyarrow.parquet.ParquetFile(
-            stored if is_url(source.path) else source.path,
+            stored if source.place.is_remote else source.path,
             buffer_size=BLOCK_SIZE,
             pre_buffer=False,
             coerce_int96_timestamp_unit=int96_unit,

@@ -6,21 +6,21 @@ shard. A receipt is written just before its shard appears, so a shard that is th
 
 import hashlib
 import json
-import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any
 
 from lrcore.core.errors import UsageError
 from lrcore.core.labels import listed
 from lrcore.core.notes import note
-from lrcore.io.formats.folders import is_hidden
+from lrcore.io.corpus import is_hidden
 from lrcore.score.filtering.counts import Counts
-from lrcore.storage.place import Stored, create, files_under, open_stored, remove
-from lrcore.storage.urls import is_url
+from lrcore.storage.inputs import refuse_inputs
+from lrcore.storage.place import Place, Stored
+from lrcore.storage.scratch import clear_abandoned
 
 __all__ = ["Folder", "digest"]
 
@@ -36,42 +36,42 @@ def digest(value: object) -> str:
 class Folder:
     """One run's hold on a folder. It travels with the tasks."""
 
-    path: str
+    place: Place
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    def note_path(self, name: str) -> str:
-        return f"{self.path}/{_NOTES}/{name}"
+    def note(self, name: str) -> Place:
+        return self.place / _NOTES / name
 
     def read(self, name: str) -> Any:
         """Return a note, or None if there is none that can be read."""
-        with suppress(FileNotFoundError, ValueError), open_stored(self.note_path(name)) as file:
+        with suppress(FileNotFoundError, ValueError), self.note(name).open() as file:
             return json.load(file)
         return None
 
     def write(self, name: str, value: object, indent: int | None = None) -> None:
         if name != "owner":
             self._require_owned()
-        with create(self.note_path(name)) as file:
+        with self.note(name).create() as file:
             file.write(f"{json.dumps(value, indent=indent)}\n".encode())
 
     def clear(self, name: str) -> None:
         """Remove a folder of notes."""
-        for file in files_under(self.note_path(name)):
-            remove(file.path)
+        for file in self.note(name).files():
+            file.place.remove()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out, where the storage has locks. One ends with its process."""
         with ExitStack() as stack:
-            if not is_url(self.path):
+            if not self.place.is_remote:
                 from filelock import FileLock, Timeout
 
-                os.makedirs(self.note_path(""), exist_ok=True)
+                Path(self.note("").path).mkdir(parents=True, exist_ok=True)
                 try:
-                    stack.enter_context(FileLock(self.note_path("lock"), timeout=0))
+                    stack.enter_context(FileLock(self.note("lock").path, timeout=0))
                 except Timeout:
                     reason = "another run is writing to this folder; wait for it to end"
-                    raise UsageError(f"{self.path}: {reason}") from None
+                    raise UsageError(f"{self.place}: {reason}") from None
             yield
 
     @contextmanager
@@ -82,33 +82,47 @@ class Folder:
         """
         self.write("owner", self.token)
         try:
+            self.note("summary.json").remove()
+            self._clear_scratch()
             yield
         finally:
             with suppress(OSError):
                 if self.read("owner") == self.token:
-                    remove(self.note_path("owner"))
-                    self._remove_temporary_files()
+                    self.note("owner").remove()
+                    self._clear_scratch()
 
     def _require_owned(self) -> None:
         if self.read("owner") != self.token:
-            raise UsageError(f"{self.path}: another run has taken over this folder")
+            raise UsageError(f"{self.place}: another run has taken over this folder")
 
     def finish(self, name: str, source: Stored, size: int, counts: Counts) -> None:
         """Write the receipt of a shard that is about to appear with this size."""
         self.write(_receipt(name), {"input": source[1:], "size": size, "counts": counts.to_json()})
 
-    def finished(self, plan: Mapping[str, str], shards: Mapping[str, Stored]) -> dict[str, Counts]:
-        """Return the shards that need no more work. Refuse a folder that other work made."""
-        earlier = self.read("plan.json") or {"shards": []}
-        sizes = {file.path[len(self.path) + 1 :]: file.size for file in files_under(self.path)}
-        ours = [name for name in earlier["shards"] if name in sizes]
-        others = sorted({name for name in sizes if not is_hidden(name)}.difference(ours))
+    def ours(self, shards: Mapping[str, Stored]) -> dict[str, int]:
+        """Return the size of each shard that a run wrote here. Refuse other files in the way."""
+        files = {file.place.relative_to(self.place): file for file in self.place.files()}
+        planned = (self.read("plan.json") or {"shards": []})["shards"]
+        ours = [name for name in planned if {name, f"{_NOTES}/{_receipt(name)}"} <= files.keys()]
+        for name in (*ours, *(name for name in files if name.startswith(f"{_NOTES}/"))):
+            refuse_inputs(files[name].place)
+        others = sorted(files.keys() - ours)
         if in_the_way := [name for name in others if name in shards]:
-            raise self._refusal(f"already has {listed(in_the_way, 3)}")
-        if others:
-            note(f"{self.path} also holds {listed(others, 3)}, which will stay", is_warning=True)
+            raise UsageError(
+                f"{self.place} already has {listed(in_the_way, 3)}, which no run of filter wrote; "
+                "remove it, or choose another folder"
+            )
+        if others := [name for name in others if not is_hidden(name)]:
+            note(f"{self.place} also holds {listed(others, 3)}, which will stay", is_warning=True)
+        return {name: files[name].size for name in ours}
+
+    def finished(
+        self, plan: Mapping[str, str], shards: Mapping[str, Stored], ours: Mapping[str, int]
+    ) -> dict[str, Counts]:
+        """Return those of `ours` that need no more work. Refuse a folder that other work made."""
         if not ours:
             return {}
+        earlier = self.read("plan.json")
         for part, value in plan.items():
             if earlier.get(part) != value:
                 raise self._refusal(f"was written with another {part}")
@@ -119,34 +133,30 @@ class Folder:
             receipt = self.read(_receipt(name))
             if name not in shards or (receipt and tuple(receipt["input"]) != shards[name][1:]):
                 raise self._refusal(f"was written from another input: {name} has changed or gone")
-            if receipt and receipt["size"] == sizes[name]:
+            if receipt and receipt["size"] == ours[name]:
                 found[name] = Counts.from_json(receipt["counts"])
         return found
 
-    def start(self, plan: Mapping[str, str], shards: Mapping[str, Stored], afresh: bool) -> None:
-        """Note what is being made. If `afresh`, first remove the shards of any earlier run."""
-        remove(self.note_path("summary.json"))
-        self._remove_temporary_files()
-        if afresh:
-            earlier = (self.read("plan.json") or {"shards": []})["shards"]
-            known = {f"{self.path}/{name}" for name in (*earlier, *shards)}
-            for file in files_under(self.path):
-                if file.path in known:
-                    remove(file.path)
-            self.clear("shards")
-            for name in ("cut.json", "columns.json"):
-                remove(self.note_path(name))
+    def reset(self, ours: Iterable[str]) -> None:
+        """Remove the shards of earlier runs, and then the notes that say they are ours."""
+        for name in ours:
+            (self.place / name).remove()
+        self.clear("shards")
+        for name in ("cut.json", "columns.json"):
+            self.note(name).remove()
+
+    def start(self, plan: Mapping[str, str], shards: Mapping[str, Stored]) -> None:
+        """Note what is being made."""
         self.write("plan.json", {**plan, "shards": list(shards)})
 
-    def _remove_temporary_files(self) -> None:
-        """A process that is killed leaves those that it was writing."""
-        for file in () if is_url(self.path) else files_under(self.path):
-            if fnmatch(file.path, "*/.lrcore-*.tmp"):
-                remove(file.path)
+    def _clear_scratch(self) -> None:
+        if not self.place.is_remote:
+            for folder in {Path(file.place.path).parent for file in self.place.files()}:
+                clear_abandoned(folder)
 
     def _refusal(self, reason: str) -> UsageError:
         remedy = "choose another folder, or add --overwrite to start again"
-        return UsageError(f"{self.path} {reason}; {remedy}")
+        return UsageError(f"{self.place} {reason}; {remedy}")
 
 
 def _receipt(name: str) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Real
 
 import numpy as np
@@ -38,6 +39,19 @@ class Rule:
         is_several = isinstance(task, SeveralLabels)
         either: Floats = 1 - (1 - chances).prod(axis=1) if is_several else chances.sum(axis=1)
         return np.minimum(either, 1.0)
+
+    def margins(self, task: Task, margins: Floats) -> Floats:
+        """Return the log odds of the scores, which still differ where those round to 0 or 1."""
+        if isinstance(task, SeveralLabels):
+            # Of two labels with the odds a and b, either has the odds a + b + ab.
+            odds = margins[:, self.codes].T
+            return reduce(lambda a, b: np.logaddexp(np.logaddexp(a, b), a + b), odds)
+        # The one margin of two classes is already the difference between theirs.
+        each = task.class_margins(margins) / (2 if isinstance(task, TwoClasses) else 1)
+        sides = each[:, self.codes], np.delete(each, self.codes, axis=1)
+        chosen, others = (np.logaddexp.reduce(side, axis=1) for side in sides)
+        difference: Floats = chosen - others
+        return difference
 
 
 def rule_of(

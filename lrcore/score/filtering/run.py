@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
-from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
 
 from lrcore.core.errors import UsageError
@@ -15,19 +14,19 @@ from lrcore.core.progress import progress
 from lrcore.core.threads import Workers
 from lrcore.core.types import Offsets, PathLike
 from lrcore.io.copies import NOT_COPIED
-from lrcore.io.corpus import find_shards
 from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Inputs, Paths, path_list
 from lrcore.model.file import model_bytes
 from lrcore.model.model import Model
 from lrcore.score.filtering.counts import Counts, summary
 from lrcore.score.filtering.folder import Folder, digest
+from lrcore.score.filtering.layout import named_shards
 from lrcore.score.filtering.rule import rule_of
 from lrcore.score.filtering.shard import Effort, Filtering, Watcher
-from lrcore.score.filtering.top import Cut, Range, find_cut
+from lrcore.score.filtering.top import SCORED, Cut, Range, find_cut
 from lrcore.score.scorer import Scorer
-from lrcore.storage.output import refuse_inputs
-from lrcore.storage.place import is_within, located
+from lrcore.storage.inputs import reading
+from lrcore.storage.output import output_folder
 
 __all__ = ["FilterSummary", "Runner", "Task", "filter_corpus", "on_threads"]
 
@@ -75,25 +74,21 @@ def filter_corpus(
     if "-" in (out, rejected):
         raise UsageError("filter writes a folder of shards, and not to standard output")
     rule = rule_of(model, classes, min_probability, max_probability, top)
-    outputs = [located(path) for path in (out, rejected) if path is not None]
-    if any(is_within(*pair) for pair in permutations(outputs, 2)):
-        raise UsageError("--out and --rejected must be two folders, with neither inside the other")
-    shards = find_shards(path_list(sources), outputs)
-    paths = [shard.path for shard in shards.values()]
-    refuse_inputs((f"{folder}/{name}" for folder in outputs for name in shards), paths)
-    inputs = Inputs(paths, [], [], format, encoding)
-    plan = {
-        "model": digest(model_bytes(model, deflate=False)),
-        "rule": digest([asdict(rule), score_field]),
-        "--format, --encoding or --text": digest([format, encoding, text]),
-    }
-    scoring_key = digest([plan["model"], rule.codes, format, encoding, text])
-    if rule.top is not None:  # the cut depends on every shard, finished or not
-        plan["input"] = digest([(name, *shard[1:]) for name, shard in shards.items()])
-    request = Request(False, text, skip_faults=on_error == "skip", trained_on=model.columns)
-    folders = tuple(map(Folder, outputs))
-    job = Filtering(model, scorer, rule, inputs, request, score_field, shards, folders, scoring_key)
-    with ExitStack() as stack:
+    paths = path_list(sources)
+    with reading([*paths, model.file]), ExitStack() as stack:
+        outputs = [output_folder(path).absolute() for path in (out, rejected) if path is not None]
+        shards, folders = named_shards(paths, outputs), tuple(map(Folder, outputs))
+        inputs = Inputs(paths, [], [], format, encoding)
+        plan = {
+            "model": digest(model_bytes(model, deflate=False)),
+            "rule": digest([asdict(rule), score_field]),
+            "--format, --encoding or --text": digest([format, encoding, text]),
+        }
+        key = digest([plan["model"], rule.codes, format, encoding, text, SCORED.names])
+        if rule.top is not None:  # the cut depends on every shard, finished or not
+            plan["input"] = digest([(name, *shard[1:]) for name, shard in shards.items()])
+        request = Request(False, text, skip_faults=on_error == "skip", trained_on=model.columns)
+        job = Filtering(model, scorer, rule, inputs, request, score_field, shards, folders, key)
         for folder in folders:
             stack.enter_context(folder.locked())
         done = _take_over(job, plan, overwrite, stack)
@@ -105,7 +100,7 @@ def _like_first_shard(job: Filtering) -> Filtering:
     folder = job.folders[0]
     if (columns := folder.read("columns.json")) is None:
         folder.write("columns.json", columns := job.first_columns())
-    return replace(job, request=replace(job.request, trained_on={**job.model.columns, **columns}))
+    return job.with_columns(columns)
 
 
 def _take_over(
@@ -113,11 +108,15 @@ def _take_over(
 ) -> dict[str, Counts]:
     """Return the finished shards. Nothing is written until every folder has been checked."""
     plans = [{**plan, "choice of kept or rejected rows": side} for side in ("kept", "rejected")]
-    sides = list(zip(job.folders, plans, strict=False))
-    found = [{} if overwrite else folder.finished(own, job.shards) for folder, own in sides]
-    for (folder, own), finished in zip(sides, found, strict=True):
+    sides = [(own, plans[side], own.ours(job.shards)) for side, own in enumerate(job.folders)]
+    found = [{} if overwrite else own.finished(its, job.shards, ours) for own, its, ours in sides]
+    if overwrite and any(ours for _, _, ours in sides):
+        job.with_columns(job.first_columns()).try_out()
+    for (folder, its_plan, ours), finished in zip(sides, found, strict=True):
         stack.enter_context(folder.owned())
-        folder.start(own, job.shards, afresh=not finished)
+        if not finished:
+            folder.reset(ours)
+        folder.start(its_plan, job.shards)
     if overwrite:
         job.folders[0].clear("scores")
     return {name: counts for name, counts in found[0].items() if name in found[-1]}
@@ -164,7 +163,7 @@ class _Run:
         cut = find_cut(share, histograms)
         if 0 < cut.tied_share < 1:
             spread = f"{cut.tied_share:.1%} of them are kept, evenly spread"
-            note(f"many rows have exactly the score {cut.score:g}; {spread}", is_warning=True)
+            note(f"many rows tie at the score {cut.score:g}; {spread}", is_warning=True)
         folder.write("cut.json", asdict(cut))
         return cut
 
@@ -189,7 +188,7 @@ def _with_notes(task: Task, job: Filtering, name: str, effort: Effort) -> tuple[
 def _tell_of_trouble(shards: list[Counts]) -> None:
     is_flat = min(own.lowest for own in shards) == max(own.highest for own in shards)
     if is_flat and sum(own.rows - own.skipped for own in shards) >= 10:
-        note("every row has the same score; check the model, --format and --text", is_warning=True)
+        note(f"every row has the same score, {max(own.highest for own in shards):g}", True)
     if fault := next((counts.first_fault for counts in shards if counts.first_fault), None):
         note(f"first skipped row: {fault}")
     if damaged := [counts.damage for counts in shards if counts.damage]:

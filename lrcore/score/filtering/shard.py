@@ -1,5 +1,6 @@
 """The work on one shard. Any thread or worker may do it, and doing it twice does no harm."""
 
+import io
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -10,8 +11,9 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from lrcore.core.errors import DamageError, InputError
+from lrcore.core.notes import held_notes
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.types import Offsets
 from lrcore.io.copies import NOT_COPIED, open_copy
 from lrcore.io.formats.base import Batch, ColumnNames, Job, Reader, Request
 from lrcore.io.formats.choose import Inputs
@@ -23,9 +25,10 @@ from lrcore.score.expect import detect_for
 from lrcore.score.filtering.counts import Counts
 from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.rule import Rule
-from lrcore.score.filtering.top import SCORE, Cut, Range, histogram
+from lrcore.score.filtering.top import SCORED, Cut, Range, Scored, histogram
 from lrcore.score.scorer import Scorer
-from lrcore.storage.place import Stored, create, open_stored, stored
+from lrcore.storage.compression import content_suffix
+from lrcore.storage.place import Place, Stored
 
 __all__ = ["Effort", "Filtering", "Watcher"]
 
@@ -80,55 +83,76 @@ class Filtering:
         found = (self._input(name).chosen_columns(self.request, detect) for name in self.shards)
         return next((columns for columns in found if columns is not None), {})
 
+    def with_columns(self, columns: ColumnNames) -> "Filtering":
+        trained_on = {**self.model.columns, **columns}
+        return replace(self, request=replace(self.request, trained_on=trained_on))
+
+    def try_out(self) -> None:
+        """Filter the first rows of each kind of shard to nowhere, so that a wrong option fails."""
+        # A run that starts afresh must not go by the scores that an earlier one saved.
+        job, effort = replace(self, rule=replace(self.rule, top=None)), Effort(1, Watcher())
+        tried, counts = set(), Counts()
+        for name in self.shards:
+            if (kind := content_suffix(name)) not in tried:
+                with (
+                    held_notes(),
+                    self._noting_damage(counts),
+                    closing(job._copy(name, effort, Cut(), [io.BytesIO()], counts)) as batches,
+                ):
+                    if any(batches):
+                        tried.add(kind)
+        if counts.damage and not tried:  # as under a wrong --format
+            raise InputError(counts.damage)
+
     def save_scores(self, name: str, effort: Effort) -> None:
         """Write every row's score to a file, from which the cut of `--top` is found."""
-        path, counts = self._scores_path(name), Counts()
-        if stored(path):
+        place, counts = self._scores_place(name), Counts()
+        if place.stored():
             effort.watcher.tell(self.shards[name].size)
             return
         with (
-            create(path) as file,
+            place.create() as file,
             self._noting_damage(counts),
             self._opened(name, effort, whole=False) as (_, reader),
             closing(self._scored(name, reader, effort, counts)) as blocks,
         ):
-            for _, scores in blocks:
-                file.write(scores.astype(SCORE).tobytes())
+            for _, scored in blocks:
+                file.write(scored.tobytes())
 
     def histogram(self, name: str, _effort: Effort, bins: Range) -> Offsets:
-        return histogram(self._scores_path(name), bins)
+        return histogram(self._scores_place(name), bins)
 
     def filter(self, name: str, effort: Effort, cut: Cut) -> Counts:
         """Write a shard's rows to the folders. If none can be read, there is no such file."""
         counts = Counts()
         with self._noting_damage(counts), ExitStack() as stack:
-            files = [stack.enter_context(create(f"{out.path}/{name}")) for out in self.folders]
-            self._copy(name, effort, cut, files, counts)
+            files = [stack.enter_context((out.place / name).create()) for out in self.folders]
+            for _ in self._copy(name, effort, cut, files, counts):
+                pass
             for folder, file in zip(self.folders, files, strict=True):
                 folder.finish(name, self.shards[name], file.tell(), counts)
         return counts
 
     def _copy(
         self, name: str, effort: Effort, cut: Cut, files: list[BinaryIO], counts: Counts
-    ) -> None:
+    ) -> Generator[int, None, None]:
+        """Copy a batch at a time, and yield the number of its good rows."""
         passes_cut = cut.chooser(name)
         with self._opened(name, effort, whole=True) as (source, reader), ExitStack() as stack:
             enter = stack.enter_context
             copies = [enter(open_copy(file, source, reader, self.score_field)) for file in files]
-            for batch, all_scores in enter(closing(self._scored(name, reader, effort, counts))):
-                if batch.textless is not None and len(lines := batch.lines[batch.textless]):
-                    what = "scored {n} record{s} without the text's field as empty"
-                    source.account.remark(what, len(lines), f"on line {lines[0]}", True)
-                rows = np.flatnonzero(all_scores >= 0)
-                scores = all_scores[rows]
-                kept = passes_cut(scores) & self.rule.allows(scores)
+            for batch, scored in enter(closing(self._scored(name, reader, effort, counts))):
+                rows = np.flatnonzero(scored["score"] >= 0)
+                scores = scored["score"][rows]
+                kept = passes_cut(scored[rows]) & self.rule.allows(scores)
                 counts.add(scores, (batch.rows.ends - batch.rows.starts)[rows], kept)
                 effort.watcher.tell(0, len(rows), int(kept.sum()))
                 for copy, chosen in zip(copies, (kept, ~kept), strict=False):
                     copy(batch, rows[chosen], scores[chosen])
+                yield len(rows)
 
     def _input(self, name: str) -> Inputs:
-        path = self.shards[name].path
+        path = self.shards[name].place.path
         root = path.removesuffix(name) if path.endswith(name) else None
         return replace(self.inputs, paths=[path], is_part=True, folder=root)
 
@@ -141,43 +165,45 @@ class Filtering:
             if reader.format in NOT_COPIED:
                 raise InputError(NOT_COPIED[reader.format], source.name)
             yield source, reader
-        if stored(shard.path) != shard:
-            raise InputError(_CHANGED, shard.path)
+        if shard.place.stored() != shard:
+            raise InputError(_CHANGED, shard.place.name)
 
     def _scored(
         self, name: str, reader: Reader, effort: Effort, counts: Counts
-    ) -> Generator[tuple[Batch, Floats], None, None]:
+    ) -> Generator[tuple[Batch, Scored], None, None]:
         """Yield each batch with its scores, which are NaN for what is not a good row."""
         with Workers(effort.threads) as workers, ExitStack() as stack:
             jobs = self._until_damage(reader.jobs, counts)
-            blocks: Iterator[tuple[Batch, Floats]]
-            if self.rule.top is not None and stored(path := self._scores_path(name)):
-                saved = stack.enter_context(open_stored(path))
-                batches = workers.stream(lambda job: job(), jobs)
+            blocks: Iterator[tuple[Batch, Scored]]
+            if self.rule.top is not None and (place := self._scores_place(name)).stored():
+                saved = stack.enter_context(place.open())
+                batches = workers.stream(_parsed, jobs)
                 blocks = ((batch, _next_scores(saved, batch)) for batch in batches)
             else:
                 blocks = workers.stream(partial(self._score, reader.syntax), jobs)
-            for batch, scores in blocks:
+            for batch, scored in blocks:
                 checkpoint()
                 good = batch.data_rows()
-                for row in good[np.isnan(scores[good])].tolist():
+                for row in good[np.isnan(scored["score"][good])].tolist():
                     batch.faults.setdefault(row, "")
                 if fault := first_fault(self.scorer, batch, reader.syntax):
                     self._skip(counts, len(batch.faults), fault)
                     counts.first_fault = counts.first_fault or str(fault)
-                yield batch, scores
+                yield batch, scored
 
-    def _score(self, syntax: str, job: Job) -> tuple[Batch, Floats]:
-        batch = job()
-        scores = np.empty(batch.rows.n_rows)
-        for part in runs_of(self.model, len(scores)):
+    def _score(self, syntax: str, job: Job) -> tuple[Batch, Scored]:
+        batch, task = _parsed(job), self.model.task
+        scored = np.zeros(batch.rows.n_rows, SCORED)
+        for part in runs_of(self.model, len(scored)):
             margins = block_margins(self.scorer, batch, part, syntax)
             unscored = np.isnan(margins[:, 0])
             margins[unscored] = 0.0
-            scores[part] = np.where(unscored, np.nan, self.rule.scores(self.model.task, margins))
+            scored["score"][part] = np.where(unscored, np.nan, self.rule.scores(task, margins))
+            if self.rule.top is not None:
+                scored["margin"][part] = self.rule.margins(task, margins)
         if batch.blank is not None:
-            scores[batch.blank] = np.nan
-        return batch, scores
+            scored["score"][batch.blank] = np.nan
+        return batch, scored
 
     def _until_damage(self, jobs: Iterator[Job], counts: Counts) -> Iterator[Job]:
         with self._noting_damage(counts):
@@ -196,13 +222,22 @@ class Filtering:
             raise first
         counts.skipped += n_rows
 
-    def _scores_path(self, name: str) -> str:
+    def _scores_place(self, name: str) -> Place:
         key = digest([self.scoring_key, name, *self.shards[name][1:]])
-        return self.folders[0].note_path(f"scores/{key}")
+        return self.folders[0].note(f"scores/{key}")
 
 
-def _next_scores(file: BinaryIO, batch: Batch) -> Floats:
-    scores = np.frombuffer(file.read(batch.rows.n_rows * SCORE.itemsize), SCORE)
-    if len(scores) < batch.rows.n_rows:
+def _parsed(job: Job) -> Batch:
+    """A record without the text's field would pass or fail the filter unread, so it is bad."""
+    batch = job()
+    if batch.textless is not None:
+        for row in np.flatnonzero(batch.textless).tolist():
+            batch.faults.setdefault(row, "this record lacks the text's field; check --text")
+    return batch
+
+
+def _next_scores(file: BinaryIO, batch: Batch) -> Scored:
+    scored = np.frombuffer(file.read(batch.rows.n_rows * SCORED.itemsize), SCORED)
+    if len(scored) < batch.rows.n_rows:
         raise InputError(_CHANGED, batch.path)
-    return scores
+    return scored

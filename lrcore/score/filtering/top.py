@@ -1,25 +1,28 @@
-"""The score that a given share of a corpus reaches, found in flat memory.
+"""The margin that a given share of a corpus reaches, found in flat memory.
 
-Every row's score is in a file. Histograms of an ever narrower range of them close in on the cut.
-Floats that are not negative have the same order as their bits, so the ranges are of integers.
+Every row's margin is in a file. Histograms of an ever narrower range of them close in on the cut.
+The ranges are of integers that are in the same order as the margins.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lrcore.core.types import Floats, Mask, Offsets
-from lrcore.storage.place import open_stored
+from lrcore.core.types import Mask, Offsets
+from lrcore.storage.place import Place
 
-__all__ = ["SCORE", "Cut", "Range", "find_cut", "histogram"]
+__all__ = ["SCORED", "Cut", "Range", "Scored", "find_cut", "histogram"]
 
-SCORE = np.dtype("<f8")
-"""How a file holds a score. A row that has none is NaN."""
+SCORED = np.dtype([("score", "<f8"), ("margin", "<f8")])
+"""A row's score, which is NaN if it has none, and under `--top` the log odds of that."""
+Scored: TypeAlias = NDArray[np.void]
 
-_BITS = 9
+_BITS = 8
 _READ_SIZE = 1 << 20
 
 
@@ -32,22 +35,25 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Cut:
-    """The rows above `score` are kept, and those that have it, or else `tied_share` of those."""
+    """The rows above the cut are kept, and those just at it, or else `tied_share` of those."""
 
     score: float = 0.0
     tied_share: float = 1.0
     tied_before: Mapping[str, int] = field(default_factory=dict)
-    """How many rows have just that score in the shards before each shard."""
+    """How many rows are just at the cut in the shards before each shard."""
+    margin: float | None = None
+    """Where the cut is. In a run that lrcore 0.1 began, there is only `score` to go by."""
 
-    def chooser(self, shard: str) -> Callable[[Floats], Mask]:
-        """Return a function that marks the rows to keep, given a shard's scores in order."""
+    def chooser(self, shard: str) -> Callable[[Scored], Mask]:
+        """Return a function that marks the rows to keep, given a shard's rows in order."""
         seen = self.tied_before.get(shard, 0)
+        by, least = ("score", self.score) if self.margin is None else ("margin", self.margin)
 
-        def choose(scores: Floats) -> Mask:
+        def choose(rows: Scored) -> Mask:
             nonlocal seen
-            kept = scores >= self.score
+            kept: Mask = rows[by] >= least
             if self.tied_share < 1:
-                tied = np.flatnonzero(scores == self.score)
+                tied = np.flatnonzero(rows[by] == least)
                 quota = np.floor(np.arange(seen, seen + len(tied) + 1) * self.tied_share + 0.5)
                 kept[tied] = np.diff(quota) > 0
                 seen += len(tied)
@@ -56,13 +62,14 @@ class Cut:
         return choose
 
 
-def histogram(path: str, bins: Range) -> Offsets:
-    """Count the scores of a file in each bin."""
+def histogram(place: Place, bins: Range) -> Offsets:
+    """Count the margins of a file in each bin."""
     counts = np.zeros(1 << _BITS, np.int64)
-    with open_stored(path) as file:
+    with place.open() as file:
         while data := file.read(_READ_SIZE):
-            scores = np.frombuffer(data, SCORE)
-            places = (scores[scores >= 0].view("<i8") - bins.start) >> bins.shift
+            rows = np.frombuffer(data, SCORED)
+            margins = rows["margin"][rows["score"] >= 0] + 0.0  # which makes -0 into 0
+            places = (_flipped(margins.view(np.int64)) >> bins.shift) - (bins.start >> bins.shift)
             inside = places[(places >= 0) & (places < len(counts))]
             counts += np.bincount(inside, minlength=len(counts))
     return counts
@@ -71,9 +78,9 @@ def histogram(path: str, bins: Range) -> Offsets:
 def find_cut(share: float, histograms: Callable[[Range], Mapping[str, Offsets]]) -> Cut:
     """Return the cut that keeps a share of the rows, given a way to get each shard's histogram.
 
-    Rows with equal scores are all kept, unless that would add more than 0.1% of the corpus.
+    Rows with equal margins are all kept, unless that would add more than 0.1% of the corpus.
     """
-    bins = Range(0, 63 - _BITS)
+    bins = Range(-(1 << 63), 64 - _BITS)
     by_shard = histograms(bins)
     n_rows = sum(int(counts.sum()) for counts in by_shard.values())
     wanted = round(share * n_rows)
@@ -86,12 +93,19 @@ def find_cut(share: float, histograms: Callable[[Range], Mapping[str, Offsets]])
         extra = int(from_here_up[last]) - wanted
         wanted = int(counts[last]) - extra
         start = bins.start + (last << bins.shift)
-        score = float(np.int64(start).view(np.float64))
+        margin = float(_flipped(np.array([start])).view(np.float64)[0])
+        score = math.exp(min(margin, 0)) / (1 + math.exp(-abs(margin)))
         if extra <= n_rows // (1000 if bins.shift == 0 else 100_000):
-            return Cut(score)
+            return Cut(score, margin=margin)
         if bins.shift == 0:
-            before = np.cumsum([0, *(own[last] for own in by_shard.values())]).tolist()
-            return Cut(score, wanted / int(counts[last]), dict(zip(by_shard, before, strict=False)))
+            totals = np.cumsum([0, *(own[last] for own in by_shard.values())]).tolist()
+            before = dict(zip(by_shard, totals, strict=False))
+            return Cut(score, wanted / int(counts[last]), before, margin)
         bins = Range(start, bins.shift - _BITS)
         del by_shard
         by_shard = histograms(bins)
+
+
+def _flipped(bits: Offsets) -> Offsets:
+    """Turn the bits of floats into integers of the same order, or those back into the bits."""
+    return bits ^ ((bits >> 63) & ((1 << 63) - 1))

@@ -52,12 +52,20 @@ def test_json_lines_are_copied_byte_for_byte(model, save, texts, files):
     assert files("kept") == {"a.jsonl": b"".join(compress(lines, good))}
 
 
+@pytest.mark.parametrize("rule", [ALL, {"top": "100%"}])
+def test_a_record_without_the_text_is_a_bad_row(model, save, files, rule):
+    save("a.jsonl", b'{"text": "w1"}\n{"body": "w2"}\n{"text": null}\n')
+    with pytest.raises(lrcore.InputError, match=r"a\.jsonl:2: .*text"):
+        model.filter("a.jsonl", "kept", **rule)
+    assert model.filter("a.jsonl", "kept", on_error="skip", **rule) == (3, 2, 1)
+    assert files("kept") == {"a.jsonl": b'{"text": "w1"}\n{"text": null}\n'}
+
+
 def test_a_score_field_in_json(model, save, files):
-    save("a.jsonl", b'{"text": "w1 w2"}\n{"text":"w3", "a": {} } \r\n{ }\n')
-    with pytest.warns(lrcore.DataWarning, match="1 record without the text's field .* line 3"):
-        model.filter("a.jsonl", "kept", score_field='a "b"', **ALL)
-    scores = model.predict_proba(["w1 w2", "w3", ""])[:, 1].tolist()
-    form = '{"text": "w1 w2", K: %r}\n{"text":"w3", "a": {} , K: %r} \r\n{ K: %r}\n'
+    save("a.jsonl", b'{"text": "w1 w2"}\n{"text":"w3", "a": {} } \r\n')
+    model.filter("a.jsonl", "kept", score_field='a "b"', **ALL)
+    scores = model.predict_proba(["w1 w2", "w3"])[:, 1].tolist()
+    form = '{"text": "w1 w2", K: %r}\n{"text":"w3", "a": {} , K: %r} \r\n'
     assert files("kept")["a.jsonl"].decode() == form.replace("K", r'"a \"b\""') % tuple(scores)
 
 

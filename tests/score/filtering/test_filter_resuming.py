@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -134,16 +135,51 @@ def test_a_folder_of_other_work_is_refused(model, languages, crawl, save, record
     assert files(out) == files("fresh")
 
 
-def test_files_that_are_not_ours_are_safe(model, crawl, save, files):
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_files_that_are_not_ours_are_safe(model, crawl, save, files, overwrite):
     save("kept/a.jsonl", b"mine")
     save("kept/notes.txt", b"mine too")
     with pytest.raises(lrcore.UsageError, match=r'already has "a\.jsonl"'):
-        model.filter(crawl, "kept")
+        model.filter(crawl, "kept", overwrite=overwrite)
     assert files("kept")["a.jsonl"] == b"mine"
-    model.filter(crawl, "kept", overwrite=True)
-    assert files("kept")["notes.txt"] == b"mine too"
+    Path("kept/a.jsonl").unlink()
     with pytest.warns(lrcore.DataWarning, match=r'also holds "notes\.txt"'):
+        model.filter(crawl, "kept", overwrite=overwrite)
+    assert files("kept")["notes.txt"] == b"mine too"
+
+
+def test_a_shard_that_was_planned_but_never_written_is_not_ours(model, crawl, save, files):
+    save("crawl/z.jsonl", b"{")
+    with pytest.raises(lrcore.InputError):
         model.filter(crawl, "kept")
+    Path("crawl/z.jsonl").unlink()
+    save("kept/z.jsonl", b"mine")
+    with pytest.warns(lrcore.DataWarning, match="also holds"):
+        model.filter(crawl, "kept", overwrite=True)
+    assert files("kept")["z.jsonl"] == b"mine"
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"text": "txet"},
+        {"encoding": "utf-9"},
+        {"format": "parquet"},
+        {"score_field": "id"},
+        {"score_field": "score"},  # which the plain lines cannot take
+    ],
+    ids=str,
+)
+def test_options_are_checked_before_anything_is_overwritten(model, crawl, save, options, on_error):
+    save("crawl/0.jsonl", b"")
+    save("z.txt", b"w1 w2\n")
+    run = partial(model.filter, [crawl, "z.txt"], "kept", rejected="others", on_error=on_error)
+    run()
+    before = everything(".")
+    with pytest.raises(lrcore.Error):
+        run(overwrite=True, **options)
+    assert everything(".") == before
 
 
 @posix

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import lrcore
-from lrcore.score.filtering.top import SCORE, find_cut, histogram
+from lrcore.score.filtering.top import SCORED, find_cut, histogram
+from lrcore.storage.place import Place
 
 
 def kept_ids(files, folder="kept"):
@@ -97,6 +98,28 @@ def test_top_is_over_the_whole_corpus(model, texts, records, save, files, top, c
     assert not list(Path("kept/_lrcore/scores").iterdir())
 
 
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["yes", "no", "no"], "yes"),
+        (["a", "b", "c"], "a"),
+        (["a", "b", "c"], "a,c"),
+        ([["a", "c"], ["b"], []], "a"),
+        ([["a", "c"], ["b"], []], "a,c"),
+    ],
+)
+@pytest.mark.parametrize(("word", "top"), [("up", 0.25), ("down", 0.75)])
+def test_top_ranks_rows_whose_probabilities_round_alike(save, files, labels, classes, word, top):
+    model = lrcore.LogisticRegression(weighting="count", features=lrcore.TextFeatures(1))
+    model.fit(["up", "down", "aside"] * 20, labels * 20)
+    lengths = np.random.default_rng(0).permutation(40) * 10 + 1000
+    save("a.txt", [f"{word} ".encode() * length + b"\n" for length in lengths])
+    with pytest.warns(lrcore.DataWarning, match="every row has the same score"):
+        model.filter("a.txt", "kept", classes=classes, top=top)
+    kept = sorted(len(line.split()) for line in files("kept")["a.txt"].splitlines())
+    assert kept == (sorted(lengths)[30:] if word == "up" else sorted(lengths)[:30])
+
+
 def test_top_with_a_bound(model, crawl, texts):
     scores = np.sort(model.predict_proba(texts)[:, 1])
     assert model.filter(crawl, "kept", top=0.5, max_probability=scores[-11]).kept == 290
@@ -116,18 +139,20 @@ def test_top_shares_out_equal_scores(model, save, files):
 def test_the_cut_against_sorting(tmp_path, share, kind):
     random = np.random.default_rng(0)
     scores = {
-        "even": random.random(200_000),
-        "saturated": 1 / (1 + np.exp(random.normal(0, 100, 200_000))),
-        "close": 0.5 + random.integers(10**4, size=200_000) * 2.0**-53,
-        "few values": random.integers(3, size=200_000) / 2,
+        "even": random.normal(0, 3, 200_000),
+        "saturated": random.normal(0, 1000, 200_000),
+        "close": -0.5 - random.integers(10**4, size=200_000) * 2.0**-53,
+        "few values": random.choice([-1.0, -0.0, 0.0, np.inf], 200_000),
     }[kind]
-    shards = dict(zip("abc", np.split(scores, [0, 150_000]), strict=True))
+    rows = np.zeros(len(scores), SCORED)
+    rows["margin"] = scores
+    shards = dict(zip("abc", np.split(rows, [0, 150_000]), strict=True))
     for name, own in shards.items():
-        np.append(own, np.nan).astype(SCORE).tofile(tmp_path / name)
-    cut = find_cut(share, lambda bins: {n: histogram(str(tmp_path / n), bins) for n in shards})
+        np.append(own, np.array((np.nan, 0), SCORED)).tofile(tmp_path / name)
+    cut = find_cut(share, lambda bins: {n: histogram(Place.of(tmp_path) / n, bins) for n in shards})
     kept = np.concatenate([cut.chooser(name)(own) for name, own in shards.items()])
     assert 0 <= kept.sum() - round(share * len(scores)) <= len(scores) / 1000
-    assert scores[kept].min() >= scores[~kept].max(initial=0)
+    assert scores[kept].min() >= scores[~kept].max(initial=-np.inf)
 
 
 def test_a_corpus_that_means_nothing_to_the_model(model, save):

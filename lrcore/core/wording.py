@@ -1,0 +1,38 @@
+"""What is kept out of messages: the secrets in URLs, and characters that a terminal acts on."""
+
+import re
+
+__all__ = ["presentable", "without_controls", "without_secrets"]
+
+_SECRETS = (
+    # A password may hold a slash, as many of AWS's keys do, but a port is not a password.
+    r"(://)[^/\s:\[]*:(?!\d*/)[^\s@]*@(?:[^/\s]*@)?",
+    # On the web, a name alone is often a token. Elsewhere it may be a container, as in Azure.
+    r"(https?://)[^/\s]*@",
+    # Each service has its own name for a signature, so none of the query is shown.
+    r"""(https?://[^?\n]*)\?\S*[^\s:;,'")]""",
+    # Elsewhere a question mark is more often a wildcard, or a part of a file's name.
+    r"""(://[^?\n]*)\?\S*?(?:sig|token|key|secret|passw)\w*=\S*[^\s:;,'")]""",
+)
+_CONTROLS = {
+    code: ascii(chr(code))[1:-1]
+    for code in (*range(0x20), *range(0x7F, 0xA0))
+    if chr(code) not in "\t\n"
+}
+
+
+def without_secrets(text: str) -> str:
+    """Leave the password and the query out of every URL in a text."""
+    for secret in _SECRETS if "://" in text else ():
+        text = re.sub(secret, r"\1", text, flags=re.IGNORECASE)
+    return text
+
+
+def without_controls(text: str) -> str:
+    """Spell out the control characters, except for tabs and line feeds."""
+    return text.translate(_CONTROLS)
+
+
+def presentable(message: str) -> str:
+    """Make a message fit for a terminal or a log."""
+    return without_controls(without_secrets(message))

@@ -21,6 +21,7 @@ pytestmark = [
 ROWS = "".join(f"pos good film {n}\nneg bad plot {n}\n" for n in range(10))
 OTHER_CONTENTS = {
     "predictions": "a,a,0.25\nb,b,0.75\n",
+    "unlabelled": "a good plot\na bad film\n",
     "stop_words": "the\n",
     "prior": "good 1 0\nbad 0 1\nfilm 1 1\nplot -1 1\n",
 }
@@ -140,6 +141,8 @@ def test_no_input_in_a_store_is_replaced(case, store):
 @pytest.mark.parametrize("case", {case.command: case for case in WRITING[::-1]}.values(), ids=repr)
 def test_the_same_lines_run_when_the_output_is_apart(case):
     _, files = names_of(case)
+    if case.command in ("predict", "filter"):
+        Path("rows.txt").write_text(OTHER_CONTENTS["unlabelled"])
     before = on_disk()
     case.run(files[-1], f"file://{Path.cwd()}/apart")
     assert before.items() < on_disk().items()

@@ -46,8 +46,9 @@ class Rule:
             # Of two labels with the odds a and b, either has the odds a + b + ab.
             odds = margins[:, self.codes].T
             return reduce(lambda a, b: np.logaddexp(np.logaddexp(a, b), a + b), odds)
-        # The one margin of two classes is already the difference between theirs.
-        each = task.class_margins(margins) / (2 if isinstance(task, TwoClasses) else 1)
+        if isinstance(task, TwoClasses) and len(self.codes) == 1:
+            return task.toward(margins, self.codes[0])
+        each = task.class_margins(margins)
         sides = each[:, self.codes], np.delete(each, self.codes, axis=1)
         chosen, others = (np.logaddexp.reduce(side, axis=1) for side in sides)
         difference: Floats = chosen - others

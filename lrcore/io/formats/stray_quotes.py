@@ -9,7 +9,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.types import Mask, Offsets
 from lrcore.io.formats.delimited import Dialect, Records, cut_cells, record_blocks
 from lrcore.io.formats.headers import Likeness, Row
-from lrcore.io.formats.layout import Layout, first_rows
+from lrcore.io.formats.layout import Layout
 from lrcore.io.source import Block, Source
 from lrcore.storage.compression import content_suffix
 
@@ -61,12 +61,11 @@ class StrayQuotes:
         by_widths = self._is_tsv | ((n_rows == n_filled) & (n_rows >= _LONG_RUN))
         doubtful = (n_rows > 1) & (2 * n_rows > n_filled)
         for row, is_enough in zip(rows[doubtful], by_widths[doubtful], strict=True):
-            own, record = lines.take(slice(firsts[row], ends[row])), records.take(np.array([row]))
-            if len(own.lines) < _LONG_RUN and b'""' in record.spans.row(0):
+            record, n_lines = records.take(slice(row, row + 1)), ends[row] - firsts[row]
+            if n_lines < _LONG_RUN and b'""' in record.spans.row(0):
                 continue  # a writer that doubles its quotes means them
-            is_bare = is_enough and not self._is_written_with_quotes
-            if is_bare or self._are_like_rows(own, record):
-                raise self._error(own.lines[0], own.lines[-1])
+            if (is_enough and not self._is_written_with_quotes) or self._holds_rows(record):
+                raise self._error(record.lines[0], record.lines[0] + n_lines - 1)
 
     def _filled_and_row_wide(self, lines: Records) -> tuple[Mask, Mask]:
         """Return the lines that are not blank, and those that have the cells of a row."""
@@ -79,11 +78,14 @@ class StrayQuotes:
             is_row &= starts != ord(self._delimiter)
         return cut.n_used > 0, is_row
 
-    def _are_like_rows(self, lines: Records, record: Records) -> bool:
-        rows = first_rows([lines], self._delimiter)
+    def _holds_rows(self, record: Records) -> bool:
+        """Whether nearly all the lines of a record have cells like those of the table's rows."""
+        lines = record.spans.row(0).decode(errors="replace").split("\n", _LONG_RUN)[:_LONG_RUN]
+        rows = [line.rstrip("\r").split(self._delimiter) for line in lines if line.strip()]
         # In a sorted table, the first rows may lack the classes that these have.
-        known = [cell for row in first_rows([record], self._delimiter) for cell in row.cells]
-        n_alike = sum(self._likeness.fits_throughout(row.cells, known) for row in rows)
+        cut = cut_cells(record, self._delimiter, range(self._width))
+        known = [column.row(0).decode(errors="replace") for column in cut.columns]
+        n_alike = sum(self._likeness.fits_throughout(row, known) for row in rows)
         return self._width > 1 and n_alike > max(1, 0.9 * len(rows))
 
     @cached_property

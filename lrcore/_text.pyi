@@ -80,7 +80,7 @@ class PresenceSink(MarginSink): ...
 class Folder:
     def __new__(
         cls,
-        describe: Callable[[int], tuple[bytes, int, bool, bool, bool]],
+        describe: Callable[[int], Any],
         normalize: Callable[[bytes], bytes],
         turkish: bool,
     ) -> Self: ...

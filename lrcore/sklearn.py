@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import ConvergenceWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.matrix import Matrix

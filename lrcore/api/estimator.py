@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
 
 from lrcore.api.scikit import ScikitProtocol
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import FitReport, warn_of_stops
 from lrcore.core.threads import thread_count

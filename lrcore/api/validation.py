@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from lrcore import pure
 from lrcore.api.estimator import LogisticRegression
 from lrcore.api.pure_backend import PureTrainer
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.shards import InMemory, Shard, Shards

@@ -4,12 +4,12 @@ import codecs
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lrcore import _lines, _text
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Ids, Mask, Offsets

@@ -8,12 +8,12 @@ Their weights let the column's effect bend.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.tables import entry_values
 from lrcore.core.types import Floats

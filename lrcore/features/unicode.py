@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
 from itertools import groupby
-from threading import Lock
 from typing import NamedTuple
+
+from lrcore.core.cached import cached_property
 
 __all__ = ["Character", "describe", "fold", "is_one_token", "is_unspaced", "normalize"]
 
@@ -23,7 +23,6 @@ _SAFE_TO_NORMALIZE = 10_000
 _HANGUL_LEADS = range(0x1100, 0x1113)
 _HANGUL_VOWELS_AND_TAILS = range(0x1161, 0x11C3)
 _PLANES_WITH_PAIRS = range(0x20000)
-_FIRST_USE = Lock()
 
 # How the names begin of characters in the scripts that put no spaces between words.
 _UNSPACED = (
@@ -65,8 +64,7 @@ def describe(code: int) -> Character:
     character = chr(code)
     decomposed = unicodedata.normalize("NFD", character)
     combining_class = unicodedata.combining(character)
-    with _FIRST_USE:  # or each thread would work them out
-        firsts, seconds = _composing_characters()
+    firsts, seconds = _COMPOSITION.pairs
     needs_context = character == _SIGMA or not unicodedata.is_normalized("NFC", character)
     joins_previous = ord(decomposed[0]) in seconds
     is_attached = joins_previous or unicodedata.combining(decomposed[0]) > 0
@@ -119,14 +117,18 @@ def _is_in_words(character: str) -> bool:
     return unicodedata.category(character)[0] in "LMN"
 
 
-@cache
-def _composing_characters() -> tuple[set[int], set[int]]:
-    """Return the code points that can be the first, and the second, of a pair that NFC joins."""
-    firsts, seconds = set(_HANGUL_LEADS), set(_HANGUL_VOWELS_AND_TAILS)
-    for character in filter(unicodedata.decomposition, map(chr, _PLANES_WITH_PAIRS)):
-        parts = unicodedata.decomposition(character).split()
-        is_canonical_pair = len(parts) == 2 and not parts[0].startswith("<")
-        if is_canonical_pair and unicodedata.is_normalized("NFC", character):
-            firsts.add(int(parts[0], 16))
-            seconds.add(int(parts[1], 16))
-    return firsts, seconds
+class _Composition:
+    @cached_property
+    def pairs(self) -> tuple[set[int], set[int]]:
+        """The code points that can be the first, and the second, of a pair that NFC joins."""
+        firsts, seconds = set(_HANGUL_LEADS), set(_HANGUL_VOWELS_AND_TAILS)
+        for character in filter(unicodedata.decomposition, map(chr, _PLANES_WITH_PAIRS)):
+            parts = unicodedata.decomposition(character).split()
+            is_canonical_pair = len(parts) == 2 and not parts[0].startswith("<")
+            if is_canonical_pair and unicodedata.is_normalized("NFC", character):
+                firsts.add(int(parts[0], 16))
+                seconds.add(int(parts[1], 16))
+        return firsts, seconds
+
+
+_COMPOSITION = _Composition()

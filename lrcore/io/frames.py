@@ -19,6 +19,7 @@ from lrcore.io.text_column import (
     PIECE_SIZE,
     TextColumn,
     column_names,
+    import_arrow,
     is_missing,
     is_table,
     library_of,
@@ -36,6 +37,7 @@ class FrameRows(TextColumn):
         names, self._n_rows, column = _opened(frame)
         sample = Sample.of_names(names)
         chosen = sample.choose(request)
+        import_arrow(with_pandas=True)
         self._arrays = {index: _arrow(column(names[index])) for index in chosen.cells}
         for index, array in self._arrays.items():
             if getattr(array.type, "num_fields", 0):

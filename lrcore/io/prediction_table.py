@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lrcore import _lines
 from lrcore._lines import Escape
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import UsageError
 from lrcore.core.labels import class_names, shown
 from lrcore.core.spans import Spans

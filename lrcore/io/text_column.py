@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cached import NO_FORK
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.labels import shown
 from lrcore.core.spans import Spans
@@ -18,6 +19,7 @@ __all__ = [
     "TextColumn",
     "arrow_strings",
     "column_names",
+    "import_arrow",
     "is_missing",
     "is_table",
     "library_of",
@@ -49,6 +51,15 @@ def is_missing(value: object) -> bool:
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
     return value is None or type(value).__name__ == "NAType"
+
+
+def import_arrow(with_pandas: bool) -> None:
+    """Do now what Arrow would import on first use, so that no fork comes in the middle of it."""
+    with NO_FORK:
+        import pyarrow.compute
+
+        if with_pandas:  # which Arrow looks for when it first meets Python's or NumPy's values
+            pyarrow.array([])
 
 
 def arrow_strings(array: Any) -> Any:
@@ -145,11 +156,13 @@ def _as_arrow(texts: Any) -> Any:
     elif library == "polars" and importlib.util.find_spec("pyarrow"):
         import polars
 
+        import_arrow(with_pandas=False)
         library, texts = "pyarrow", texts.to_arrow(compat_level=polars.CompatLevel.newest())
     if library != "pyarrow":
         return None
     import pyarrow as pa
 
+    import_arrow(with_pandas=texts.null_count > 0)
     value_type = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
     if str(value_type) not in ("string", "large_string", "string_view", "null"):
         raise InputError(f"expected a column of texts, not of {texts.type}")

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property, partial
+from functools import partial
 from operator import add
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.table import Table, figure_text, some_of
 from lrcore.core.task import DECLINED, SeveralLabels, Task, TwoClasses, best_columns

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from html import escape
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.fit_report import FitReport
 from lrcore.core.table import Table, figure_text
 from lrcore.core.task import Task, TwoClasses

@@ -1,7 +1,6 @@
 """The fused scorer: rows in, margins out, with no matrix in between."""
 
 import math
-import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore import _text
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Ids
@@ -39,10 +39,6 @@ class Scorer:
         self._own_tokenizer = bool(model.features and model.features.tokenizer)
         self._has_no_reader = self._own_tokenizer or model.fields is not None
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
-        self._lock = threading.Lock()
-        self._text_lexicon: _text.Lexicon | None = None
-        self._linear: _text.Linear | None = None
-        self._table: TableScorer | None = None
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
         return Scorer, (self._model,)
@@ -52,8 +48,6 @@ class Scorer:
         if self.fields:
             if syntax != "text":
                 raise UsageError(f"this model reads {self.fields}, not a file of features")
-            with self._lock:
-                self._table = self._table or TableScorer(self._model, Scorer)
             return self._table.margins(spans)
         margins = np.empty((len(spans.starts), self._width))
         if syntax == "text" and self._own_tokenizer:
@@ -119,20 +113,8 @@ class Scorer:
     def _borrow(self, syntax: str) -> _text.Reader:
         with suppress(IndexError):
             return self._idle[syntax].pop()
-        features = self._model.features
-        return native_reader(
-            syntax, features, self._lexicon(syntax), self._sink(syntax), grow=False
-        )
-
-    def _lexicon(self, syntax: str) -> _text.Lexicon:
-        vocabulary = self._model.vocabulary
-        with self._lock:
-            if syntax != "text":
-                return vocabulary._index
-            if self._text_lexicon is None:
-                longest = self._features().ngrams
-                self._text_lexicon = _text.FixedLexicon.of(vocabulary._names, longest)
-            return self._text_lexicon
+        lexicon = self._text_lexicon if syntax == "text" else self._model.vocabulary._index
+        return native_reader(syntax, self._model.features, lexicon, self._sink(syntax), grow=False)
 
     def _sink(self, syntax: str) -> _text.MarginSink:
         """Return the cheapest sink that is right for the model and the syntax."""
@@ -142,9 +124,19 @@ class Scorer:
             kind = _text.PresenceSink
         elif presence or self._model.norm_scale is not None:
             kind = _text.TallySink
-        with self._lock:
-            self._linear = self._linear or _linear(self._model)
         return kind(self._linear)
+
+    @cached_property
+    def _text_lexicon(self) -> _text.Lexicon:
+        return _text.FixedLexicon.of(self._model.vocabulary._names, self._features().ngrams)
+
+    @cached_property
+    def _linear(self) -> _text.Linear:
+        return _linear(self._model)
+
+    @cached_property
+    def _table(self) -> TableScorer:
+        return TableScorer(self._model, Scorer)
 
     def _features(self) -> TextFeatures:
         if self._model.features is None:

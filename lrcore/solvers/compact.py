@@ -1,12 +1,12 @@
 """The training matrix, laid out so that a trip through it moves as few bytes as possible."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense, row_blocks, short_runs
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint

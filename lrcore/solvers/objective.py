@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense
 from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.solvers.compact import Compact

@@ -1,10 +1,9 @@
 """Two stray quotes read as one quoted cell, which would swallow the rows between them."""
 
-from functools import cached_property
-
 import numpy as np
 
 from lrcore._lines import Quoting, count_lines
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
 from lrcore.core.types import Mask, Offsets
 from lrcore.io.formats.delimited import Dialect, Records, cut_cells, record_blocks

@@ -49,7 +49,8 @@ def capped(tmp_path, save):
     [("a.txt", "%s\n"), ("a.jsonl", '{"text": "%s"}\n'), ("a.csv", 'id,text\n1,"%s"\n')],
 )
 def test_a_long_line_takes_at_most_four_times_its_size(capped, save, method, name, form):
-    path = save(form % ("good day, café 😀 " * (LINE // 21)), name)
+    halves = "good day, café 😀 " * (LINE // 42), "a,b." * (LINE // 8)
+    path = save(form % "".join(halves), name)
     assert capped(method, path, 4 * LINE) == "1"
 
 

@@ -11,6 +11,12 @@ from collections import Counter
 NUMBER = re.compile(rb"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # Over one letter a character: w for a letter, mark or digit, ' for itself, s for a symbol.
 TOKEN = re.compile(r"w+(?:'w+)*|[s']")
+# How the names begin of the characters in scripts that put no spaces between words.
+UNSPACED = (
+    *("CJK", "IDEOGRAPHIC ITERATION", "IDEOGRAPHIC CLOSING", "IDEOGRAPHIC NUMBER ZERO", "BOPOMOFO"),
+    *("HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "COMBINING KATAKANA", "HENTAIGANA", "YI "),
+    *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "TAI ", "NEW TAI", "BALINESE", "JAVANESE"),
+)
 
 
 def kind(character):
@@ -21,17 +27,22 @@ def kind(character):
     return "w" if unicodedata.category(character)[0] in "LMN" else "s"
 
 
+def is_unspaced(character):
+    return kind(character) == "w" and unicodedata.name(character, "").startswith(UNSPACED)
+
+
 def tokens(text):
     text = unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")
     kinds = "".join(map(kind, text))
     return [text[match.start() : match.end()] for match in TOKEN.finditer(kinds)]
 
 
-def text_row(text, ngrams=1, char_ngrams=0, stem=str, stop_words=()):
+def text_row(text, ngrams=1, char_ngrams=0, stem=str, stop_words=(), unspaced_ngrams=3):
     words = [stem(word) or word for word in tokens(text) if word not in stop_words]
     names = ["_".join(run) for n in range(1, ngrams + 1) for run in runs(words, n)]
-    for n in range(1, char_ngrams + 1):
-        names += ["#" + run for word in words for run in runs(word, n)]
+    for word in words:
+        longest = max(char_ngrams, unspaced_ngrams if any(map(is_unspaced, word)) else 0)
+        names += ["#" + run for n in range(1, longest + 1) for run in runs(word, n)]
     return dict(Counter(names))
 
 

@@ -98,8 +98,8 @@ def _served(name: str, home: str) -> Any:
 
     class StandIn:
         def __setstate__(self, state: State) -> None:
-            vars(self).update(_UPGRADES[name](state))
             self.__class__ = current
+            getattr(self, "__setstate__", vars(self).update)(_UPGRADES[name](state))
 
     return StandIn
 

@@ -118,6 +118,7 @@ class Tokenizer(Reader):
         rewriter: Rewriter | None,
         ngrams: int,
         char_ngrams: int,
+        unspaced_ngrams: int,
         word_edges: bool,
     ) -> None: ...
 

@@ -166,8 +166,14 @@ TEXT = Group(
         "--char-ngrams",
         type=int,
         metavar="N",
-        help="Also use runs of up to N characters inside each word.  [default: 3 for text without "
-        "spaces, 4 when training on texts with few words in common, else 0]",
+        help="Also use runs of up to N characters inside each word.  [default: 4 when training on "
+        "texts with few words in common, else 0]",
+    ),
+    option(
+        "--unspaced-ngrams",
+        type=int,
+        metavar="N",
+        help="The same, only in scripts without spaces, such as Chinese and Thai.  [default: 3]",
     ),
     option(
         "--word-edges",

@@ -66,5 +66,5 @@ def split(out: str, **values: Any) -> None:
     folds = assign_folds(
         data.task, data.codes, group=data.group, time=data.time, **FOLDS.given(values)
     )
-    write_folds(input_rows(*paths, **keywords), folds, out)
+    write_folds(input_rows(*paths, of=data, **keywords), folds, out)
     tell(f"wrote {out}: {folds.description}")

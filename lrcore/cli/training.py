@@ -139,7 +139,7 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
         with training_data(model, paths, keywords) as data:
             result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
             if out:
-                rows = input_rows(*paths, **keywords) if write_folds else None
+                rows = input_rows(*paths, of=data, **keywords) if write_folds else None
                 write_results(found, out, found._data, rows, models)
 
     if values["as_json"] or plain:

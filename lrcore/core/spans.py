@@ -1,5 +1,6 @@
 """Rows as byte ranges of one buffer: the form in which text reaches the kernels."""
 
+import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -68,6 +69,14 @@ class Spans(NamedTuple):
         starts, ends, shift = self.starts.copy(), self.ends.copy(), len(self.data)
         starts[rows], ends[rows] = others.starts + shift, others.ends + shift
         return Spans(b"".join([self.data, others.data]), starts, ends)
+
+    def packed(self, end: bytes = b"") -> bytes:
+        """Return the rows end to end, with `end` after each."""
+        return _lines.join_rows([self], Spans.of_bytes([b"", end]))
+
+    def checksum(self, before: int = 0) -> int:
+        """Go on with the CRC-32 of some earlier rows. It does not depend on how rows are cut."""
+        return zlib.crc32(self.packed(b"\xff"), before)
 
     def row(self, row: int) -> bytes:
         return bytes(self.data[self.starts[row] : self.ends[row]])

@@ -10,7 +10,7 @@ from typing import Any
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
-from lrcore.core.errors import UsageError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, current_client, run
@@ -19,13 +19,13 @@ from lrcore.io import pieces
 from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Inputs, Paths, detect_labelled, path_list
 from lrcore.io.pieces import Piece
-from lrcore.io.read import class_list, training_request
+from lrcore.io.read import CHANGED, class_list, training_request
 
 __all__ = ["on_shared_storage", "read"]
 
 Column = str | int | None
 Reading = Callable[[TextFeatures | None], Remote[Piece]]
-"""Starts to read one input under the given text settings, or else those that suit it."""
+"""Starts to read one input under the given text settings, or else the default ones."""
 
 
 def read(
@@ -99,8 +99,12 @@ def _assemble(
     classes: Sequence[Label] | None,
     multi_label: bool,
     features: TextFeatures | None,
+    earlier: dict[str, int] | None = None,
 ) -> Dataset:
-    """Read the inputs, and give them the columns and classes that reading them in turn would."""
+    """Read the inputs, and give them the columns and classes that reading them in turn would.
+
+    If they are being read again, they must have the `earlier` checksums.
+    """
     readings, is_default = start(), features is None
     parts = Parts[Piece]([read(features).future for read in readings])
     outlines = parts.map(attrgetter("outline")).gather()
@@ -109,6 +113,9 @@ def _assemble(
     again = {i: readings[i](features).future for i in filled if outlines[i].features != features}
     parts = Parts([again.get(index, parts.items[index]) for index in filled])
     outlines = parts.map(attrgetter("outline")).gather() if again else [outlines[i] for i in filled]
+    checksums = {outline.name: outline.checksum for outline in outlines}
+    if earlier and (changed := earlier.items() ^ checksums.items()):
+        raise InputError(CHANGED, min(changed)[0])
 
     task, counts, codes = pieces.merge_labels(outlines, positive, classes, multi_label)
     vocabulary = parts.map(attrgetter("vocabulary")).sum(pieces.joined_vocabulary)
@@ -123,5 +130,5 @@ def _assemble(
         tuple(accumulate(sizes, initial=0)),
         sum(outline.n_entries for outline in outlines),
         counts,
-        partial(_assemble, start, sources, positive, classes, multi_label),
+        partial(_assemble, start, sources, positive, classes, multi_label, earlier=checksums),
     )

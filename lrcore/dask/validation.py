@@ -10,6 +10,7 @@ from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
 from lrcore.data.folds import FoldChoice
 from lrcore.features.text import WITH_CHARACTERS, require_same_features
+from lrcore.io.dataset import needs_tokenising
 from lrcore.report.records import FoldSummary
 from lrcore.train.characters import needs_characters, say_characters_are_used
 from lrcore.train.rows import Folding, Rows
@@ -82,11 +83,14 @@ def _trainer(model: LogisticRegression, data: Dataset) -> Trainer:
     if not isinstance(data, Dataset):
         raise UsageError(f"expected data from lrcore.dask.read, not {type(data).__name__}")
     words = Rows(data._header, data._partitions, data._bounds)
-    if model._features is None and needs_characters(words, model._settings):
-        with held_notes():  # they were given the first time
-            data = data._read_again(WITH_CHARACTERS)
+    features = model._features
+    if features is None and needs_characters(words, model._settings):
+        features = WITH_CHARACTERS
         say_characters_are_used()
-    require_same_features(model._features, data.features)
+    if features and needs_tokenising(data._header, features):
+        with held_notes():  # they were given the first time
+            data = data._read_again(features)
+    require_same_features(features, data.features)
     header = replace(data._header, features=data.features or model._features)
     at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data._n_entries))
     return Trainer(Rows(header, data._partitions, data._bounds), model._settings, None, at_once)

@@ -58,6 +58,7 @@ def native_reader(
         rewriter,
         features.ngrams,
         features.char_ngrams,
+        max(features.char_ngrams, features.unspaced_ngrams),
         features.word_edges,
     )
 

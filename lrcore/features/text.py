@@ -1,8 +1,8 @@
 """The settings that turn raw text into features."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -11,14 +11,13 @@ from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes, note
 from lrcore.features.fields import KINDS, Fields
 from lrcore.features.stop_words import ENGLISH
-from lrcore.features.unicode import fold, is_one_token, is_unspaced
+from lrcore.features.unicode import fold, is_one_token
 
 __all__ = [
     "WITH_CHARACTERS",
     "TextFeatures",
     "Tokenizer",
     "count_own_tokens",
-    "default_features",
     "features_from_json",
     "features_to_json",
     "require_same_features",
@@ -27,10 +26,9 @@ __all__ = [
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 
-_SAMPLED_CHARACTERS = 200  # of each text
-_UNSPACED_CHAR_NGRAMS = 3
+_UNSPACED_NGRAMS = 3
 _NAMED_WORDS = 10
-_SWITCHES = ("word_edges", "turkish_case")  # stored only when they are on
+_SWITCHES = ("word_edges", "turkish_case", "unspaced_ngrams")  # stored only when they are on
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -45,6 +43,8 @@ class TextFeatures:
         tokenizer: A function from a text to its tokens, in place of the built-in rules.
         word_edges: Put `<` and `>` around each token before cutting it into character n-grams.
         turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
+        unspaced_ngrams: Use runs of 1 to this many characters inside each token of a script that
+            has no spaces, such as Chinese or Thai. It is always 0 with your own `tokenizer`.
         fields: The columns of a table that each row is made of, if there are several. `read` and
             `fit` set this from their `text`, `category` and `number`.
     """
@@ -57,6 +57,8 @@ class TextFeatures:
     # These defaults also serve the pickles that lack them.
     word_edges: bool = False
     turkish_case: bool = False
+    # Not compared, so that settings stored without it still equal those that the same call makes.
+    unspaced_ngrams: int = field(default=0, compare=False)
     fields: Fields | None = None
 
     def __init__(
@@ -69,12 +71,14 @@ class TextFeatures:
         *,
         word_edges: bool = False,
         turkish_case: bool | None = None,
+        unspaced_ngrams: int = _UNSPACED_NGRAMS,
         fields: Fields | None = None,
     ):
         if tokenizer is not None and not callable(tokenizer):
             raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
         language = _checked_language(stem)
         turkish_case = language == "turkish" if turkish_case is None else bool(turkish_case)
+        unspaced_ngrams = _checked_length("unspaced_ngrams", unspaced_ngrams, least=0)
         vars(self).update(
             ngrams=_checked_length("ngrams", ngrams, least=1),
             char_ngrams=_checked_length("char_ngrams", char_ngrams, least=0),
@@ -83,6 +87,7 @@ class TextFeatures:
             tokenizer=tokenizer,
             word_edges=bool(word_edges),
             turkish_case=turkish_case,
+            unspaced_ngrams=0 if tokenizer else unspaced_ngrams,
             fields=fields,
         )
         if self.word_edges and self.char_ngrams < 2:
@@ -101,6 +106,9 @@ class TextFeatures:
         shown = {name: repr(value) for name, value in vars(self).items() if value}
         if words := self.stop_words:
             shown["stop_words"] = "True" if words == ENGLISH else f"<{len(words):,} words>"
+        shown.pop("unspaced_ngrams", None)
+        if self.unspaced_ngrams != _UNSPACED_NGRAMS and not self.tokenizer:
+            shown["unspaced_ngrams"] = repr(self.unspaced_ngrams)
         return f"TextFeatures({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
 
@@ -155,16 +163,6 @@ WITH_CHARACTERS = TextFeatures(char_ngrams=4, word_edges=True)
 """What the default recipe uses in place of the default settings, when words carry too little."""
 
 
-def default_features(sample: Sequence[str]) -> TextFeatures:
-    """Return the default settings for texts like these: with character n-grams, if most of the
-    sample is in a script that has no spaces between words.
-    """
-    characters = "".join(text[:_SAMPLED_CHARACTERS] for text in sample)
-    if not characters.isascii() and is_unspaced(characters):
-        return TextFeatures(char_ngrams=_UNSPACED_CHAR_NGRAMS)
-    return TextFeatures()
-
-
 def require_same_features(
     model_features: TextFeatures | None, data_features: TextFeatures | None
 ) -> None:
@@ -178,9 +176,9 @@ def require_same_features(
             "in Python use read(..., features=model.features)"
         )
     differing = [
-        field.name
-        for field in fields(TextFeatures)
-        if getattr(model_features, field.name) != getattr(data_features, field.name)
+        each.name
+        for each in fields(TextFeatures)
+        if each.compare and getattr(model_features, each.name) != getattr(data_features, each.name)
     ]
     raise UsageError(
         f"the data and the model have different text settings ({', '.join(differing)}); "
@@ -196,7 +194,7 @@ def features_to_json(features: TextFeatures) -> dict[str, Any]:
         "stem": features.stem,
         "stop_words": sorted(features.stop_words) if features.stop_words else None,
         "tokenizer": features.tokenizer is not None,
-        **{name: True for name in _SWITCHES if getattr(features, name)},
+        **{name: getattr(features, name) for name in _SWITCHES if getattr(features, name)},
         **({"fields": features.fields.by_kind()} if features.fields else {}),
     }
 

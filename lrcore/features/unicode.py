@@ -2,14 +2,12 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
 from lrcore.core.cached import cached_property
 
-__all__ = ["Character", "describe", "fold", "is_one_token", "is_unspaced", "normalize"]
+__all__ = ["Character", "describe", "fold", "has_unspaced", "is_one_token", "normalize"]
 
 _CURLY_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"  # lower-cased differently at the end of a word
@@ -24,10 +22,15 @@ _HANGUL_LEADS = range(0x1100, 0x1113)
 _HANGUL_VOWELS_AND_TAILS = range(0x1161, 0x11C3)
 _PLANES_WITH_PAIRS = range(0x20000)
 
-# How the names begin of characters in the scripts that put no spaces between words.
-_UNSPACED = (
-    *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA"),
-    *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
+# The blocks of the scripts that put no spaces between words. Stored models rely on this list.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f"  # Thai, Lao, Tibetan, Myanmar
+    "\u1780-\u17ff\ua9e0-\ua9ff\uaa60-\uaa7f"  # Khmer, more Myanmar
+    "\u1950-\u19df\u1a20-\u1aaf\uaa80-\uaadf"  # Tai Le, New Tai Lue, Tai Tham, Tai Viet
+    "\u1b00-\u1b7f\ua980-\ua9df\ua000-\ua48f"  # Balinese, Javanese, Yi
+    "\u3005-\u3007\u3040-\u312f\u31a0-\u31bf\u31f0-\u31ff"  # kana, Bopomofo
+    "\uff66-\uff9f\U0001aff0-\U0001b16f"  # halfwidth and archaic kana
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"  # Han
 )
 
 
@@ -42,6 +45,7 @@ class Character(NamedTuple):
     joins_next: bool
     stands_apart: bool
     """Neither composition nor casing looks back past it."""
+    is_unspaced: bool
 
 
 def fold(text: str, turkish: bool = False) -> str:
@@ -76,6 +80,7 @@ def describe(code: int) -> Character:
         # A later mark can also compose past this mark, or with a part of this character.
         joins_next=code in firsts or combining_class > 0 or decomposed != character,
         stands_apart=not (needs_context or is_attached or _is_case_ignorable(character)),
+        is_unspaced=_is_in_words(character) and has_unspaced(character),
     )
 
 
@@ -86,11 +91,9 @@ def is_one_token(folded: str) -> bool:
     return all(part and all(map(_is_in_words, part)) for part in folded.split("'"))
 
 
-def is_unspaced(characters: Iterable[str]) -> bool:
-    """Say whether most of the letters are of scripts written without spaces."""
-    letters = Counter(filter(str.isalpha, characters))
-    unspaced = (letter for letter in letters if unicodedata.name(letter, "").startswith(_UNSPACED))
-    return 2 * sum(map(letters.__getitem__, unspaced)) > letters.total()
+def has_unspaced(text: str) -> bool:
+    """Say whether any of the text is in a script that puts no spaces between words."""
+    return _UNSPACED.search(text) is not None
 
 
 def _decomposed(text: str) -> str:

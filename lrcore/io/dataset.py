@@ -10,17 +10,12 @@ from numpy.typing import ArrayLike
 
 from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
-from lrcore.core.notes import note
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import (
-    WITH_CHARACTERS,
-    TextFeatures,
-    default_features,
-    require_same_features,
-)
+from lrcore.features.text import TextFeatures, require_same_features
+from lrcore.features.unicode import has_unspaced
 from lrcore.io.classes import encode_labels
 from lrcore.io.positions import Positions
 from lrcore.io.text_column import TextColumn
@@ -28,11 +23,10 @@ from lrcore.io.text_column import TextColumn
 __all__ = [
     "Dataset",
     "checked_row_weights",
-    "choose_features",
     "class_summary",
-    "spread",
+    "needs_tokenising",
     "tokenised_as",
-    "with_characters",
+    "with_features",
 ]
 
 
@@ -50,7 +44,7 @@ class Dataset:
     from_text: bool = False
     row_weights: Floats | None = None
     texts: Callable[[Sequence[int]], list[str]] | None = None
-    """Fetches the raw text of the given rows, where the source can still be read."""
+    """Gives the raw text of the given rows. The Dataset holds it, and needs no file for it."""
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The names of a table's columns by their roles, where the user had to choose them."""
     group: Offsets | None = None
@@ -62,7 +56,7 @@ class Dataset:
     positions: Positions | None = None
     """Where the rows are in their files."""
     default_features: bool = False
-    """Whether the user left `features` to lrcore, so that training may add character n-grams."""
+    """Whether the user left `features` to lrcore, so that a model may use its own instead."""
     sources: tuple[str, ...] = ()
     """The files, folders and patterns that were read. No results are written over them."""
 
@@ -71,8 +65,10 @@ class Dataset:
             raise InputError(f"there are {self.matrix.n_rows} rows but {len(self.codes)} labels")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickles of format version 2 have another name for `positions`.
+        # Pickles of format version 2 have another name for `positions`, and only point at files.
         vars(self).update({"positions": state.pop("places", None), **state})
+        if checked_against := getattr(self.texts, "of", None):
+            vars(self)["texts"] = checked_against(self)
 
     def __len__(self) -> int:
         return self.matrix.n_rows
@@ -108,7 +104,7 @@ class Dataset:
     ) -> "Dataset":
         """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
         column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
-        used = features or choose_features(column(spread(len(column))))
+        used = features or TextFeatures()
         used = used.with_fields(column.fields) if column.columns else used
         return cls(
             *_tokenised(column, used, threads),
@@ -165,18 +161,30 @@ class Dataset:
         return self.matrix.to_scipy()
 
 
-def with_characters(data: Dataset, threads: int | None) -> Dataset | None:
-    """Tokenise the rows again with character n-grams, unless their texts are gone."""
-    if data.texts is None or not any(texts := data.texts(range(len(data)))):
-        return None
-    matrix, vocabulary = _tokenised(TextColumn(texts), WITH_CHARACTERS, threads)
-    return replace(data, matrix=matrix, vocabulary=vocabulary, features=WITH_CHARACTERS)
+def with_features(data: Dataset, features: TextFeatures, threads: int | None) -> Dataset:
+    """Tokenise the rows' texts again, under other settings."""
+    assert data.texts is not None
+    texts = data.texts
+    column = texts if isinstance(texts, TextColumn) else TextColumn(texts(range(len(data))))
+    matrix, vocabulary = _tokenised(column, features, threads)
+    return replace(data, matrix=matrix, vocabulary=vocabulary, features=features)
+
+
+def needs_tokenising(data: Dataset, features: TextFeatures) -> bool:
+    """Whether the rows' features are not what these settings give, and are ours to replace."""
+    if not data.from_text or data.features is None:
+        return False
+    if data.features != features:
+        return data.default_features and data.features.fields == features.fields
+    return data.features.unspaced_ngrams != features.unspaced_ngrams and has_unspaced(
+        data.vocabulary.to_buffers()[0].decode()
+    )
 
 
 def tokenised_as(data: Dataset, features: TextFeatures | None, threads: int | None = 1) -> Dataset:
     """Return the rows under a model's text settings, or refuse if the user gave them others."""
-    if data.default_features and data.features != features == WITH_CHARACTERS:
-        data = with_characters(data, threads) or data
+    if features and needs_tokenising(data, features):
+        return with_features(data, features, threads)
     require_same_features(features, data.features)
     return data
 
@@ -193,22 +201,6 @@ def _tokenised(
 def class_summary(classes: Sequence[Label]) -> str:
     """List the classes, or the first few of many."""
     return str(list(classes[:20])) + (f" and {len(classes) - 20:,} more" if classes[20:] else "")
-
-
-def spread(n_rows: int) -> range:
-    """Return a few hundred rows, evenly spaced, as a sample."""
-    return range(0, n_rows, n_rows // 200 + 1)
-
-
-def choose_features(sample: Sequence[str]) -> TextFeatures:
-    """Return the default text settings for a sample, and say so if they are not the usual ones."""
-    features = default_features(sample)
-    if features.char_ngrams:
-        note(
-            "the text has few spaces between its words, so its features include character "
-            f"n-grams (--char-ngrams {features.char_ngrams})"
-        )
-    return features
 
 
 def checked_row_weights(weight: ArrayLike | None, n_rows: int) -> Floats | None:

@@ -28,7 +28,8 @@ from lrcore.io.frames import FrameRows, frame_request
 from lrcore.io.label_checks import Origin, Tally
 from lrcore.io.labels import Labels
 from lrcore.io.memory import as_dataset
-from lrcore.io.read import RawRows, read_raw
+from lrcore.io.read import CHANGED, RawRows, read_raw
+from lrcore.io.text_column import TextColumn
 
 __all__ = [
     "Outline",
@@ -83,10 +84,14 @@ class Piece:
         weights = np.ones(len(rows)) if rows.row_weights is None else rows.row_weights
         tally = Tally.of(raw.labels, blame_row, raw.origin)
         places = [raw.blame(row, "") for row in tally.first_rows.tolist()]
-        checksum = 0
-        for array in (matrix.indptr, matrix.indices, matrix.values, codes, weights):
+        arrays: list[Any] = [codes, weights]
+        if isinstance(rows.texts, TextColumn):  # the same, however they are tokenised
+            checksum = rows.texts.checksum()
+        else:
+            checksum = zlib.crc32(rows.vocabulary.to_buffers()[0])
+            arrays += [matrix.indptr, matrix.indices, matrix.values]
+        for array in arrays:
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
-        checksum = zlib.crc32(rows.vocabulary.to_buffers()[0], checksum)
         sizes = len(rows), len(matrix.indices)
         outline = Outline(
             name, raw.syntax, rows.features, rows.columns, *sizes, tally, places, [*notes], checksum
@@ -255,8 +260,7 @@ def joined_shard(
     for piece, outline in zip(pieces, outlines, strict=True):
         # This task runs again after a worker's death, on pieces that were read again.
         if piece.outline.checksum != outline.checksum:
-            reason = "the rows changed after they were first read; they must stay as they are"
-            raise InputError(reason, outline.name)
+            raise InputError(CHANGED, outline.name)
     matrices = [piece.matrix for piece in pieces]
     columns = [vocabulary.locate(piece.vocabulary)[piece.matrix.indices] for piece in pieces]
     values = None

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.cached import cached_property
+from lrcore.core.errors import Error, InputError, RowError, UsageError
 from lrcore.core.labels import shown
-from lrcore.core.notes import note
+from lrcore.core.notes import held_notes
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
 from lrcore.core.task import one_label_task
@@ -20,7 +21,7 @@ from lrcore.features.fields import KINDS
 from lrcore.features.text import TextFeatures
 from lrcore.io.account import Account
 from lrcore.io.classes import choose_classes
-from lrcore.io.dataset import Dataset, choose_features, spread
+from lrcore.io.dataset import Dataset
 from lrcore.io.formats.base import Batch, ColumnNames, Columns, Reader, Request
 from lrcore.io.formats.choose import FORMATS, Inputs, Paths, detect_labelled, path_list
 from lrcore.io.formats.headers import are_same_columns, note_unused
@@ -29,9 +30,10 @@ from lrcore.io.labels import Labels
 from lrcore.io.positions import Positions
 from lrcore.io.prediction_columns import printable
 from lrcore.io.side_columns import with_side_columns
-from lrcore.io.text_column import TextColumn
+from lrcore.io.text_column import PackedTexts
 
 __all__ = [
+    "CHANGED",
     "FORMATS",
     "InputRows",
     "RawRows",
@@ -41,6 +43,9 @@ __all__ = [
     "read_raw",
     "training_request",
 ]
+
+CHANGED = "the rows changed after they were first read; they must stay as they are"
+_NO_TEXT = "this record lacks the text field; give it one, even null, or name another with --text"
 
 
 def read(
@@ -101,9 +106,8 @@ def read(
     data = replace(data, kept={name: cells[name] for name in keep}, sources=inputs.names)
     data = with_side_columns(data, cells.get(request.group), cells.get(request.time))
     if not len(data.vocabulary):
-        note(f"{inputs.all_paths[0]}: the rows have labels, but no features", is_warning=True)
-    if data.from_text and data.texts is None:
-        return replace(data, texts=_FileTexts(inputs.absolute(), request, len(data)))
+        reason = "the rows have labels, but no features; check --format, --text and --stop-words"
+        raise InputError(reason, ", ".join(inputs.all_paths))
     return data
 
 
@@ -122,9 +126,7 @@ def read_raw(
 ) -> RawRows:
     """Do the part of `read` that can be done for each input apart."""
     request = _under(request, features)
-    collector = _Collector(
-        features, threads, request.keep, keep_texts=not inputs.can_be_read_again()
-    )
+    collector = _Collector(features, threads, request.keep)
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
             collector.add(reader, batch, rows)
@@ -171,6 +173,9 @@ def _training_rows(
         for source, reader in readers:
             for job in reader.jobs:
                 batch = job()
+                if batch.textless is not None:
+                    for row in np.flatnonzero(batch.textless).tolist():
+                        batch.faults.setdefault(row, _NO_TEXT)
                 batch.raise_first_fault()
                 _enter(source.account, reader, batch)
                 if len(rows := batch.data_rows()):
@@ -178,25 +183,16 @@ def _training_rows(
 
 
 def _enter(account: Account, reader: Reader, batch: Batch) -> None:
-    """Account for the rows that training leaves out, or takes without a text."""
+    """Account for the rows that training leaves out."""
     if batch.comments is not None and len(lines := batch.lines[batch.comments & ~batch.is_blank()]):
         what = "{n} repeated header{s}" if reader.names else "{n} comment{s}"
         account.pass_over(what, len(lines), f"on line {lines[0]}")
-    if batch.textless is not None and len(lines := batch.lines[batch.textless]):
-        what = "took the text to be blank in {n} record{s} without that field"
-        account.remark(what, len(lines), f"on line {lines[0]}", is_doubtful=True)
 
 
 class _Collector:
     """Gathers the features, labels and weights of batches."""
 
-    def __init__(
-        self,
-        features: TextFeatures | None,
-        threads: int | None,
-        keep: Sequence[str],
-        keep_texts: bool,
-    ):
+    def __init__(self, features: TextFeatures | None, threads: int | None, keep: Sequence[str]):
         self._kept: dict[str, list[str]] = {name: [] for name in keep}
         self._threads = threads
         self._builder: MatrixBuilder | None = None
@@ -207,13 +203,13 @@ class _Collector:
         self._origin = Origin.LINES
         self._places = Positions()
         self._weights: list[Floats] = []
-        self._texts: list[str] | None = [] if keep_texts else None
+        self._texts = PackedTexts()
 
     def add(self, reader: Reader, batch: Batch, rows: Offsets) -> None:
         syntax, spans = reader.syntax, batch.rows.take(rows)
         self._columns = self._columns or reader.columns
         self._origin = Origin.TABLE if reader.names else self._origin
-        builder = self._builder or self._start(reader, spans)
+        builder = self._builder or self._start(reader)
         if self._features and not are_same_columns(reader.fields, self._features.fields):
             found, first = (each or "one text" for each in (reader.fields, self._features.fields))
             raise InputError(f"this file has {found}, but the one before {first}", batch.path)
@@ -231,17 +227,17 @@ class _Collector:
         self._labels.append(batch.labels.take(rows))
         if batch.weights is not None:
             self._weights.append(_row_weights(batch, batch.weights, rows))
-        if self._texts is not None and syntax == "text":
-            self._texts += spans.to_texts()
+        if syntax == "text":
+            self._texts.add(spans)
         for cells, column in zip(self._kept.values(), batch.kept, strict=True):
             cells += printable(column).take(rows).to_texts()
         self._places.add(batch.files or batch.path, batch.lines[rows])
 
-    def _start(self, reader: Reader, spans: Spans) -> MatrixBuilder:
+    def _start(self, reader: Reader) -> MatrixBuilder:
         syntax = reader.syntax
         note_unused(reader.unused)
         if syntax == "text" and self._features is None:
-            self._features = choose_features(spans.take(np.array(spread(spans.n_rows))).to_texts())
+            self._features = TextFeatures()
         if self._features and not are_same_columns(reader.fields, self._features.fields):
             self._features = self._features.with_fields(reader.fields)
         self._syntax = syntax
@@ -257,7 +253,7 @@ class _Collector:
             features=self._features,
             from_text=self._syntax == "text",
             row_weights=np.concatenate(self._weights) if self._weights else None,
-            texts=TextColumn(self._texts) if self._texts else None,
+            texts=self._texts or None,
             columns=self._columns,
             kept=self._kept,
             positions=self._places,
@@ -278,27 +274,42 @@ def _row_weights(batch: Batch, cells: Spans, rows: Offsets) -> Floats:
     return weights
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _FileTexts:
-    """Fetches rows' texts by reading the files again. They are blank if the files have changed."""
+    """What a pickled Dataset of format version 2 has in place of its texts: where they were.
+
+    It is false if the files no longer hold those rows, so a report goes without their texts.
+    """
 
     inputs: Inputs
     request: Request
-    n_rows: int
+    rows: Dataset | None = None
+
+    def of(self, rows: Dataset) -> "_FileTexts":
+        return replace(self, rows=replace(rows, texts=None))
+
+    def __bool__(self) -> bool:
+        return self._texts is not None
 
     def __call__(self, rows: Sequence[int]) -> list[str]:
-        wanted = np.unique(np.asarray(rows, np.int64))
-        found: dict[int, str] = {}
-        seen = 0
+        if self._texts is None:
+            reason = "this Dataset needs its texts, but its files changed or went; read it again"
+            raise InputError(reason, ", ".join(self.inputs.all_paths))
+        return self._texts(rows)
+
+    @cached_property
+    def _texts(self) -> Callable[[Sequence[int]], list[str]] | None:
+        assert self.rows is not None
         try:
-            for _, batch, present in _training_rows(self.inputs, self.request, quiet=True):
-                here = wanted[(wanted >= seen) & (wanted < seen + len(present))]
-                texts = batch.rows.take(present[here - seen]).to_texts()
-                found.update(zip(here.tolist(), texts, strict=True))
-                seen += len(present)
-        except InputError:
-            seen = -1
-        return [found[row] if seen == self.n_rows else "" for row in rows]
+            with held_notes():
+                old, new = self.rows, read_raw(self.inputs, self.request, self.rows.features).rows
+        except Error:
+            return None
+        # A random number for each name gives rows of equal features equal sums.
+        numbers = np.random.default_rng(0).random((len(old.vocabulary) + 1, 1))
+        found = new.matrix.times(numbers[old.vocabulary.locate(new.vocabulary)])
+        is_same = len(new) == len(old) and np.allclose(found, old.matrix.times(numbers[:-1]), 1e-12)
+        return new.texts if is_same else None
 
 
 class InputRows(NamedTuple):
@@ -311,6 +322,7 @@ class InputRows(NamedTuple):
 
 def input_rows(
     *paths: PathLike,
+    of: Dataset | None = None,
     pos: Paths = None,
     neg: Paths = None,
     format: str | None = None,
@@ -325,19 +337,27 @@ def input_rows(
     time: str | int | None = None,
     **_unused: Any,
 ) -> InputRows:
-    """Return a record for each row of the Dataset that `read` makes from the same arguments."""
+    """Return a record for each row of the Dataset that `read` makes from the same arguments.
+
+    If that was made earlier, give it as `of`, and the files must still have its rows.
+    """
     inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
     if not inputs.can_be_read_again():
         raise UsageError("fold files need input that can be read twice; save it to a file first")
     request = training_request(text, label, weight, class_list(classes), group, time)
     request = replace(request, category=category, number=number, records=True)
     records: list[bytes] = []
-    layout = None
+    layout, checksum = None, 0
     for reader, batch, rows in _training_rows(inputs, request, quiet=True):
         layout = layout or (reader.header, reader.suffix)
         if layout != (reader.header, reader.suffix):
             reason = "fold files need inputs of one layout, but this one differs from the first"
             raise InputError(reason, batch.path)
         records += [record + b"\n" for record in batch.records.take(rows).to_bytes()]
+        checksum = batch.rows.take(rows).checksum(checksum)
+    if of is not None:
+        has_other_texts = isinstance(of.texts, PackedTexts) and of.texts.checksum() != checksum
+        if has_other_texts or len(records) != len(of):
+            raise InputError(CHANGED, ", ".join(inputs.all_paths))
     header, suffix = layout or (b"", ".txt")
     return InputRows(header, records, suffix)

@@ -1,6 +1,7 @@
 """Texts in memory, from a list or a NumPy, pandas, Polars or Arrow column, as Spans."""
 
 import importlib.util
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,11 +12,14 @@ from lrcore import _lines
 from lrcore.core.cached import NO_FORK
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.labels import shown
+from lrcore.core.matrix import offsets
 from lrcore.core.spans import Spans
+from lrcore.core.types import Offsets
 from lrcore.features.fields import Fields
 
 __all__ = [
     "PIECE_SIZE",
+    "PackedTexts",
     "TextColumn",
     "arrow_strings",
     "column_names",
@@ -110,11 +114,47 @@ class TextColumn:
                 yield partial(_arrow_spans, chunk.slice(start, step), first_row + start)
             first_row += len(chunk)
 
+    def checksum(self) -> int:
+        found = 0
+        for piece in self.pieces():
+            found = piece().checksum(found)
+        return found
+
     def _encoded(self, start: int, stop: int) -> Spans:
         texts = self._list[start:stop]
         if not set(map(type, texts)) <= {str}:
             texts = [_text(text, row) for row, text in enumerate(texts, start)]
         return Spans.of(texts)
+
+
+class PackedTexts(TextColumn):
+    """The texts that were read from files, held as UTF-8 with nothing between them."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[bytes, Offsets]] = []
+        self._first_rows = [0]
+
+    def add(self, texts: Spans) -> None:
+        self._parts.append((texts.packed(), offsets(texts.ends - texts.starts)))
+        self._first_rows.append(len(self) + texts.n_rows)
+
+    def __len__(self) -> int:
+        return self._first_rows[-1]
+
+    def __call__(self, rows: Sequence[int]) -> list[str]:
+        texts = []
+        for row in map(range(len(self)).__getitem__, rows):
+            part = bisect(self._first_rows, row) - 1
+            text = self._spans(part).row(row - self._first_rows[part])
+            texts.append(text.decode(errors="replace"))
+        return texts
+
+    def pieces(self) -> Iterator[Callable[[], Spans]]:
+        return (partial(self._spans, part) for part in range(len(self._parts)))
+
+    def _spans(self, part: int) -> Spans:
+        data, bounds = self._parts[part]
+        return Spans(data, bounds[:-1], bounds[1:])
 
 
 def _rows_per_piece(n_rows: int, size: int) -> int:

@@ -17,7 +17,6 @@ from lrcore.core.types import PathLike
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import Tokenizer, features_from_json, features_to_json
 from lrcore.model.header import (
-    FORMAT_VERSION,
     assemble,
     compact_json,
     field,
@@ -26,6 +25,7 @@ from lrcore.model.header import (
     require_version,
     task_of,
     upgraded,
+    version_of,
 )
 from lrcore.model.model import Model
 from lrcore.model.sections import Arrays, narrowed, pack, unpack
@@ -144,7 +144,7 @@ def _blocks(model: Model, deflate: bool = True) -> list[Any]:
     contents, blocks = pack(arrays, deflated)
     encoded = compact_json({**header, "sections": contents})
     encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned
-    return [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(encoded)), encoded, *blocks]
+    return [_PREFIX.pack(_MAGIC, version_of(model), len(encoded)), encoded, *blocks]
 
 
 def _sealed(blocks: list[Any]) -> list[Any]:

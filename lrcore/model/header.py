@@ -20,7 +20,6 @@ from lrcore.model.model import Model
 from lrcore.model.weights import Weights
 
 __all__ = [
-    "FORMAT_VERSION",
     "assemble",
     "compact_json",
     "field",
@@ -29,9 +28,10 @@ __all__ = [
     "require_version",
     "task_of",
     "upgraded",
+    "version_of",
 ]
 
-FORMAT_VERSION = 2
+_LATEST_VERSION = 3
 
 _COLUMNS: dict[str, type] = {"text": str, "label": str, "count": int}
 
@@ -69,11 +69,19 @@ def compact_json(header: Mapping[str, Any]) -> bytes:
     return text.replace(" ", "\\u0020").encode()
 
 
+def version_of(model: Model) -> int:
+    """Return the first format version that holds the model.
+
+    So a stored model is written again as the same bytes, which is how `filter` recognises it.
+    """
+    return 3 if model.features and model.features.unspaced_ngrams else 2
+
+
 def require_version(version: int, path: PathLike) -> None:
-    if version > FORMAT_VERSION:
+    if version > _LATEST_VERSION:
         raise InputError(
             f"this model has format version {version}, and this lrcore reads up to "
-            f"{FORMAT_VERSION}; upgrade lrcore",
+            f"{_LATEST_VERSION}; upgrade lrcore",
             path,
         )
     if version < 1:

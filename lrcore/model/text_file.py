@@ -23,7 +23,6 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, PathLike
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.header import (
-    FORMAT_VERSION,
     assemble,
     compact_json,
     field,
@@ -31,6 +30,7 @@ from lrcore.model.header import (
     require_version,
     task_of,
     upgraded,
+    version_of,
 )
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, SparseWeights, Weights
@@ -63,7 +63,7 @@ def write_text_model(model: Model, file: BinaryIO) -> None:
     """Write the model so that `read_text_model` gives back one with exactly the same weights."""
     names, weights = name_spans(model.vocabulary), model.weights
     sparse = isinstance(weights, SparseWeights)
-    header = {"version": FORMAT_VERSION, **header_of(model)}
+    header = {"version": version_of(model), **header_of(model)}
     header |= {"quoted": _needs_quoting(names), "sparse": sparse}
     if header["quoted"]:
         names = Spans.of_bytes([_quote(name) for name in names.to_bytes()])

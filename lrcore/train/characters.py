@@ -12,7 +12,8 @@ from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
 from lrcore.features.text import WITH_CHARACTERS, TextFeatures
-from lrcore.io.dataset import Dataset, with_characters
+from lrcore.features.unicode import has_unspaced
+from lrcore.io.dataset import Dataset, with_features
 from lrcore.model.settings import Settings
 from lrcore.train.bayes import single_words
 from lrcore.train.rows import Rows
@@ -30,9 +31,9 @@ _LEAST_SHARE = 0.15
 
 def suited(data: Dataset, settings: Settings, threads: int | None) -> Dataset:
     """Return the rows to train on: with character n-grams if they need them, or as they are."""
-    if needs_characters(Rows.of(data), settings) and (again := with_characters(data, threads)):
+    if needs_characters(Rows.of(data), settings):
+        data = with_features(data, WITH_CHARACTERS, threads)
         say_characters_are_used()
-        return again
     return data
 
 
@@ -48,9 +49,12 @@ def needs_characters(rows: Rows, settings: Settings) -> bool:
     vocabulary, counts = rows.header.vocabulary, rows.shards.map(_feature_rows).sum()
     words = single_words(vocabulary)
     # A number or an identifier is always new, and its digits seldom say anything.
-    unknown = np.count_nonzero((counts == 1) & words & ~vocabulary.having(digits))
-    limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE)
-    return bool(unknown > limit * counts[words].sum())
+    unknown = np.flatnonzero((counts == 1) & words & ~vocabulary.having(digits))
+    limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE) * counts[words].sum()
+    if len(unknown) <= limit:
+        return False
+    # So is a clause of a script without spaces, which has its characters already.
+    return bool(len(unknown) - sum(map(has_unspaced, vocabulary.take(unknown))) > limit)
 
 
 def say_characters_are_used() -> None:

@@ -143,7 +143,8 @@ def _as_features(table: WordTable, features: TextFeatures) -> tuple[Vocabulary, 
 
     Several words can give one name, as "Runs" and "run" do. The first, and so commonest, stands.
     """
-    builder = MatrixBuilder("text", replace(features, ngrams=1, char_ngrams=0, word_edges=False))
+    words_alone = replace(features, ngrams=1, char_ngrams=0, word_edges=False, unspaced_ngrams=0)
+    builder = MatrixBuilder("text", words_alone)
     builder.add(Spans.of(table.words))
     matrix, names = builder.finish()
     whole = np.flatnonzero(np.diff(matrix.indptr) == 1)

@@ -13,7 +13,8 @@ cdef enum:
     JOINS_PREVIOUS = 16  # it may compose with the character before
     JOINS_NEXT = 32  # it may compose with the character after
     STANDS_APART = 64  # neither composition nor casing looks back past it
-    CAUSES_NO_DOUBT = LENGTH_MASK | JOINS_NEXT | STANDS_APART
+    UNSPACED = 128  # its script has no spaces between words
+    CAUSES_NO_DOUBT = LENGTH_MASK | JOINS_NEXT | STANDS_APART | UNSPACED
 
 cdef enum:
     PIECE = 8192  # a long row is folded in pieces of about this many bytes
@@ -44,6 +45,17 @@ cdef inline int decode(Text text, Text end, uint32_t* code) noexcept nogil:
     return 4 if lead < 0xF8 and 0x10000 <= code[0] < 0x110000 else 0
 
 
+cdef bint has_unspaced(Text text, Text end) noexcept nogil:
+    """Say whether folded text has a character of a script without spaces."""
+    cdef uint32_t code = 0
+    while text < end:
+        if text[0] >= 0xE0 and decode(text, end, &code):
+            if CHARACTERS[code] >> LENGTH_SHIFT & UNSPACED:
+                return True
+        text += 1
+    return False
+
+
 cdef Text lower_turkish_i(Text text, Text end, uint8_t* out) noexcept nogil:
     """Copy text with the letter I changed as `unicode.fold` changes it. Return where it ends."""
     cdef uint32_t code
@@ -70,6 +82,7 @@ cdef Text lower_turkish_i(Text text, Text end, uint8_t* out) noexcept nogil:
 cdef class Folder:
     cdef object describe, normalize
     cdef bint turkish
+    cdef uint64_t flags_met  # those of all the characters folded since this was last cleared
     cdef Buffer[uint8_t] folded, respelt
 
     def __cinit__(self, describe, normalize, bint turkish):
@@ -87,6 +100,7 @@ cdef class Folder:
             | JOINS_PREVIOUS * <bint>found.joins_previous
             | JOINS_NEXT * <bint>found.joins_next
             | STANDS_APART * <bint>found.stands_apart
+            | UNSPACED * <bint>found.is_unspaced
         )
         entry |= (flags | <uint64_t>len(folded)) << LENGTH_SHIFT
         CHARACTERS[code] = entry | <uint64_t><uint8_t>found.combining_class << CLASS_SHIFT
@@ -143,7 +157,7 @@ cdef class Folder:
         is valid, passes the NFC quick check, and has no letter whose case depends on its place.
         """
         cdef uint8_t* out = self.folded.room(2 * (end - text) + PADDING)
-        cdef uint64_t entry, flags, previous = 0, doubts = 0
+        cdef uint64_t entry, flags, previous = 0, doubts = 0, flags_met = 0
         cdef uint32_t code = 0
         cdef Py_ssize_t width
         while text < end:
@@ -169,6 +183,7 @@ cdef class Folder:
                 self.learn(code, width)
             entry = CHARACTERS[code]
             flags = entry >> LENGTH_SHIFT
+            flags_met |= flags
             store64(out, entry)
             out += flags & LENGTH_MASK
             text += width
@@ -176,6 +191,7 @@ cdef class Folder:
                 doubts |= is_doubtful(previous, entry)
             previous = entry
         self.folded.size = out - self.folded.data
+        self.flags_met |= flags_met
         return not doubts
 
 

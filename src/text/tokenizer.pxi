@@ -71,7 +71,7 @@ cdef inline bint may_be_in_word(uint8_t folded) noexcept nogil:
 cdef class Tokenizer(Reader):
     cdef Folder folder
     cdef Rewriter rewriter
-    cdef Py_ssize_t ngrams, char_ngrams
+    cdef Py_ssize_t ngrams, char_ngrams, unspaced_ngrams
     cdef bint word_edges
     cdef Tokens rewritten, grams
     cdef Buffer[uint8_t] unfinished  # the start of a word that may go on in the next piece
@@ -92,15 +92,19 @@ cdef class Tokenizer(Reader):
         Rewriter rewriter,
         Py_ssize_t ngrams,
         Py_ssize_t char_ngrams,
+        Py_ssize_t unspaced_ngrams,
         bint word_edges,
     ):
-        if not (1 <= ngrams <= LONGEST_NGRAM and 0 <= char_ngrams <= LONGEST_NGRAM):
-            raise IndexError(ngrams, char_ngrams)
+        if not 1 <= ngrams <= LONGEST_NGRAM:
+            raise IndexError(ngrams)
+        if not 0 <= char_ngrams <= unspaced_ngrams <= LONGEST_NGRAM:
+            raise IndexError(char_ngrams, unspaced_ngrams)
         if grow == isinstance(lexicon, FixedLexicon):
             raise TypeError(lexicon)
         Reader.__init__(self, lexicon, sink, grow)
         self.folder, self.rewriter = folder, rewriter
         self.ngrams, self.char_ngrams, self.word_edges = ngrams, char_ngrams, word_edges
+        self.unspaced_ngrams = unspaced_ngrams
 
     cdef Py_ssize_t read_some(self, const Rows* rows, Py_ssize_t first) except -1 nogil:
         """Put short rows in one batch, so that they wait for memory together.
@@ -117,7 +121,7 @@ cdef class Tokenizer(Reader):
         self.find_runs(&self.splitter.tokens)
         for i in range(count):
             self.send_runs(bounds[i], bounds[i + 1])
-            if self.char_ngrams:
+            if self.may_have_char_ngrams():
                 self.send_char_ngrams(&self.splitter.tokens, bounds[i], bounds[i + 1])
             self.note_fault(first + i, self.finish_row(NO_FAULT))
         return first + count
@@ -128,7 +132,7 @@ cdef class Tokenizer(Reader):
         """Return how many rows were split. Row i has the tokens from bounds[i] to bounds[i + 1]."""
         cdef Buffer[uint8_t]* folded = &self.folder.folded
         cdef Py_ssize_t row, before, count = 0
-        folded.size = bounds[0] = 0
+        folded.size = bounds[0] = self.folder.flags_met = 0
         folded.room(2 * GROUP_BYTES)  # so that it does not move under the tokens
         start_split(&self.splitter, NULL, NULL)
         for row in range(first, min(first + GROUP_ROWS, rows.count)):
@@ -149,7 +153,7 @@ cdef class Tokenizer(Reader):
         cdef Buffer[uint8_t]* folded = &self.folder.folded
         cdef Py_ssize_t before
         cdef Text stop
-        self.words_before = folded.size = 0
+        self.words_before = folded.size = self.folder.flags_met = 0
         while start < end:
             before, stop = folded.size, self.folder.piece_end(start, end)
             self.folder.fold(start, stop, limit)
@@ -190,7 +194,7 @@ cdef class Tokenizer(Reader):
             for n in range(self.ngrams):
                 self.runs[n][0] = self.runs[n][tokens.count]
             self.words_before += tokens.count
-            if self.char_ngrams:
+            if self.may_have_char_ngrams():
                 self.send_char_ngrams(tokens, 0, tokens.count)
             consume(&self.splitter, self.splitter.tokens.count)
         return 0
@@ -218,27 +222,39 @@ cdef class Tokenizer(Reader):
                 self.sink.take(&self.runs[n][1 + first], NULL, end - first)
         return 0
 
+    cdef inline bint may_have_char_ngrams(self) noexcept nogil:
+        return self.char_ngrams or self.folder.flags_met & UNSPACED and self.unspaced_ngrams
+
     cdef int send_char_ngrams(
         self, const Tokens* tokens, Py_ssize_t first, Py_ssize_t last
     ) except -1 nogil:
-        """Send `#` plus each run of up to `char_ngrams` characters of these tokens."""
+        """Send `#` plus each run of up to `char_ngrams` characters of these tokens, or of up to
+        `unspaced_ngrams` in a token that has a script without spaces.
+        """
         cdef Text start, end
         cdef uint8_t* marked
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, longest
         self.grams.count, self.free_letters = 0, self.gram_letters
         for i in range(first, last):
             start, end = tokens.starts[i], tokens.ends[i]
+            longest = self.char_ngrams
+            if self.folder.flags_met & UNSPACED and has_unspaced(start, end):
+                longest = self.unspaced_ngrams
+            if not longest:
+                continue
             # Marks around `_` would spell the name of an n-gram.
             if not self.word_edges or start[0] == c"_":
-                self.cut_grams(start, end, False)
+                self.cut_grams(start, end, longest, False)
                 continue
             marked = self.marked.room(end - start + PADDING)
             marked[0] = c"<"
             copy_padded(marked + 1, start, end)[0] = c">"
-            self.cut_grams(marked, marked + (end - start) + 2, True)
+            self.cut_grams(marked, marked + (end - start) + 2, longest, True)
         return self.send(&self.grams, True, NULL)
 
-    cdef inline int cut_grams(self, Text word, Text end, bint has_marks) except -1 nogil:
+    cdef inline int cut_grams(
+        self, Text word, Text end, Py_ssize_t longest, bint has_marks
+    ) except -1 nogil:
         cdef Tokens* grams = &self.grams
         cdef uint8_t* letters = self.free_letters
         cdef Text stop, start = word
@@ -248,7 +264,7 @@ cdef class Tokenizer(Reader):
             letters[0] = c"#"
             memcpy(letters + 1, start, 4 * LONGEST_NGRAM)
             stop = start
-            for _ in range(self.char_ngrams):
+            for _ in range(longest):
                 if stop < end:
                     stop = next_character(stop, end)
                     grams.starts[count], grams.ends[count] = letters, letters + 1 + (stop - start)

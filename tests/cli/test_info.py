@@ -10,7 +10,7 @@ def test_info_describes_a_model(lrcore):
     LogisticRegression(3, weighting="count").fit(["a b", "c"], ["yes", "no"]).save("m.lrc")
     facts = json.loads(lrcore("info", "m.lrc", "--json").out)
     assert (facts["task"], facts["classes"], facts["features"]) == ("two classes", ["no", "yes"], 4)
-    assert (facts["size"], facts["format_version"]) == (Path("m.lrc").stat().st_size, 2)
+    assert (facts["size"], facts["format_version"]) == (Path("m.lrc").stat().st_size, 3)
     assert facts["settings"]["penalty"] == 3
     shown = lrcore("info", "m.lrc").out
     assert all(part in shown for part in ("2: no, yes", "ngrams=2", "penalty=3.0", "raw text"))

@@ -70,10 +70,10 @@ def test_a_file_for_each_class_from_another_folder(client, shards, tmp_path, mon
     assert_same_data(lrcore.dask.read(**keywords), lrcore.read(**keywords))
 
 
-def test_the_first_file_chooses_the_text_settings(client, shards):
+def test_each_script_gets_its_features_in_whichever_file(client, shards):
     paths = shards(["1\t这部电影非常好看", "0\t这部电影很无聊", "1\ta good film"], [0, 2])
     spread = lrcore.dask.read(*paths)
-    assert spread.features.char_ngrams
+    assert {"#好看", "#g"} & set(spread._header.vocabulary) == {"#好看"}
     assert_same_data(spread, lrcore.read(*paths))
 
 
@@ -136,3 +136,15 @@ def test_a_bag(client):
     assert_same_data(lrcore.dask.read(bag), local)
     with pytest.raises(lrcore.InputError, match=r"must be \(row, label\)"):
         lrcore.dask.read(bag.pluck(0))
+
+
+def test_rows_that_are_tokenised_again_must_not_have_changed(client, shards):
+    lines = [f"{row % 2}\tw{row % 3} and 映画" for row in range(20)]
+    spread = lrcore.dask.read(*(paths := shards(lines, [10])))
+    model = lrcore.LogisticRegression(features=lrcore.TextFeatures(ngrams=1))
+    assert {"w0", "#映画"} <= set(lrcore.dask.fit(model, spread).weights)
+    assert "w0_and" not in model.weights
+    shards([*lines[:-1], "1\tanother text"], [10])
+    with pytest.raises(lrcore.InputError, match="the rows changed") as caught:
+        lrcore.dask.fit(model, spread)
+    assert caught.value.path == str(paths[1])

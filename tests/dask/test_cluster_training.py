@@ -252,8 +252,9 @@ def test_refusals(both):
             lrcore.dask.fit(LogisticRegression(**settings), spread)
     with pytest.raises(lrcore.UsageError, match=r"lrcore\.dask\.read"):
         lrcore.dask.fit(LogisticRegression(), local)
+    pairs = spread._read_again(TextFeatures(ngrams=2))
     with pytest.raises(lrcore.UsageError, match="different text settings"):
-        lrcore.dask.fit(LogisticRegression(features=TextFeatures(ngrams=3)), spread)
+        lrcore.dask.fit(LogisticRegression(features=TextFeatures(ngrams=3)), pairs)
     with pytest.raises(lrcore.InputError, match="two classes"):
         lrcore.dask.fit(LogisticRegression(class_weight={"pos": 0}), spread)
     with pytest.raises(lrcore.UsageError, match="more folds"):

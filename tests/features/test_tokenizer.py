@@ -18,7 +18,6 @@ from lrcore.features import syntax, unicode
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import (
     TextFeatures,
-    default_features,
     features_from_json,
     features_to_json,
 )
@@ -185,6 +184,7 @@ def test_own_tokenizer_must_give_strings(tokenizer):
         {"ngrams": 9},
         {"ngrams": (1, 2)},
         {"char_ngrams": -1},
+        {"unspaced_ngrams": 9},
         {"stem": "klingon"},
         {"stop_words": "english"},
         {"stop_words": [1]},
@@ -214,19 +214,19 @@ def test_a_stored_tokenizer_must_be_given_again():
         features_from_json(features_to_json(TextFeatures()), str.split)
 
 
-@pytest.mark.parametrize(
-    ("sample", "unspaced"),
-    [
-        (["この映画はとても面白かった", "DVDで見た"], True),
-        (["这部电影很好看"], True),
-        (["หนังเรื่องนี้ดีมาก"], True),
-        (["이 영화 정말 좋다"], False),
-        (["a film called 乱", "très bien"], False),
-        ([], False),
-    ],
-)
-def test_defaults_follow_the_script(sample, unspaced):
-    assert (default_features(sample).char_ngrams > 0) == unspaced
+def test_only_tokens_in_a_script_without_spaces_get_its_characters():
+    assert counts("ok 映画だ。 좋다").keys() == {
+        *("ok", "映画だ", "。", "좋다"),
+        *("#映", "#画", "#だ", "#映画", "#画だ", "#映画だ"),
+    }
+    assert counts("映画だ", unspaced_ngrams=0) == {"映画だ": 1}
+    assert counts("映画だ", tokenizer=str.split) == {"映画だ": 1}
+
+
+@given(st.lists(st.text("ab é映画のดี。", max_size=40)), st.integers(0, 8), st.integers(0, 8))
+def test_any_mix_of_scripts(texts, char_ngrams, unspaced_ngrams):
+    settings = {"ngrams": 2, "char_ngrams": char_ngrams, "unspaced_ngrams": unspaced_ngrams}
+    assert rows_of(Spans.of(texts), **settings) == [expected(text, **settings) for text in texts]
 
 
 def test_real_sentences(corpora):
@@ -269,7 +269,7 @@ def test_stop_words_that_cannot_match_are_named_once(recwarn):
 
 @given(st.text(AWKWARD, min_size=1, max_size=4).map(unicode.fold))
 def test_python_knows_what_is_one_token(word):
-    assert unicode.is_one_token(word) == (counts(word) == {word: 1})
+    assert unicode.is_one_token(word) == (counts(word, unspaced_ngrams=0) == {word: 1})
 
 
 def test_word_edges_are_marked():
@@ -282,7 +282,7 @@ def test_word_edges_are_marked():
 
 @given(st.lists(st.sampled_from(["a", "<", "_", ">", "#", "映画", "xy" * 200])), st.integers(2, 8))
 def test_word_edges_are_the_same_under_a_users_tokeniser(words, longest):
-    settings = {"char_ngrams": longest, "word_edges": True}
+    settings = {"char_ngrams": longest, "word_edges": True, "unspaced_ngrams": 0}
     text = " ".join(words)
     assert counts(text, **settings) == counts(text, tokenizer=str.split, **settings)
 
@@ -295,6 +295,6 @@ def test_a_row_without_spaces_may_be_cut_anywhere(turkish):
 
     def features(texts):
         rows = rows_of(Spans.of(texts), ngrams=2, turkish_case=turkish)
-        return [{name.lstrip("x"): count for name, count in row.items()} for row in rows]
+        return [{k.lstrip("x"): n for k, n in row.items() if k[:2] != "#x"} for row in rows]
 
     assert features(long) == features(["xx" + end for end in ends])

@@ -232,11 +232,13 @@ def test_standard_input_keeps_its_texts(monkeypatch):
         input_rows("-")
 
 
-def test_texts_of_a_file_that_has_changed_are_blank(save):
-    data = pickle.loads(pickle.dumps(read(save(MANY))))
+def test_fold_files_are_refused_if_the_file_has_changed(save):
+    data = read(path := save(MANY))
+    assert len(input_rows(path, of=data).rows) == len(data)
+    save(MANY.replace("a bad film", "a sad film"))
     assert data.texts([1]) == ["a bad film"]
-    save(SAMPLES["text"])
-    assert data.texts([1]) == [""]
+    with pytest.raises(InputError, match="the rows changed"):
+        input_rows(path, of=data)
 
 
 def test_files_must_exist_have_rows_and_be_of_one_kind(save, tmp_path):
@@ -245,10 +247,9 @@ def test_files_must_exist_have_rows_and_be_of_one_kind(save, tmp_path):
     assert "one kind" in str(failure(save(MANY), save(SAMPLES["pairs"], "b.txt")))
 
 
-def test_text_settings_are_chosen_for_text_and_declared_for_features(save, caplog):
-    with caplog.at_level(logging.INFO, "lrcore"):
-        assert read(save("+1 とても良い映画でした\n-1 つまらない映画でした\n")).features.char_ngrams
-    assert "--char-ngrams" in caplog.text
+def test_text_settings_are_default_for_text_and_declared_for_features(save):
+    data = read(save("+1 とても良い映画でした\n-1 つまらない映画でした\n"))
+    assert (data.features, "#良い" in data.vocabulary) == (TextFeatures(), True)
     path, declared = save(SAMPLES["pairs"]), TextFeatures(stem=True)
     assert read(path).features is None
     assert read(path, features=declared).features == declared
@@ -268,6 +269,5 @@ def test_a_control_character_is_a_word_of_pairs(save):
     assert (len(data), list(data.vocabulary)) == (2, ["\x08", "a", "b"])
 
 
-def test_labels_alone_get_a_warning(save):
-    with pytest.warns(DataWarning, match="no features"):
-        assert len(read(save("+1\n-1\n+1\n"))) == 3
+def test_labels_alone_are_refused(save):
+    assert "labels, but no features" in str(failure(save("+1\n-1\n+1\n")))

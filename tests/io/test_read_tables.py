@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from lrcore.core.errors import DataWarning, InputError, UsageError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.io import source
 from lrcore.io.read import input_rows, read
 
@@ -97,6 +97,7 @@ def test_any_text_survives_across_blocks(save, monkeypatch, texts, delimiter, ra
     monkeypatch.setattr(source, "BLOCK_SIZE", 64)
     monkeypatch.setattr(source, "_SLACK", 3)
     rows = [(text.replace("\0", "b"), "x") for text in texts]
+    rows.insert(len(rows) // 2, ("a", "x"))  # a file of nothing but blank texts is refused
     written = [("text", "label"), *rows[:-1], (*rows[-1], "") if ragged else rows[-1]]
     assert rows_of(save(table(written, delimiter=delimiter, lineterminator="\r\n"))) == rows
 
@@ -166,11 +167,12 @@ def test_json_lines(save, name, gap):
 
 
 def test_json_values_of_any_plain_type(save):
-    lines = '{"text": "a b", "label": 1}\n{"text": null, "label": 0}\n{"label": "1"}\n'
+    lines = '{"text": "a b", "label": 1}\n{"text": null, "label": 0}\n{"text": "", "label": "1"}\n'
     lines += '{"Text": "\\ud800", "label": 0.0}\n{"text": 5, "label": 0}\n'
     expected = [("a b", "1"), ("", "0"), ("", "1"), ("?", "0"), ("5", "0")]
-    with pytest.warns(DataWarning, match="1 record without that field on line 3"):
-        assert rows_of(save(lines, "a.jsonl")) == expected
+    assert rows_of(save(lines, "a.jsonl")) == expected
+    with pytest.raises(InputError, match=r"a\.jsonl:6: this record lacks the text field"):
+        read(save(lines + '{"label": 1}\n', "a.jsonl"))
 
 
 @pytest.mark.parametrize(

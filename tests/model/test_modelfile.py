@@ -31,7 +31,7 @@ PLAIN = Model(
 RICH = replace(
     PLAIN,
     task=TwoClasses(("not spam", "späm")),
-    features=TextFeatures(ngrams=2, stop_words=["the", "a b"]),
+    features=TextFeatures(ngrams=2, stop_words=["the", "a b"], unspaced_ngrams=0),
     from_text=True,
     presence=True,
     norm_scale=np.array([3.0, 4.0, 0.1]),
@@ -155,7 +155,7 @@ def test_a_file_cut_short_or_with_any_byte_changed_is_refused(data, path):
 
 def test_a_later_version_says_to_upgrade(path):
     data = model_bytes(RICH)
-    for later in (data[:8] + b"\3" + data[9:], b'#lrcore{"version":3} 0\n 1\n'):
+    for later in (data[:8] + b"\4" + data[9:], b'#lrcore{"version":4} 0\n 1\n'):
         path.write_bytes(later)
         with pytest.raises(InputError, match="upgrade"):
             load_model(path)

@@ -1,6 +1,7 @@
 """The default recipe adds character n-grams when the texts have few words in common."""
 
 import logging
+import pickle
 
 import numpy as np
 import pytest
@@ -90,13 +91,17 @@ def test_a_file_that_was_read_as_words_can_be_scored_and_continued_from(tmp_path
         assert LogisticRegression(init=model).fit(data).features == WITH_CHARACTERS
 
 
-def test_rows_whose_file_is_gone_are_never_taken_as_blank(tmp_path):
-    data = lrcore.read(path := saved(tmp_path / "a.csv", *surnames(300)))
-    model = LogisticRegression().fit(data)
-    path.unlink()
-    assert len(LogisticRegression().fit(data).weights) == len(data.vocabulary)
-    with pytest.raises(lrcore.UsageError, match=r"features=model\.features"):
-        model.predict(data)
+@pytest.mark.parametrize("others", [None, surnames(300, seed=1)], ids=["goes", "changes"])
+def test_a_dataset_holds_its_rows_whatever_becomes_of_its_file(tmp_path, others):
+    texts, labels = surnames(300)
+    data = lrcore.read(path := saved(tmp_path / "a.csv", texts, labels))
+    saved(path, *others) if others else path.unlink()
+    expected = LogisticRegression().fit(texts, labels)
+    for rows in (data, pickle.loads(pickle.dumps(data))):
+        model = LogisticRegression().fit(rows)
+        assert (model.features, dict(model.weights)) == (WITH_CHARACTERS, dict(expected.weights))
+        assert model.predict_proba(rows) == pytest.approx(expected.predict_proba(texts))
+        assert rows.texts([299, 0]) == [texts[299], texts[0]]
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,12 @@ def count_columns(
 def add_rows(
     one: _Rows, other: _Rows, out_indptr: Offsets, out_indices: Ids, out_values: Floats
 ) -> None: ...
+def hash_names(letters: bytes, lengths: Offsets, seed: int, out: NDArray[np.uint64]) -> None: ...
+def sketch_rows(
+    matrix: _Rows,
+    first: int,
+    last: int,
+    hashes: NDArray[np.uint32],
+    handicaps: NDArray[np.float32],
+    out: NDArray[np.uint8],
+) -> None: ...

@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "metrics": "core",
     "pure": "core features io",
     "io": "core storage features",
-    "data": "core",
+    "data": "core features io",
     "model": "core storage features",
     "score": "core storage features io model",
     "train": "core storage features solvers metrics io data model",

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix, issparse
 from sklearn import exceptions, linear_model
-from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
@@ -15,13 +14,20 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import lrcore
 from lrcore.sklearn import LogisticRegression, TextVectorizer
 
+# These two compare the answers of two fits to 1e-7, which the default tol does not ask for.
+NEED_A_TIGHT_TOL = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "the fits agree only as far as tol asks"
+    for kind in ("dense", "sparse")
+}
 
-@parametrize_with_checks([LogisticRegression()])
+
+@parametrize_with_checks(
+    [LogisticRegression(), LogisticRegression(tol=1e-22)],
+    expected_failed_checks=lambda estimator: {} if estimator.tol == 1e-22 else NEED_A_TIGHT_TOL,
+    xfail_strict=True,
+)
 @pytest.mark.filterwarnings("ignore::lrcore.ConvergenceWarning")
 def test_estimator_checks(estimator, check):
-    # These compare two fits' coefficients to 1e-7, so both must be asked for that precision.
-    if "sample_weight_equivalence" in check.func.__name__:
-        estimator = clone(estimator).set_params(tol=1e-22)
     check(estimator)
 
 

@@ -12,6 +12,7 @@ from lrcore.core.tables import entry_values
 from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Codes, Floats
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.rows import runs
 from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
@@ -21,7 +22,6 @@ from lrcore.model.weights import DenseWeights
 from lrcore.solvers.objective import loss_and_gradient, penalty_cost
 from lrcore.solvers.problem import SolverOptions
 from lrcore.solvers.room import require_room
-from lrcore.train.rows import runs
 
 __all__ = ["cost", "gradient"]
 

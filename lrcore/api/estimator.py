@@ -31,10 +31,10 @@ from lrcore.score.scorer import Scorer
 if TYPE_CHECKING:
     from lrcore.api.testing import ModelTest
     from lrcore.data.folds import FoldChoice
+    from lrcore.data.holdout import Folding
     from lrcore.metrics.penalty_curve import PenaltyCurve
     from lrcore.metrics.scores import Metrics
     from lrcore.score.filtering.run import FilterSummary
-    from lrcore.train.rows import Folding
     from lrcore.train.trainer import Trainer
 
 __all__ = ["LogisticRegression", "load"]
@@ -59,7 +59,8 @@ class LogisticRegression(ScikitProtocol):
         min_count: Leave out the features of fewer training rows than this.
         weighting: "count", "binary", "tfidf", "nb" or "blend". By default "blend" for raw text
             and "count" for anything else.
-        threshold: Predict positive when `p > threshold`; by default 0.5. "f1" chooses the best.
+        threshold: Predict positive when `p > threshold`; by default 0.5. "f1" chooses the best,
+            which is the default with several labels a row.
         min_precision: Choose the threshold of the best recall at this precision.
         min_recall: Choose the threshold of the best precision at this recall.
         min_accuracy: Decline to answer the least sure rows, so that the rest are right this
@@ -113,7 +114,7 @@ class LogisticRegression(ScikitProtocol):
         self._threads = threads
         self._fitted: Model | None = None
         self._penalty_curve: PenaltyCurve | None = None
-        self._held_out: Metrics | None = None
+        self._held_out: Sequence[Metrics | None] = (None, None)
 
     def fit(
         self,
@@ -142,10 +143,10 @@ class LogisticRegression(ScikitProtocol):
             valid: A Dataset or a pair `(X, y)` that is not trained on. The penalty, unless one is
                 given, and any threshold that is asked for are chosen on it, in place of folds.
         """
-        from lrcore.train.rows import Folding
+        from lrcore.data.holdout import Folding
 
-        trainer = self._trainer(X, y, weight, group, time, valid)
-        return self._train(trainer, Folding(folds, shuffle, stratify, seed))
+        folding = Folding(folds, shuffle, stratify, seed)
+        return self._train(self._trainer(folding, X, y, weight, group, time, valid))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments that would make this estimator again."""
@@ -412,24 +413,35 @@ class LogisticRegression(ScikitProtocol):
         self._fitted, self._scorer = model, Scorer(model)
 
     def _trainer(
-        self, X: Any, y: Any, weight: Any, group: Any = None, time: Any = None, valid: Any = None
+        self,
+        folding: "Folding",
+        X: Any,
+        y: Any = None,
+        weight: Any = None,
+        group: Any = None,
+        time: Any = None,
+        valid: Any = None,
     ) -> "Trainer":
         # Training is imported on first use, so that scoring a saved model starts quickly.
+        from lrcore.data.holdout import Holdout
+        from lrcore.data.rows import Rows
         from lrcore.io.side_columns import with_side_columns
         from lrcore.train.characters import suited
-        from lrcore.train.rows import Rows
         from lrcore.train.trainer import Trainer
 
         data = as_dataset(X, y, self._features, weight, self._threads, self._columns)
         data = suited(with_side_columns(data, group, time, X), self._settings, self._threads)
+        threads = thread_count(self._threads)
         if valid is None:
-            return Trainer(Rows.of(data), self._settings, self._init, self._threads)
-        from lrcore.api.valid import ValidatedTrainer
+            holdout = Holdout(Rows.of(data), folding, threads)
+        else:
+            from lrcore.api.valid import validation_rows
 
-        return ValidatedTrainer(data, valid, self._settings, self._init, self._threads)
+            holdout = Holdout.validating(data, validation_rows(data, valid), folding, threads)
+        return Trainer(holdout, self._settings, self._init, threads)
 
-    def _train(self, trainer: "Trainer", folding: "Folding") -> "LogisticRegression":
-        model, self._penalty_curve, self._held_out = trainer.train(folding)
+    def _train(self, trainer: "Trainer") -> "LogisticRegression":
+        model, self._penalty_curve, *self._held_out = trainer.train()
         self._adopt(model)
         assert model.report is not None
         warn_of_stops([model.report])

@@ -10,13 +10,14 @@ from lrcore import pure
 from lrcore.core.errors import ConvergenceWarning, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.holdout import Folding, Holdout, Split
+from lrcore.data.rows import Rows
 from lrcore.io.dataset import Dataset
 from lrcore.io.side_columns import with_side_columns
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.model.weights import DenseWeights
 from lrcore.train.fitting import Fit
-from lrcore.train.rows import Folding, Rows, Split
 from lrcore.train.trainer import FoldFits, Trained, Trainer
 
 __all__ = ["PureTrainer"]
@@ -29,6 +30,7 @@ class PureTrainer(Trainer):
         self,
         model: pure.LogisticRegression,
         data: pure.Dataset,
+        folding: Folding,
         group: Any = None,
         time: Any = None,
     ):
@@ -38,12 +40,12 @@ class PureTrainer(Trainer):
         settings = Settings(model.penalty, "gd", model.rate, model.tol, model.max_passes)
         rows = Dataset.from_dicts(data.rows, labels, positive=data.classes[1])
         rows = with_side_columns(rows, group, time)
-        super().__init__(Rows.of(rows), settings, init=None, threads=1)
+        super().__init__(Holdout(Rows.of(rows), folding), settings, init=None, threads=1)
         self._pure = model
         self._pure_data = data
 
-    def train(self, folding: Folding) -> Trained:
-        return Trained(self.model(self._fit(self._pure_data), self.decision(None)), None, None)
+    def train(self) -> Trained:
+        return Trained(self.model(self._fit(self._pure_data), self.decider.decision()), None)
 
     def fit_folds(self, split: Split) -> FoldFits:
         (folds,), fits = split.folds.gather(), []

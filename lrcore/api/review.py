@@ -15,6 +15,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.holdout import Folding
 from lrcore.features.builder import MatrixBuilder
 from lrcore.io.dataset import Dataset, tokenised_as
 from lrcore.io.formats.choose import Paths
@@ -22,7 +23,6 @@ from lrcore.io.positions import Positions
 from lrcore.io.prediction_columns import printable
 from lrcore.metrics.doubts import beliefs, sureness, worth_labelling
 from lrcore.score.stream import Scoring
-from lrcore.train.rows import Folding
 
 __all__ = ["Sheet", "suspects", "to_label"]
 
@@ -37,14 +37,14 @@ _CANDIDATES = 30_000
 
 def suspects(model: LogisticRegression, data: Dataset, count: int, folding: Folding) -> Sheet:
     """List the rows of a file whose labels get the lowest probability out of fold."""
-    trainer = model._trainer(data, None, None)
-    found = trainer.fit_folds(trainer.rows.split(folding))
+    trainer = model._trainer(folding, data)
+    found = trainer.fit_folds(trainer.holdout.split)
     warn_of_stops([fit.report for fit in found.fits])
     task, (chances,) = data.task, found.probabilities.gather()
     belief = beliefs(task, data.codes, chances)
     rows = np.argsort(belief, kind="stable")[:count]
     rows = rows[~np.isnan(belief[rows])]  # no fold holds out the earliest rows in time
-    threshold, _ = trainer.decision(found.unseen(range(found.split.count)))
+    threshold, _ = trainer.decider.decision(found.unseen(range(found.split.count)).gather())
     assert data.positions is not None
     return _sheet(
         data.positions,

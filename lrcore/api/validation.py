@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,21 +16,21 @@ from lrcore.api.pure_backend import PureTrainer
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
-from lrcore.core.shards import InMemory, Shard, Shards
+from lrcore.core.shards import Shard
 from lrcore.core.task import DECLINED, Task
 from lrcore.core.types import Label, Offsets, PathLike
-from lrcore.data.folds import FoldChoice, Folds, assign_folds
+from lrcore.data.folds import FoldChoice, Folds
+from lrcore.data.holdout import Folding, Split
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
 from lrcore.metrics.learning_curve import LearningCurve
-from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Metrics, Tally, measure, warn_of_unpredicted
 from lrcore.report import plots
 from lrcore.report.folder import write_results
 from lrcore.report.records import Evaluation, FoldResult
+from lrcore.train.deciding import Decision, tally_of
 from lrcore.train.learner import Margins, Unseen
-from lrcore.train.rows import Folding
-from lrcore.train.trainer import Decision, FoldFits, Trainer, tally_of
+from lrcore.train.trainer import FoldFits, Trainer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,6 +55,7 @@ class CrossValidation(Evaluation):
 
     folds: tuple[Fold, ...]
     _data: Dataset
+    _folds: Folds | None = None
 
     def write(self, directory: PathLike, *, models: bool = False) -> None:
         """Write the models, predictions, sweep, metrics, plots and report into a folder.
@@ -108,15 +109,16 @@ def cross_validate(
     """Fit a copy of `model` on all but each fold, and score it on that fold.
 
     `X`, `y`, `weight`, `group` and `time` are as for `fit`. The folds are contiguous, unless the
-    rows are sorted by label, or another argument asks otherwise. `learning_curve` also fits each
-    fold on parts of its training rows, which about doubles the time.
+    rows are sorted by label or have copies, or another argument asks otherwise. `learning_curve`
+    also fits each fold on parts of its training rows, which about doubles the time.
     """
     trainer: Trainer
+    folding = Folding(folds, shuffle, stratify, seed)
     if isinstance(model, pure.LogisticRegression):
-        trainer = PureTrainer(model, X, group, time)
+        trainer = PureTrainer(model, X, folding, group, time)
     else:
-        trainer = model._trainer(X, y, weight, group, time)
-    found, summary = validate(trainer, Folding(folds, shuffle, stratify, seed))
+        trainer = model._trainer(folding, X, y, weight, group, time)
+    found, summary = validate(trainer)
     truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
     predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)
     for fold in summary["folds"]:
@@ -124,39 +126,34 @@ def cross_validate(
         predicted[fold.rows] = trainer.rows.task.answer(probabilities[fold.rows], *decision)
     if learning_curve:
         whole = [fold.metrics for fold in summary["folds"]]
-        summary["learning_curve"] = _learning_curve(trainer, found, whole, seed)
-    result = CrossValidation(
+        summary["learning_curve"] = _learning_curve(trainer, found.split, whole)
+    return CrossValidation(
         **summary,
         truth=truth,
         predicted=predicted,
         probabilities=probabilities,
-        repeated=_repeated(trainer.rows.header, *found.split.folds.gather()),
         _data=trainer.rows.header,
+        _folds=found.split.folds.only,
     )
-    if result.repeated:
-        warnings.warn(result.repeats_warning, DataWarning, stacklevel=2)
-    return result
 
 
-def _learning_curve(
-    trainer: Trainer, found: FoldFits, whole: list[Metrics], seed: int
-) -> LearningCurve:
+def _learning_curve(trainer: Trainer, split: Split, whole: list[Metrics]) -> LearningCurve:
     """Cross-validate again with fewer training rows, and the same held-out ones."""
-    data, (folds,) = trainer.rows.header, found.split.folds.gather()
 
-    def size(own: Folds) -> float:
-        return sum(np.count_nonzero(own.training(fold)) for fold in range(own.count)) / own.count
+    def size(own: Split) -> float:
+        (folds,) = own.folds.gather()
+        return sum(np.count_nonzero(folds.training(i)) for i in range(own.count)) / own.count
 
-    rows, metrics = [size(folds)], [whole]
+    rows, metrics = [size(split)], [whole]
     for share in _CURVE_SHARES:
-        fewer = folds.thinned(data.task, data.codes, share, seed)
+        fewer = trainer.holdout.thinned(split, share)
         # Every class keeps a row, so with many small classes a share may hardly be smaller.
         if not _FEWEST_CURVE_ROWS <= size(fewer) <= 0.75 * rows[0]:
             continue
         # So few rows may not reach a precision or an accuracy that was asked for.
         with suppress(InputError), warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)
-            fits = trainer.fit_folds(replace(found.split, folds=InMemory([fewer])))
+            fits = trainer.fit_folds(fewer)
             metrics.insert(
                 0, [_held_out(trainer, fits, i)[1].metrics() for i in range(fewer.count)]
             )
@@ -164,60 +161,27 @@ def _learning_curve(
     return LearningCurve.of(rows, metrics)
 
 
-def _repeated(data: Dataset, folds: Folds) -> int:
-    """Count the held-out texts that have the same features as one that their fold trained on."""
-    if not data.from_text or data.columns.get("text") == []:
-        return 0
-    matrix = data.matrix.presence() if data.columns.get("number") else data.matrix
-    # Sums of whole numbers are exact in any order, and two of them rarely agree by chance.
-    terms = np.random.RandomState(0).randint(1, 2**31, (len(data.vocabulary), 2))
-    sums = matrix.times(terms.astype(np.float64)).astype(np.int64)
-    kinds, of_row = np.unique(sums[:, 0] << 28 ^ sums[:, 1], return_inverse=True)
-    count = 0
-    for fold in range(folds.count):
-        seen = np.bincount(of_row[folds.training(fold)], minlength=len(kinds)).astype(np.bool_)
-        count += int(np.count_nonzero((seen & (kinds != 0))[of_row[folds.held_out(fold)]]))
-    return count
-
-
-def validate(trainer: Trainer, folding: Folding) -> tuple[FoldFits, dict[str, Any]]:
+def validate(trainer: Trainer) -> tuple[FoldFits, dict[str, Any]]:
     """Fit and measure the folds, wherever the rows are. Return also the fields of a FoldSummary."""
-    found = trainer.fit_folds(trainer.rows.split(folding))
+    found = trainer.fit_folds(split := trainer.holdout.split)
     warn_of_stops([fit.report for fit in found.fits])
-    folds = tuple(_fold(trainer, found, index) for index in range(found.split.count))
+    folds = tuple(_fold(trainer, found, index) for index in range(split.count))
     warn_of_unpredicted(*(fold.metrics for fold in folds))
+    repeated = trainer.holdout.repeated(split)
     return found, {
         "task": trainer.rows.task,
         "folds": folds,
-        "description": found.split.description,
+        "description": split.description,
         "penalty_curve": found.penalty_curve,
-        "notes": tuple(_cautions(trainer, found.penalty_curve)),
+        "repeated": repeated,
+        "notes": tuple(_notes(trainer, found, repeated)),
     }
 
 
 def _held_out(trainer: Trainer, found: FoldFits, index: int) -> tuple[Decision, Tally]:
     """Return how a fold's probabilities become answers, and how right those are."""
-    chooses = trainer.settings.chooses_decision
-    decision = trainer.decision(_deciding_rows(trainer, found, index) if chooses else None)
+    decision = trainer.decision_of_fold(found, index)
     return decision, found.unseen([index]).map(tally_of, trainer.rows.task, decision).sum()
-
-
-def _deciding_rows(trainer: Trainer, found: FoldFits, index: int) -> Shards[Unseen]:
-    """Return out-of-fold scores of rows that a fold trains on, and so of none from its future."""
-    if len(others := np.flatnonzero(found.split.folds.map(_rows_by_fold, index).sum())):
-        return found.unseen(others.tolist())
-    # No fold holds out any of them, as for the first fold in time. They get folds of their own.
-    rows = replace(trainer.rows, time=None)
-    own = np.flatnonzero(rows.joined(found.split.folds.map(Folds.training, index)))
-    group = None if rows.group is None else rows.group[own]
-    inner = assign_folds(rows.task, rows.truth()[own], 3, group=group)
-    pairs = [(own[inner.training(i)], own[inner.held_out(i)]) for i in range(inner.count)]
-    return trainer.fit_folds(rows.split(Folding(pairs))).unseen(range(inner.count))
-
-
-def _rows_by_fold(folds: Folds, index: int) -> Offsets:
-    """Count the rows that each fold holds out, among those that one fold trains on."""
-    return np.bincount(folds.of_row[folds.training(index)] + 1, minlength=folds.count + 1)[1:]
 
 
 def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
@@ -274,14 +238,14 @@ class _Later(partial[tuple[float, float]]):
         return partial, (tuple, self())
 
 
-def _cautions(trainer: Trainer, curve: PenaltyCurve | None) -> Iterator[str]:
-    """Say where a figure rests on rows that also chose a setting."""
-    if curve is not None:
-        yield (
-            f"Penalty {curve.best:g} was chosen on these same held-out rows, "
-            "so the figures may be a little optimistic."
-        )
+def _notes(trainer: Trainer, found: FoldFits, repeated: int) -> Iterator[str]:
+    """Say what the figures rest on."""
+    if curve := found.penalty_curve:
+        own = "its own held-out rows" if found.split.count == 1 else "the other folds"
+        yield f"Penalty {curve.best:g} is the best over all. Each fold's was chosen on {own}."
     if trainer.settings.chooses_decision:
         yield "Each fold's threshold was chosen on out-of-fold scores of its training rows."
+    if repeated:
+        yield f"Held-out rows that are copies of a text that their fold trained on: {repeated:,}."
     if trainer.continues:
         yield "If the model continued from was trained on these rows, the figures are too good."

@@ -13,11 +13,11 @@ __all__ = ["print_fit"]
 
 
 def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> None:
-    model, curve, held_out = fitted._model, fitted.penalty_curve, fitted._held_out
+    model, curve, (held_out, without_copies) = fitted._model, fitted.penalty_curve, fitted._held_out
     assert model.report is not None
     if not as_json:
-        quality = _quality(model, held_out, has_valid)
-        print_blocks(curve, "\n".join([_fit(model), *_answers(model), quality]))
+        quality = _quality(model, held_out, without_copies, has_valid)
+        print_blocks(curve, "\n".join([_fit(model), *_answers(model), *quality]))
         return
     print_json(
         {
@@ -30,6 +30,7 @@ def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> Non
             **asdict(model.report),
             "penalty_curve": curve and curve.to_dict(),
             "held_out": held_out and held_out.to_dict(),
+            "without_copies": without_copies and without_copies.to_dict(),
         }
     )
 
@@ -52,21 +53,31 @@ def _answers(model: Model) -> Iterator[str]:
         yield f"It answers NA when its answer has a probability under {model.min_probability:.4g}."
 
 
-def _quality(model: Model, held_out: Metrics | None, has_valid: bool) -> str:
+def _quality(
+    model: Model, held_out: Metrics | None, without_copies: Metrics | None, has_valid: bool
+) -> Iterator[str]:
     if held_out is None:
-        return "To see how well it does on new rows, run `lrcore cv` with the same options."
-    figures = held_out.to_dict()
-    start = f"On {held_out.rows:,} training rows, each held out from the fit that scored it,"
+        yield "To see how well it does on new rows, run `lrcore cv` with the same options."
+        return
+    rows = "training rows, each held out from the fit that scored it"
     if has_valid:
-        start = f"On the {held_out.rows:,} validation rows, which any choices were made on,"
+        rows = "validation rows, which any choices were made on"
+    yield f"On {'the ' * has_valid}{held_out.rows:,} {rows}, {_figures(model, held_out)}."
+    if without_copies:
+        copies = f"the {held_out.rows - without_copies.rows:,} that are copies of training rows"
+        yield f"Without {copies}, {_figures(model, without_copies)}."
+
+
+def _figures(model: Model, metrics: Metrics) -> str:
+    figures = metrics.to_dict()
     if isinstance(model.task, SeveralLabels):
-        return f"{start} micro F1 was {figures['micro_f1']:.3f} and macro F1 {held_out.f1:.3f}."
+        return f"micro F1 was {figures['micro_f1']:.3f} and macro F1 {metrics.f1:.3f}"
     if "answered" in figures:
-        answered = f"{figures['answered']:.1%} got an answer"
-        return f"{start} {answered}, and {held_out.accuracy:.1%} of those were right."
+        answered = f"{metrics.answered:.1%} got an answer"
+        return f"{answered}, and {metrics.accuracy:.1%} of those were right"
     if isinstance(model.task, TwoClasses) and model.threshold != 0.5:
         return (
-            f"{start} precision was {held_out.precision:.1%}, recall {held_out.recall:.1%} "
-            f"and accuracy {held_out.accuracy:.1%}."
+            f"precision was {metrics.precision:.1%}, recall {metrics.recall:.1%} "
+            f"and accuracy {metrics.accuracy:.1%}"
         )
-    return f"{start} accuracy was {held_out.accuracy:.1%}."
+    return f"accuracy was {metrics.accuracy:.1%}"

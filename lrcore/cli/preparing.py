@@ -8,7 +8,8 @@ from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import FOLDS, GROUPING, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.paths import FOLDER, OUTPUT
 from lrcore.cli.printing import tell
-from lrcore.data.folds import assign_folds
+from lrcore.data.holdout import Folding, Holdout
+from lrcore.data.rows import Rows
 from lrcore.io.feature_files import write_features
 from lrcore.io.read import input_rows, read
 from lrcore.report.folder import check_folder, write_folds
@@ -63,8 +64,6 @@ def split(out: str, **values: Any) -> None:
     paths, keywords = read_arguments(values)
     check_folder(out, "split")
     data = read(*paths, **keywords)
-    folds = assign_folds(
-        data.task, data.codes, group=data.group, time=data.time, **FOLDS.given(values)
-    )
+    (folds,) = Holdout(Rows.of(data), Folding(**FOLDS.given(values))).split.folds.gather()
     write_folds(input_rows(*paths, of=data, **keywords), folds, out)
     tell(f"wrote {out}: {folds.description}")

@@ -9,8 +9,8 @@ from lrcore.cli.options import ENCODING, FOLDS, comma_list
 from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.cli.training import FITTING, prepare, training_data
+from lrcore.data.holdout import Folding
 from lrcore.io.sheet import check_sheet_name, write_sheet
-from lrcore.train.rows import Folding
 
 __all__ = ["review"]
 

@@ -36,6 +36,7 @@ from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, tru
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
 from lrcore.core.task import SeveralLabels, TwoClasses, one_label_task
+from lrcore.data.holdout import Folding
 from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
 from lrcore.metrics.scores import metrics_tables, rank_table
@@ -44,7 +45,6 @@ from lrcore.model.file import check_replaceable, file_size
 from lrcore.report.folder import check_folder, write_results
 from lrcore.report.records import Evaluation, FoldSummary, fold_table
 from lrcore.storage.place import Place
-from lrcore.train.rows import Folding
 
 __all__ = ["FITTING", "cv", "prepare", "train", "training_data"]
 
@@ -139,7 +139,10 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
         with training_data(model, paths, keywords) as data:
             result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
             if out:
-                rows = input_rows(*paths, of=data, **keywords) if write_folds else None
+                assert found._folds
+                rows = (
+                    (input_rows(*paths, of=data, **keywords), found._folds) if write_folds else None
+                )
                 write_results(found, out, found._data, rows, models)
 
     if values["as_json"] or plain:
@@ -185,7 +188,7 @@ def train(output: str, **values: Any) -> None:
         fitted = cluster.fit(values["scheduler"], model, paths, keywords, folds)
     elif isinstance(model, pure.LogisticRegression):
         with training_data(model, paths, keywords) as data:
-            fitted = LogisticRegression()._train(PureTrainer(model, data), Folding())
+            fitted = LogisticRegression()._train(PureTrainer(model, data, Folding()))
     else:
         valid = partial(read_valid, values["valid"], keywords) if values["valid"] else None
         with training_data(model, paths, keywords) as data:

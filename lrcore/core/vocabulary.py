@@ -106,6 +106,10 @@ class Vocabulary:
         self._names.mark_having(characters.encode("ascii"), marks)
         return marks.view(np.bool_)
 
+    def having_digits(self) -> Mask:
+        """Mark the names that have a decimal digit of any script."""
+        return self.having("0123456789")
+
     def take(self, ids: ArrayLike) -> "Vocabulary":
         """Return a vocabulary of the names with these distinct ids, in that order."""
         vocabulary = Vocabulary()

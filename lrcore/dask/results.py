@@ -15,7 +15,8 @@ from lrcore.io.prediction_table import PredictionTable, open_table
 from lrcore.io.predictions import results_rows, results_table
 from lrcore.report.folder import results_folder, write_summary
 from lrcore.report.records import FoldSummary
-from lrcore.train.trainer import Decision, FoldFits
+from lrcore.train.deciding import Decision
+from lrcore.train.trainer import FoldFits
 
 __all__ = ["write_results"]
 

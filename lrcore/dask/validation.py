@@ -9,11 +9,12 @@ from lrcore.core.notes import held_notes
 from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
 from lrcore.data.folds import FoldChoice
+from lrcore.data.holdout import Folding, Holdout
+from lrcore.data.rows import Rows
 from lrcore.features.text import WITH_CHARACTERS, require_same_features
 from lrcore.io.dataset import needs_tokenising
 from lrcore.report.records import FoldSummary
 from lrcore.train.characters import needs_characters, say_characters_are_used
-from lrcore.train.rows import Folding, Rows
 from lrcore.train.trainer import FoldFits, Trainer, require_summable
 
 __all__ = ["CrossValidation", "cross_validate", "fit", "require_supported"]
@@ -37,7 +38,7 @@ def fit(
 
     The fold arguments matter only when a penalty or a threshold has to be chosen.
     """
-    return model._train(_trainer(model, data), Folding(folds, shuffle, stratify, seed))
+    return model._train(_trainer(model, data, Folding(folds, shuffle, stratify, seed)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,7 +68,7 @@ def cross_validate(
 
     The folds are those of `lrcore.cross_validate`, wherever the partitions begin and end.
     """
-    found, summary = validate(_trainer(model, data), Folding(folds, shuffle, stratify, seed))
+    found, summary = validate(_trainer(model, data, Folding(folds, shuffle, stratify, seed)))
     return CrossValidation(**summary, _found=found)
 
 
@@ -78,7 +79,7 @@ def require_supported(model: LogisticRegression) -> None:
     require_summable(model._settings, model._init)
 
 
-def _trainer(model: LogisticRegression, data: Dataset) -> Trainer:
+def _trainer(model: LogisticRegression, data: Dataset, folding: Folding) -> Trainer:
     require_supported(model)
     if not isinstance(data, Dataset):
         raise UsageError(f"expected data from lrcore.dask.read, not {type(data).__name__}")
@@ -93,4 +94,5 @@ def _trainer(model: LogisticRegression, data: Dataset) -> Trainer:
     require_same_features(features, data.features)
     header = replace(data._header, features=data.features or model._features)
     at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data._n_entries))
-    return Trainer(Rows(header, data._partitions, data._bounds), model._settings, None, at_once)
+    holdout = Holdout(Rows(header, data._partitions, data._bounds), folding)
+    return Trainer(holdout, model._settings, None, at_once)

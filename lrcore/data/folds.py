@@ -1,7 +1,7 @@
 """Which rows each fold holds out."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Ids, Mask, Offsets
 
-__all__ = ["FoldChoice", "Folds", "assign_folds", "check_settings"]
+__all__ = ["FoldChoice", "Folds", "assign_folds", "by_time", "check_settings"]
 
 # Contiguous folds are given up when a class's share of one differs this much from the whole's.
 _MAX_SHARE_GAP = 0.10
@@ -38,11 +38,6 @@ class Folds:
     trains_on: Mask | None = None
     """(count, n_rows), if a fold trains on less than all the rows that it does not hold out."""
 
-    @classmethod
-    def in_order(cls, of_row: Ids, count: int, description: str) -> "Folds":
-        """Make folds that each train on the rows of the folds before, and on those of none."""
-        return cls(of_row, count, description, of_row < np.arange(count)[:, np.newaxis])
-
     def held_out(self, fold: int) -> Mask:
         rows: Mask = self.of_row == fold
         return rows
@@ -51,24 +46,39 @@ class Folds:
         rows: Mask = self.of_row != fold if self.trains_on is None else self.trains_on[fold]
         return rows
 
-    def take(self, rows: slice | Mask | Offsets) -> "Folds":
+    def __getitem__(self, rows: slice) -> "Folds":
         """Return the same folds, for some of the rows."""
         trains_on = None if self.trains_on is None else self.trains_on[:, rows]
-        return Folds(self.of_row[rows], self.count, self.description, trains_on)
+        return replace(self, of_row=self.of_row[rows], trains_on=trains_on)
 
-    def thinned(self, task: Task, truth: Codes, share: float, seed: int) -> "Folds":
-        """Train each fold on a random share of each class's rows, which holds any smaller share."""
+    @classmethod
+    def joined(cls, parts: Sequence["Folds"]) -> "Folds":
+        """Undo the cutting of folds into runs of rows."""
+        marks = [part.trains_on for part in parts if part.trains_on is not None]
+        of_row = np.concatenate([part.of_row for part in parts])
+        return replace(parts[0], of_row=of_row, trains_on=np.hstack(marks) if marks else None)
+
+    def among(self, marked: Mask) -> "Folds":
+        """Take these for the folds of the marked rows. The others are neither tested nor used."""
+        of_row = np.full(len(marked), -1, np.int32)
+        trains_on = np.zeros((self.count, len(marked)), np.bool_)
+        of_row[marked], trains_on[:, marked] = self.of_row, [*map(self.training, range(self.count))]
+        return replace(self, of_row=of_row, trains_on=trains_on)
+
+    def thinned(self, task: Task, truth: Codes, sets: Offsets, share: float, seed: int) -> "Folds":
+        """Train each fold on a random share of each class's rows, which holds any smaller share.
+
+        `sets` names for each row the first of the rows that come and go with it.
+        """
         kinds = np.zeros(len(truth), np.int32) if isinstance(task, SeveralLabels) else truth
-        order = _shuffled(len(truth), seed)
-        order = order[np.argsort(kinds[order], kind="stable")]
+        order = np.lexsort((np.argsort(_shuffled(len(truth), seed))[sets], kinds))
         trains_on = np.zeros((self.count, len(truth)), np.bool_)
         for fold, marked in enumerate(trains_on):
             rows = order[self.training(fold)[order]]
             own = kinds[rows]
-            marked[rows] = (
-                np.arange(len(own)) - own.searchsorted(own) < share * np.bincount(own)[own]
-            )
-        return Folds(self.of_row, self.count, self.description, trains_on)
+            first = np.arange(len(own)) - own.searchsorted(own) < share * np.bincount(own)[own]
+            marked[rows] = np.isin(sets[rows], sets[rows[first]])
+        return replace(self, trains_on=trains_on)
 
 
 def assign_folds(
@@ -81,13 +91,14 @@ def assign_folds(
     *,
     group: NDArray[Any] | None = None,
     time: NDArray[Any] | None = None,
+    copies: Offsets | None = None,
 ) -> Folds:
     """Deal the rows into folds.
 
     Folds are contiguous unless the rows are sorted by label, which turns on the options left as
-    None. `stratify=False` declines that help altogether. Rows with the same `group` share a fold.
-    With `time`, each fold trains on the rows before those it holds out. Both have a value for each
-    row, of any type that sorts.
+    None. `stratify=False` declines that help altogether. Rows with the same `group`, or the same
+    `copies`, share a fold. With `time`, each fold trains on the rows before those it holds out.
+    These have a value for each row, of any type that sorts.
     """
     if group is not None and time is not None:
         raise UsageError("give --group or --time, not both")
@@ -103,10 +114,14 @@ def assign_folds(
                 raise UsageError(
                     "folds by time keep their order; leave out --shuffle and --stratify"
                 )
-            found, remedy = _by_time(time, count), "lower --folds, so that it has more rows"
+            found, remedy = by_time(time, count), "lower --folds, so that it has more rows"
         elif group is not None:
-            found = _by_group(task, truth, count, group, stratify is not False, seed)
+            found = _by_group(task, truth, count, group, "groups", stratify is not False, seed)
             remedy = "each class needs rows in at least two groups"
+        elif copies is not None:
+            what = "different texts"
+            found = _by_group(task, truth, count, copies, what, stratify is not False, seed)
+            remedy = "each class needs at least two texts that are not copies of each other"
         else:
             found = _by_row(task, truth, count, shuffle, stratify, seed)
             remedy = "try --stratify"
@@ -156,20 +171,25 @@ def _by_row(
 
 
 def _by_group(
-    task: Task, truth: Codes, folds: int, group: NDArray[Any], stratify: bool, seed: int
+    task: Task, truth: Codes, folds: int, group: NDArray[Any], what: str, stratify: bool, seed: int
 ) -> Folds:
-    """Deal whole groups, the largest first, each to the fold that has least of its main class."""
+    """Deal whole groups, the largest first, each to the fold that has least of its main class.
+
+    With several labels a row, a group's rarest label stands for that.
+    """
     _, of_group, sizes = np.unique(group, return_inverse=True, return_counts=True)
     if len(sizes) < folds:
         raise UsageError(
-            f"there are more folds ({folds}) than groups ({len(sizes)}); lower --folds"
+            f"there are more folds ({folds}) than {what} ({len(sizes)}); lower --folds"
         )
     kinds = np.zeros(len(sizes), np.int64)
-    if stratify and not isinstance(task, SeveralLabels):
-        cells, counts = np.unique(of_group * len(task.classes) + truth, return_counts=True)
+    if stratify:
+        rows, classes = task.memberships(truth)
+        cells, counts = np.unique(of_group[rows] * len(task.classes) + classes, return_counts=True)
         owners, codes = np.divmod(cells, len(task.classes))
-        ranked = np.lexsort((-counts, owners))
-        kinds = codes[ranked[np.flatnonzero(np.diff(owners, prepend=-1))]]
+        rank = _class_sizes(task, truth)[codes] if isinstance(task, SeveralLabels) else -counts
+        main = np.lexsort((rank, owners))[np.flatnonzero(np.diff(owners, prepend=-1))]
+        kinds[owners[main]] = codes[main]
     order = _shuffled(len(sizes), seed)
     order = order[np.argsort(-sizes[order], kind="stable")]
     totals, of_kind = [0] * folds, [[0] * folds for _ in task.classes]
@@ -178,11 +198,12 @@ def _by_group(
         homes[index] = home = min(zip(of_kind[kind], totals, range(folds), strict=True))[2]
         of_kind[kind][home] += size
         totals[home] += size
-    description = f"{folds} folds that keep each of {len(sizes):,} groups together (seed {seed})"
+    kept = f"each of {len(sizes):,} groups" if what == "groups" else "copies of a text"
+    description = f"{folds} folds that keep {kept} together (seed {seed})"
     return Folds(homes[of_group], folds, description)
 
 
-def _by_time(time: NDArray[Any], folds: int) -> Folds:
+def by_time(time: NDArray[Any], folds: int) -> Folds:
     """Cut the rows into one period more than there are folds. Equal times share a period."""
     _, of_time, sizes = np.unique(time, return_inverse=True, return_counts=True)
     if len(sizes) <= folds:
@@ -196,7 +217,7 @@ def _by_time(time: NDArray[Any], folds: int) -> Folds:
     starts = np.maximum.accumulate(starts - steps).clip(1, len(sizes) - folds) + steps
     of_row = (np.searchsorted(starts, of_time, "right") - 1).astype(np.int32)
     description = f"{folds} folds in time order, each trained on the rows before it"
-    return Folds.in_order(of_row, folds, description)
+    return Folds(of_row, folds, description, of_row < steps[:, np.newaxis])
 
 
 def _given(truth: Codes, folds: Any, group: NDArray[Any] | None) -> Folds:

@@ -26,10 +26,18 @@ from lrcore.core.errors import UsageError
 from lrcore.core.labels import shown
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.core.vocabulary import Vocabulary
 
-__all__ = ["KINDS", "Cells", "Fields", "is_no_value", "joined_cells", "word_values"]
+__all__ = [
+    "KINDS",
+    "Cells",
+    "Fields",
+    "is_no_value",
+    "joined_cells",
+    "word_values",
+    "written_names",
+]
 
 KINDS = ("text", "category", "number")
 
@@ -127,6 +135,15 @@ class Fields:
             values[:, place] = np.where(missing, 1.0, numbers)
         indptr = offsets(np.full(n_rows, len(cells)))
         return Matrix(indptr, indices.ravel(), values.ravel(), len(names)), Vocabulary(names)
+
+
+def written_names(
+    names: Vocabulary, fields: Fields | None
+) -> list[tuple[Offsets | slice, Vocabulary]]:
+    """For each text and category, return its features' ids and their names, less the column's."""
+    if fields is None:
+        return [(slice(None), names)]
+    return list(map(names.under, (*fields.prefixes, *(f"{name}=" for name in fields.category))))
 
 
 def joined_cells(columns: Sequence[Spans]) -> Spans:

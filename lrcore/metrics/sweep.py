@@ -72,6 +72,11 @@ class Sweep:
         """The number of rows at or above each probability."""
         return self._taken
 
+    @property
+    def hits(self) -> Offsets:
+        """The number of those that have the class."""
+        return self._hits
+
     @cached_property
     def precision(self) -> Floats:
         return self._hits / self._taken
@@ -120,13 +125,13 @@ class Sweep:
             raise UsageError("give --min-precision or --min-recall, not both")
         if min_precision is not None:
             allowed = _reaching("precision", self.precision, min_precision)
-            return self._point(_best(allowed, self.recall, self.precision))
+            return self.point(_best(allowed, self.recall, self.precision))
         if min_recall is not None:
             allowed = _reaching("recall", self.recall, min_recall)
-            return self._point(_best(allowed, self.precision, self.recall))
-        return self._point(int(self.f1.argmax()))
+            return self.point(_best(allowed, self.precision, self.recall))
+        return self.point(int(self.f1.argmax()))
 
-    def _point(self, index: int) -> OperatingPoint:
+    def point(self, index: int) -> OperatingPoint:
         """Put the threshold halfway to the next lower probability, so that `>` takes this one."""
         taken = float(self.probability[index])
         left = float(self.probability[index + 1]) if index + 1 < len(self.probability) else 0.0
@@ -207,7 +212,7 @@ def _hardest(sweeps: Sequence[Sweep], count: int) -> list[int]:
 def counts_above(curve: Sweep, thresholds: Floats) -> Offsets:
     """Count the true and the false positives at each threshold, as two columns."""
     steps = np.searchsorted(-curve.probability, -thresholds)
-    hits, taken = (np.append(0, counts)[steps] for counts in (curve._hits, curve._taken))
+    hits, taken = (np.append(0, counts)[steps] for counts in (curve.hits, curve.taken))
     return np.column_stack([hits, taken - hits])
 
 

@@ -9,8 +9,6 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from lrcore import _lines
 from lrcore.core.errors import InputError
 from lrcore.core.joining import blocks, exact_numbers, joined
@@ -80,13 +78,13 @@ def write_results(
     result: Evaluation,
     directory: PathLike,
     data: Dataset,
-    input_rows: InputRows | None = None,
+    fold_rows: tuple[InputRows, Folds] | None = None,
     models: bool = False,
 ) -> None:
     """Write everything that cross-validation found, and the fold files if given the rows."""
     with results_folder(directory, "cv", data.sources) as folder:
-        if input_rows is not None:
-            _write_folds(input_rows, _folds_of(result), folder)
+        if fold_rows is not None:
+            _write_folds(*fold_rows, folder)
         write_summary(result, folder, models)
         columns = (result.task, result.truth, result.predicted, result.probabilities)
         for index, fold in enumerate(result.folds):
@@ -183,12 +181,3 @@ def _write_folds(input_rows: InputRows, folds: Folds, folder: Path) -> None:
             with open(folder / f"{name}{index}{suffix}", "wb") as file:
                 file.write(header)
                 file.writelines(compress(rows, wanted.tolist()))
-
-
-def _folds_of(result: Evaluation) -> Folds:
-    """Return the folds as the command makes them: if some rows are never held out, by time."""
-    of_row = np.full(len(result.truth), -1, np.int32)
-    for index, fold in enumerate(result.folds):
-        of_row[fold.rows] = index
-    count = len(result.folds)
-    return Folds.in_order(of_row, count, "") if (of_row < 0).any() else Folds(of_row, count, "")

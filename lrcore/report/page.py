@@ -38,14 +38,13 @@ _FOLDS, _MISTAKES = 30, 12
 
 def report_page(result: Evaluation, data: Dataset) -> str:
     """Build the page of a cross-validation."""
-    notes = [*result.notes, result.repeats_warning]
     return _page(
         result._outcomes,
         data,
         [(fold.rows, fold._model) for fold in result.folds],
         plots.fold_sweeps(result),
         title="Cross-validation report",
-        summary=_summary(result.pooled, data, result.description, notes),
+        summary=_summary(result.pooled, data, result.description, result.notes),
         first=join([_fold_section(result), _learning_section(result)]),
         penalty=_penalty_section(result),
     )

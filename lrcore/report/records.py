@@ -74,7 +74,7 @@ class FoldResult:
 class FoldSummary:
     """What cross-validation found, fold by fold, without a prediction for each row.
 
-    `description` says how the folds were made. `notes` are cautions to read beside the figures.
+    `description` says how the folds were made. `notes` say what the figures rest on.
     """
 
     task: Task
@@ -83,6 +83,8 @@ class FoldSummary:
     penalty_curve: PenaltyCurve | None = None
     learning_curve: LearningCurve | None = None
     notes: tuple[str, ...] = ()
+    repeated: int = 0
+    """The held-out rows that have a copy or a near copy among their fold's training rows."""
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -109,6 +111,7 @@ class FoldSummary:
             "penalty_curve": self.penalty_curve and self.penalty_curve.to_dict(),
             "learning_curve": self.learning_curve and self.learning_curve.to_dict(),
             "notes": list(self.notes),
+            "repeated": self.repeated,
         }
 
     def __repr__(self) -> str:
@@ -134,8 +137,6 @@ class Evaluation(FoldSummary):
     truth: Codes
     predicted: Codes
     probabilities: Floats
-    repeated: int = 0
-    """The held-out rows whose text is also among their fold's training rows."""
 
     @property
     def pooled(self) -> Metrics:
@@ -147,7 +148,7 @@ class Evaluation(FoldSummary):
         return self._outcomes.sweep(label)
 
     def to_dict(self) -> dict[str, Any]:
-        found = {**super().to_dict(), "pooled": self.pooled.to_dict(), "repeated": self.repeated}
+        found = {**super().to_dict(), "pooled": self.pooled.to_dict()}
         return found | self._outcomes.further_figures()
 
     @cached_property
@@ -157,16 +158,6 @@ class Evaluation(FoldSummary):
         own = slice(None) if len(rows) == len(self.truth) else rows
         truth, predicted, probabilities = (column[own] for column in columns)
         return Outcomes(self.task, truth, predicted, probabilities, rows)
-
-    @property
-    def repeats_warning(self) -> str:
-        if not self.repeated:
-            return ""
-        return (
-            f"{self.repeated:,} of {self.pooled.rows:,} held-out rows repeat a text that their "
-            "fold was trained on, which can flatter the figures; remove the duplicates, or keep "
-            "them together by giving the text column to --group"
-        )
 
 
 @dataclass(frozen=True, eq=False)

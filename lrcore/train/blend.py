@@ -18,9 +18,9 @@ from lrcore.core.shards import Shard
 from lrcore.core.tables import added
 from lrcore.core.task import Task
 from lrcore.core.threads import Workers
-from lrcore.core.types import Codes, Floats, Offsets
+from lrcore.core.types import Codes, Floats, Keys, Offsets
 from lrcore.solvers.problem import Parameters, SolverOptions
-from lrcore.train.inner_folds import Dealt, InnerFolds, Keys
+from lrcore.train.inner_folds import Dealt, InnerFolds
 from lrcore.train.learner import Components, Learner, Linear, Margins, Picked, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
 
@@ -66,7 +66,7 @@ def blend(
     task = training.rows.task
     deciding_rows = max(_DECIDING_ROWS, _ROWS_A_THRESHOLD * task.width * task.has_threshold)
     folds = InnerFolds.of(training, deciding_rows if purpose == "decide" else _MIXING_ROWS)
-    trainings = [training, *map(training.without, folds.masks())]
+    trainings = [training, *map(training.within, folds.masks())]
     learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 
     priors = [prior for learner in learners for prior in learner.priors]
@@ -92,7 +92,9 @@ def blend(
         if scored := _score(training, apart, mixing, lambda rows: rows):
             with Workers(training.threads) as workers:
                 cells = workers.map(partial(_cells, task, worth, base, guess), scored)
-            mix = fit_mix(HeldOut.joined(cells), task, priors, options.bias)
+            # A shift would make up for a class that only the inner learners have yet to learn.
+            shifts = options.bias and not folds.has_new_class
+            mix = fit_mix(HeldOut.joined(cells), task, priors, shifts)
         if scored and purpose == "estimate":
             found = (
                 run._replace(margins=mix.of(run.margins) + mix.shifts + base) for run in scored

@@ -4,19 +4,17 @@ The share of words that only one row has estimates how many of a new row's words
 (Good and Turing). The labels play no part, so one choice can serve every fold.
 """
 
-from string import digits
-
 import numpy as np
 
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
+from lrcore.data.rows import Rows
 from lrcore.features.text import WITH_CHARACTERS, TextFeatures
 from lrcore.features.unicode import has_unspaced
 from lrcore.io.dataset import Dataset, with_features
 from lrcore.model.settings import Settings
 from lrcore.train.bayes import single_words
-from lrcore.train.rows import Rows
 
 __all__ = ["needs_characters", "say_characters_are_used", "suited"]
 
@@ -49,7 +47,7 @@ def needs_characters(rows: Rows, settings: Settings) -> bool:
     vocabulary, counts = rows.header.vocabulary, rows.shards.map(_feature_rows).sum()
     words = single_words(vocabulary)
     # A number or an identifier is always new, and its digits seldom say anything.
-    unknown = np.flatnonzero((counts == 1) & words & ~vocabulary.having(digits))
+    unknown = np.flatnonzero((counts == 1) & words & ~vocabulary.having_digits())
     limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE) * counts[words].sum()
     if len(unknown) <= limit:
         return False

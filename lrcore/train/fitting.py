@@ -15,6 +15,8 @@ from lrcore.core.task import OneOfMany
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.holdout import Holdout
+from lrcore.data.rows import Rows
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
@@ -26,8 +28,8 @@ from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Learner, Linear, Margins, Picked, Training, Unseen
 from lrcore.train.prior import with_vectors
 from lrcore.train.regression import Regression, regress
-from lrcore.train.rows import Rows
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, Weighting
+from lrcore.train.withholding import least_support
 
 __all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "Recipe", "default_weighting", "solver_options"]
 
@@ -84,12 +86,15 @@ class Fitter:
 
     def __init__(
         self,
-        rows: Rows,
+        holdout: Holdout,
         settings: Settings,
         init: Model | None = None,
         threads: int | None = 1,
         recipe: Recipe | None = None,
+        rows: Rows | None = None,
     ):
+        """`rows` are the holdout's with other columns, if the `recipe` needs such."""
+        self._holdout, rows = holdout, holdout.rows if rows is None else rows
         name = default_weighting(rows, settings, init)
         self.settings = replace(settings, weighting=name)
         self._recipe = recipe or _RECIPES[name]
@@ -110,6 +115,7 @@ class Fitter:
             self._pretrained = vectors.own
         weighting = self._recipe.weighting
         self.rows = rows.presence() if weighting.presence else rows
+        self._least_support = least_support(holdout, len(rows.header.vocabulary))
         self._continuation = Continuation.of(init, rows.header, weighting) if init else None
         self._options = solver_options(self.settings, threads, _blend_tol(rows))
 
@@ -137,8 +143,9 @@ class Fitter:
             return workers.map(fit_fold, row_weights)
 
     def _training(self, weights: Shards[Floats], threads: int = 1) -> Training:
-        known = self._continuation, self._pretrained, threads
-        return Training(self.rows, weights, self._recipe.weighting, self.settings, *known)
+        known = self._continuation, self._pretrained, self._least_support, threads
+        weighting = self._recipe.weighting
+        return Training(self.rows, self._holdout, weights, weighting, self.settings, *known)
 
     def _fits(
         self, training: Training, linears: Sequence[Linear], penalties: Sequence[float]

@@ -1,8 +1,6 @@
-"""Which of a blend's training rows are held out, to learn how far each learner can be trusted.
+"""How many of a blend's inner folds are fitted, and which of their rows are scored.
 
-A row's fold follows from what it holds. So copies of a row stay together, as they would if they
-were one row with a larger weight, and the order of the rows and the columns does not matter.
-Only counts and bounded samples leave the shards.
+The Holdout deals the rows. Only counts and bounded samples leave the shards.
 
 A *minor* row is one outside the largest class. When one class is most of the rows, the minor ones
 are what a mix or a threshold is learnt from.
@@ -12,40 +10,46 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import Task
-from lrcore.core.types import Codes, Floats, Mask, Offsets
+from lrcore.core.types import Codes, Floats, Ids, Keys, Mask
+from lrcore.data.copies import scrambled
+from lrcore.data.folds import Folds
+from lrcore.data.holdout import INNER_FOLDS
+from lrcore.data.rows import Rows
 from lrcore.train.learner import Training
-from lrcore.train.rows import Rows
 
-__all__ = ["Dealt", "InnerFolds", "Keys"]
+__all__ = ["Dealt", "InnerFolds"]
 
-Keys = NDArray[np.uint64]
-
-_FOLDS = 5
 # With fewer distinct rows than this, inner folds would mislead, and the priors stand.
 _FEWEST_ROWS = 20
 _LAST_KEY = 2**64 - 1
 # Past so many rows, a sample has at most so many for each distinct one.
 _FEW_COPIES = 20_000
 _MOST_COPIES = 20
+# A class is new to a fold that holds out this many times the rows that it trains on, plus a few.
+_NEW_CLASS, _FEW_ROWS = 3, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Dealt:
     """One shard's rows."""
 
+    deal: Folds
     keys: Keys
-    """A hash of each row, so that the rows with the lowest keys are a fair sample."""
-    folds: Offsets
-    """Each row's fold, or -1."""
+    """A hash that copies share, so that the rows with the lowest keys are a fair sample."""
     minor: Mask
 
+    @property
+    def folds(self) -> Ids:
+        return self.deal.of_row
+
     def held_out(self, fold: int) -> Mask:
-        marked: Mask = self.folds == fold
-        return marked
+        return self.deal.held_out(fold)
+
+    def training(self, fold: int) -> Mask:
+        return self.deal.training(fold)
 
     def lowest_keys(self, count: int, folds: list[int], minor_only: bool) -> Keys:
         marked = np.isin(self.folds, folds)
@@ -56,7 +60,7 @@ class Dealt:
         return self.only(np.isin(self.folds, folds) & (self.keys <= np.uint64(last_key)))
 
     def only(self, marked: Mask) -> "Dealt":
-        return replace(self, folds=np.where(marked, self.folds, -1))
+        return replace(self, deal=replace(self.deal, of_row=np.where(marked, self.folds, -1)))
 
     def count(self) -> int:
         return int(np.count_nonzero(self.folds >= 0))
@@ -70,35 +74,36 @@ class InnerFolds:
     dealt: Shards[Dealt]
     used: list[int]
     """The numbers of the folds that are held out in turn."""
+    has_new_class: bool = False
+    """Whether they test a class that they hardly train on, as folds by time can."""
 
     @classmethod
     def of(cls, training: Training, minor_rows: int) -> "InnerFolds":
         """Use as few folds as hold so many distinct minor rows."""
         rows, statistics = training.rows, training.statistics
-        groups = None
-        if rows.group is not None:
-            groups = rows.cut(np.unique(rows.group, return_inverse=True)[1])
         terms = rows.shards.share(_terms(statistics.support))
         largest = int(statistics.class_rows.argmax())
-        sums = rows.shards.map(_row_sums, terms, training.threads)
-        dealt = rows.shards.map(_deal, training.weights, sums, groups, rows.task, largest)
-        if cls(rows, dealt, list(range(_FOLDS))).distinct(_FEWEST_ROWS) < _FEWEST_ROWS:
+        contents = training.holdout.contents(rows.shards.map(_row_sums, terms, training.threads))
+        deal = training.holdout.inner(training.weights, contents)
+        dealt = rows.shards.map(_dealt, deal, contents, rows.task, largest)
+        if cls(rows, dealt, list(range(INNER_FOLDS))).distinct(_FEWEST_ROWS) < _FEWEST_ROWS:
             return cls(rows, dealt, [])
 
-        counts = rows.shards.map(_class_counts, dealt, rows.task).sum()
+        held_out, trained = rows.shards.map(_class_counts, dealt, training.weights, rows.task).sum()
         # A class is never held out whole, as no model could then be trained for it.
-        confined = np.count_nonzero(counts, axis=0) == 1
+        confined = ((held_out > 0) & (trained == 0)).any(axis=0)
         folds = cls(rows, rows.shards.map(_spare, dealt, rows.task, confined), [])
-        for fold in range(_FOLDS):
+        for fold in range(INNER_FOLDS):
             if replace(folds, used=[fold]).distinct(1):
                 folds = replace(folds, used=[*folds.used, fold])
             if len(folds._lowest_keys(minor_rows, minor_only=True)) == minor_rows:
                 break
-        return folds
+        is_new = (held_out > _NEW_CLASS * trained + _FEW_ROWS) & ~confined
+        return replace(folds, has_new_class=bool(is_new[folds.used].any()))
 
     def masks(self) -> list[Shards[Mask]]:
-        """Return the rows that each of the folds holds out."""
-        return [self.dealt.map(Dealt.held_out, fold) for fold in self.used]
+        """Return the rows that each of the folds trains on."""
+        return [self.dealt.map(Dealt.training, fold) for fold in self.used]
 
     def distinct(self, most: int) -> int:
         """Count the held-out rows, and copies of a row once, up to `most`."""
@@ -130,39 +135,30 @@ def _lowest(count: int, *parts: Keys) -> Keys:
     return distinct[:count]
 
 
-def _scrambled(bits: Keys) -> Keys:
-    """Hash the numbers where they are."""
-    for _ in range(2):
-        bits ^= bits >> np.uint64(32)
-        bits *= np.uint64(0x9E3779B97F4A7C15)
-    return bits
-
-
 def _terms(support: Floats) -> Floats:
     """Hash how common each feature is in training, so that held-out rows play no part.
 
     The terms are small whole numbers, so that their sums are exact in any order.
     """
-    bits = _scrambled(np.rint(support).view(np.uint64))
+    bits = scrambled(np.rint(support).view(np.uint64))
     bits >>= np.uint64(38)
     return bits.view(np.int64).astype(np.float64)[:, np.newaxis]
 
 
-def _row_sums(shard: Shard, terms: Floats, threads: int) -> Offsets:
-    return shard.matrix.times(terms, threads)[:, 0].astype(np.int64)
+def _row_sums(shard: Shard, terms: Floats, threads: int) -> Keys:
+    return shard.matrix.times(terms, threads)[:, 0].astype(np.int64).view(np.uint64)
 
 
-def _deal(
-    shard: Shard, weights: Floats, sums: Offsets, groups: Offsets | None, task: Task, largest: int
-) -> Dealt:
-    folds = np.where(weights > 0, (sums if groups is None else groups) % _FOLDS, -1)
+def _dealt(shard: Shard, deal: Folds, contents: Keys, task: Task, largest: int) -> Dealt:
     minor = _have_any(np.arange(len(task.classes)) != largest, shard.codes, task)
-    return Dealt(_scrambled(sums.view(np.uint64)), folds, minor)
+    return Dealt(deal, scrambled(contents.copy()), minor)
 
 
-def _class_counts(shard: Shard, dealt: Dealt, task: Task) -> Floats:
-    marks = (dealt.held_out(fold).astype(np.float64) for fold in range(_FOLDS))
-    return np.array([task.totals(shard.codes, marked) for marked in marks])
+def _class_counts(shard: Shard, dealt: Dealt, weights: Floats, task: Task) -> Floats:
+    """(2, INNER_FOLDS, n_classes): the rows that each fold holds out, and that it trains on."""
+    sides, used = (dealt.held_out, dealt.training), (weights > 0).astype(np.float64)
+    folds = range(INNER_FOLDS)
+    return np.array([[task.totals(shard.codes, used * side(i)) for i in folds] for side in sides])
 
 
 def _spare(shard: Shard, dealt: Dealt, task: Task, classes: Mask) -> Dealt:

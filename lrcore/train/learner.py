@@ -15,11 +15,12 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import Task
 from lrcore.core.types import Codes, Floats, Mask, Offsets
+from lrcore.data.holdout import Holdout
+from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.continuing import Continuation
 from lrcore.train.mixing import Prior
-from lrcore.train.rows import Rows
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
 __all__ = [
@@ -46,6 +47,7 @@ class Training:
     """The rows that one model learns from, and what is known of their columns."""
 
     rows: Rows
+    holdout: Holdout
     weights: Shards[Floats]
     """Nothing is learnt from a row of weight 0."""
     weighting: Weighting
@@ -53,6 +55,8 @@ class Training:
     continuation: Continuation | None = None
     pretrained: Mask | None = None
     """Marks the features that a learner knows without seeing them in a training row."""
+    least_support: Floats | None = None
+    """How many training rows each feature needs, where that may be more than `min_count`."""
     threads: int = 1
     """How many may share a step of this training's own, where its rows are."""
     inner: bool = False
@@ -76,6 +80,11 @@ class Training:
         return self.derived(_kept)
 
     @property
+    def keeps_all(self) -> bool:
+        """Whether every feature of a training row is `kept`."""
+        return self.settings.min_count == 1 and self.least_support is None
+
+    @property
     def column_scale(self) -> Floats | None:
         """The weighting's factor for each column, or None if the columns stay as they are."""
         return self.derived(_column_scale)
@@ -91,9 +100,9 @@ class Training:
         shares = self.statistics.class_rows / self.statistics.rows
         return self.rows.task.margins_of_shares(shares) * self.settings.bias
 
-    def without(self, held_out: Shards[Mask]) -> "Training":
-        """Return the training of an inner fold."""
-        weights = self.rows.shards.map(_outside, self.weights, held_out)
+    def within(self, marked: Shards[Mask]) -> "Training":
+        """Return the training of an inner fold, which has only the marked rows."""
+        weights = self.rows.shards.map(_inside, self.weights, marked)
         return replace(self, weights=weights, threads=1, inner=True)
 
 
@@ -184,6 +193,8 @@ def _count(shard: Shard, weights: Floats, task: Task, threads: int) -> ColumnSta
 
 def _kept(training: Training) -> Mask:
     kept = training.statistics.kept(training.settings.min_count)
+    if training.least_support is not None:
+        kept &= training.statistics.support >= training.least_support
     if training.continuation:
         # The earlier model's features have already earned their place.
         kept |= training.continuation.known & training.statistics.kept(1)
@@ -194,12 +205,12 @@ def _column_scale(training: Training) -> Floats | None:
     weighting = training.weighting
     learns = weighting.learn_scale or weighting.unit_rows or training.continuation
     # A feature that no training row has keeps a weight of 0, with no need for a scale.
-    if not learns and training.settings.min_count == 1:
+    if not learns and training.keeps_all:
         return None
     return weighting.column_scale(training.statistics, training.kept)
 
 
-def _outside(_near: Shard, weights: Floats, held_out: Mask) -> Floats:
+def _inside(_near: Shard, weights: Floats, marked: Mask) -> Floats:
     # Naming the shard has a scheduler make these where they will be used.
-    outside: Floats = weights * ~held_out
-    return outside
+    inside: Floats = weights * marked
+    return inside

@@ -20,6 +20,7 @@ __all__ = ["HeldOut", "Mix", "Prior", "fit_mix"]
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30
 _LEAST_GAIN = 1e-5  # of the summed loss; the luck of one row moves it by about 1
+_LEAST_SLOPE = 1e-2
 _SHIFT_STIFFNESS = 4.0
 # Under a softmax each class has few held-out rows, whose luck would otherwise move its shift.
 _CLASS_SHIFT_STIFFNESS = 16.0
@@ -124,14 +125,26 @@ def _dice(keys: NDArray[np.uint64], width: int) -> Floats:
 
 
 def fit_mix(cells: HeldOut, task: Task, priors: Sequence[Prior], shift: bool) -> Mix:
-    """Find the likeliest Mix. An amount that falls under its bound is held there."""
+    """Find the likeliest Mix whose amounts are within their bounds, by an active set."""
     objective = _Objective(cells, task, priors)
     least = np.array([prior.least for prior in priors] + [-np.inf] * task.width)
-    free = (np.arange(len(least)) < len(priors)) | shift
-    point = _minimum(objective, objective.means, free)
-    while (too_low := point < least).any():
-        free &= ~too_low
-        point = _minimum(objective, np.maximum(point, least), free)
+    may_move = (np.arange(len(least)) < len(priors)) | shift
+    point, free = objective.means, may_move.copy()
+    for _ in range(_MAX_STEPS):
+        best = _minimum(objective, point, free)
+        if len(low := np.flatnonzero(best < least)):
+            # Go toward it as far as the first bound, and hold that amount there.
+            shares = (point - least)[low] / (point - best)[low]
+            point, first = point + shares.min() * (best - point), low[shares.argmin()]
+            point[first], free[first] = least[first], False
+            continue
+        point, held = best, may_move & ~free
+        if not held.any():
+            break
+        slopes = objective.gradient(point, objective.at(point)[1]) * held
+        if slopes.min() >= -_LEAST_SLOPE:
+            break
+        free[slopes.argmin()] = True
     return objective.mix(point)
 
 
@@ -164,6 +177,11 @@ class _Objective:
         penalty = (self._stiffness * (point - self.means) ** 2).sum() / 2
         return float(loss + penalty), chances / self._spread(totals)
 
+    def gradient(self, point: Floats, chances: Floats) -> Floats:
+        residuals = self._weights * (chances - self._cells.right)
+        by_amount = np.einsum("cn,n->c", self._cells.components, residuals)
+        return np.append(by_amount, self._sums(residuals)) + self._stiffness * (point - self.means)
+
     def step(self, point: Floats, chances: Floats, free: Mask) -> tuple[Floats, float]:
         """Return a Newton step along the free coordinates, and about how much it gains.
 
@@ -171,9 +189,7 @@ class _Objective:
         Hessian is at most twice its diagonal.
         """
         components, count = self._cells.components, len(point) - self._width
-        residuals, mass = self._weights * (chances - self._cells.right), self._weights * chances
-        gradient = np.append(np.einsum("cn,n->c", components, residuals), self._sums(residuals))
-        gradient = free * (gradient + self._stiffness * (point - self.means))
+        gradient, mass = free * self.gradient(point, chances), self._weights * chances
 
         # A contest's Hessian is the covariance of its cells' inputs, under their probabilities.
         centred = components - self._spread(self._of_contests(np.add, components * chances))

@@ -21,6 +21,7 @@ from lrcore.core.task import OneOfMany, Task
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.rows import Rows
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures
 from lrcore.io.vectors import Vectors, WordTable, read_vectors
@@ -28,7 +29,6 @@ from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.bayes import single_words
 from lrcore.train.learner import Components, Picked, Training, linear_margins, row_scale
 from lrcore.train.mixing import Prior
-from lrcore.train.rows import Rows
 
 __all__ = ["WordVectors", "with_vectors"]
 

@@ -113,7 +113,7 @@ def _problems(
 def _row_scale(matrix: Matrix, training: Training) -> Floats | None:
     if (norm_scale := training.norm_scale) is None:
         return None
-    if training.weighting.learn_scale or training.settings.min_count > 1:
+    if training.weighting.learn_scale or not training.keeps_all:
         return row_scale(matrix, norm_scale)
     # All of a training row's features are kept, with a scale of 1. Only other rows need a trip.
     scale, held_out = row_scale(matrix, None), training.weights.only == 0

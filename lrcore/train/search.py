@@ -8,11 +8,12 @@ from lrcore.core.shards import Shard
 from lrcore.core.task import Task
 from lrcore.core.types import Floats
 from lrcore.data.folds import Folds
+from lrcore.data.holdout import Split
+from lrcore.data.rows import runs
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
 from lrcore.train.fitting import Fit
 from lrcore.train.learner import Margins
-from lrcore.train.rows import runs
 
 __all__ = ["curve_sums", "search_penalties"]
 
@@ -24,31 +25,38 @@ _LEAST_GAIN = 0.003  # of the held-out loss, for another step to be worth taking
 
 def search_penalties(
     settings: Settings,
+    split: Split,
     fit_grid: Callable[[Sequence[float]], list[list[Fit]]],
     sums: Callable[[int, Fit], Floats],
     at_once: int,
 ) -> tuple[list[Fit], PenaltyCurve]:
-    """Return each fold's fit at the penalty of the least held-out loss, and the search's curve.
+    """Return each fold's best fit, and the search's curve.
 
+    A fold's own rows would flatter the penalty that they chose, so other folds choose for it.
     `fit_grid` fits every fold at up to `at_once` penalties. `sums` gives the `curve_sums` of a
     fold's fit. Only these sums and the best fits so far are kept.
     """
     figures: dict[float, Floats] = {}
     losses: dict[float, float] = {}
-    best: list[Fit] = []
+    best: dict[int, Fit] = {}
+    folds = range(split.count)
+    judges = [split.within(i) or [other for other in folds if other != i] or [i] for i in folds]
+
+    def least_loss(among: Sequence[int]) -> float:
+        return min(sorted(figures), key=lambda penalty: figures[penalty][among, 2].mean())
+
     while penalties := _untried(settings, losses)[:at_once]:
         grid = fit_grid(penalties)
         for penalty, fits in zip(penalties, zip(*grid, strict=True), strict=True):
             totals, sizes = np.stack([sums(*numbered) for numbered in enumerate(fits)], axis=1)
             figures[penalty] = totals / np.where(sizes > 0, sizes, 1)
             losses[penalty] = float(figures[penalty][:, 2].mean())
-            if penalty == min(sorted(losses), key=losses.__getitem__):
-                best = list(fits)
+            best |= {fold: fits[fold] for fold in folds if least_loss(judges[fold]) == penalty}
         del grid, fits
     accuracy, train_accuracy, loss, train_loss = np.array([figures[p] for p in sorted(figures)]).T
-    return best, PenaltyCurve(
+    return [best[fold] for fold in folds], PenaltyCurve(
         penalties=tuple(sorted(figures)),
-        best=best[0].penalty,
+        best=least_loss(folds),
         accuracy=accuracy,
         train_accuracy=train_accuracy,
         log_loss=loss,

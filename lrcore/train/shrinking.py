@@ -14,11 +14,11 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import OneOfMany, SeveralLabels
 from lrcore.core.types import Floats, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.rows import Rows
 from lrcore.model.file import file_size
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, weights_of
 from lrcore.train.recalibrating import recalibrated
-from lrcore.train.rows import Rows
 
 __all__ = ["shrunk"]
 

@@ -17,12 +17,12 @@ from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.tables import Table, added, entry_rows, entry_values, times_rows
 from lrcore.core.types import Floats, Offsets
+from lrcore.data.rows import Rows
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.bayes import NaiveBayes, single_words, telling_scale
 from lrcore.train.learner import Components, Learner, Linear, Picked, Training
 from lrcore.train.mixing import Prior
 from lrcore.train.regression import Scale, regress
-from lrcore.train.rows import Rows
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
 __all__ = ["Text", "learners", "some_columns"]
@@ -55,7 +55,8 @@ class Text:
         return cls(ids, alone.presence(), valued.map(lambda shard: shard.matrix.row_squares()))
 
     def alone(self, training: Training) -> Training:
-        return replace(training, rows=self.rows, weighting=_WORDS)
+        least = None if training.least_support is None else training.least_support[self.ids]
+        return replace(training, rows=self.rows, weighting=_WORDS, least_support=least)
 
     def unit(self, weights: Shards[Floats]) -> float:
         """Return the factor that brings this text's rows to a length of about 1."""

@@ -12,12 +12,13 @@ from lrcore.core.tables import entry_rows, entry_values
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.holdout import Holdout
+from lrcore.data.rows import Rows
 from lrcore.features.curves import Curve, knot_names, scaled_numbers
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.train.blend import Purpose
 from lrcore.train.fitting import Fit, Fitter, Recipe, default_weighting
-from lrcore.train.rows import Rows
 from lrcore.train.table_learners import Text, learners, some_columns
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics, Weighting
 
@@ -29,7 +30,10 @@ _SAMPLED_ROWS = 20_000
 class TableFitter(Fitter):
     """A Fitter for Rows whose features have `fields`."""
 
-    def __init__(self, rows: Rows, settings: Settings, init: Model | None, threads: int | None):
+    def __init__(
+        self, holdout: Holdout, settings: Settings, init: Model | None, threads: int | None
+    ):
+        self._holdout, rows = holdout, holdout.rows
         for name, used in (("init", init), ("a prior", settings.prior)):
             if used is not None:
                 raise UsageError(f"{name} needs a single column of text; leave it out")
@@ -53,7 +57,8 @@ class TableFitter(Fitter):
         def fit_fold(weights: Shards[Floats]) -> list[Fit]:
             curves = _curves(self.rows, weights, self._fields.number)
             rows, recipe = with_scaled_numbers(self.rows, curves), self._recipe_for(curves)
-            fitter = Fitter(rows, self.settings, None, self._threads // side_by_side, recipe)
+            threads = self._threads // side_by_side
+            fitter = Fitter(self._holdout, self.settings, None, threads, recipe, rows)
             [fits] = fitter.grid([weights], penalties, purpose)
             models = (replace(fit.model(), curves=curves) for fit in fits)
             return [

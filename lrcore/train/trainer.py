@@ -11,35 +11,31 @@ import numpy as np
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.progress import progress
-from lrcore.core.shards import InMemory, Shard, Shards
+from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import SeveralLabels, Task
-from lrcore.core.types import Floats, Mask, Offsets, Threshold
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.data.folds import Folds
+from lrcore.data.holdout import Folding, Holdout, Split, Validation
+from lrcore.data.rows import Rows, runs
 from lrcore.features.text import require_same_features
 from lrcore.metrics.penalty_curve import PenaltyCurve
 from lrcore.metrics.scores import Metrics, Tally, tally
-from lrcore.metrics.thresholds import choose_min_probability, choose_threshold
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.train.blend import Purpose
+from lrcore.train.deciding import Decider, Decision, tally_of
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
 from lrcore.train.learner import Margins, Unseen
-from lrcore.train.rows import Folding, Rows, Split, runs
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
 from lrcore.train.tables import TableFitter, with_scaled_numbers
 
-__all__ = ["Decision", "FoldFits", "Trained", "Trainer", "require_summable", "tally_of"]
+__all__ = ["FoldFits", "Trained", "Trainer", "require_summable"]
 
 # A search fits as many penalties together as keep its models within this many weights.
 _WEIGHTS_AT_ONCE = 2**26
-
-
-class Decision(NamedTuple):
-    """How probabilities become answers. These are fields of a Model."""
-
-    threshold: Threshold
-    min_probability: float
+_FOLDS_OF_A_FOLD = 3
+_FEWEST_DECIDING_TEXTS = 20
 
 
 class Trained(NamedTuple):
@@ -47,8 +43,10 @@ class Trained(NamedTuple):
 
     model: Model
     penalty_curve: PenaltyCurve | None
-    held_out: Metrics | None
-    """How well models did on training rows that they had not seen, if any such were fitted."""
+    held_out: Metrics | None = None
+    """How well models did on rows that they had not seen, if any such were scored."""
+    without_copies: Metrics | None = None
+    """The same, for the validation rows that copy no training row, if some do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +78,12 @@ class FoldFits:
 
 
 class Trainer:
-    """Some Rows, and the settings to fit them under."""
+    """Some rows under a Holdout, and the settings to fit them under."""
 
-    def __init__(self, rows: Rows, settings: Settings, init: Model | None, threads: int | None):
+    def __init__(
+        self, holdout: Holdout, settings: Settings, init: Model | None, threads: int | None
+    ):
+        rows = holdout.rows
         settings.require_task(rows.task)
         if not rows.is_local:
             require_summable(settings, init)
@@ -90,46 +91,59 @@ class Trainer:
             require_same_features(init.features, rows.header.features)
             if rows.header.from_text and init.features is None:
                 raise UsageError("the model to continue from was trained on features, not raw text")
-        if settings.chooses_decision:
-            rows.require_gathering("choosing a threshold", "choose it on a sample, and give it")
         is_table = rows.header.features and rows.header.features.fields
-        self._fitter = (TableFitter if is_table else Fitter)(rows, settings, init, threads)
-        self.rows, self.settings = self._fitter.rows, self._fitter.settings
+        fitter = TableFitter if is_table else Fitter
+        self._fitter = fitter(holdout, _with_defaults(settings, holdout), init, threads)
+        self.holdout, self.rows, self.settings = holdout, self._fitter.rows, self._fitter.settings
         self.continues = init is not None
 
-    def train(self, folding: Folding) -> Trained:
-        """Fit all the rows. Folds are used only if something has to be chosen."""
+    def train(self) -> Trained:
+        """Fit all the training rows. Folds are used only if something has to be chosen."""
+        if self.holdout.valid:
+            return self._validated(self.holdout.valid)
         chooses = self.settings.chooses_decision
         # A blend's inner folds can serve, unless the user has said how to deal the rows.
-        has_own_folds = folding != Folding() or self.rows.time is not None
+        has_own_folds = self.holdout.folding != Folding()
         penalty, curve, judged = self._given_penalty, None, None
         if self.settings.searches_penalty or (chooses and has_own_folds):
-            penalty, curve, judged = self._search(folding)
+            penalty, curve, judged = self._search()
         purpose: Purpose = "mix" if judged else "decide" if chooses else "estimate"
         with progress("fitting"):
             ((fit,),) = self._fitter.grid([weights := self._weights()], [penalty], purpose)
             fit = self._shrunk(fit, weights)
         if judged is None and fit.unseen and len(fit.unseen.truth):
-            decision = self.decision(InMemory([fit.unseen]))
-            judged = decision, tally_of(fit.unseen, self.rows.task, decision).metrics()
+            judged = self.decider.judged([fit.unseen])
         if judged is None and chooses:
-            *_, judged = self._search(folding)
-        decision, held_out = judged or (self.decision(None), None)
-        return Trained(self.model(fit, decision), curve, held_out)
+            *_, judged = self._search()
+        if judged is None:
+            return Trained(self.model(fit, self.decider.decision()), curve)
+        return Trained(self.model(fit, judged[0]), curve, judged[1].metrics())
 
     def fit_folds(self, split: Split) -> FoldFits:
-        """Fit every fold at every penalty, and keep the penalty of the least held-out log loss."""
+        """Fit every fold at every penalty, and keep that of the least loss on the other folds."""
+        if self.settings.chooses_decision:
+            remedy = "choose it on a sample, and give it"
+            self.rows.require_gathering("choosing a threshold by cross-validation", remedy)
         masks = (split.folds.map(Folds.training, fold) for fold in range(split.count))
         weights = list(map(self._weights, masks))
         with progress("cross-validating"):
             fits, curve = self._best_fits(split, weights)
             return FoldFits(self.rows, split, list(map(self._shrunk, fits, weights)), curve)
 
-    def decision(self, unseen: Shards[Unseen] | None) -> Decision:
-        """Return the given threshold, or choose what the settings ask for on the unseen rows."""
-        if unseen is None or not self.settings.chooses_decision:
-            return Decision(_given_threshold(self.settings), 0.0)
-        return unseen.together(_chosen_decision, self.rows.task, self.settings).sum()
+    @cached_property
+    def decider(self) -> Decider:
+        rows_a_text = self.holdout.rows_a_text if self.settings.chooses_decision else 1.0
+        return Decider(self.rows.task, self.settings, rows_a_text)
+
+    def decision_of_fold(self, found: FoldFits, fold: int) -> Decision:
+        """Choose on out-of-fold scores of the fold's training rows, so on none of its future."""
+        if not self.settings.chooses_decision:
+            return self.decider.decision()
+        if not (folds := found.split.within(fold)):
+            # No fold holds out any of them, as for the first fold in time.
+            found = self.fit_folds(self.holdout.split_again(found.split, fold, _FOLDS_OF_A_FOLD))
+            folds = list(range(found.split.count))
+        return found.unseen(folds).together(self.decider.decision).sum()
 
     def model(self, fit: Fit, decision: Decision) -> Model:
         """Build the fit's Model, with the settings that would give it again."""
@@ -149,7 +163,8 @@ class Trainer:
             return rows.shards.map(curve_sums, weights, split.folds, fold, margins, rows.task).sum()
 
         size = split.count * len(rows.header.vocabulary) * rows.task.width
-        return search_penalties(self.settings, grid, sums, max(_WEIGHTS_AT_ONCE // (size + 1), 1))
+        at_once = max(_WEIGHTS_AT_ONCE // (size + 1), 1)
+        return search_penalties(self.settings, split, grid, sums, at_once)
 
     def _shrunk(self, fit: Fit, weights: Shards[Floats]) -> Fit:
         """Bring the fit within `max_size`, by what its own training rows show."""
@@ -160,15 +175,39 @@ class Trainer:
         small = shrunk(model, int(self.settings.max_size), rows, weights)
         return fit if small is model else self._fitter.with_model(fit, small)
 
-    def _search(
-        self, folding: Folding
-    ) -> tuple[float, PenaltyCurve | None, tuple[Decision, Metrics]]:
+    def _search(self) -> tuple[float, PenaltyCurve | None, tuple[Decision, Tally]]:
         """Cross-validate, and keep what was found but neither the fits nor their probabilities."""
-        search = self.fit_folds(self.rows.split(folding))
-        folds = range(search.split.count)
-        decision = self.decision(search.unseen(folds) if self.settings.chooses_decision else None)
-        sums = reduce(add, (search.tally(fold, decision) for fold in folds))
-        return search.fits[0].penalty, search.penalty_curve, (decision, sums.metrics())
+        search = self.fit_folds(self.holdout.split)
+        folds, curve = range(search.split.count), search.penalty_curve
+        if self.settings.chooses_decision:
+            judged = search.unseen(folds).together(self.decider.judged).sum()
+        else:
+            decision = self.decider.decision()
+            judged = decision, reduce(add, (search.tally(fold, decision) for fold in folds))
+        return curve.best if curve else self._given_penalty, curve, judged
+
+    def _validated(self, valid: Validation) -> Trained:
+        """Choose on the validation rows, and keep the very model that they judged."""
+        found, task = self.fit_folds(self.holdout.split), self.rows.task
+        (fit,), (shard,), curve = found.fits, self.rows.shards.gather(), found.penalty_curve
+        chances = task.probabilities(fit.margins(shard, slice(-len(valid.truth), None)))
+        deciding, is_new = self.holdout.deciding, ~self.holdout.copied
+        truth = valid.truth[:, : task.width] if valid.truth.ndim > 1 else valid.truth
+        decision = self.decider.decision([Unseen(truth[deciding], chances[deciding])])
+
+        def metrics(rows: Mask | slice) -> Metrics:
+            """A class that the model lacks has the probability 0, and is never predicted."""
+            more = [(0, 0), (0, valid.task.width - task.width)]
+            answers = task.answer(chances[rows], *decision)
+            answers = np.pad(answers, more) if answers.ndim > 1 else answers
+            sums = tally(valid.task, valid.truth[rows], answers, np.pad(chances[rows], more))
+            return sums.metrics()
+
+        if curve:
+            known = found.tally(0, Decision(0.5, 0.0)).rows / np.count_nonzero(deciding)
+            curve = replace(curve, accuracy=curve.accuracy * known)
+        without_copies = None if is_new.all() else metrics(is_new)
+        return Trained(self.model(fit, decision), curve, metrics(slice(None)), without_copies)
 
     @property
     def _given_penalty(self) -> float:
@@ -197,27 +236,18 @@ def require_summable(settings: Settings, init: Model | None) -> None:
             raise UsageError(f"{name} is not available on a cluster; leave it out, or fit locally")
 
 
-def tally_of(rows: Unseen, task: Task, decision: Decision) -> Tally:
-    truth, chances = rows
-    return tally(task, truth, task.answer(chances, *decision), chances)
-
-
-def _given_threshold(settings: Settings) -> float:
-    return 0.5 if settings.threshold is None else float(settings.threshold)
-
-
-def _chosen_decision(parts: Sequence[Unseen], task: Task, settings: Settings) -> Decision:
-    truth, chances = Unseen.joined(parts)
-    limits = {"min_precision": settings.min_precision, "min_recall": settings.min_recall}
-    threshold = (
-        choose_threshold(task, truth, chances, **limits)
-        if settings.searches_threshold
-        else _given_threshold(settings)
-    )
-    if settings.min_accuracy is None:
-        return Decision(threshold, 0.0)
-    least = choose_min_probability(truth, chances, task, settings.min_accuracy, threshold)
-    return Decision(threshold, least)
+def _with_defaults(settings: Settings, holdout: Holdout) -> Settings:
+    if holdout.valid and settings.penalty is None:
+        settings = replace(settings, penalty="auto")
+    # A rare label seldom reaches 0.5, so that threshold would leave many rows with none.
+    if (
+        isinstance(holdout.rows.task, SeveralLabels)
+        and settings.threshold is None
+        and not settings.searches_threshold
+        and len(holdout.rows) >= _FEWEST_DECIDING_TEXTS * holdout.rows_a_text
+    ):
+        settings = replace(settings, threshold="f1")
+    return settings
 
 
 def _unseen(shard: Shard, folds: Folds, probabilities: Floats, chosen: list[int]) -> Unseen:

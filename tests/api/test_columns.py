@@ -156,12 +156,10 @@ def test_held_out_rows_teach_their_fold_nothing():
             LogisticRegression(**COLUMNS, tol=1e-12),
             rows,
             rows.label,
-            shuffle=False,
-            stratify=False,
+            folds=[(range(160, 800), range(160))],
         ).folds[0]
         for rows in (TRAIN, changed)
     ]
-    assert folds[0].rows.tolist() == list(range(160))
     assert folds[0].model._model.curves == folds[1].model._model.curves
     assert set(folds[0].model.weights) == set(folds[1].model.weights)
     np.testing.assert_allclose(*(fold.model.margins(TEST) for fold in folds), atol=1e-4)

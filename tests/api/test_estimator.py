@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression as Reference
 
 import lrcore
 from lrcore import Dataset, LogisticRegression
+from lrcore.metrics.thresholds import shown_threshold
 
 ROWS = [{"bad": 1}, {"good": 1}]
 
@@ -131,7 +132,8 @@ def test_threshold_is_chosen_stored_and_used(tmp_path):
     LogisticRegression(min_precision=0.95).fit(X, y).save(tmp_path / "m.lrc")
     model = lrcore.load(tmp_path / "m.lrc")
     curve = lrcore.cross_validate(LogisticRegression(), X, y).sweep()
-    assert model.threshold == curve.choose(min_precision=0.95).threshold != 0.5
+    assert model.threshold == shown_threshold(curve, "precision", 0.95)
+    assert model.threshold > curve.choose(min_precision=0.95).threshold > 0.5
     assert (model.predict(X) == (model.predict_proba(X)[:, 1] > model.threshold)).all()
     model.threshold = 1
     assert not model.predict(X).any()

@@ -96,14 +96,6 @@ def test_a_group_may_be_spelt_loosely_or_be_missing():
     assert "each of 6 groups" in result.description
 
 
-def test_repeated_texts_are_counted_until_they_are_grouped():
-    frame = table(LABELS["two"], 100)
-    pd.concat([frame, frame[:7].assign(text=frame.text.str.upper())]).to_csv("rows.csv")
-    with pytest.warns(lrcore.DataWarning, match="14 of 107 held-out rows repeat"):
-        cross_validate(LogisticRegression(), lrcore.read("rows.csv"), stratify=False)
-    assert not cross_validate(LogisticRegression(), lrcore.read("rows.csv", group="text")).repeated
-
-
 @each_task
 def test_folds_by_time_never_see_the_future(labels):
     frame = table(labels)
@@ -202,6 +194,64 @@ def test_validation_rows_may_lack_classes_or_have_others():
             frame.text, frame.label, valid=(["w1x0", "q"], ["A", "z"])
         )
     assert (model.classes, model.penalty) == (("a", "b", "c"), 2)
+
+
+@pytest.mark.filterwarnings("ignore:the model does not know")
+@pytest.mark.parametrize(("task", "other"), [("many", "z"), ("several", ["a", "z"])])
+def test_validation_rows_of_other_classes_count_as_in_a_test(task, other):
+    labels = LABELS[task]
+    for rows, name in ((table(labels), "rows"), (table([*labels, other], 400, 1), "valid")):
+        rows[["text", "label"]].to_json(f"{name}.jsonl", orient="records", lines=True)
+    trained = json.loads(run("train rows.jsonl --valid valid.jsonl -o m.lrc --json"))
+    tested = json.loads(run("test m.lrc valid.jsonl --json"))
+    for name in ("rows", "accuracy", "f1", "log_loss"):
+        assert trained["held_out"][name] == pytest.approx(tested[name])
+    assert trained["held_out"]["accuracy"] < 0.8
+    if task == "many":
+        assert max(trained["penalty_curve"]["accuracy"]) < 0.8
+        run("train rows.jsonl --valid valid.jsonl -o m.lrc --min-accuracy 0.85")
+        assert json.loads(run("test m.lrc valid.jsonl --json"))["accuracy"] >= 0.85
+
+
+def drifting(n_rows, first=0):
+    """Each word tells of one class for a while, and then of another."""
+    random = np.random.default_rng(first)
+    days, labels = first + np.arange(n_rows), random.integers(2, size=n_rows)
+    words = random.integers(100, size=(n_rows, 5))
+    turned = (days[:, None] + 30 * words) // 3000 % 2 * (words < 60)
+    texts = [" ".join(f"w{word}" for word in row) for row in 2 * words + (labels[:, None] ^ turned)]
+    return pd.DataFrame({"day": days, "text": texts, "label": labels})
+
+
+@pytest.mark.parametrize("options", ["", "--max-size 2000 --threshold f1", "--penalty 1,10"])
+def test_what_train_prints_under_time_holds_on_later_rows(options):
+    drifting(3000).sample(frac=1, random_state=0).to_csv("rows.csv", index=False)
+    drifting(500, 3000).to_csv("later.csv", index=False)
+    blind, timed = (
+        json.loads(run(f"train rows.csv -o m.lrc --json {options} {more}"))["held_out"]["accuracy"]
+        for more in ("", "--time day")
+    )
+    later = json.loads(run("test m.lrc later.csv --json"))["accuracy"]
+    assert abs(timed - later) < abs(blind - later)
+    assert timed < blind - 0.03
+
+
+def test_a_class_that_comes_late_is_learnt_as_well_as_without_time():
+    frame, new = table(LABELS["many"], 1500), table(LABELS["many"], 1000, seed=1)
+    time = np.arange(1500) % 700 + 5000 * (frame.label == "c")
+    timed, plain = (
+        LogisticRegression().fit(frame.text, frame.label, time=own) for own in (time, None)
+    )
+    assert timed.score(new.text, new.label) == pytest.approx(plain.score(new.text, new.label), 0.02)
+
+
+@pytest.mark.parametrize("rule", [{}, {"weighting": "count"}], ids=["blend", "count"])
+def test_several_labels_get_thresholds_by_default(rule):
+    frame = table(LABELS["several"])
+    models = [LogisticRegression(threshold=own, **rule) for own in (None, "f1", 0.5)]
+    default, best, half = (model.fit(frame.text, frame.label).threshold for model in models)
+    assert default == best != half == 0.5
+    assert LogisticRegression().fit(frame.text[:15], frame.label[:15]).threshold == 0.5
 
 
 @each_task

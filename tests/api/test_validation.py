@@ -5,6 +5,8 @@ from sklearn.metrics import log_loss
 
 import lrcore
 from lrcore import LogisticRegression, cross_validate
+from lrcore.metrics.sweep import Sweep
+from lrcore.metrics.thresholds import shown_threshold
 
 # cost, bias, tp, fp, fn, tn: scikit-learn's optimum on the polarity features at penalty 1
 REFERENCE_FOLDS = [
@@ -65,7 +67,7 @@ def test_a_fold_is_a_fit_on_its_training_rows(weighting):
         assert result.probabilities[fold.rows, 0] == pytest.approx(expected, abs=1e-5)
 
 
-def test_penalty_curve_matches_scikit_learn_and_admits_the_tuning():
+def test_penalty_curve_matches_scikit_learn():
     X, y = noisy_rows()
     result = cross_validate(LogisticRegression([0.1, 10, 1000], tol=1e-12), X, y)
     curve, test = result.penalty_curve, result.folds[1].rows
@@ -78,17 +80,24 @@ def test_penalty_curve_matches_scikit_learn_and_admits_the_tuning():
         assert accuracy[1, 0] == pytest.approx(theirs.score(X[rows], y[rows]))
         assert loss[1, 0] == pytest.approx(log_loss(y[rows], theirs.predict_proba(X[rows])), 1e-4)
     assert curve.best == 10
-    assert "same held-out rows" in result.notes[0]
+
+
+def test_a_folds_penalty_comes_from_the_other_folds():
+    result = cross_validate(LogisticRegression(np.geomspace(1, 100, 30)), *noisy_rows())
+    penalties, losses = np.array(result.penalty_curve.penalties), result.penalty_curve.log_loss
+    chosen = [fold.penalty for fold in result.folds]
+    assert chosen == penalties[(losses.sum(axis=0) - losses).argmin(axis=1)].tolist()
+    assert chosen != penalties[losses.argmin(axis=1)].tolist()
+    assert result.penalty_curve.best == penalties[losses.sum(axis=0).argmin()]
 
 
 def test_a_folds_threshold_comes_from_the_other_folds():
     X, y = noisy_rows()
-    result = cross_validate(LogisticRegression(min_recall=1.0), X, y)
+    result = cross_validate(LogisticRegression(min_recall=0.9), X, y)
     for fold in result.folds:
         others = np.delete(np.arange(len(y)), fold.rows)
-        scores = result.probabilities[others, 0]
-        lowest_positive = scores[y[others] == 1].min()
-        assert (scores > fold.threshold).tolist() == (scores >= lowest_positive).tolist()
+        curve = Sweep(1, y[others] == 1, result.probabilities[others, 0])
+        assert fold.threshold == shown_threshold(curve, "recall", 0.9)
 
 
 def test_continuing_from_a_model_warns_of_a_leak():

@@ -22,13 +22,13 @@ def test_several_columns(client, reviews, tmp_path):
     rows[70:].iloc[:, ::-1].to_parquet(tmp_path / "b.parquet")
     paths, frame = [tmp_path / "a.csv", tmp_path / "b.parquet"], dd.from_pandas(rows, 2)
 
-    local = lrcore.LogisticRegression(tol=1e-5).fit(lrcore.read(*paths, **COLUMNS))
+    local = lrcore.LogisticRegression(100, tol=1e-14).fit(lrcore.read(*paths, **COLUMNS))
     data, from_frame = (lrcore.dask.read(*s, label="label", **COLUMNS) for s in (paths, [frame]))
     assert from_frame.features == data.features == local.features
     assert set(from_frame._header.vocabulary) == set(data._header.vocabulary)
-    spread = lrcore.dask.fit(lrcore.LogisticRegression(tol=1e-5), data)
+    spread = lrcore.dask.fit(lrcore.LogisticRegression(100, tol=1e-14), data)
     assert spread._model.curves == local._model.curves
-    np.testing.assert_allclose(spread.predict_proba(rows), local.predict_proba(rows), atol=0.02)
+    np.testing.assert_allclose(spread.predict_proba(rows), local.predict_proba(rows), atol=1e-6)
     assert np.array_equal(
         lrcore.dask.predict_proba(local, frame).compute(), local.predict_proba(rows)
     )

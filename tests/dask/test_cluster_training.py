@@ -14,6 +14,7 @@ from lrcore import LogisticRegression, TextFeatures
 
 WORDS = TextFeatures(ngrams=1)
 TIGHT = 1e-15
+NEED_EVERY_ROW = {"pooled", "calibration_error", "best_f1"}
 
 
 @pytest.fixture
@@ -86,6 +87,7 @@ def test_max_passes_warns(both):
 
 def assert_same_figures(ours, theirs):
     if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys() - NEED_EVERY_ROW
         for name in ours.keys() - {"fit"}:
             assert_same_figures(ours[name], theirs[name])
     elif isinstance(ours, list | tuple):
@@ -219,7 +221,7 @@ def test_a_prior(both, tmp_path):
 
 def test_past_the_gathering_limit(both, monkeypatch):
     local, spread = both()
-    monkeypatch.setattr("lrcore.train.rows.MOST_GATHERED_ROWS", 100)
+    monkeypatch.setattr("lrcore.data.rows.MOST_GATHERED_ROWS", 100)
     model = LogisticRegression(10, weighting="count", tol=1e-3)
     result = lrcore.dask.cross_validate(model, spread, folds=3)
     assert "within each partition" in result.description

@@ -135,7 +135,7 @@ def test_folds_by_time_are_those_of_scikit_learn_when_times_differ():
     ours = dealt(alternating(60), 2, 5, time=np.arange(60))
     theirs = dealt(alternating(60), 2, model_selection.TimeSeriesSplit(5))
     assert np.array_equal(ours.of_row, theirs.of_row)
-    assert np.array_equal(ours.take(slice(5, 30)).training(2), theirs.training(2)[5:30])
+    assert np.array_equal(ours[5:30].training(2), theirs.training(2)[5:30])
     assert theirs.description == "5 folds from TimeSeriesSplit"
 
 

@@ -79,11 +79,11 @@ def test_every_chosen_threshold_reproduces_its_point(rows, share):
 
 
 def test_requirements_pick_the_best_of_the_other_figure():
-    truth, chances = arrays([1, 0, 1, 1, 0, 0, 1, 0], [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2])
-    assert choose_threshold(TASK, truth, chances, min_precision=0.6) == pytest.approx(0.55)
-    assert choose_threshold(TASK, truth, chances, min_precision=0.9) == pytest.approx(0.85)
-    assert choose_threshold(TASK, truth, chances, min_recall=0.5) == pytest.approx(0.55)
-    assert choose_threshold(TASK, truth, chances, min_recall=1) == pytest.approx(0.25)
+    curve = swept([1, 0, 1, 1, 0, 0, 1, 0], [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2])
+    assert curve.choose(min_precision=0.6).threshold == pytest.approx(0.55)
+    assert curve.choose(min_precision=0.9).threshold == pytest.approx(0.85)
+    assert curve.choose(min_recall=0.5).threshold == pytest.approx(0.55)
+    assert curve.choose(min_recall=1).threshold == pytest.approx(0.25)
 
 
 def test_requirements_that_cannot_be_met():

@@ -233,8 +233,8 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
     model = lrcore.LogisticRegression([0.1, 1], weighting="count")
     whole = lrcore.cross_validate(model, texts, labels)
     monkeypatch.delattr(FoldFits, "probabilities")
-    monkeypatch.setattr("lrcore.train.rows._MARGINS_AT_ONCE", 30 * 7)
-    held_out = model.fit(texts, labels)._held_out
+    monkeypatch.setattr("lrcore.data.rows._MARGINS_AT_ONCE", 30 * 7)
+    held_out = model.fit(texts, labels)._held_out[0]
     assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
     chances = whole.probabilities[np.arange(300), whole.truth]
     assert held_out.log_loss == pytest.approx(-np.log(chances).mean())

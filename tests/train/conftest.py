@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from lrcore.data.holdout import Holdout
+from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
 from lrcore.train.fitting import Fitter
-from lrcore.train.rows import Rows
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +16,7 @@ def fit_grid():
     """fit_grid(data, row_weights, penalties, **settings) is indexed [fold][penalty]."""
 
     def grid(data, row_weights, penalties, init=None, threads=1, **settings):
-        fitter = Fitter(Rows.of(data), Settings(**settings), init, threads)
+        fitter = Fitter(Holdout(Rows.of(data)), Settings(**settings), init, threads)
         rows = fitter.rows
         weights = [rows.cut(np.ones(len(rows)) if own is None else own) for own in row_weights]
 

@@ -10,13 +10,14 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 from lrcore.core.errors import DataWarning, UsageError
+from lrcore.data.holdout import Holdout
+from lrcore.data.rows import Rows
 from lrcore.io.dataset import Dataset
 from lrcore.model.settings import WEIGHTINGS, Settings
 from lrcore.model.weights import DenseWeights
 from lrcore.score.scorer import Scorer
 from lrcore.train import regression
 from lrcore.train.fitting import Fitter
-from lrcore.train.rows import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:continuing refits")
 
@@ -48,7 +49,7 @@ def fit(fit_grid):
 
 
 def chosen_weighting(data, init=None, **settings):
-    return Fitter(Rows.of(data), Settings(**settings), init).settings.weighting
+    return Fitter(Holdout(Rows.of(data)), Settings(**settings), init).settings.weighting
 
 
 def by_name(model):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.special import logsumexp
 
 from lrcore.core.task import OneOfMany, SeveralLabels, TwoClasses
 from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
@@ -10,10 +11,11 @@ from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
 PRIORS = [Prior(1, 4, least=0), Prior(1, 1, least=0.25), Prior(0, 2)]
 
 
-def drawn(task, n_rows, amounts):
+def drawn(task, n_rows, amounts, overlap=0):
     """Return components, a base, row weights, and the truth that these amounts give."""
     random = np.random.default_rng(0)
     components, base = random.normal(size=(3, n_rows, task.width)), random.normal(size=task.width)
+    components[1] = (1 - overlap**2) ** 0.5 * components[1] + overlap * components[0]
     if isinstance(task, SeveralLabels):
         base -= np.log(task.width)
     margins = np.tensordot(amounts, components, 1) + base + 0.3
@@ -37,21 +39,31 @@ def mixed(task, components, base, weights, truth, shift):
 @pytest.mark.parametrize(
     "task", [TwoClasses((0, 1)), OneOfMany((0, 1, 2)), SeveralLabels((0, 1, 2))], ids=repr
 )
-def test_the_mix_is_the_bounded_optimum(task, shift):
-    components, base, weights, truth = case = drawn(task, 300, [2, -1, -0.5])
+@pytest.mark.parametrize(
+    ("amounts", "overlap", "n_held"),
+    [([2, -1, -0.5], 0, 1), ([-1, -1, 1], 0, 2), ([-0.5, -3, 1], -0.9, 1)],
+)
+def test_the_mix_is_the_bounded_optimum(task, shift, amounts, overlap, n_held):
+    components, base, weights, truth = case = drawn(task, 300, amounts, overlap)
     means = np.array([1, 1, 0] + [0] * task.width)
     stiffness = np.array([4, 1, 2] + [16 if isinstance(task, OneOfMany) else 4] * task.width)
 
     def cost(point):
         margins = np.tensordot(point[:3], components, 1) + point[3:] + base
-        return weights @ task.row_losses(truth, margins) + stiffness @ (point - means) ** 2 / 2
+        rivals = np.logaddexp(0, margins).sum(axis=1)
+        if isinstance(task, OneOfMany):
+            rivals = logsumexp(margins, axis=1)
+        losses = rivals - (margins * task.targets(truth)).sum(axis=1)
+        return weights @ losses + stiffness @ (point - means) ** 2 / 2
 
     shifts = [(None, None) if shift else (0, 0)] * task.width
     bounds = [(0, None), (0.25, None), (None, None), *shifts]
     expected = minimize(cost, means, bounds=bounds, tol=1e-13).x
     mix, _ = mixed(task, *case, shift)
-    assert mix.amounts[1] == 0.25
-    np.testing.assert_allclose([*mix.amounts, *mix.shifts], expected, atol=2e-3)
+    found = np.append(mix.amounts, mix.shifts)
+    assert cost(found) == pytest.approx(cost(expected), abs=2e-5)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+    assert np.count_nonzero(mix.amounts[:2] == [0, 0.25]) == n_held
 
 
 @pytest.mark.parametrize("amounts", [[2, 1, -0.5], [0.3, 0.4, 0]])

@@ -11,9 +11,10 @@ from lrcore import LogisticRegression, TextFeatures
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import InMemory, Shard
 from lrcore.core.task import OneOfMany
+from lrcore.data.holdout import Holdout
+from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
 from lrcore.train import prior
-from lrcore.train.rows import Folding, Rows
 from lrcore.train.trainer import Trainer
 
 TASKS = ("two", "many", "several")
@@ -48,7 +49,7 @@ def source(tmp_path):
 @pytest.mark.parametrize("task", TASKS)
 def test_words_that_no_training_row_has_still_count(task, source):
     train, test = corpus(task, 1, 200), corpus(task, 2, 1000)
-    assert LogisticRegression().fit(*train).test(*test).f1 < 0.65
+    assert LogisticRegression().fit(*train).test(*test).roc_auc < 0.7
     assert LogisticRegression(prior=source).fit(*train).test(*test).f1 > 0.8
 
 
@@ -105,16 +106,16 @@ def test_the_model_needs_no_source_and_can_be_shrunk(source, tmp_path):
 
 def test_shards_give_the_model_that_one_does(source):
     (texts, labels), unseen = corpus("many", 1, 200), corpus("many", 2, 1000)[0]
-    data, settings = lrcore.Dataset.from_texts(texts, labels), Settings(prior=source, tol=1e-10)
+    data, settings = lrcore.Dataset.from_texts(texts, labels), Settings(prior=source, tol=1e-14)
     halves = [slice(0, 90), slice(90, 200)]
     shards = [
         Shard(data.matrix.take(rows), data.codes[rows], np.ones(200)[rows]) for rows in halves
     ]
     whole, parted = (
-        LogisticRegression()._train(Trainer(rows, settings, None, 1), Folding())
+        LogisticRegression()._train(Trainer(Holdout(rows), settings, None, 1))
         for rows in (Rows.of(data), Rows(data, InMemory(shards), (0, 90, 200)))
     )
-    assert_allclose(parted.predict_proba(unseen), whole.predict_proba(unseen), atol=5e-3)
+    assert_allclose(parted.predict_proba(unseen), whole.predict_proba(unseen), atol=1e-5)
 
 
 def test_the_tables_words_are_tokenised_as_the_texts_are(tmp_path):

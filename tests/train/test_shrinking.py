@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 import lrcore
 from lrcore import LogisticRegression
 from lrcore.core.shards import InMemory, Shard
+from lrcore.data.rows import Rows
 from lrcore.model.file import file_size, model_bytes
 from lrcore.model.settings import WEIGHTINGS
-from lrcore.train.rows import Rows
 from lrcore.train.shrinking import shrunk
 
 TASKS = ("two", "many", "several")
@@ -94,13 +94,11 @@ def test_each_fold_is_shrunk_by_its_own_rows_and_measured_as_shrunk():
     texts, labels = corpus("two", 1)
     model = LogisticRegression(weighting="tfidf", tol=1e-12, max_size=SIZE)
     first = lrcore.cross_validate(model, texts, labels, folds=3, shuffle=False)
-    fold = first.folds[0]
+    fold = first.folds[-1]
     assert file_size(fold.model._model) <= SIZE
-    assert_allclose(first.probabilities[:500, 0], fold.model.predict_proba(texts[:500])[:, 1])
-    others = [*corpus("two", 2)[0][:500], *texts[500:]]
-    second = lrcore.cross_validate(model, others, labels, folds=3, shuffle=False)
-    # The features of one training row tie, and the order of the columns settles which are kept.
-    assert len(set(second.folds[0].model.weights) ^ set(fold.model.weights)) < 24
+    assert_allclose(first.probabilities[1000:, 0], fold.model.predict_proba(texts[1000:])[:, 1])
+    alone = model.fit(texts[:1000], labels[:1000])
+    assert dict(fold.model.weights) == pytest.approx(dict(alone.weights), rel=1e-3)
 
 
 def test_the_threshold_is_chosen_for_the_shrunk_model():

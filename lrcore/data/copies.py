@@ -1,0 +1,191 @@
+"""Which texts are copies, or near copies, of each other.
+
+Two texts are *near copies* when they share most of the weight of their features. A common feature
+weighs little, so a signature or a "RT" neither parts two copies nor joins two other texts. Pairs
+are found by MinHash (Broder, 1997), in time that grows with the rows and not with the pairs.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.cached import cached_property
+from lrcore.core.matrix import short_runs
+from lrcore.core.shards import Shard, Shards
+from lrcore.core.simd import kernels
+from lrcore.core.task import Task
+from lrcore.core.threads import Workers, checkpoint
+from lrcore.core.types import Codes, Floats, Keys, Mask, Offsets
+from lrcore.data.rows import Rows
+from lrcore.features.fields import written_names
+
+__all__ = ["Copies", "is_template", "linked", "scrambled"]
+
+Sketches = NDArray[np.uint8]
+
+_SKETCH_BYTES = 64
+# Features that are rarer than one text in a hundred all weigh the same.
+_RARE = 100
+# A feature of one text teaches nothing about another, so it counts for less.
+_LONE_WEIGHT = 0.25
+# The share of their weight that near copies have in common. Where many texts have such copies, a
+# looser likeness is seldom chance either. The strictest serves to break up a template.
+_STRICT, _USUAL, _LOOSE = 0.85, 0.7, 0.45
+_MANY_COPIES = 0.2
+# A template has more than a few rows, and over this share of all the rows or of one class's. So
+# has any set that is too large for one of five folds.
+_FEW_ROWS, _SHARE_OF_ALL, _SHARE_OF_A_CLASS, _SHARE_OF_A_FOLD = 5, 0.1, 0.5, 0.2
+
+
+class Copies:
+    """The copies among some rows of text. Nothing here depends on the order of the rows."""
+
+    def __init__(self, rows: Rows, threads: int):
+        self._rows, self._threads = rows, threads if rows.is_local else 1
+
+    @cached_property
+    def exact(self) -> Shards[Keys]:
+        """A key that the rows with the same features share. That of a blank row is 0."""
+        terms = (self._hashes >> np.uint64(24)).astype(np.float64)[:, np.newaxis]
+        return self._rows.shards.map(_contents, self._rows.shards.share(terms), self._threads)
+
+    @cached_property
+    def near(self) -> Shards[Keys]:
+        """A key that near copies share. A row with none keeps its `exact` key."""
+        shards, (n_texts, texts_with) = self._rows.shards, self._counts
+        weights = np.square(
+            np.log((n_texts + 1) / np.arange(1, n_texts + 1)).clip(0, np.log(_RARE))
+        )
+        weights[:1] *= _LONE_WEIGHT
+        handicaps = (1 / np.append(weights[:1], weights)).astype(np.float32)[texts_with]
+        tables = shards.share((self._hashes.astype(np.uint32), handicaps))
+        sketches = shards.map(_sketches, tables, self._threads)
+        return self._rows.across(_near_keys, (self.exact, sketches, self._rows.codes), self._task)
+
+    @property
+    def texts_with(self) -> Offsets:
+        """For each feature, how many different texts have it."""
+        return self._counts[1]
+
+    @property
+    def _task(self) -> Task:
+        return self._rows.task
+
+    @cached_property
+    def _hashes(self) -> Keys:
+        """Hash each feature's name, with the number of its column in place of that one's name."""
+        header = self._rows.header
+        fields = header.features.fields if header.features else None
+        # Those of numbers keep a hash so small that it adds nothing to an exact key.
+        hashes = np.ones(len(header.vocabulary), np.uint64)
+        for column, (ids, names) in enumerate(written_names(header.vocabulary, fields)):
+            kernels.hash_names(*names.to_buffers(), column, own := np.empty(len(names), np.uint64))
+            hashes[ids] = own
+        return hashes
+
+    @cached_property
+    def _counts(self) -> tuple[int, Offsets]:
+        """Count the different texts that have a weight: all, and those with each feature."""
+        shards = self._rows.shards
+        firsts = self._rows.across(_firsts, (shards.map(_if_weighted, self.exact),))
+        n_texts = firsts.map(np.count_nonzero).sum()
+        return max(int(n_texts), 1), shards.map(_rows_with, firsts).sum().astype(np.int64)
+
+
+def scrambled(bits: Keys) -> Keys:
+    """Hash the numbers where they are. 0 stays 0."""
+    for _ in range(2):
+        bits ^= bits >> np.uint64(32)
+        bits *= np.uint64(0x9E3779B97F4A7C15)
+    return bits
+
+
+def linked(count: int, ones: Offsets, others: Offsets) -> Offsets:
+    """Return for each of `count` things the lowest one that a chain of these pairs leads to."""
+    roots = np.arange(count)
+    while (apart := roots[ones] != roots[others]).any():
+        checkpoint()
+        ones, others = roots[ones[apart]], roots[others[apart]]
+        np.minimum.at(roots, np.maximum(ones, others), np.minimum(ones, others))
+        while not np.array_equal(further := roots[roots], roots):
+            roots = further
+    return roots
+
+
+def is_template(sets: Offsets, task: Task, truth: Codes) -> Mask:
+    """Mark the rows whose set is so large that new rows will be like it too.
+
+    To hold such a set out whole would understate a model as much as parting copies flatters it.
+    """
+    sizes = np.bincount(sets)
+    marked = sizes > np.clip(_FEW_ROWS, _SHARE_OF_ALL * len(sets), _SHARE_OF_A_FOLD * len(sets))
+    rows, classes = task.memberships(truth)
+    class_sizes, large = np.bincount(classes), sizes[sets[rows]] > _FEW_ROWS
+    n_classes = len(task.classes)
+    cells, counts = np.unique(sets[rows[large]] * n_classes + classes[large], return_counts=True)
+    most = counts > np.maximum(_SHARE_OF_A_CLASS * class_sizes[cells % n_classes], _FEW_ROWS)
+    marked[cells[most] // n_classes] = True
+    found: Mask = marked[sets]
+    return found
+
+
+def _contents(shard: Shard, terms: Floats, threads: int) -> Keys:
+    # The terms are whole numbers, so their sums are exact in any order.
+    return scrambled(shard.matrix.presence().times(terms, threads)[:, 0].astype(np.uint64))
+
+
+def _if_weighted(shard: Shard, keys: Keys) -> Keys:
+    return np.where(shard.row_weights > 0, keys, np.uint64(0))
+
+
+def _firsts(keys: Keys) -> Mask:
+    marked = np.zeros(len(keys), np.bool_)
+    marked[np.unique(keys, return_index=True)[1]] = True
+    firsts: Mask = marked & (keys != 0)
+    return firsts
+
+
+def _rows_with(shard: Shard, marked: Mask) -> Floats:
+    return shard.matrix.presence().transposed_times(marked[:, np.newaxis])[:, 0]
+
+
+def _sketches(shard: Shard, tables: tuple[Any, Any], threads: int) -> Sketches:
+    matrix = shard.matrix.presence()
+    out = np.zeros((matrix.n_rows, _SKETCH_BYTES), np.uint8)
+    runs = short_runs(matrix.indptr, _SKETCH_BYTES // 16, at_least=threads)
+    with Workers(threads) as workers:
+        workers.map(lambda run: kernels.sketch_rows(matrix, *run, *tables, out), runs)
+    return out
+
+
+def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Keys:
+    keys, firsts, text_of_row = np.unique(exact, return_index=True, return_inverse=True)
+    ones, others, likeness = _alike(sketches[firsts])
+    sets = np.arange(len(keys))
+    has_copy = np.zeros(len(keys), np.bool_)
+    for least in (_STRICT, _USUAL, _LOOSE):
+        if least == _LOOSE and has_copy.sum() < _MANY_COPIES * len(keys):
+            break
+        wider = linked(len(keys), ones[likeness >= least], others[likeness >= least])
+        sets = np.where(is_template(wider[text_of_row], task, truth)[firsts], sets, wider)
+        has_copy = np.bincount(sets)[sets] > 1
+    return np.where(has_copy, scrambled(keys[sets]), keys)[text_of_row]
+
+
+def _alike(sketches: Sketches) -> tuple[Offsets, Offsets, Floats]:
+    """Return pairs of texts that may be near copies, and the share of their bytes that agree.
+
+    A band is four bytes of a sketch. A text is compared with the first that has the same band.
+    """
+    numbers, pairs = np.arange(len(sketches), dtype=np.uint64), []
+    for band in sketches.view(np.uint32).T:
+        checkpoint()
+        ranked = np.sort(band.astype(np.uint64) << np.uint64(32) | numbers)
+        bands, texts = ranked >> np.uint64(32), ranked.astype(np.uint32).astype(np.int64)
+        later = np.flatnonzero(bands[1:] == bands[:-1]) + 1
+        ones, others = texts[later], texts[bands.searchsorted(bands[later])]
+        likeness = (sketches[ones] == sketches[others]).sum(1, np.uint8) / _SKETCH_BYTES
+        pairs.append([own[likeness >= _LOOSE] for own in (ones, others, likeness)])
+    ones, others, likeness = map(np.concatenate, zip(*pairs, strict=True))
+    return ones, others, likeness

@@ -1,0 +1,173 @@
+"""The rows to train on, wherever they are."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.errors import UsageError
+from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.shards import InMemory, Shard, Shards
+from lrcore.core.task import Task
+from lrcore.core.types import Codes, Mask
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.folds import Folds
+from lrcore.io.dataset import Dataset
+
+__all__ = ["MOST_GATHERED_ROWS", "Rows", "appended", "runs"]
+
+# A few steps look at a number or two from every row at once, such as a shuffle or a sort. One
+# worker of a cluster does them, in about 250 bytes a row.
+MOST_GATHERED_ROWS = 50_000_000
+_MARGINS_AT_ONCE = 2**22
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Labelled rows, in shards."""
+
+    header: Dataset
+    """Gives the vocabulary, the task, the text settings, and any groups or times."""
+    shards: Shards[Shard]
+    bounds: tuple[int, ...]
+    """The first row of each shard, and then the number of rows."""
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Rows":
+        weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
+        shards = InMemory([Shard(data.matrix, data.codes, weights)])
+        return cls(data, shards, (0, len(data)))
+
+    def __len__(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def task(self) -> Task:
+        return self.header.task
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the rows are one shard in this process, which the fastest solvers need."""
+        return self.shards.only is not None
+
+    @property
+    def can_gather(self) -> bool:
+        return self.is_local or len(self) <= MOST_GATHERED_ROWS
+
+    def require_gathering(self, what: str, remedy: str) -> None:
+        if not self.can_gather:
+            raise UsageError(
+                f"on a cluster, {what} is limited to {MOST_GATHERED_ROWS:,} rows, "
+                f"but there are {len(self):,}; {remedy}"
+            )
+
+    def joined(self, arrays: Shards[NDArray[Any]]) -> NDArray[Any]:
+        """Put the shards' arrays end to end."""
+        return np.concatenate(arrays.gather()) if arrays.only is None else arrays.only
+
+    def cut(self, array: NDArray[Any]) -> Shards[NDArray[Any]]:
+        """Give each shard its part of an array that follows all the rows."""
+        return self.shards.deal([array[first:last] for first, last in pairwise(self.bounds)])
+
+    @property
+    def codes(self) -> Shards[Codes]:
+        return self.shards.map(attrgetter("codes"))
+
+    def truth(self) -> Codes:
+        return self.joined(self.codes)
+
+    def presence(self) -> "Rows":
+        """Return the rows with 1 wherever they are not 0."""
+        return replace(self, shards=self.shards.map(_presence))
+
+    def sample(self, share: float) -> Shards[Mask]:
+        """Mark an evenly spread share of the rows, which does not depend on the shards."""
+        return self.shards.map(_marked, self.shards.deal(self.bounds[:-1]), share)
+
+    def across(
+        self, function: Callable[..., Any], of_rows: Sequence[Shards[Any] | None], *others: Any
+    ) -> Shards[Any]:
+        """Call `function(*of_rows, *others)` on all the rows at once, and cut up what it returns.
+
+        It takes and returns arrays or Folds. With too many rows to gather, each shard is alone.
+        """
+        parts = self.shards.map(_together, *of_rows)
+        if self.is_local or not self.can_gather:
+            return parts.map(lambda own: function(*own, *others))
+        return parts.together(_across, function, others, self.bounds).spread(len(self.bounds) - 1)
+
+
+def runs(n_rows: int, task: Task) -> Iterator[slice]:
+    """Cut rows into runs whose margins take little memory, however many classes there are.
+
+    There is always at least one run.
+    """
+    step = max(_MARGINS_AT_ONCE // task.width, 1)
+    return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows or 1, step))
+
+
+def appended(data: Dataset, more: Dataset) -> Dataset:
+    """Put more rows after these. They get the last row's group and time."""
+    vocabulary = Vocabulary.from_buffers(*data.vocabulary.to_buffers())
+    columns = vocabulary.extend(more.vocabulary)
+    first, second = data.matrix, more.matrix
+    matrix = Matrix(
+        offsets(np.append(np.diff(first.indptr), np.diff(second.indptr))),
+        np.append(first.indices, columns[second.indices]),
+        _joined_or_ones((first.values, len(first.indices)), (second.values, len(second.indices))),
+        len(vocabulary),
+    )
+
+    def padded(values: Any) -> Any:
+        return None if values is None else np.pad(values, (0, len(more)), "edge")
+
+    return replace(
+        data,
+        matrix=matrix,
+        vocabulary=vocabulary,
+        codes=np.concatenate([data.codes, more.codes]),
+        row_weights=_joined_or_ones((data.row_weights, len(data)), (more.row_weights, len(more))),
+        group=padded(data.group),
+        time=padded(data.time),
+    )
+
+
+def _joined_or_ones(*parts: tuple[Any, int]) -> Any:
+    """Join arrays of these lengths, for each of which None stands for ones."""
+    if all(array is None for array, _ in parts):
+        return None
+    return np.concatenate([np.ones(count) if array is None else array for array, count in parts])
+
+
+def _together(_near: Shard, *values: Any) -> tuple[Any, ...]:
+    return values
+
+
+def _across(
+    parts: Sequence[tuple[Any, ...]],
+    function: Callable[..., Any],
+    others: tuple[Any, ...],
+    bounds: tuple[int, ...],
+) -> list[Any]:
+    found = function(*map(_joined, zip(*parts, strict=True)), *others)
+    return [found[first:last] for first, last in pairwise(bounds)]
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], Folds):
+        return Folds.joined(parts)
+    return None if parts[0] is None else np.concatenate(parts)
+
+
+def _presence(shard: Shard) -> Shard:
+    return replace(shard, matrix=shard.matrix.presence())
+
+
+def _marked(shard: Shard, first_row: int, share: float) -> Mask:
+    marked: Mask = (first_row + np.arange(len(shard.codes))) * _GOLDEN_RATIO % 1 < share
+    return marked

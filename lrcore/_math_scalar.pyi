@@ -146,7 +146,7 @@ def sketch_rows(
     matrix: _Rows,
     first: int,
     last: int,
-    hashes: NDArray[np.uint32],
     handicaps: NDArray[np.float32],
+    own: NDArray[np.float32],
     out: NDArray[np.uint8],
 ) -> None: ...

@@ -5,13 +5,13 @@ weighs little, so a signature or a "RT" neither parts two copies nor joins two o
 are found by MinHash (Broder, 1997), in time that grows with the rows and not with the pairs.
 """
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
-from lrcore.core.matrix import short_runs
+from lrcore.core.matrix import Matrix, short_runs
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
 from lrcore.core.task import Task
@@ -23,12 +23,16 @@ from lrcore.features.fields import written_names
 __all__ = ["Copies", "is_template", "linked", "scrambled"]
 
 Sketches = NDArray[np.uint8]
+Handicaps = NDArray[np.float32]
 
 _SKETCH_BYTES = 64
+_HASH_BITS = np.uint32(2**20 - 1)
 # Features that are rarer than one text in a hundred all weigh the same.
 _RARE = 100
 # A feature of one text teaches nothing about another, so it counts for less.
 _LONE_WEIGHT = 0.25
+# Each text has this much weight that no other shares, so that one rare word makes no copy.
+_BALLAST = 0.5
 # The share of their weight that near copies have in common. Where many texts have such copies, a
 # looser likeness is seldom chance either. The strictest serves to break up a template.
 _STRICT, _USUAL, _LOOSE = 0.85, 0.7, 0.45
@@ -54,13 +58,12 @@ class Copies:
     def near(self) -> Shards[Keys]:
         """A key that near copies share. A row with none keeps its `exact` key."""
         shards, (n_texts, texts_with) = self._rows.shards, self._counts
-        weights = np.square(
-            np.log((n_texts + 1) / np.arange(1, n_texts + 1)).clip(0, np.log(_RARE))
-        )
-        weights[:1] *= _LONE_WEIGHT
-        handicaps = (1 / np.append(weights[:1], weights)).astype(np.float32)[texts_with]
-        tables = shards.share((self._hashes.astype(np.uint32), handicaps))
-        sketches = shards.map(_sketches, tables, self._threads)
+        rarity = np.log((n_texts + 1) / np.arange(n_texts + 1).clip(1)) / np.log(_RARE)
+        weights = np.square(rarity.clip(0, 1))
+        weights[:2] *= _LONE_WEIGHT
+        handicaps = _handicaps(weights, texts_with, self._hashes)
+        ballast = shards.map(_ballast, self.exact, weights[0] / _LONE_WEIGHT * _BALLAST)
+        sketches = shards.map(_sketches, shards.share(handicaps), ballast, self._threads)
         return self._rows.across(_near_keys, (self.exact, sketches, self._rows.codes), self._task)
 
     @property
@@ -130,9 +133,13 @@ def is_template(sets: Offsets, task: Task, truth: Codes) -> Mask:
     return found
 
 
+def _ones(shard: Shard) -> Matrix:
+    return replace(shard.matrix, values=None)
+
+
 def _contents(shard: Shard, terms: Floats, threads: int) -> Keys:
     # The terms are whole numbers, so their sums are exact in any order.
-    return scrambled(shard.matrix.presence().times(terms, threads)[:, 0].astype(np.uint64))
+    return scrambled(_ones(shard).times(terms, threads)[:, 0].astype(np.uint64))
 
 
 def _if_weighted(shard: Shard, keys: Keys) -> Keys:
@@ -147,15 +154,27 @@ def _firsts(keys: Keys) -> Mask:
 
 
 def _rows_with(shard: Shard, marked: Mask) -> Floats:
-    return shard.matrix.presence().transposed_times(marked[:, np.newaxis])[:, 0]
+    return _ones(shard).transposed_times(marked[:, np.newaxis])[:, 0]
 
 
-def _sketches(shard: Shard, tables: tuple[Any, Any], threads: int) -> Sketches:
-    matrix = shard.matrix.presence()
+def _handicaps(weights: Floats, kinds: Offsets | int, hashes: Keys) -> Handicaps:
+    """Return one over the weight of each kind, with a hash in place of its last bits."""
+    bits = hashes.astype(np.uint32)
+    bits &= _HASH_BITS
+    bits |= ((1 / weights).astype(np.float32).view(np.uint32) & ~_HASH_BITS)[kinds]
+    return bits.view(np.float32)
+
+
+def _ballast(_near: Shard, exact: Keys, weight: float) -> Handicaps:
+    return _handicaps(np.array([weight]), 0, exact >> np.uint64(32))
+
+
+def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) -> Sketches:
+    matrix = shard.matrix
     out = np.zeros((matrix.n_rows, _SKETCH_BYTES), np.uint8)
     runs = short_runs(matrix.indptr, _SKETCH_BYTES // 16, at_least=threads)
     with Workers(threads) as workers:
-        workers.map(lambda run: kernels.sketch_rows(matrix, *run, *tables, out), runs)
+        workers.map(lambda run: kernels.sketch_rows(matrix, *run, handicaps, own, out), runs)
     return out
 
 

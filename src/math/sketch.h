@@ -4,12 +4,19 @@
 
 #include <array>
 
+#include "common/prefetch.h"
 #include "common/rows.h"
 
 namespace lrcore {
 namespace {
 
-constexpr int SKETCH_BYTES = 64;
+constexpr int SKETCH_BYTES = 64, SKETCH_AHEAD = 32;
+
+LRCORE_INLINE uint32_t bits_of(float number) {
+    uint32_t bits;
+    std::memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
 
 constexpr uint64_t scrambled(uint64_t bits) {
     bits = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15u;
@@ -30,25 +37,25 @@ constexpr std::array<uint32_t, SKETCH_BYTES> odd_factors() {
     return factors;
 }
 
-// In each lane every feature draws a number, which is its hash times the lane's factor, and
-// multiplies that by its handicap. The lowest result wins, and one byte stands for it.
-inline void sketch_row(
-    const int32_t* columns, int64_t count, const uint32_t* hashes, const float* handicaps,
-    uint8_t* sketch
-) {
+// In each lane every feature draws a number, which is the bits of its handicap times the lane's
+// factor, and multiplies that by the handicap. The lowest result wins, and one byte stands for it.
+inline void sketch_row(const Rows& rows, int64_t row, const float* handicaps, float own,
+                       int64_t n_entries, uint8_t* sketch) {
     static constexpr auto factors = odd_factors();
     // The bits of floats that are not negative order as the floats do.
     int32_t lowest[SKETCH_BYTES];
     std::fill_n(lowest, SKETCH_BYTES, INT32_MAX);
-    for (int64_t k = 0; k < count; k++) {
-        const uint32_t hash = hashes[columns[k]];
-        const float handicap = handicaps[columns[k]];
+    auto enter = [&](float handicap) {
         for (int lane = 0; lane < SKETCH_BYTES; lane++) {
-            const float result = float(int32_t(hash * factors[lane] >> 1)) * handicap;
-            int32_t bits;
-            std::memcpy(&bits, &result, sizeof bits);
-            lowest[lane] = std::min(lowest[lane], bits);
+            const auto draw = int32_t(bits_of(handicap) * factors[lane] >> 1);
+            lowest[lane] = std::min(lowest[lane], int32_t(bits_of(float(draw) * handicap)));
         }
+    };
+    enter(own);
+    const auto* columns = static_cast<const int32_t*>(rows.indices);
+    for (int64_t k = rows.indptr[row]; k < rows.indptr[row + 1]; k++) {
+        prefetch(handicaps + columns[std::min(k + SKETCH_AHEAD, n_entries - 1)]);
+        enter(handicaps[columns[k]]);
     }
     for (int lane = 0; lane < SKETCH_BYTES; lane++) {
         sketch[lane] = uint32_t(lowest[lane]) * factors[0] >> 24;

@@ -1,11 +1,11 @@
 # Sketches of rows, by which near copies are found.
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 cdef extern from "math/sketch.h" namespace "lrcore" nogil:
     uint64_t hash_of(const uint8_t* name, int64_t length, uint64_t seed)
     void sketch_row(
-        const int32_t* columns, int64_t count, const uint32_t* hashes, const float* handicaps,
+        const Rows& rows, int64_t row, const float* handicaps, float own, int64_t n_entries,
         uint8_t* sketch,
     )
 
@@ -25,15 +25,17 @@ def sketch_rows(
     matrix,
     int64_t first,
     int64_t last,
-    const uint32_t[::1] hashes,
     const float[::1] handicaps,
+    const float[::1] own,
     uint8_t[:, ::1] out,
 ):
-    """Fill in the 64 bytes of each row. A column's handicap is one over its weight. One trip."""
-    cdef const int64_t[::1] starts = matrix.indptr
-    cdef const int32_t[::1] columns = matrix.indices
-    cdef int64_t row, count
+    """Fill in the 64 bytes of each row. One trip.
+
+    A column's handicap is one over its weight, and its low bits are a hash. Each row has one
+    more feature, whose handicap is in `own`.
+    """
+    cdef Rows rows = rows_of(matrix)
+    cdef int64_t row, n_entries = len(matrix.indices)
     with nogil:
         for row in range(first, last):
-            count = starts[row + 1] - starts[row]
-            sketch_row(&columns[starts[row]], count, &hashes[0], &handicaps[0], &out[row, 0])
+            sketch_row(rows, row, &handicaps[0], own[row], n_entries, &out[row, 0])

@@ -135,7 +135,7 @@ def test_the_command_keeps_columns_and_writes_the_folds_that_split_does():
     found = json.loads(run("cv rows.csv --time day --keep id --out cv --write-folds --json"))
     run("split rows.csv --time day --out split")
     assert all(
-        own.read_text() == Path("cv", own.name).read_text() for own in Path("split").iterdir()
+        own.read_text() == Path("cv", own.name).read_text() for own in Path("split").glob("*.csv")
     )
     assert pd.read_csv("cv/train1.csv").day.max() < pd.read_csv("cv/test1.csv").day.min()
     assert list(pd.read_table("cv/predict.txt").id) == list(frame.id)

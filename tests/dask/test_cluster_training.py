@@ -190,8 +190,8 @@ def test_max_size(client, reviews, shards, tmp_path):
 
 
 def test_min_accuracy(both):
-    local, spread = both(("a", "b", "c"))
-    settings = {"penalty": 30, "tol": TIGHT, "weighting": "count", "min_accuracy": 0.6}
+    local, spread = both(("a", "b", "c"), 400)
+    settings = {"penalty": 30, "tol": TIGHT, "weighting": "count", "min_accuracy": 0.7}
     ours = lrcore.dask.fit(LogisticRegression(**settings), spread, folds=2)
     theirs = LogisticRegression(**settings).fit(local, folds=2)
     assert ours.min_probability == pytest.approx(theirs.min_probability, abs=1e-6)
@@ -228,16 +228,40 @@ def test_past_the_gathering_limit(both, monkeypatch):
     assert result.mean.accuracy > 0.6
     assert np.isnan(result.mean.roc_auc)
     held_out = np.array([fold.metrics.confusion.sum(axis=1) for fold in result.folds])
-    assert held_out.sum(axis=1).tolist() == [50, 50, 50]
     assert held_out.sum(axis=0).tolist() == np.bincount(local.codes).tolist()
-    assert np.ptp(held_out, axis=0).max() <= 2
+    assert held_out.min() > 10
 
     with pytest.raises(lrcore.UsageError, match="shuffle or stratify is limited to 100 rows"):
         lrcore.dask.cross_validate(model, spread, shuffle=False)
     with pytest.raises(lrcore.UsageError, match="at least 2 folds"):
         lrcore.dask.cross_validate(model, spread, folds=1)
-    with pytest.raises(lrcore.UsageError, match="threshold is limited"):
+    with pytest.raises(lrcore.UsageError, match="threshold by cross-validation is limited"):
         lrcore.dask.fit(LogisticRegression(weighting="nb", threshold="f1"), spread)
+
+
+def test_past_the_gathering_limit_features_are_stratified(client, shards, monkeypatch):
+    monkeypatch.setattr("lrcore.data.rows.MOST_GATHERED_ROWS", 100)
+    lines = [f"{int(row % 3 == 0)} w{row % 6} 1" for row in range(150)]
+    data = lrcore.dask.read(*shards(lines, [40, 0]), format="pairs")
+    result = lrcore.dask.cross_validate(LogisticRegression(tol=1e-3), data, folds=3)
+    held_out = np.array([fold.metrics.confusion.sum(axis=1) for fold in result.folds])
+    assert held_out.sum(axis=1).tolist() == [50, 50, 50]
+    assert np.ptp(held_out, axis=0).max() <= 2
+
+
+@pytest.mark.parametrize("limit", [100, 1000])
+def test_copies_in_other_files_share_a_fold(client, reviews, shards, monkeypatch, limit):
+    monkeypatch.setattr("lrcore.data.rows.MOST_GATHERED_ROWS", limit)
+    texts, _ = reviews(150)
+    lines = [f"{row % 2} {text}" for row, text in enumerate(dict.fromkeys(texts))]
+    paths = shards(lines * 2, [len(lines)])
+    model = LogisticRegression(0.1, weighting="binary", tol=1e-3)
+    result = lrcore.dask.cross_validate(model, lrcore.dask.read(*paths), folds=3)
+    assert result.mean.accuracy < 0.65 < result.folds[0].train_metrics.accuracy
+    if limit == 1000:
+        local = lrcore.cross_validate(model, lrcore.read(*paths), folds=3)
+        assert [own.metrics.rows for own in result.folds] == [len(own.rows) for own in local.folds]
+        assert result.description == local.description
 
 
 def test_refusals(both):

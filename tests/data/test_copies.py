@@ -63,11 +63,11 @@ def n_parted(rows, result):
 
 def test_sketches_agree_about_as_much_as_rows_share_weight():
     random = np.random.default_rng(0)
-    hashes, weights = random.integers(2**32, size=9000, dtype=np.uint32), random.random(9000) + 0.1
+    weights, weightless = random.random(9000) + 0.1, np.full(600, 1e20, np.float32)
     ones = np.arange(9000).reshape(300, 30)
     columns = np.stack([ones[:, :20], ones[:, 5:25]], axis=1).astype(np.int32).ravel()
     matrix, out = Matrix(offsets(np.full(600, 20)), columns, None, 9000), np.empty((600, 64), "u1")
-    kernels.sketch_rows(matrix, 0, 600, hashes, (1 / weights).astype(np.float32), out)
+    kernels.sketch_rows(matrix, 0, 600, (1 / weights).astype(np.float32), weightless, out)
     found = (out[::2] == out[1::2]).mean(axis=1)
     shared = weights[ones[:, 5:20]].sum(axis=1) / weights[ones[:, :25]].sum(axis=1)
     assert found.mean() == pytest.approx(shared.mean(), abs=0.015)
@@ -91,6 +91,11 @@ def test_copies_are_found_and_other_texts_are_left_alone(disguise):
 def test_a_long_signature_does_not_join_the_texts_that_have_it():
     rows = clean().assign(text=lambda own: own.text + " " + NOTICE * 2)
     assert len(set(near(rows))) == len(rows)
+
+
+def test_short_texts_that_share_only_a_telling_word_are_no_copies():
+    texts = [f"word{n} {how}" for n in range(200) for how in ("please", "now", "again", "today")]
+    assert len(set(near(pd.DataFrame({"text": texts, "label": [0, 1] * 400})))) > 780
 
 
 def test_neither_the_order_nor_the_shards_matter():

@@ -16,7 +16,7 @@ from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.features.fields import KINDS
 from lrcore.features.text import TextFeatures
-from lrcore.io.dataset import Dataset
+from lrcore.io.dataset import Dataset, with_positive
 from lrcore.io.formats.base import Columns, Request
 from lrcore.io.formats.choose import Paths
 from lrcore.io.frames import FrameRows
@@ -129,6 +129,7 @@ class LogisticRegression(ScikitProtocol):
         group: ArrayLike | None = None,
         time: ArrayLike | None = None,
         valid: Any = None,
+        positive: Label | None = None,
     ) -> "LogisticRegression":
         """Fit a Dataset, or texts, dicts or a matrix with their labels `y`.
 
@@ -142,11 +143,12 @@ class LogisticRegression(ScikitProtocol):
                 trains on earlier rows than it tests.
             valid: A Dataset or a pair `(X, y)` that is not trained on. The penalty, unless one is
                 given, and any threshold that is asked for are chosen on it, in place of folds.
+            positive: Of two classes, the one that is looked for, if their names do not say.
         """
         from lrcore.data.holdout import Folding
 
         folding = Folding(folds, shuffle, stratify, seed)
-        return self._train(self._trainer(folding, X, y, weight, group, time, valid))
+        return self._train(self._trainer(folding, X, y, weight, group, time, valid, positive))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments that would make this estimator again."""
@@ -158,7 +160,7 @@ class LogisticRegression(ScikitProtocol):
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """The labels, in the order of `predict_proba`'s columns. Of two, the last is positive."""
+        """The labels, in the order of `predict_proba`'s columns. A positive class comes last."""
         return self._model.classes
 
     @property
@@ -303,8 +305,9 @@ class LogisticRegression(ScikitProtocol):
         return measure_rows(self, X, y, against)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Return the accuracy, as scikit-learn's classifiers do. `test` gives every metric."""
-        return self.test(X, y).accuracy
+        """Return the share of the rows that get the right answer. A declined row does not."""
+        sums = (tested := self.test(X, y))._tally
+        return sums.right / tested.rows
 
     def filter(
         self,
@@ -421,6 +424,7 @@ class LogisticRegression(ScikitProtocol):
         group: Any = None,
         time: Any = None,
         valid: Any = None,
+        positive: Label | None = None,
     ) -> "Trainer":
         # Training is imported on first use, so that scoring a saved model starts quickly.
         from lrcore.data.holdout import Holdout
@@ -430,6 +434,7 @@ class LogisticRegression(ScikitProtocol):
         from lrcore.train.trainer import Trainer
 
         data = as_dataset(X, y, self._features, weight, self._threads, self._columns)
+        data = data if positive is None else with_positive(data, positive)
         data = suited(with_side_columns(data, group, time, X), self._settings, self._threads)
         threads = thread_count(self._threads)
         if valid is None:

@@ -22,7 +22,7 @@ from lrcore.io.formats.base import Batch
 from lrcore.io.formats.choose import Paths, path_list
 from lrcore.io.label_checks import Blame
 from lrcore.io.labels import Labels
-from lrcore.io.memory import as_dataset
+from lrcore.io.memory import as_dataset, require_same_order
 from lrcore.io.positions import Positions
 from lrcore.io.text_column import TextColumn, is_missing
 from lrcore.metrics.scores import warn_of_unpredicted
@@ -78,6 +78,7 @@ def labels_of(X: Any, y: Any, classes: Sequence[Label]) -> Labels:
         return Labels.of_mask(X.codes, X.classes)
     if y is None:
         return Labels(X.codes, list(X.classes)).take(slice(None))
+    require_same_order(X, y=y)
     labels = Labels.of(y)
     if labels.columns != tuple(range(len(classes))):
         return labels
@@ -155,7 +156,7 @@ def _measured(sides: list[tuple[Model, Floats]], labels: Labels, blame: Blame) -
         if isinstance(task, TwoClasses) and len(task.classes) > 2:
             raise UsageError(f"the two models have different classes: {listed(task.classes)}")
     truth, task = true_codes(task, labels, blame)
-    outcomes = [_outcomes(task, truth, *side) for side in sides]
+    outcomes = [_outcomes(task, truth, *side, strict=len(sides) > 1) for side in sides]
     warn_of_unpredicted(outcomes[0].metrics)
     return ModelTest(model, *outcomes)
 
@@ -201,7 +202,7 @@ def true_codes(task: Task, labels: Labels, blame: Blame) -> tuple[Codes, Task]:
     return marked[labels.of_row], wide
 
 
-def _outcomes(task: Task, truth: Codes, model: Model, margins: Floats) -> Outcomes:
+def _outcomes(task: Task, truth: Codes, model: Model, margins: Floats, strict: bool) -> Outcomes:
     chances = model.task.probabilities(margins)
     predicted = model.task.answer(chances, model.threshold, model.min_probability)
     if model.classes != task.classes:
@@ -212,7 +213,7 @@ def _outcomes(task: Task, truth: Codes, model: Model, margins: Floats) -> Outcom
             predicted = np.append(places, DECLINED)[predicted]
         else:
             predicted = _placed(predicted, places, task)
-    return Outcomes(task, truth, predicted, chances, np.arange(len(truth)))
+    return Outcomes(task, truth, predicted, chances, np.arange(len(truth)), strict)
 
 
 def _placed(columns: Codes, places: Codes, task: Task) -> Codes:

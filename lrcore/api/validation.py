@@ -105,19 +105,22 @@ def cross_validate(
     group: ArrayLike | None = None,
     time: ArrayLike | None = None,
     learning_curve: bool = False,
+    positive: Label | None = None,
 ) -> CrossValidation:
     """Fit a copy of `model` on all but each fold, and score it on that fold.
 
-    `X`, `y`, `weight`, `group` and `time` are as for `fit`. The folds are contiguous, unless the
-    rows are sorted by label or have copies, or another argument asks otherwise. `learning_curve`
-    also fits each fold on parts of its training rows, which about doubles the time.
+    `X`, `y`, `weight`, `group`, `time` and `positive` are as for `fit`. The folds are contiguous,
+    unless the rows are sorted by label or have copies, or another argument asks otherwise.
+    `learning_curve` also fits each fold on parts of its training rows, which doubles the time.
     """
     trainer: Trainer
     folding = Folding(folds, shuffle, stratify, seed)
     if isinstance(model, pure.LogisticRegression):
+        if positive is not None:
+            raise UsageError("give positive= to lrcore.pure.read")
         trainer = PureTrainer(model, X, folding, group, time)
     else:
-        trainer = model._trainer(folding, X, y, weight, group, time)
+        trainer = model._trainer(folding, X, y, weight, group, time, positive=positive)
     found, summary = validate(trainer)
     truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
     predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)

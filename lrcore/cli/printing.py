@@ -9,7 +9,7 @@ import numpy as np
 
 from lrcore.core.labels import listed, shown
 from lrcore.core.table import Table
-from lrcore.core.task import SeveralLabels, Task, TwoClasses
+from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes
 from lrcore.core.wording import presentable, without_controls
 
@@ -57,7 +57,7 @@ def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
         )
     names = [name if len(name) <= 60 and name.isprintable() else shown(name) for name in names]
     parts = [f"{count:,} of {name}" for name, count in zip(names, counts, strict=True)]
-    positive = f"; the positive class is {names[1]}" if isinstance(task, TwoClasses) else ""
+    positive = "" if task.positive is None else f"; the positive class is {names[1]}"
     return f"{rows}: {', '.join(parts)}{positive}"
 
 

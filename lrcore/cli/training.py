@@ -35,7 +35,7 @@ from lrcore.cli.paths import FOLDER, INPUT, OUTPUT
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
-from lrcore.core.task import SeveralLabels, TwoClasses, one_label_task
+from lrcore.core.task import SeveralLabels, one_label_task
 from lrcore.data.holdout import Folding
 from lrcore.io.dataset import Dataset
 from lrcore.io.read import input_rows, read
@@ -218,8 +218,7 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
     if "init" in settings:
         settings["init"] = init = load(settings["init"])
         keywords.setdefault("features", init.features)
-        if len(init.classes) == 2:
-            keywords.setdefault("positive", init.classes[1])
+        keywords.setdefault("positive", init._model.task.positive)
     if not values.get("scheduler"):
         keywords["threads"] = values["threads"]
     return LogisticRegression(**settings, threads=values["threads"]), paths, keywords
@@ -247,7 +246,7 @@ def training_data(model: object, paths: list[str], keywords: Values) -> Iterator
 
 def _print_folds(result: FoldSummary) -> None:
     blocks: list[object] = [result.penalty_curve, f"{result.description}\n{fold_table(result)}"]
-    if not isinstance(result.task, TwoClasses):
+    if result.task.positive is None:
         first, *others = (fold.metrics._tally for fold in result.folds)
         pooled = sum(others, first).metrics()
         if isinstance(result.task, SeveralLabels):

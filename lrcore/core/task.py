@@ -41,6 +41,11 @@ class Task(ABC):
     has_threshold: ClassVar[bool] = True
 
     @property
+    def positive(self) -> Label | None:
+        """The class that precision, recall and a threshold are about, if there is just one."""
+        return None
+
+    @property
     def width(self) -> int:
         """The number of margins that a row has."""
         return len(self.classes)
@@ -112,10 +117,18 @@ class Task(ABC):
         return codes
 
 
+@dataclass(frozen=True)
 class TwoClasses(Task):
     """Each row has one of two classes. The one margin is the log odds of the second."""
 
+    has_positive: bool = True
+    """Whether the second class is the one that is looked for, and not just the later by name."""
+
     name = "two classes"
+
+    @property
+    def positive(self) -> Label | None:
+        return self.classes[1] if self.has_positive else None
 
     @property
     def width(self) -> int:
@@ -214,10 +227,10 @@ TASKS: dict[str, type[Task]] = {
 }
 
 
-def one_label_task(classes: Iterable[Label]) -> Task:
+def one_label_task(classes: Iterable[Label], has_positive: bool = True) -> Task:
     """Return the task of rows that each have exactly one of these classes."""
     classes = tuple(classes)
-    return TwoClasses(classes) if len(classes) == 2 else OneOfMany(classes)
+    return TwoClasses(classes, has_positive) if len(classes) == 2 else OneOfMany(classes)
 
 
 def best_columns(scores: Floats, count: int) -> Offsets:

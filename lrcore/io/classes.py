@@ -1,5 +1,6 @@
 """From labels as people spell them to a task, its classes, and each row's code."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -39,14 +40,16 @@ __all__ = [
     "choose_classes",
     "classify",
     "encode_labels",
-    "order_classes",
+    "ordered_task",
 ]
 
-POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
+_POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
+_INITIALS = ({"n", "y"}, {"f", "t"})
+_NEGATIONS = ("no", "non", "not")
 
 
-def order_classes(classes: Iterable[Label], positive: Label | None = None) -> tuple[Label, ...]:
-    """Sort classes by number or by name. Of two, the positive one comes second."""
+def ordered_task(classes: Iterable[Label], positive: Label | None = None) -> Task:
+    """Sort classes by number or by name. Of two, the positive one comes second, if there is one."""
     ordered = sorted(classes, key=_rank)
     if positive is not None:
         code = find_class(positive, ordered)
@@ -56,10 +59,23 @@ def order_classes(classes: Iterable[Label], positive: Label | None = None) -> tu
             )
         if len(ordered) > 2:
             raise UsageError(f"--positive needs two classes, but there are {listed(ordered)}")
-        ordered.append(ordered.pop(code))
-    elif len(ordered) == 2:
-        ordered.sort(key=lambda label: label_key(label) in POSITIVE_WORDS)
-    return tuple(ordered)
+    elif len(ordered) != 2 or (code := _positive_by_name(ordered)) is None:
+        return one_label_task(ordered, has_positive=False)
+    ordered.append(ordered.pop(code))
+    return one_label_task(ordered)
+
+
+def _positive_by_name(ordered: Sequence[Label]) -> int | None:
+    """Return the place of the class whose name says that it is the one looked for."""
+    keys = [label_key(label) for label in ordered]
+    if all(map(is_number, ordered)) or set(keys) in _INITIALS:
+        return 1
+    letters = [re.sub(r"[\W_]", "", str(key)) for key in keys]
+    for code, (own, other) in enumerate([letters, letters[::-1]]):
+        is_negated = any(other == negation + own for negation in _NEGATIONS)
+        if is_negated or (own in _POSITIVE_WORDS and other not in _POSITIVE_WORDS):
+            return code
+    return None
 
 
 def _rank(label: Label) -> tuple[bool, Key, str]:
@@ -108,8 +124,8 @@ def choose_classes(
     found = _merged(tally, given)
     if given is None:
         check_classes(tally, found)
-    ordered = order_classes(found, positive)
-    return _codes(tally, ordered), one_label_task(ordered)
+    task = ordered_task(found, positive)
+    return _codes(tally, task.classes), task
 
 
 def _several_labels(tally: Tally, given: list[Label] | None) -> tuple[Codes, Task]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrcore.core.errors import InputError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Label, Offsets
@@ -16,7 +16,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.builder import MatrixBuilder
 from lrcore.features.text import TextFeatures, require_same_features
 from lrcore.features.unicode import has_unspaced
-from lrcore.io.classes import encode_labels
+from lrcore.io.classes import encode_labels, ordered_task
 from lrcore.io.positions import Positions
 from lrcore.io.text_column import TextColumn
 
@@ -27,6 +27,7 @@ __all__ = [
     "needs_tokenising",
     "tokenised_as",
     "with_features",
+    "with_positive",
 ]
 
 
@@ -196,6 +197,14 @@ def _tokenised(
     for piece in column.pieces():
         builder.add(piece())
     return builder.finish()
+
+
+def with_positive(data: Dataset, label: Label) -> Dataset:
+    """Return the rows with this one of their two classes as the positive one."""
+    if isinstance(data.task, SeveralLabels):
+        raise UsageError("positive needs two classes, but these rows have lists of labels")
+    task = ordered_task(data.classes, label)
+    return replace(data, task=task, codes=data.codes ^ (task.classes != data.classes))
 
 
 def class_summary(classes: Sequence[Label]) -> str:

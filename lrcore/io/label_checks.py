@@ -33,6 +33,8 @@ Blame = Callable[[int, str], InputError]
 MOST_CLASSES = 10_000
 _STRAY_SHARE = 0.001
 _MOST_NOTES = 10
+_INTEGER = re.compile(r"([+-]?[1-9]\d*|0)(\.0+)?")
+_AMOUNTS = re.compile(r"\d,000|^\(.*\]$|^\[.*\)$")  # as in "under 1,000" and "(0,5]"
 _REMOVE = (
     "if this is a title, a header or a note, remove it, or else list every class with --classes"
 )
@@ -119,34 +121,41 @@ def require_few_classes(tally: Tally, classes: Sequence[Label]) -> None:
 
 def note_merges(tally: Tally, groups: Iterable[list[int]]) -> None:
     """Say which spellings count as one class. Each group starts with its commonest."""
-    merged, doubtful = [], False
+    merged = []
     for group in groups:
         counts: Counter[str] = Counter()
         for index in group:
             counts[trimmed(str(tally.spellings[index]))] += int(tally.counts[index])
-        if len(counts) > 1:
-            (first, most), (second, fewer) = counts.most_common(2)
-            merged.append(" = ".join(map(shown, list(counts)[:4])))
-            same_integer = all(
-                re.fullmatch(r"[+-]?[1-9]\d*(\.0)?|0(\.0)?", s) for s in (first, second)
+        if len(counts) == 1:
+            continue
+        merged.append(" = ".join(map(shown, list(counts)[:4])))
+        (first, most), (second, fewer) = counts.most_common(2)
+        # Such spellings may be codes, as the sections 1.1 and 1.10 are.
+        are_codes = is_number(first) and not all(map(_INTEGER.fullmatch, (first, second)))
+        if are_codes and is_number(second) and fewer > 1 and 20 * fewer >= most:
+            raise tally.error(
+                group[1],
+                f"the labels {shown(first)} and {shown(second)} are the same number; spell them "
+                "alike, or to keep them apart list every class with --classes",
             )
-            doubtful |= fewer > 1 and 20 * fewer >= most and not same_integer
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
         note(
             f"these spellings are merged into one class each: {'; '.join(merged[:5])}{more}; "
-            "to keep them apart, list every class with --classes",
-            is_warning=doubtful,
+            "to keep them apart, list every class with --classes"
         )
 
 
 def check_label_lists(singles: Tally, lists: Sequence[tuple[Any, ...]]) -> None:
-    """Speak up if cells were cut at commas, but seem to part their labels with something else."""
+    """Refuse cells that were cut at commas, but part their labels with something else."""
     marked = np.array([bool(re.search("[;|]", str(each))) for each in singles.spellings], bool)
-    if marked.any() and max(map(len, lists)) < 2:
+    if marked.any() and max(map(len, lists)) < 2 and singles.origin != Origin.MEMORY:
         index = singles.earliest(marked)
-        label = shown(singles.spellings[index])
-        singles.warn(index, f"{label} is read as one label; only commas part a cell's labels")
+        raise singles.error(
+            index,
+            f"only commas part a cell's labels, so {shown(singles.spellings[index])} would be "
+            "one; put commas between them, or list every label with --classes",
+        )
 
 
 def check_classes(spelt: Tally, classes: list[Label]) -> None:
@@ -169,8 +178,7 @@ def check_classes(spelt: Tally, classes: list[Label]) -> None:
         note(
             f"the labels look like scores, not classes: {listed(sorted(classes, key=label_key), 6)}"
             ". Each is a class of its own, and their order is ignored; round them to a few "
-            "classes, or confirm them with --classes",
-            is_warning=True,
+            "classes, or confirm them with --classes"
         )
 
 
@@ -179,24 +187,26 @@ def _are_scores(classes: Sequence[Label]) -> bool:
 
 
 def _check_commas(tally: Tally) -> None:
-    """A name such as "food, drink" has a blank after its comma, and shares no part with another."""
-    parts = [[label_key(part) for part in str(label).split(",")] for label in tally.spellings]
-    uses = Counter(part for each in parts for part in set(each))
-    marked = [
-        len(each) > 1 and (", " not in label or label[0] == "[" or any(uses[p] > 1 for p in each))
-        for label, each in zip(tally.spellings, parts, strict=True)
-    ]
-    if any(marked):
-        index = tally.earliest(np.array(marked))
-        reason = (
-            f"the label {shown(tally.spellings[index])} has a comma in it, and is read as one "
-            "class; if these are several labels, add --multi-label"
-        )
-        if tally.origin == Origin.LINES:
-            reason += ", and if the comma ends the label, put a blank in its place"
-        elif tally.origin == Origin.MEMORY:
-            reason = reason.replace("add --multi-label", "give each row a list of them")
-        tally.warn(index, reason)
+    """A name such as "food, drink" has a blank after its comma, and no part that is a class."""
+    alone = set(map(label_key, tally.spellings))
+
+    def is_list(label: str) -> bool:
+        if "," not in label or _AMOUNTS.search(label):
+            return False
+        has_class = any(label_key(part) in alone for part in label.split(","))
+        is_tight = ", " not in label and tally.origin != Origin.MEMORY
+        return has_class or is_tight or label[0] + label[-1] == "[]"
+
+    if not (marked := np.array([is_list(str(label)) for label in tally.spellings], bool)).any():
+        return
+    index = tally.earliest(marked)
+    remedy = "add --multi-label, and if it is one class, list every class with --classes"
+    if tally.origin == Origin.MEMORY:
+        remedy = "give each row a list of them, and if it is one class, spell it without a comma"
+    elif tally.origin == Origin.LINES:
+        remedy += "; if the comma ends the label, put a blank in its place"
+    reason = f"the label {shown(tally.spellings[index])} has a comma in it"
+    raise tally.error(index, f"{reason}; if these are several labels, {remedy}")
 
 
 def _check_strays(tally: Tally) -> None:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
-from lrcore.core.notes import note
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.text import TextFeatures
 from lrcore.io.classes import encode_labels
@@ -19,7 +18,7 @@ from lrcore.io.formats.headers import name_key, note_unused
 from lrcore.io.frames import FrameRows, frame_request
 from lrcore.io.text_column import TextColumn, column_names, is_missing, is_table, library_of
 
-__all__ = ["Numbers", "as_dataset", "as_rows"]
+__all__ = ["Numbers", "as_dataset", "as_rows", "require_same_order"]
 
 _NO_COLUMNS: ColumnNames = {}
 
@@ -122,6 +121,7 @@ def as_dataset(
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
+        require_same_order(X, y=y, weight=weights)
         if request := frame_request(columns):
             rows: Any = FrameRows(X, request)
             note_unused([name for name in rows.unused if name != getattr(y, "name", None)])
@@ -130,7 +130,6 @@ def as_dataset(
         data = _labelled(rows, y, features, threads)
         if features and data.features:
             features = data.features  # which now name the columns
-        _compare_indexes(X, y=y, weight=weights)
     if features is not None:
         data = replace(data, features=features, default_features=False)
     if weights is not None:
@@ -153,15 +152,22 @@ def _require_columns(data: Dataset, columns: ColumnNames) -> None:
             )
 
 
-def _compare_indexes(X: Any, **others: Any) -> None:
-    """pandas pairs rows by their index, so its users may expect the same here."""
+def require_same_order(X: Any, **others: Any) -> None:
+    """Rows are paired by position, but pandas pairs them by index, and its users expect that.
+
+    An index that only counts the rows says nothing, unless the other has the same numbers.
+    """
     for name, other in others.items():
-        are_indexed = all(
-            library_of(each) == "pandas" and hasattr(each, "iloc") for each in (X, other)
-        )
-        if are_indexed and not X.index.equals(other.index):
-            remedy = f"to pair them by index, give {name}.loc[X.index]"
-            note(f"X and {name} have different indexes, but are paired by position; {remedy}", True)
+        if not all(library_of(each) == "pandas" and hasattr(each, "iloc") for each in (X, other)):
+            continue
+        if len(X) != len(other) or X.index.equals(other.index):
+            continue
+        only_counts = any(np.array_equal(each.index, np.arange(len(X))) for each in (X, other))
+        if not only_counts or X.index.isin(other.index).all():
+            raise InputError(
+                f"X and {name} have different indexes; to pair their rows by index, give "
+                f"{name}.loc[X.index], or to pair them by position, {name}.to_numpy()"
+            )
 
 
 def _labelled(

@@ -17,7 +17,7 @@ from lrcore.core.notes import note
 from lrcore.core.spans import Spans
 from lrcore.core.task import DECLINED, SeveralLabels, Task, one_label_task
 from lrcore.core.types import Codes, Floats, Ids, Label, Mask, Offsets
-from lrcore.io.classes import classify, order_classes
+from lrcore.io.classes import classify, ordered_task
 from lrcore.io.formats.cells import Cells, open_cells
 from lrcore.io.formats.choose import Paths, path_list
 from lrcore.io.formats.headers import name_key
@@ -257,7 +257,7 @@ class _Rows:
             )
         if len(ordered) == 2:
             return self._of_two(true_codes, codes, scores, named, ordered, positive)
-        order_classes(ordered, positive)  # refuses a positive class
+        ordered_task(ordered, positive)  # refuses a positive class
         if not named and classes is None:
             self._refuse_stray_truth(true_codes, codes[answered], scores, ordered)
         chances = _in_order(scores, named, ordered)
@@ -276,12 +276,13 @@ class _Rows:
             meant, chances = find_class(named[-1], ordered) or 0, scores[:, -1:]
         else:
             meant, chances = _scored_class(predicted, scores, ordered, positive)
-        wanted = order_classes(ordered, ordered[meant] if positive is None else positive)
-        if wanted != ordered:
+        # Only a model that was told its positive class scores the first of the usual order.
+        task = ordered_task(ordered, ordered[0] if positive is None and not meant else positive)
+        if (wanted := task.classes) != ordered:
             truth, predicted = 1 - truth, np.where(predicted == DECLINED, DECLINED, 1 - predicted)
         if wanted[1] != ordered[meant]:
             chances = scores[:, :1] if named else 1 - chances
-        return Predictions(one_label_task(wanted), truth, predicted, chances, self.skipped)
+        return Predictions(task, truth, predicted, chances, self.skipped)
 
     def _of_lists(
         self,

@@ -12,6 +12,7 @@ from lrcore.core.notes import note
 from lrcore.core.types import Offsets
 from lrcore.io.dataset import Dataset
 from lrcore.io.label_checks import Blame
+from lrcore.io.memory import require_same_order
 from lrcore.io.text_column import column_names, is_missing, is_table
 from lrcore.io.times import read_times
 
@@ -21,6 +22,7 @@ __all__ = ["with_side_columns"]
 def with_side_columns(data: Dataset, group: Any, time: Any, frame: Any = None) -> Dataset:
     """Add a group or a time to each row: from a value for each, or a column's name in `frame`."""
     blame = data.positions.blame if data.positions else lambda row, reason: RowError(reason, row)
+    require_same_order(frame, group=group, time=time)
     if group is not None and time is not None:
         raise UsageError("give --group or --time, not both")
     if group is not None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrcore.core.task import DECLINED, SeveralLabels, Task, TwoClasses
+from lrcore.core.task import DECLINED, SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.metrics.scores import Metrics, log_losses
 
@@ -38,13 +38,13 @@ def intervals(metrics: Metrics, truth: Codes, predicted: Codes) -> dict[str, Int
     """Bound accuracy, precision, recall and F1, and with several labels micro F1, by name."""
     sums = metrics._tally
     found = {"accuracy": _wilson(sums.right, sums.rows)}
-    if isinstance(sums.task, TwoClasses):
-        (_, false_alarms), (misses, hits) = metrics.confusion.tolist()
+    if sums.task.positive is not None:
+        hits, truly, said = sums.by_class[:, 1].tolist()
         # F1 is not a share of rows, but it rises with one: J, where F1 = 2J / (1 + J).
-        f1 = (2 * j / (1 + j) for j in _wilson(hits, hits + false_alarms + misses))
+        f1 = (2 * j / (1 + j) for j in _wilson(hits, truly + said - hits))
         return found | {
-            "precision": _wilson(hits, hits + false_alarms),
-            "recall": _wilson(hits, hits + misses),
+            "precision": _wilson(hits, said),
+            "recall": _wilson(hits, truly),
             "f1": Interval(*f1),
         }
     for name, influence in influences(metrics, truth, predicted).items():
@@ -71,7 +71,7 @@ def influences(
     """Return each row's influence on each figure of the metrics, by name."""
     sums, task = metrics._tally, metrics._tally.task
     several = isinstance(task, SeveralLabels)
-    answered = np.ones(len(truth), np.bool_) if several else predicted != DECLINED
+    counts = predicted != DECLINED if sums.declined else np.ones(len(truth), np.bool_)
     right = (truth == predicted).reshape(len(truth), -1).all(axis=1)
     found = {"accuracy": (right - metrics.accuracy) / max(sums.rows, 1)}
 
@@ -85,7 +85,7 @@ def influences(
     if probabilities is not None:
         losses = log_losses(task, truth, probabilities)
         found["log_loss"] = (losses - metrics.log_loss) / max(sums.rows, 1)
-    return {name: np.where(answered, influence, 0.0) for name, influence in found.items()}
+    return {name: np.where(counts, influence, 0.0) for name, influence in found.items()}
 
 
 def _slopes(counts: Offsets, a: float, b: float) -> Floats:
@@ -104,7 +104,8 @@ def _by_row(task: Task, truth: Codes, predicted: Codes, slopes: Floats) -> Float
             rows, labels = np.nonzero(marked)
             total += np.bincount(rows, slope[labels], len(truth))
     else:
-        total = (truth == predicted) * by_hit[truth] + by_truth[truth] + by_prediction[predicted]
+        total = (truth == predicted) * by_hit[truth] + by_truth[truth]
+        total += by_prediction[predicted] * (predicted != DECLINED)
     return total
 
 

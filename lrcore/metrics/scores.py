@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.table import Table, figure_text, some_of
-from lrcore.core.task import DECLINED, SeveralLabels, Task, TwoClasses, best_columns
+from lrcore.core.task import DECLINED, SeveralLabels, Task, best_columns
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
 from lrcore.metrics.confusions import Confusions
 from lrcore.metrics.sweep import Sweep, class_sweeps
@@ -65,7 +65,7 @@ _Areas = Callable[[], tuple[float, float]]
 class Scores:
     """Figures of merit. One that the data leaves undefined is NaN.
 
-    With more than two classes, `precision`, `recall` and `f1` are macro averages: means over the
+    Without a positive class, `precision`, `recall` and `f1` are macro averages: means over the
     classes. With several labels a row, `accuracy` is the share of rows whose labels are all right,
     and there are also `micro_f1`, `macro_f1`, `precision_at_3` and the like. If a model declines
     to answer, the figures are those of the rows it answered, and `answered` is their share.
@@ -142,6 +142,8 @@ class Tally:
     loss: float = math.nan
     ranked_hits: Floats = field(default_factory=lambda: np.full(len(_RANKS), math.nan))
     """With several labels a row, the true labels among each row's likeliest 1, 3 and 5."""
+    missed: int = 0
+    """The declined rows that count among `rows` all the same, as wrong answers."""
 
     def __add__(self, other: "Tally") -> "Tally":
         names = [own.name for own in fields(self)[1:]]
@@ -164,8 +166,8 @@ class Metrics(Scores):
         figures = dict(zip(("precision", "recall", "f1"), means, strict=True))
         figures["accuracy"] = _share(sums.right, sums.rows)
         figures["log_loss"] = _share(sums.loss, sums.rows)
-        if sums.declined:
-            figures["answered"] = _share(sums.rows, self.rows)
+        if sums.declined or sums.missed:
+            figures["answered"] = _share(sums.rows - sums.missed, self.rows)
         if isinstance(sums.task, SeveralLabels):
             figures |= _label_figures(sums) | {"macro_f1": figures["f1"]}
         super().__init__(figures, areas)
@@ -211,7 +213,7 @@ class Metrics(Scores):
 
     def _counted(self) -> Offsets:
         """Return the classes of the averages. One that no row has or gets has no say."""
-        if isinstance(self._tally.task, TwoClasses):
+        if self._tally.task.positive is not None:
             return np.array([1])
         return np.flatnonzero(self._tally.by_class.any(axis=0))
 
@@ -228,10 +230,16 @@ class Metrics(Scores):
         return [*super()._tables(), *metrics_tables(self)]
 
 
-def tally(task: Task, truth: Codes, predicted: Codes, probabilities: Floats | None) -> Tally:
-    """Count what predictions got right. Without probabilities, the sums that need them are NaN."""
+def tally(
+    task: Task, truth: Codes, predicted: Codes, probabilities: Floats | None, strict: bool = False
+) -> Tally:
+    """Count what predictions got right. Without probabilities, the sums that need them are NaN.
+
+    A declined row is left out, or if `strict` is a miss.
+    """
     n_rows = len(truth)
-    truth, predicted, probabilities = _answered(truth, predicted, probabilities)
+    if not strict:
+        truth, predicted, probabilities = _answered(truth, predicted, probabilities)
     sums: dict[str, Any] = {}
     if isinstance(task, SeveralLabels):
         right = (truth == predicted).all(axis=1)
@@ -243,21 +251,25 @@ def tally(task: Task, truth: Codes, predicted: Codes, probabilities: Floats | No
             sums["ranked_hits"] = _ranked_hits(truth, probabilities)
     else:
         right = truth == predicted
-        sides = (truth[right], truth, predicted)
+        asked, said, _ = _answered(truth, predicted, None)
+        sides, sums["missed"] = (truth[right], truth, said), len(truth) - len(said)
         by_class = [np.bincount(codes, minlength=len(task.classes)) for codes in sides]
-        confusions = Confusions.of(truth, predicted)
+        confusions = Confusions.of(asked, said)
     if probabilities is not None:
         sums["loss"] = float(log_losses(task, truth, probabilities).sum())
     counts = (len(truth), n_rows - len(truth), int(np.count_nonzero(right)))
     return Tally(task, *counts, np.array(by_class), confusions, **sums)
 
 
-def measure(task: Task, truth: Codes, predicted: Codes, probabilities: Floats | None) -> Metrics:
+def measure(
+    task: Task, truth: Codes, predicted: Codes, probabilities: Floats | None, strict: bool = False
+) -> Metrics:
     """Compare predictions with the truth. Without probabilities, what needs them is NaN."""
     if not len(truth):
         raise InputError("there are no predictions to measure")
-    sums = tally(task, truth, predicted, probabilities)
-    truth, _, probabilities = _answered(truth, predicted, probabilities)
+    sums = tally(task, truth, predicted, probabilities, strict)
+    if not strict:
+        truth, _, probabilities = _answered(truth, predicted, probabilities)
     if probabilities is None or not len(truth):
         return sums.metrics()
     return sums.metrics(partial(areas, task, truth, probabilities))
@@ -336,7 +348,7 @@ def warn_of_unpredicted(*results: Metrics) -> None:
     if not lacking.any():
         return
     names = some_of([task.classes[code] for code in np.flatnonzero(lacking.any(axis=0))])
-    what = f"positive ({names})" if isinstance(task, TwoClasses) else f"as {names}"
+    what = f"as {names}" if task.positive is None else f"positive ({names})"
     where = f" in {lacking.any(axis=1).sum()} of {len(results)} folds" if len(results) > 1 else ""
     message = f"nothing was predicted {what}{where}, so precision and F1 count as 0 there"
     warnings.warn(message, DataWarning, stacklevel=3)

@@ -168,7 +168,7 @@ def class_sweeps(
     They come one at a time, because each takes several times its column's memory.
     """
     if codes is None:
-        codes = [1] if isinstance(task, TwoClasses) else range(len(task.classes))
+        codes = range(len(task.classes)) if task.positive is None else [1]
     for code in codes:
         if isinstance(task, TwoClasses):
             column = probabilities[:, 0] if code else 1 - probabilities[:, 0]

@@ -11,7 +11,7 @@ import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import TASKS, SeveralLabels, Task, one_label_task
+from lrcore.core.task import TASKS, SeveralLabels, Task, TwoClasses, one_label_task
 from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.curves import Curve
@@ -46,6 +46,7 @@ def header_of(model: Model) -> dict[str, Any]:
     return {
         "task": model.task.name,
         "classes": list(model.classes),
+        **({"positive": False} if _lacks_positive(model.task) else {}),
         "threshold": model.threshold,
         "min_probability": model.min_probability,
         "presence": model.presence,
@@ -122,7 +123,8 @@ def task_of(header: Mapping[str, Any]) -> Task:
     classes, kind = _classes(header), TASKS.get(field(header, "task", str))
     if kind is SeveralLabels and classes:
         return SeveralLabels(classes)
-    if len(classes) < 2 or type(task := one_label_task(classes)) is not kind:
+    task = one_label_task(classes, "positive" not in header or field(header, "positive", bool))
+    if len(classes) < 2 or type(task) is not kind:
         raise ValueError("its task does not fit its classes")
     return task
 
@@ -166,6 +168,10 @@ def assemble(
         columns=_columns(field(header, "columns", dict)) | (fields.by_kind() if fields else {}),
         curves=curves,
     )
+
+
+def _lacks_positive(task: Task) -> bool:
+    return isinstance(task, TwoClasses) and not task.has_positive
 
 
 def _all_finite(weights: Weights, *arrays: Floats | None) -> bool:

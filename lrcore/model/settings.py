@@ -151,6 +151,9 @@ class Settings:
         }
         if isinstance(self.class_weight, Mapping):
             found["class_weight"] = {str(key): float(w) for key, w in self.class_weight.items()}
+        if self.prior and os.path.exists(os.path.expanduser(self.prior)):
+            # The folders above it say nothing of the model, and may name the user.
+            found["prior"] = os.path.basename(os.path.normpath(self.prior))
         return found
 
 

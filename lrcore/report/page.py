@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lrcore.core.table import figure_text
-from lrcore.core.task import SeveralLabels, Task, TwoClasses
+from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Offsets
 from lrcore.io.dataset import Dataset
 from lrcore.metrics.calibration import calibration
@@ -98,15 +98,17 @@ def _summary(metrics: Metrics, data: Dataset, description: str, notes: Sequence[
     task = metrics._tally.task
     kinds = f"{len(task.classes):,} classes"
     remark = "Precision, recall and F1 are means over the classes."
-    if isinstance(task, TwoClasses):
-        kinds, remark = f"positive class {clipped(task.classes[1])}", ""
+    if task.positive is not None:
+        kinds, remark = f"positive class {clipped(task.positive)}", ""
     elif isinstance(task, SeveralLabels):
         kinds = f"{len(task.classes):,} labels, any number a row"
         remark = (
             "Accuracy is the share of rows whose labels are all right. Precision, recall and "
             "macro F1 are means over the labels; micro F1 counts all the labels together."
         )
-    if metrics.answered < 1:
+    if metrics._tally.missed:
+        remark += " The model declines some rows, which count as misses."
+    elif metrics.answered < 1:
         remark += " The model declines some rows; the figures are those of the rows it answered."
     facts = f"{len(data):,} rows, {len(data.vocabulary):,} features, {kinds}; {description}."
     return join([tag("p", f"{facts} {remark}"), *(tag("p.note", note) for note in notes if note)])
@@ -212,7 +214,7 @@ def _slider_data(task: Task, sweeps: Sequence[Sweep], models: Sequence[Model]) -
     classes = [
         {
             "label": clipped(curve.label),
-            "other": clipped(task.classes[0]) if isinstance(task, TwoClasses) else other,
+            "other": other if task.positive is None else clipped(task.classes[0]),
             "totals": counts_above(curve, np.array([-1.0]))[0].tolist(),
             "steps": counts_above(curve, np.arange(_SLIDER_STEPS + 1) / _SLIDER_STEPS).tolist(),
             "start": _named_point(curve, used.get(curve.label, 0.5)),

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from lrcore.core.errors import UsageError
-from lrcore.core.task import TwoClasses
 from lrcore.core.types import Floats, Offsets
 from lrcore.metrics.calibration import Calibration
 from lrcore.metrics.learning_curve import LearningCurve
@@ -75,7 +74,7 @@ def render(draw: Callable[["Axes"], object], format: Literal["png", "svg"]) -> P
 
 def fold_sweeps(result: Evaluation) -> list[Sweep]:
     """Sweep each fold's rows. Many classes or folds would crowd a plot, so they give none."""
-    if not isinstance(result.task, TwoClasses) or len(result.folds) > _MAX_FOLD_CURVES:
+    if result.task.positive is None or len(result.folds) > _MAX_FOLD_CURVES:
         return []
     parts = ((result.truth[fold.rows], result.probabilities[fold.rows]) for fold in result.folds)
     return [next(class_sweeps(result.task, *part)) for part in parts if part[0].any()]

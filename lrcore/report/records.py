@@ -169,10 +169,12 @@ class Outcomes:
     predicted: Codes
     probabilities: Floats
     rows: Offsets
+    strict: bool = False
+    """Whether a declined row is a miss, as it must be for two models to meet the same rows."""
 
     @cached_property
     def metrics(self) -> Metrics:
-        return measure(self.task, self.truth, self.predicted, self.probabilities)
+        return measure(self.task, self.truth, self.predicted, self.probabilities, self.strict)
 
     @cached_property
     def curves(self) -> Curves:
@@ -197,7 +199,8 @@ class Measurement(Metrics):
 
     `truth`, `predicted` and `probabilities` are as in a cross-validation. If another model was
     tested too, `against` has its Metrics, and `difference` has this model's figures minus that
-    one's, by name, each with the `low` and `high` ends of a 95% interval.
+    one's, by name, each with the `low` and `high` ends of a 95% interval. A row that either
+    model declines then counts as its miss.
     """
 
     def __init__(self, model: Model, outcomes: Outcomes, other: Outcomes | None = None):

@@ -181,7 +181,8 @@ class _Objective:
         residuals = self._weights * (chances - self._cells.right)
         by_amount = np.einsum("cn,n->c", self._cells.components, residuals)
         gradient: Floats = np.append(by_amount, self._sums(residuals))
-        return gradient + self._stiffness * (point - self.means)
+        gradient += self._stiffness * (point - self.means)
+        return gradient
 
     def step(self, point: Floats, chances: Floats, free: Mask) -> tuple[Floats, float]:
         """Return a Newton step along the free coordinates, and about how much it gains.

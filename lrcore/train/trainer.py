@@ -10,9 +10,10 @@ import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
+from lrcore.core.labels import listed
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import SeveralLabels, Task
+from lrcore.core.task import SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
@@ -85,6 +86,7 @@ class Trainer:
     ):
         rows = holdout.rows
         settings.require_task(rows.task)
+        _require_positive(settings, rows.task)
         if not rows.is_local:
             require_summable(settings, init)
         if init is not None:
@@ -234,6 +236,15 @@ def require_summable(settings: Settings, init: Model | None) -> None:
     for name, used in refused.items():
         if used:
             raise UsageError(f"{name} is not available on a cluster; leave it out, or fit locally")
+
+
+def _require_positive(settings: Settings, task: Task) -> None:
+    has_cut = settings.searches_threshold or settings.threshold not in (None, 0.5)
+    if has_cut and isinstance(task, TwoClasses) and not task.has_positive:
+        raise UsageError(
+            f"a threshold is about one class, and the names {listed(task.classes)} do not say "
+            "which; name it with --positive, or in Python with positive="
+        )
 
 
 def _with_defaults(settings: Settings, holdout: Holdout) -> Settings:

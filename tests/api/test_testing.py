@@ -116,3 +116,23 @@ def test_the_interval_covers_the_true_difference_95_times_in_100(task):
         assert 0.93 <= np.mean([s[name].low <= value <= s[name].high for s in samples]) <= 0.97, (
             name
         )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_declined_row_is_a_miss_when_models_are_compared(n_classes):
+    random = np.random.default_rng(0)
+    y = random.integers(n_classes, size=600)
+    X = np.eye(n_classes)[y] + random.normal(size=(600, n_classes))
+    plain, careful = (lrcore.LogisticRegression().fit(X, y) for _ in range(2))
+    careful.min_probability = 0.7
+    right = careful.predict(X) == y
+    assert careful.test(X, y).accuracy > plain.score(X, y) > careful.score(X, y) == right.mean()
+    tested, turned = careful.test(X, y, against=plain), plain.test(X, y, against=careful)
+    assert tested.accuracy == turned.against.accuracy == right.mean()
+    assert tested.answered == careful.test(X, y).answered < 0.8
+    assert tested.per_class[1].recall == right[y == 1].mean()
+    changes = right.astype(float) - (plain.predict(X) == y)
+    value, low, high = tested.difference["accuracy"]
+    assert value == pytest.approx(changes.mean()) == -turned.difference["accuracy"].value
+    assert high - low == pytest.approx(2 * 1.96 * changes.std() / 600**0.5, rel=0.02)
+    assert tested.difference["log_loss"].value == 0

@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 from lrcore import LogisticRegression, TextFeatures
@@ -30,7 +31,7 @@ def test_info_needs_no_tokeniser_and_prints_labels_as_text(lrcore):
 
 
 def test_train_keeps_to_max_size_and_mentions_it_for_a_large_model(lrcore):
-    words = " ".join(f"{n:x>2000}" for n in range(1000))
+    words = " ".join("".join(own).rjust(2000, "x") for own in product("abcdefghij", repeat=3))
     Path("long.txt").write_text(f"+1 good {words}\n-1 bad\n")
     assert "--max-size" in lrcore("train", "long.txt", "--ngrams", 3, "-o", "m.lrc").err
     assert "--max-size" not in lrcore("train", "--example", "--max-size", "4kB", "-o", "m.lrc").err

@@ -91,8 +91,7 @@ def test_labels_in_memory_that_are_measurements_or_mostly_alone():
         encode_labels([row / 7 for row in range(30)])
     with pytest.warns(DataWarning, match="30 different labels"):
         encode_labels([f"text {row}" for row in range(30)])
-    with pytest.warns(DataWarning, match="look like scores"):
-        assert encode_labels([0.5, 1.0, 1.5] * 10)[1].classes == (0.5, 1.0, 1.5)
+    assert encode_labels([0.5, 1.0, 1.5] * 10)[1].classes == (0.5, 1.0, 1.5)
 
 
 @pytest.mark.parametrize(
@@ -104,22 +103,50 @@ def test_labels_in_memory_that_are_measurements_or_mostly_alone():
         ("a.csv", 'text,label\nx,"joy, love"\ny,joy\n'),
     ],
 )
-def test_labels_with_commas_are_classes_with_a_warning(save, name, content):
-    with pytest.warns(DataWarning, match=r"a\.\w+:\d: .*comma.*--multi-label"):
-        assert len(read(save(content, name)).classes) == 2
+def test_labels_that_look_like_lists_are_refused(save, name, content):
+    with pytest.raises(InputError, match=r"a\.\w+:\d: .*comma.*--multi-label"):
+        read(save(content, name))
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_name_with_a_comma_is_a_class_like_any_other(save):
-    path = save('text,label\nx,"food, drink"\ny,travel\n', "a.csv")
-    assert read(path).classes == ("food, drink", "travel")
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("food, drink", "travel"),
+        ("Bonn, Germany", "Ulm, Germany"),
+        ("(0,5]", "(5,9]"),
+        ("over 1,000", "under 1,000"),
+    ],
+)
+def test_a_name_with_a_comma_is_a_class_like_any_other(save, pair):
+    assert read(save('text,label\nx,"{}"\ny,"{}"\n'.format(*pair), "a.csv")).classes == pair
 
 
-@pytest.mark.parametrize("pair", [("1.1", "1.10"), ("US", "us"), ("01", "1")])
-def test_common_spellings_merge_with_a_warning_unless_both_are_listed(pair):
+@pytest.mark.parametrize(
+    ("pair", "positive"),
+    [
+        (("hate", "not_hate"), "hate"),
+        (("Toxic", "non-toxic"), "Toxic"),
+        (("abuse", "NoAbuse"), "abuse"),
+        (("not spam", "spam"), "spam"),
+        (("Y", "N"), "Y"),
+        ((False, True), True),
+        ((2, 1), 2),
+        (("high", "low"), None),
+        (("safe", "unsafe"), None),
+        (("1", "other"), None),
+    ],
+)
+def test_a_class_is_positive_only_if_its_name_says_so(pair, positive):
+    assert encode_labels(pair)[1].positive == positive
+    assert encode_labels(pair, pair[1])[1].positive == pair[1]
+
+
+@pytest.mark.parametrize("pair", [("1.1", "1.10"), ("01", "1")])
+def test_two_common_spellings_of_a_number_are_refused_unless_both_are_listed(pair):
     labels = [*pair, "other"] * 3
-    with pytest.warns(DataWarning, match=f'"{pair[0]}" = "{pair[1]}".*--classes'):
-        assert len(encode_labels(labels)[1].classes) == 2
+    with pytest.raises(InputError, match=f'"{pair[0]}" and "{pair[1]}".*--classes'):
+        encode_labels(labels)
     codes, task = encode_labels(labels, classes=[*pair, "other"])
     assert [task.classes[code] for code in codes] == labels
 
@@ -132,14 +159,15 @@ def test_a_spelling_that_fits_two_listed_classes_is_refused():
 @pytest.mark.filterwarnings("error")
 def test_harmless_merges_are_only_noted(caplog):
     with caplog.at_level("INFO", "lrcore"):
-        encode_labels(["+1", "1", "0", "0 "] * 3)
-    assert '"+1" = "1";' in caplog.text
+        encode_labels(["+1", "1", "0", "0 ", "US", "us"] * 3)
+    assert '"+1" = "1"; "US" = "us";' in caplog.text
 
 
-def test_scores_get_a_warning(save):
+def test_scores_get_a_note(save, caplog):
     rows = "".join(f"some text,{score}\n" for score in (0, 0.25, 0.333, 0.5, 1) * 3)
-    with pytest.warns(DataWarning, match="look like scores"):
+    with caplog.at_level("INFO", "lrcore"):
         assert len(read(save("text,label\n" + rows, "a.csv")).classes) == 5
+    assert "look like scores" in caplog.text
 
 
 @pytest.mark.parametrize("n_rows", [30, 10_001])

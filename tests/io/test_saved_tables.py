@@ -205,14 +205,21 @@ def test_the_limit_of_the_csv_module_is_left_alone(save):
     assert csv.field_size_limit() == limit
 
 
-def test_pandas_rows_are_paired_by_position_with_a_warning():
-    frame = pd.DataFrame(RECORDS)
-    with pytest.warns(DataWarning, match="paired by position"):
-        fitted = lrcore.LogisticRegression().fit(frame[::-1].text, frame.label)
-    assert fitted.predict(["stale bread"]) == 1
-    with held_notes() as notes:
-        lrcore.LogisticRegression().fit(frame[::-1].text, frame[::-1].label)
-    assert not notes
+def test_pandas_rows_in_another_order_are_refused():
+    frame, model = pd.DataFrame(RECORDS * 2), lrcore.LogisticRegression()
+    turned, odd, even = frame[::-1], frame[1::2], frame[::2]
+    model.fit(turned.text, turned.label)
+    for wrong in (
+        lambda: model.fit(turned.text, frame.label),
+        lambda: model.fit(odd.text, even.label),
+        lambda: model.fit(turned.text, turned.label, weight=frame.label + 1),
+        lambda: model.fit(turned.text, turned.label, group=frame.text),
+        lambda: model.fit(frame.text, frame.label, valid=(turned.text, frame.label)),
+        lambda: model.test(turned.text, frame.label),
+    ):
+        with pytest.raises(InputError, match=r"different indexes.*\.loc\[X\.index\]"):
+            wrong()
+    assert model.score(odd.text, pd.Series(odd.label.tolist())) == 1
 
 
 @pytest.mark.parametrize("row", [0, 1, 700])

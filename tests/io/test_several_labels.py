@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from lrcore.core.errors import DataWarning, InputError, UsageError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.task import SeveralLabels
 from lrcore.io.classes import MOST_CLASSES, encode_labels
 from lrcore.io.dataset import Dataset
@@ -160,6 +160,6 @@ def test_feature_files_keep_every_label(tmp_path, format):
     assert read(tmp_path / "f.txt", multi_label=True).codes.tolist() == [*MASK, [0, 0, 0]]
 
 
-def test_other_separators_get_a_warning(save):
-    with pytest.warns(DataWarning, match=r'a.csv:3: "a\|b" is read as one label'):
+def test_other_separators_are_refused(save):
+    with pytest.raises(InputError, match=r'a.csv:3: only commas .* "a\|b" would be one'):
         read(save("text,label\nx,a\ny,a|b\n", "a.csv"), multi_label=True)

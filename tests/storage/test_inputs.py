@@ -22,6 +22,7 @@ ROWS = "".join(f"pos good film {n}\nneg bad plot {n}\n" for n in range(10))
 OTHER_CONTENTS = {
     "predictions": "a,a,0.25\nb,b,0.75\n",
     "unlabelled": "a good plot\na bad film\n",
+    "valid": "pos what a good cast\nneg such bad music\n",
     "stop_words": "the\n",
     "prior": "good 1 0\nbad 0 1\nfilm 1 1\nplot -1 1\n",
 }

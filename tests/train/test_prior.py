@@ -53,6 +53,11 @@ def test_words_that_no_training_row_has_still_count(task, source):
     assert LogisticRegression(prior=source).fit(*train).test(*test).f1 > 0.8
 
 
+def test_a_model_does_not_say_where_its_prior_lay(source, tmp_path):
+    LogisticRegression(prior=source).fit(*corpus("two", 1, 50)).save(tmp_path / "m.lrc")
+    assert lrcore.load(tmp_path / "m.lrc").get_params()["prior"] == "vectors.txt"
+
+
 def test_random_vectors_do_no_harm(tmp_path):
     noise = write(tmp_path / "noise.txt", np.random.default_rng(5).normal(size=(len(WORDS), 50)))
     rng = np.random.default_rng(6)

@@ -79,7 +79,7 @@ def rule_of(
 def _codes(model: Model, classes: Label | Iterable[Label] | None) -> tuple[int, ...]:
     known = model.classes
     if classes is None:
-        if isinstance(model.task, TwoClasses):
+        if model.task.positive is not None:
             return (1,)
         classes = []
     elif isinstance(classes, str) and find_class(classes, known) is None:

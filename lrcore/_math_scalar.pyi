@@ -141,7 +141,6 @@ def count_columns(
 def add_rows(
     one: _Rows, other: _Rows, out_indptr: Offsets, out_indices: Ids, out_values: Floats
 ) -> None: ...
-def hash_names(letters: bytes, lengths: Offsets, seed: int, out: NDArray[np.uint64]) -> None: ...
 def sketch_rows(
     matrix: _Rows,
     first: int,

@@ -2,6 +2,7 @@
 
 import codecs
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -12,11 +13,13 @@ from lrcore import _lines, _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Ids, Mask, Offsets
+from lrcore.core.types import Ids, Keys, Mask, Offsets
 
 __all__ = ["Vocabulary", "feature_limit"]
 
 _DECODE_BLOCK = 1 << 16  # Python checks UTF-8 far faster in blocks that stay in the cache
+_DIGITS = b"0123456789"
+_OTHER_DIGITS_START = bytes.fromhex("d9 db df e0 e1 ea ef f0")  # in UTF-8
 
 
 @contextmanager
@@ -100,15 +103,31 @@ class Vocabulary:
         """Add the other's new names at the end, and return the id here of each of its names."""
         return self._look_up(other._names, grow=True)
 
-    def having(self, characters: str) -> Mask:
-        """Mark the names that have any of these ASCII characters."""
+    def having(self, letters: bytes) -> Mask:
+        """Mark the names that have any of these bytes."""
         marks = np.empty(len(self), np.uint8)
-        self._names.mark_having(characters.encode("ascii"), marks)
+        self._names.mark_having(letters, marks)
         return marks.view(np.bool_)
 
     def having_digits(self) -> Mask:
         """Mark the names that have a decimal digit of any script."""
-        return self.having("0123456789")
+        marked = self.having(_DIGITS + _OTHER_DIGITS_START)
+        ids = np.flatnonzero(marked)
+        unsure = ids[~self.take(ids).having(_DIGITS)]
+        marked[unsure] = np.fromiter(map(re.compile(r"\d").search, self.take(unsure)), bool)
+        return marked
+
+    def hashes(self, seed: int) -> Keys:
+        """Return a hash of each name, which is the same on every machine."""
+        hashes = np.empty(len(self), np.uint64)
+        self._names.hash_each(seed, hashes)
+        return hashes
+
+    def order(self) -> Offsets:
+        """Return the ids in the order of the names' code points."""
+        ids = np.empty(len(self), np.int64)
+        self._names.order(ids)
+        return ids
 
     def take(self, ids: ArrayLike) -> "Vocabulary":
         """Return a vocabulary of the names with these distinct ids, in that order."""

@@ -6,6 +6,8 @@ are found by MinHash (Broder, 1997), in time that grows with the rows and not wi
 """
 
 from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +44,13 @@ _MANY_COPIES = 0.2
 _FEW_ROWS, _SHARE_OF_ALL, _SHARE_OF_A_CLASS, _SHARE_OF_A_FOLD = 5, 0.1, 0.5, 0.2
 
 
+class _Counts(NamedTuple):
+    """The different texts: all of them, and those with each feature."""
+
+    n_texts: int
+    texts_with: Offsets
+
+
 class Copies:
     """The copies among some rows of text. Nothing here depends on the order of the rows."""
 
@@ -57,43 +66,51 @@ class Copies:
     @cached_property
     def near(self) -> Shards[Keys]:
         """A key that near copies share. A row with none keeps its `exact` key."""
-        shards, (n_texts, texts_with) = self._rows.shards, self._counts
-        rarity = np.log((n_texts + 1) / np.arange(n_texts + 1).clip(1)) / np.log(_RARE)
-        weights = np.square(rarity.clip(0, 1))
-        weights[:2] *= _LONE_WEIGHT
-        handicaps = _handicaps(weights, texts_with, self._hashes)
-        ballast = shards.map(_ballast, self.exact, weights[0] / _LONE_WEIGHT * _BALLAST)
-        sketches = shards.map(_sketches, shards.share(handicaps), ballast, self._threads)
-        return self._rows.across(_near_keys, (self.exact, sketches, self._rows.codes), self._task)
+        return self._near(self.exact, self._counts)
+
+    def near_among(self, weights: Shards[Floats]) -> Shards[Keys]:
+        """Return what `near` would be if there were only the rows that have a weight."""
+        if not weights.map(lambda own: not own.all()).sum():
+            return self.near
+        exact = weights.map(_if_weighted, self.exact)
+        return self._near(exact, self._count(exact))
 
     @property
     def texts_with(self) -> Offsets:
-        """For each feature, how many different texts have it."""
-        return self._counts[1]
-
-    @property
-    def _task(self) -> Task:
-        return self._rows.task
+        """For each feature, how many different texts that have a weight have it."""
+        return self._counts.texts_with
 
     @cached_property
     def _hashes(self) -> Keys:
         """Hash each feature's name, with the number of its column in place of that one's name."""
         header = self._rows.header
-        fields = header.features.fields if header.features else None
+        if not (header.features and header.features.fields):
+            return header.vocabulary.hashes(0)
         # Those of numbers keep a hash so small that it adds nothing to an exact key.
         hashes = np.ones(len(header.vocabulary), np.uint64)
-        for column, (ids, names) in enumerate(written_names(header.vocabulary, fields)):
-            kernels.hash_names(*names.to_buffers(), column, own := np.empty(len(names), np.uint64))
-            hashes[ids] = own
+        for seed, (ids, own) in enumerate(written_names(header.vocabulary, header.features.fields)):
+            hashes[ids] = own.hashes(seed)
         return hashes
 
     @cached_property
-    def _counts(self) -> tuple[int, Offsets]:
-        """Count the different texts that have a weight: all, and those with each feature."""
-        shards = self._rows.shards
-        firsts = self._rows.across(_firsts, (shards.map(_if_weighted, self.exact),))
-        n_texts = firsts.map(np.count_nonzero).sum()
-        return max(int(n_texts), 1), shards.map(_rows_with, firsts).sum().astype(np.int64)
+    def _counts(self) -> _Counts:
+        weights = self._rows.shards.map(attrgetter("row_weights"))
+        return self._count(weights.map(_if_weighted, self.exact))
+
+    def _count(self, exact: Shards[Keys]) -> _Counts:
+        firsts = self._rows.across(_firsts, (exact,))
+        texts_with = self._rows.shards.map(_rows_with, firsts).sum().astype(np.int64)
+        return _Counts(max(int(firsts.map(np.count_nonzero).sum()), 1), texts_with)
+
+    def _near(self, exact: Shards[Keys], counts: _Counts) -> Shards[Keys]:
+        rows, (n_texts, texts_with) = self._rows, counts
+        rarity = np.log((n_texts + 1) / np.arange(n_texts + 1).clip(1)) / np.log(_RARE)
+        weights = np.square(rarity.clip(0, 1))
+        ballast = exact.map(_ballast, weights[0] * _BALLAST)
+        weights[:2] *= _LONE_WEIGHT
+        handicaps = rows.shards.share(_handicaps(weights, texts_with, self._hashes))
+        sketches = rows.shards.map(_sketches, handicaps, ballast, self._threads)
+        return rows.across(_near_keys, (exact, sketches, rows.codes), rows.task)
 
 
 def scrambled(bits: Keys) -> Keys:
@@ -142,8 +159,8 @@ def _contents(shard: Shard, terms: Floats, threads: int) -> Keys:
     return scrambled(_ones(shard).times(terms, threads)[:, 0].astype(np.uint64))
 
 
-def _if_weighted(shard: Shard, keys: Keys) -> Keys:
-    return np.where(shard.row_weights > 0, keys, np.uint64(0))
+def _if_weighted(weights: Floats, keys: Keys) -> Keys:
+    return np.where(weights > 0, keys, np.uint64(0))
 
 
 def _firsts(keys: Keys) -> Mask:
@@ -165,7 +182,7 @@ def _handicaps(weights: Floats, kinds: Offsets | int, hashes: Keys) -> Handicaps
     return bits.view(np.float32)
 
 
-def _ballast(_near: Shard, exact: Keys, weight: float) -> Handicaps:
+def _ballast(exact: Keys, weight: float) -> Handicaps:
     return _handicaps(np.array([weight]), 0, exact >> np.uint64(32))
 
 
@@ -179,17 +196,19 @@ def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) 
 
 
 def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Keys:
-    keys, firsts, text_of_row = np.unique(exact, return_index=True, return_inverse=True)
-    ones, others, likeness = _alike(sketches[firsts])
+    rows, near = np.flatnonzero(exact), exact.copy()
+    keys, firsts, text_of_row = np.unique(exact[rows], return_index=True, return_inverse=True)
+    ones, others, likeness = _alike(sketches[rows[firsts]])
     sets = np.arange(len(keys))
     has_copy = np.zeros(len(keys), np.bool_)
     for least in (_STRICT, _USUAL, _LOOSE):
         if least == _LOOSE and has_copy.sum() < _MANY_COPIES * len(keys):
             break
         wider = linked(len(keys), ones[likeness >= least], others[likeness >= least])
-        sets = np.where(is_template(wider[text_of_row], task, truth)[firsts], sets, wider)
+        sets = np.where(is_template(wider[text_of_row], task, truth[rows])[firsts], sets, wider)
         has_copy = np.bincount(sets)[sets] > 1
-    return np.where(has_copy, scrambled(keys[sets]), keys)[text_of_row]
+    near[rows] = np.where(has_copy, scrambled(keys[sets]), keys)[text_of_row]
+    return near
 
 
 def _alike(sketches: Sketches) -> tuple[Offsets, Offsets, Floats]:

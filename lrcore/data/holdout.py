@@ -120,11 +120,17 @@ class Holdout:
             contents = rows.cut(_groups(rows.task, rows.truth(), group, *self._sets.gather()))
         return weights.map(_inner_by_key, contents)
 
-    def contents(self, hashes: Shards[Keys]) -> Shards[Keys]:
-        """Make the hashes of near copies equal too, if there are enough of them to matter."""
-        if self.copies is None or not self._has_near_copies:
+    def contents(self, weights: Shards[Floats], hashes: Shards[Keys]) -> Shards[Keys]:
+        """Make the hashes of near copies equal too, if enough rows that have a weight are such.
+
+        The other rows have no say in which are near, so a fold's model owes nothing to them.
+        """
+        if self.copies is None or not self._may_have_near_copies:
             return hashes
-        return hashes.map(_where_near, self.copies.exact, self.copies.near)
+        exact, near = self.copies.exact, self.copies.near_among(weights)
+        if _share_of_near(exact, near) < _NOTABLE_SHARE:
+            return hashes
+        return hashes.map(_where_near, exact, near)
 
     def repeated(self, split: Split) -> int:
         """Count the held-out rows that have a copy among their fold's training rows."""
@@ -159,10 +165,10 @@ class Holdout:
         return self.rows.across(_sets, (self.rows.codes, self.copies.near), self.rows.task)
 
     @cached_property
-    def _has_near_copies(self) -> bool:
+    def _may_have_near_copies(self) -> bool:
+        """Whether any part of the rows is worth a search of its own."""
         assert self.copies
-        count = self.copies.near.map(np.not_equal, self.copies.exact).map(np.count_nonzero).sum()
-        return bool(count >= _NOTABLE_SHARE * len(self.rows))
+        return _share_of_near(self.copies.exact, self.copies.near) >= _NOTABLE_SHARE / 2
 
     def _split(self, folding: Folding, among: Shards[Mask] | None) -> Split:
         header = self.rows.header
@@ -267,6 +273,13 @@ def _dealt(shard: Shard, near: Keys | None, first_row: int, folds: int, seed: in
     if near is not None:
         of_row[:] = np.where(near, scrambled(near + np.uint64(seed)) % np.uint64(folds), of_row)
     return Folds(of_row, folds, "")
+
+
+def _share_of_near(exact: Shards[Keys], near: Shards[Keys]) -> float:
+    """Of the rows that have a key, return the share that have a near copy."""
+    counts = near.map(lambda own, alone: np.array([own != 0, own != alone]), exact)
+    have_key, are_near = counts.map(lambda own: (own & own[0]).sum(axis=1)).sum()
+    return float(are_near / max(have_key, 1))
 
 
 def _where_near(hashes: Keys, exact: Keys, near: Keys) -> Keys:

@@ -125,6 +125,7 @@ def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
 
 
 def _blocks(model: Model, deflate: bool = True) -> list[Any]:
+    model = model.to_store()
     header, weights = header_of(model), model.weights
     names, lengths = model.vocabulary.to_buffers()
     arrays: dict[str, NDArray[Any]] = {"bias": np.asarray(model.bias, np.float64)}

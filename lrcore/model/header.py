@@ -167,6 +167,7 @@ def assemble(
         report=None if header["fit"] is None else FitReport(**header["fit"]),
         columns=_columns(field(header, "columns", dict)) | (fields.by_kind() if fields else {}),
         curves=curves,
+        is_stored=True,
     )
 
 

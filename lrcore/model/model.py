@@ -1,7 +1,7 @@
 """The plain record of a fitted model: all that scoring needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lrcore.core.fit_report import FitReport
@@ -53,6 +53,21 @@ class Model:
     """How each of the numbers among the `fields` is scaled."""
     file: str | None = None
     """Where it was loaded from, if it was. Nothing that it scores is written there."""
+    is_stored: bool = False
+    """Whether it comes from a file or a pickle, and so is stored again just as it is."""
+
+    def to_store(self) -> "Model":
+        """Sort the features, which a new model has in the order in which its rows said them."""
+        if self.is_stored:
+            return self
+        order = self.vocabulary.order()
+        return replace(
+            self,
+            vocabulary=self.vocabulary.take(order),
+            weights=self.weights.take(order),
+            norm_scale=None if self.norm_scale is None else self.norm_scale[order],
+            is_stored=True,
+        )
 
     @property
     def fields(self) -> Fields | None:

@@ -61,6 +61,7 @@ _MAX_LINE = 256 << 20
 
 def write_text_model(model: Model, file: BinaryIO) -> None:
     """Write the model so that `read_text_model` gives back one with exactly the same weights."""
+    model = model.to_store()
     names, weights = name_spans(model.vocabulary), model.weights
     sparse = isinstance(weights, SparseWeights)
     header = {"version": version_of(model), **header_of(model)}

@@ -163,4 +163,4 @@ def _margins(
 
 def single_words(vocabulary: Vocabulary) -> Mask:
     """Mark the names that are not n-grams: those of words have a "_", and of characters a "#"."""
-    return ~vocabulary.having("_#")
+    return ~vocabulary.having(b"_#")

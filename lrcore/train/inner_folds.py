@@ -83,7 +83,8 @@ class InnerFolds:
         rows, statistics = training.rows, training.statistics
         terms = rows.shards.share(_terms(statistics.support))
         largest = int(statistics.class_rows.argmax())
-        contents = training.holdout.contents(rows.shards.map(_row_sums, terms, training.threads))
+        sums = rows.shards.map(_row_sums, terms, training.threads)
+        contents = training.holdout.contents(training.weights, sums)
         deal = training.holdout.inner(training.weights, contents)
         dealt = rows.shards.map(_dealt, deal, contents, rows.task, largest)
         if cls(rows, dealt, list(range(INNER_FOLDS))).distinct(_FEWEST_ROWS) < _FEWEST_ROWS:

@@ -6,14 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import OneOfMany, SeveralLabels
-from lrcore.core.types import Floats, Offsets
-from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.types import Floats
 from lrcore.data.rows import Rows
 from lrcore.model.file import file_size
 from lrcore.model.model import Model
@@ -110,12 +108,10 @@ class _Ranking:
         matrix = Matrix(
             offsets(lengths), self._margins[entries], self._values[entries], full.task.width
         )
-        order = _alphabetical(full.vocabulary.take(features))
-        features = features[order]
         return replace(
             full,
             vocabulary=full.vocabulary.take(features),
-            weights=weights_of(matrix.take(order), self._steps),
+            weights=weights_of(matrix, self._steps),
             norm_scale=None if full.norm_scale is None else _rough(full.norm_scale[features]),
         )
 
@@ -127,15 +123,6 @@ def _centred(model: Model) -> Model:
     table, middle = model.weights.dense(), model.task.width // 2
     usual = np.partition(table, middle, axis=1)[:, middle, np.newaxis]
     return replace(model, weights=DenseWeights(table - usual))
-
-
-def _alphabetical(vocabulary: Vocabulary) -> Offsets:
-    """Order names by their first 16 bytes. Next to others that start alike, they compress well."""
-    names, lengths = vocabulary.to_buffers()
-    windows = sliding_window_view(np.frombuffer(names + bytes(16), np.uint8), 16)
-    starts = windows[offsets(lengths)[:-1]] * (np.arange(16) < lengths[:, np.newaxis])
-    order: Offsets = np.lexsort(starts.view(">u8").T[::-1])
-    return order
 
 
 def _rough(numbers: Floats) -> Floats:

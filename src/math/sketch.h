@@ -24,13 +24,6 @@ constexpr uint64_t scrambled(uint64_t bits) {
     return bits ^ bits >> 32;
 }
 
-// The same on every machine, so that folds are.
-inline uint64_t hash_of(const uint8_t* name, int64_t length, uint64_t seed) {
-    uint64_t hash = seed << 32 | length;
-    for (int64_t i = 0; i < length; i++) hash = (hash << 9 | hash >> 55) * 5 + name[i];
-    return scrambled(hash);
-}
-
 constexpr std::array<uint32_t, SKETCH_BYTES> odd_factors() {
     std::array<uint32_t, SKETCH_BYTES> factors{};
     for (int lane = 0; lane < SKETCH_BYTES; lane++) factors[lane] = scrambled(lane + 1) | 1;

@@ -1,23 +1,12 @@
 # Sketches of rows, by which near copies are found.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t
 
 cdef extern from "math/sketch.h" namespace "lrcore" nogil:
-    uint64_t hash_of(const uint8_t* name, int64_t length, uint64_t seed)
     void sketch_row(
         const Rows& rows, int64_t row, const float* handicaps, float own, int64_t n_entries,
         uint8_t* sketch,
     )
-
-
-def hash_names(bytes letters, const int64_t[::1] lengths, uint64_t seed, uint64_t[::1] out):
-    """Hash each of the names, which lie end to end."""
-    cdef const uint8_t* name = letters
-    cdef int64_t i
-    with nogil:
-        for i in range(lengths.shape[0]):
-            out[i] = hash_of(name, lengths[i], seed)
-            name += lengths[i]
 
 
 @cython.boundscheck(False)  # an empty array has no item 0, but its address is harmless

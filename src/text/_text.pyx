@@ -74,6 +74,11 @@ cdef extern from "text/keys.h" nogil:
     Slot unpadded_short_key(Text start, Py_ssize_t length)
     uint64_t ngram_head(Id prefix, Id last)
 
+cdef extern from "text/order.h" nogil:
+    uint64_t next_bytes(Text at, int64_t left)
+    uint64_t stable_hash(Text name, int64_t length, uint64_t seed)
+    void order_names "NameSorter::order"(Text, const int64_t*, int64_t, int64_t* out) except +
+
 cdef extern from "text/loops.h" nogil:
     ctypedef struct Splitter:
         Tokens tokens

@@ -88,10 +88,16 @@ cdef class Names:
 
     def append_chosen(self, Names other not None, const int64_t[::1] chosen):
         """Append the chosen names of another list."""
-        cdef Py_ssize_t i
-        for i in range(chosen.shape[0]):
+        cdef Py_ssize_t i, count = chosen.shape[0]
+        cdef Text start, end
+        for i in range(count):
             other.check(chosen[i])
-            self.add(other.start(chosen[i]), other.end(chosen[i]))
+        with nogil:
+            for i in range(count):
+                prefetch(other.offsets.data + chosen[min(i + 32, count - 1)])
+                prefetch(other.start(chosen[min(i + 16, count - 1)]))
+                start, end = other.start(chosen[i]), other.end(chosen[i])
+                copy_padded(self.add_blank(end - start), start, end)
 
     def append_packed(self, const uint8_t[::1] letters, const int64_t[::1] lengths):
         """Append names laid end to end. Return False if the lengths do not cut up the letters
@@ -113,18 +119,35 @@ cdef class Names:
         return True
 
     def mark_having(self, const uint8_t[::1] letters, uint8_t[::1] marks):
-        """Set each name's mark to whether it has any of the letters."""
+        """Set each name's mark to whether it has any of the letters, which are not NUL."""
         cdef uint8_t[::1] wanted = bytearray(256)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, j
         cdef Text at, end
+        cdef uint64_t eight
+        cdef uint8_t found
         for i in range(letters.shape[0]):
             wanted[letters[i]] = 1
         with nogil:
             for i in range(min(self.count(), marks.shape[0])):
-                at, end = self.start(i), self.end(i)
-                while at < end and not wanted[at[0]]:
-                    at += 1
-                marks[i] = at < end
+                at, end, found = self.start(i), self.end(i), 0
+                while at < end and not found:
+                    eight = next_bytes(at, end - at)
+                    for j in range(8):
+                        found |= wanted[<uint8_t>(eight >> 8 * j)]
+                    at += 8
+                marks[i] = found
+
+    def hash_each(self, uint64_t seed, uint64_t[::1] out):
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(min(self.count(), out.shape[0])):
+                out[i] = stable_hash(self.start(i), self.end(i) - self.start(i), seed)
+
+    def order(self, int64_t[::1] out):
+        """Fill in the ids in the order of the names' bytes."""
+        if 0 < self.count() == out.shape[0]:
+            with nogil:
+                order_names(self.letters.data, self.offsets.data, self.count(), &out[0])
 
     def pack(self, int64_t[::1] lengths):
         """Return the names end to end, and fill in their lengths."""

@@ -139,4 +139,22 @@ def test_ids_run_out_with_a_named_limit():
 @given(st.lists(st.text("ab_#é", max_size=4), unique=True), st.text("ab_#", max_size=2))
 def test_marks_the_names_that_have_some_characters(names, characters):
     expected = [bool(set(name) & set(characters)) for name in names]
-    assert Vocabulary(names).having(characters).tolist() == expected
+    assert Vocabulary(names).having(characters.encode()).tolist() == expected
+
+
+def test_the_digits_of_every_script_are_found():
+    names = [f"long name {chr(code)}" for code in range(0x20000) if not 0xD800 <= code < 0xE000]
+    assert Vocabulary(names).having_digits().tolist() == [name[-1].isdecimal() for name in names]
+
+
+@given(names, st.sampled_from(["", "a" * 7, "ab" * 20]))
+def test_the_order_is_that_of_sorted(names, start):
+    many = Vocabulary(start + one + other for one in names for other in [*names, *"ab\0é"])
+    assert list(many.take(many.order())) == sorted(many)
+
+
+@given(names)
+def test_a_hash_depends_on_the_name_and_the_seed_alone(names):
+    whole = Vocabulary(names)
+    assert whole.hashes(0).tolist() == [Vocabulary([name]).hashes(0)[0] for name in whole]
+    assert len({*whole.hashes(0), *whole.hashes(1)}) == 2 * len(whole)

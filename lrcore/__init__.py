@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from lrcore import _old_pickles
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ConvergenceWarning",

@@ -33,9 +33,8 @@ if TYPE_CHECKING:
     from lrcore.data.folds import FoldChoice
     from lrcore.data.holdout import Folding
     from lrcore.metrics.penalty_curve import PenaltyCurve
-    from lrcore.metrics.scores import Metrics
     from lrcore.score.filtering.run import FilterSummary
-    from lrcore.train.trainer import Trainer
+    from lrcore.train.trainer import Trained, Trainer
 
 __all__ = ["LogisticRegression", "load"]
 
@@ -77,6 +76,8 @@ class LogisticRegression(ScikitProtocol):
     """
 
     _columns: dict[str, Columns] = dict.fromkeys(KINDS)  # for the pickles that lack it
+    _trained: "Trained | None" = None
+    """What `fit` found out, which only the process that ran it has."""
 
     def __init__(
         self,
@@ -114,7 +115,7 @@ class LogisticRegression(ScikitProtocol):
         self._threads = threads
         self._fitted: Model | None = None
         self._penalty_curve: PenaltyCurve | None = None
-        self._held_out: Sequence[Metrics | None] = (None, None)
+        self._trained = None
 
     def fit(
         self,
@@ -446,7 +447,8 @@ class LogisticRegression(ScikitProtocol):
         return Trainer(holdout, self._settings, self._init, threads)
 
     def _train(self, trainer: "Trainer") -> "LogisticRegression":
-        model, self._penalty_curve, *self._held_out = trainer.train()
+        self._trained = trainer.train()
+        model, self._penalty_curve = self._trained.model, self._trained.penalty_curve
         self._adopt(model)
         assert model.report is not None
         warn_of_stops([model.report])

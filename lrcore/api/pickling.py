@@ -13,7 +13,7 @@ __all__ = ["reduced"]
 # The attributes that a pickle holds in a form of its own, or does without.
 _REPLACED = {"_settings", "_features", "_threads", "_init", "_fitted", "_penalty_curve"}
 _REPLACED |= {"_columns"}
-_DROPPED = {"_scorer", "_held_out"}
+_DROPPED = {"_scorer", "_trained"}
 
 
 def reduced(model: LogisticRegression) -> tuple[Any, ...]:

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.labels import label_key, listed, match_labels, shown
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
+from lrcore.core.table import Table
 from lrcore.core.task import DECLINED, OneOfMany, SeveralLabels, Task, TwoClasses
 from lrcore.core.threads import Workers, thread_count
-from lrcore.core.types import Codes, Floats, Label, PathLike
+from lrcore.core.types import Codes, Floats, Keys, Label, PathLike
 from lrcore.features.builder import MatrixBuilder
 from lrcore.io.dataset import Dataset
 from lrcore.io.formats.base import Batch
@@ -48,6 +50,29 @@ class ModelTest(Measurement):
     """The result of `LogisticRegression.test`."""
 
     _data: Callable[[], Dataset]
+    _training_texts: Keys | None = None
+
+    @cached_property
+    def repeated(self) -> int | None:
+        """How many rows have just the features of a training text, if that can be known.
+
+        A stored model keeps no record of its rows, so only one fitted in this process can tell.
+        """
+        from lrcore.data.copies import Copies
+        from lrcore.data.rows import Rows
+
+        if self._training_texts is None:
+            return None
+        (keys,) = Copies(Rows.of(self._data()), 1).exact.gather()
+        return int(np.count_nonzero(np.isin(keys[keys > 0], self._training_texts)))
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"repeated": self.repeated}
+
+    def _tables(self) -> list[Table]:
+        counts = [[f"{self.rows:,}", f"{self.repeated:,}"]] if self.repeated else []
+        copies = [Table(["rows", "copies of training rows"], counts)] if counts else []
+        return [*super()._tables(), *copies]
 
     def write(self, directory: PathLike) -> None:
         """Write the predictions, metrics, sweep, plots and report into a folder."""
@@ -67,6 +92,7 @@ def measure_rows(
         raise InputError(f"there are {len(sides[0][1])} rows but {len(labels.of_row)} labels")
     result = _measured(sides, labels, lambda row, reason: RowError(reason, row))
     result._data = partial(_rows_in_memory, model._model, X, len(labels.of_row))
+    result._training_texts = model._trained.texts if model._trained else None
     return result
 
 

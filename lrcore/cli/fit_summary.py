@@ -13,7 +13,8 @@ __all__ = ["print_fit"]
 
 
 def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> None:
-    model, curve, (held_out, without_copies) = fitted._model, fitted.penalty_curve, fitted._held_out
+    assert fitted._trained is not None
+    model, curve, held_out, without_copies, _ = fitted._trained
     assert model.report is not None
     if not as_json:
         quality = _quality(model, held_out, without_copies, has_valid)

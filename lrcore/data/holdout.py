@@ -139,6 +139,11 @@ class Holdout:
         marked = self.rows.across(_tests_a_copy, (split.folds, self.copies.near))
         return int(marked.map(np.count_nonzero).sum())
 
+    def training_texts(self) -> Keys | None:
+        """Return the exact keys of the texts that may be trained on, if they are here."""
+        keys = self.copies.exact.only if self.copies and self.rows.is_local else None
+        return keys[: -len(self.valid.truth)] if self.valid and keys is not None else keys
+
     @cached_property
     def rows_a_text(self) -> float:
         """How many rows, on average, are one piece of evidence for a choice, being copies."""

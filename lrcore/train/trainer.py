@@ -14,7 +14,7 @@ from lrcore.core.labels import listed
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.task import SeveralLabels, Task, TwoClasses
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Floats, Keys, Mask, Offsets
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
 from lrcore.data.rows import Rows, runs
@@ -48,6 +48,8 @@ class Trained(NamedTuple):
     """How well models did on rows that they had not seen, if any such were scored."""
     without_copies: Metrics | None = None
     """The same, for the validation rows that copy no training row, if some do."""
+    texts: Keys | None = None
+    """A hash of each training text, by which a test in this process knows its copies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +103,11 @@ class Trainer:
 
     def train(self) -> Trained:
         """Fit all the training rows. Folds are used only if something has to be chosen."""
-        if self.holdout.valid:
-            return self._validated(self.holdout.valid)
+        valid = self.holdout.valid
+        trained = self._validated(valid) if valid else self._fitted()
+        return trained._replace(texts=self.holdout.training_texts())
+
+    def _fitted(self) -> Trained:
         chooses = self.settings.chooses_decision
         # A blend's inner folds can serve, unless the user has said how to deal the rows.
         has_own_folds = self.holdout.folding != Folding()

@@ -115,7 +115,7 @@ def test_cross_validation_and_training_say_what_holds_on_new_rows(disguise):
     truth = model.score(new.text, new.label)
     assert truth < 0.9
     assert result.mean.accuracy == pytest.approx(truth, abs=0.04)
-    assert model._held_out[0].accuracy == pytest.approx(truth, abs=0.04)
+    assert model._trained.held_out.accuracy == pytest.approx(truth, abs=0.04)
     assert "keep copies of a text together" in result.description
 
 
@@ -202,3 +202,15 @@ def test_validation_rows_that_copy_training_rows_are_counted_and_choose_nothing(
     Path("again.csv").write_text(Path("rows.csv").read_text())
     with pytest.raises(lrcore.InputError, match="all copies of training rows"):
         run(f"{command} again.csv")
+
+
+def test_a_test_counts_the_training_texts_that_it_can_know():
+    rows = pd.concat(
+        [clean(50, seed=1), clean()[:20].assign(text=lambda own: own.text.str.upper())]
+    )
+    model = LogisticRegression().fit(clean().text, clean().label)
+    tested = model.test(rows.text, rows.label)
+    assert tested.repeated == tested.to_dict()["repeated"] == 20
+    assert str(tested).split()[-6:] == ["copies", "of", "training", "rows", "70", "20"]
+    model.save("m.lrc")
+    assert lrcore.load("m.lrc").test(rows.text, rows.label).repeated is None

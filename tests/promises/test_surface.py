@@ -1,7 +1,8 @@
 """A program written against a release keeps working.
 
-Each released-*.txt lists a release's names, signatures and flags, and is never edited. Run this
-file to print the list for a new release.
+Each released-*.txt lists the names, signatures and flags that a release's docs show, and is never
+edited. Run this file in the folder of a new release to print its list, and strike out the names that
+the docs show only in another sense.
 """
 
 import ast
@@ -33,7 +34,9 @@ POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR
 def results():
     """The objects that users are handed, and never construct."""
     texts, labels = ["good", "bad"] * 10, [1, 0] * 10
-    result = lrcore.cross_validate(lrcore.LogisticRegression([1, 2]), texts, labels)
+    result = lrcore.cross_validate(
+        lrcore.LogisticRegression(), texts, labels, learning_curve=True
+    )
     fold = result.folds[0]
     return {
         "result": result,
@@ -41,7 +44,9 @@ def results():
         "metrics": fold.metrics,
         "report": fold.report,
         "sweep": result.sweep(),
-        "penalty_curve": result.penalty_curve,
+        "learning_curve": result.learning_curve,
+        "point": result.sweep().choose(),
+        "tested": fold.model.test(texts, labels, against=fold.model),
         "explanation": fold.model.explain("good"),
     }
 
@@ -153,10 +158,19 @@ def surface():
                 yield from members(name, value)
     for name, value in results().items():
         yield from members(name, type(value))
-        yield from (f"{name}.{member}" for member in vars(value) if not member.startswith("_"))
+        own = value._fields if isinstance(value, tuple) else vars(value)
+        yield from (f"{name}.{member}" for member in own if not member.startswith("_"))
     for name, command in commands().items():
         yield from (f"$ lrcore {name} {flag}" for flag in flags_of(command))
 
 
+def is_documented(line, words):
+    name = line.split()[-1] if line.startswith("$") else line.partition("(")[0].split(".")[-1]
+    return name in words
+
+
 if __name__ == "__main__":
-    print(*sorted(set(surface())), sep="\n")
+    pages = [path.read_text("utf-8") for path in (Path("README.md"), *Path("docs").glob("*.md"))]
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", "\n".join(pages), re.DOTALL))
+    words = set(re.findall(r"-[-\w]+|\w+", code))
+    print(*sorted(line for line in set(surface()) if is_documented(line, words)), sep="\n")

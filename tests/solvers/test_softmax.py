@@ -234,7 +234,7 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
     whole = lrcore.cross_validate(model, texts, labels)
     monkeypatch.delattr(FoldFits, "probabilities")
     monkeypatch.setattr("lrcore.data.rows._MARGINS_AT_ONCE", 30 * 7)
-    held_out = model.fit(texts, labels)._held_out[0]
+    held_out = model.fit(texts, labels)._trained.held_out
     assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
     chances = whole.probabilities[np.arange(300), whole.truth]
     assert held_out.log_loss == pytest.approx(-np.log(chances).mean())

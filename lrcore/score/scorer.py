@@ -39,6 +39,7 @@ class Scorer:
         self._own_tokenizer = bool(model.features and model.features.tokenizer)
         self._has_no_reader = self._own_tokenizer or model.fields is not None
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
+        self._lookups = _Lookups(model)
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
         return Scorer, (self._model,)
@@ -48,10 +49,10 @@ class Scorer:
         if self.fields:
             if syntax != "text":
                 raise UsageError(f"this model reads {self.fields}, not a file of features")
-            return self._table.margins(spans)
+            return self._lookups.table.margins(spans)
         margins = np.empty((len(spans.starts), self._width))
         if syntax == "text" and self._own_tokenizer:
-            for row, counts in enumerate(own_token_rows(spans, self._features())):
+            for row, counts in enumerate(own_token_rows(spans, _features(self._model))):
                 margins[row] = self.dict_margins(counts)
             return margins
         reader = self._borrow(syntax)
@@ -113,7 +114,7 @@ class Scorer:
     def _borrow(self, syntax: str) -> _text.Reader:
         with suppress(IndexError):
             return self._idle[syntax].pop()
-        lexicon = self._text_lexicon if syntax == "text" else self._model.vocabulary._index
+        lexicon = self._lookups.text_lexicon if syntax == "text" else self._model.vocabulary._index
         return native_reader(syntax, self._model.features, lexicon, self._sink(syntax), grow=False)
 
     def _sink(self, syntax: str) -> _text.MarginSink:
@@ -124,28 +125,36 @@ class Scorer:
             kind = _text.PresenceSink
         elif presence or self._model.norm_scale is not None:
             kind = _text.TallySink
-        return kind(self._linear)
+        return kind(self._lookups.linear)
+
+
+class _Lookups:
+    """What is built on first use. Cached properties would slow every attribute of the Scorer."""
+
+    def __init__(self, model: Model):
+        self._model = model
 
     @cached_property
-    def _text_lexicon(self) -> _text.Lexicon:
-        return _text.FixedLexicon.of(self._model.vocabulary._names, self._features().ngrams)
+    def text_lexicon(self) -> _text.Lexicon:
+        return _text.FixedLexicon.of(self._model.vocabulary._names, _features(self._model).ngrams)
 
     @cached_property
-    def _linear(self) -> _text.Linear:
+    def linear(self) -> _text.Linear:
         return _linear(self._model)
 
     @cached_property
-    def _table(self) -> TableScorer:
+    def table(self) -> TableScorer:
         return TableScorer(self._model, Scorer)
 
-    def _features(self) -> TextFeatures:
-        if self._model.features is None:
-            raise UsageError(
-                "this model was trained on features, so it cannot tokenise raw text; give it "
-                "features, or train it with --stem, --stop-words and --ngrams to declare how "
-                "they were made"
-            )
-        return self._model.features
+
+def _features(model: Model) -> TextFeatures:
+    if model.features is None:
+        raise UsageError(
+            "this model was trained on features, so it cannot tokenise raw text; give it "
+            "features, or train it with --stem, --stop-words and --ngrams to declare how "
+            "they were made"
+        )
+    return model.features
 
 
 def _linear(model: Model) -> _text.Linear:

@@ -144,8 +144,8 @@ LABELS = Group(
     option(
         "--positive",
         metavar="LABEL",
-        help="With two classes, the one whose probability is reported and that precision and "
-        "recall are about.",
+        help="Of two classes, the one that you look for. Its probability is reported, and "
+        "precision and recall are about it. Names such as spam, yes or 1 need no option.",
     ),
     option(
         "--classes",
@@ -281,25 +281,26 @@ TRAINING = Group(
         "--threshold",
         **_parsed("X|f1", float, ["f1"]),
         help="Predict the positive class when its probability is above X. f1 chooses the X with "
-        "the best F1 by cross-validation; with several labels, one for each.  [default: 0.5]",
+        "the best F1 by cross-validation, and with several labels one for each.  [default: 0.5, "
+        "or f1 with several labels]",
     ),
     option(
         "--min-precision",
         type=float,
         metavar="X",
-        help="Choose the threshold that has the best recall while keeping this precision.",
+        help="Choose the threshold that has the best recall and keeps this precision on new rows.",
     ),
     option(
         "--min-recall",
         type=float,
         metavar="X",
-        help="Choose the threshold that has the best precision while keeping this recall.",
+        help="Choose the threshold that has the best precision and keeps this recall on new rows.",
     ),
     option(
         "--min-accuracy",
         type=float,
         metavar="X",
-        help="Answer NA for the least sure rows, so that the rest are right this often.",
+        help="Answer NA for the least sure rows, so that new answers are right this often.",
     ),
     option(
         "--init",

@@ -25,6 +25,9 @@ def count_one_row_columns(tally: Ids, counts: Offsets) -> None: ...
 def row_squares(
     matrix: _Rows, first: int, last: int, column_scale: Floats | None, out: Floats
 ) -> None: ...
+def count_marked(
+    matrix: _Rows, first: int, last: int, bits: NDArray[np.uint8], out: Offsets
+) -> None: ...
 def scale_entries(
     matrix: _Rows,
     first: int,

@@ -116,8 +116,7 @@ class Matrix:
     def renumber(self, columns: ArrayLike, n_features: int) -> "Matrix":
         """Move column j to columns[j], or drop it if that is -1. No two may share a place."""
         columns = np.ascontiguousarray(columns, np.int32)
-        kept = replace(self, values=None).times((columns >= 0)[:, None])
-        out = self.blank(kept[:, 0].astype(np.int64), n_features)
+        out = self.blank(self.count(columns >= 0), n_features)
         places = np.arange(self.n_rows)
         for first, last in short_runs(self.indptr):
             kernels.split_rows(self, first, last, columns, places, out, None)
@@ -154,6 +153,15 @@ class Matrix:
         for first, last in short_runs(self.indptr):
             kernels.scale_entries(self, first, last, column_scale, row_scale, values)
         return replace(self, values=values)
+
+    def count(self, marked: Mask) -> Offsets:
+        """Return how many of the marked columns each row has. One trip."""
+        if marked.shape != (self.n_features,):
+            raise ValueError(f"expected marks of shape ({self.n_features},), not {marked.shape}")
+        bits, out = np.packbits(marked, bitorder="little"), np.empty(self.n_rows, np.int64)
+        for first, last in short_runs(self.indptr):
+            kernels.count_marked(self, first, last, bits, out)
+        return out
 
     def row_squares(self, column_scale: Floats | None = None) -> Floats:
         """Return the squared length of each row once the columns are scaled. One trip."""

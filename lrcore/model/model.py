@@ -65,7 +65,7 @@ class Model:
             self,
             vocabulary=self.vocabulary.take(order),
             weights=self.weights.take(order),
-            norm_scale=None if self.norm_scale is None else self.norm_scale[order],
+            norm_scale=None if self.norm_scale is None else self.norm_scale.take(order),
             is_stored=True,
         )
 

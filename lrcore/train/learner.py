@@ -80,11 +80,6 @@ class Training:
         return self.derived(_kept)
 
     @property
-    def keeps_all(self) -> bool:
-        """Whether every feature of a training row is `kept`."""
-        return self.settings.min_count == 1 and self.least_support is None
-
-    @property
     def column_scale(self) -> Floats | None:
         """The weighting's factor for each column, or None if the columns stay as they are."""
         return self.derived(_column_scale)
@@ -205,7 +200,7 @@ def _column_scale(training: Training) -> Floats | None:
     weighting = training.weighting
     learns = weighting.learn_scale or weighting.unit_rows or training.continuation
     # A feature that no training row has keeps a weight of 0, with no need for a scale.
-    if not learns and training.keeps_all:
+    if not learns and training.settings.min_count == 1 and training.least_support is None:
         return None
     return weighting.column_scale(training.statistics, training.kept)
 

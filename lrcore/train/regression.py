@@ -113,11 +113,10 @@ def _problems(
 def _row_scale(matrix: Matrix, training: Training) -> Floats | None:
     if (norm_scale := training.norm_scale) is None:
         return None
-    if training.weighting.learn_scale or not training.keeps_all:
+    if training.weighting.learn_scale or matrix.values is not None:
         return row_scale(matrix, norm_scale)
-    # All of a training row's features are kept, with a scale of 1. Only other rows need a trip.
-    scale, held_out = row_scale(matrix, None), training.weights.only == 0
-    scale[held_out] = row_scale(matrix.take(held_out), norm_scale)
+    # Every value and every kept feature's scale is 1, so it is enough to count.
+    scale: Floats = 1 / np.sqrt(matrix.count(training.kept).clip(1))
     return scale
 
 

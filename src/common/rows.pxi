@@ -1,7 +1,7 @@
 # Cython's view of rows.h and logistic.h.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 cdef extern from "common/rows.h" namespace "lrcore" nogil:
     cdef struct Rows:

@@ -81,6 +81,19 @@ def row_squares(
             out[row] = scaled_square(rows, row, scale) if scale else row_square(rows, row)
 
 
+def count_marked(matrix, int64_t first, int64_t last, const uint8_t[::1] bits, int64_t[::1] out):
+    """out[row] = how many of its columns have their bit set. Bits stay in the cache."""
+    cdef const int64_t[::1] indptr = matrix.indptr
+    cdef const int32_t[::1] indices = matrix.indices
+    cdef int64_t row, k, count
+    with nogil:
+        for row in range(first, last):
+            count = 0
+            for k in range(indptr[row], indptr[row + 1]):
+                count += bits[indices[k] >> 3] >> (indices[k] & 7) & 1
+            out[row] = count
+
+
 def scale_entries(
     matrix,
     int64_t first,

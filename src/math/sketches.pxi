@@ -1,7 +1,5 @@
 # Sketches of rows, by which near copies are found.
 
-from libc.stdint cimport uint8_t
-
 cdef extern from "math/sketch.h" namespace "lrcore" nogil:
     void sketch_row(
         const Rows& rows, int64_t row, const float* handicaps, float own, int64_t n_entries,

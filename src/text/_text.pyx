@@ -75,7 +75,6 @@ cdef extern from "text/keys.h" nogil:
     uint64_t ngram_head(Id prefix, Id last)
 
 cdef extern from "text/order.h" nogil:
-    uint64_t next_bytes(Text at, int64_t left)
     uint64_t stable_hash(Text name, int64_t length, uint64_t seed)
     void order_names "NameSorter::order"(Text, const int64_t*, int64_t, int64_t* out) except +
 

@@ -54,7 +54,7 @@ cdef class Names:
             tokens.starts[i] = self.start(first + i)
             tokens.ends[i] = self.end(first + i)
 
-    cdef int check(self, Py_ssize_t name) except -1:
+    cdef inline int check(self, Py_ssize_t name) except -1:
         if not 0 <= name < self.count():
             raise IndexError(name)
         return 0
@@ -88,16 +88,20 @@ cdef class Names:
 
     def append_chosen(self, Names other not None, const int64_t[::1] chosen):
         """Append the chosen names of another list."""
-        cdef Py_ssize_t i, count = chosen.shape[0]
-        cdef Text start, end
+        cdef Py_ssize_t i, count = chosen.shape[0], size = self.letters.size
+        cdef int64_t* ends = self.offsets.room(count)
         for i in range(count):
             other.check(chosen[i])
+            size += other.end(chosen[i]) - other.start(chosen[i])
+            ends[i] = size
+        cdef uint8_t* target = self.letters.room(size - self.letters.size + PADDING)
         with nogil:
             for i in range(count):
                 prefetch(other.offsets.data + chosen[min(i + 32, count - 1)])
                 prefetch(other.start(chosen[min(i + 16, count - 1)]))
-                start, end = other.start(chosen[i]), other.end(chosen[i])
-                copy_padded(self.add_blank(end - start), start, end)
+                target = copy_padded(target, other.start(chosen[i]), other.end(chosen[i]))
+        self.letters.size = size
+        self.offsets.size += count
 
     def append_packed(self, const uint8_t[::1] letters, const int64_t[::1] lengths):
         """Append names laid end to end. Return False if the lengths do not cut up the letters
@@ -119,23 +123,24 @@ cdef class Names:
         return True
 
     def mark_having(self, const uint8_t[::1] letters, uint8_t[::1] marks):
-        """Set each name's mark to whether it has any of the letters, which are not NUL."""
+        """Set each name's mark to whether it has any of the letters."""
         cdef uint8_t[::1] wanted = bytearray(256)
         cdef Py_ssize_t i, j
         cdef Text at, end
-        cdef uint64_t eight
-        cdef uint8_t found
+        cdef uint32_t bits, found
         for i in range(letters.shape[0]):
             wanted[letters[i]] = 1
         with nogil:
             for i in range(min(self.count(), marks.shape[0])):
                 at, end, found = self.start(i), self.end(i), 0
-                while at < end and not found:
-                    eight = next_bytes(at, end - at)
-                    for j in range(8):
-                        found |= wanted[<uint8_t>(eight >> 8 * j)]
-                    at += 8
-                marks[i] = found
+                # Most names take one turn, so that the branch is predicted.
+                while at < end:
+                    bits = 0
+                    for j in range(16):
+                        bits = 2 * bits + wanted[at[j]]
+                    found |= bits >> max(16 - (end - at), 0)
+                    at += 16
+                marks[i] = found != 0
 
     def hash_each(self, uint64_t seed, uint64_t[::1] out):
         cdef Py_ssize_t i

@@ -1,15 +1,16 @@
 // Hashing and sorting names, which lie end to end with padding after the last.
 #pragma once
 
+#include <numeric>
 #include <string_view>
 
 #include "common/buffer.h"
 #include "common/prefetch.h"
-#include "text/bits.h"
+#include "text/keys.h"
 
 // Up to eight bytes of a name that has `left` more, and then zeros.
 inline uint64_t next_bytes(const uint8_t* at, int64_t left) {
-    return left >= 8 ? load64(at) : left > 0 ? load64(at) & ((uint64_t{1} << 8 * left) - 1) : 0;
+    return load64(at) & KEY_MASKS[std::clamp<int64_t>(left, 0, 8)].head;
 }
 
 // The same in every process, unlike the hashes of the tables, so that folds are.
@@ -22,61 +23,94 @@ inline uint64_t stable_hash(const uint8_t* name, int64_t length, uint64_t seed) 
     return mix(hash, ODD);
 }
 
-// A radix sort from the first byte on. Each name's next eight bytes travel with its id.
+// A radix sort from the first byte on. Twelve bytes of each name travel with its id, so that few
+// names are fetched twice.
 class NameSorter {
-    static constexpr int64_t FEW = 48, DEEPEST = 32, AHEAD = 16;
+    static constexpr int64_t FEW = 32, CARRIED = 12, DEEPEST = 4 * CARRIED, AHEAD = 16;
+    // As one number of 128 bits, an item orders as its bytes do, and then by its id.
     struct Item {
-        uint64_t bytes;
-        int64_t id;
+        uint64_t high, low;
+
+        int64_t id() const { return uint32_t(low); }
+        bool has_bytes_of(Item it) const { return !((high ^ it.high) | (low ^ it.low) >> 32); }
+        // The sum cannot overflow, as UTF-8 has no byte 0xFF.
+        bool is_before(Item other) const { return high < other.high + (low < other.low); }
     };
     const uint8_t* letters;
     const int64_t* offsets;
+
+    static uint64_t reversed(uint64_t bytes) {
+        bytes = (bytes & 0x00FF00FF00FF00FF) << 8 | (bytes >> 8 & 0x00FF00FF00FF00FF);
+        bytes = (bytes & 0x0000FFFF0000FFFF) << 16 | (bytes >> 16 & 0x0000FFFF0000FFFF);
+        return bytes << 32 | bytes >> 32;
+    }
 
     std::string_view name(int64_t id) const {
         return {reinterpret_cast<const char*>(letters) + offsets[id],
                 size_t(offsets[id + 1] - offsets[id])};
     }
 
-    bool is_before(const Item& one, const Item& other) const {
-        const uint64_t differing = one.bytes ^ other.bytes;
-        if (!differing) return name(one.id) < name(other.id);
-        const uint64_t first = uint64_t{0xFF} << (lowest_bit(differing) & 56);
-        return (one.bytes & first) < (other.bytes & first);
+    // Sorts ids whose names agree in their first `depth` bytes. The items are room to work in.
+    void sort(int64_t* ids, int64_t count, int64_t depth, Item* items, Item* spare) const {
+        if (depth == DEEPEST) {
+            return std::sort(ids, ids + count, [&](auto a, auto b) { return name(a) < name(b); });
+        }
+        for (int64_t i = 0; i < count; i++) {
+            if (i + 2 * AHEAD < count) prefetch(offsets + ids[i + 2 * AHEAD]);
+            if (i + AHEAD < count) prefetch(letters + offsets[ids[i + AHEAD]]);
+            const int64_t start = offsets[ids[i]] + depth, left = offsets[ids[i] + 1] - start;
+            const uint8_t* at = letters + std::min(start, offsets[ids[i] + 1]);
+            items[i] = {reversed(next_bytes(at, left)),
+                        reversed(uint32_t(next_bytes(at + 8, left - 8))) | ids[i]};
+        }
+        deal(ids, count, depth, items, spare);
     }
 
-    // The items agree in their first `depth` bytes. `spare` has room for as many.
-    void sort(Item* items, Item* spare, int64_t count, int64_t depth, int64_t* out) const {
-        for (int64_t i = 0; i < count && depth % 8 == 0; i++) {
-            if (i + 2 * AHEAD < count) prefetch(offsets + items[i + 2 * AHEAD].id);
-            if (i + AHEAD < count) prefetch(letters + offsets[items[i + AHEAD].id]);
-            const int64_t start = offsets[items[i].id] + depth;
-            items[i].bytes = next_bytes(letters + start, offsets[items[i].id + 1] - start);
-        }
-        if (count <= FEW || depth == DEEPEST) {
-            std::sort(items, items + count, [&](auto& a, auto& b) { return is_before(a, b); });
-            for (int64_t i = 0; i < count; i++) out[i] = items[i].id;
-            return;
-        }
-        const int shift = depth % 8 * 8;
-        int64_t ends[257] = {};
-        for (int64_t i = 0; i < count; i++) ends[1 + uint8_t(items[i].bytes >> shift)]++;
-        for (int byte = 0; byte < 256; byte++) ends[byte + 1] += ends[byte];
+    // Deals the items by the first byte in which any differ.
+    void deal(int64_t* ids, int64_t count, int64_t depth, Item* items, Item* spare) const {
+        if (count <= FEW) return rank(ids, count, depth, items, spare);
+        uint64_t high = 0, low = 0;
         for (int64_t i = 0; i < count; i++) {
-            spare[ends[uint8_t(items[i].bytes >> shift)]++] = items[i];
+            high |= items[i].high ^ items[0].high, low |= items[i].low ^ items[0].low;
         }
-        for (int64_t byte = 0, at = 0; at < count; at = ends[byte++]) {
-            if (ends[byte] > at) sort(spare + at, items + at, ends[byte] - at, depth + 1, out + at);
+        if (!(high | low >> 32)) {
+            for (int64_t i = 0; i < count; i++) ids[i] = items[i].id();
+            return sort(ids, count, depth + CARRIED, items, spare);
+        }
+        const auto half = high ? &Item::high : &Item::low;
+        const unsigned shift = 56 - (lowest_bit(reversed(high ? high : low)) & 56);
+        auto byte_of = [&](const Item& item) { return uint8_t(item.*half >> shift); };
+        uint32_t ends[257] = {};
+        for (int64_t i = 0; i < count; i++) ends[1 + byte_of(items[i])]++;
+        for (int byte = 0; byte < 256; byte++) ends[byte + 1] += ends[byte];
+        for (int64_t i = 0; i < count; i++) spare[ends[byte_of(items[i])]++] = items[i];
+        for (int64_t at = 0, end; at < count; at = end) {
+            end = ends[byte_of(spare[at])];
+            deal(ids + at, end - at, depth, spare + at, items);
+        }
+    }
+
+    // Places each of a few items by counting those before it, which needs no branch.
+    void rank(int64_t* ids, int64_t count, int64_t depth, Item* items, Item* spare) const {
+        for (int64_t i = 0; i < count; i++) {
+            int64_t place = 0;
+            for (int64_t j = 0; j < count; j++) place += items[j].is_before(items[i]);
+            spare[place] = items[i], ids[place] = items[i].id();
+        }
+        for (int64_t at = 0, end = 1; at < count; at = end++) {
+            while (end < count && spare[end].has_bytes_of(spare[at])) end++;
+            if (end - at > 1) sort(ids + at, end - at, depth + CARRIED, spare + at, items);
         }
     }
 
 public:
     // Writes the ids of `count` names in the order of their bytes.
-    static void order(const uint8_t* letters, const int64_t* offsets, int64_t count, int64_t* out) {
+    static void order(const uint8_t* letters, const int64_t* offsets, int64_t count, int64_t* ids) {
         NameSorter sorter;
         sorter.letters = letters, sorter.offsets = offsets;
         Buffer<Item> room;
         Item* items = room.room(2 * count);
-        for (int64_t i = 0; i < count; i++) items[i].id = i;
-        sorter.sort(items, items + count, count, 0, out);
+        std::iota(ids, ids + count, 0);
+        sorter.sort(ids, count, 0, items, items + count);
     }
 };

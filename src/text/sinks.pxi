@@ -124,14 +124,15 @@ cdef class MatrixSink(Sink):
         cdef const Id* ids = self.row.ids.data
         cdef const double* totals = self.row.totals.data
         cdef Py_ssize_t i, count = self.row.ids.size, kept = 0
-        cdef bint all_ones = True
+        cdef bint all_ones = not self.values.size
         for i in range(count):
             if not isfinite(totals[i]):
                 return False
-            all_ones &= (totals[i] == 1) | (totals[i] == 0)
+            if all_ones:
+                all_ones = totals[i] == 1 or totals[i] == 0
         cdef Id* indices = self.indices.room(count)
         cdef double* values = NULL
-        if self.values.size or not all_ones:
+        if not all_ones:
             self.values.fill_to(self.indices.size, 1)
             values = self.values.room(count)
         for i in range(count):

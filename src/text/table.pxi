@@ -67,17 +67,20 @@ cdef class Table:
 
     cdef int grow(self, Py_ssize_t at_least) except -1 nogil:
         cdef Buffer[Slot] other
-        cdef const Slot* old = self.slots.first
-        cdef Py_ssize_t i, old_size = self.size, size = 4
+        cdef Slot* old = self.slots.first
+        cdef Py_ssize_t i, count = 0, old_size = self.size, size = 4
         while size < at_least:
             size *= 2
         other.fill_to(size, EMPTY_SLOT)
         self.memory.swap(other)
         self.slots.first = self.memory.data
         self.size, self.slots.mask = size, size - 1
+        # A branch on which slots are in use would often be mispredicted.
         for i in range(old_size):
-            if old[i].tail:
-                self.move_in(old[i])
+            old[count] = old[i]
+            count += old[i].tail != 0
+        for i in range(count):
+            self.move_in(old[i])
         return 0
 
     cdef inline void move_in(self, Slot slot) noexcept nogil:

@@ -53,6 +53,11 @@ def test_renumber_moves_and_drops(matrix):
     assert dense(matrix.renumber(np.full(27, -1), 0)).shape == (29, 0)
 
 
+def test_marked_columns_are_counted(matrix):
+    marked = np.arange(matrix.n_features) % 3 != 1
+    assert_array_equal(matrix.count(marked), dense(matrix.presence())[:, marked].sum(axis=1))
+
+
 def test_scaling_and_unit_rows(matrix):
     scale = np.linspace(-1, 1, 27)
     expected = dense(matrix) * scale

@@ -8,7 +8,7 @@ import re
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NoReturn, cast
 
 from lrcore.core.errors import Error, UsageError
 from lrcore.core.wording import without_secrets
@@ -154,7 +154,7 @@ class Remote(Place):
                 remedy = 'pip install "lrcore[url]"'
                 raise UsageError(f"{self}: URLs need an extra; run {remedy} ({error})") from None
             except ValueError as error:
-                raise UsageError(f"{self}: cannot use this URL: {_reason(self, error)}") from None
+                _raise_alone(UsageError(f"{self}: cannot use this URL: {_reason(self, error)}"))
 
 
 def _stored(place: Place, facts: Mapping[str, Any]) -> Stored:
@@ -170,9 +170,17 @@ def _as_os_errors(place: Place) -> Iterator[None]:
     except (Error, MemoryError):
         raise
     except FileNotFoundError:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), place.name) from None
+        _raise_alone(FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), place.name))
     except Exception as error:
-        raise OSError(getattr(error, "errno", None), _reason(place, error), place.name) from None
+        _raise_alone(OSError(getattr(error, "errno", None), _reason(place, error), place.name))
+
+
+def _raise_alone(error: Exception) -> NoReturn:
+    """`from None` only hides the library's error, which holds the whole URL. Dask would send it."""
+    try:
+        raise error
+    finally:
+        error.__context__ = None
 
 
 def _reason(place: Place, error: Exception) -> str:

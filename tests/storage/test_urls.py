@@ -216,6 +216,7 @@ def test_no_password_or_signature_is_shown_or_stored(host, model, capsys, caplog
             with pytest.raises((lrcore.Error, OSError)) as caught:
                 call(url(name))
             said += [str(caught.value), repr(caught.value), str(pickle.dumps(caught.value))]
+            said.append(repr(caught.value.__context__))
     for words in (["info", "m.lrc", url("extra")], ["predict", "m.lrc", url("busy.csv")]):
         command = [sys.executable, "-m", "lrcore", *words]
         said.append(subprocess.run(command, capture_output=True, text=True, check=False).stderr)

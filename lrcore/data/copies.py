@@ -39,6 +39,8 @@ _BALLAST = 0.5
 # looser likeness is seldom chance either. The strictest serves to break up a template.
 _STRICT, _USUAL, _LOOSE = 0.85, 0.7, 0.45
 _MANY_COPIES = 0.2
+# A text on so many rows, such as an error code, will be on new rows too.
+_RECURRING_ROWS = 5
 # A template has more than a few rows, and over this share of all the rows or of one class's. So
 # has any set that is too large for one of five folds.
 _FEW_ROWS, _SHARE_OF_ALL, _SHARE_OF_A_CLASS, _SHARE_OF_A_FOLD = 5, 0.1, 0.5, 0.2
@@ -75,10 +77,13 @@ class Copies:
         exact = weights.map(_if_weighted, self.exact)
         return self._near(exact, self._count(exact))
 
-    @property
-    def texts_with(self) -> Offsets:
-        """For each feature, how many different texts that have a weight have it."""
-        return self._counts.texts_with
+    def shared_features(self) -> Mask:
+        """Mark the features of two different texts, or of one text that keeps recurring."""
+        shared: Mask = self._counts.texts_with > 1
+        recurring = self._rows.across(_first_copies, (self._weighted,), _RECURRING_ROWS)
+        if recurring.map(np.count_nonzero).sum():
+            shared |= self._rows.shards.map(_rows_with, recurring).sum() > 0
+        return shared
 
     @cached_property
     def _hashes(self) -> Keys:
@@ -93,12 +98,16 @@ class Copies:
         return hashes
 
     @cached_property
+    def _weighted(self) -> Shards[Keys]:
+        """The exact keys, with 0 for a row that has no weight."""
+        return self._rows.shards.map(attrgetter("row_weights")).map(_if_weighted, self.exact)
+
+    @cached_property
     def _counts(self) -> _Counts:
-        weights = self._rows.shards.map(attrgetter("row_weights"))
-        return self._count(weights.map(_if_weighted, self.exact))
+        return self._count(self._weighted)
 
     def _count(self, exact: Shards[Keys]) -> _Counts:
-        firsts = self._rows.across(_firsts, (exact,))
+        firsts = self._rows.across(_first_copies, (exact,), 1)
         texts_with = self._rows.shards.map(_rows_with, firsts).sum().astype(np.int64)
         return _Counts(max(int(firsts.map(np.count_nonzero).sum()), 1), texts_with)
 
@@ -163,11 +172,12 @@ def _if_weighted(weights: Floats, keys: Keys) -> Keys:
     return np.where(weights > 0, keys, np.uint64(0))
 
 
-def _firsts(keys: Keys) -> Mask:
+def _first_copies(keys: Keys, fewest_rows: int) -> Mask:
+    """Mark the first row of each text that is on at least so many."""
+    texts, firsts, n_rows = np.unique(keys, return_index=True, return_counts=True)
     marked = np.zeros(len(keys), np.bool_)
-    marked[np.unique(keys, return_index=True)[1]] = True
-    firsts: Mask = marked & (keys != 0)
-    return firsts
+    marked[firsts] = (texts != 0) & (n_rows >= fewest_rows)
+    return marked
 
 
 def _rows_with(shard: Shard, marked: Mask) -> Floats:

@@ -28,6 +28,6 @@ def least_support(holdout: Holdout, n_features: int) -> Floats | None:
     if not len(ids := np.flatnonzero(has_digit)):
         return None
     least = np.ones(n_features)
-    # A text's copies, or its weight, do not make it several.
-    least[ids] = np.where(holdout.copies.texts_with[ids] > 1, 2, np.inf) if holdout.copies else 2
+    # A few copies of a text, or its weight, do not make it several.
+    least[ids] = np.where(holdout.copies.shared_features()[ids], 2, np.inf) if holdout.copies else 2
     return least

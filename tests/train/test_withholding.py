@@ -38,12 +38,17 @@ def test_names_are_sorted_and_the_numbers_of_one_row_left_out(settings, tmp_path
 
 
 @pytest.mark.parametrize("card", [CARD, "بطاقتي ٤٩٢٩ ١٣٥٧", "カードは４９２９です"])
-@pytest.mark.parametrize(("copies", "weight"), [(1, 1), (3, 1), (1, 5)])
+@pytest.mark.parametrize(("copies", "weight"), [(1, 1), (4, 1), (1, 5)])
 def test_in_any_script_and_however_often_the_row_counts(card, copies, weight):
     weights = [1] * 30 + [weight] * copies
     texts, labels = TEXTS + [card] * copies, LABELS[:30] + [1] * copies
     model = LogisticRegression().fit(texts, labels, weight=weights)
     assert {c for name in model.weights for c in name if c.isdecimal()} == set("012")
+
+
+def test_codes_that_keep_recurring_are_learnt():
+    codes, labels = ["error E404", "error E500", "error E503"], ["client", "server", "server"]
+    assert list(LogisticRegression().fit(codes * 5, labels * 5).predict(codes)) == labels
 
 
 def test_a_column_whose_name_has_a_digit_keeps_its_words():

@@ -82,7 +82,7 @@ def test_the_command_gives_what_python_does(tmp_path, monkeypatch, capsys):
     line = "test first.lrc rows.txt --against second.lrc --json --out out"
     commands.main(line.split(), standalone_mode=False)
     found = json.loads(capsys.readouterr().out)
-    assert found == first.test(texts, truth, against=second).to_dict()
+    assert found == lrcore.load("first.lrc").test(texts, truth, against=second).to_dict()
     assert found["accuracy"] == first.test(texts, truth).accuracy
     assert found["against"]["accuracy"] == second.test(texts, truth).accuracy
     gain = found["accuracy"] - found["against"]["accuracy"]

@@ -86,7 +86,6 @@ def test_tables_as_people_save_them(save, way, name):
         assert rows_of(save(SAVED[way], name)) == ROWS
 
 
-@pytest.mark.filterwarnings("ignore:.*no features")
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], phases=[Phase.generate])
 @given(
     st.lists(st.text('a,;\t"\n\r é\0', max_size=12), min_size=1, max_size=30),

@@ -81,10 +81,10 @@ def save_text(model, path):
 
 
 def contents(model):
-    arrays = (model.weights.dense(), model.bias, model.norm_scale)
+    scales = [None] * len(model.vocabulary) if model.norm_scale is None else model.norm_scale
     return (
-        list(model.vocabulary),
-        [None if array is None else array.tolist() for array in arrays],
+        sorted(zip(model.vocabulary, model.weights.dense().tolist(), scales, strict=True)),
+        (model.bias.tolist(), model.norm_scale is None),
         (type(model.task), repr(model.classes), type(model.weights), model.min_probability),
         (model.features, model.from_text, model.presence, model.threshold),
         (model.settings, model.report, model.columns),
@@ -138,7 +138,7 @@ def test_the_stored_sample_still_loads_and_scores(version):
 
 
 def test_the_same_model_is_still_written_as_the_stored_sample(path):
-    save_model(RICH, path)
+    save_model(replace(RICH, is_stored=True), path)
     assert path.read_bytes() == SAMPLES[2].read_bytes()
 
 
@@ -235,7 +235,7 @@ def test_a_sparse_text_model_lists_pairs_of_a_margin_and_a_weight(path):
     save_text(replace(SPARSE, norm_scale=None), path)
     lines = [line.split() for line in path.read_text("utf-8").splitlines()[1:4]]
     pairs = [[tuple(map(float, pair.split(":"))) for pair in line[1:]] for line in lines]
-    assert pairs == [[(1, 0.5), (3, -2)], [], [(0, 0.25)]]
+    assert pairs == [[], [(0, 0.25)], [(1, 0.5), (3, -2)]]
 
 
 def test_a_model_that_could_not_be_loaded_is_not_saved(path):
@@ -259,13 +259,13 @@ def test_a_users_tokeniser_must_be_given_again(save, path):
 
 def test_a_plain_text_model_is_only_words_and_weights(path):
     save_text(PLAIN, path)
-    assert path.read_text("utf-8") == "good 0.5\nbad -0.3333333333333333\ncafé 1e-300\n 0.25\n"
+    assert path.read_text("utf-8") == "bad -0.3333333333333333\ncafé 1e-300\ngood 0.5\n 0.25\n"
 
 
 def test_the_line_of_settings_is_a_word_of_weight_zero(path):
     save_text(replace(RICH, norm_scale=np.ones(3)), path)
     lines = [line.split(" ") for line in path.read_text("utf-8").splitlines()]
-    assert [float(weight) for _, weight in lines] == [0, 0.5, -1 / 3, 1e-300, 0.25]
+    assert [float(weight) for _, weight in lines] == [0, -1 / 3, 1e-300, 0.5, 0.25]
 
 
 def test_a_text_model_reads_as_an_editor_saves_it(path):

@@ -1,8 +1,8 @@
 """A program written against a release keeps working.
 
 Each released-*.txt lists the names, signatures and flags that a release's docs show, and is never
-edited. Run this file in the folder of a new release to print its list, and strike out the names that
-the docs show only in another sense.
+edited. Run this file in the folder of a new release to print its list, and strike out the names
+that the docs show only in another sense.
 """
 
 import ast
@@ -34,9 +34,7 @@ POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR
 def results():
     """The objects that users are handed, and never construct."""
     texts, labels = ["good", "bad"] * 10, [1, 0] * 10
-    result = lrcore.cross_validate(
-        lrcore.LogisticRegression(), texts, labels, learning_curve=True
-    )
+    result = lrcore.cross_validate(lrcore.LogisticRegression(), texts, labels, learning_curve=True)
     fold = result.folds[0]
     return {
         "result": result,

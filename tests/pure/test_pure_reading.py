@@ -39,10 +39,10 @@ def compiled_rows(data):
     ],
 )
 def test_reads_a_row_as_the_compiled_reader_does(file_of, format, line, row):
-    path = file_of(f"{line}\n-1")
+    path = file_of(f"{line}\n-1\n-1 {'9 1' if format == 'pairs' else '9:1'}")
     data, compiled = pure.read(path), lrcore.read(path, format=format)
-    assert data.rows == [row, {}] == compiled_rows(compiled)
-    assert data.codes == [1, 0]
+    assert data.rows == [row, {}, {"9": 1}] == compiled_rows(compiled)
+    assert data.codes == [1, 0, 0]
     assert data.classes == compiled.classes
 
 

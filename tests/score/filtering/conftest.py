@@ -15,15 +15,18 @@ def _texts(n_rows, seed):
     return [" ".join(f"w{word}" for word in random.integers(60, size=size)) for size in sizes]
 
 
-def _fit(labels_of):
+def _fit(labels_of, **settings):
     texts = _texts(300, seed=0)
     model = lrcore.LogisticRegression(weighting="tfidf")
-    return model.fit(texts, [labels_of(text.split()) for text in texts])
+    return model.fit(texts, [labels_of(text.split()) for text in texts], **settings)
 
 
 @pytest.fixture(scope="session")
 def model():
-    return _fit(lambda words: "good" if 2 * sum(w < "w36" for w in words) > len(words) else "bad")
+    def label(words):
+        return "good" if 2 * sum(w < "w36" for w in words) > len(words) else "bad"
+
+    return _fit(label, positive="good")
 
 
 @pytest.fixture(scope="session")

@@ -375,7 +375,7 @@ class LogisticRegression(ScikitProtocol):
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which appears whole or not at all."""
-        save_model(self._model, path)
+        save_model(self._model.to_store(thread_count(self._threads)), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from lrcore.api.pickling import reduced
@@ -416,6 +416,11 @@ class LogisticRegression(ScikitProtocol):
     def _adopt(self, model: Model) -> None:
         self._fitted, self._scorer = model, Scorer(model)
 
+    @property
+    def _sees_only_presence(self) -> bool:
+        """Whether a fit to raw text has no use for how often a row says a word."""
+        return self._settings.weighting is None and self._settings.solver != "gd" and not self._init
+
     def _trainer(
         self,
         folding: "Folding",
@@ -434,7 +439,8 @@ class LogisticRegression(ScikitProtocol):
         from lrcore.train.characters import suited
         from lrcore.train.trainer import Trainer
 
-        data = as_dataset(X, y, self._features, weight, self._threads, self._columns)
+        presence = self._sees_only_presence
+        data = as_dataset(X, y, self._features, weight, self._threads, self._columns, presence)
         data = data if positive is None else with_positive(data, positive)
         data = suited(with_side_columns(data, group, time, X), self._settings, self._threads)
         threads = thread_count(self._threads)

@@ -26,7 +26,7 @@ _BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExist
 
 # Each command's module and function. Only the module of the command that runs is imported.
 _COMMANDS = {
-    "cv": "training.cv",
+    "cv": "cross_validating.cv",
     "train": "training.train",
     "predict": "scoring.predict",
     "filter": "filtering.filter_corpus",

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +14,13 @@ from lrcore import _lines, _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
+from lrcore.core.threads import Workers
 from lrcore.core.types import Ids, Keys, Mask, Offsets
 
 __all__ = ["Vocabulary", "feature_limit"]
 
 _DECODE_BLOCK = 1 << 16  # Python checks UTF-8 far faster in blocks that stay in the cache
+_NAMES_A_SAMPLE = 101
 _DIGITS = b"0123456789"
 _OTHER_DIGITS_START = bytes.fromhex("d9 db df e0 e1 ea ef f0")  # in UTF-8
 
@@ -123,11 +126,21 @@ class Vocabulary:
         self._names.hash_each(seed, hashes)
         return hashes
 
-    def order(self) -> Offsets:
+    def order(self, threads: int = 1) -> Offsets:
         """Return the ids in the order of the names' code points."""
-        ids = np.empty(len(self), np.int64)
-        self._names.order(ids)
-        return ids
+        firsts = np.empty(len(self), np.uint8)
+        self._names.first_letters(firsts)
+
+        def in_order(letters: tuple[int, int]) -> Offsets:
+            ids = np.flatnonzero((firsts >= letters[0]) & (firsts < letters[1]))
+            self._names.sort(ids)
+            return ids
+
+        # Each thread takes the names that start with a run of letters. UTF-8 has no byte 255.
+        sample = np.sort(np.append(firsts[::_NAMES_A_SAMPLE], 0))
+        bounds = [0, *sample[np.linspace(0, len(sample), threads + 1, dtype=int)[1:-1]], 255]
+        with Workers(threads) as workers:
+            return np.concatenate(workers.map(in_order, pairwise(bounds)))
 
     def take(self, ids: ArrayLike) -> "Vocabulary":
         """Return a vocabulary of the names with these distinct ids, in that order."""

@@ -18,7 +18,7 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
 from lrcore.core.task import Task
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Codes, Floats, Keys, Mask, Offsets
+from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.data.rows import Rows
 from lrcore.features.fields import written_names
 
@@ -50,7 +50,7 @@ class _Counts(NamedTuple):
     """The different texts: all of them, and those with each feature."""
 
     n_texts: int
-    texts_with: Offsets
+    texts_with: Ids
 
 
 class Copies:
@@ -108,7 +108,7 @@ class Copies:
 
     def _count(self, exact: Shards[Keys]) -> _Counts:
         firsts = self._rows.across(_first_copies, (exact,), 1)
-        texts_with = self._rows.shards.map(_rows_with, firsts).sum().astype(np.int64)
+        texts_with = self._rows.shards.map(_rows_with, firsts).sum().astype(np.int32)
         return _Counts(max(int(firsts.map(np.count_nonzero).sum()), 1), texts_with)
 
     def _near(self, exact: Shards[Keys], counts: _Counts) -> Shards[Keys]:
@@ -184,7 +184,7 @@ def _rows_with(shard: Shard, marked: Mask) -> Floats:
     return _ones(shard).transposed_times(marked[:, np.newaxis])[:, 0]
 
 
-def _handicaps(weights: Floats, kinds: Offsets | int, hashes: Keys) -> Handicaps:
+def _handicaps(weights: Floats, kinds: Ids | int, hashes: Keys) -> Handicaps:
     """Return one over the weight of each kind, with a hash in place of its last bits."""
     bits = hashes.astype(np.uint32)
     bits &= _HASH_BITS

@@ -32,7 +32,15 @@ class MatrixBuilder:
     goes on, and they end with the builder. The result is the same however the rows are cut.
     """
 
-    def __init__(self, syntax: str, features: TextFeatures | None = None, threads: int | None = 1):
+    def __init__(
+        self,
+        syntax: str,
+        features: TextFeatures | None = None,
+        threads: int | None = 1,
+        presence: bool = False,
+    ):
+        """With `presence`, the words of a text need not be counted."""
+        self._presence = presence
         self._features = (features or TextFeatures()) if syntax == "text" else None
         self._table = None
         if self._features and (fields := self._features.fields):
@@ -67,7 +75,7 @@ class MatrixBuilder:
 
     def _new_tokenizer(self) -> _text.Reader:
         names = _text.Names()
-        lexicon, sink = _text.Lexicon(names), _text.MatrixSink(names)
+        lexicon, sink = _text.Lexicon(names), _text.MatrixSink(names, self._presence)
         return native_reader("text", self._features, lexicon, sink, grow=True)
 
     def _merge(self, leave: int) -> None:

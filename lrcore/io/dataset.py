@@ -102,13 +102,14 @@ class Dataset:
         weight: ArrayLike | None = None,
         positive: Label | None = None,
         threads: int | None = None,
+        _presence: bool = False,  # as for `read`
     ) -> "Dataset":
         """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
         column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
         used = features or TextFeatures()
         used = used.with_fields(column.fields) if column.columns else used
         return cls(
-            *_tokenised(column, used, threads),
+            *_tokenised(column, used, threads, _presence),
             *encode_labels(labels, positive),
             features=used,
             default_features=features is None and not used.fields,
@@ -191,9 +192,9 @@ def tokenised_as(data: Dataset, features: TextFeatures | None, threads: int | No
 
 
 def _tokenised(
-    column: TextColumn, features: TextFeatures, threads: int | None
+    column: TextColumn, features: TextFeatures, threads: int | None, presence: bool = False
 ) -> tuple[Matrix, Vocabulary]:
-    builder = MatrixBuilder("text", features, threads)
+    builder = MatrixBuilder("text", features, threads, presence)
     for piece in column.pieces():
         builder.add(piece())
     return builder.finish()

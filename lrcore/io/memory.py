@@ -105,6 +105,7 @@ def as_dataset(
     weights: ArrayLike | None,
     threads: int | None = 1,
     columns: ColumnNames = _NO_COLUMNS,
+    presence: bool = False,
 ) -> Dataset:
     """Return a Dataset, or rows with their labels, as a Dataset.
 
@@ -127,7 +128,7 @@ def as_dataset(
             note_unused([name for name in rows.unused if name != getattr(y, "name", None)])
         else:
             rows = as_rows(X, features.fields.by_kind() if features and features.fields else {})
-        data = _labelled(rows, y, features, threads)
+        data = _labelled(rows, y, features, threads, presence)
         if features and data.features:
             features = data.features  # which now name the columns
     if features is not None:
@@ -175,9 +176,12 @@ def _labelled(
     labels: Any,
     features: TextFeatures | None,
     threads: int | None,
+    presence: bool,
 ) -> Dataset:
     if isinstance(rows, TextColumn):
-        return Dataset.from_texts(rows, labels, features=features, threads=threads)
+        return Dataset.from_texts(
+            rows, labels, features=features, threads=threads, _presence=presence
+        )
     if isinstance(rows, Numbers):
         is_fixed = rows.names is None and not rows.is_sparse
         columns = {"count": rows.matrix.n_features} if is_fixed else {}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ def read(
     time: str | int | None = None,
     keep: Sequence[str] = (),
     threads: int | None = None,
+    _presence: bool = False,  # leaves words uncounted, for a fit that has no use for counts
 ) -> Dataset:
     """Read labelled rows from files, joined in order. "-" is standard input.
 
@@ -94,7 +96,7 @@ def read(
     keep = [keep] if isinstance(keep, str) else list(map(str, keep))
     request = training_request(text, label, weight, classes, group, time, keep)
     request = _under(replace(request, category=category, number=number), features)
-    raw = read_raw(inputs, request, features, threads)
+    raw = read_raw(inputs, request, features, threads, _presence)
     data = raw.rows
     if not len(data):
         raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
@@ -122,11 +124,17 @@ class RawRows(NamedTuple):
 
 
 def read_raw(
-    inputs: Inputs, request: Request, features: TextFeatures | None, threads: int | None = 1
+    inputs: Inputs,
+    request: Request,
+    features: TextFeatures | None,
+    threads: int | None = 1,
+    presence: bool = False,
 ) -> RawRows:
     """Do the part of `read` that can be done for each input apart."""
     request = _under(request, features)
-    collector = _Collector(features, threads, request.keep)
+    collector = _Collector(
+        features, partial(MatrixBuilder, threads=threads, presence=presence), request.keep
+    )
     with progress("reading", inputs.size(), "B") as bar:
         for reader, batch, rows in _training_rows(inputs, request, bar.update):
             collector.add(reader, batch, rows)
@@ -192,9 +200,14 @@ def _enter(account: Account, reader: Reader, batch: Batch) -> None:
 class _Collector:
     """Gathers the features, labels and weights of batches."""
 
-    def __init__(self, features: TextFeatures | None, threads: int | None, keep: Sequence[str]):
+    def __init__(
+        self,
+        features: TextFeatures | None,
+        new_builder: Callable[[str, TextFeatures | None], MatrixBuilder],
+        keep: Sequence[str],
+    ):
         self._kept: dict[str, list[str]] = {name: [] for name in keep}
-        self._threads = threads
+        self._new_builder = new_builder
         self._builder: MatrixBuilder | None = None
         self._features = features
         self._syntax = ""
@@ -241,7 +254,7 @@ class _Collector:
         if self._features and not are_same_columns(reader.fields, self._features.fields):
             self._features = self._features.with_fields(reader.fields)
         self._syntax = syntax
-        self._builder = MatrixBuilder(syntax, self._features, self._threads)
+        self._builder = self._new_builder(syntax, self._features)
         return self._builder
 
     def finish(self) -> RawRows:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.task import Task, TwoClasses
-from lrcore.core.types import Floats, Label, Threshold
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Label, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.curves import Curve
 from lrcore.features.fields import Fields
@@ -14,6 +16,8 @@ from lrcore.features.text import TextFeatures
 from lrcore.model.weights import Weights
 
 __all__ = ["Model"]
+
+_FEATURES_A_THREAD = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +60,20 @@ class Model:
     is_stored: bool = False
     """Whether it comes from a file or a pickle, and so is stored again just as it is."""
 
-    def to_store(self) -> "Model":
+    def to_store(self, threads: int = 1) -> "Model":
         """Sort the features, which a new model has in the order in which its rows said them."""
         if self.is_stored:
             return self
-        order = self.vocabulary.order()
-        return replace(
-            self,
-            vocabulary=self.vocabulary.take(order),
-            weights=self.weights.take(order),
-            norm_scale=None if self.norm_scale is None else self.norm_scale.take(order),
-            is_stored=True,
-        )
+        threads = min(threads, 1 + len(self.vocabulary) // _FEATURES_A_THREAD)
+        return replace(self.take(self.vocabulary.order(threads), threads), is_stored=True)
+
+    def take(self, features: Offsets, threads: int = 1) -> "Model":
+        """Return a model of only these features, in this order."""
+        with Workers(threads) as workers:
+            names = workers.start(partial(self.vocabulary.take, features))
+            scale = None if self.norm_scale is None else self.norm_scale.take(features)
+            weights = self.weights.take(features)
+            return replace(self, vocabulary=names(), weights=weights, norm_scale=scale)
 
     @property
     def fields(self) -> Fields | None:

@@ -95,7 +95,9 @@ class DenseWeights(Weights):
         return self._floats(rows.times(self.table))
 
     def take(self, features: Features) -> "DenseWeights":
-        return replace(self, table=self.table[_index(features)])
+        index = _index(features)
+        table = self.table[index] if isinstance(index, slice) else self.table.take(index, axis=0)
+        return replace(self, table=table)
 
     def column(self, index: int) -> Floats:
         return self._floats(self.table[:, index], index)

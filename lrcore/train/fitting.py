@@ -168,22 +168,20 @@ class Fitter:
     def _model(self, linear: Linear, norm_scale: Floats | None) -> Model:
         """Leave out the features that have no effect."""
         data, (table, bias) = self.rows.header, linear.parameters()
-        weights, vocabulary = weights_of(table), data.vocabulary
-        used = np.flatnonzero(_has_weight(table) if norm_scale is None else norm_scale)
-        if len(used) < len(vocabulary):
-            weights, vocabulary = weights.take(used), vocabulary.take(used.astype(np.int32))
-        return Model(
-            vocabulary,
-            weights,
+        used = _has_weight(table) if norm_scale is None else norm_scale != 0
+        model = Model(
+            data.vocabulary,
+            weights_of(table),
             bias,
             data.task,
             features=data.features,
             from_text=data.from_text,
             presence=self._recipe.weighting.presence,
-            norm_scale=None if norm_scale is None else norm_scale[used],
+            norm_scale=norm_scale,
             report=linear.report,
             columns=data.columns,
         )
+        return model if used.all() else model.take(np.flatnonzero(used), self._options.threads)
 
 
 def _blend_tol(rows: Rows) -> float:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
@@ -55,7 +56,7 @@ class Training:
     continuation: Continuation | None = None
     pretrained: Mask | None = None
     """Marks the features that a learner knows without seeing them in a training row."""
-    least_support: Floats | None = None
+    least_support: NDArray[np.float32] | None = None
     """How many training rows each feature needs, where that may be more than `min_count`."""
     threads: int = 1
     """How many may share a step of this training's own, where its rows are."""

@@ -5,15 +5,15 @@ teaches nothing about another text, and a model that holds it gives it away.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lrcore.core.types import Floats
 from lrcore.data.holdout import Holdout
 from lrcore.features.fields import written_names
 
 __all__ = ["least_support"]
 
 
-def least_support(holdout: Holdout, n_features: int) -> Floats | None:
+def least_support(holdout: Holdout, n_features: int) -> NDArray[np.float32] | None:
     """Return how many training rows each feature needs, or None if one is enough for all.
 
     The first of the `n_features` are the holdout's, and the others are no part of a row.
@@ -27,7 +27,7 @@ def least_support(holdout: Holdout, n_features: int) -> Floats | None:
         has_digit[own] = names.having_digits()
     if not len(ids := np.flatnonzero(has_digit)):
         return None
-    least = np.ones(n_features)
+    least = np.ones(n_features, np.float32)
     # A few copies of a text, or its weight, do not make it several.
     least[ids] = np.where(holdout.copies.shared_features()[ids], 2, np.inf) if holdout.copies else 2
     return least

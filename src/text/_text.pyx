@@ -76,7 +76,7 @@ cdef extern from "text/keys.h" nogil:
 
 cdef extern from "text/order.h" nogil:
     uint64_t stable_hash(Text name, int64_t length, uint64_t seed)
-    void order_names "NameSorter::order"(Text, const int64_t*, int64_t, int64_t* out) except +
+    void sort_names "NameSorter::order"(Text, const int64_t*, int64_t, int64_t* ids) except +
 
 cdef extern from "text/loops.h" nogil:
     ctypedef struct Splitter:

@@ -11,6 +11,7 @@ cdef class Merger:
     cdef Lexicon lexicon
     cdef MatrixSink sink
     cdef Buffer[Id] ids  # here, of each of the part's features
+    cdef Buffer[Id] fresh  # those of its features that are new
 
     def __cinit__(self, MatrixSink sink not None):
         self.lexicon, self.sink = Lexicon(), sink
@@ -61,11 +62,15 @@ cdef class Merger:
         return count
 
     cdef int add_new_names(self, Lexicon part) except -1 nogil:
-        cdef Py_ssize_t i
+        cdef Id* fresh = self.fresh.room(part.parents.size + 1)
+        cdef Py_ssize_t i, count = 0, n_old = self.sink.names.count()
+        # Listing them first needs no branch, which would often be mispredicted.
         for i in range(part.parents.size):
-            if self.ids.data[i] == self.sink.names.count():
-                self.spell(part, <Id>i)
-                self.sink.names.offsets.push(self.sink.names.letters.size)
+            fresh[count] = <Id>i
+            count += self.ids.data[i] >= n_old
+        for i in range(count):
+            self.spell(part, fresh[i])
+            self.sink.names.offsets.push(self.sink.names.letters.size)
         return 0
 
     cdef int spell(self, Lexicon part, Id feature) except -1 nogil:

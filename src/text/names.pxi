@@ -148,11 +148,20 @@ cdef class Names:
             for i in range(min(self.count(), out.shape[0])):
                 out[i] = stable_hash(self.start(i), self.end(i) - self.start(i), seed)
 
-    def order(self, int64_t[::1] out):
-        """Fill in the ids in the order of the names' bytes."""
-        if 0 < self.count() == out.shape[0]:
+    def first_letters(self, uint8_t[::1] out):
+        """Write each name's first byte, or 0 if it has none."""
+        cdef Py_ssize_t i
+        for i in range(min(self.count(), out.shape[0])):
+            out[i] = self.start(i)[0] if self.start(i) < self.end(i) else 0
+
+    def sort(self, int64_t[::1] ids):
+        """Put the ids in the order of their names' bytes."""
+        cdef Py_ssize_t i
+        for i in range(ids.shape[0]):
+            self.check(ids[i])
+        if ids.shape[0]:
             with nogil:
-                order_names(self.letters.data, self.offsets.data, self.count(), &out[0])
+                sort_names(self.letters.data, self.offsets.data, ids.shape[0], &ids[0])
 
     def pack(self, int64_t[::1] lengths):
         """Return the names end to end, and fill in their lengths."""

@@ -1,7 +1,6 @@
 // Hashing and sorting names, which lie end to end with padding after the last.
 #pragma once
 
-#include <numeric>
 #include <string_view>
 
 #include "common/buffer.h"
@@ -104,13 +103,12 @@ class NameSorter {
     }
 
 public:
-    // Writes the ids of `count` names in the order of their bytes.
+    // Puts `count` ids in the order of their names' bytes.
     static void order(const uint8_t* letters, const int64_t* offsets, int64_t count, int64_t* ids) {
         NameSorter sorter;
         sorter.letters = letters, sorter.offsets = offsets;
         Buffer<Item> room;
         Item* items = room.room(2 * count);
-        std::iota(ids, ids + count, 0);
         sorter.sort(ids, count, 0, items, items + count);
     }
 };

@@ -94,16 +94,20 @@ cdef class Memory:
 
 @cython.final
 cdef class MatrixSink(Sink):
-    """Collects CSR arrays. Repeats add up, and zeros are left out."""
+    """Collects CSR arrays. Repeats add up, and zeros are left out.
+
+    Under `presence` every id that a row names has the value 1.
+    """
 
     cdef Names names
     cdef Tally row
     cdef Buffer[int64_t] indptr
     cdef Buffer[Id] indices
     cdef Buffer[double] values  # empty as long as every value is 1
+    cdef bint presence
 
-    def __cinit__(self, Names names not None):
-        self.names = names
+    def __cinit__(self, Names names not None, bint presence=False):
+        self.names, self.presence = names, presence
         self.row = Tally()
         self.indptr.push(0)
 
@@ -111,7 +115,7 @@ cdef class MatrixSink(Sink):
         return self.row.add(ids, values, count, self.names.count())
 
     cdef int end_row(self) except -1 nogil:
-        if not self.values.size and self.row.all_ones():
+        if self.presence or (not self.values.size and self.row.all_ones()):
             self.indices.append(self.row.ids.data, self.row.ids.size)
         elif not self.append_with_values():
             return OVERFLOW
@@ -124,15 +128,14 @@ cdef class MatrixSink(Sink):
         cdef const Id* ids = self.row.ids.data
         cdef const double* totals = self.row.totals.data
         cdef Py_ssize_t i, count = self.row.ids.size, kept = 0
-        cdef bint all_ones = not self.values.size
+        cdef bint all_ones = True
         for i in range(count):
             if not isfinite(totals[i]):
                 return False
-            if all_ones:
-                all_ones = totals[i] == 1 or totals[i] == 0
+            all_ones &= (totals[i] == 1) | (totals[i] == 0)
         cdef Id* indices = self.indices.room(count)
         cdef double* values = NULL
-        if not all_ones:
+        if self.values.size or not all_ones:
             self.values.fill_to(self.indices.size, 1)
             values = self.values.room(count)
         for i in range(count):

@@ -147,10 +147,10 @@ def test_the_digits_of_every_script_are_found():
     assert Vocabulary(names).having_digits().tolist() == [name[-1].isdecimal() for name in names]
 
 
-@given(names, st.sampled_from(["", "a" * 7, "ab" * 20]))
-def test_the_order_is_that_of_sorted(names, start):
+@given(names, st.sampled_from(["", "a" * 7, "ab" * 20]), st.sampled_from([1, 2, 5]))
+def test_the_order_is_that_of_sorted(names, start, threads):
     many = Vocabulary(start + one + other for one in names for other in [*names, *"ab\0é"])
-    assert list(many.take(many.order())) == sorted(many)
+    assert list(many.take(many.order(threads))) == sorted(many)
 
 
 @given(names)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from lrcore import LogisticRegression
 from lrcore.io.dataset import Dataset
 
 
@@ -94,3 +95,13 @@ def test_questions_beat_plain_counts(fit_grid, corpora):
         return np.mean((predicted(result.margins) == data.codes)[~training])
 
     assert accuracy("blend") >= max(0.89, accuracy("count"))
+
+
+@pytest.mark.parametrize("settings", [{}, {"l1": 0.1}, {"weighting": "tfidf"}, {"solver": "gd"}])
+def test_texts_give_the_model_that_their_counted_words_give(settings):
+    labels = [0, 1] * 100
+    texts = noisy_texts(labels, 4)
+    counted = Dataset.from_texts(texts, labels)
+    assert counted.to_csr().max() > 1
+    direct = LogisticRegression(**settings).fit(texts, labels)
+    assert dict(direct.weights) == dict(LogisticRegression(**settings).fit(counted).weights)

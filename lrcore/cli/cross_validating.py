@@ -1,0 +1,111 @@
+"""`cv`."""
+
+from typing import Any
+
+import click
+
+from lrcore.api.validation import cross_validate
+from lrcore.cli import cluster
+from lrcore.cli.options import FOLDS, comma_list
+from lrcore.cli.paths import FOLDER
+from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell
+from lrcore.cli.training import FEW_CLASSES, FITTING, RUNNING, prepare, training_data
+from lrcore.core.task import SeveralLabels
+from lrcore.io.read import input_rows
+from lrcore.metrics.scores import metrics_tables, rank_table
+from lrcore.metrics.sweep import sweep_table
+from lrcore.report.folder import check_folder, write_results
+from lrcore.report.records import Evaluation, FoldSummary, fold_table
+
+__all__ = ["cv"]
+
+_WITH_OUT = ("write_folds", "write_models", "keep")
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=FOLDER,
+    help="Write each fold's model, the predictions, plots and a report into this folder.",
+)
+@click.option("--write-folds", is_flag=True, help="With --out, also write each fold's rows.")
+@click.option(
+    "--write-models", is_flag=True, help="With --out, write each fold's model however large it is."
+)
+@click.option(
+    "--keep",
+    metavar="A,B,...",
+    callback=lambda _context, _option, text: comma_list(text or ""),
+    help="With --out, copy these columns of a table into the predictions.",
+)
+@click.option(
+    "--learning-curve",
+    is_flag=True,
+    help="Also fit on parts of the training rows, to show whether more labelled rows would help.",
+)
+@click.option(
+    "--plain", is_flag=True, help="Print only each fold's accuracy, precision, recall and F1."
+)
+@FITTING
+@RUNNING
+def cv(out: str | None, plain: bool, **values: Any) -> None:
+    """Estimate how well a model will do on new rows.
+
+    The rows are cut into parts, called folds. Each fold is scored by a model that was trained on
+    the others, and its accuracy, precision, recall and F1 are printed.
+
+    DATA is one or more files of labelled text or features, a table, or a folder with a folder
+    for each class.
+
+    \b
+    lrcore cv reviews.csv --out results
+    lrcore cv --pos good.txt --neg bad.txt --penalty auto
+    """
+    write_folds, learning_curve = values["write_folds"], values["learning_curve"]
+    if not out and (used := next(filter(values.get, _WITH_OUT), None)):
+        raise click.UsageError(f"--{used.replace('_', '-')} needs --out DIR")
+    if plain and (values["as_json"] or learning_curve):
+        other = "learning-curve" if learning_curve else "json"
+        raise click.UsageError(f"give --plain or --{other}, not both")
+    model, paths, keywords = prepare(values)
+    if out:
+        check_folder(out, "cv", *["split"] * write_folds)
+    folds, models = FOLDS.given(values), values["write_models"]
+    result: FoldSummary
+    if values["scheduler"]:
+        result = cluster.cross_validate(
+            values["scheduler"], model, paths, keywords, folds, out, models
+        )
+    else:
+        with training_data(model, paths, keywords) as data:
+            result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
+            if out:
+                assert found._folds
+                rows = (
+                    (input_rows(*paths, of=data, **keywords), found._folds) if write_folds else None
+                )
+                write_results(found, out, found._data, rows, models)
+
+    if values["as_json"] or plain:
+        tell("\n".join([result.description, *result.notes]))
+    if values["as_json"]:
+        print_json(result.to_dict())
+    elif plain:
+        click.echo("\n".join(plain_lines(fold.metrics) for fold in result.folds))
+    else:
+        _print_folds(result)
+    if out:
+        tell(f"wrote {out}")
+
+
+def _print_folds(result: FoldSummary) -> None:
+    blocks: list[object] = [result.penalty_curve, f"{result.description}\n{fold_table(result)}"]
+    if result.task.positive is None:
+        first, *others = (fold.metrics._tally for fold in result.folds)
+        pooled = sum(others, first).metrics()
+        if isinstance(result.task, SeveralLabels):
+            blocks.append(rank_table(pooled))
+        blocks += metrics_tables(pooled)
+    if isinstance(result, Evaluation) and len(result.classes) <= FEW_CLASSES:
+        blocks.append(sweep_table(result._outcomes.curves.every))
+    print_blocks(*blocks, result.learning_curve, "\n".join(result.notes))

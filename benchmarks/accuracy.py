@@ -234,7 +234,7 @@ def labels_table(alone: bool) -> Table:
     yield "model", "macro F1", "micro F1"
     models = {
         "lrcore": lrcore.LogisticRegression(),
-        "lrcore, `--threshold f1`": lrcore.LogisticRegression(threshold="f1"),
+        "lrcore, `--threshold 0.5`": lrcore.LogisticRegression(threshold=0.5),
         "TF-IDF with one LinearSVC a label": LabelSvms(),
     }
     texts, truth = labelled("goemotions", "test")

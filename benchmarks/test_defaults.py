@@ -64,7 +64,7 @@ def test_languages(compare):
 
 
 def test_several_labels(race, record):
-    model, peer = lrcore.LogisticRegression(threshold="f1", threads=1), LabelSvms()
+    model, peer = lrcore.LogisticRegression(threads=1), LabelSvms()
     ours, others = race(fitting(model, "goemotions"), {"peer": fitting(peer, "goemotions")})
     # The peer gets its thresholds free, from rows that lrcore does not see.
     peer.choose_thresholds(*labelled("goemotions", "dev"))
@@ -73,7 +73,7 @@ def test_several_labels(race, record):
     assert macro >= max(0.46, theirs[0])
     assert micro >= max(0.54, theirs[1])
     against = f"TF-IDF with a LinearSVC a label (macro F1 {theirs[0]:.3f}, to {macro:.3f})"
-    record("goemotions with --threshold f1, one thread", ours, against, others["peer"], 4)
+    record("goemotions' 28 labels, one thread", ours, against, others["peer"], 4)
 
 
 @pytest.mark.skipif("config.getoption('prepare')", reason="nothing to prepare")

@@ -228,7 +228,11 @@ def _in_8_bits(steps: Floats) -> NDArray[np.int8]:
 
 
 def _index(features: Features) -> Any:
-    return features if isinstance(features, slice) or np.size(features) else slice(0)
+    """Return a slice, or ids, which `take` gathers far faster than indexing does."""
+    if isinstance(features, slice):
+        return features
+    ids = np.asarray(features)
+    return np.flatnonzero(ids) if ids.dtype == bool or not ids.size else ids
 
 
 def _values(matrix: Matrix) -> NDArray[Any]:

@@ -11,11 +11,11 @@ from lrcore.api.estimator import LogisticRegression
 from lrcore.cli.options import Values
 from lrcore.cli.printing import class_counts, tell
 from lrcore.core.errors import UsageError
-from lrcore.report.records import FoldSummary
 
 if TYPE_CHECKING:
     from lrcore.dask import Dataset
     from lrcore.dask.validation import CrossValidation
+    from lrcore.report.records import FoldSummary
 
 __all__ = ["connected", "cross_validate", "fit"]
 
@@ -30,7 +30,7 @@ def cross_validate(
     fold_keywords: Values,
     out_dir: str | None,
     write_models: bool,
-) -> FoldSummary:
+) -> "FoldSummary":
     with connected(address) as dask:
         result: CrossValidation = dask.cross_validate(
             model, _read(model, paths, read_keywords), **fold_keywords

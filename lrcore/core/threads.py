@@ -12,11 +12,12 @@ from typing import TypeVar
 
 from lrcore.core.errors import UsageError
 
-__all__ = ["Workers", "checkpoint", "thread_count"]
+__all__ = ["Workers", "checkpoint", "thread_count", "threads_for"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_STEPS_A_THREAD = 2**18
 _worker = threading.local()
 
 
@@ -28,6 +29,11 @@ def thread_count(threads: int | None) -> int:
     if threads < 1:
         raise UsageError(f"threads must be 1 or more, not {threads}")
     return threads
+
+
+def threads_for(steps: int, threads: int) -> int:
+    """Return how many of the threads are worth starting for so many quick steps."""
+    return min(threads, 1 + steps // _STEPS_A_THREAD)
 
 
 def checkpoint() -> None:

@@ -17,7 +17,7 @@ from lrcore.core.matrix import Matrix, short_runs
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
 from lrcore.core.task import Task
-from lrcore.core.threads import Workers, checkpoint
+from lrcore.core.threads import Workers, checkpoint, threads_for
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.data.rows import Rows
 from lrcore.features.fields import written_names
@@ -164,6 +164,7 @@ def _ones(shard: Shard) -> Matrix:
 
 
 def _contents(shard: Shard, terms: Floats, threads: int) -> Keys:
+    threads = threads_for(len(shard.matrix.indices), threads)
     # The terms are whole numbers, so their sums are exact in any order.
     return scrambled(_ones(shard).times(terms, threads)[:, 0].astype(np.uint64))
 
@@ -172,11 +173,20 @@ def _if_weighted(weights: Floats, keys: Keys) -> Keys:
     return np.where(weights > 0, keys, np.uint64(0))
 
 
+def _distinct(keys: Keys) -> tuple[Keys, Offsets, Offsets]:
+    """Return the different keys, the first row of each, and each row's place among them."""
+    # NumPy would find the first rows by a stable sort, which is several times slower.
+    distinct, of_row = np.unique(keys, return_inverse=True)
+    firsts = np.full(len(distinct), len(keys))
+    np.minimum.at(firsts, of_row, np.arange(len(keys)))
+    return distinct, firsts, of_row
+
+
 def _first_copies(keys: Keys, fewest_rows: int) -> Mask:
     """Mark the first row of each text that is on at least so many."""
-    texts, firsts, n_rows = np.unique(keys, return_index=True, return_counts=True)
+    texts, firsts, text_of_row = _distinct(keys)
     marked = np.zeros(len(keys), np.bool_)
-    marked[firsts] = (texts != 0) & (n_rows >= fewest_rows)
+    marked[firsts] = (texts != 0) & (np.bincount(text_of_row) >= fewest_rows)
     return marked
 
 
@@ -207,7 +217,7 @@ def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) 
 
 def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Keys:
     rows, near = np.flatnonzero(exact), exact.copy()
-    keys, firsts, text_of_row = np.unique(exact[rows], return_index=True, return_inverse=True)
+    keys, firsts, text_of_row = _distinct(exact[rows])
     ones, others, likeness = _alike(sketches[rows[firsts]])
     sets = np.arange(len(keys))
     has_copy = np.zeros(len(keys), np.bool_)

@@ -75,12 +75,11 @@ class Labels(NamedTuple):
             if _is_matrix(rows):
                 return cls._of_matrix(np.array(rows))
             rows = list(map(_as_tuple, rows))
-        seen: dict[Any, int] = {}
         try:
-            of_row = np.fromiter((seen.setdefault(row, len(seen)) for row in rows), np.int32)
+            seen = {label: code for code, label in enumerate(dict.fromkeys(rows))}
         except TypeError as error:
             raise InputError(f"a label must be a string or a number: {error}") from None
-        return cls(of_row, list(map(plain, seen)))
+        return cls(np.fromiter(map(seen.__getitem__, rows), np.int32), list(map(plain, seen)))
 
     @classmethod
     def _of_matrix(cls, matrix: Any, names: Sequence[Label] | None = None) -> "Labels":

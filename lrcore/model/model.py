@@ -7,7 +7,7 @@ from typing import Any
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.task import Task, TwoClasses
-from lrcore.core.threads import Workers
+from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Floats, Label, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.features.curves import Curve
@@ -16,8 +16,6 @@ from lrcore.features.text import TextFeatures
 from lrcore.model.weights import Weights
 
 __all__ = ["Model"]
-
-_FEATURES_A_THREAD = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +62,12 @@ class Model:
         """Sort the features, which a new model has in the order in which its rows said them."""
         if self.is_stored:
             return self
-        threads = min(threads, 1 + len(self.vocabulary) // _FEATURES_A_THREAD)
-        return replace(self.take(self.vocabulary.order(threads), threads), is_stored=True)
+        order = self.vocabulary.order(threads_for(len(self.vocabulary), threads))
+        return replace(self.take(order, threads), is_stored=True)
 
     def take(self, features: Offsets, threads: int = 1) -> "Model":
         """Return a model of only these features, in this order."""
-        with Workers(threads) as workers:
+        with Workers(threads_for(len(features), threads)) as workers:
             names = workers.start(partial(self.vocabulary.take, features))
             scale = None if self.norm_scale is None else self.norm_scale.take(features)
             weights = self.weights.take(features)

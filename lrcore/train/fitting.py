@@ -115,9 +115,10 @@ class Fitter:
             self._pretrained = vectors.own
         weighting = self._recipe.weighting
         self.rows = rows.presence() if weighting.presence else rows
-        self._least_support = least_support(holdout, len(rows.header.vocabulary))
         self._continuation = Continuation.of(init, rows.header, weighting) if init else None
         self._options = solver_options(self.settings, threads, _blend_tol(rows))
+        n_features = len(rows.header.vocabulary)
+        self._least_support = least_support(holdout, n_features, self._options.threads)
 
     def grid(
         self,

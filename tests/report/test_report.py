@@ -14,13 +14,14 @@ MARKUP = "</script><script>document.title='ran'</script><img/src=x><b>$x$&amp;${
 LABELS = ["<i>no</i>", '</script>"yes"', "<!--"]
 
 
-def validated(n_classes):
+def validated(n_classes, positive=None):
     random = np.random.default_rng(0)
     codes = np.arange(300) % n_classes
     hints = np.where(random.random(300) < 0.7, codes, random.permutation(codes))
     texts = [f"<u>{hint}</u> w{random.integers(40)} {MARKUP}" for hint in hints]
     features = lrcore.TextFeatures(ngrams=1, tokenizer=str.split)
-    data = lrcore.Dataset.from_texts(texts, [LABELS[code] for code in codes], features=features)
+    labels = [LABELS[code] for code in codes]
+    data = lrcore.Dataset.from_texts(texts, labels, features=features, positive=positive)
     return lrcore.cross_validate(lrcore.LogisticRegression(weighting="count"), data), data
 
 
@@ -36,10 +37,14 @@ def browser():
         yield driver.chromium.launch(executable_path=path)
 
 
-@pytest.fixture(scope="module", params=[2, 3], ids=["two classes", "three classes"])
+@pytest.fixture(
+    scope="module",
+    params=[(2, LABELS[1]), (2, None), (3, None)],
+    ids=["a positive class", "two classes", "three classes"],
+)
 def opened(request, browser, tmp_path_factory):
     """The result, its page in the browser, and the page's requests and complaints."""
-    result, data = validated(request.param)
+    result, data = validated(*request.param)
     path = tmp_path_factory.mktemp("report") / "report.html"
     path.write_text(report_page(result, data), "utf-8")
     page, events = browser.new_page(offline=True), []
@@ -63,8 +68,9 @@ def true_counts(result, threshold):
 
 def test_the_slider_updates_the_confusion_matrix(opened):
     result, page, _ = opened
-    if len(result.classes) > 2:
-        page.select_option("#class", index=2)
+    assert page.is_visible("#class") == (result.task.positive is None)
+    if result.task.positive is None:
+        page.select_option("#class", index=len(result.classes) - 1)
     assert shown_counts(page) == true_counts(result, 0.5)
     for threshold in ("0", "0.173", "0.8", "1"):
         page.fill("#slider", threshold)

@@ -68,6 +68,7 @@ def test_thousands_of_classes(record):
     record("ten times the classes", ours, "10 x the time on a tenth of them", 10 * tenth, 1)
 
 
+@pytest.mark.skipif(QUICK, reason="a sample would have too few rows of each class")
 @pytest.mark.parametrize("limit", [pytest.param(4e9, marks=memory_marks)])
 def test_memory(record, tmp_path, limit):
     lines = (f"{label} {text}" for text, label in zip(*catalogue("train"), strict=True))

@@ -15,6 +15,9 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     # NumPy's own threads would spin as it loads, and take a core that --threads did not grant.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with importing():
+        # Deep inside other imports, it can make CPython map and unmap its stack hundreds of times.
+        import numpy  # noqa: F401
+
         from lrcore.cli.commands import run
     run(args)
 

@@ -1,5 +1,7 @@
 """`train`, and what the other commands that fit share with it."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -43,6 +45,7 @@ from lrcore.storage.place import Place
 __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_data"]
 
 _LARGE_MODEL = 10**7  # bytes
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 FEW_CLASSES = 12
 _ONE_MACHINE = ("group", "time", "keep", "valid", "learning_curve", "write_folds")
 FITTING = Group(
@@ -151,6 +154,7 @@ def training_data(model: object, paths: list[str], keywords: Values) -> Iterator
     """Read the rows and say what they are. If the block runs out of memory, say why it may have."""
     reader = pure.read if isinstance(model, pure.LogisticRegression) else read
     n_classes = 0
+    _share_one_heap()
     try:
         data: Dataset | pure.Dataset = reader(*paths, **keywords)
         task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
@@ -164,3 +168,12 @@ def training_data(model: object, paths: list[str], keywords: Values) -> Iterator
             f"out of memory with {n_classes:,} classes; check that --label names the right "
             "column, or try --min-count 2 or --ngrams 1"
         ) from None
+
+
+def _share_one_heap() -> None:
+    """Let each step of a fit use the memory that other threads have freed, in place of new pages.
+
+    This holds for the whole process, so it is for the command to ask, and not the library.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)

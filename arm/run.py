@@ -23,8 +23,8 @@ PACKAGES = ["python3", "libpython3-dev", "libstdc++6"]
 WHEELS = "numpy scipy scikit-learn PyStemmer isal click tqdm python-dateutil pytest hypothesis"
 TESTS = [
     "tests/core/test_matrix.py",
-    "tests/features/test_builder.py",
-    "tests/features/test_tokenizer.py",
+    "tests/schema/test_builder.py",
+    "tests/schema/test_tokenizer.py",
     "tests/score/test_scorer.py",
     "tests/solvers/test_dual.py",
     "tests/solvers/test_objective.py",

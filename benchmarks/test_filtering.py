@@ -23,7 +23,7 @@ from benchmarks.harness.cache import QUICK, ROOT, cached_file
 from benchmarks.harness.timing import Side, seconds
 from benchmarks.test_memory import probe
 from benchmarks.workloads import reviews
-from lrcore.io.source import BLOCK_SIZE
+from lrcore.formats.source import BLOCK_SIZE
 from lrcore.storage.compression import codec
 
 SECTION = "Filtering"

@@ -24,15 +24,15 @@ from lrcore import _cpu, _lines, _text
 from lrcore.core import simd
 from lrcore.core.errors import Error, RowError
 from lrcore.core.spans import Spans
-from lrcore.core.task import SeveralLabels, one_label_task
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import TextFeatures
 from lrcore.model.file import load_model, model_bytes
 from lrcore.model.model import Model
 from lrcore.model.text_file import write_text_model
 from lrcore.model.weights import weights_of
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.text import TextFeatures
 from lrcore.score.scorer import Scorer
+from lrcore.targets.task import SeveralLabels, one_label_task
 
 
 def as_dicts(matrix, vocabulary):

@@ -30,16 +30,16 @@ __all__ = [
 _HOMES = {
     "ConvergenceWarning": "core.errors",
     "DataWarning": "core.errors",
-    "Dataset": "io.dataset",
+    "Dataset": "data.dataset",
     "Error": "core.errors",
     "InputError": "core.errors",
     "LogisticRegression": "api.estimator",
-    "TextFeatures": "features.text",
+    "TextFeatures": "schema.text",
     "UsageError": "core.errors",
     "_unpickle": "api.pickling",
     "cross_validate": "api.validation",
     "load": "api.estimator",
-    "read": "io.read",
+    "read": "data.reading",
 }
 
 if TYPE_CHECKING:
@@ -47,9 +47,9 @@ if TYPE_CHECKING:
     from lrcore.api.estimator import LogisticRegression, load
     from lrcore.api.validation import cross_validate
     from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
-    from lrcore.features.text import TextFeatures
-    from lrcore.io.dataset import Dataset
-    from lrcore.io.read import read
+    from lrcore.data.dataset import Dataset
+    from lrcore.data.reading import read
+    from lrcore.schema.text import TextFeatures
 else:
 
     def __getattr__(name: str) -> Any:

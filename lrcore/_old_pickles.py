@@ -18,38 +18,56 @@ State = dict[str, Any]
 # For each old module, where each of the names that its pickles can hold is now. A new name
 # follows a colon.
 _MOVED = {
-    "data.columns": {"TextColumn": "io.text_column"},
-    "data.dataset": {"Dataset": "io.dataset"},
+    "data.columns": {"TextColumn": "data.text_column"},
     "data.formats": {},
-    "data.formats.base": {"Request": "io.formats.base"},
-    "data.formats.choose": {"Inputs": "io.formats.choose"},
+    "data.formats.base": {"Request": "formats.base"},
+    "data.formats.choose": {"Inputs": "formats.choose"},
     "data.matrix": {"Matrix": "core.matrix"},
-    "data.read": {"_FileTexts": "io.read"},
-    "data.text": {"TextFeatures": "features.text"},
+    "data.read": {"_FileTexts": "data.reading"},
+    "data.text": {"TextFeatures": "schema.text"},
     "data.vocabulary": {"Vocabulary": "core.vocabulary"},
     "errors": dict.fromkeys(
         ["ConvergenceWarning", "DataWarning", "Error", "InputError", "RowError", "UsageError"],
         "core.errors",
     ),
     "estimator": {"LogisticRegression": "api.estimator"},
-    "evaluate": {},
     "evaluate.metrics": {
-        **dict.fromkeys(["ClassMetrics", "Metrics", "Scores", "_summary_areas"], "metrics.scores"),
+        **dict.fromkeys(["ClassMetrics", "Metrics", "Scores", "_summary_areas"], "evaluate.scores"),
         "_macro_areas": "_old_pickles",
     },
-    "evaluate.result": {"PenaltyCurve": "metrics.penalty_curve", "_spread": "report.records"},
-    "evaluate.sweep": dict.fromkeys(["OperatingPoint", "Sweep"], "metrics.sweep"),
-    "io.places": {"Places": "io.positions:Positions"},
+    "evaluate.result": {"PenaltyCurve": "model.penalty_curve", "_spread": "evaluate.records"},
+    "io.places": {"Places": "data.positions:Positions"},
     "train.model": {"Model": "model.model"},
     "train.problem": {"FitReport": "core.fit_report"},
     "train.settings": {"Settings": "model.settings"},
     "validation": dict.fromkeys(["CrossValidation", "Fold"], "api.validation"),
+    "core.task": dict.fromkeys(["OneOfMany", "SeveralLabels", "TwoClasses"], "targets.task"),
+    "features": {},
+    "features.curves": {"Curve": "schema.curves"},
+    "features.fields": {"Fields": "schema.fields"},
+    "features.text": {"TextFeatures": "schema.text"},
+    "io": {},
+    "io.dataset": {"Dataset": "data.dataset"},
+    "io.formats": {},
+    "io.formats.base": {"Request": "formats.base"},
+    "io.formats.choose": {"Inputs": "formats.choose"},
+    "io.read": {"_FileTexts": "data.reading"},
+    "io.text_column": {"TextColumn": "data.text_column"},
+    "metrics": {},
+    "metrics.confusions": {"Confusions": "evaluate.confusions"},
+    "metrics.penalty_curve": {"PenaltyCurve": "model.penalty_curve"},
+    "metrics.scores": dict.fromkeys(
+        ["ClassMetrics", "Metrics", "Scores", "Tally", "_summary_areas", "areas"], "evaluate.scores"
+    ),
+    "metrics.sweep": dict.fromkeys(["Curves", "OperatingPoint", "Sweep"], "evaluate.sweep"),
+    "report": {},
+    "report.records": dict.fromkeys(["Outcomes", "_spread"], "evaluate.records"),
     "views": dict.fromkeys(["ByName", "Explanation"], "model.views"),
 }
 
 
 def _with_task(state: State) -> State:
-    from lrcore.core.task import one_label_task
+    from lrcore.targets.task import one_label_task
 
     state["task"] = one_label_task(state.pop("classes"))
     return state
@@ -64,8 +82,8 @@ def _model(state: State) -> State:
 def _metrics(state: State) -> State:
     import numpy as np
 
-    from lrcore.metrics.confusions import Confusions
-    from lrcore.metrics.scores import Tally
+    from lrcore.evaluate.confusions import Confusions
+    from lrcore.evaluate.scores import Tally
 
     matrix, task = state["confusion"], _with_task(state).pop("task")
     rows, cells = int(matrix.sum()), matrix.nonzero()
@@ -75,8 +93,8 @@ def _metrics(state: State) -> State:
 
 
 def _macro_areas(truth: Any, probabilities: Any, classes: Any) -> tuple[float, float]:
-    from lrcore.core.task import one_label_task
-    from lrcore.metrics.scores import areas
+    from lrcore.evaluate.scores import areas
+    from lrcore.targets.task import one_label_task
 
     return areas(one_label_task(classes), truth, probabilities)
 
@@ -85,15 +103,14 @@ def _macro_areas(truth: Any, probabilities: Any, classes: Any) -> tuple[float, f
 _UPGRADES: dict[str, Callable[[State], State]] = {
     "CrossValidation": _with_task,
     "Metrics": _metrics,
-    "Dataset": _with_task,
     "Model": _model,
 }
 
 
-def _served(name: str, home: str) -> Any:
+def _served(old: str, name: str, home: str) -> Any:
     module, _, new_name = home.partition(":")
     current = getattr(import_module(f"lrcore.{module}"), new_name or name)
-    if name not in _UPGRADES:
+    if name not in _UPGRADES or old == "lrcore.metrics.scores":
         return current
 
     class StandIn:
@@ -121,7 +138,7 @@ class _Finder:
         def look_up(name: str) -> Any:
             if name not in places:
                 raise AttributeError(f"{module.__name__} has no {name}")
-            return _served(name, places[name])
+            return _served(module.__name__, name, places[name])
 
         vars(module)["__getattr__"] = look_up
 

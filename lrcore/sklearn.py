@@ -18,16 +18,16 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import ConvergenceWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.matrix import Matrix
-from lrcore.core.task import one_label_task
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import TextFeatures
-from lrcore.io.dataset import checked_row_weights
-from lrcore.io.text_column import TextColumn
+from lrcore.data.dataset import checked_row_weights
+from lrcore.data.text_column import TextColumn
 from lrcore.model.settings import ClassWeight, Settings
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.text import TextFeatures
 from lrcore.solvers.problem import Problem
 from lrcore.solvers.solve import solve
+from lrcore.targets.task import one_label_task
 from lrcore.train.fitting import solver_options
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
 

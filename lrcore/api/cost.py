@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from lrcore.core.errors import InputError
-from lrcore.core.labels import find_class
 from lrcore.core.matrix import Matrix
-from lrcore.core.tables import entry_values
-from lrcore.core.task import SeveralLabels
+from lrcore.core.sparse import entry_values
 from lrcore.core.types import Codes, Floats
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset
 from lrcore.data.rows import runs
-from lrcore.io.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
@@ -22,6 +20,8 @@ from lrcore.model.weights import DenseWeights
 from lrcore.solvers.objective import loss_and_gradient, penalty_cost
 from lrcore.solvers.problem import SolverOptions
 from lrcore.solvers.room import require_room
+from lrcore.targets.names import find_class
+from lrcore.targets.task import SeveralLabels
 
 __all__ = ["cost", "gradient"]
 

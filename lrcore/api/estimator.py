@@ -14,17 +14,17 @@ from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.fit_report import FitReport, warn_of_stops
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
-from lrcore.features.fields import KINDS
-from lrcore.features.text import TextFeatures
-from lrcore.io.dataset import Dataset, with_positive
-from lrcore.io.formats.base import Columns, Request
-from lrcore.io.formats.choose import Paths
-from lrcore.io.frames import FrameRows
-from lrcore.io.memory import as_dataset
+from lrcore.data.dataset import Dataset, with_positive
+from lrcore.data.frames import FrameRows
+from lrcore.data.memory import as_dataset
+from lrcore.formats.base import Columns, Request
+from lrcore.formats.choose import Paths
 from lrcore.model import views
 from lrcore.model.file import load_model, save_model
 from lrcore.model.model import Model
 from lrcore.model.settings import ClassWeight, Penalty, Settings
+from lrcore.schema.fields import KINDS
+from lrcore.schema.text import TextFeatures
 from lrcore.score import answers, batch, stream
 from lrcore.score.scorer import Scorer
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from lrcore.api.testing import ModelTest
     from lrcore.data.folds import FoldChoice
     from lrcore.data.holdout import Folding
-    from lrcore.metrics.penalty_curve import PenaltyCurve
+    from lrcore.model.penalty_curve import PenaltyCurve
     from lrcore.score.filtering.run import FilterSummary
     from lrcore.train.trainer import Trained, Trainer
 
@@ -435,7 +435,7 @@ class LogisticRegression(ScikitProtocol):
         # Training is imported on first use, so that scoring a saved model starts quickly.
         from lrcore.data.holdout import Holdout
         from lrcore.data.rows import Rows
-        from lrcore.io.side_columns import with_side_columns
+        from lrcore.data.side_columns import with_side_columns
         from lrcore.train.characters import suited
         from lrcore.train.trainer import Trainer
 

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from lrcore.api.estimator import LogisticRegression
-from lrcore.features.text import Tokenizer, features_from_json, features_to_json
 from lrcore.model.file import model_bytes, model_of_bytes
 from lrcore.model.model import Model
+from lrcore.schema.text import Tokenizer, features_from_json, features_to_json
 
 __all__ = ["reduced"]
 
@@ -47,7 +47,7 @@ def _unpickle(
     if state["model"]:
         model._adopt(_model(*state["model"]))
     if state["penalty_curve"]:
-        from lrcore.metrics.penalty_curve import PenaltyCurve
+        from lrcore.model.penalty_curve import PenaltyCurve
 
         model._penalty_curve = PenaltyCurve(**state["penalty_curve"])
     return model

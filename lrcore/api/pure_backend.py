@@ -10,10 +10,10 @@ from lrcore import pure
 from lrcore.core.errors import ConvergenceWarning, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding, Holdout, Split
 from lrcore.data.rows import Rows
-from lrcore.io.dataset import Dataset
-from lrcore.io.side_columns import with_side_columns
+from lrcore.data.side_columns import with_side_columns
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.model.weights import DenseWeights

@@ -10,19 +10,19 @@ from lrcore.api.estimator import LogisticRegression
 from lrcore.api.testing import scored_batches
 from lrcore.core.errors import InputError
 from lrcore.core.fit_report import warn_of_stops
-from lrcore.core.labels import class_names
 from lrcore.core.spans import Spans
-from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset, tokenised_as
 from lrcore.data.holdout import Folding
-from lrcore.features.builder import MatrixBuilder
-from lrcore.io.dataset import Dataset, tokenised_as
-from lrcore.io.formats.choose import Paths
-from lrcore.io.positions import Positions
-from lrcore.io.prediction_columns import printable
-from lrcore.metrics.doubts import beliefs, sureness, worth_labelling
+from lrcore.data.positions import Positions
+from lrcore.evaluate.doubts import beliefs, sureness, worth_labelling
+from lrcore.formats.choose import Paths
+from lrcore.formats.output_columns import printable
+from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.stream import Scoring
+from lrcore.targets.names import class_names
+from lrcore.targets.task import SeveralLabels, Task
 
 __all__ = ["Sheet", "suspects", "to_label"]
 

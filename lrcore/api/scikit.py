@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.core.task import SeveralLabels
 from lrcore.core.types import Floats
 from lrcore.model.model import Model
+from lrcore.targets.task import SeveralLabels
 
 __all__ = ["ScikitProtocol"]
 

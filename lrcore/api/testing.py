@@ -10,28 +10,30 @@ import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, RowError, UsageError
-from lrcore.core.labels import label_key, listed, match_labels, shown
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
-from lrcore.core.task import DECLINED, OneOfMany, SeveralLabels, Task, TwoClasses
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, Keys, Label, PathLike
-from lrcore.features.builder import MatrixBuilder
-from lrcore.io.dataset import Dataset
-from lrcore.io.formats.base import Batch
-from lrcore.io.formats.choose import Paths, path_list
-from lrcore.io.label_checks import Blame
-from lrcore.io.labels import Labels
-from lrcore.io.memory import as_dataset, require_same_order
-from lrcore.io.positions import Positions
-from lrcore.io.text_column import TextColumn, is_missing
-from lrcore.metrics.scores import warn_of_unpredicted
+from lrcore.core.values import is_missing, label_key
+from lrcore.core.wording import listed, shown
+from lrcore.data.dataset import Dataset
+from lrcore.data.memory import as_dataset, require_same_order
+from lrcore.data.positions import Positions
+from lrcore.data.text_column import TextColumn
+from lrcore.evaluate.folder import write_measurement
+from lrcore.evaluate.records import Measurement, Outcomes
+from lrcore.evaluate.scores import warn_of_unpredicted
+from lrcore.formats.base import Batch
+from lrcore.formats.choose import Paths, path_list
 from lrcore.model.model import Model
-from lrcore.report.folder import write_measurement
-from lrcore.report.records import Measurement, Outcomes
+from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.stream import Scoring
+from lrcore.targets.checks import Blame
+from lrcore.targets.labels import Labels
+from lrcore.targets.names import match_labels
+from lrcore.targets.task import DECLINED, OneOfMany, SeveralLabels, Task, TwoClasses
 
 if TYPE_CHECKING:
     from lrcore.api.estimator import LogisticRegression

@@ -7,9 +7,9 @@ import numpy as np
 
 from lrcore.api.testing import labels_of, true_codes
 from lrcore.core.errors import InputError, RowError, UsageError
-from lrcore.io.dataset import Dataset
-from lrcore.io.memory import as_dataset
-from lrcore.io.read import RawRows
+from lrcore.data.dataset import Dataset
+from lrcore.data.memory import as_dataset
+from lrcore.data.reading import RawRows
 
 __all__ = ["validation_rows"]
 

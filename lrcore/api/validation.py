@@ -17,17 +17,17 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.shards import Shard
-from lrcore.core.task import DECLINED, Task
 from lrcore.core.types import Label, Offsets, PathLike
+from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds
 from lrcore.data.holdout import Folding, Split
-from lrcore.io.dataset import Dataset
-from lrcore.metrics.calibration import calibration
-from lrcore.metrics.learning_curve import LearningCurve
-from lrcore.metrics.scores import Metrics, Tally, measure, warn_of_unpredicted
-from lrcore.report import plots
-from lrcore.report.folder import write_results
-from lrcore.report.records import Evaluation, FoldResult
+from lrcore.evaluate import plots
+from lrcore.evaluate.calibration import calibration
+from lrcore.evaluate.folder import write_results
+from lrcore.evaluate.learning_curve import LearningCurve
+from lrcore.evaluate.records import Evaluation, FoldResult
+from lrcore.evaluate.scores import Metrics, Tally, measure, warn_of_unpredicted
+from lrcore.targets.task import DECLINED, Task
 from lrcore.train.deciding import Decision, tally_of
 from lrcore.train.learner import Margins, Unseen
 from lrcore.train.trainer import FoldFits, Trainer

@@ -15,7 +15,7 @@ from lrcore.core.errors import UsageError
 if TYPE_CHECKING:
     from lrcore.dask import Dataset
     from lrcore.dask.validation import CrossValidation
-    from lrcore.report.records import FoldSummary
+    from lrcore.evaluate.records import FoldSummary
 
 __all__ = ["connected", "cross_validate", "fit"]
 

@@ -10,12 +10,12 @@ from lrcore.cli.options import FOLDS, comma_list
 from lrcore.cli.paths import FOLDER
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell
 from lrcore.cli.training import FEW_CLASSES, FITTING, RUNNING, prepare, training_data
-from lrcore.core.task import SeveralLabels
-from lrcore.io.read import input_rows
-from lrcore.metrics.scores import metrics_tables, rank_table
-from lrcore.metrics.sweep import sweep_table
-from lrcore.report.folder import check_folder, write_results
-from lrcore.report.records import Evaluation, FoldSummary, fold_table
+from lrcore.data.reading import input_rows
+from lrcore.evaluate.folder import check_folder, write_results
+from lrcore.evaluate.records import Evaluation, FoldSummary, fold_table
+from lrcore.evaluate.scores import metrics_tables, rank_table
+from lrcore.evaluate.sweep import sweep_table
+from lrcore.targets.task import SeveralLabels
 
 __all__ = ["cv"]
 

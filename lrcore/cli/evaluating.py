@@ -12,10 +12,10 @@ from lrcore.cli.paths import FOLDER, INPUT
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import InputError
 from lrcore.core.table import Table, figure_text
-from lrcore.io.prediction_reader import Predictions, read_predictions
-from lrcore.metrics.scores import measure, warn_of_unpredicted
-from lrcore.metrics.sweep import Curves, OperatingPoint, Sweep, sweep_table
-from lrcore.report.folder import check_folder, write_sweeps
+from lrcore.evaluate.folder import check_folder, write_sweeps
+from lrcore.evaluate.scores import measure, warn_of_unpredicted
+from lrcore.evaluate.sweep import Curves, OperatingPoint, Sweep, sweep_table
+from lrcore.score.prediction_reader import Predictions, read_predictions
 
 __all__ = ["evaluate", "sweep", "test"]
 

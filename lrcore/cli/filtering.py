@@ -9,8 +9,8 @@ from lrcore.cli import cluster
 from lrcore.cli.options import ENCODING, SCHEDULER, THREADS, Group
 from lrcore.cli.paths import FOLDER, INPUT
 from lrcore.cli.printing import tell
-from lrcore.io.copies import NOT_COPIED
-from lrcore.io.formats.choose import FORMATS
+from lrcore.formats.choose import FORMATS
+from lrcore.formats.copying import NOT_COPIED
 
 __all__ = ["filter_corpus"]
 

@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from lrcore.api.estimator import LogisticRegression
 from lrcore.cli.printing import print_blocks, print_json
-from lrcore.core.task import SeveralLabels, TwoClasses
-from lrcore.metrics.scores import Metrics
+from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
+from lrcore.targets.task import SeveralLabels, TwoClasses
 
 __all__ = ["print_fit"]
 

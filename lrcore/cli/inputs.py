@@ -7,10 +7,10 @@ import click
 
 from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
 from lrcore.core.errors import InputError
-from lrcore.features.text import TextFeatures
-from lrcore.io.dataset import Dataset
-from lrcore.io.formats.choose import Inputs
-from lrcore.io.read import RawRows, read_raw, training_request
+from lrcore.data.dataset import Dataset
+from lrcore.data.reading import RawRows, read_raw, training_request
+from lrcore.formats.choose import Inputs
+from lrcore.schema.text import TextFeatures
 from lrcore.storage.place import Place
 
 __all__ = ["read_arguments", "read_valid"]

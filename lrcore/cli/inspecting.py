@@ -16,13 +16,13 @@ from lrcore.core.errors import InputError
 from lrcore.core.sizes import size_text
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
-from lrcore.core.task import TwoClasses
-from lrcore.features.builder import MatrixBuilder
-from lrcore.features.fields import Fields
 from lrcore.model.file import file_size, open_model
 from lrcore.model.header import header_of
 from lrcore.model.weights import SparseWeights
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.fields import Fields
 from lrcore.storage.place import Place
+from lrcore.targets.task import TwoClasses
 
 __all__ = ["explain", "info", "weights"]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from lrcore.cli.paths import INPUT, InputPath
-from lrcore.io.formats.choose import FORMATS
+from lrcore.formats.choose import FORMATS
 from lrcore.model.settings import WEIGHTINGS
 
 __all__ = [

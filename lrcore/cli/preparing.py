@@ -8,11 +8,11 @@ from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import FOLDS, GROUPING, LABELS, LAYOUT, SOURCE, TEXT
 from lrcore.cli.paths import FOLDER, OUTPUT
 from lrcore.cli.printing import tell
+from lrcore.data.feature_files import write_features
 from lrcore.data.holdout import Folding, Holdout
+from lrcore.data.reading import input_rows, read
 from lrcore.data.rows import Rows
-from lrcore.io.feature_files import write_features
-from lrcore.io.read import input_rows, read
-from lrcore.report.folder import check_folder, write_folds
+from lrcore.evaluate.folder import check_folder, write_folds
 
 __all__ = ["features", "split"]
 

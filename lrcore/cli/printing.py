@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
-from lrcore.core.labels import listed, shown
 from lrcore.core.table import Table
-from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes
-from lrcore.core.wording import presentable, without_controls
+from lrcore.core.wording import listed, presentable, shown, without_controls
+from lrcore.targets.task import SeveralLabels, Task
 
 if TYPE_CHECKING:
-    from lrcore.metrics.scores import Scores
+    from lrcore.evaluate.scores import Scores
 
 __all__ = ["class_counts", "plain_lines", "print_blocks", "print_json", "tell", "truth_counts"]
 

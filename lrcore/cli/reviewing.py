@@ -10,7 +10,7 @@ from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.cli.training import FITTING, prepare, training_data
 from lrcore.data.holdout import Folding
-from lrcore.io.sheet import check_sheet_name, write_sheet
+from lrcore.formats.sheet import check_sheet_name, write_sheet
 
 __all__ = ["review"]
 

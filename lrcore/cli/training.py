@@ -35,12 +35,12 @@ from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell, truth_counts
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
-from lrcore.core.task import one_label_task
+from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
-from lrcore.io.dataset import Dataset
-from lrcore.io.read import read
+from lrcore.data.reading import read
 from lrcore.model.file import check_replaceable, file_size
 from lrcore.storage.place import Place
+from lrcore.targets.task import one_label_task
 
 __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_data"]
 

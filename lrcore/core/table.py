@@ -5,7 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-__all__ = ["Table", "figure_text", "some_of"]
+__all__ = [
+    "Table",
+    "figure_text",
+]
 
 # A terminal would act on these, so they are shown as escapes.
 _CONTROLS = {code: ascii(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0))}
@@ -43,12 +46,6 @@ class Table:
 def figure_text(value: float) -> str:
     """Show a metric to four places, or a dash where it is undefined."""
     return "-" if math.isnan(value) else f"{value:.4f}"
-
-
-def some_of(names: Sequence[object], count: int = 8) -> str:
-    """List the first few names for a message, and count the rest."""
-    more = f" and {len(names) - count:,} more" if len(names) > count else ""
-    return ", ".join(map(str, names[:count])) + more
 
 
 def _width(text: str) -> int:

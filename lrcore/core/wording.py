@@ -1,8 +1,9 @@
-"""What is kept out of messages: the secrets in URLs, and characters that a terminal acts on."""
+"""Users' values in messages: quoted, short, with no secrets and nothing that a terminal obeys."""
 
 import re
+from collections.abc import Sequence
 
-__all__ = ["presentable", "without_controls", "without_secrets"]
+__all__ = ["listed", "presentable", "shown", "some_of", "without_controls", "without_secrets"]
 
 _SECRETS = (
     # A password may hold a slash, as many of AWS's keys do, but a port is not a password.
@@ -36,3 +37,20 @@ def without_controls(text: str) -> str:
 def presentable(message: str) -> str:
     """Make a message fit for a terminal or a log."""
     return without_controls(without_secrets(message))
+
+
+def shown(value: object) -> str:
+    """Quote a user's value for a message: short, and with control characters spelt out."""
+    text = str(value)
+    return f'"{repr(text[:40])[1:-1]}{"..." if len(text) > 40 else ""}"'
+
+
+def listed(values: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + more
+
+
+def some_of(names: Sequence[object], count: int = 8) -> str:
+    """List the first few names for a message, and count the rest."""
+    more = f" and {len(names) - count:,} more" if len(names) > count else ""
+    return ", ".join(map(str, names[:count])) + more

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Label
-from lrcore.features.text import TextFeatures
-from lrcore.io import dataset
+from lrcore.data import dataset
+from lrcore.schema.text import TextFeatures
 
 __all__ = ["Dataset"]
 

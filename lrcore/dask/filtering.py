@@ -8,9 +8,9 @@ from distributed import as_completed
 from lrcore.api.estimator import LogisticRegression
 from lrcore.core.types import PathLike
 from lrcore.dask.graph import Parts, broadcast, each
-from lrcore.io.formats.choose import Paths
-from lrcore.score.filtering.run import FilterSummary, Runner, Task, filter_corpus
-from lrcore.score.filtering.shard import Effort, Filtering, Watcher
+from lrcore.formats.choose import Paths
+from lrcore.score.filtering.run import FilterSummary, Runner, ShardJob, filter_corpus
+from lrcore.score.filtering.shard import Filtering, Resources, Watcher
 
 __all__ = ["filter"]
 
@@ -25,7 +25,7 @@ def filter(
 def _on_cluster(job: Filtering) -> Runner:
     shared = broadcast(job)
 
-    def run(task: Task, names: Sequence[str], watcher: Watcher) -> list[Any]:
+    def run(task: ShardJob, names: Sequence[str], watcher: Watcher) -> list[Any]:
         results = each(_call, broadcast(task), shared, Parts(names))
         try:
             for future in as_completed(results.items):
@@ -39,6 +39,6 @@ def _on_cluster(job: Filtering) -> Runner:
     return run
 
 
-def _call(task: Task, job: Filtering, name: str) -> tuple[Any, list[int]]:
+def _call(task: ShardJob, job: Filtering, name: str) -> tuple[Any, list[int]]:
     watcher = Watcher()
-    return task(job, name, Effort(1, watcher)), watcher.totals.tolist()
+    return task(job, name, Resources(1, watcher)), watcher.totals.tolist()

@@ -14,12 +14,12 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, current_client, run
-from lrcore.features.text import TextFeatures
-from lrcore.io import pieces
-from lrcore.io.formats.base import Columns, Request
-from lrcore.io.formats.choose import Inputs, Paths, detect_labelled, path_list
-from lrcore.io.pieces import Piece
-from lrcore.io.read import CHANGED, class_list, training_request
+from lrcore.data import pieces
+from lrcore.data.pieces import Piece
+from lrcore.data.reading import CHANGED, class_list, training_request
+from lrcore.formats.base import Columns, Request
+from lrcore.formats.choose import Inputs, Paths, detect_labelled, path_list
+from lrcore.schema.text import TextFeatures
 
 __all__ = ["on_shared_storage", "read"]
 

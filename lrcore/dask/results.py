@@ -11,10 +11,10 @@ from lrcore.core.types import Floats, PathLike
 from lrcore.dask.download import Output, in_order
 from lrcore.dask.graph import Remote, cluster_threads, run
 from lrcore.data.folds import Folds
-from lrcore.io.prediction_table import PredictionTable, open_table
-from lrcore.io.predictions import results_rows, results_table
-from lrcore.report.folder import results_folder, write_summary
-from lrcore.report.records import FoldSummary
+from lrcore.evaluate.folder import results_folder, write_summary
+from lrcore.evaluate.prediction_files import results_rows, results_table
+from lrcore.evaluate.records import FoldSummary
+from lrcore.score.prediction_table import PredictionTable, open_table
 from lrcore.train.deciding import Decision
 from lrcore.train.trainer import FoldFits
 

@@ -17,9 +17,10 @@ from lrcore.core.types import PathLike
 from lrcore.dask.download import Download, Output, in_order
 from lrcore.dask.graph import Remote, broadcast, cluster_threads, run
 from lrcore.dask.reading import on_shared_storage
-from lrcore.io.formats.choose import Inputs, Paths
-from lrcore.io.prediction_table import PredictionTable, open_table, style_of
+from lrcore.formats.choose import Inputs, Paths
+from lrcore.formats.output_columns import style_of
 from lrcore.score.expect import check_coverage
+from lrcore.score.prediction_table import PredictionTable, open_table
 from lrcore.score.scorer import Scorer
 from lrcore.score.stream import ScoreSummary, Scoring
 

@@ -8,12 +8,12 @@ from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes
 from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
+from lrcore.data.dataset import needs_tokenising
 from lrcore.data.folds import FoldChoice
 from lrcore.data.holdout import Folding, Holdout
 from lrcore.data.rows import Rows
-from lrcore.features.text import WITH_CHARACTERS, require_same_features
-from lrcore.io.dataset import needs_tokenising
-from lrcore.report.records import FoldSummary
+from lrcore.evaluate.records import FoldSummary
+from lrcore.schema.text import WITH_CHARACTERS, require_same_features
 from lrcore.train.characters import needs_characters, say_characters_are_used
 from lrcore.train.trainer import FoldFits, Trainer, require_summable
 

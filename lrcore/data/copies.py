@@ -16,11 +16,11 @@ from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, short_runs
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
-from lrcore.core.task import Task
 from lrcore.core.threads import Workers, checkpoint, threads_for
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.data.rows import Rows
-from lrcore.features.fields import written_names
+from lrcore.schema.fields import written_names
+from lrcore.targets.task import Task
 
 __all__ = ["Copies", "is_template", "linked", "scrambled"]
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Ids, Mask, Offsets
+from lrcore.targets.task import SeveralLabels, Task
 
 __all__ = ["FoldChoice", "Folds", "assign_folds", "by_time", "check_settings"]
 

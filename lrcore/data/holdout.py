@@ -13,12 +13,12 @@ import numpy as np
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.shards import InMemory, Shard, Shards
-from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Codes, Floats, Keys, Mask, Offsets
 from lrcore.data.copies import Copies, is_template, linked, scrambled
+from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds, assign_folds, by_time, check_settings
 from lrcore.data.rows import Rows, appended
-from lrcore.io.dataset import Dataset
+from lrcore.targets.task import SeveralLabels, Task
 
 __all__ = ["INNER_FOLDS", "Folding", "Holdout", "Split", "Validation"]
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import InMemory, Shard, Shards
-from lrcore.core.task import Task
 from lrcore.core.types import Codes, Mask
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset
 from lrcore.data.folds import Folds
-from lrcore.io.dataset import Dataset
+from lrcore.targets.task import Task
 
 __all__ = ["MOST_GATHERED_ROWS", "Rows", "appended", "runs"]
 

@@ -15,7 +15,6 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.text import Tokenizer, features_from_json, features_to_json
 from lrcore.model.header import (
     assemble,
     compact_json,
@@ -30,6 +29,7 @@ from lrcore.model.header import (
 from lrcore.model.model import Model
 from lrcore.model.sections import Arrays, narrowed, pack, unpack
 from lrcore.model.weights import DenseWeights, SparseWeights, Weights
+from lrcore.schema.text import Tokenizer, features_from_json, features_to_json
 from lrcore.storage.place import Place
 
 __all__ = [

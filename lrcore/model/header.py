@@ -11,13 +11,13 @@ import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import TASKS, SeveralLabels, Task, TwoClasses, one_label_task
 from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.curves import Curve
-from lrcore.features.text import TextFeatures, Tokenizer, features_from_json, features_to_json
 from lrcore.model.model import Model
 from lrcore.model.weights import Weights
+from lrcore.schema.curves import Curve
+from lrcore.schema.text import TextFeatures, Tokenizer, features_from_json, features_to_json
+from lrcore.targets.task import TASKS, SeveralLabels, Task, TwoClasses, one_label_task
 
 __all__ = [
     "assemble",

@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import Task, TwoClasses
 from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Floats, Label, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.curves import Curve
-from lrcore.features.fields import Fields
-from lrcore.features.text import TextFeatures
 from lrcore.model.weights import Weights
+from lrcore.schema.curves import Curve
+from lrcore.schema.fields import Fields
+from lrcore.schema.text import TextFeatures
+from lrcore.targets.task import Task, TwoClasses
 
 __all__ = ["Model"]
 

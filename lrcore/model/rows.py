@@ -7,8 +7,8 @@ import numpy as np
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.curves import knot_names, scaled_numbers
 from lrcore.model.model import Model
+from lrcore.schema.curves import knot_names, scaled_numbers
 
 __all__ = ["aligned", "shares", "unit_rows"]
 

@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.labels import find_class
 from lrcore.core.sizes import parse_size
-from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Floats, Label, PathLike
+from lrcore.targets.names import find_class
+from lrcore.targets.task import SeveralLabels, Task
 
 __all__ = ["WEIGHTINGS", "ClassWeight", "Penalty", "Settings"]
 

@@ -9,13 +9,13 @@ import numpy as np
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
-from lrcore.core.task import DECLINED, SeveralLabels, Task
 from lrcore.core.types import Label
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.builder import MatrixBuilder
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned, shares
 from lrcore.model.weights import Weights
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.targets.task import DECLINED, SeveralLabels, Task
 
 __all__ = ["ByName", "Explanation", "explain", "top_features"]
 

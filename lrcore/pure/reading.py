@@ -8,7 +8,7 @@ from itertools import islice
 
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.types import Label, PathLike
-from lrcore.io.classes import encode_labels
+from lrcore.targets.classes import encode_labels
 
 __all__ = ["Dataset", "read"]
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.core.task import SeveralLabels, Task, best_columns
 from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.model.model import Model
 from lrcore.score.batch import map_margins
 from lrcore.score.scorer import Scorer
+from lrcore.targets.task import SeveralLabels, Task, best_columns
 
 __all__ = ["best_classes", "checked_min_probability", "checked_top", "labels", "top_labels"]
 

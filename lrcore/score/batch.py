@@ -11,9 +11,9 @@ from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.io.dataset import Dataset, tokenised_as
-from lrcore.io.memory import Numbers, as_rows
-from lrcore.io.text_column import TextColumn
+from lrcore.data.dataset import Dataset, tokenised_as
+from lrcore.data.memory import Numbers, as_rows
+from lrcore.data.text_column import TextColumn
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.score.scorer import Scorer

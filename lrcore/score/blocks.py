@@ -4,7 +4,7 @@ import numpy as np
 
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.types import Floats
-from lrcore.io.formats.base import Batch
+from lrcore.formats.base import Batch
 from lrcore.score.scorer import Scorer
 
 __all__ = ["block_margins", "first_fault"]

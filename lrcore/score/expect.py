@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from lrcore.core.errors import InputError
-from lrcore.core.labels import listed, match_labels
 from lrcore.core.notes import note
-from lrcore.core.task import SeveralLabels
-from lrcore.io.formats import csv, pairs, svmlight
-from lrcore.io.formats.base import Request
-from lrcore.io.formats.choose import Inputs, evident_format
-from lrcore.io.formats.lines import sample_lines
-from lrcore.io.source import Source
+from lrcore.core.wording import listed
+from lrcore.formats import csv, pairs, svmlight
+from lrcore.formats.base import Request
+from lrcore.formats.choose import Inputs, evident_format
+from lrcore.formats.lines import sample_lines
+from lrcore.formats.source import Source
 from lrcore.model.model import Model
+from lrcore.targets.names import match_labels
+from lrcore.targets.task import SeveralLabels
 
 __all__ = ["check_coverage", "detect_for"]
 

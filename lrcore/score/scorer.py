@@ -13,11 +13,11 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Ids
-from lrcore.features.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
-from lrcore.features.text import TextFeatures
-from lrcore.io.text_column import is_missing
+from lrcore.core.values import is_missing
 from lrcore.model.model import Model
 from lrcore.model.weights import SparseWeights
+from lrcore.schema.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
+from lrcore.schema.text import TextFeatures
 from lrcore.score.tables import TableScorer
 
 __all__ = ["Scorer"]

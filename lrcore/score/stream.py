@@ -16,26 +16,26 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.labels import class_names, match_labels
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
-from lrcore.core.task import DECLINED, OneOfMany, SeveralLabels, TwoClasses
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, PathLike
-from lrcore.io.formats.base import Batch, Column, Job, Reader, Request
-from lrcore.io.formats.choose import Inputs, Paths, path_list
-from lrcore.io.labels import Labels
-from lrcore.io.pipes import is_live
-from lrcore.io.prediction_columns import Coded, Lists
-from lrcore.io.prediction_table import PredictionTable, open_table, style_of
+from lrcore.formats.base import Batch, Column, Job, Reader, Request
+from lrcore.formats.choose import Inputs, Paths, path_list
+from lrcore.formats.output_columns import Coded, Lists, style_of
+from lrcore.formats.pipes import is_live
 from lrcore.model.model import Model
 from lrcore.score.answers import best_classes, checked_min_probability, checked_top
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
 from lrcore.score.expect import check_coverage, detect_for
+from lrcore.score.prediction_table import PredictionTable, open_table
 from lrcore.score.scorer import Scorer
 from lrcore.storage.inputs import reading, refuse_inputs
 from lrcore.storage.output import output_file
+from lrcore.targets.labels import Labels
+from lrcore.targets.names import class_names, match_labels
+from lrcore.targets.task import DECLINED, OneOfMany, SeveralLabels, TwoClasses
 
 __all__ = ["ScoreSummary", "Scored", "Scoring", "score_file"]
 

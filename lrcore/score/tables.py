@@ -8,9 +8,9 @@ import numpy as np
 
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats
-from lrcore.features.fields import word_values
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
+from lrcore.schema.fields import word_values
 
 if TYPE_CHECKING:
     from lrcore.score.scorer import Scorer

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.task import TwoClasses
 from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.solvers.choice import Job
 from lrcore.solvers.problem import Fitted, Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import Scaled
+from lrcore.targets.task import TwoClasses
 
 __all__ = ["AllWeights", "LargestWeights", "store_for"]
 

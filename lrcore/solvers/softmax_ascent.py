@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lrcore.core.task import OneOfMany
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Offsets
 from lrcore.solvers.primal import NEGLIGIBLE
 from lrcore.solvers.problem import Parameters
 from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
+from lrcore.targets.task import OneOfMany
 
 __all__ = ["Ascent"]
 

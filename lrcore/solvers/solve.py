@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from lrcore.core.matrix import Matrix
-from lrcore.core.task import OneOfMany, SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Codes
 from lrcore.solvers.choice import Job, fit_jobs
 from lrcore.solvers.compact import Compact
@@ -12,6 +11,7 @@ from lrcore.solvers.labels import solve_labels
 from lrcore.solvers.problem import Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import scale_for
 from lrcore.solvers.softmax import solve_softmax
+from lrcore.targets.task import OneOfMany, SeveralLabels, Task, TwoClasses
 
 __all__ = ["solve"]
 

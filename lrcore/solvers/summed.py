@@ -9,7 +9,6 @@ import numpy as np
 
 from lrcore.core.fit_report import FitReport, summed_report
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import SeveralLabels, Task
 from lrcore.core.types import Floats, Mask
 from lrcore.solvers.loss import Expansion, RowLoss
 from lrcore.solvers.newton import newton
@@ -17,6 +16,7 @@ from lrcore.solvers.objective import Objective
 from lrcore.solvers.primal import NEGLIGIBLE
 from lrcore.solvers.problem import SolverOptions
 from lrcore.solvers.room import require_room
+from lrcore.targets.task import SeveralLabels, Task
 
 __all__ = ["SummedLoss", "solve_summed"]
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
-from lrcore.core.tables import Table, entry_rows, entry_values, times_rows
-from lrcore.core.task import SeveralLabels
+from lrcore.core.sparse import DenseOrSparse, entry_rows, entry_values, times_rows
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.solvers.problem import Parameters, SolverOptions
+from lrcore.targets.task import SeveralLabels
 from lrcore.train.learner import Components, Picked, Training, row_scale
 from lrcore.train.mixing import Prior
 
@@ -56,7 +56,7 @@ def telling_scale(training: Training) -> Floats:
 class _Evidence:
     """What the column statistics give."""
 
-    weights: Table
+    weights: DenseOrSparse
     rarity: Floats
     """The idf, as a share of that of the rarest kept feature. It is 0 for those not kept."""
     scale: Floats
@@ -71,7 +71,7 @@ def _evidence(training: Training) -> _Evidence:
         np.divide(total / _SMOOTHING, side, out=np.zeros(len(side)), where=side > 1e-12 * total)
         for side in (inside_total, total - inside_total)
     ]
-    weights: Table
+    weights: DenseOrSparse
     energy = _ROW_ENERGY
     if not isinstance(inside, Matrix):
         weights = _ratios(inside, rows[:, np.newaxis], *units)
@@ -141,7 +141,7 @@ def _factors(amounts: Floats, rarity: Floats, words: Mask) -> Floats:
 
 
 def _margins(
-    weights: Table,
+    weights: DenseOrSparse,
     rarity: Floats,
     words: Mask,
     norm_scale: Floats | None,

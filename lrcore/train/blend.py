@@ -15,12 +15,12 @@ import numpy as np
 
 from lrcore.core.matrix import offsets, row_blocks
 from lrcore.core.shards import Shard
-from lrcore.core.tables import added
-from lrcore.core.task import Task
+from lrcore.core.sparse import added
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Keys, Offsets
 from lrcore.solvers.problem import Parameters, SolverOptions
-from lrcore.train.inner_folds import Dealt, InnerFolds
+from lrcore.targets.task import Task
+from lrcore.train.inner_folds import InnerFolds, InnerRows
 from lrcore.train.learner import Components, Learner, Linear, Margins, Picked, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
 
@@ -112,7 +112,7 @@ def blend(
     return [blended(penalty) for penalty in range(len(penalties))]
 
 
-def _held_out_weight(dealt: Dealt, weights: Floats) -> float:
+def _held_out_weight(dealt: InnerRows, weights: Floats) -> float:
     return float(weights[dealt.folds >= 0].sum())
 
 
@@ -136,7 +136,7 @@ def _score_shard(
     shard: Shard,
     weights: Floats,
     margins: Mapping[int, Margins],
-    dealt: Dealt,
+    dealt: InnerRows,
 ) -> list[Result]:
     def score(rows: Offsets) -> Result:
         facts = shard.codes[rows], weights[rows], dealt.keys[rows]

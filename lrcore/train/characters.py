@@ -9,11 +9,11 @@ import numpy as np
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
+from lrcore.data.dataset import Dataset, with_features
 from lrcore.data.rows import Rows
-from lrcore.features.text import WITH_CHARACTERS, TextFeatures
-from lrcore.features.unicode import has_unspaced
-from lrcore.io.dataset import Dataset, with_features
 from lrcore.model.settings import Settings
+from lrcore.schema.text import WITH_CHARACTERS, TextFeatures
+from lrcore.schema.unicode import has_unspaced
 from lrcore.train.bayes import single_words
 
 __all__ = ["needs_characters", "say_characters_are_used", "suited"]

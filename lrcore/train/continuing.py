@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lrcore.core.errors import DataWarning, UsageError
-from lrcore.core.labels import find_class
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.task import TwoClasses
 from lrcore.core.types import Floats, Ids, Mask
-from lrcore.io.dataset import Dataset
+from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.weights import stacked
+from lrcore.targets.names import find_class
+from lrcore.targets.task import TwoClasses
 from lrcore.train.weighting import Weighting
 
 __all__ = ["Continuation"]

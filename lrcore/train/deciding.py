@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lrcore.core.task import Task
 from lrcore.core.types import Threshold
-from lrcore.metrics.scores import Tally, tally
-from lrcore.metrics.thresholds import choose_min_probability, choose_threshold
+from lrcore.evaluate.scores import Tally, tally
+from lrcore.evaluate.thresholds import choose_min_probability, choose_threshold
 from lrcore.model.settings import Settings
+from lrcore.targets.task import Task
 from lrcore.train.learner import Unseen
 
 __all__ = ["Decider", "Decision", "tally_of"]

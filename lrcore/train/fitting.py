@@ -11,7 +11,6 @@ from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import OneOfMany
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
@@ -22,6 +21,7 @@ from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
 from lrcore.solvers.problem import SolverOptions
+from lrcore.targets.task import OneOfMany
 from lrcore.train.bayes import NaiveBayes, telling_scale
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation

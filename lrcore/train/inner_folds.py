@@ -12,15 +12,15 @@ from functools import partial
 import numpy as np
 
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import Task
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask
 from lrcore.data.copies import scrambled
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import INNER_FOLDS
 from lrcore.data.rows import Rows
+from lrcore.targets.task import Task
 from lrcore.train.learner import Training
 
-__all__ = ["Dealt", "InnerFolds"]
+__all__ = ["InnerFolds", "InnerRows"]
 
 # With fewer distinct rows than this, inner folds would mislead, and the priors stand.
 _FEWEST_ROWS = 20
@@ -33,7 +33,7 @@ _NEW_CLASS, _FEW_ROWS = 3, 10
 
 
 @dataclass(frozen=True, eq=False)
-class Dealt:
+class InnerRows:
     """One shard's rows."""
 
     deal: Folds
@@ -55,11 +55,11 @@ class Dealt:
         marked = np.isin(self.folds, folds)
         return _lowest(count, self.keys[marked & self.minor if minor_only else marked])
 
-    def sampled(self, folds: list[int], last_key: int) -> "Dealt":
+    def sampled(self, folds: list[int], last_key: int) -> "InnerRows":
         """Leave only the rows of these folds that have low keys."""
         return self.only(np.isin(self.folds, folds) & (self.keys <= np.uint64(last_key)))
 
-    def only(self, marked: Mask) -> "Dealt":
+    def only(self, marked: Mask) -> "InnerRows":
         return replace(self, deal=replace(self.deal, of_row=np.where(marked, self.folds, -1)))
 
     def count(self) -> int:
@@ -71,7 +71,7 @@ class InnerFolds:
     """Training rows in five folds, of which only some may be needed."""
 
     rows: Rows
-    dealt: Shards[Dealt]
+    dealt: Shards[InnerRows]
     used: list[int]
     """The numbers of the folds that are held out in turn."""
     has_new_class: bool = False
@@ -104,7 +104,7 @@ class InnerFolds:
 
     def masks(self) -> list[Shards[Mask]]:
         """Return the rows that each of the folds trains on."""
-        return [self.dealt.map(Dealt.training, fold) for fold in self.used]
+        return [self.dealt.map(InnerRows.training, fold) for fold in self.used]
 
     def distinct(self, most: int) -> int:
         """Count the held-out rows, and copies of a row once, up to `most`."""
@@ -116,16 +116,16 @@ class InnerFolds:
         for most, minor_only in ((minor_rows, True), (n_rows, False)):
             if len(keys := self._lowest_keys(most, minor_only)) == most:
                 last_key = min(last_key, int(keys[-1]))
-        sample = replace(self, dealt=self.dealt.map(Dealt.sampled, self.used, last_key))
+        sample = replace(self, dealt=self.dealt.map(InnerRows.sampled, self.used, last_key))
         # Every copy of a chosen row has come with it, and there may be millions.
-        count = sample.dealt.map(Dealt.count).sum()
+        count = sample.dealt.map(InnerRows.count).sum()
         most = min(n_rows, max(_MOST_COPIES * sample.distinct(n_rows), _FEW_COPIES))
         if count <= most:
             return sample
-        return replace(self, dealt=sample.dealt.map(Dealt.only, self.rows.sample(most / count)))
+        return replace(self, dealt=sample.dealt.map(InnerRows.only, self.rows.sample(most / count)))
 
     def _lowest_keys(self, count: int, minor_only: bool) -> Keys:
-        keys = self.dealt.map(Dealt.lowest_keys, count, self.used, minor_only)
+        keys = self.dealt.map(InnerRows.lowest_keys, count, self.used, minor_only)
         return keys.sum(partial(_lowest, count))
 
 
@@ -150,19 +150,19 @@ def _row_sums(shard: Shard, terms: Floats, threads: int) -> Keys:
     return shard.matrix.times(terms, threads)[:, 0].astype(np.int64).view(np.uint64)
 
 
-def _dealt(shard: Shard, deal: Folds, contents: Keys, task: Task, largest: int) -> Dealt:
+def _dealt(shard: Shard, deal: Folds, contents: Keys, task: Task, largest: int) -> InnerRows:
     minor = _have_any(np.arange(len(task.classes)) != largest, shard.codes, task)
-    return Dealt(deal, scrambled(contents.copy()), minor)
+    return InnerRows(deal, scrambled(contents.copy()), minor)
 
 
-def _class_counts(shard: Shard, dealt: Dealt, weights: Floats, task: Task) -> Floats:
+def _class_counts(shard: Shard, dealt: InnerRows, weights: Floats, task: Task) -> Floats:
     """(2, INNER_FOLDS, n_classes): the rows that each fold holds out, and that it trains on."""
     sides, used = (dealt.held_out, dealt.training), (weights > 0).astype(np.float64)
     folds = range(INNER_FOLDS)
     return np.array([[task.totals(shard.codes, used * side(i)) for i in folds] for side in sides])
 
 
-def _spare(shard: Shard, dealt: Dealt, task: Task, classes: Mask) -> Dealt:
+def _spare(shard: Shard, dealt: InnerRows, task: Task, classes: Mask) -> InnerRows:
     """Take the rows of the marked classes out of the folds."""
     return dealt.only(~_have_any(classes, shard.codes, task))
 

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import Task
 from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
 from lrcore.solvers.problem import Parameters, SolverOptions
+from lrcore.targets.task import Task
 from lrcore.train.continuing import Continuation
 from lrcore.train.mixing import Prior
 from lrcore.train.weighting import ColumnStatistics, Weighting

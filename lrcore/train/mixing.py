@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.matrix import offsets
-from lrcore.core.task import OneOfMany, Task
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Codes, Floats, Mask, Offsets
+from lrcore.targets.task import OneOfMany, Task
 
 __all__ = ["HeldOut", "Mix", "Prior", "fit_mix"]
 

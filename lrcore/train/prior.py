@@ -16,16 +16,16 @@ from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.spans import Spans
-from lrcore.core.tables import entry_values, times_rows
-from lrcore.core.task import OneOfMany, Task
+from lrcore.core.sparse import entry_values, times_rows
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
-from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import TextFeatures
-from lrcore.io.vectors import Vectors, WordTable, read_vectors
+from lrcore.formats.vectors import Vectors, WordTable, read_vectors
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.text import TextFeatures
 from lrcore.solvers.problem import Parameters, SolverOptions
+from lrcore.targets.task import OneOfMany, Task
 from lrcore.train.bayes import single_words
 from lrcore.train.learner import Components, Picked, Training, linear_margins, row_scale
 from lrcore.train.mixing import Prior

@@ -12,10 +12,10 @@ import numpy as np
 
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import OneOfMany, Task
 from lrcore.core.types import Floats, Ids, Mask
 from lrcore.data.rows import Rows
 from lrcore.model.model import Model
+from lrcore.targets.task import OneOfMany, Task
 
 __all__ = ["recalibrated"]
 

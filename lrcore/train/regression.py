@@ -13,7 +13,7 @@ import numpy as np
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
-from lrcore.core.tables import times_rows
+from lrcore.core.sparse import times_rows
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats
 from lrcore.model.rows import unit_rows

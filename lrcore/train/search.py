@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lrcore.core.shards import Shard
-from lrcore.core.task import Task
 from lrcore.core.types import Floats
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Split
 from lrcore.data.rows import runs
-from lrcore.metrics.penalty_curve import PenaltyCurve
+from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
+from lrcore.targets.task import Task
 from lrcore.train.fitting import Fit
 from lrcore.train.learner import Margins
 

@@ -10,12 +10,12 @@ import numpy as np
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import OneOfMany, SeveralLabels
 from lrcore.core.types import Floats
 from lrcore.data.rows import Rows
 from lrcore.model.file import file_size
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, weights_of
+from lrcore.targets.task import OneOfMany, SeveralLabels
 from lrcore.train.recalibrating import recalibrated
 
 __all__ = ["shrunk"]

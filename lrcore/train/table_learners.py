@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.tables import Table, added, entry_rows, entry_values, times_rows
+from lrcore.core.sparse import DenseOrSparse, added, entry_rows, entry_values, times_rows
 from lrcore.core.types import Floats, Offsets
 from lrcore.data.rows import Rows
 from lrcore.solvers.problem import Parameters, SolverOptions
@@ -162,7 +162,7 @@ class _Regression:
 class _Parts:
     """A regression, cut into parts by column. The bias goes with the first."""
 
-    weights: Table
+    weights: DenseOrSparse
     bias: Floats
     part_of: NDArray[np.int16]
     n_parts: int
@@ -211,12 +211,14 @@ class _Bayes:
         return Components(partial(_margins_of_tables, tables), parameters)
 
 
-def _margins_of_tables(tables: list[tuple[Offsets, Table]], shard: Shard, rows: Picked) -> Floats:
+def _margins_of_tables(
+    tables: list[tuple[Offsets, DenseOrSparse]], shard: Shard, rows: Picked
+) -> Floats:
     matrix = shard.matrix.take(rows)
     return np.array([some_columns(matrix, ids).times(table) for ids, table in tables])
 
 
-def _placed(table: Table, ids: Offsets, n_features: int) -> Table:
+def _placed(table: DenseOrSparse, ids: Offsets, n_features: int) -> DenseOrSparse:
     """Put a table's rows at these rising places, among rows of zeros."""
     if isinstance(table, Matrix):
         lengths = np.zeros(n_features, np.int64)

@@ -8,15 +8,15 @@ import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.tables import entry_rows, entry_values
+from lrcore.core.sparse import entry_rows, entry_values
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
-from lrcore.features.curves import Curve, knot_names, scaled_numbers
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
+from lrcore.schema.curves import Curve, knot_names, scaled_numbers
 from lrcore.train.blend import Purpose
 from lrcore.train.fitting import Fit, Fitter, Recipe, default_weighting
 from lrcore.train.table_learners import Text, learners, some_columns

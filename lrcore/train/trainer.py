@@ -10,19 +10,19 @@ import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.labels import listed
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.task import SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Floats, Keys, Mask, Offsets
+from lrcore.core.wording import listed
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
 from lrcore.data.rows import Rows, runs
-from lrcore.features.text import require_same_features
-from lrcore.metrics.penalty_curve import PenaltyCurve
-from lrcore.metrics.scores import Metrics, Tally, tally
+from lrcore.evaluate.scores import Metrics, Tally, tally
 from lrcore.model.model import Model
+from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
+from lrcore.schema.text import require_same_features
+from lrcore.targets.task import SeveralLabels, Task, TwoClasses
 from lrcore.train.blend import Purpose
 from lrcore.train.deciding import Decider, Decision, tally_of
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter

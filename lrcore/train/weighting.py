@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.tables import Table, added, counted, entry_rows, entry_values
-from lrcore.core.task import Task, TwoClasses
+from lrcore.core.sparse import DenseOrSparse, added, counted, entry_rows, entry_values
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Mask
 from lrcore.model.model import Model
+from lrcore.targets.task import Task, TwoClasses
 
 __all__ = ["PLAIN_WEIGHTINGS", "ColumnStatistics", "Weighting"]
 
@@ -38,7 +38,7 @@ class ColumnStatistics:
     """(n_features,): the rows that have each feature."""
     support: Floats
     """The same, except that a light row still counts as one."""
-    inside: Table
+    inside: DenseOrSparse
     """(n_features, width): the rows that have each feature and each margin's class.
 
     It is dense for two classes, and otherwise holds only the pairs that occur.
@@ -53,7 +53,7 @@ class ColumnStatistics:
         def column_sums(per_row: Floats) -> Floats:
             return presence.transposed_times(per_row[:, np.newaxis])[:, 0]
 
-        inside: Table
+        inside: DenseOrSparse
         if isinstance(task, TwoClasses):
             with Workers(threads) as workers:
                 sums = workers.map(column_sums, [weights * (truth == code) for code in (0, 1)])

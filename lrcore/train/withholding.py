@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Offsets
+from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Holdout
-from lrcore.features.fields import written_names
-from lrcore.io.dataset import Dataset
+from lrcore.schema.fields import written_names
 
 __all__ = ["least_support"]
 

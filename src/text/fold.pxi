@@ -1,7 +1,7 @@
 # Folder: UTF-8 to NFC and lower case, in a form that can be split without knowing Unicode.
 #
 # In folded text every byte from 0x80 up belongs to a word, unless it has spaces around it. Python
-# knows the characters (see lrcore/features/unicode.py); this file only remembers its answers.
+# knows the characters (see lrcore/schema/unicode.py); this file only remembers its answers.
 
 # A character's entry: its folded bytes (6), their number and the flags (1), its combining class.
 cdef enum:

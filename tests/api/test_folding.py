@@ -13,8 +13,8 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 import lrcore
 from lrcore import LogisticRegression, cross_validate
 from lrcore.cli.commands import lrcore as commands
-from lrcore.io.prediction_reader import read_predictions
-from lrcore.metrics.learning_curve import LearningCurve
+from lrcore.evaluate.learning_curve import LearningCurve
+from lrcore.score.prediction_reader import read_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:nothing was predicted")
 LABELS = {"two": ["no", "yes"], "many": ["a", "b", "c"], "several": [["a"], ["a", "b"], ["c"]]}

@@ -8,9 +8,9 @@ from sklearn import metrics as reference
 
 import lrcore
 from lrcore.cli.commands import lrcore as commands
-from lrcore.core.task import SeveralLabels, one_label_task
-from lrcore.metrics.intervals import differences
-from lrcore.report.records import Outcomes
+from lrcore.evaluate.intervals import differences
+from lrcore.evaluate.records import Outcomes
+from lrcore.targets.task import SeveralLabels, one_label_task
 
 
 def sentences(labels, seed, n_rows=150):

@@ -5,8 +5,8 @@ from sklearn.metrics import log_loss
 
 import lrcore
 from lrcore import LogisticRegression, cross_validate
-from lrcore.metrics.sweep import Sweep
-from lrcore.metrics.thresholds import shown_threshold
+from lrcore.evaluate.sweep import Sweep
+from lrcore.evaluate.thresholds import shown_threshold
 
 # cost, bias, tp, fp, fn, tn: scikit-learn's optimum on the polarity features at penalty 1
 REFERENCE_FOLDS = [

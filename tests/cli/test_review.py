@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import lrcore
 from lrcore.api import review
 from lrcore.cli.commands import lrcore as commands
-from lrcore.io import source
+from lrcore.formats import source
 
 LABELS = {"two": ["no", "yes"], "many": ["a", "b", "c"], "several": [["a"], ["a", "b"], ["c"]]}
 

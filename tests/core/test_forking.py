@@ -39,7 +39,7 @@ def stop(frame, event, _):
     seen.add(place)
     if function == "<module>" and module in ("pyarrow", "pandas"):
         stops.put((place, queue.SimpleQueue()))  # with no stop, since the fork may wait for it
-    elif module.startswith(("lrcore.score", "lrcore.features", "lrcore.core.vocabulary")):
+    elif module.startswith(("lrcore.score", "lrcore.schema", "lrcore.core.vocabulary")):
         stops.put((place, go_on := queue.SimpleQueue()))
         go_on.get()
 

@@ -7,8 +7,8 @@ import pytest
 
 from lrcore.core.spans import Spans
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import TextFeatures
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.text import TextFeatures
 
 pytestmark = pytest.mark.skipif("LRCORE_LARGE" not in os.environ, reason="needs LRCORE_LARGE=1")
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn import model_selection
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.task import SeveralLabels, one_label_task
 from lrcore.data.folds import assign_folds
+from lrcore.targets.task import SeveralLabels, one_label_task
 
 
 def dealt(codes, n_classes, *args, **keywords):

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.fit_report import FitReport
-from lrcore.core.task import OneOfMany, SeveralLabels, TwoClasses
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.text import TextFeatures
 from lrcore.model.file import file_size, load_model, model_bytes, open_model, save_model
 from lrcore.model.model import Model
 from lrcore.model.text_file import write_text_model
 from lrcore.model.weights import DenseWeights, SparseWeights, weights_of
+from lrcore.schema.text import TextFeatures
 from lrcore.score.scorer import Scorer
+from lrcore.targets.task import OneOfMany, SeveralLabels, TwoClasses
 
 SAMPLES = {n: Path(__file__).with_name(f"version-{n}.lrc") for n in (1, 2)}
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import lrcore
-from lrcore.io.source import Source
+from lrcore.formats.source import Source
 
 # A run notes when each input was changed, which Git does not keep.
 CHANGED = 1_700_000_000

@@ -9,13 +9,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.core.task import SeveralLabels, best_columns, one_label_task
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.io.prediction_reader import read_predictions
-from lrcore.metrics.scores import measure
+from lrcore.evaluate.scores import measure
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights
 from lrcore.score import batch, stream
+from lrcore.score.prediction_reader import read_predictions
+from lrcore.targets.task import SeveralLabels, best_columns, one_label_task
 
 TEXTS = ["a", "a b", "", "c c b", "b"]
 TRUTH = [["x"], ["x", "y"], [], ["z", "new"], []]

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import lrcore
-from lrcore.io import text_column as columns
+from lrcore.data import text_column as columns
 
 TEXTS = ["a good film", None, "très bad", "", "a good film"] * 30
 COLUMNS = {

@@ -68,7 +68,7 @@ def test_an_unclosed_quote_holds_no_more_than_the_limit(capped, save):
 @pytest.mark.parametrize("command", [["predict", "model.lrc"], ["train", "-o", "new.lrc"]])
 def test_advice_on_training_is_given_only_in_training(tmp_path, command):
     script = (
-        "import runpy; from lrcore.io.source import Source\n"
+        "import runpy; from lrcore.formats.source import Source\n"
         "Source.blocks = lambda _: bytearray(1 << 60)\n"
         "runpy.run_module('lrcore', run_name='__main__')"
     )

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.io import source
-from lrcore.io.prediction_reader import read_predictions
+from lrcore.formats import source
+from lrcore.score.prediction_reader import read_predictions
 
 
 @pytest.fixture(autouse=True)

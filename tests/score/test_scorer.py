@@ -12,13 +12,13 @@ from lrcore import _text, pure
 from lrcore.core import simd
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.spans import Spans
-from lrcore.core.task import TwoClasses, one_label_task
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.features.builder import MatrixBuilder
-from lrcore.features.text import TextFeatures
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, SparseWeights
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.text import TextFeatures
 from lrcore.score.scorer import Scorer
+from lrcore.targets.task import TwoClasses, one_label_task
 
 WORDS = "the Good bad films _ __ # a_b ! don’t ΟΔΟΣ фильмы cafe\u0301 映画 extraordinarily".split()  # noqa: SIM905
 SETTINGS = [

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.io import source
+from lrcore.formats import source
 
 TEXTS = ["a good film", "a bad film", "", "good, GOOD fun", "1 star, awful", "très bad"]
 

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 import lrcore
 from lrcore import pure
-from lrcore.io.read import read
+from lrcore.data.reading import read
 from lrcore.solvers import loss
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.gd import fit_gd

@@ -5,10 +5,10 @@ from scipy.special import expit, softmax
 
 from lrcore import pure
 from lrcore.core.matrix import Matrix
-from lrcore.core.task import OneOfMany, TwoClasses
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.loss import RowLoss
 from lrcore.solvers.objective import loss_and_gradient
+from lrcore.targets.task import OneOfMany, TwoClasses
 
 pytestmark = pytest.mark.usefixtures("math_target")
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_matrix
 
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.task import SeveralLabels, one_label_task
 from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
+from lrcore.targets.task import SeveralLabels, one_label_task
 
 N_ROWS, N_FEATURES = 120, 200
 TIGHT = SolverOptions(tol=1e-9)

@@ -12,14 +12,14 @@ import lrcore
 from lrcore.core import simd
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.tables import entry_rows
-from lrcore.core.task import OneOfMany
+from lrcore.core.sparse import entry_rows
 from lrcore.solvers import softmax, softmax_ascent, softmax_certificate, softmax_weights
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.newton import fit_newton
 from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
 from lrcore.solvers.summed import solve_summed
+from lrcore.targets.task import OneOfMany
 from lrcore.train.trainer import FoldFits
 
 

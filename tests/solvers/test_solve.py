@@ -16,10 +16,10 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from lrcore.core.matrix import Matrix
-from lrcore.core.task import one_label_task
 from lrcore.solvers import dual_lanes
 from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
+from lrcore.targets.task import one_label_task
 
 
 @dataclass

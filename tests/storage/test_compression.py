@@ -11,7 +11,7 @@ from importlib import import_module
 import pytest
 
 from lrcore.core.errors import DamageError
-from lrcore.io.source import Source
+from lrcore.formats.source import Source
 from lrcore.storage.compression import content_suffix
 from lrcore.storage.output import open_output
 

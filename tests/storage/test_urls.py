@@ -20,7 +20,7 @@ import pytest
 import lrcore
 from lrcore.cli.commands import lrcore as commands
 from lrcore.core.wording import without_secrets
-from lrcore.io.source import Source
+from lrcore.formats.source import Source
 from lrcore.storage.output import atomic_write
 
 fsspec = pytest.importorskip("fsspec")

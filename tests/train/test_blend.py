@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from lrcore import LogisticRegression
-from lrcore.io.dataset import Dataset
+from lrcore.data.dataset import Dataset
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import lrcore
 from lrcore import LogisticRegression, TextFeatures
 from lrcore.cli.training import train
-from lrcore.features.text import WITH_CHARACTERS
+from lrcore.schema.text import WITH_CHARACTERS
 
 ENDINGS = {"pl": "ski", "se": "sson", "it": "elli"}
 

@@ -10,9 +10,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
 from lrcore.core.errors import DataWarning, UsageError
+from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
-from lrcore.io.dataset import Dataset
 from lrcore.model.settings import WEIGHTINGS, Settings
 from lrcore.model.weights import DenseWeights
 from lrcore.score.scorer import Scorer

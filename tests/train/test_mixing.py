@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from lrcore.core.task import OneOfMany, SeveralLabels, TwoClasses
+from lrcore.targets.task import OneOfMany, SeveralLabels, TwoClasses
 from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
 
 PRIORS = [Prior(1, 4, least=0), Prior(1, 1, least=0.25), Prior(0, 2)]

@@ -10,10 +10,10 @@ import lrcore
 from lrcore import LogisticRegression, TextFeatures
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import InMemory, Shard
-from lrcore.core.task import OneOfMany
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
+from lrcore.targets.task import OneOfMany
 from lrcore.train import prior
 from lrcore.train.trainer import Trainer
 

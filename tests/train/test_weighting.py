@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.task import OneOfMany, SeveralLabels, TwoClasses
+from lrcore.targets.task import OneOfMany, SeveralLabels, TwoClasses
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, ColumnStatistics
 
 TASKS = [TwoClasses((0, 1)), OneOfMany(tuple(range(9))), SeveralLabels(tuple(range(9)))]

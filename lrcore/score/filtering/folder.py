@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from lrcore.core.errors import UsageError
-from lrcore.core.labels import listed
 from lrcore.core.notes import note
-from lrcore.io.corpus import is_hidden
+from lrcore.core.wording import listed
+from lrcore.formats.corpus import is_hidden
 from lrcore.score.filtering.counts import Counts
 from lrcore.storage.inputs import refuse_inputs
 from lrcore.storage.place import Place, Stored

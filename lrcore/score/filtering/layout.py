@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import permutations, takewhile
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.labels import listed
 from lrcore.core.notes import note
-from lrcore.io.corpus import find_shards
-from lrcore.io.formats.choose import declared_format
+from lrcore.core.wording import listed
+from lrcore.formats.choose import declared_format
+from lrcore.formats.corpus import find_shards
 from lrcore.storage.compression import codec
 from lrcore.storage.inputs import Input, expand, refuse_inputs
 from lrcore.storage.place import Place, Stored

@@ -9,10 +9,11 @@ from numbers import Real
 import numpy as np
 
 from lrcore.core.errors import UsageError
-from lrcore.core.labels import find_class, listed, shown
-from lrcore.core.task import SeveralLabels, Task, TwoClasses
 from lrcore.core.types import Floats, Label, Mask
+from lrcore.core.wording import listed, shown
 from lrcore.model.model import Model
+from lrcore.targets.names import find_class
+from lrcore.targets.task import SeveralLabels, Task, TwoClasses
 
 __all__ = ["Rule", "rule_of"]
 

@@ -8,30 +8,30 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from lrcore.core.errors import UsageError
-from lrcore.core.labels import class_names
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.threads import Workers
 from lrcore.core.types import Offsets, PathLike
-from lrcore.io.copies import NOT_COPIED
-from lrcore.io.formats.base import Columns, Request
-from lrcore.io.formats.choose import Inputs, Paths, path_list
+from lrcore.formats.base import Columns, Request
+from lrcore.formats.choose import Inputs, Paths, path_list
+from lrcore.formats.copying import NOT_COPIED
 from lrcore.model.file import model_bytes
 from lrcore.model.model import Model
 from lrcore.score.filtering.counts import Counts, summary
 from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.layout import named_shards
 from lrcore.score.filtering.rule import rule_of
-from lrcore.score.filtering.shard import Effort, Filtering, Watcher
+from lrcore.score.filtering.shard import Filtering, Resources, Watcher
 from lrcore.score.filtering.top import SCORED, Cut, Range, find_cut
 from lrcore.score.scorer import Scorer
 from lrcore.storage.inputs import reading
 from lrcore.storage.output import output_folder
+from lrcore.targets.names import class_names
 
-__all__ = ["FilterSummary", "Runner", "Task", "filter_corpus", "on_threads"]
+__all__ = ["FilterSummary", "Runner", "ShardJob", "filter_corpus", "on_threads"]
 
-Task: TypeAlias = Callable[[Filtering, str, Effort], Any]
-Runner: TypeAlias = Callable[[Task, Sequence[str], Watcher], list[Any]]
+ShardJob: TypeAlias = Callable[[Filtering, str, Resources], Any]
+Runner: TypeAlias = Callable[[ShardJob, Sequence[str], Watcher], list[Any]]
 """Does a task for each of the named shards, and returns the results in order."""
 
 _MOST_WARNINGS = 5
@@ -167,7 +167,7 @@ class _Run:
         folder.write("cut.json", asdict(cut))
         return cut
 
-    def _each(self, doing: str, task: Task, names: Sequence[str]) -> dict[str, Any]:
+    def _each(self, doing: str, task: ShardJob, names: Sequence[str]) -> dict[str, Any]:
         """Do a task that reads the shards. Of what they note, pass on a little, and only once."""
         with progress(doing, sum(self._job.shards[name].size for name in names), "B") as bar:
             results = self._runner(partial(_with_notes, task), names, Watcher(bar))
@@ -180,9 +180,11 @@ class _Run:
         return {name: result for name, (result, _) in zip(names, results, strict=True)}
 
 
-def _with_notes(task: Task, job: Filtering, name: str, effort: Effort) -> tuple[Any, list[Note]]:
+def _with_notes(
+    task: ShardJob, job: Filtering, name: str, resources: Resources
+) -> tuple[Any, list[Note]]:
     with held_notes() as notes:
-        return task(job, name, effort), notes
+        return task(job, name, resources), notes
 
 
 def _tell_of_trouble(shards: list[Counts]) -> None:
@@ -199,12 +201,12 @@ def _tell_of_trouble(shards: list[Counts]) -> None:
 def on_threads(threads: int, job: Filtering) -> Runner:
     """Work on several shards at once. A large one gets threads in proportion to its size."""
 
-    def run(task: Task, names: Sequence[str], watcher: Watcher) -> list[Any]:
+    def run(task: ShardJob, names: Sequence[str], watcher: Watcher) -> list[Any]:
         total = sum(job.shards[name].size for name in names) or 1
 
         def one(name: str) -> Any:
             share = math.ceil(threads * job.shards[name].size / total - 0.1)
-            return task(job, name, Effort(max(share, 1), watcher))
+            return task(job, name, Resources(max(share, 1), watcher))
 
         with Workers(threads) as workers:
             return workers.map(one, names)

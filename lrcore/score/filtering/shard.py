@@ -14,10 +14,10 @@ from lrcore.core.errors import DamageError, InputError
 from lrcore.core.notes import held_notes
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Offsets
-from lrcore.io.copies import NOT_COPIED, open_copy
-from lrcore.io.formats.base import Batch, ColumnNames, Job, Reader, Request
-from lrcore.io.formats.choose import Inputs
-from lrcore.io.source import Source
+from lrcore.formats.base import Batch, ColumnNames, Job, Reader, Request
+from lrcore.formats.choose import Inputs
+from lrcore.formats.copying import NOT_COPIED, open_copy
+from lrcore.formats.source import Source
 from lrcore.model.model import Model
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
@@ -30,7 +30,7 @@ from lrcore.score.scorer import Scorer
 from lrcore.storage.compression import content_suffix
 from lrcore.storage.place import Place, Stored
 
-__all__ = ["Effort", "Filtering", "Watcher"]
+__all__ = ["Filtering", "Resources", "Watcher"]
 
 _CHANGED = "this file changed while it was being read; run the command again once it is whole"
 
@@ -53,7 +53,7 @@ class Watcher:
                 self._bar.update(n_bytes)
 
 
-class Effort(NamedTuple):
+class Resources(NamedTuple):
     """What a task may use, and whom it tells how far it has come."""
 
     threads: int
@@ -90,63 +90,63 @@ class Filtering:
     def try_out(self) -> None:
         """Filter the first rows of each kind of shard to nowhere, so that a wrong option fails."""
         # A run that starts afresh must not go by the scores that an earlier one saved.
-        job, effort = replace(self, rule=replace(self.rule, top=None)), Effort(1, Watcher())
+        job, resources = replace(self, rule=replace(self.rule, top=None)), Resources(1, Watcher())
         tried, counts = set(), Counts()
         for name in self.shards:
             if (kind := content_suffix(name)) not in tried:
                 with (
                     held_notes(),
                     self._noting_damage(counts),
-                    closing(job._copy(name, effort, Cut(), [io.BytesIO()], counts)) as batches,
+                    closing(job._copy(name, resources, Cut(), [io.BytesIO()], counts)) as batches,
                 ):
                     if any(batches):
                         tried.add(kind)
         if counts.damage and not tried:  # as under a wrong --format
             raise InputError(counts.damage)
 
-    def save_scores(self, name: str, effort: Effort) -> None:
+    def save_scores(self, name: str, resources: Resources) -> None:
         """Write every row's score to a file, from which the cut of `--top` is found."""
         place, counts = self._scores_place(name), Counts()
         if place.stored():
-            effort.watcher.tell(self.shards[name].size)
+            resources.watcher.tell(self.shards[name].size)
             return
         with (
             place.create() as file,
             self._noting_damage(counts),
-            self._opened(name, effort, whole=False) as (_, reader),
-            closing(self._scored(name, reader, effort, counts)) as blocks,
+            self._opened(name, resources, whole=False) as (_, reader),
+            closing(self._scored(name, reader, resources, counts)) as blocks,
         ):
             for _, scored in blocks:
                 file.write(scored.tobytes())
 
-    def histogram(self, name: str, _effort: Effort, bins: Range) -> Offsets:
+    def histogram(self, name: str, _resources: Resources, bins: Range) -> Offsets:
         return histogram(self._scores_place(name), bins)
 
-    def filter(self, name: str, effort: Effort, cut: Cut) -> Counts:
+    def filter(self, name: str, resources: Resources, cut: Cut) -> Counts:
         """Write a shard's rows to the folders. If none can be read, there is no such file."""
         counts = Counts()
         with self._noting_damage(counts), ExitStack() as stack:
             files = [stack.enter_context((out.place / name).create()) for out in self.folders]
-            for _ in self._copy(name, effort, cut, files, counts):
+            for _ in self._copy(name, resources, cut, files, counts):
                 pass
             for folder, file in zip(self.folders, files, strict=True):
                 folder.finish(name, self.shards[name], file.tell(), counts)
         return counts
 
     def _copy(
-        self, name: str, effort: Effort, cut: Cut, files: list[BinaryIO], counts: Counts
+        self, name: str, resources: Resources, cut: Cut, files: list[BinaryIO], counts: Counts
     ) -> Generator[int, None, None]:
         """Copy a batch at a time, and yield the number of its good rows."""
         passes_cut = cut.chooser(name)
-        with self._opened(name, effort, whole=True) as (source, reader), ExitStack() as stack:
+        with self._opened(name, resources, whole=True) as (source, reader), ExitStack() as stack:
             enter = stack.enter_context
             copies = [enter(open_copy(file, source, reader, self.score_field)) for file in files]
-            for batch, scored in enter(closing(self._scored(name, reader, effort, counts))):
+            for batch, scored in enter(closing(self._scored(name, reader, resources, counts))):
                 rows = np.flatnonzero(scored["score"] >= 0)
                 scores = scored["score"][rows]
                 kept = passes_cut(scored[rows]) & self.rule.allows(scores)
                 counts.add(scores, (batch.rows.ends - batch.rows.starts)[rows], kept)
-                effort.watcher.tell(0, len(rows), int(kept.sum()))
+                resources.watcher.tell(0, len(rows), int(kept.sum()))
                 for copy, chosen in zip(copies, (kept, ~kept), strict=False):
                     copy(batch, rows[chosen], scores[chosen])
                 yield len(rows)
@@ -157,10 +157,12 @@ class Filtering:
         return replace(self.inputs, paths=[path], is_part=True, folder=root)
 
     @contextmanager
-    def _opened(self, name: str, effort: Effort, whole: bool) -> Iterator[tuple[Source, Reader]]:
+    def _opened(
+        self, name: str, resources: Resources, whole: bool
+    ) -> Iterator[tuple[Source, Reader]]:
         shard, inputs = self.shards[name], self._input(name)
         request, detect = replace(self.request, whole=whole), partial(detect_for, self.model)
-        with closing(inputs.readers(request, detect, effort.watcher.tell)) as readers:
+        with closing(inputs.readers(request, detect, resources.watcher.tell)) as readers:
             source, reader = next(readers)
             if reader.format in NOT_COPIED:
                 raise InputError(NOT_COPIED[reader.format], source.name)
@@ -169,10 +171,10 @@ class Filtering:
             raise InputError(_CHANGED, shard.place.name)
 
     def _scored(
-        self, name: str, reader: Reader, effort: Effort, counts: Counts
+        self, name: str, reader: Reader, resources: Resources, counts: Counts
     ) -> Generator[tuple[Batch, Scored], None, None]:
         """Yield each batch with its scores, which are NaN for what is not a good row."""
-        with Workers(effort.threads) as workers, ExitStack() as stack:
+        with Workers(resources.threads) as workers, ExitStack() as stack:
             jobs = self._until_damage(reader.jobs, counts)
             blocks: Iterator[tuple[Batch, Scored]]
             if self.rule.top is not None and (place := self._scores_place(name)).stored():

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.io.source import Source
+from lrcore.formats.source import Source
 from lrcore.storage.output import open_output
 
 ALL = {"min_probability": 0}

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import lrcore
-from lrcore.io.source import Source
+from lrcore.formats.source import Source
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 

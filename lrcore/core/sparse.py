@@ -1,0 +1,89 @@
+"""Tables with a row for each feature and a column for each margin, dense or sparse.
+
+With thousands of classes only the sparse form fits in memory. Its columns rise within each row.
+"""
+
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from lrcore.core.matrix import Matrix, offsets, short_runs
+from lrcore.core.simd import kernels
+from lrcore.core.types import Floats, Ids, Offsets
+
+__all__ = [
+    "DenseOrSparse",
+    "added",
+    "counted",
+    "entry_rows",
+    "entry_values",
+    "times_rows",
+    "transposed",
+]
+
+DenseOrSparse: TypeAlias = Floats | Matrix
+
+
+def entry_rows(matrix: Matrix) -> Offsets:
+    """Return the row of each entry."""
+    return np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
+
+
+def entry_values(matrix: Matrix) -> Floats:
+    """Return the value of each entry."""
+    return np.ones(len(matrix.indices)) if matrix.values is None else matrix.values
+
+
+def transposed(matrix: Matrix) -> Matrix:
+    """Return the transpose, in whose rows the columns rise."""
+    indptr = offsets(np.bincount(matrix.indices, minlength=matrix.n_features))
+    indices = np.empty(len(matrix.indices), np.int32)
+    values = None if matrix.values is None else np.empty(len(indices))
+    places = indptr.copy()
+    for first, last in short_runs(matrix.indptr):
+        kernels.transpose_rows(matrix, first, last, places, indices, values)
+    return Matrix(indptr, indices, values, matrix.n_rows)
+
+
+def counted(presence: Matrix, labels: Matrix) -> Matrix:
+    """Return presence.T @ labels, for a matrix of ones and labels with values above 0.
+
+    That is one trip through each row for each of its labels.
+    """
+    groups = transposed(labels)
+    entries = replace(groups, values=None).times(np.diff(presence.indptr)[:, np.newaxis])
+    out = _room(groups.n_rows, int(np.minimum(entries, presence.n_features).sum()) + 1)
+    kernels.count_columns(groups, presence, np.zeros(presence.n_features), *out)
+    return transposed(_filled(*out, presence.n_features))
+
+
+def times_rows(table: DenseOrSparse, factors: Floats | float) -> DenseOrSparse:
+    """Multiply each row by its own factor, or all by the same."""
+    if not isinstance(table, Matrix):
+        scaled: Floats = table * np.reshape(factors, (-1, 1))
+        return scaled
+    each = np.repeat(factors, np.diff(table.indptr)) if np.ndim(factors) else factors
+    return replace(table, values=entry_values(table) * each)
+
+
+def added(one: DenseOrSparse, other: DenseOrSparse) -> DenseOrSparse:
+    """Return the sum, which is sparse if both tables are."""
+    if not isinstance(other, Matrix):
+        return added(other, one) if isinstance(one, Matrix) else one + other
+    if not isinstance(one, Matrix):
+        total = one.copy()
+        total[entry_rows(other), other.indices] += entry_values(other)
+        return total
+    out = _room(one.n_rows, len(one.indices) + len(other.indices))
+    kernels.add_rows(one, other, *out)
+    return _filled(*out, one.n_features)
+
+
+def _room(n_rows: int, n_entries: int) -> tuple[Offsets, Ids, Floats]:
+    """The entries that a kernel leaves unused are never touched, and so take no memory."""
+    return np.zeros(n_rows + 1, np.int64), np.empty(n_entries, np.int32), np.empty(n_entries)
+
+
+def _filled(indptr: Offsets, indices: Ids, values: Floats, n_columns: int) -> Matrix:
+    return Matrix(indptr, indices[: indptr[-1]], values[: indptr[-1]], n_columns)

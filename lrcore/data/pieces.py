@@ -1,0 +1,276 @@
+"""Inputs that were read apart, and how they come to share their columns and classes."""
+
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.notes import Note, held_notes, note
+from lrcore.core.shards import Shard
+from lrcore.core.types import Codes, Floats, Ids, Label
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.wording import listed, shown
+from lrcore.data import dataset
+from lrcore.data.frames import FrameRows, frame_request
+from lrcore.data.memory import as_dataset
+from lrcore.data.reading import CHANGED, RawRows, read_raw
+from lrcore.data.text_column import TextColumn
+from lrcore.formats.base import Request
+from lrcore.formats.choose import Inputs
+from lrcore.formats.headers import Sample, are_same_columns
+from lrcore.schema.fields import KINDS
+from lrcore.schema.text import TextFeatures
+from lrcore.targets.checks import LabelCounts, Origin
+from lrcore.targets.classes import blame_row, choose_classes
+from lrcore.targets.labels import Labels
+from lrcore.targets.task import SeveralLabels, Task
+
+__all__ = [
+    "Outline",
+    "Piece",
+    "Split",
+    "file_piece",
+    "frame_reading",
+    "header_of",
+    "joined_shard",
+    "joined_vocabulary",
+    "memory_piece",
+    "merge_labels",
+    "neighbours",
+    "tuple_rows",
+    "with_rows",
+]
+
+Split: TypeAlias = Callable[[Any], tuple[Any, Any, Any]]
+"""Takes some rows in memory apart into X, y and weights."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the client needs to know of a piece. It does not grow with the rows."""
+
+    name: str
+    syntax: str
+    features: TextFeatures | None
+    columns: Mapping[str, Any]
+    n_rows: int
+    n_entries: int
+    tally: LabelCounts
+    places: list[InputError]
+    """For each spelling of a label, an error with no reason yet that names its first row."""
+    notes: list[Note]
+    checksum: int
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The rows of one file, or of one partition of a collection, with columns of their own."""
+
+    matrix: Matrix
+    vocabulary: Vocabulary
+    spelling_of_row: Ids
+    row_weights: Floats
+    outline: Outline
+
+    @classmethod
+    def of(cls, name: str, raw: RawRows, notes: Sequence[Note] = ()) -> "Piece":
+        rows, matrix, codes = raw.rows, raw.rows.matrix, raw.labels.of_row
+        weights = np.ones(len(rows)) if rows.row_weights is None else rows.row_weights
+        tally = LabelCounts.of(raw.labels, blame_row, raw.origin)
+        places = [raw.blame(row, "") for row in tally.first_rows.tolist()]
+        arrays: list[Any] = [codes, weights]
+        if isinstance(rows.texts, TextColumn):  # the same, however they are tokenised
+            checksum = rows.texts.checksum()
+        else:
+            checksum = zlib.crc32(rows.vocabulary.to_buffers()[0])
+            arrays += [matrix.indptr, matrix.indices, matrix.values]
+        for array in arrays:
+            checksum = zlib.crc32(b"" if array is None else array.data, checksum)
+        sizes = len(rows), len(matrix.indices)
+        outline = Outline(
+            name, raw.syntax, rows.features, rows.columns, *sizes, tally, places, [*notes], checksum
+        )
+        return cls(matrix, rows.vocabulary, codes, weights, outline)
+
+    def __sizeof__(self) -> int:
+        return self.matrix.nbytes + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
+
+
+def file_piece(inputs: Inputs, request: Request, features: TextFeatures | None) -> Piece:
+    with held_notes() as notes:
+        raw = read_raw(inputs, request, features)
+    return Piece.of(inputs.all_paths[0], raw, notes)
+
+
+def _frame_rows(request: Request | None, label: list[Any], weight: Any, frame: Any) -> Any:
+    """Without a request, the rows are all the other columns: one of texts, or any of numbers."""
+    others = [name for name in frame.columns if name not in (*label, weight)]
+    rows = FrameRows(frame, request) if request else frame[others]
+    return rows, frame[label], None if weight is None else frame[weight]
+
+
+def tuple_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any]:
+    items = list(partition)
+    if not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in items):
+        raise InputError("each item of the bag must be (row, label) or (row, label, weight)")
+    weights = [item[2] if len(item) == 3 else 1 for item in items]
+    return [item[0] for item in items], [item[1] for item in items], weights
+
+
+def memory_piece(name: str, split: Split, partition: Any, features: TextFeatures | None) -> Piece:
+    try:
+        rows, y, weights = split(partition)
+        # What the classes are, and which labels are stray, only all the partitions can tell.
+        with held_notes() as notes:
+            unlabelled = as_dataset(rows, np.zeros(len(y), np.int8), features, weights)
+        labels = Labels.of(y)
+    except InputError as error:
+        raise InputError(str(error), name) from None
+    syntax = "text" if unlabelled.from_text else "features"
+    raw = RawRows(
+        unlabelled, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
+    )
+    return Piece.of(name, raw, notes)
+
+
+def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Split]:
+    """Return the columns of a dataframe that are needed, and how to take a part of it apart."""
+    label, weight = request.label, request.weight
+    if isinstance(label, str) and label not in columns and "," in label:
+        label = [name.strip() for name in label.split(",")]
+    labels = [label] if isinstance(label, str | int) else list(label or ())
+    if not labels:
+        raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
+    named = [name for name in (*labels, weight) if name is not None]
+    for name in named:
+        if name not in columns:
+            raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
+    kinds = {kind: getattr(request, kind) for kind in KINDS}
+    if not (wanted := frame_request(kinds)):
+        return columns, partial(_frame_rows, None, labels, weight)
+    try:
+        chosen = Sample.of_names(columns).choose(replace(wanted, label=list(map(str, labels))))
+    except InputError as error:  # as for a wrong label=, the call is at fault and not the rows
+        raise UsageError(str(error)) from None
+    used = dict.fromkeys([*(columns[index] for index in chosen.cells), *named])
+    return list(used), partial(_frame_rows, wanted, labels, weight)
+
+
+def with_rows(outlines: Sequence[Outline]) -> list[int]:
+    """Return which pieces have rows. They must be of one kind, and the first speaks for all."""
+    filled = [index for index, outline in enumerate(outlines) if outline.n_rows]
+    if not filled:
+        raise InputError("there are no rows to read", outlines[0].name)
+    first = outlines[filled[0]]
+    for held in first.notes:
+        note(*held)
+    for outline in outlines:
+        if outline.n_rows and outline.syntax != first.syntax:
+            raise InputError(
+                f"this is read as {outline.syntax}, but {first.name} as {first.syntax}; "
+                "give inputs of one kind, or --format",
+                outline.name,
+            )
+        fields = [each.features.fields if each.features else None for each in (outline, first)]
+        if outline.n_rows and not are_same_columns(*fields):
+            found, before = (each or "one text" for each in fields)
+            raise InputError(f"this has {found}, but {first.name} has {before}", outline.name)
+    return filled
+
+
+def header_of(first: Outline, vocabulary: Vocabulary, task: Task, codes: Codes) -> dataset.Dataset:
+    """Return a Dataset with all that the pieces share, and no rows."""
+    return dataset.Dataset(
+        Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
+        vocabulary,
+        codes[:0],
+        task,
+        features=first.features,
+        from_text=first.syntax == "text",
+        columns=first.columns,
+    )
+
+
+def merge_labels(
+    outlines: Sequence[Outline],
+    positive: Label | None,
+    classes: Sequence[Label] | None,
+    multi_label: bool,
+) -> tuple[Task, tuple[int, ...], list[Codes]]:
+    """Return the task, the rows of each class, and for each piece the code of each spelling."""
+    tallies = [outline.tally for outline in outlines]
+    starts = accumulate((outline.n_rows for outline in outlines[:-1]), initial=0)
+    first_rows = np.concatenate([t.first_rows + at for t, at in zip(tallies, starts, strict=True)])
+    errors = (place for outline in outlines for place in outline.places)
+    places = dict(zip(first_rows.tolist(), errors, strict=True))
+
+    def blame(row: int, reason: str) -> InputError:
+        return InputError(places[row].args[0] + reason, places[row].path, places[row].line)
+
+    # Here a "row" of `labels` is one piece's spelling.
+    labels = Labels.joined(
+        [Labels(np.arange(len(t.counts), dtype=np.int32), t.spellings, t.columns) for t in tallies]
+    )
+    labels = labels.split(classes or ()) if multi_label else labels
+    counts = np.concatenate([tally.counts for tally in tallies])
+    apart = LabelCounts([], counts, first_rows, blame, tallies[0].origin, labels.columns)
+    codes, task = choose_classes(apart.regrouped(labels, np.arange(len(counts))), positive, classes)
+    codes = codes[labels.of_row]
+    if isinstance(task, SeveralLabels):
+        class_counts = counts @ codes
+    else:
+        class_counts = np.bincount(codes, counts, len(task.classes))
+    bounds = np.cumsum([len(tally.counts) for tally in tallies[:-1]], dtype=np.int64)
+    return task, tuple(map(int, class_counts)), np.split(codes, bounds)
+
+
+def joined_vocabulary(first: Vocabulary, second: Vocabulary) -> Vocabulary:
+    # A copy, because the first may be a piece's own.
+    merged = first.take(np.arange(len(first)))
+    merged.extend(second)
+    return merged
+
+
+def neighbours(outlines: Sequence[Outline], n_features: int) -> list[slice]:
+    """Join neighbours until each has as many entries as the vector that it answers a pass with.
+
+    This depends on the data alone, so that the sums do not depend on the cluster.
+    """
+    starts, entries = [0], 0
+    for index, outline in enumerate(outlines):
+        entries += outline.n_entries
+        if entries >= n_features:
+            starts.append(index + 1)
+            entries = 0
+    # What is left over goes with the last group.
+    starts = starts[:-1] or [0]
+    return list(map(slice, starts, [*starts[1:], len(outlines)]))
+
+
+def joined_shard(
+    vocabulary: Vocabulary, outlines: Sequence[Outline], codes: Sequence[Codes], *pieces: Piece
+) -> Shard:
+    """Join pieces, under the columns and the class codes of the whole."""
+    for piece, outline in zip(pieces, outlines, strict=True):
+        # This task runs again after a worker's death, on pieces that were read again.
+        if piece.outline.checksum != outline.checksum:
+            raise InputError(CHANGED, outline.name)
+    matrices = [piece.matrix for piece in pieces]
+    columns = [vocabulary.locate(piece.vocabulary)[piece.matrix.indices] for piece in pieces]
+    values = None
+    if any(matrix.values is not None for matrix in matrices):
+        values = np.concatenate(
+            [np.ones(len(m.indices)) if m.values is None else m.values for m in matrices]
+        )
+    indptr = offsets(np.concatenate([np.diff(matrix.indptr) for matrix in matrices]))
+    return Shard(
+        Matrix(indptr, np.concatenate(columns), values, len(vocabulary)),
+        np.concatenate([own[p.spelling_of_row] for own, p in zip(codes, pieces, strict=True)]),
+        np.concatenate([piece.row_weights for piece in pieces]),
+    )

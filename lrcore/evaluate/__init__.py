@@ -1,0 +1,3 @@
+"""How good predictions are: metrics, the threshold sweep, plots and result files."""
+
+__all__: list[str] = []

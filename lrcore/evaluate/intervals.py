@@ -1,0 +1,124 @@
+"""95% confidence intervals, which take the measured rows for a random sample.
+
+A figure that is not a plain share gets its interval from each row's influence: how much the
+figure would move if the row counted a little more. The influences' spread is the standard error.
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from lrcore.core.types import Codes, Floats, Offsets
+from lrcore.evaluate.scores import Metrics, log_losses
+from lrcore.targets.task import DECLINED, SeveralLabels, Task
+
+__all__ = ["Difference", "Interval", "differences", "influences", "intervals"]
+
+_Z = NormalDist().inv_cdf(0.975)
+# Each figure of a class is hits / (a * truly + b * predicted).
+_DENOMINATORS = {"precision": (0, 1), "recall": (1, 0), "f1": (0.5, 0.5)}
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+class Difference(NamedTuple):
+    """One model's figure minus another's on the same rows, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def intervals(metrics: Metrics, truth: Codes, predicted: Codes) -> dict[str, Interval]:
+    """Bound accuracy, precision, recall and F1, and with several labels micro F1, by name."""
+    sums = metrics._tally
+    found = {"accuracy": _wilson(sums.right, sums.rows)}
+    if sums.task.positive is not None:
+        hits, truly, said = sums.by_class[:, 1].tolist()
+        # F1 is not a share of rows, but it rises with one: J, where F1 = 2J / (1 + J).
+        f1 = (2 * j / (1 + j) for j in _wilson(hits, truly + said - hits))
+        return found | {
+            "precision": _wilson(hits, said),
+            "recall": _wilson(hits, truly),
+            "f1": Interval(*f1),
+        }
+    for name, influence in influences(metrics, truth, predicted).items():
+        value, half = getattr(metrics, name), _half_width(influence)
+        found.setdefault(name, Interval(max(value - half, 0.0), min(value + half, 1.0)))
+    return found
+
+
+def differences(
+    ours: Metrics, our_rows: dict[str, Floats], theirs: Metrics, their_rows: dict[str, Floats]
+) -> dict[str, Difference]:
+    """Compare two models, given their `influences`. The rows that they agree on cancel out."""
+    found = {}
+    for name, influence in our_rows.items():
+        value = getattr(ours, name) - getattr(theirs, name)
+        half = _half_width(influence - their_rows[name])
+        found[name] = Difference(value, value - half, value + half)
+    return found
+
+
+def influences(
+    metrics: Metrics, truth: Codes, predicted: Codes, probabilities: Floats | None = None
+) -> dict[str, Floats]:
+    """Return each row's influence on each figure of the metrics, by name."""
+    sums, task = metrics._tally, metrics._tally.task
+    several = isinstance(task, SeveralLabels)
+    counts = predicted != DECLINED if sums.declined else np.ones(len(truth), np.bool_)
+    right = (truth == predicted).reshape(len(truth), -1).all(axis=1)
+    found = {"accuracy": (right - metrics.accuracy) / max(sums.rows, 1)}
+
+    counted = metrics._counted()
+    say = np.bincount(counted, minlength=len(task.classes)) / max(len(counted), 1)
+    for name, parts in _DENOMINATORS.items():
+        found[name] = _by_row(task, truth, predicted, _slopes(sums.by_class, *parts) * say)
+    if several:
+        pooled = np.broadcast_to(sums.by_class.sum(axis=1, keepdims=True), sums.by_class.shape)
+        found["micro_f1"] = _by_row(task, truth, predicted, _slopes(pooled, *_DENOMINATORS["f1"]))
+    if probabilities is not None:
+        losses = log_losses(task, truth, probabilities)
+        found["log_loss"] = (losses - metrics.log_loss) / max(sums.rows, 1)
+    return {name: np.where(counts, influence, 0.0) for name, influence in found.items()}
+
+
+def _slopes(counts: Offsets, a: float, b: float) -> Floats:
+    """Return the derivatives of each class's figure by its hits, true rows and predicted rows."""
+    hits, truly, said = counts
+    whole = np.maximum(a * truly + b * said, 0.5)
+    return np.array([1 / whole, -a * hits / whole**2, -b * hits / whole**2])
+
+
+def _by_row(task: Task, truth: Codes, predicted: Codes, slopes: Floats) -> Floats:
+    by_hit, by_truth, by_prediction = slopes
+    total: Floats
+    if isinstance(task, SeveralLabels):
+        total = np.zeros(len(truth))
+        for marked, slope in zip((truth & predicted, truth, predicted), slopes, strict=True):
+            rows, labels = np.nonzero(marked)
+            total += np.bincount(rows, slope[labels], len(truth))
+    else:
+        total = (truth == predicted) * by_hit[truth] + by_truth[truth]
+        total += by_prediction[predicted] * (predicted != DECLINED)
+    return total
+
+
+def _half_width(influence: Floats) -> float:
+    # One row's worth of doubt is added, as Agresti and Min do for paired shares. Without it, a
+    # sample that happens to have no mistake, or no disagreement, would claim certainty.
+    return _Z * math.sqrt(float(np.square(influence).sum()) + 1 / len(influence) ** 2)
+
+
+def _wilson(successes: int, trials: int) -> Interval:
+    """Wilson's score interval, which stays sound for few trials and for shares near 0 or 1."""
+    if not trials:
+        return Interval(0.0, 1.0)
+    centre = (successes + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * math.sqrt(successes * (1 - successes / trials) + _Z**2 / 4) / (trials + _Z**2)
+    return Interval(max(centre - half, 0.0), min(centre + half, 1.0))

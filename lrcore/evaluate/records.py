@@ -1,0 +1,282 @@
+"""The plain records that cross-validation and testing fill."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from html import escape
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from lrcore.core.cached import cached_property
+from lrcore.core.fit_report import FitReport
+from lrcore.core.table import Table, figure_text
+from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
+from lrcore.evaluate.calibration import calibration
+from lrcore.evaluate.intervals import Difference, differences, influences
+from lrcore.evaluate.learning_curve import LearningCurve
+from lrcore.evaluate.scores import Metrics, Scores, headline_titles, measure, summarise
+from lrcore.evaluate.sweep import Curves, Sweep, sweep
+from lrcore.model.model import Model
+from lrcore.model.penalty_curve import PenaltyCurve
+from lrcore.targets.task import Task, TwoClasses
+
+__all__ = ["Evaluation", "FoldResult", "FoldSummary", "Measurement", "Outcomes", "fold_table"]
+
+
+class FoldResult:
+    """One fold: the `rows` it held out, and the model that was fitted without them.
+
+    `metrics` are those of the held-out rows, `train_metrics` those of the others.
+    """
+
+    min_probability = 0.0
+
+    def __init__(
+        self,
+        *,
+        rows: Offsets,
+        metrics: Metrics,
+        train_metrics: Metrics,
+        report: FitReport,
+        penalty: float,
+        threshold: Threshold,
+        min_probability: float = 0.0,
+        model: Callable[[], Model],
+    ):
+        self.rows = rows
+        self.metrics = metrics
+        self.train_metrics = train_metrics
+        self.report = report
+        self.penalty = penalty
+        self.threshold = threshold
+        self.min_probability = min_probability
+        self._build_model = model
+
+    @cached_property
+    def _model(self) -> Model:
+        """The fold's model, which is built on first use."""
+        return self._build_model()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The builder is a closure over the whole training matrix; what it builds travels instead.
+        return {**vars(self), "_build_model": None, "_model": self._model}
+
+    def __repr__(self) -> str:
+        return (
+            f"<FoldResult: {self.metrics.rows:,} rows held out, "
+            f"accuracy {self.metrics.accuracy:.4f}, F1 {self.metrics.f1:.4f}>"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FoldSummary:
+    """What cross-validation found, fold by fold, without a prediction for each row.
+
+    `description` says how the folds were made. `notes` say what the figures rest on.
+    """
+
+    task: Task
+    folds: tuple[FoldResult, ...]
+    description: str
+    penalty_curve: PenaltyCurve | None = None
+    learning_curve: LearningCurve | None = None
+    notes: tuple[str, ...] = ()
+    repeated: int = 0
+    """The held-out rows that have a copy or a near copy among their fold's training rows."""
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.task.classes
+
+    @cached_property
+    def mean(self) -> Scores:
+        """The mean of each held-out figure over the folds."""
+        return summarise([fold.metrics for fold in self.folds], fmean)
+
+    @cached_property
+    def spread(self) -> Scores:
+        """The sample standard deviation of each held-out figure over the folds."""
+        return summarise([fold.metrics for fold in self.folds], _spread)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the results as JSON values."""
+        return {
+            "classes": list(self.classes),
+            "description": self.description,
+            "folds": [_fold_dict(fold) for fold in self.folds],
+            "mean": self.mean.to_dict(),
+            "spread": self.spread.to_dict(),
+            "penalty_curve": self.penalty_curve and self.penalty_curve.to_dict(),
+            "learning_curve": self.learning_curve and self.learning_curve.to_dict(),
+            "notes": list(self.notes),
+            "repeated": self.repeated,
+        }
+
+    def __repr__(self) -> str:
+        curve = [str(self.learning_curve)] if self.learning_curve else []
+        return "\n".join([self.description, str(fold_table(self)), *curve, *self.notes])
+
+    def _repr_html_(self) -> str:
+        first, *notes = (f"<p>{escape(text)}</p>" for text in (self.description, *self.notes))
+        curves = (own._repr_html_() for own in (self.penalty_curve, self.learning_curve) if own)
+        return "".join([first, fold_table(self).html(), *curves, *notes])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Evaluation(FoldSummary):
+    """What cross-validation found, with every row's out-of-fold prediction in input order.
+
+    `truth` and `predicted` index into `classes`. `probabilities` has one column, for
+    `classes[1]`, or with more than two classes a column each. With several labels a row, all three
+    have a column for each label. A row that got no answer is predicted as -1, and one that no fold
+    held out also has NaN for its probabilities.
+    """
+
+    truth: Codes
+    predicted: Codes
+    probabilities: Floats
+
+    @property
+    def pooled(self) -> Metrics:
+        """The metrics of all the out-of-fold predictions taken together."""
+        return self._outcomes.metrics
+
+    def sweep(self, label: Label | None = None) -> Sweep:
+        """Sweep the out-of-fold probabilities of a class, by default the positive one of two."""
+        return self._outcomes.sweep(label)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {**super().to_dict(), "pooled": self.pooled.to_dict()}
+        return found | self._outcomes.further_figures()
+
+    @cached_property
+    def _outcomes(self) -> "Outcomes":
+        rows = np.sort(np.concatenate([fold.rows for fold in self.folds]))
+        columns = (self.truth, self.predicted, self.probabilities)
+        own = slice(None) if len(rows) == len(self.truth) else rows
+        truth, predicted, probabilities = (column[own] for column in columns)
+        return Outcomes(self.task, truth, predicted, probabilities, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The truth and the predictions of some `rows`, which are positions in the data."""
+
+    task: Task
+    truth: Codes
+    predicted: Codes
+    probabilities: Floats
+    rows: Offsets
+    strict: bool = False
+    """Whether a declined row is a miss, as it must be for two models to meet the same rows."""
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return measure(self.task, self.truth, self.predicted, self.probabilities, self.strict)
+
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves.of(self.task, self.truth, self.probabilities)
+
+    def sweep(self, label: Label | None) -> Sweep:
+        return sweep(self.task, self.truth, self.probabilities, label)
+
+    def influences(self) -> dict[str, Floats]:
+        return influences(self.metrics, self.truth, self.predicted, self.probabilities)
+
+    def further_figures(self) -> dict[str, Any]:
+        bins = calibration(self.task, self.truth, self.probabilities)
+        found: dict[str, Any] = {"calibration_error": bins.error}
+        if isinstance(self.task, TwoClasses):
+            found["best_f1"] = self.sweep(None).choose()._asdict()
+        return found
+
+
+class Measurement(Metrics):
+    """How a fitted model did on labelled rows: its Metrics, and each row's prediction.
+
+    `truth`, `predicted` and `probabilities` are as in a cross-validation. If another model was
+    tested too, `against` has its Metrics, and `difference` has this model's figures minus that
+    one's, by name, each with the `low` and `high` ends of a 95% interval. A row that either
+    model declines then counts as its miss.
+    """
+
+    def __init__(self, model: Model, outcomes: Outcomes, other: Outcomes | None = None):
+        super().__init__(outcomes.metrics._tally, outcomes.metrics._find_areas)
+        self._model, self._outcomes = model, outcomes
+        self.truth, self.predicted = outcomes.truth, outcomes.predicted
+        self.probabilities = outcomes.probabilities
+        self.against = None if other is None else other.metrics
+        self.difference: dict[str, Difference] = {}
+        if other is not None:
+            sides = (self, outcomes.influences(), other.metrics, other.influences())
+            self.difference = differences(*sides)
+
+    def sweep(self, label: Label | None = None) -> Sweep:
+        """Sweep the probabilities of a class, by default the positive one of two."""
+        return self._outcomes.sweep(label)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = super().to_dict() | self._outcomes.further_figures()
+        if self.against is not None:
+            found["against"] = self.against.to_dict()
+            found["difference"] = {
+                name: own._asdict() if math.isfinite(own.value) else None
+                for name, own in self.difference.items()
+            }
+        return found
+
+    def comparison_table(self) -> Table:
+        titles = headline_titles(self)
+        rows = [
+            [
+                titles[name],
+                *(figure_text(getattr(side, name)) for side in (self, self.against)),
+                f"{value:+.4f}",
+                f"{low:+.4f} to {high:+.4f}",
+            ]
+            for name, (value, low, high) in self.difference.items()
+        ]
+        return Table(["metric", "this model", "the other", "difference", "95% interval"], rows)
+
+    def _tables(self) -> list[Table]:
+        return [*super()._tables(), *([self.comparison_table()] if self.against else [])]
+
+
+def fold_table(result: FoldSummary) -> Table:
+    """Show each fold, the mean and the spread. A setting is shown if it differs between folds."""
+    folds = result.folds
+    columns = {"train accuracy": [fold.train_metrics.accuracy for fold in folds]}
+    for name, title in headline_titles(result.mean).items():
+        columns[title] = [getattr(fold.metrics, name) for fold in folds]
+    cells = {
+        "fold": [*map(str, range(len(folds))), "mean", "spread"],
+        "rows": [*(f"{fold.metrics.rows:,}" for fold in folds), "", ""],
+        **{title: _with_summary(values) for title, values in columns.items()},
+    }
+    for setting in ("penalty", "threshold"):
+        values = [getattr(fold, setting) for fold in folds]
+        if len(set(values)) > 1 and not isinstance(values[0], tuple):
+            cells[setting] = [*(f"{value:.4g}" for value in values), "", ""]
+    return Table(list(cells), list(zip(*cells.values(), strict=True)))
+
+
+def _with_summary(values: list[float]) -> list[str]:
+    return [figure_text(value) for value in (*values, fmean(values), _spread(values))]
+
+
+def _spread(values: Sequence[float]) -> float:
+    return stdev(values) if len(values) > 1 and all(map(math.isfinite, values)) else math.nan
+
+
+def _fold_dict(fold: FoldResult) -> dict[str, Any]:
+    return {
+        **fold.metrics.to_dict(),
+        "train_accuracy": fold.train_metrics.accuracy,
+        "train_log_loss": fold.train_metrics.to_dict()["log_loss"],
+        "penalty": fold.penalty,
+        "threshold": fold.threshold,
+        "fit": asdict(fold.report),
+    }

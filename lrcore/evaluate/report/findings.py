@@ -1,0 +1,164 @@
+"""What the folds' models lean on, and where they are most sure and wrong."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lrcore.core.spans import Spans
+from lrcore.core.types import Codes, Floats, Label, Offsets
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset
+from lrcore.evaluate.records import Outcomes
+from lrcore.model.model import Model
+from lrcore.model.rows import aligned, shares
+from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.text import TextFeatures
+from lrcore.targets.task import DECLINED, OneOfMany, SeveralLabels
+
+__all__ = ["Mistake", "StrongFeature", "confident_mistakes", "strongest_features", "word_shares"]
+
+_WORD = re.compile(r"\S+")
+_STOP_WORD_REACH = 3  # dropped words that an n-gram is followed across
+
+
+class StrongFeature(NamedTuple):
+    """A feature's weight for a class: the mean over the folds, the lowest and the highest."""
+
+    name: str
+    weight: float
+    low: float
+    high: float
+
+
+class Mistake(NamedTuple):
+    """A wrongly predicted row. `shares` and `bias` add up to the wrong answer's lead in margin."""
+
+    row: int
+    truth: list[Label]
+    label: Label
+    missed: bool
+    """Whether `label` is one of several that was left out, and not a wrong prediction."""
+    probability: float
+    shares: dict[str, float]
+    bias: float
+    text: str | None
+
+
+def strongest_features(models: Sequence[Model], code: int, count: int) -> list[StrongFeature]:
+    """Find the features that speak most for a class. One that a model lacks has weight 0 there."""
+    columns = [model.toward(code) for model in models]
+    candidates = Vocabulary(
+        model.vocabulary[column]
+        for model, weights in zip(models, columns, strict=True)
+        for column in _largest(weights, 5 * count)
+    )
+    table = np.zeros((len(models), len(candidates)))
+    for own, model, weights in zip(table, models, columns, strict=True):
+        # Searching the few candidates spares building an index of each model's many names.
+        places = candidates.locate(model.vocabulary)
+        own[places[places >= 0]] = weights[places >= 0]
+    means, lows, highs = table.mean(axis=0), table.min(axis=0), table.max(axis=0)
+    best = (i for i in _largest(means, count) if means[i] > 0)
+    return [StrongFeature(candidates[i], means[i], lows[i], highs[i]) for i in best]
+
+
+def confident_mistakes(
+    outcomes: Outcomes, data: Dataset, models: Sequence[tuple[Offsets, Model]], count: int
+) -> list[Mistake]:
+    """Explain the surest wrong answers. `models` pairs each model with the rows that it scored."""
+    places, codes = _surest_mistakes(outcomes, len(models[0][1].classes), count)
+    rows = outcomes.rows[places]
+    texts = data.texts(rows.tolist()) if data.texts else [None] * len(rows)
+    found = {}
+    for own, model in models:
+        ranks = np.flatnonzero(np.isin(rows, own))
+        if not len(ranks):
+            continue
+        matrix = aligned(model, data.matrix.take(rows[ranks]), data.vocabulary)
+        for index, rank in enumerate(ranks.tolist()):
+            names, parts = shares(model, matrix, index)
+            parts = np.vstack([parts, model.bias])
+            found[rank] = _mistake(outcomes, places[rank], codes[rank], names, parts, texts[rank])
+    return [found[rank] for rank in range(len(rows))]
+
+
+def _surest_mistakes(outcomes: Outcomes, n_known: int, count: int) -> tuple[Offsets, Codes]:
+    """Return the places of the rows, and the class that each wrongly got or missed.
+
+    Classes that the model does not know come after the first `n_known`, and cannot be explained.
+    """
+    task, truth, predicted = outcomes.task, outcomes.truth, outcomes.predicted
+    confidence = task.probability_of(predicted, outcomes.probabilities)
+    if isinstance(task, SeveralLabels):
+        # Any missed rare label is a very sure mistake, so the two kinds get half the room each.
+        kinds = (
+            np.nonzero(wrong[:, :n_known]) for wrong in (predicted & ~truth, truth & ~predicted)
+        )
+        cells = [np.array(own)[:, _largest(confidence[own], count // 2)] for own in kinds]
+        places, codes = np.hstack(cells)
+        return places, codes
+    places = np.flatnonzero((truth != predicted) & (predicted != DECLINED) & (truth < n_known))
+    places = places[_largest(confidence[places], count)]
+    return places, predicted[places]
+
+
+def _mistake(
+    outcomes: Outcomes, place: int, code: int, names: list[str], parts: Floats, text: str | None
+) -> Mistake:
+    task, truth = outcomes.task, outcomes.truth[place]
+    lead, chances = task.toward(parts, code), outcomes.probabilities[place : place + 1]
+    if isinstance(task, SeveralLabels):
+        true_codes, missed, chance = np.flatnonzero(truth), bool(truth[code]), chances[0, code]
+        lead = -lead if missed else lead
+    else:
+        true_codes, missed = np.array([truth]), False
+        chance = task.probability_of(np.array([code]), chances)[0]
+        lead = lead - task.toward(parts, truth) if isinstance(task, OneOfMany) else lead
+    *own, bias = lead.tolist()
+    labels = [task.classes[each] for each in true_codes]
+    by_name, row = dict(zip(names, own, strict=True)), int(outcomes.rows[place])
+    return Mistake(row, labels, task.classes[code], missed, float(chance), by_name, bias, text)
+
+
+def word_shares(
+    text: str, feature_shares: dict[str, float], features: TextFeatures
+) -> list[tuple[str, float]]:
+    """Split a text at its blanks, and spread each feature's share over the words that make it.
+
+    Runs of one word, then two and so on go through the model's own tokeniser, and a feature
+    belongs to the shortest runs that give it.
+    """
+    words = _WORD.findall(text)
+    totals = np.zeros(len(words))
+    unplaced = dict(feature_shares)
+    if fields := features.fields:
+        unplaced, features = fields.by_word(feature_shares), features.with_fields(None)
+    longest = features.ngrams + _STOP_WORD_REACH * bool(features.stop_words)
+    for length in range(1, min(longest, len(words)) + 1):
+        runs = [" ".join(words[i : i + length]) for i in range(len(words) - length + 1)]
+        for name, starts in _texts_by_feature(runs, features).items():
+            share = unplaced.pop(name, 0.0) / (len(starts) * length)
+            for start in starts:
+                totals[start : start + length] += share
+    return list(zip(words, totals.tolist(), strict=True))
+
+
+def _texts_by_feature(texts: list[str], features: TextFeatures) -> dict[str, list[int]]:
+    builder = MatrixBuilder("text", features)
+    builder.add(Spans.of(texts))
+    matrix, vocabulary = builder.finish()
+    text_of_entry = np.repeat(np.arange(len(texts)), np.diff(matrix.indptr))
+    found = defaultdict(list)
+    for column, text in zip(matrix.indices.tolist(), text_of_entry.tolist(), strict=True):
+        found[vocabulary[column]].append(text)
+    return found
+
+
+def _largest(values: Floats, count: int) -> Offsets:
+    """Return the places of the largest values, falling, with ties in their own order."""
+    cutoff = np.partition(values, -count)[-count] if len(values) > count else -np.inf
+    places = np.flatnonzero(values >= cutoff)
+    return places[np.argsort(-values[places], kind="stable")[:count]]

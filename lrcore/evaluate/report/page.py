@@ -1,0 +1,248 @@
+"""report.html: one page that needs nothing else, and whose size does not grow with the data."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from html import escape
+from importlib import resources
+from string import Template
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lrcore.core.table import figure_text
+from lrcore.core.types import Offsets
+from lrcore.data.dataset import Dataset
+from lrcore.evaluate import plots
+from lrcore.evaluate.calibration import calibration
+from lrcore.evaluate.intervals import intervals
+from lrcore.evaluate.records import Evaluation, FoldResult, Measurement, Outcomes
+from lrcore.evaluate.report.findings import confident_mistakes
+from lrcore.evaluate.report.markup import Markup, clipped, join, table, tag
+from lrcore.evaluate.report.sections import class_tables, feature_lists, mistake_cards
+from lrcore.evaluate.scores import Metrics, headline_titles
+from lrcore.evaluate.sweep import Sweep, counts_above, threshold_text
+from lrcore.model.model import Model
+from lrcore.targets.task import SeveralLabels, Task
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["measurement_page", "report_page"]
+
+_SLIDER_STEPS = 1000
+_FOLDS, _MISTAKES = 30, 12
+
+
+def report_page(result: Evaluation, data: Dataset) -> str:
+    """Build the page of a cross-validation."""
+    return _page(
+        result._outcomes,
+        data,
+        [(fold.rows, fold._model) for fold in result.folds],
+        plots.fold_sweeps(result),
+        title="Cross-validation report",
+        summary=_summary(result.pooled, data, result.description, result.notes),
+        first=join([_fold_section(result), _learning_section(result)]),
+        penalty=_penalty_section(result),
+    )
+
+
+def measurement_page(result: Measurement, data: Dataset) -> str:
+    """Build the page of a model's test."""
+    return _page(
+        result._outcomes,
+        data,
+        [(np.arange(len(data)), result._model)],
+        (),
+        title="Test report",
+        summary=_summary(result, data, "a saved model, on labelled rows", ()),
+        first=_comparison_section(result),
+        penalty="",
+    )
+
+
+def _page(
+    outcomes: Outcomes,
+    data: Dataset,
+    models: Sequence[tuple[Offsets, Model]],
+    folds: Sequence[Sweep],
+    **sections: str,
+) -> str:
+    """`models` pairs each model with the rows of `data` that it predicted."""
+    script, curves = _asset("report.js"), outcomes.curves
+    bins = calibration(outcomes.task, outcomes.truth, outcomes.probabilities)
+    fitted = [model for _, model in models]
+    mistakes = confident_mistakes(outcomes, data, models, _MISTAKES)
+    return Template(_asset("report.html")).substitute(
+        **sections,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        slider_data=_slider_data(outcomes.task, curves.shown, fitted),
+        headlines=_headlines(outcomes),
+        chosen=f"{curves.caption} are shown." if curves.caption else "",
+        threshold_plot=_plot(partial(plots.plot_threshold, curves), "threshold-plot"),
+        recall_plot=_plot(partial(plots.plot_precision_recall, curves, folds), "recall-plot"),
+        calibration_plot=_plot(partial(plots.plot_calibration, bins), "calibration-plot"),
+        calibration_error=f"{bins.error:.3f}",
+        classes=class_tables(outcomes.metrics),
+        features=feature_lists(fitted, [curve.label for curve in curves.shown]),
+        mistakes=mistake_cards(mistakes, data.features),
+    )
+
+
+def _summary(metrics: Metrics, data: Dataset, description: str, notes: Sequence[str]) -> Markup:
+    task = metrics._tally.task
+    kinds = f"{len(task.classes):,} classes"
+    remark = "Precision, recall and F1 are means over the classes."
+    if task.positive is not None:
+        kinds, remark = f"positive class {clipped(task.positive)}", ""
+    elif isinstance(task, SeveralLabels):
+        kinds = f"{len(task.classes):,} labels, any number a row"
+        remark = (
+            "Accuracy is the share of rows whose labels are all right. Precision, recall and "
+            "macro F1 are means over the labels; micro F1 counts all the labels together."
+        )
+    if metrics._tally.missed:
+        remark += " The model declines some rows, which count as misses."
+    elif metrics.answered < 1:
+        remark += " The model declines some rows; the figures are those of the rows it answered."
+    facts = f"{len(data):,} rows, {len(data.vocabulary):,} features, {kinds}; {description}."
+    return join([tag("p", f"{facts} {remark}"), *(tag("p.note", note) for note in notes if note)])
+
+
+def _titles(metrics: Metrics) -> dict[str, str]:
+    return {name: title[0].upper() + title[1:] for name, title in headline_titles(metrics).items()}
+
+
+def _headlines(outcomes: Outcomes) -> Markup:
+    metrics = outcomes.metrics
+    bounds = intervals(metrics, outcomes.truth, outcomes.predicted)
+    remarks = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in bounds.items()}
+    remarks |= {
+        "roc_auc": "0.5 is chance",
+        "log_loss": "lower is better",
+        "answered": "of the rows",
+    }
+    return join(
+        tag(
+            "div.card",
+            tag("span", title),
+            tag("b", f"{getattr(metrics, name):.3f}"),
+            tag("small", remarks[name]),
+        )
+        for name, title in {**_titles(metrics), "roc_auc": "ROC AUC"}.items()
+    )
+
+
+def _fold_section(result: Evaluation) -> Markup:
+    titles = _titles(result.pooled)
+    header = ["Fold", "Rows", "Training accuracy", *titles.values()]
+    rows = [
+        [str(index), *_fold_cells(result, fold, list(titles))]
+        for index, fold in enumerate(result.folds[:_FOLDS])
+    ]
+    if len(result.folds) > _FOLDS:
+        rows.append([f"{len(result.folds) - _FOLDS:,} more", *[""] * (len(header) - 1)])
+    footer = [
+        [title, "", "", *(figure_text(getattr(scores, name)) for name in titles)]
+        for title, scores in (("Mean", result.mean), ("Spread", result.spread))
+    ]
+    lead = (
+        "Each row is scored by a model that was fitted without it. The ranges are 95% confidence "
+        "intervals; the spread is the standard deviation between folds."
+    )
+    return _section("folds", "Folds", lead, table(header, rows, footer))
+
+
+def _fold_cells(result: Evaluation, fold: FoldResult, names: list[str]) -> list[str]:
+    bounds = intervals(fold.metrics, result.truth[fold.rows], result.predicted[fold.rows])
+    ranges = {
+        name: tag("small", f"{low:.3f} to {high:.3f}") for name, (low, high) in bounds.items()
+    }
+    cells = (join([figure_text(getattr(fold.metrics, n)), ranges.get(n, "")]) for n in names)
+    return [f"{fold.metrics.rows:,}", figure_text(fold.train_metrics.accuracy), *cells]
+
+
+def _learning_section(result: Evaluation) -> Markup:
+    curve = result.learning_curve
+    if curve is None:
+        return Markup()
+    found = curve._table()
+    picture = _plot(partial(plots.plot_learning_curve, curve), "learning-plot")
+    lead = f"Each fold was also fitted on parts of its training rows. {curve.verdict}"
+    content = tag("div.pair", picture, table(found.header, found.rows))
+    return _section("learning", "Learning curve", lead, content)
+
+
+def _comparison_section(result: Measurement) -> Markup:
+    if result.against is None:
+        return Markup()
+    found = result.comparison_table()
+    lead = (
+        "Both models scored the same rows. Where an interval includes 0, these rows do not show "
+        "which of the two is better."
+    )
+    return _section("against", "Against the other model", lead, table(found.header, found.rows))
+
+
+def _penalty_section(result: Evaluation) -> Markup:
+    curve = result.penalty_curve
+    if curve is None:
+        return Markup()
+    pictures = (
+        _plot(partial(plots.plot_penalty, curve), "penalty-accuracy-plot"),
+        _plot(partial(plots.plot_penalty, curve, metric="log_loss"), "penalty-loss-plot"),
+    )
+    lead = "Where the training curve pulls away from the held-out one, the model is overfitting."
+    return _section("penalty", "Penalty", lead, tag("div.pair", *pictures))
+
+
+def _section(name: str, title: str, lead: str, content: Markup) -> Markup:
+    return tag("section", tag("h2", title), tag("p", lead), content, id=name)
+
+
+def _slider_data(task: Task, sweeps: Sequence[Sweep], models: Sequence[Model]) -> str:
+    """Give the script exact counts at each step of the slider, and at its two named points."""
+    known = models[0].classes
+    thresholds = np.sort([np.broadcast_to(model.threshold, len(known)) for model in models], axis=0)
+    used = dict(zip(known, thresholds[(len(models) - 1) // 2].tolist(), strict=True))
+    other = "without it" if isinstance(task, SeveralLabels) else "another class"
+    classes = [
+        {
+            "label": clipped(curve.label),
+            "other": other if task.positive is None else clipped(task.classes[0]),
+            "totals": counts_above(curve, np.array([-1.0]))[0].tolist(),
+            "steps": counts_above(curve, np.arange(_SLIDER_STEPS + 1) / _SLIDER_STEPS).tolist(),
+            "start": _named_point(curve, used.get(curve.label, 0.5)),
+            "best": _named_point(curve, curve.best_threshold),
+        }
+        for curve in sweeps
+    ]
+    # With no "<" left, no label can end the script element that holds this.
+    return json.dumps(classes, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _named_point(curve: Sweep, threshold: float) -> dict[str, Any]:
+    counts = counts_above(curve, np.array([threshold]))[0].tolist()
+    return {"threshold": threshold, "text": threshold_text(curve, threshold, 3), "counts": counts}
+
+
+def _plot(draw: Callable[["Axes"], object], name: str) -> Markup:
+    """Embed a plot, under an empty frame whose edges are 0 and 1 on its axes."""
+    picture = plots.render(draw, "svg")
+    source = f"data:image/svg+xml;base64,{_base64(picture.data)}"
+    image = Markup(f'<img alt="{escape(picture.title)}" src="{source}">')
+    frame = "left:{:.2%};bottom:{:.2%};width:{:.2%};height:{:.2%}".format(*picture.unit_box)
+    return tag("figure", image, tag("div.frame", style=frame), id=name)
+
+
+def _asset(name: str) -> str:
+    return resources.files("lrcore.evaluate.report").joinpath(name).read_text("utf-8")
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -1,0 +1,166 @@
+"""What every format is asked for, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore.core.errors import InputError
+from lrcore.core.spans import Spans
+from lrcore.core.types import Mask, Offsets
+from lrcore.formats.source import TOO_LONG, Block, Source
+from lrcore.schema.fields import Fields
+from lrcore.targets.labels import Labels
+
+__all__ = [
+    "Batch",
+    "Column",
+    "ColumnNames",
+    "Columns",
+    "Job",
+    "LabelColumns",
+    "Reader",
+    "Request",
+    "checked_lines",
+]
+
+
+Columns: TypeAlias = str | int | Sequence[str | int] | None
+"""One column, or several, as a list or as "a,b,c"."""
+LabelColumns: TypeAlias = Columns
+ColumnNames: TypeAlias = Mapping[str, Any]
+"""A name under "text" and "label", or a list of them under "text", "category" and "number"."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which parts of each row are wanted."""
+
+    labelled: bool
+    text: Columns = None
+    label: LabelColumns = None
+    weight: str | int | None = None
+    keep: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    """This and `group` are among `keep`. Neither is taken for the label."""
+    folders: Sequence[str] | None = None
+    """The only class folders to read."""
+    skip_faults: bool = False
+    records: bool = False
+    """Whether formats that have no lines of their own should make some up."""
+    trained_on: ColumnNames = field(default_factory=dict)
+    """A model's `columns`, which stand in for `text` and `label` in a table that has them."""
+    prompt: bool = False
+    """Whether rows from a pipe are wanted as they come, even if few then decide the format."""
+    whole: bool = False
+    """Whether Parquet should read every column, into `Batch.table`."""
+    category: Columns = None
+    number: Columns = None
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether only a table will do."""
+        named = self.text, self.label, self.weight, self.category, self.number
+        return "number" in self.trained_on or any(each is not None for each in named)
+
+
+class Column(NamedTuple):
+    """Values to carry from the input to the output."""
+
+    cells: Spans
+    """Each value as text."""
+    literal: Mask | None = None
+    """The rows that are JSON as they are spelt, such as numbers, and not strings."""
+    arrow: Any = None
+    """The same values with their own type, if they have one."""
+
+
+@dataclass
+class Batch:
+    """Consecutive rows of one input. Every array has an entry for every row, even a bad one."""
+
+    path: str
+    lines: Offsets
+    rows: Spans
+    """The text or the features."""
+    records: Spans
+    """The rows as the input has them."""
+    labels: Labels | None = None
+    weights: Spans | None = None
+    kept: list[Column] = field(default_factory=list)
+    blank: Mask | None = None
+    """Rows that training skips, and that scoring gives the bias."""
+    comments: Mask | None = None
+    """Rows that training skips, and that scoring gives NA: comments, and in a table repeated
+    headers and empty rows."""
+    textless: Mask | None = None
+    """JSON records that lack the text's field altogether."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """Why each bad row is bad. Whatever is left of such a row is valid UTF-8."""
+    files: list[str] | None = None
+    """The path of each row, where each is a file."""
+    n_cells: Offsets | None = None
+    """How many cells each record of a delimited table has."""
+    table: Any = None
+    """The rows of Parquet as an Arrow record batch."""
+
+    def place(self, row: int) -> tuple[str, int | None]:
+        return (self.files[row], None) if self.files else (self.path, int(self.lines[row]))
+
+    def error(self, row: int, reason: str) -> InputError:
+        return InputError(reason, *self.place(row))
+
+    def raise_first_fault(self) -> None:
+        if self.faults:
+            row = min(self.faults)
+            raise self.error(row, self.faults[row])
+
+    def data_rows(self) -> Offsets:
+        """Return the rows that are neither blank nor comments."""
+        skipped = self.is_blank()
+        return np.flatnonzero(~(skipped if self.comments is None else skipped | self.comments))
+
+    def is_blank(self) -> Mask:
+        return np.zeros(len(self.lines), np.bool_) if self.blank is None else self.blank
+
+
+Job: TypeAlias = Callable[[], Batch]
+"""Makes a Batch from bytes that were already read. Any thread may run it."""
+
+
+@dataclass
+class Reader:
+    """One input, opened in one format."""
+
+    description: str
+    syntax: str
+    """What `Batch.rows` holds: "text", "pairs" or "svmlight"."""
+    labelled: bool
+    jobs: Iterator[Job]
+    """Does the reading, which must be in order, and leaves the parsing to the jobs."""
+    header: bytes = b""
+    suffix: str = ".txt"
+    """The extension for a file of the header and some of the records."""
+    columns: ColumnNames = field(default_factory=dict)
+    """The names of the columns that are read, if there is a header or there are `fields`."""
+    names: Sequence[str] = ()
+    """The names of all of a table's columns."""
+    delimiter: str | None = None
+    format: str | None = None
+    fields: Fields | None = None
+    unused: Sequence[str] = ()
+    """The names of the columns that nothing reads."""
+
+
+def checked_lines(source: Source, block: Block, lines: Spans) -> tuple[Spans, dict[int, str]]:
+    """Return a block's lines or records with the undecodable ones emptied, and their faults."""
+    if block.too_long:
+        return lines, {0: TOO_LONG}
+    if _lines.all_utf8(block.data):
+        return lines, {}
+    invalid = _lines.invalid_rows(lines)
+    faults = dict.fromkeys(np.flatnonzero(invalid).tolist(), source.undecodable())
+    return lines.emptied(invalid), faults

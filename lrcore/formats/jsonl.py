@@ -1,0 +1,241 @@
+"""JSON records: an object on each line, or a document of objects, such as one array of them."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore.core.errors import DamageError, InputError
+from lrcore.core.spans import Spans
+from lrcore.core.types import Mask, Offsets
+from lrcore.core.values import is_number
+from lrcore.core.wording import listed, shown
+from lrcore.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.formats.headers import Sample, asked_names, name_key, name_test
+from lrcore.formats.json_fields import Field, JsonKind, find_fields
+from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
+from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
+from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
+
+__all__ = ["fits", "open_reader", "open_table"]
+
+# Python's parser sees only the first records, to learn their keys. Numbers stay as they are spelt.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_LONGEST_SAMPLE = 1 << 14
+_CUT_SHORT = "the file is cut short in the middle of this record; get a whole copy"
+_TOO_LONG = (
+    "this record is longer than the limit of 256 MiB; close its quotes and brackets, or save the "
+    "rows that are inside it as an array or as JSON Lines"
+)
+_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{\s*\"")
+_SPREAD_OBJECT = re.compile(rb"\s*\{\s*\n\s*\"")
+
+
+class _Records(NamedTuple):
+    block: Block
+    spans: Spans
+    lines: Offsets
+
+
+def _are_objects(lines: Spans) -> Mask:
+    found = find_fields(lines, [])
+    whole = ~found.blank
+    whole[list(found.faults)] = False
+    return whole
+
+
+def _is_json_lines(sample: Sequence[bytes]) -> bool:
+    return 2 * _are_objects(Spans.of_bytes(list(sample))).sum() >= len(sample) > 0
+
+
+def fits(sample: Sequence[bytes]) -> bool:
+    """Whether at least half of the lines are objects, or they start a document of objects."""
+    start = b"\n".join(line[:100] for line in sample[:3])
+    is_document = _ARRAY_OF_OBJECTS.match(start) or _SPREAD_OBJECT.match(start)
+    return bool(is_document) or _is_json_lines(sample)
+
+
+def open_reader(source: Source, request: Request) -> Reader:
+    return table_reader(source, request, open_table(source, request))
+
+
+def open_table(source: Source, request: Request) -> OpenTable:
+    lines = sample_lines(source)
+    is_document = not _is_json_lines(lines) and (fits(lines) or source.head.lstrip()[:1] == b"[")
+    blocks = _document_records(source) if is_document else _line_records(source)
+    head, objects = _first_objects(blocks)
+    if not objects and not request.skip_faults:
+        for records in head:
+            _parse(source, records, {}).batch.raise_first_fault()
+    rows = [_DECODER.decode(row.decode("utf-8-sig", "replace")) for row in objects]
+    if len(rows) == 1 and (is_document or len(lines) == 1):
+        _require_record(source, request, rows[0])
+    sample = _sample(source, request, objects, rows)
+    is_empty = all(_lines.blank_rows(records.spans).all() for records in head)
+    if not rows and not is_empty:
+        # Whatever is asked of them, every row is a fault.
+        names = list(dict.fromkeys([*asked_names(request), "text", "label"]))
+        sample = Sample(source.name, names, [[] for _ in names])
+
+    def read(wanted: Sequence[int], _needed: Sequence[int]) -> Iterator[PartJob]:
+        paths = {index: sample.names[index] for index in wanted}
+        unseen = [paths[index] for index in sample.unseen if index in paths]
+        for records in chain(head, blocks):
+            unseen = unseen and _still_unseen(records, unseen)
+            yield partial(_parse, source, records, paths)
+        for name in unseen:
+            source.account.remark(f"no record has {shown(name)}", 1, "to keep, so it is null", True)
+
+    name = "json" if is_document else "jsonl"
+    return OpenTable(name, sample, read, ".jsonl", format=name, is_empty=is_empty)
+
+
+def _line_records(source: Source) -> Iterator[_Records]:
+    return (_Records(block, block.lines(), block.line_numbers()) for block in source.blocks())
+
+
+def _document_records(source: Source) -> Iterator[_Records]:
+    """Yield the values in a document's outermost arrays, or outside any, each as one line."""
+    waiting, tried, line, in_array = bytearray(), 0, 1, False
+    try:
+        for chunk in chain(source.chunks(), [None]):
+            waiting += chunk or b""
+            # Looking at a huge value only each time that it has doubled keeps the work linear.
+            if chunk is not None and BLOCK_SIZE < len(waiting) < min(2 * tried, LINE_LIMIT):
+                continue
+            bounds, used, in_array = _lines.split_json_values(waiting, in_array)
+            data, waiting = waiting, waiting[used:]
+            del data[used:]
+            n_lines = _lines.flatten_lines(data)
+            for start in range(0, bounds.shape[1], 1 << 14):
+                starts, ends, lines = bounds[:, start : start + (1 << 14)]
+                yield _Records(Block(data, line, 1), Spans(data, starts, ends), lines + line)
+            line, tried = line + n_lines, len(waiting)
+            if tried > LINE_LIMIT:
+                raise InputError(_TOO_LONG, source.name, line)
+    except EOFError as error:
+        raise source.damaged(error, line) from None
+    if waiting or in_array:
+        reason = "the file is cut short, or a quote or bracket from here on is never closed"
+        raise DamageError(reason, source.name, line)
+
+
+def _first_objects(blocks: Iterator[_Records]) -> tuple[list[_Records], list[bytes]]:
+    """Take blocks until one has objects, or a few have none. Return them, and those objects."""
+    head = []
+    for records in blocks:
+        head.append(records)
+        rows = records.spans.take(~_lines.blank_rows(records.spans)).take(slice(10 * SAMPLE_ROWS))
+        if objects := _abridged(rows.take(_are_objects(rows)).take(slice(SAMPLE_ROWS))):
+            return head, objects
+        if sum(len(each.block.data) for each in head) > 4 * BLOCK_SIZE:
+            break
+    return head, []
+
+
+def _abridged(objects: Spans) -> list[bytes]:
+    """Python's strings and lists would take several times the room that a long record does."""
+    data = memoryview(objects.data)
+    bounds = zip(objects.starts.tolist(), objects.ends.tolist(), strict=True)
+    return [_lines.abridge_json(data[start:end], _LONGEST_SAMPLE) for start, end in bounds]
+
+
+def _require_record(source: Source, request: Request, only: dict[str, Any]) -> None:
+    """Refuse a file that is one object, if the rows seem to be inside it."""
+    is_known = name_test(request)
+    nested = [key for key, value in only.items() if value and isinstance(value, list | dict)]
+    texts = [key for key, value in only.items() if isinstance(value, str) and not is_number(value)]
+    arrays = [
+        key for key in nested if isinstance(only[key], list) and isinstance(only[key][0], dict)
+    ]
+    is_named = any(map(is_known, texts)) or any("." in name for name in asked_names(request))
+    if nested and not is_named and (arrays or not texts or any(map(is_known, nested))):
+        remedy = "pandas.read_json(FILE).to_json(NEW, orient='records') turns columns into records"
+        if arrays:
+            remedy = f"save just the array under {shown(arrays[0])} as a file"
+        raise InputError(
+            f"this file is one object, with the keys {listed(list(only))}, but lrcore reads an "
+            f"array of records, or a record on each line; {remedy}",
+            source.name,
+        )
+
+
+def _sample(
+    source: Source, request: Request, objects: list[bytes], rows: list[dict[str, Any]]
+) -> Sample:
+    """Name the keys, and any dotted paths and kept keys that the request adds."""
+    keys: dict[str, str] = {}
+    for row in rows:  # `Text` is `text` spelt otherwise, unless an object has both
+        if new := [name for name in row if name not in keys]:
+            absent = {key for name, key in keys.items() if name not in row}
+            keys |= {name: name_key(name) for name in new if name_key(name) not in absent}
+    spans = Spans.of_bytes(objects)
+    others = [name for name in dict.fromkeys(asked_names(request)) if name not in keys]
+    fields = find_fields(spans, others).fields
+    present = [name for name, field in zip(others, fields, strict=True) if field.kinds.any()]
+    known = {*keys.values(), *map(name_key, source.partition)}
+    late = [
+        n for n in others if n in request.keep and n not in present and name_key(n) not in known
+    ]
+    names = [*keys, *present, *late] if rows else []
+    columns = [[_at(row, name) for row in rows] for name in names]
+    values = [
+        [str(v) for v in column if isinstance(v, str | bool) and v != ""] for column in columns
+    ]
+    lists = [index for index, column in enumerate(columns) if list in map(type, column)]
+    return Sample(
+        source.name, names, values, True, lists, range(len(names) - len(late), len(names))
+    )
+
+
+def _at(record: Any, path: str) -> Any:
+    if not isinstance(record, dict) or path in record or "." not in path:
+        return record.get(path) if isinstance(record, dict) else None
+    outer, inner = path.split(".", 1)
+    return _at(record.get(outer), inner)
+
+
+def _still_unseen(records: _Records, paths: list[str]) -> list[str]:
+    fields = find_fields(records.spans, paths).fields
+    return [path for path, field in zip(paths, fields, strict=True) if not field.kinds.any()]
+
+
+def _parse(source: Source, records: _Records, paths: dict[int, str]) -> Part:
+    spans, undecodable = checked_lines(source, records.block, records.spans)
+    fields, blank, faults = find_fields(spans, list(paths.values()))
+    for row in undecodable:
+        faults[row] = _CUT_SHORT if _ends_in_character(records.spans.row(row)) else undecodable[row]
+    usable = ~blank
+    usable[list(faults)] = False
+    fields = [_respelt(spans, usable, *each) for each in zip(paths.values(), fields, strict=True)]
+    batch = Batch(source.name, records.lines, spans, records.spans, blank=blank, faults=faults)
+    columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
+    absent = (usable & (kinds == JsonKind.ABSENT) for _, kinds in fields)
+    return Part(
+        batch, dict(zip(paths, columns, strict=True)), dict(zip(paths, absent, strict=True))
+    )
+
+
+def _ends_in_character(line: bytes) -> bool:
+    try:
+        line.decode()
+    except UnicodeDecodeError as error:
+        return error.reason == "unexpected end of data"
+    return False
+
+
+def _respelt(lines: Spans, usable: Mask, path: str, field: Field) -> Field:
+    """Look for a field in the records that lack it, under its name in other cases."""
+    for other in dict.fromkeys([path.lower(), path.capitalize(), path.title(), path.upper()]):
+        rows = np.flatnonzero(usable & (field.kinds == JsonKind.ABSENT))
+        if len(rows) and other != path:
+            [(values, kinds)] = find_fields(lines.take(rows), [other]).fields
+            if kinds.any():
+                field = Field(field.values.replaced(rows, values), field.kinds.copy())
+                field.kinds[rows] = kinds
+    return field

@@ -1,0 +1,204 @@
+"""The kinds of column that predictions have, as cells of a text file or as Arrow arrays."""
+
+import base64
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore._lines import Escape
+from lrcore.core.errors import UsageError
+from lrcore.core.spans import Spans
+from lrcore.core.types import Codes, Floats, Mask, Offsets, PathLike
+from lrcore.formats.base import Column
+from lrcore.storage.compression import content_suffix
+
+__all__ = [
+    "Coded",
+    "Lists",
+    "TextCells",
+    "Values",
+    "arrow_values",
+    "json_values",
+    "printable",
+    "style_of",
+]
+
+_NOT_JSON = re.compile(rb"NaN|Infinity|[\x00-\x1f]")
+
+
+_STYLES = {
+    ".tsv": "sheet",
+    ".tab": "sheet",
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+
+
+def style_of(path: PathLike | None) -> str:
+    """Return "tsv", "sheet" (TSV with guards), "csv", "jsonl" or "parquet", as a name asks."""
+    suffix = "" if path is None else content_suffix(path)
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise UsageError(f"{path}: lrcore writes no workbooks; end the name in .csv")
+    return _STYLES.get(suffix, "tsv")
+
+
+class Coded(NamedTuple):
+    """A column of labels: each row's index into the names, or -1 for NA."""
+
+    codes: Codes
+    names: Sequence[str]
+
+    def part(self, rows: slice, missing: Mask) -> "Coded":
+        return Coded(np.where(missing, -1, self.codes[rows]), self.names)
+
+
+class Lists(NamedTuple):
+    """A column whose row `i` is the list `items[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Offsets
+    items: Coded | Floats
+    missing: Mask
+
+    @classmethod
+    def of_mask(cls, marked: Mask, names: Sequence[str], missing: Mask) -> "Lists":
+        rows, codes = np.nonzero(marked)
+        return cls(np.searchsorted(rows, np.arange(len(marked) + 1)), Coded(codes, names), missing)
+
+    @classmethod
+    def of_kinds(cls, of_row: Codes, sizes: Sequence[int], items: Coded) -> "Lists":
+        """Give each row one of some lists, which have these sizes and lie in `items` in turn."""
+        own = np.array(sizes, np.int64)[of_row]
+        offsets, starts = np.append(0, np.cumsum(own)), np.cumsum([0, *sizes])[of_row]
+        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], own)
+        return cls(offsets, Coded(items.codes[places], items.names), np.zeros(len(own), np.bool_))
+
+    def part(self, rows: slice, missing: Mask) -> "Lists":
+        """Return some rows of a column of labels."""
+        assert isinstance(self.items, Coded)
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        items = Coded(self.items.codes[offsets[0] : offsets[-1]], self.items.names)
+        return Lists(offsets - offsets[0], items, missing)
+
+
+Values: TypeAlias = Coded | Lists | Floats
+
+
+class TextCells(NamedTuple):
+    """Spells columns for one kind of text file."""
+
+    escape: Escape
+    digits: int | None = None
+
+    @property
+    def missing(self) -> bytes:
+        return b"null" if self.escape == Escape.JSON else b"NA"
+
+    def of(self, values: Values) -> Spans:
+        if isinstance(values, Lists):
+            return self._filled(self._lists(values), values.missing)
+        if isinstance(values, Coded):
+            return _with_last(self.escaped(Spans.of(values.names)), self.missing).take(values.codes)
+        digits = -1 if self.digits is None else self.digits
+        return Spans(*_lines.format_numbers(values, digits, self.missing))
+
+    def kept(self, column: Column, skipped: Mask) -> Spans:
+        """A skipped row keeps what could be read of it, so that it can be traced."""
+        spelt = printable(column)
+        cells = self.escaped(spelt, column.literal)
+        if self.escape == Escape.JSON and column.literal is not None:
+            cells = _strict_json(cells, column.literal)
+        return self._filled(cells, skipped & (spelt.starts == spelt.ends))
+
+    def escaped(self, spans: Spans, literal: Mask | None = None) -> Spans:
+        flags = None if literal is None else np.ascontiguousarray(literal).view(np.uint8)
+        return Spans(*_lines.escape(spans, self.escape, flags))
+
+    def _lists(self, lists: Lists) -> Spans:
+        """Join each list with commas. Where a name has one, write JSON, which keeps them apart."""
+        items = lists.items
+        as_json = self._replace(escape=Escape.JSON)
+        has_commas = isinstance(items, Coded) and any("," in name for name in items.names)
+        if self.escape == Escape.JSON or has_commas:
+            cells = _wrapped(_runs(as_json.of(items), lists.offsets, b", "), b"[", b"]")
+        elif isinstance(items, Coded):
+            cells = _runs(Spans.of(items.names).take(items.codes), lists.offsets, b",")
+        else:
+            cells = _runs(self.of(items), lists.offsets, b",")
+        return cells if self.escape == Escape.JSON else self.escaped(cells)
+
+    def _filled(self, cells: Spans, missing: Mask) -> Spans:
+        if not missing.any():
+            return cells
+        return _with_last(cells, self.missing).take(np.where(missing, -1, np.arange(len(missing))))
+
+
+def arrow_values(values: Values, digits: int | None) -> Any:
+    import pyarrow as pa
+
+    if isinstance(values, Lists):
+        offsets, items = pa.array(values.offsets, pa.int32()), arrow_values(values.items, digits)
+        return pa.ListArray.from_arrays(offsets, items, mask=pa.array(values.missing))
+    if isinstance(values, Coded):
+        codes = pa.array(values.codes, mask=values.codes < 0)
+        return pa.array(values.names, pa.string()).take(codes)
+    return pa.array(values if digits is None else values.round(digits), mask=np.isnan(values))
+
+
+def json_values(column: Column) -> list[Any]:
+    """Return the Python values of a column that came from JSON."""
+    cells = TextCells(Escape.JSON).escaped(column.cells, column.literal)
+    values: list[Any] = _decoded(b"[%s]" % _wrapped(cells, b"", b",").data[:-1])
+    return values
+
+
+def _decoded(text: bytes) -> Any:
+    # NaN and Infinity are not JSON, but Python writes them for missing numbers.
+    return json.loads(text, parse_constant=lambda _: None, strict=False)
+
+
+def _strict_json(cells: Spans, literal: Mask) -> Spans:
+    """Respell the copied values in which a lenient writer left what JSON does not allow."""
+    if not literal.any() or not _NOT_JSON.search(cells.data):
+        return cells
+    rows = cells.to_bytes()
+    for row in np.flatnonzero(literal).tolist():
+        if _NOT_JSON.search(rows[row]):
+            rows[row] = json.dumps(_decoded(rows[row])).encode()
+    return Spans.of_bytes(rows)
+
+
+def printable(column: Column) -> Spans:
+    """Return a column's cells, with base64 for binary values that are not text."""
+    if "binary" not in str(getattr(column.arrow, "type", "")):
+        return column.cells
+    rows = column.cells.to_bytes()
+    for row in np.flatnonzero(_lines.invalid_rows(column.cells)).tolist():
+        rows[row] = base64.b64encode(rows[row])
+    return Spans.of_bytes(rows)
+
+
+def _with_last(cells: Spans, cell: bytes) -> Spans:
+    end = len(cells.data)
+    starts, ends = np.append(cells.starts, end), np.append(cells.ends, end + len(cell))
+    return Spans(bytes(cells.data) + cell, starts, ends)
+
+
+def _wrapped(cells: Spans, before: bytes, after: bytes) -> Spans:
+    """Return the cells one after another in a buffer of their own, each between two texts."""
+    sizes = cells.ends - cells.starts + len(before + after)
+    ends = np.cumsum(sizes)
+    return Spans(_lines.join_rows([cells], Spans.of_bytes([before, after])), ends - sizes, ends)
+
+
+def _runs(items: Spans, offsets: Offsets, separator: bytes) -> Spans:
+    joined = _wrapped(items, b"", separator)
+    bounds = np.append(0, joined.ends)[offsets]
+    return Spans(joined.data, bounds[:-1], np.maximum(bounds[1:] - len(separator), bounds[:-1]))

@@ -1,0 +1,210 @@
+"""Parquet. Where an error gives a line, it is the number of the row."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lrcore import _lines
+from lrcore.core.errors import DamageError, InputError
+from lrcore.core.frames import arrow_strings
+from lrcore.core.spans import Spans
+from lrcore.core.types import Offsets
+from lrcore.core.wording import listed, shown
+from lrcore.formats.base import Batch, Column, Reader, Request
+from lrcore.formats.headers import Sample, asked_names
+from lrcore.formats.source import BLOCK_SIZE, Source
+from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
+
+__all__ = ["arrow_column", "open_file", "open_reader", "open_table"]
+
+_SAMPLE_ROWS = 100
+_MOST_ROWS = 1 << 15
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
+
+
+@contextmanager
+def _blamed_on(source: Source) -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
+    except MemoryError:  # Arrow's own is an ArrowException too, but is no fault of the file
+        raise
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        # An OSError that has a number is the system's. Arrow raises one without for a bad page.
+        kind = InputError if getattr(error, "errno", None) else DamageError
+        raise kind(f"cannot read this file as Parquet: {error}", source.name) from None
+
+
+def open_reader(source: Source, request: Request) -> Reader:
+    return table_reader(source, request, open_table(source, request))
+
+
+def open_file(source: Source, int96_unit: str = "us") -> Any:
+    """Return the source as a pyarrow ParquetFile."""
+    import pyarrow.parquet
+
+    if source.path == "-" or not (stored := source.open()).seekable():
+        raise InputError("Parquet cannot be read from a pipe; give it as a file", source.name)
+    with _blamed_on(source):
+        # Without a buffer size, a column's whole row group would be read at once.
+        return pyarrow.parquet.ParquetFile(
+            stored if source.place.is_remote else source.path,
+            buffer_size=BLOCK_SIZE,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit=int96_unit,
+            page_checksum_verification=True,
+        )
+
+
+def _with_exact_times(source: Source, file: Any, names: list[str] | None) -> Any:
+    """Return the file, opened so that the INT96 times in some columns keep their values.
+
+    Arrow holds them in 64 bits: as microseconds, which drops any finer digits, or as nanoseconds,
+    which wraps around outside the years 1678 to 2261.
+    """
+    paths = [leaf.path for leaf in file.schema if leaf.physical_type == "INT96"]
+    paths = [p for p in paths if names is None or any(f"{p}.".startswith(f"{n}.") for n in names)]
+    if not paths:
+        return file
+    finer, is_fine, is_far = open_file(source, "ns"), False, False
+    for path in paths:
+        both = (_record_batches(source, each, [path], _MOST_ROWS) for each in (file, finer))
+        for micros, nanos in zip(*(map(_times, batches) for batches in both), strict=True):
+            is_fine |= bool((nanos != micros * 1000).any())  # the product wraps as they do
+            is_far |= bool((nanos // 1000 != micros).any())
+    if is_fine and is_far:
+        raise InputError(
+            f"the times in {listed(paths)} have both nanoseconds and years outside 1678 to 2261, "
+            "so they cannot be read unchanged; round them to microseconds",
+            source.name,
+        )
+    return finer if is_fine else file
+
+
+def _times(rows: Any) -> Offsets:
+    """Return the times in a batch that has no other values, however deep they lie."""
+    array = rows.column(0)
+    while array.type.num_fields:
+        array = array.values if hasattr(array, "values") else array.field(array.type.num_fields - 1)
+    times: Offsets = array.drop_null().to_numpy().view(np.int64)
+    return times
+
+
+def open_table(source: Source, request: Request) -> OpenTable:
+    import pyarrow as pa
+
+    file = open_file(source)
+    with _blamed_on(source):
+        head = next(_record_batches(source, file, None, _SAMPLE_ROWS))
+        names = list(head.schema.names)
+        names += [
+            n
+            for n in dict.fromkeys(asked_names(request))
+            if n not in names and _at(head, n) is not None
+        ]
+        arrays = [*head.columns, *(_at(head, name) for name in names[head.num_columns :])]
+        values = [[] if array.type.num_fields else _sample_values(array) for array in arrays]
+    lists = [
+        i for i, a in enumerate(arrays) if a.type.num_fields and not pa.types.is_struct(a.type)
+    ]
+    bytes_a_row = source.open().seek(0, 2) / max(file.metadata.num_rows, 1)
+
+    def read(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
+        paths = {index: names[index] for index in wanted}
+        is_whole = request.whole or request.records
+        held = range(len(names)) if is_whole else wanted
+        row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in held)
+        n_rows, first = min(_MOST_ROWS, int(BLOCK_SIZE / max(row_size, 8)) + 1), 1
+        columns = None if is_whole else [*paths.values()]
+        exact = _with_exact_times(source, file, columns)
+        for rows in _record_batches(source, exact, columns, n_rows):
+            source.on_read(int(bytes_a_row * rows.num_rows))
+            yield partial(_parse, source, request, rows, first, paths, needed)
+            first += rows.num_rows
+
+    sample = Sample(source.name, names, values, lists=lists)
+    return OpenTable("parquet", sample, read, ".jsonl", is_empty=not head.num_rows)
+
+
+def _sample_values(array: Any) -> list[str]:
+    data, starts, ends = arrow_column(array).cells
+    return [*filter(None, Spans(data, starts, np.minimum(ends, starts + BLOCK_SIZE)).to_texts())]
+
+
+def _record_batches(
+    source: Source, file: Any, names: list[str] | None, n_rows: int
+) -> Iterator[Any]:
+    """Yield some columns, `n_rows` at a time. An empty file gives one batch, for its types."""
+    import pyarrow as pa
+
+    if not file.metadata.num_rows:
+        yield pa.RecordBatch.from_pylist([], file.schema_arrow)
+    # One reader for the whole file would hold on to memory for each row group that it passes.
+    for group in range(file.num_row_groups):
+        with _blamed_on(source):
+            yield from file.iter_batches(n_rows, [group], names, use_threads=False)
+
+
+def _at(rows: Any, path: str) -> Any:
+    """Return a column or, for a dotted path, a field inside one. None if there is no such thing."""
+    names = rows.schema.names
+    if path in names:
+        return rows.column(names.index(path))
+    outer, *inner = path.split(".")
+    array = rows.column(names.index(outer)) if outer in names else None
+    for name in inner:
+        if array is None or not hasattr(array, "field") or array.type.get_field_index(name) < 0:
+            return None
+        array = array.flatten()[array.type.get_field_index(name)]
+    return array
+
+
+def _parse(
+    source: Source,
+    request: Request,
+    rows: Any,
+    first: int,
+    paths: dict[int, str],
+    needed: Sequence[int],
+) -> Part:
+    with _blamed_on(source):
+        columns = {index: arrow_column(_at(rows, path)) for index, path in paths.items()}
+    faults: dict[int, str] = {}
+    for index, column in columns.items():
+        may_be_bytes = index not in needed and "binary" in str(column.arrow.type)
+        if not may_be_bytes and (invalid := _lines.invalid_rows(column.cells)).any():
+            reason = f"{shown(paths[index])} is not valid UTF-8 in this row"
+            faults.update(dict.fromkeys(np.flatnonzero(invalid).tolist(), reason))
+            columns[index] = column._replace(cells=column.cells.emptied(invalid))
+    records = Spans.repeated("", rows.num_rows)
+    if request.records and not request.whole and not faults:
+        records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows.to_pylist())
+    numbers = np.arange(first, first + rows.num_rows, dtype=np.int64)
+    return Part(Batch(source.name, numbers, records, records, faults=faults, table=rows), columns)
+
+
+def arrow_column(array: Any) -> Column:
+    """Spell an array's values. Strings are not copied, and NaN is missing, as it is in pandas."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_fixed_size_binary(array.type):
+        return arrow_column(array.cast(pa.large_binary()))._replace(arrow=array)
+    try:
+        spelt = Spans.of_arrow(arrow_strings(array))
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        cells = (None if value is None else _ENCODER.encode(value) for value in array.to_pylist())
+        return Column(Spans.of(cells), np.ones(len(array), np.bool_), array)
+    literal = np.asarray(array.is_null()) if array.null_count else None
+    if pa.types.is_floating(array.type):
+        numbers = array.to_numpy(zero_copy_only=False)
+        spelt, literal = spelt.emptied(np.isnan(numbers)), ~np.isinf(numbers)
+    elif pa.types.is_integer(array.type) or pa.types.is_boolean(array.type):
+        literal = np.ones(len(array), np.bool_)
+    return Column(spelt, literal, array)

@@ -1,0 +1,183 @@
+"""Tables of pretrained word vectors: a model's input embeddings, or a .vec or GloVe text file.
+
+Only numbers and a tokeniser's settings are read. No downloaded code runs, and nothing is unpickled.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.notes import note
+from lrcore.formats.source import Source
+
+__all__ = ["Vectors", "WordTable", "read_vectors"]
+
+Vectors = NDArray[np.float32]
+
+_MODEL_FILES = ("tokenizer.json", "model.safetensors")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_TEXT_SUFFIXES = {".vec", ".txt", ".gz", ".bz2", ".xz", ".zst", ".zip", ".bin"}
+_TABLE_NAME = re.compile("embed|wte|shared")
+# A word that takes more pieces is being spelt out, and the model knows nothing of it.
+_MOST_PIECES = 3
+_SUITABLE = "such as distilbert/distilgpt2"
+
+
+class WordTable(NamedTuple):
+    """Words and their vectors. The first `n_own` are the source's own, commonest first."""
+
+    words: list[str]
+    vectors: Vectors
+    n_own: int
+
+
+def read_vectors(source: str, most_own: int, wanted: Sequence[str]) -> WordTable:
+    """Read up to `most_own` of the source's own words, and those of `wanted` that it can give."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return _of_model(source, [path / name for name in _MODEL_FILES], most_own, wanted)
+    if path.exists():
+        return _of_text(path, most_own, {word.encode() for word in wanted})
+    if not _HUB_NAME.fullmatch(source) or path.suffix in _TEXT_SUFFIXES:
+        raise InputError(
+            "there is no such file or folder of word vectors; to use a model from Hugging Face, "
+            f"give its owner and name, {_SUITABLE}",
+            source,
+        )
+    return _of_model(source, [_fetched(source, name) for name in _MODEL_FILES], most_own, wanted)
+
+
+def _require_extra() -> None:
+    if not all(map(find_spec, ("huggingface_hub", "safetensors", "tokenizers"))):
+        raise UsageError('reading a model for --prior needs: pip install "lrcore[prior]"')
+
+
+def _fetched(model: str, name: str) -> Path:
+    """Return a file of a model on the hub. Once it is in the cache, no network is used."""
+    _require_extra()
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(model, name), str):
+        return Path(cached)
+    note(f"downloading {name} of {model} from Hugging Face")
+    try:
+        return Path(hf_hub_download(model, name))
+    except errors.LocalEntryNotFoundError:
+        reason = (
+            "Hugging Face did not give this model; check the name and the network, or copy its "
+            f"{' and '.join(_MODEL_FILES)} into a folder and give that"
+        )
+    except errors.EntryNotFoundError:
+        reason = f"this model has no {name}; choose one that has, {_SUITABLE}"
+    except (errors.HfHubHTTPError, errors.HFValidationError):
+        reason = "Hugging Face has no such model, or it needs a login; check the name"
+    raise InputError(reason, model)
+
+
+def _of_model(
+    source: str, files: Sequence[Path], most_own: int, wanted: Sequence[str]
+) -> WordTable:
+    """A word's vector is the sum of its pieces' vectors, over the root of their number."""
+    _require_extra()
+    from safetensors import SafetensorError, safe_open
+    from tokenizers import Tokenizer
+
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"this folder has no {file.name}; a model needs one", source)
+    try:
+        tokenizer = Tokenizer.from_file(files[0]).compile()
+        with safe_open(files[1], "numpy") as tensors:
+            table = tensors.get_tensor(_table_name(tensors, source)).astype(np.float32, copy=False)
+    except (ValueError, TypeError, SafetensorError) as error:
+        reason = f"this model cannot be read ({error}); choose another, {_SUITABLE}"
+        raise InputError(reason, source) from None
+
+    def pieces(words: Sequence[str]) -> list[list[int]]:
+        # Some tokenisers mark the start of a word by the space before it.
+        spaced = [f" {word}" for word in words]
+        found = tokenizer.encode_batch(
+            spaced, add_special_tokens=False, padding=None, truncation=None
+        )
+        return [encoding.ids for encoding in found]
+
+    texts = [tokenizer.decode([piece]).strip() for piece in range(len(table))]
+    own = [piece for piece, ids in enumerate(pieces(texts)) if ids == [piece] and texts[piece]]
+    if not own or not np.isfinite(table).all():
+        raise InputError(f"this model has no usable words; choose another, {_SUITABLE}", source)
+    own = own[:most_own]
+    known = {texts[piece] for piece in own}
+    others = [word for word in wanted if word not in known]
+    # Marks, such as that for an unknown word, have no text and say nothing.
+    telling = {piece for piece, text in enumerate(texts) if text}
+    split = {
+        word: found
+        for word, ids in zip(others, pieces(others), strict=True)
+        if 0 < len(found := [piece for piece in ids if piece in telling]) <= _MOST_PIECES
+    }
+    vectors = np.empty((len(own) + len(split), table.shape[1]), np.float32)
+    vectors[: len(own)] = table[own]
+    centre = vectors[: len(own)].mean(axis=0)
+    vectors[: len(own)] -= centre
+    for vector, ids in zip(vectors[len(own) :], split.values(), strict=True):
+        vector[:] = (table[ids] - centre).sum(axis=0) / len(ids) ** 0.5
+    return WordTable([*(texts[piece] for piece in own), *split], vectors, len(own))
+
+
+def _table_name(tensors: Any, source: str) -> str:
+    """Of a model's tables of embeddings, that of the words has the most rows."""
+    shapes = {name: tensors.get_slice(name).get_shape() for name in tensors.keys()}  # noqa: SIM118
+    tables = [
+        name for name, shape in shapes.items() if len(shape) == 2 and _TABLE_NAME.search(name)
+    ]
+    if not tables:
+        raise InputError(f"this model has no table of word vectors; choose one {_SUITABLE}", source)
+    return str(max(tables, key=lambda name: shapes[name][0]))
+
+
+def _of_text(path: Path, most_own: int, wanted: set[bytes]) -> WordTable:
+    """Each line is a word and its numbers. A first line of two whole numbers gives the sizes."""
+    words: list[str] = []
+    rows: list[Vectors] = []
+    width = 0
+    for number, line in _lines(path):
+        if not width:
+            fields = line.split()
+            has_sizes = len(fields) == 2 and all(map(bytes.isdigit, fields))
+            width = int(fields[1]) if has_sizes else len(fields) - 1
+            if has_sizes:
+                continue
+        if len(words) >= most_own and line.split(maxsplit=1)[0] not in wanted:
+            continue
+        # A few published tables have words with spaces in them.
+        word, *numbers = line.rsplit(maxsplit=width)
+        try:
+            vector = np.array(numbers, np.float32)
+        except ValueError:
+            vector = np.empty(0, np.float32)
+        if not len(vector) == width > 0 or not np.isfinite(vector).all():
+            expected = f"a word and {width} numbers" if width > 1 else "a word and its numbers"
+            reason = f"expected {expected}; --prior reads .vec and GloVe text files"
+            raise InputError(reason, path, number)
+        words.append(word.decode(errors="replace"))
+        rows.append(vector)
+    if not rows:
+        raise InputError("there are no word vectors in this file", path)
+    vectors, n_own = np.array(rows), min(len(words), most_own)
+    vectors -= vectors[:n_own].mean(axis=0)
+    return WordTable(words, vectors, n_own)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with Source(path) as source:
+        for block in source.blocks():
+            lines = map(bytes.strip, block.lines().to_bytes())
+            yield from (
+                (number, line) for number, line in enumerate(lines, block.first_line) if line
+            )

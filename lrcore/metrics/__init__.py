@@ -1,3 +1,0 @@
-"""Folds, metrics and the threshold sweep."""
-
-__all__: list[str] = []

@@ -1,3 +1,0 @@
-"""The results of an evaluation: records, plots, the page and the folder."""
-
-__all__: list[str] = []

@@ -1,0 +1,257 @@
+"""The settings that turn raw text into features."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from lrcore._text import MAX_NGRAM
+from lrcore.core.errors import UsageError
+from lrcore.core.notes import held_notes, note
+from lrcore.schema.fields import KINDS, Fields
+from lrcore.schema.stop_words import ENGLISH
+from lrcore.schema.unicode import fold, is_one_token
+
+__all__ = [
+    "WITH_CHARACTERS",
+    "TextFeatures",
+    "Tokenizer",
+    "count_own_tokens",
+    "features_from_json",
+    "features_to_json",
+    "require_same_features",
+    "word_rewriter",
+]
+
+Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
+
+_UNSPACED_NGRAMS = 3
+_NAMED_WORDS = 10
+_SWITCHES = ("word_edges", "turkish_case", "unspaced_ngrams")  # stored only when they are on
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class TextFeatures:
+    """How raw text becomes named features. Nothing here is learnt from the data.
+
+    Args:
+        ngrams: Use runs of 1 to this many tokens, joined by `_`.
+        char_ngrams: Also use runs of 1 to this many characters inside each token, after a `#`.
+        stem: A Snowball language, or True for English.
+        stop_words: Tokens to drop, or True for a built-in English list that keeps negations.
+        tokenizer: A function from a text to its tokens, in place of the built-in rules.
+        word_edges: Put `<` and `>` around each token before cutting it into character n-grams.
+        turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
+        unspaced_ngrams: Use runs of 1 to this many characters inside each token of a script that
+            has no spaces, such as Chinese or Thai. It is always 0 with your own `tokenizer`.
+        fields: The columns of a table that each row is made of, if there are several. `read` and
+            `fit` set this from their `text`, `category` and `number`.
+    """
+
+    ngrams: int
+    char_ngrams: int
+    stem: str | None
+    stop_words: frozenset[str] | None
+    tokenizer: Tokenizer | None
+    # These defaults also serve the pickles that lack them.
+    word_edges: bool = False
+    turkish_case: bool = False
+    # Not compared, so that settings stored without it still equal those that the same call makes.
+    unspaced_ngrams: int = field(default=0, compare=False)
+    fields: Fields | None = None
+
+    def __init__(
+        self,
+        ngrams: int = 2,
+        char_ngrams: int = 0,
+        stem: bool | str | None = None,
+        stop_words: bool | Iterable[str] | None = None,
+        tokenizer: Tokenizer | None = None,
+        *,
+        word_edges: bool = False,
+        turkish_case: bool | None = None,
+        unspaced_ngrams: int = _UNSPACED_NGRAMS,
+        fields: Fields | None = None,
+    ):
+        if tokenizer is not None and not callable(tokenizer):
+            raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
+        language = _checked_language(stem)
+        turkish_case = language == "turkish" if turkish_case is None else bool(turkish_case)
+        unspaced_ngrams = _checked_length("unspaced_ngrams", unspaced_ngrams, least=0)
+        vars(self).update(
+            ngrams=_checked_length("ngrams", ngrams, least=1),
+            char_ngrams=_checked_length("char_ngrams", char_ngrams, least=0),
+            stem=language,
+            stop_words=_checked_stop_words(stop_words, turkish_case),
+            tokenizer=tokenizer,
+            word_edges=bool(word_edges),
+            turkish_case=turkish_case,
+            unspaced_ngrams=0 if tokenizer else unspaced_ngrams,
+            fields=fields,
+        )
+        if self.word_edges and self.char_ngrams < 2:
+            raise UsageError(
+                "word_edges marks character n-grams, so it needs char_ngrams of 2 or more"
+            )
+        if self.stop_words and self.stop_words is not ENGLISH:
+            _warn_of_idle_words(self.stop_words, is_own_tokenizer=tokenizer is not None)
+
+    def with_fields(self, fields: Fields | None) -> "TextFeatures":
+        """Return the same rules for the texts in other columns."""
+        with held_notes():
+            return self if fields == self.fields else replace(self, fields=fields)
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in vars(self).items() if value}
+        if words := self.stop_words:
+            shown["stop_words"] = "True" if words == ENGLISH else f"<{len(words):,} words>"
+        shown.pop("unspaced_ngrams", None)
+        if self.unspaced_ngrams != _UNSPACED_NGRAMS and not self.tokenizer:
+            shown["unspaced_ngrams"] = repr(self.unspaced_ngrams)
+        return f"TextFeatures({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+
+def _checked_length(name: str, length: object, least: int) -> int:
+    if not isinstance(length, Integral) or not least <= int(length) <= MAX_NGRAM:
+        raise UsageError(
+            f"{name} must be a whole number from {least} to {MAX_NGRAM}, not {length!r}"
+        )
+    return int(length)
+
+
+def _checked_language(stem: bool | str | None) -> str | None:
+    if stem is None or stem is False:
+        return None
+    import Stemmer
+
+    language = "english" if stem is True else str(stem).lower()
+    if language not in Stemmer.algorithms():
+        raise UsageError(f"no stemmer for {stem!r}; choose from {', '.join(Stemmer.algorithms())}")
+    return language
+
+
+def _checked_stop_words(
+    stop_words: bool | Iterable[str] | None, turkish: bool
+) -> frozenset[str] | None:
+    if stop_words is None or stop_words is False:
+        return None
+    if stop_words is True:
+        return ENGLISH
+    if isinstance(stop_words, Iterable) and not isinstance(stop_words, str):
+        words = list(stop_words)
+        if all(isinstance(word, str) for word in words):
+            return frozenset(fold(word, turkish) for word in words) or None
+    raise UsageError("stop_words must be a list of words, or True for the built-in English list")
+
+
+def _warn_of_idle_words(stop_words: frozenset[str], is_own_tokenizer: bool) -> None:
+    """Name the stop words that no token can equal."""
+    if is_own_tokenizer:
+        idle = sorted(word for word in stop_words if word and word.split() != [word])
+        remedy = "write _ for a space inside a token"
+    else:
+        idle = sorted(word for word in stop_words if word and not is_one_token(word))
+        remedy = "text is split at spaces and punctuation, so list each part by itself"
+    if idle:
+        named = ", ".join(map(repr, idle[:_NAMED_WORDS]))
+        more = f" and {len(idle) - _NAMED_WORDS:,} more" if len(idle) > _NAMED_WORDS else ""
+        note(f"these stop words can never match: {named}{more}; {remedy}", is_warning=True)
+
+
+WITH_CHARACTERS = TextFeatures(char_ngrams=4, word_edges=True)
+"""What the default recipe uses in place of the default settings, when words carry too little."""
+
+
+def require_same_features(
+    model_features: TextFeatures | None, data_features: TextFeatures | None
+) -> None:
+    """Refuse data that was tokenised otherwise than the model expects, where both are known."""
+    if model_features is None or data_features is None or model_features == data_features:
+        return
+    if model_features.fields != data_features.fields:
+        theirs, ours = (each.fields or "one text" for each in (data_features, model_features))
+        raise UsageError(
+            f"the data has {theirs}, but the model reads {ours}; "
+            "in Python use read(..., features=model.features)"
+        )
+    differing = [
+        each.name
+        for each in fields(TextFeatures)
+        if each.compare and getattr(model_features, each.name) != getattr(data_features, each.name)
+    ]
+    raise UsageError(
+        f"the data and the model have different text settings ({', '.join(differing)}); "
+        "leave out the text options, or in Python use read(..., features=model.features)"
+    )
+
+
+def features_to_json(features: TextFeatures) -> dict[str, Any]:
+    """Return the settings as JSON values. Of a tokeniser, only the fact that there was one."""
+    return {
+        "ngrams": features.ngrams,
+        "char_ngrams": features.char_ngrams,
+        "stem": features.stem,
+        "stop_words": sorted(features.stop_words) if features.stop_words else None,
+        "tokenizer": features.tokenizer is not None,
+        **{name: getattr(features, name) for name in _SWITCHES if getattr(features, name)},
+        **({"fields": features.fields.by_kind()} if features.fields else {}),
+    }
+
+
+def features_from_json(
+    settings: Mapping[str, Any], tokenizer: Tokenizer | None = None
+) -> TextFeatures:
+    """Undo `features_to_json`. Malformed settings raise KeyError, TypeError or ValueError."""
+    if settings["tokenizer"] and tokenizer is None:
+        raise UsageError(
+            "this model was trained with its own tokeniser; "
+            "pass the same one to lrcore.load(path, tokenizer=...)"
+        )
+    if tokenizer is not None and not settings["tokenizer"]:
+        raise UsageError("this model uses the built-in tokeniser; load it without tokenizer=")
+    stored = (settings[name] for name in ("ngrams", "char_ngrams", "stem", "stop_words"))
+    switches = {name: settings.get(name, False) for name in _SWITCHES}
+    if "fields" in settings:
+        switches["fields"] = Fields(*(tuple(settings["fields"][kind]) for kind in KINDS))
+    with held_notes():  # they were given when the model was trained
+        return TextFeatures(*stored, tokenizer=tokenizer, **switches)  # type: ignore[misc]
+
+
+def word_rewriter(features: TextFeatures) -> Callable[[str], str]:
+    """Return a function, for one thread, that gives a token's stem, or "" for a stop word."""
+    stop_words = features.stop_words or frozenset()
+    stem: Callable[[str], str] = str
+    if features.stem:
+        import Stemmer
+
+        stem = Stemmer.Stemmer(features.stem).stemWord
+
+    def rewrite(word: str) -> str:
+        is_dropped = stop_words and fold(word, features.turkish_case) in stop_words
+        return "" if is_dropped else stem(word) or word
+
+    return rewrite
+
+
+def count_own_tokens(
+    tokens: Iterable[str], features: TextFeatures, rewrite: Callable[[str], str]
+) -> Counter[str]:
+    """Count the features of one text, given the tokens from a user's tokeniser."""
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+        raise UsageError(f"the tokenizer must return a list of str, not {type(tokens).__name__}")
+    words = []
+    for token in tokens:
+        if not isinstance(token, str):
+            raise UsageError(f"the tokenizer must return a list of str, but it gave {token!r}")
+        # Feature files part names by blanks, so a name cannot hold one.
+        if word := rewrite("_".join(token.split())):
+            words.append(word)
+    counts = Counter(words)
+    for n in range(2, features.ngrams + 1):
+        counts.update("_".join(words[i : i + n]) for i in range(len(words) - n + 1))
+    marked = [f"<{w}>" if w != "_" else w for w in words] if features.word_edges else words
+    for n in range(1, features.char_ngrams + 1):
+        whole = marked if n > 1 else words
+        counts.update(f"#{word[i : i + n]}" for word in whole for i in range(len(word) - n + 1))
+    return counts

@@ -1,0 +1,3 @@
+"""What is predicted: the task, its labels and their checks."""
+
+__all__: list[str] = []

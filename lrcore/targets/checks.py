@@ -1,0 +1,281 @@
+"""Labels that look like mistakes: titles, identifiers, scores, or several labels in one cell."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrcore.core.errors import InputError
+from lrcore.core.notes import note
+from lrcore.core.types import Ids, Label, Mask, Offsets
+from lrcore.core.values import is_number, label_key, trimmed
+from lrcore.core.wording import listed, shown
+from lrcore.targets.labels import Labels, Spelling
+from lrcore.targets.names import match_labels
+
+__all__ = [
+    "MOST_CLASSES",
+    "Blame",
+    "LabelCounts",
+    "Origin",
+    "check_classes",
+    "check_label_lists",
+    "note_merges",
+    "require_few_classes",
+    "require_usable",
+]
+
+Blame = Callable[[int, str], InputError]
+"""Makes the error for a row, counted from 0, and a reason."""
+
+MOST_CLASSES = 10_000
+_STRAY_SHARE = 0.001
+_MOST_NOTES = 10
+_INTEGER = re.compile(r"([+-]?[1-9]\d*|0)(\.0+)?")
+_AMOUNTS = re.compile(r"\d,000|^\(.*\]$|^\[.*\)$")  # as in "under 1,000" and "(0,5]"
+_REMOVE = (
+    "if this is a title, a header or a note, remove it, or else list every class with --classes"
+)
+
+
+class Origin(Enum):
+    """Where labels come from, which decides what a mistake looks like."""
+
+    MEMORY = auto()
+    LINES = auto()
+    TABLE = auto()
+    RESULTS = auto()
+    """Predictions. Their labels were checked when the model was trained."""
+
+
+class LabelCounts(NamedTuple):
+    """All that choosing the classes needs to know. It does not grow with the rows."""
+
+    spellings: list[Spelling]
+    counts: Offsets
+    first_rows: Offsets
+    blame: Blame
+    origin: Origin
+    columns: tuple[Label, ...] = ()
+    """As in `Labels`."""
+
+    @classmethod
+    def of(cls, labels: Labels, blame: Blame, origin: Origin) -> "LabelCounts":
+        n_rows, n_spellings = len(labels.of_row), len(labels.spellings)
+        first_rows = np.full(n_spellings, n_rows, np.int64)
+        np.minimum.at(first_rows, labels.of_row, np.arange(n_rows))
+        counts = np.bincount(labels.of_row, minlength=n_spellings)
+        return cls(labels.spellings, counts, first_rows, blame, origin, labels.columns)
+
+    def regrouped(self, labels: Labels, owners: Offsets) -> "LabelCounts":
+        """LabelCounts `labels`, whose row `i` stands for all rows of the spelling `owners[i]`."""
+        size = len(labels.spellings)
+        counts = np.bincount(labels.of_row, self.counts[owners], size).astype(np.int64)
+        first_rows = np.full(size, np.iinfo(np.int64).max)
+        np.minimum.at(first_rows, labels.of_row, self.first_rows[owners])
+        return self._replace(spellings=labels.spellings, counts=counts, first_rows=first_rows)
+
+    def flattened(self, lists: Sequence[tuple[Any, ...]]) -> tuple["LabelCounts", Offsets, Ids]:
+        """Given each spelling as a list, tally single labels. Add each item's list and label."""
+        seen: dict[Any, int] = {}
+        items = np.array([seen.setdefault(x, len(seen)) for each in lists for x in each], np.int32)
+        owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+        return self.regrouped(Labels(items, list(seen)), owners), owners, items
+
+    def earliest(self, marked: Mask) -> int:
+        """Return the first to occur of the marked spellings."""
+        return int(np.flatnonzero(marked)[self.first_rows[marked].argmin()])
+
+    def error(self, index: int, reason: str) -> InputError:
+        """Blame the first row that has one of the spellings."""
+        return self.blame(int(self.first_rows[index]), reason)
+
+    def warn(self, index: int, reason: str) -> None:
+        note(str(self.error(index, reason)), is_warning=True)
+
+
+def require_usable(tally: LabelCounts) -> None:
+    if (unusable := np.array([not _is_label(each) for each in tally.spellings], bool)).any():
+        index = tally.earliest(unusable)
+        if isinstance(label := tally.spellings[index], str):
+            raise tally.error(index, "this row has no label; give it one, or remove it")
+        raise tally.error(index, f"the label {shown(label)} is not a string or a finite number")
+
+
+def _is_label(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(trimmed(value))
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def require_few_classes(tally: LabelCounts, classes: Sequence[Label]) -> None:
+    if len(classes) > MOST_CLASSES:
+        reason = f"there are {len(classes):,} different labels, such as {listed(classes, 3)}"
+        remedy = "merge or drop the rarest ones"
+        if 2 * len(classes) > tally.counts.sum() > 0:
+            remedy = "they look like identifiers, not classes, so check --label and --format"
+        raise tally.blame(0, f"{reason}, but the limit is {MOST_CLASSES:,}; {remedy}")
+
+
+def note_merges(tally: LabelCounts, groups: Iterable[list[int]]) -> None:
+    """Say which spellings count as one class. Each group starts with its commonest."""
+    merged = []
+    for group in groups:
+        counts: Counter[str] = Counter()
+        for index in group:
+            counts[trimmed(str(tally.spellings[index]))] += int(tally.counts[index])
+        if len(counts) == 1:
+            continue
+        merged.append(" = ".join(map(shown, list(counts)[:4])))
+        (first, most), (second, fewer) = counts.most_common(2)
+        # Such spellings may be codes, as the sections 1.1 and 1.10 are.
+        are_codes = is_number(first) and not all(map(_INTEGER.fullmatch, (first, second)))
+        if are_codes and is_number(second) and fewer > 1 and 20 * fewer >= most:
+            raise tally.error(
+                group[1],
+                f"the labels {shown(first)} and {shown(second)} are the same number; spell them "
+                "alike, or to keep them apart list every class with --classes",
+            )
+    if merged:
+        more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
+        note(
+            f"these spellings are merged into one class each: {'; '.join(merged[:5])}{more}; "
+            "to keep them apart, list every class with --classes"
+        )
+
+
+def check_label_lists(singles: LabelCounts, lists: Sequence[tuple[Any, ...]]) -> None:
+    """Refuse cells that were cut at commas, but part their labels with something else."""
+    marked = np.array([bool(re.search("[;|]", str(each))) for each in singles.spellings], bool)
+    if marked.any() and max(map(len, lists)) < 2 and singles.origin != Origin.MEMORY:
+        index = singles.earliest(marked)
+        raise singles.error(
+            index,
+            f"only commas part a cell's labels, so {shown(singles.spellings[index])} would be "
+            "one; put commas between them, or list every label with --classes",
+        )
+
+
+def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
+    """Refuse the classes of rows with one label each, or warn, if they look like a mistake."""
+    codes = match_labels(spelt.spellings, classes)
+    tally = spelt.regrouped(Labels(codes, classes), np.arange(len(codes)))
+    if tally.origin != Origin.RESULTS:
+        _check_commas(tally)
+    if len(classes) <= 2:
+        return
+    _check_strays(tally)
+    if tally.origin == Origin.RESULTS:
+        return
+    if tally.origin == Origin.MEMORY:
+        _check_mostly_alone(tally)
+    else:
+        _check_top_lines(tally)
+        _check_lone_labels(tally)
+    if _are_scores(classes):
+        note(
+            f"the labels look like scores, not classes: {listed(sorted(classes, key=label_key), 6)}"
+            ". Each is a class of its own, and their order is ignored; round them to a few "
+            "classes, or confirm them with --classes"
+        )
+
+
+def _are_scores(classes: Sequence[Label]) -> bool:
+    return all(map(is_number, classes)) and any(re.search(r"\.\d*[1-9]", str(c)) for c in classes)
+
+
+def _check_commas(tally: LabelCounts) -> None:
+    """A name such as "food, drink" has a blank after its comma, and no part that is a class."""
+    alone = set(map(label_key, tally.spellings))
+
+    def is_list(label: str) -> bool:
+        if "," not in label or _AMOUNTS.search(label):
+            return False
+        has_class = any(label_key(part) in alone for part in label.split(","))
+        is_tight = ", " not in label and tally.origin != Origin.MEMORY
+        return has_class or is_tight or label[0] + label[-1] == "[]"
+
+    if not (marked := np.array([is_list(str(label)) for label in tally.spellings], bool)).any():
+        return
+    index = tally.earliest(marked)
+    remedy = "add --multi-label, and if it is one class, list every class with --classes"
+    if tally.origin == Origin.MEMORY:
+        remedy = "give each row a list of them, and if it is one class, spell it without a comma"
+    elif tally.origin == Origin.LINES:
+        remedy += "; if the comma ends the label, put a blank in its place"
+    reason = f"the label {shown(tally.spellings[index])} has a comma in it"
+    raise tally.error(index, f"{reason}; if these are several labels, {remedy}")
+
+
+def _check_strays(tally: LabelCounts) -> None:
+    classes, counts = tally.spellings, tally.counts
+    rare = counts < _STRAY_SHARE * counts.sum()
+    if np.count_nonzero(~rare) == 2:
+        code = tally.earliest(rare)
+        raise tally.error(
+            code,
+            f"the label {shown(classes[code])} is on only {counts[code]:,} of {counts.sum():,} "
+            f"rows, beside {listed([classes[common] for common in np.flatnonzero(~rare)])}; "
+            "correct or remove this row, or list every class with --classes",
+        )
+
+
+def _how_many(tally: LabelCounts, examples: Sequence[Label]) -> str:
+    counted = f"{tally.counts.sum():,} rows have {len(tally.spellings):,} different labels"
+    return f"{counted}, such as {listed(examples, 3)}"
+
+
+def _check_mostly_alone(tally: LabelCounts) -> None:
+    """In memory, labels that mostly occur once are often measurements, or the wrong column."""
+    classes = tally.spellings
+    if 2 * np.count_nonzero(tally.counts == 1) > max(len(classes), 16):
+        found = _how_many(tally, classes)
+        if any(isinstance(label, float) and not label.is_integer() for label in classes):
+            raise InputError(f"{found}; lrcore predicts classes, so cut these numbers into a few")
+        note(f"{found}; they look like identifiers, and each is a class of its own", True)
+
+
+def _check_top_lines(tally: LabelCounts) -> None:
+    """A few first lines that start alike, as no later one does, are notes above the data."""
+    top, second = np.argsort(tally.first_rows)[:2]
+    label, n_top = tally.spellings[top], tally.counts[top]
+    if n_top > _MOST_NOTES or is_number(label) or tally.first_rows[second] != n_top:
+        return
+    common = [tally.spellings[code] for code in np.flatnonzero(tally.counts > _MOST_NOTES)]
+    if len(common) > 1 and (str(label).startswith("#") or all(map(is_number, common))):
+        reason = f"the label {shown(label)} is only on top of {listed(common, 4)}"
+        raise tally.error(top, f"{reason}; {_REMOVE}")
+
+
+def _check_lone_labels(tally: LabelCounts) -> None:
+    """In a file, a label that occurs once is often no label: a title, a total or a first word."""
+    classes, counts, n_rows = tally.spellings, tally.counts, int(tally.counts.sum())
+    codes = [code for code in np.argsort(tally.first_rows).tolist() if counts[code] == 1]
+    lone = [classes[code] for code in codes]
+    if len(lone) >= max(8, len(classes) / 2, n_rows / 20):
+        remedy = "if these are the classes, list them with --classes"
+        raise tally.error(codes[0], f"{_how_many(tally, lone)}. {_why_alone(tally)}; {remedy}")
+    others = [label for label, count in zip(classes, counts, strict=True) if count > 1]
+    if not lone or len(others) < 2:
+        return
+    on_top = tally.first_rows[codes[0]] == 0 and counts[counts > 1].min() >= 3
+    reason = f"the label {shown(lone[0])} is on this row only, beside {listed(others, 4)}"
+    if not is_number(lone[0]) and (on_top or all(map(is_number, others))):
+        raise tally.error(codes[0], f"{reason}; {_REMOVE}")
+    if n_rows >= 10 * len(classes):
+        tally.warn(codes[0], f"{reason}; it is a class of its own")
+
+
+def _why_alone(tally: LabelCounts) -> str:
+    if _are_scores(tally.spellings):
+        return "They look like scores, but lrcore predicts classes, so round them to a few"
+    if tally.origin == Origin.TABLE:
+        return "The column looks like an identifier; name the column of classes with --label"
+    return (
+        "Each line must start with its class and a blank or a tab. For one file a class use "
+        "--pos and --neg; for a table, --format csv with --label and --text"
+    )

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.dual_lanes import State
+from lrcore.solvers.dual import CoordinateDescent
 
 @final
 class Loops:
-    def __init__(self, matrix: Compact, state: State) -> None: ...
+    def __init__(self, matrix: Compact, state: CoordinateDescent) -> None: ...
     def weigh(
         self, lane: int, source: Floats, codes: Ids, penalty: float, row_weights: Floats
     ) -> None: ...

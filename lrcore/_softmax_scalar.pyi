@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats, Ids, Offsets
-from lrcore.solvers.softmax_ascent import Ascent
+from lrcore.solvers.softmax import Ascent
 from lrcore.solvers.softmax_weights import DualWeights, TrainingRows
 
 LANES: int

@@ -53,13 +53,16 @@ def test_either_convergence_warning_can_be_filtered(category):
             LogisticRegression(max_passes=1).fit(*load_iris(return_X_y=True))
 
 
-def test_a_model_too_large_to_keep_whole_has_sparse_coefficients(monkeypatch):
-    monkeypatch.setattr("lrcore.solvers.softmax._MOST_CELLS", 0)
-    X, y = np.tile(np.eye(20), (5, 1)), np.tile(np.arange(20), 5)
+def test_a_model_too_large_to_keep_whole_has_sparse_coefficients():
+    # Each row has its class's column, and 30 columns of its own.
+    y = np.tile(np.arange(2000), 3)
+    columns = np.c_[y, 2000 + np.arange(6000 * 30).reshape(6000, 30)]
+    values = np.tile([10] + [0.1] * 30, 6000)
+    X = csr_matrix((values, columns.ravel(), np.arange(6001) * 31))
     with pytest.warns(exceptions.ConvergenceWarning, match="too many classes"):
         model = LogisticRegression().fit(X, y)
     assert issparse(model.coef_)
-    assert model.score(X, y) == model.score(csr_matrix(X), y) == 1
+    assert model.score(X, y) == model.score(X[:20].toarray(), y[:20]) == 1
 
 
 def test_the_vocabulary_maps_names_to_columns_and_follows_a_refit():

@@ -8,6 +8,7 @@ import numpy as np
 from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
 from lrcore.core.sparse import entry_values
+from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
@@ -17,9 +18,9 @@ from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
 from lrcore.model.views import ByName
 from lrcore.model.weights import DenseWeights
-from lrcore.solvers.objective import loss_and_gradient, penalty_cost
-from lrcore.solvers.problem import SolverOptions
-from lrcore.solvers.room import require_room
+from lrcore.solvers.loss import RowLoss
+from lrcore.solvers.memory import require_memory
+from lrcore.solvers.objective import penalty_cost
 from lrcore.targets.names import find_class
 from lrcore.targets.task import SeveralLabels
 
@@ -41,7 +42,7 @@ def gradient(
 ) -> tuple[ByName, Any]:
     """Return the derivatives by each weight, of the model's features and the data's new ones."""
     task, n_features = model.task, max(len(model.vocabulary), len(data.vocabulary))
-    require_room(n_features, len(data), task.width, SolverOptions("gd"))
+    require_memory(n_features, len(data), task.width, "gd")
     model = _covering(model, data.vocabulary)
     matrix, truth, row_weights = _rows(model, settings, data)
     weights = model.weights.dense()
@@ -50,9 +51,11 @@ def gradient(
         residuals = (chances - truth) * row_weights[:, np.newaxis]
         slopes, bias_slopes = matrix.transposed_times(residuals), residuals.sum(axis=0)
     else:
-        _, slopes, bias_slopes = loss_and_gradient(
-            matrix, truth, row_weights, weights, model.bias, threads
-        )
+        parameters = np.vstack([weights, model.bias])
+        both = np.zeros(parameters.shape)
+        with Workers(threads) as workers:
+            RowLoss(matrix, truth, row_weights, task.width, workers).add_gradient(parameters, both)
+        slopes, bias_slopes = both[:-1], both[-1]
     slopes += penalty * weights
     if settings.l1:
         slopes += settings.l1 * np.sign(weights)

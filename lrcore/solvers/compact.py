@@ -100,9 +100,11 @@ class Compact:
         """The transpose of `rows`."""
         return self.rows.transposed(_index_type(self.n_rows))
 
-    def arrange(self, per_row: NDArray[Any] | None) -> Floats | None:
-        """Put numbers that follow the caller's rows in the order of the rows here."""
-        return None if per_row is None else np.asarray(per_row, np.float64)[self.order]
+    def arrange(self, per_row: NDArray[Any] | None) -> Floats:
+        """Put numbers that follow the caller's rows in the order of the rows here. None is ones."""
+        if per_row is None:
+            return np.ones(self.n_rows)
+        return np.asarray(per_row, np.float64)[self.order]
 
     def parameters(self, start: Parameters | None = None) -> Floats:
         """Return the parameters that give the margins of these weights and bias, or zeros."""
@@ -118,15 +120,6 @@ class Compact:
         weights = self.merged.transposed_times(parameters[self.n_columns : -1])
         weights[self.features] = parameters[: self.n_columns]
         return weights, parameters[-1].astype(np.float64)
-
-    def margins(self, parameters: Floats) -> Floats:
-        """Return the margins of the rows, in their order here. One trip."""
-        width = parameters.shape[1]
-        trips = kernels.Trips(self, self.n_columns, self.lone, width)
-        margins = np.empty((self.n_rows, width))
-        for first, last in short_runs(self.indptr, width):
-            trips.margins(first, last, parameters, margins)
-        return margins
 
 
 def _all_ones(values: Floats) -> bool:

@@ -1,156 +1,321 @@
-"""Dual coordinate descent: when it applies, when to ask for a certificate, when to give up."""
+"""Dual coordinate descent for a few two-class models, one in each vector lane.
 
-import math
-from collections.abc import Callable, Sequence
+The quantities are defined in src/dual/descent.h, and the method in docs/solvers.md.
+"""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lrcore.core.fit_report import FitReport, StopReason
-from lrcore.core.types import Floats
-from lrcore.solvers.dual_lanes import Certificate, Estimate, State
-from lrcore.solvers.dual_rows import Lane
-from lrcore.solvers.problem import Fitted, SolverOptions
+from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import row_blocks
+from lrcore.core.simd import load
+from lrcore.core.threads import Workers, checkpoint
+from lrcore.core.types import Floats, Ids
+from lrcore.solvers.memory import aligned_zeros
+from lrcore.solvers.problem import Conditioning, Fitted, Measure, Problem, SolverOptions, Step
+from lrcore.solvers.scaling import Scaled
 
-__all__ = ["fit_dual", "suits_dual"]
+if TYPE_CHECKING:
+    from lrcore import _dual_scalar as kernels
+else:
+    kernels = load("dual")
 
-# The steps are in float32. These are the limits within which that is accurate enough.
-_SMALLEST_GAP = 1e-9
-_LARGEST_SCALE = 1e12
-_LARGEST_STIFFNESS = 1e8
-# What a certificate's own float64 sums may be off by, relative to the cost.
-_ROUNDING = 1e-12
-# The first rounds say little about the rate of the later ones.
-_ROUNDS_TO_JUDGE = 8
-_LEAST_PATIENCE = 15
-_MOST_CERTIFICATES = 5
+__all__ = ["MOST_LANES", "Certificate", "CoordinateDescent", "Lane", "RowWeights"]
+
+Number = TypeVar("Number", np.float32, np.float64)
+
+MOST_LANES = 8
+_LANE_COUNTS = (1, 4, MOST_LANES)
+
+# Coupling is a row's curvature times its squared length, over the penalty. Where it is low on
+# average, one visit all but settles a row, and plain rounds over every row are the fastest.
+_LOW_COUPLING = 0.5
+# Otherwise rows undo part of each other's moves, and steps are lengthened to make up for it.
+_DAMPING = 0.64
+# Rows of little curvature then need few visits. One with this many times the mean is visited in
+# every round, and others by the square root of their curvature, down to the least rate.
+_FULL_IMPORTANCE = 4.0
+_LEAST_RATE = 0.15
+# The square of the bias feature is a part of a typical row's, which slows no step much, plus enough
+# to outweigh the curvature of the loss several times, without which the bias would creep. That pull
+# stiffens each step by its ratio to the number of rows, so few rows get the least.
+_BIAS_PART = 0.03
+_LEAST_PULL, _MOST_PULL = 3.0, 25.0
+# Short rows are shuffled in runs, which memory delivers faster. Long runs would slow convergence.
+_RUN_ENTRIES = 128
+_LONGEST_RUN = 8
+_FEWEST_RUNS = 1000
+_LOGIT_LIMIT = 36.0
 
 
-def suits_dual(lane: Lane) -> bool:
-    """Say whether a problem has a dual that is within reach of float32."""
-    problem, _, squares, weights = lane
-    if problem.l1 or not problem.penalty > 0:
-        return False
-    reach = weights.largest / problem.penalty
-    return bool(
-        min(weights.negative, weights.positive) / problem.penalty > 1 / _LARGEST_SCALE
-        and all(size < _LARGEST_SCALE for size in (reach, squares.largest, squares.largest_factor))
-        and reach * squares.largest < _LARGEST_STIFFNESS
-    )
+class RowWeights(NamedTuple):
+    """Each row's class and weight, in the compact matrix's order, and each class's sum."""
+
+    codes: Ids
+    each: Floats
+    negative: float
+    positive: float
+    largest: float
+
+    @classmethod
+    def of(cls, codes: Ids, each: Floats) -> "RowWeights":
+        negative, positive = np.bincount(codes, each, 2).tolist()
+        return cls(codes, each, negative, positive, float(each.max()))
 
 
-def fit_dual(
-    lanes: Sequence[Lane], options: SolverOptions, on_round: Callable[[], object]
-) -> list[Fitted]:
-    """Fit up to MOST_LANES problems that suit the dual. All run until the slowest is done.
+class Lane(NamedTuple):
+    """A two-class problem, ready for the dual."""
 
-    Newton's method should continue those that end as "stalled".
+    problem: Problem
+    matrix: Scaled
+    weights: RowWeights
+
+    @property
+    def conditioning(self) -> Conditioning:
+        compact, squares, penalty = self.matrix.compact, self.matrix.squares, self.problem.penalty
+        _, _, negative, positive, largest = self.weights
+        return Conditioning(
+            n_classes=2,
+            n_rows=compact.n_rows,
+            n_features=compact.n_columns + len(compact.lone),
+            row_length=len(compact.indices) / compact.n_rows,
+            stiffness=(negative + positive) / compact.n_rows * squares.mean_shared / penalty,
+            largest_stiffness=largest / penalty * squares.largest,
+            smallest_scale=min(negative, positive) / penalty,
+            largest_scale=np.max([largest / penalty, squares.largest, squares.largest_factor]),
+        )
+
+
+class Certificate(NamedTuple):
+    """Exact figures. For each lane, `floors <= optimum <= costs`."""
+
+    costs: Floats
+    floors: Floats
+    margins: Floats
+    """(lanes, n_rows)"""
+    coefficients: Floats
+    """(lanes, n_rows). A one-row feature's weight is its value times its row's coefficient."""
+
+
+class CoordinateDescent:
+    """Dual variables and float32 weights. Spare lanes repeat the last problem.
+
+    The lanes share one compact matrix, and either all have scales or none has.
     """
-    needs_proof = any(lane.problem.certify for lane in lanes)
-    with np.errstate(all="ignore"):
-        state = State(lanes, options.bias, options.threads)
-        course = _Course(options, len(lanes), _patience(lanes))
-        if any(lane.problem.start is not None for lane in lanes):
-            state.resume()
-        reason = None
-        while reason is None:
-            estimate = state.round()
-            course.record(estimate)
-            on_round()
-            if not needs_proof and course.seems_done():
-                passes, costs = math.ceil(course.passes), estimate.costs.tolist()
-                reports = [FitReport("dual", passes, cost, None, "tol") for cost in costs]
-                return [Fitted(state.parameters(i, None), reports[i]) for i in range(len(lanes))]
-            if course.wants_certificate():
-                certificate = state.certify()
-                bounds = _bounds(certificate)
-                reason = course.judge(float(bounds.max()))
 
-        def certified(lane: int) -> Fitted:
-            cost, bound = float(certificate.costs[lane]), float(bounds[lane])
-            ending = "tol" if bound <= options.tol else reason
-            report = FitReport("dual", math.ceil(course.passes), cost, bound, ending)
-            margins = certificate.margins[lane, :, None]
-            return Fitted(state.parameters(lane, certificate), report, margins)
+    name = "dual"
 
-        return [certified(lane) for lane in range(len(lanes))]
-
-
-def _bounds(certificate: Certificate) -> Floats:
-    """Return each lane's relative duality gap. No cost is negative, so 1 is always a bound."""
-    gaps = 1 - certificate.floors / certificate.costs + _ROUNDING
-    return np.where(np.isfinite(gaps), np.clip(gaps, _ROUNDING, 1.0), 1.0)
-
-
-def _patience(lanes: Sequence[Lane]) -> float:
-    """Return about how many dual passes cost as much as finishing one problem by Newton's method.
-
-    Newton's passes grow with the fourth root of the stiffness. Longer rows favour the dual twice:
-    they share more features, which slows Newton, and they spread the fixed cost of a step.
-    """
-    compact = lanes[0].matrix.compact
-    length = len(compact.indices) / compact.n_rows
-    stiffest = max(lane.stiffness for lane in lanes)
-    return max(1.5 * math.sqrt(length * math.sqrt(stiffest)), _LEAST_PATIENCE)
-
-
-class _Course:
-    """The progress of the slowest lane, in passes and never in time, so that fits repeat."""
-
-    def __init__(self, options: SolverOptions, n_problems: int, patience: float):
+    def __init__(self, given: Sequence[Lane], options: SolverOptions):
         self.passes = 0.0
-        self._n_problems = n_problems
-        self._patience = patience
-        self._limit = options.max_passes or math.inf
-        self._goal = max(options.tol, _SMALLEST_GAP)
-        self._tol = options.tol
-        self._target = 0.7 * self._goal
-        self._history: list[tuple[float, float]] = []
-        self._certificates = 0
-        self._stalled = False
+        self.certificate: Certificate | None = None
+        self._options = options
+        self._n_models = len(given)
+        width = next(count for count in _LANE_COUNTS if count >= len(given))
+        self._lanes = lanes = [*given, *[given[-1]] * (width - len(given))]
+        compact = lanes[0].matrix.compact
+        n_rows = compact.n_rows
+        self._n_entries = len(compact.indices)
+        # One large problem leaves a thread idle, so its certificate is added up in halves.
+        halves = width == 1 and self._n_entries > options.limits.descent_work
+        self._blocks = row_blocks(compact.indptr, 2) if halves else [(0, n_rows)]
+        self._penalties = np.array([lane.problem.penalty for lane in lanes], np.float64)
+        self._mean_squares = np.array([lane.matrix.squares.mean_shared for lane in lanes])
 
-    def record(self, estimate: Estimate) -> None:
-        gaps = estimate.gaps.tolist()[: self._n_problems]
-        self.passes += estimate.passes
-        self._history.append((self.passes, max(gaps)))
-        # A pass in lanes costs about two plain ones, and Newton would take each problem alone.
-        unfinished = sum(gap > self._target for gap in gaps)
-        patience = self._patience * max(unfinished / 2, 1)
-        self._stalled = not math.isfinite(sum(gaps)) or self._passes_to_go() > patience
+        self.scaled = lanes[0].matrix.has_scales
+        differing = lanes if self.scaled else lanes[:1]
+        self.squares = _side_by_side([lane.matrix.squares.shared for lane in differing], np.float32)
+        self.own_squares = _side_by_side(
+            [lane.matrix.squares.own for lane in differing], np.float32
+        )
+        self.row_scales = self._row_scales(np.float32)
+        self.columns = aligned_zeros(compact.n_columns, width * (1 + self.scaled), np.float32)
+        self.weights = self.columns[:, :width]
+        if self.scaled:
+            np.square(self._column_scales(), out=self.columns[:, width:])
 
-    def seems_done(self) -> bool:
-        return not self._stalled and self._expected_gap() <= self._target <= self._tol
+        self.per_lane = np.zeros((3, width), np.float32)
+        self._bias, self._imbalance, self._bias_square = self.per_lane
+        self.reach, self.logits, self.shares = np.split(
+            aligned_zeros(3 * n_rows, width, np.float32), 3
+        )
+        self.logits[:] = -_LOGIT_LIMIT
+        # The loops keep the arrays alive. Given `self`, they would form a cycle, freed late.
+        self._loops = kernels.Loops(compact, copy(self))
 
-    def wants_certificate(self) -> bool:
-        return self._stalled or self._exhausted() or self._expected_gap() <= self._target
+        self._row_weights = np.empty((n_rows, width))
+        self._curvatures = np.empty(width)
+        for i, (problem, _, (codes, each, negative, positive, _)) in enumerate(lanes):
+            checkpoint()
+            self._loops.weigh(i, each, codes, problem.penalty, self._row_weights)
+            # Begin at the model that has only a bias.
+            self._bias[i] = np.log(positive / negative) if options.bias else 0.0
+            self._curvatures[i] = positive / (positive + negative) * negative / problem.penalty
 
-    def judge(self, bound: float) -> StopReason | None:
-        """Return why the lanes that are short of `tol` stop at this bound, or None to go on."""
-        self._certificates += 1
-        if self._exhausted():
-            return "max_passes"
-        if bound <= self._goal or self._stalled or self._certificates == _MOST_CERTIFICATES:
-            return "stalled"
-        # The estimates ran low, so aim them lower by as much.
-        shortfall = max(0.7 * self._goal / bound, 0.01)
-        self._target = max(self._expected_gap(), self._target / 10) * shortfall
-        return None
+        self._attention = np.ones(width, np.float32)
+        self._importance = np.ones(n_rows, np.float32)
+        self._total_importance: float | None = None
+        self._credit = _evenly_spread(n_rows)
+        self._order = np.empty(n_rows, np.int64)
+        self._run = 1 + min(
+            _RUN_ENTRIES * n_rows // (self._n_entries + 1), n_rows // _FEWEST_RUNS, _LONGEST_RUN - 1
+        )
+        if any(lane.problem.start is not None for lane in lanes):
+            self._resume()
 
-    def _exhausted(self) -> bool:
-        """Say whether one more round could pass the limit."""
-        return self.passes + 1 > self._limit
+    def step(self) -> Step:
+        """Visit the rows that are due, once each and in random order."""
+        n_rows = len(self._order)
+        if self._options.bias:
+            # The method of multipliers: the bias keeps what it has gained, and is pulled again.
+            pull = min(max(n_rows / 100, _LEAST_PULL), _MOST_PULL)
+            self._bias_square[:] = _BIAS_PART * self._mean_squares + pull / self._curvatures
+            self._bias += self._bias_square * self._imbalance
 
-    def _expected_gap(self) -> float:
-        """A round's estimate is of the gap as it met each row. By its end that has fallen."""
-        gap = self._history[-1][1]
-        if len(self._history) < 3:
-            return gap
-        return gap * min(max(1.5 * gap / self._history[-2][1], 0.05), 1.0)
+        coupling = (self._curvatures * self._mean_squares).max() / n_rows
+        scale, least, damping = 0.0, 1.0, 1.0
+        if self._total_importance and coupling >= _LOW_COUPLING:
+            scale = n_rows / (_FULL_IMPORTANCE * self._total_importance)
+            least, damping = _LEAST_RATE, _DAMPING
+        count, entries = self._loops.schedule(
+            self._importance, scale, least, self._credit, self._run, self._order
+        )
 
-    def _passes_to_go(self) -> float:
-        """Extend the rate of the later half of the rounds."""
-        if len(self._history) < _ROUNDS_TO_JUDGE:
-            return 0.0
-        (then, earlier), (now, gap) = self._history[len(self._history) // 2 - 1], self._history[-1]
-        if gap >= earlier:
-            return math.inf
-        return (now - then) * math.log(gap / self._target) / math.log(earlier / gap)
+        gaps, self._curvatures, costs = np.zeros((3, len(self._bias)))
+        for first, last in self._short_calls(0, count):
+            self._loops.sweep(self._order[first:last], damping, gaps)
+        self._total_importance = self._loops.survey(
+            self._attention, self._importance, self._curvatures, costs
+        )
+        gaps = np.maximum(gaps / costs, 1e-30)
+        # The lanes furthest from their optimum have the most say in which rows are visited.
+        self._attention[:] = (gaps / gaps.max() + 1e-3) / self._curvatures
+        passes = (entries + count) / (self._n_entries + n_rows)
+        self.passes += passes
+        self._estimated_costs = costs * self._penalties
+        stop = self._options.out_of_passes(self.passes)
+        return Step(stop, gaps.tolist()[: self._n_models], passes)
+
+    def measure(self, certify: bool) -> dict[int, Measure]:
+        if not certify:
+            return {i: Measure(float(self._estimated_costs[i])) for i in range(self._n_models)}
+        self.certificate = costs, floors, _, _ = self.certify()
+        return {i: Measure.above(float(floors[i]), float(costs[i])) for i in range(self._n_models)}
+
+    def certify(self) -> Certificate:
+        """Compute each lane's cost and a floor under its optimum, in one trip through the matrix.
+
+        With a free bias, only shares that weigh the same in both classes give a floor. Moving each
+        by a multiple of share * (1 - share) costs least, and keeps it in [0, 1] for multiples to 1.
+        """
+        imbalances, slopes = np.zeros((2, len(self._bias)))
+        if not self._options.bias:
+            return self._certify(imbalances)[0]
+        self._loops.measure_imbalance(self._row_weights, imbalances, slopes)
+        possible = np.abs(imbalances) < slopes
+        certificate, _ = self._certify(np.where(possible, imbalances / slopes, 0.0))
+        certificate.floors[~possible] = 0
+        return certificate
+
+    def fitted(self, lane: int, report: FitReport) -> Fitted:
+        """Return a lane's model, as just certified if it was, laid out as its matrix expects."""
+        matrix, certificate = self._lanes[lane].matrix, self.certificate
+        n_private = len(matrix.lone)
+        parameters = np.empty(len(self.weights) + n_private + 1)
+        weights, private = parameters[: len(self.weights)], parameters[len(self.weights) : -1]
+        weights[:], parameters[-1] = self.weights[:, lane], self._bias[lane]
+        if self.scaled:
+            np.divide(weights, matrix.column_scale, out=weights, where=weights != 0)
+        if certificate is None:
+            private[:] = self.reach[:n_private, lane] * self.shares[:n_private, lane]
+        else:
+            private[:] = certificate.coefficients[lane, :n_private]
+        private *= matrix.lone
+        margins = None if certificate is None else certificate.margins[lane, :, np.newaxis]
+        return Fitted(parameters[:, np.newaxis], report, margins)
+
+    def _resume(self) -> None:
+        """Begin from the shares that the problems' starts imply, in the lanes where that helps.
+
+        Weights far from the optimum imply shares that are worse than none, whose floor is 0.
+        """
+        cold_bias = self._bias.copy()
+        for i, (problem, matrix, row_weights) in enumerate(self._lanes):
+            if problem.start is not None:
+                checkpoint()
+                start = matrix.start(problem)
+                start[-1] *= self._options.bias
+                logits = (1 - 2 * row_weights.codes) * matrix.margins(start)[:, 0]
+                self.logits[:, i] = np.clip(logits, -_LOGIT_LIMIT, _LOGIT_LIMIT)
+                self.shares[:, i] = 1 / (1 + np.exp(-self.logits[:, i]))
+                self._bias[i] = start[-1, 0]
+        # The weights must be those of the shares as they are, so nothing is balanced here.
+        implied, weights = self._certify(np.zeros(len(self._bias)))
+        helped = implied.floors > 0
+        if self.scaled:
+            weights *= self._column_scales()
+        self.weights[:, helped] = weights[:, helped]
+        self._imbalance[helped] = implied.coefficients[helped].sum(axis=1)
+        self.logits[:, ~helped], self.shares[:, ~helped] = -_LOGIT_LIMIT, 0
+        self._bias[~helped] = cold_bias[~helped]
+
+    def _certify(self, corrections: Floats) -> tuple[Certificate, Floats]:
+        """Return the certificate of the corrected shares, and the weights that those imply."""
+        n_rows, lanes = self.shares.shape
+        margins, coefficients = np.empty((lanes, n_rows)), np.empty((lanes, n_rows))
+        own = [lane.matrix.squares.own for lane in self._lanes[: self.own_squares.shape[1]]]
+        rows = _side_by_side(own, np.float64), self._row_scales(np.float64), self._row_weights
+        given = *rows, self._penalties, corrections
+
+        def add_up(block: tuple[int, int]) -> tuple[Floats, Floats]:
+            totals = aligned_zeros(len(self.weights), lanes, np.float64), np.zeros((3, lanes))
+            for run in self._short_calls(*block):
+                self._loops.certify(*run, *given, margins, coefficients, *totals)
+            return totals
+
+        with Workers(min(self._options.threads, len(self._blocks))) as workers:
+            (dual_weights, sums), *others = workers.map(add_up, self._blocks)
+        for more_weights, more_sums in others:
+            dual_weights += more_weights
+            sums += more_sums
+        losses, entropies, norms = sums
+        dual_norms = norms.copy()
+        self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
+        costs = losses + self._penalties * norms / 2
+        floors = entropies - self._penalties * dual_norms / 2
+        return Certificate(costs, floors, margins, coefficients), dual_weights
+
+    def _row_scales(self, dtype: type[Number]) -> NDArray[Number]:
+        return _side_by_side([lane.matrix.row_scale for lane in self._lanes if self.scaled], dtype)
+
+    def _column_scales(self) -> Floats:
+        scales = [lane.matrix.column_scale for lane in self._lanes if self.scaled]
+        return _side_by_side(scales, np.float64)
+
+    def _short_calls(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Cut rows into runs between which a fit can be interrupted."""
+        n_rows = len(self._order)
+        step = max(1, self._options.limits.descent_work * n_rows // (self._n_entries + 8 * n_rows))
+        for first in range(start, end, step):
+            checkpoint()
+            yield first, min(first + step, end)
+
+
+def _side_by_side(lanes: Sequence[Floats], dtype: type[Number]) -> NDArray[Number]:
+    """Return a table with these columns."""
+    table = aligned_zeros(len(lanes[0]) if lanes else 0, len(lanes), dtype)
+    if len(set(map(id, lanes))) == 1:
+        table[:] = lanes[0][:, np.newaxis]
+        return table
+    for i, lane in enumerate(lanes):
+        table[:, i] = lane
+    return table
+
+
+def _evenly_spread(n: int) -> NDArray[np.float32]:
+    """Return multiples of the golden ratio modulo 1, so that like rows fall due in turns."""
+    fractions = np.arange(n, dtype=np.uint32) * np.uint32(0x9E3779B9) >> np.uint32(16)
+    return fractions.astype(np.float32) / np.float32(1 << 16)

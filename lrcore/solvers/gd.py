@@ -1,172 +1,88 @@
 """Plain batch gradient descent. Two-class problems share each trip, one in each vector lane."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from lrcore.core.fit_report import FitReport, StopReason
-from lrcore.core.progress import progress
+from lrcore.core.fit_report import FitReport
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.loss import Blocks, RowLoss, signed_weights
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.loss import RowLoss
+from lrcore.solvers.memory import aligned_zeros
+from lrcore.solvers.problem import Fitted, Measure, Problem, SolverOptions, Step
 
-__all__ = ["fit_gd"]
-
-# Wider groups are no faster a lane, as they outgrow the cache, and leave fewer to share among
-# threads. The grouping must not depend on the threads, because it can change the rounding.
-_LANES = 4
-
-# A cost that rises by less than this share has only been rounded differently.
-_ROUNDING = 1e-12
+__all__ = ["GradientDescent"]
 
 
-def fit_gd(
-    compact: Compact, problems: Sequence[Problem], options: SolverOptions
-) -> list[tuple[Floats, FitReport]]:
-    """Step each problem until its cost falls by no more than `tol`."""
-    size = _LANES if compact.width == 1 else 1
-    groups = [problems[first : first + size] for first in range(0, len(problems), size)]
-    if len(groups) == 1:
-        return _fit_group(compact, groups[0], options)
-    inner = replace(options, threads=max(1, options.threads // max(1, len(groups))))
-    with Workers(options.threads) as workers:
-        fitted = workers.map(lambda group: _fit_group(compact, group, inner), groups)
-    return [fit for group in fitted for fit in group]
+class GradientDescent:
+    """Two-class problems side by side in one array of parameters, or one with a class a lane.
 
+    `measure` finds the gradient that the next `step` follows, so the two must alternate.
+    """
 
-def _fit_group(
-    compact: Compact, problems: Sequence[Problem], options: SolverOptions
-) -> list[tuple[Floats, FitReport]]:
-    """Descend together. When a problem ends, the others carry on in fewer lanes."""
-    parameters = [compact.parameters(problem.start) for problem in problems]
-    if not options.bias:
-        for start in parameters:
-            start[-1] = 0
-    reports: dict[int, FitReport] = {}
-    previous, latest = [math.inf] * len(problems), [math.inf] * len(problems)
-    steps = 0
-    with (
-        Workers(options.threads) as workers,
-        progress("descending", options.max_passes, "step") as bar,
-        np.errstate(all="ignore"),
-    ):
-        while active := [i for i in range(len(problems)) if i not in reports]:
-            descent = _Descent(
-                compact,
-                [problems[i] for i in active],
-                [parameters[i] for i in active],
-                workers,
-            )
-            while True:
-                for i, cost in zip(active, descent.costs(), strict=True):
-                    if reason := _stop_reason(previous[i], cost, steps, options):
-                        reports[i] = FitReport("gd", steps, cost, None, reason)
-                    latest[i] = cost
-                if not reports.keys().isdisjoint(active):
-                    break
-                previous[:] = latest
-                descent.step(options.rate, options.bias)
-                steps += 1
-                bar.update()
-            for i, lanes in zip(active, np.hsplit(descent.parameters, len(active)), strict=True):
-                parameters[i] = lanes.copy()
-    return [(parameters[i], reports[i]) for i in range(len(problems))]
-
-
-def _stop_reason(
-    previous: float, cost: float, steps: int, options: SolverOptions
-) -> StopReason | None:
-    if not cost <= previous * (1 + _ROUNDING) or cost == math.inf:
-        return "rate"
-    if previous - cost <= options.tol:
-        return "tol"
-    return "max_passes" if options.max_passes is not None and steps >= options.max_passes else None
-
-
-class _Descent:
-    """Problems side by side in one array of parameters. `costs` and `step` alternate."""
+    name = "gd"
 
     def __init__(
-        self, compact: Compact, problems: Sequence[Problem], starts: list[Floats], workers: Workers
+        self,
+        compact: Compact,
+        problems: Sequence[Problem],
+        options: SolverOptions,
+        workers: Workers,
     ):
-        self.parameters = parameters = _aligned(np.hstack(starts))
-        self._n_problems = len(problems)
-        self._gradient = _aligned(np.zeros(parameters.shape))
+        self.passes = 0.0
+        self._compact, self._options, self._workers = compact, options, workers
+        self._problems = dict(enumerate(problems))
+        self._lay_out([compact.parameters(problem.start) for problem in problems])
+        if not options.bias:
+            self._parameters[-1] = 0
+
+    def _lay_out(self, starts: list[Floats]) -> None:
+        compact, problems = self._compact, self._problems.values()
+        shape = len(starts[0]), len(starts) * compact.width
+        self._parameters = np.concatenate(starts, axis=1, out=aligned_zeros(*shape, np.float64))
+        self._gradient = aligned_zeros(*shape, np.float64)
+        self._squares = np.square(self._parameters[:-1]).sum(axis=0)
         self._penalties = np.repeat([float(p.penalty) for p in problems], compact.width)
-        self._l1 = np.repeat([float(p.l1) for p in problems], compact.width)
-        self._has_l1 = bool(self._l1.any())
-        self._squares = np.square(parameters[:-1]).sum(axis=0)
-        row_weights = [compact.arrange(problem.row_weights) for problem in problems]
-        evaluator = _two_class_losses if compact.width == 1 else _multinomial_losses
-        self._losses = evaluator(compact, row_weights, parameters, self._gradient, workers)
-
-    def costs(self) -> list[float]:
-        """Return each problem's cost, and keep the gradient for the next step. One trip."""
-        lanes = self._losses() + self._penalties * self._squares / 2
-        if self._has_l1:
-            lanes += self._l1 * np.abs(self.parameters[:-1]).sum(axis=0)
-        costs: list[float] = lanes.tolist()
-        return costs if len(costs) == self._n_problems else [sum(costs)]
-
-    def step(self, rate: float, bias: bool) -> None:
-        kernels.gradient_step(
-            self.parameters, self._gradient, rate, rate * bias, self._penalties, self._squares
+        l1 = np.repeat([float(p.l1) for p in problems], compact.width)
+        self._l1 = l1 if l1.any() else None
+        weights = np.column_stack([compact.arrange(p.row_weights) for p in problems])
+        self._loss = RowLoss(
+            compact,
+            compact.codes,
+            weights,
+            compact.width,
+            self._workers,
+            self._options.limits.block_work,
         )
-        if self._has_l1:
-            weights = self.parameters[:-1]
+
+    def measure(self, certify: bool) -> dict[int, Measure]:
+        """One trip. There is never a bound."""
+        lanes = self._loss.add_gradient(self._parameters, self._gradient)
+        lanes += self._penalties * self._squares / 2
+        if self._l1 is not None:
+            lanes += self._l1 * np.abs(self._parameters[:-1]).sum(axis=0)
+        costs = lanes.tolist() if self._compact.width == 1 else [sum(lanes.tolist())]
+        return dict(zip(self._problems, map(Measure, costs), strict=True))
+
+    def step(self) -> Step:
+        rate, bias_rate = self._options.rate, self._options.rate * self._options.bias
+        kernels.gradient_step(
+            self._parameters, self._gradient, rate, bias_rate, self._penalties, self._squares
+        )
+        if self._l1 is not None:
+            weights = self._parameters[:-1]
             weights -= np.clip(weights, -rate * self._l1, rate * self._l1)
             self._squares = np.square(weights).sum(axis=0)
+        self.passes += 1
+        return Step(self._options.out_of_passes(self.passes))
 
-
-def _aligned(array: Floats) -> Floats:
-    """Return a copy that starts on a cache line, so that a column's lanes do not straddle two."""
-    room = np.empty(array.size + 8)
-    copy = room[-room.ctypes.data % 64 // 8 :][: array.size].reshape(array.shape)
-    copy[:] = array
-    return copy
-
-
-def _two_class_losses(
-    compact: Compact,
-    row_weights: Sequence[Floats | None],
-    parameters: Floats,
-    gradient: Floats,
-    workers: Workers,
-) -> Callable[[], Floats]:
-    """Return a function that gives the loss of each lane and adds to `gradient`."""
-    signed = np.column_stack([signed_weights(compact.codes, lane) for lane in row_weights])
-    trips = kernels.Trips(compact, compact.n_columns, compact.lone, len(row_weights))
-    blocks = Blocks(compact.indptr, len(parameters), len(row_weights), workers)
-
-    def add(first: int, last: int, loss: Floats, slope: Floats) -> None:
-        trips.two_class(first, last, parameters, signed, loss, slope, None, None)
-
-    def losses() -> Floats:
-        loss = np.zeros(len(row_weights))
-        blocks.add(add, loss, gradient)
-        return loss
-
-    return losses
-
-
-def _multinomial_losses(
-    compact: Compact,
-    row_weights: Sequence[Floats | None],
-    parameters: Floats,
-    gradient: Floats,
-    workers: Workers,
-) -> Callable[[], Floats]:
-    """The same for one problem with a class a lane. Its loss is put in the first."""
-    loss = RowLoss(compact, compact.codes, row_weights[0], compact.width, workers)
-
-    def losses() -> Floats:
-        lanes = np.zeros(compact.width)
-        lanes[0], gradient[:] = loss.value_and_gradient(parameters)
-        return lanes
-
-    return losses
+    def remove(self, reports: dict[int, FitReport]) -> dict[int, Fitted]:
+        """Return the models that have ended, and give up their lanes."""
+        parts = np.hsplit(self._parameters, len(self._problems))
+        models = dict(zip(self._problems, parts, strict=True))
+        self._problems = {i: problem for i, problem in self._problems.items() if i not in reports}
+        if self._problems:
+            self._lay_out([models[i] for i in self._problems])
+        return {i: Fitted(models[i].copy(), report) for i, report in reports.items()}

@@ -10,18 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix, short_runs
 from lrcore.core.simd import kernels
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Mask
 from lrcore.solvers.compact import Compact
+from lrcore.solvers.newton import FindStep
 from lrcore.solvers.objective import Objective, Point, reciprocal
-from lrcore.solvers.primal import fit_primal
-from lrcore.solvers.problem import Problem, SolverOptions
-from lrcore.solvers.stepping import minimise
 
-__all__ = ["fit_l1"]
+__all__ = ["working_set_steps"]
 
 _MAX_SWEEPS = 12
 _SWEEPS_BETWEEN_CG = 4
@@ -31,24 +28,11 @@ _MAX_CG_STEPS = 200
 _LOOSEST_FORCING = 0.03
 
 
-def fit_l1(
-    compact: Compact, problem: Problem, options: SolverOptions, start: Floats | None = None
-) -> tuple[Floats, FitReport]:
-    """Fit one problem. `start`, if given, replaces the problem's."""
+def working_set_steps(objective: Objective, compact: Compact, row_weights: Floats) -> FindStep:
+    """Return what finds the Newton steps of an objective that has an L1 penalty."""
     if len(compact.lone):
         raise ValueError("an L1 penalty needs a matrix whose one-row features are not merged")
-    row_weights = compact.arrange(problem.row_weights)
-    if row_weights is None:
-        row_weights = np.ones(compact.n_rows)
-
-    def method(
-        objective: Objective, start: Floats, options: SolverOptions
-    ) -> tuple[Floats, FitReport]:
-        random = np.random.default_rng(0)
-        find_step = partial(_find_step, objective, compact.columns, row_weights, random)
-        return minimise(objective, start, options, "l1", find_step)
-
-    return fit_primal(method, compact, problem, options, start)
+    return partial(_find_step, objective, compact.columns, row_weights, np.random.default_rng(0))
 
 
 def _find_step(

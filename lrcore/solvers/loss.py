@@ -11,13 +11,13 @@ from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.solvers.compact import Compact
+from lrcore.solvers.problem import Limits
 
-__all__ = ["Blocks", "Expansion", "Loss", "RowLoss", "signed_weights"]
+__all__ = ["Expansion", "Loss", "RowLoss"]
 
 State = TypeVar("State")
 
-# A block must repay handing it to a thread, and clearing and adding its own copy of the sums.
-_MIN_BLOCK_WORK = 2**19
+# A block must repay clearing and adding its own copy of the sums.
 _MIN_ENTRIES_PER_PARAMETER = 16
 
 
@@ -53,17 +53,17 @@ class Loss(Protocol[State]):
         """Return the most that a step by `direction` moves the log odds of a training row."""
 
 
-class Blocks:
+class _Blocks:
     """Runs of rows that threads take one at a time.
 
     They depend on the matrix alone and are added in order, so that a sum has the same bytes
     for any number of threads.
     """
 
-    def __init__(self, indptr: Offsets, n_parameters: int, width: int, workers: Workers | None):
-        entries = int(indptr[-1])
+    def __init__(self, indptr: Offsets, shape: tuple[int, int], workers: Workers | None, work: int):
+        entries, (n_parameters, width) = int(indptr[-1]), shape
         worthwhile = min(
-            entries * width // _MIN_BLOCK_WORK,
+            entries * width // work,
             entries // (_MIN_ENTRIES_PER_PARAMETER * n_parameters),
             16,
         )
@@ -95,16 +95,12 @@ def _add_in_place(totals: tuple[Floats, ...], parts: Iterable[Floats]) -> tuple[
     return totals
 
 
-def signed_weights(codes: Ids, row_weights: Floats | None) -> Floats:
-    """Return the row weights, negated for the negative class: one array for kernels to read."""
-    signs = codes * 2.0 - 1.0
-    return signs if row_weights is None else signs * row_weights
-
-
 class RowLoss:
     """The Loss of the rows of one matrix: logistic for width 1, else multinomial.
 
-    Its state is each row's curvature for width 1, else each row's probabilities.
+    Its state is each row's curvature for width 1, else each row's probabilities. With two
+    classes, `row_weights` may have a column for each of several models. Then `add_gradient` takes
+    parameters with a lane for each.
     """
 
     def __init__(
@@ -114,40 +110,56 @@ class RowLoss:
         row_weights: Floats | None,
         width: int,
         workers: Workers | None = None,
+        block_work: int = Limits.block_work,
     ):
         if isinstance(matrix, Compact):
             n_columns, lone = matrix.n_columns, matrix.lone
         else:
             n_columns, lone = matrix.n_features, np.empty(0)
         self._codes = np.ascontiguousarray(codes, np.int32)
-        self.row_weights = (
-            np.ones(matrix.n_rows)
-            if row_weights is None
-            else np.require(row_weights, "f8", ["C", "A"])
-        )
-        if not self._codes.shape == self.row_weights.shape == (matrix.n_rows,):
+        weights = np.ones(matrix.n_rows) if row_weights is None else row_weights
+        if not self._codes.shape == weights.shape[:1] == (matrix.n_rows,):
             raise ValueError("there must be one label and one weight for each row")
-        if width == 1:
-            self._signed = signed_weights(self._codes, self.row_weights)[:, None]
+        self.row_weights: Floats = np.require(weights, "f8", ["C", "A"]).ravel()
+        self._logistic = width == 1
+        if self._logistic:
+            # The negative class's weights are negated, which makes one array for kernels to read.
+            lanes = weights if weights.ndim == 2 else weights[:, None]
+            self._signed = np.multiply((self._codes * 2.0 - 1.0)[:, None], lanes, order="C")
+            width = lanes.shape[1]
         elif self._codes.view(np.uint32).max(initial=0) >= width:
             raise ValueError(f"labels must be codes from 0 to {width - 1}")
         self.width = width
         self._shape = (n_columns + len(lone) + 1, width)
         self._trips = kernels.Trips(matrix, n_columns, lone, width)
         self._indptr = matrix.indptr
-        self._blocks = Blocks(matrix.indptr, self._shape[0], width, workers)
+        self._blocks = _Blocks(matrix.indptr, self._shape, workers, block_work)
         # Ones are their own squares, so their two moments are the same.
         self._n_moments = 1 if matrix.values is None else 2
         self._lone = lone[:, None]
 
-    def value_and_gradient(self, parameters: Floats) -> tuple[float, Floats]:
-        """Return the loss and its gradient. One trip."""
-        return self._evaluate(parameters, None)
+    def add_gradient(
+        self, parameters: Floats, gradient: Floats, state: Floats | None = None, *moments: Floats
+    ) -> Floats:
+        """Add to `gradient`, and return each lane's loss, or the whole in the first. One trip."""
+        parameters = self._checked(parameters)
+
+        def add(a: int, b: int, loss: Floats, slope: Floats, sums: Floats | None = None) -> None:
+            if self._logistic:
+                self._trips.two_class(a, b, parameters, self._signed, loss, slope, state, sums)
+            else:
+                self._trips.multinomial(
+                    a, b, parameters, self._codes, self.row_weights, loss, slope, state, sums
+                )
+
+        losses = np.zeros(self.width)
+        self._blocks.add(add, losses, gradient, *moments)
+        return losses
 
     def expand(self, parameters: Floats) -> tuple[Expansion, Floats]:
         state = np.empty((len(self._codes), self.width))
-        moments = np.zeros((self._n_moments, *self._shape))
-        loss, gradient = self._evaluate(parameters, state, moments)
+        gradient, moments = np.zeros(self._shape), np.zeros((self._n_moments, *self._shape))
+        loss = float(self.add_gradient(parameters, gradient, state, moments)[0])
         first, second = moments[0], moments[-1]
         if self._n_moments == 1 and len(self._lone):
             second = first.copy()
@@ -179,29 +191,16 @@ class RowLoss:
         self._blocks.add(add, product)
         return product
 
-    def largest_change(self, direction: Floats) -> float:
-        changes = np.empty((len(self._codes), self.width))
+    def margins(self, parameters: Floats) -> Floats:
+        margins = np.empty((len(self._codes), self.width))
         for first, last in short_runs(self._indptr, self.width):
-            self._trips.margins(first, last, self._checked(direction), changes)
+            self._trips.margins(first, last, self._checked(parameters), margins)
+        return margins
+
+    def largest_change(self, direction: Floats) -> float:
+        changes = self.margins(direction)
         sizes = np.abs(changes[:, 0]) if self.width == 1 else np.ptp(changes, axis=1)
         return float(sizes.max(initial=0, where=self.row_weights > 0))
-
-    def _evaluate(
-        self, parameters: Floats, state: Floats | None, *moments: Floats
-    ) -> tuple[float, Floats]:
-        parameters = self._checked(parameters)
-
-        def add(a: int, b: int, loss: Floats, slope: Floats, sums: Floats | None = None) -> None:
-            if self.width == 1:
-                self._trips.two_class(a, b, parameters, self._signed, loss, slope, state, sums)
-            else:
-                self._trips.multinomial(
-                    a, b, parameters, self._codes, self.row_weights, loss, slope, state, sums
-                )
-
-        loss, gradient = np.zeros(1), np.zeros(self._shape)
-        self._blocks.add(add, loss, gradient, *moments)
-        return float(loss[0]), gradient
 
     def _checked(self, parameters: Floats) -> Floats:
         if parameters.shape != self._shape:

@@ -7,31 +7,15 @@ from typing import Any
 import numpy as np
 
 from lrcore.core.cached import cached_property
-from lrcore.core.matrix import Matrix
 from lrcore.core.simd import kernels
-from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Floats, Ids
-from lrcore.solvers.loss import Expansion, Loss, RowLoss
+from lrcore.core.threads import checkpoint
+from lrcore.core.types import Floats, Mask
+from lrcore.solvers.loss import Expansion, Loss
 
-__all__ = ["Objective", "Point", "loss_and_gradient", "penalty_cost", "reciprocal"]
+__all__ = ["Objective", "Point", "penalty_cost", "reciprocal", "solve_for_classes"]
 
 # A variance below this share of the mean square is lost in the rounding of their difference.
 _SMALLEST_VARIANCE = 1e-13
-
-
-def loss_and_gradient(
-    matrix: Matrix,
-    codes: Ids,
-    row_weights: Floats | None,
-    weights: Floats,
-    bias: Floats,
-    threads: int = 1,
-) -> tuple[float, Floats, Floats]:
-    """Return the loss, without penalties, and its gradients in the weights and bias. One trip."""
-    with Workers(threads) as workers:
-        loss = RowLoss(matrix, codes, row_weights, len(bias), workers)
-        value, gradient = loss.value_and_gradient(np.concatenate([weights, bias[None]]))
-    return value, gradient[:-1], gradient[-1]
 
 
 def penalty_cost(weights: Floats, penalty: float, l1: float = 0.0) -> float:
@@ -170,7 +154,7 @@ class Objective:
             step = float(bias_slope[0] / hessian[0, 0])
             return slopes - step * point.expansion.first_moments[:-1], step * float(bias_slope[0])
         direction = np.zeros(gradient.shape)
-        direction[-1] = _multinomial_bias_step(hessian, bias_slope)
+        direction[-1] = solve_for_classes(hessian, bias_slope, np.ones(len(bias_slope), bool))
         if not np.ptp(direction[-1]) <= 1:
             return slopes, math.inf
         change = self.loss.hessian_times(point.state, direction)
@@ -188,9 +172,12 @@ class Objective:
         self.passes += 1
 
 
-def _multinomial_bias_step(hessian: Floats, slope: Floats) -> Floats:
-    """Solve hessian @ step = slope. Only differences matter, so one class is held at 0."""
-    free = np.arange(len(slope)) != hessian.diagonal().argmax()
+def solve_for_classes(hessian: Floats, slope: Floats, among: Mask) -> Floats:
+    """Solve hessian @ step = slope for some classes. Only differences matter, so one is held at 0.
+
+    The step is infinite if there is no solution.
+    """
+    free = among & (np.arange(len(slope)) != hessian.diagonal().argmax())
     step = np.zeros(len(slope))
     try:
         step[free] = np.linalg.solve(hessian[np.ix_(free, free)], slope[free])

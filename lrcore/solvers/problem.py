@@ -1,20 +1,52 @@
 """What a solver is asked, and what it answers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
 from lrcore.core.fit_report import FitReport, StopReason
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats, Offsets
 
-__all__ = ["Fitted", "Margins", "Parameters", "Problem", "Solution", "SolverOptions"]
+__all__ = [
+    "NEGLIGIBLE",
+    "Conditioning",
+    "Fitted",
+    "Limits",
+    "Margins",
+    "Measure",
+    "Outputs",
+    "Parameters",
+    "Problem",
+    "Solution",
+    "SolverOptions",
+    "Step",
+    "several_labels",
+]
+
+NEGLIGIBLE = -37.0
+"""Log odds below which a probability is lost when it is added to 1."""
 
 Parameters = tuple[Floats | Matrix, Floats]
 """Weights (n_features, width), dense or sparse, and bias (width,).
 
 The column scale is already in the weights: margins = (matrix @ weights) * row_scale + bias.
 """
+
+
+class Outputs(Protocol):
+    """What solvers read of a task."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def width(self) -> int: ...
+
+
+def several_labels(task: Outputs) -> bool:
+    """Say whether each of a task's margins is a two-class problem of its own."""
+    return task.name == "several labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +75,32 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """The sizes at which a fit changes its ways. Cells are (features + rows) x classes."""
+
+    cells: int = 2**28
+    """Past this, every model of many classes is pruned."""
+    unpruned_weights: int = 2**22
+    """Past this, so is one that may be."""
+    stored_cells: int = 2**25
+    """Past this, the rows of such a fit list shares for a few classes only."""
+    table_weights: int = 2**28
+    """Such a fit stores at most this many weights. Its other features are rare."""
+    weights_per_rare_row: int = 128
+    """Adding up one of a rare feature's rows takes as long as reading this many stored weights."""
+    tilted_classes: int = 1024
+    """Balancing by tilts solves one equation for each class, which takes too long past this."""
+    short_sweeps: int = 2
+    """How many sweeps over the rows of largest gap begin each later step of dual ascent."""
+    block_work: int = 2**19
+    """Entries x lanes that repay handing a block of a loss to a thread."""
+    ascent_work: int = 2**23
+    """Entries x classes in a kernel call of dual ascent: few enough to share among threads."""
+    descent_work: int = 2**22
+    """Entries in a kernel call of the two-class dual: few enough for Ctrl-C to be prompt."""
+
+
+@dataclass(frozen=True)
 class SolverOptions:
     """How to solve, the same for all the problems of one call."""
 
@@ -54,6 +112,7 @@ class SolverOptions:
     threads: int = 1
     may_prune: bool = False
     """Whether a large model should keep only the weights that matter, even if it misses `tol`."""
+    limits: Limits = field(default_factory=Limits)
 
     @property
     def pruned_reason(self) -> StopReason:
@@ -63,6 +122,57 @@ class SolverOptions:
     def of(self, problem: Problem) -> "SolverOptions":
         """Return the options that hold for one problem."""
         return self if problem.tol is None else replace(self, tol=problem.tol)
+
+    def out_of_passes(self, passes: float) -> StopReason | None:
+        """Return "max_passes" if one more pass could exceed the limit."""
+        return "max_passes" if passes + 1 > (self.max_passes or math.inf) else None
+
+
+class Conditioning(NamedTuple):
+    """The sizes of a problem's rows, by which its method is chosen."""
+
+    n_classes: int
+    n_rows: int
+    n_features: int
+    row_length: float
+    stiffness: float
+    """A typical row's weight times its squared length, over the penalty.
+
+    A row's margin moves this far as its share goes from 0 to 1. Solvers slow as it grows.
+    """
+    largest_stiffness: float
+    smallest_scale: float
+    """The weight of the lightest class, over the penalty."""
+    largest_scale: float
+    """The largest of the numbers that a step of the dual multiplies."""
+
+    @property
+    def cells(self) -> int:
+        return (self.n_features + self.n_rows) * self.n_classes
+
+
+class Step(NamedTuple):
+    """What a method learnt in one step."""
+
+    stop: StopReason | None = None
+    """Why it can take no other."""
+    gaps: Sequence[float] = ()
+    """A dual method's estimate of each model's relative gap. It proves nothing."""
+    work: float = 1.0
+
+
+class Measure(NamedTuple):
+    """A model's cost, and the most that (cost - optimum) / cost can be."""
+
+    cost: float
+    bound: float | None = None
+
+    @classmethod
+    def above(cls, floor: float, cost: float) -> "Measure":
+        """Allow for the rounding of both sums. No cost is negative, so 1 is always a bound."""
+        rounding = 1e-12
+        gap = 1 - floor / cost + rounding if cost > 0 else math.nan
+        return cls(cost, min(max(gap, rounding), 1.0) if math.isfinite(gap) else 1.0)
 
 
 class Fitted(NamedTuple):

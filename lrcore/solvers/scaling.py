@@ -44,7 +44,6 @@ class Scaled:
         self.has_scales = column_scale is not None or row_scale is not None
         self._feature_scale = column_scale
         self._row_scale = row_scale
-        self._squares: RowSquares | None = None
 
     @cached_property
     def column_scale(self) -> Floats:
@@ -54,8 +53,7 @@ class Scaled:
 
     @cached_property
     def row_scale(self) -> Floats:
-        arranged = self.compact.arrange(self._row_scale)
-        return np.ones(self.compact.n_rows) if arranged is None else arranged
+        return self.compact.arrange(self._row_scale)
 
     @cached_property
     def lone(self) -> Floats:
@@ -71,22 +69,18 @@ class Scaled:
             return self.compact.merged
         return self.compact.merged.scaled(self._feature_scale, unit_rows=True)
 
+    @cached_property
     def squares(self) -> RowSquares:
-        """The first call takes a trip, unless there are no scales and all values are 1."""
-        if self._squares is None:
-            own, factors = np.zeros(self.compact.n_rows), [0.0]
-            with np.errstate(all="ignore"):
-                own[: len(self.lone)] = np.square(self.lone)
-                shared = self.compact.rows.row_squares(
-                    self.column_scale if self.has_scales else None
-                )
-                if self.has_scales:
-                    by_column, by_row = np.square(self.column_scale), np.square(self.row_scale)
-                    factors = [shared.max(), by_column.max(initial=0), by_row.max()]
-                    shared *= by_row
-                sizes = shared.mean(), (shared + own).max(), np.max(factors)
-            self._squares = RowSquares(shared, own, *sizes)
-        return self._squares
+        """This takes a trip, unless there are no scales and all values are 1."""
+        own, factors = np.zeros(self.compact.n_rows), [0.0]
+        own[: len(self.lone)] = np.square(self.lone)
+        shared = self.compact.rows.row_squares(self.column_scale if self.has_scales else None)
+        if self.has_scales:
+            by_column, by_row = np.square(self.column_scale), np.square(self.row_scale)
+            factors = [shared.max(), by_column.max(initial=0), by_row.max()]
+            shared *= by_row
+        largest = (shared + own).max()
+        return RowSquares(shared, own, *map(float, (shared.mean(), largest, np.max(factors))))
 
     def column_squares(self, row_weights: Floats) -> Floats:
         """Return the weighted sum of squares of each column and private feature. One trip."""

@@ -1,227 +1,142 @@
-"""Dual ascent for three or more classes: when it applies, what it keeps, and when it stops."""
+"""Dual ascent on one problem of three or more classes."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from lrcore.core.fit_report import FitReport, StopReason
+from lrcore.core.cached import cached_property
+from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
-from lrcore.core.progress import progress
-from lrcore.core.threads import Workers
-from lrcore.core.types import Ids
-from lrcore.solvers.problem import Problem, Solution, SolverOptions
-from lrcore.solvers.room import require_room
-from lrcore.solvers.softmax_ascent import Ascent
+from lrcore.core.simd import kernels
+from lrcore.core.threads import Workers, checkpoint
+from lrcore.core.types import Floats, Offsets
+from lrcore.solvers.problem import NEGLIGIBLE, Measure, Parameters, Solution, SolverOptions, Step
+from lrcore.solvers.pruning import drop_small_weights, softmax_savings
 from lrcore.solvers.softmax_certificate import cost_of, floor_of
-from lrcore.solvers.softmax_weights import LISTED_CLASSES, TrainingRows
+from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
 
-__all__ = ["solve_softmax"]
+__all__ = ["Ascent"]
 
-Primal = Callable[[Sequence[Problem], SolverOptions], list[Solution]]
-
-# The steps are in float32. These are the limits within which that is accurate enough.
-_SMALLEST_GAP = 1e-9
-_LARGEST_SCALE = 1e12
-_LARGEST_STIFFNESS = 1e6
-
-# With this many rows for each feature the classes overlap, and the dual's passes grow with the
-# stiffness while Newton's hardly do. With more classes than this, the dual is still the faster.
-_TALL = 6
-_NEWTON_CLASSES = 8
-_MILD_STIFFNESS = 16
-# Newton's method takes over when the rate promises more rounds than this. The first few say little.
-_PATIENCE = 200
-_ROUNDS_TO_JUDGE = 8
-_MOST_ROUNDS = 2000
-_MOST_CERTIFICATES = 6
-# With a larger gap the dual's weights saturate many rows, and start Newton worse than none.
-_NEAR = 0.2
-
-# Sizes are in cells, (features + rows) x classes. Past the first, Newton is no longer an option.
-# Past the second, every model is pruned: it keeps only the weights that matter.
-_MOST_NEWTON_CELLS = 2**26
-_MOST_CELLS = 2**28
-# Where that is allowed, so is a model of more weights than this, unless its classes are so few
-# that most of their weights matter.
-_MOST_UNPRUNED_WEIGHTS = 2**22
-_FEW_CLASSES = 16
-# Past this many stored cells, the rows of such a fit keep shares for a few classes only.
-_MOST_STORED_CELLS = 2**25
-# What pruning leaves out costs about this much, so further rounds would gain nothing.
-_SMALLEST_PRUNED_GAP = 2e-2
+# The square of the constant feature that stands for the bias, over that of a typical row. A larger
+# one balances the classes in fewer rounds, and shortens every step.
+_BIAS_SHARE = 0.05
+# Below this stiffness the rows hardly interact, so the bias may take up the rest of it.
+_FREE_STIFFNESS = 0.25
+# After the first round, steps overshoot by taking the shared features to be this much shorter.
+_DAMPING = 0.7
+# After a few passes most of the gap is in a few rows, such as like texts with unlike labels. So
+# each later round begins with short sweeps, of this share of the rows, drawn by their gaps.
+_PLAIN_PASSES = 3
+_SHORT_SWEEP = 0.125
+# A class is only sampled, and not listed, when its share could move no margin by this much.
+_LEAST_PULL = 0.01
 
 
-def solve_softmax(
-    primal: Primal,
-    matrix: Matrix,
-    codes: Ids,
-    n_classes: int,
-    problems: Sequence[Problem],
-    options: SolverOptions,
-) -> list[Solution]:
-    """Fit the problems that suit the dual, a thread for each, and leave the rest to `primal`."""
-    threads = max(1, min(options.threads, len(problems)))
+class Ascent:
+    """Shares for every row, with the weights and the bias that follow from them."""
 
-    def attempt(problem: Problem) -> Solution | None:
-        if options.solver != "auto" or problem.l1 or not problem.penalty > 0:
-            return None
-        own = options.of(problem)
-        with np.errstate(all="ignore"):
-            rows = TrainingRows(matrix, codes, n_classes, problem)
-            if not _suits(rows):
-                return None
-            # Problems end at different times, so each one's certificate may use all the threads.
-            solution = _fit(rows, problem, own, bar.update)
-        if solution.report.reason == "stalled" and rows.cells <= _MOST_NEWTON_CELLS:
-            own = replace(own, threads=options.threads // threads)
-            return _take_over(primal, problem, own, solution)
-        return solution
+    name = "dual"
 
-    with progress("fitting", unit="round") as bar, Workers(threads) as workers:
-        solutions = workers.map(attempt, problems)
-    rest = [problem for problem, done in zip(problems, solutions, strict=True) if done is None]
-    if rest:
-        require_room(matrix.n_features, matrix.n_rows, n_classes, options, len(rest))
-    others = iter(primal(rest, options))
-    return [solution or next(others) for solution in solutions]
+    def __init__(self, rows: TrainingRows, options: SolverOptions):
+        listed, self.pruned = softmax_savings(rows, options.may_prune)
+        self.weights = DualWeights.zeros(rows, listed)
+        self._options = options
+        self._short_sweeps = [_SHORT_SWEEP] * options.limits.short_sweeps
+        self.passes = 0.0
+        self.bias = np.full(rows.width, loops.ABSENT, np.float32)
+        self.imbalance = np.zeros(rows.width, np.float32)
+        self.bias_square = 0.0
+        self.damping = 1.0
+        self.least_share = _LEAST_PULL / (10 + rows.stiffness)
+        self.gaps, self.costs = np.zeros((2, rows.matrix.n_rows), np.float32)
+        self._rows = rows
+        self._random = np.random.default_rng(0)
+        self.luck = self._random.standard_exponential(rows.width + loops.LUCK_SHIFTS, np.float32)
+        self._present = np.arange(rows.width) < rows.n_classes
+        if options.bias:
+            # A class without training rows has no best bias, so it takes no part.
+            self._present = rows.class_reach > 0
+            self.bias[self._present] = np.log(rows.class_reach[self._present])
+            mean_reach = rows.class_reach.sum() / len(rows.training)
+            self.bias_square = max(_BIAS_SHARE * rows.stiffness, _FREE_STIFFNESS) / mean_reach
+        else:
+            self.bias[self._present] = 0
 
+    def resume(self, start: Parameters) -> None:
+        """Take a model's probabilities as the shares, if they beat a fresh start. Two trips."""
+        rows, present = self._rows, self._present[: self._rows.n_classes]
+        bias = np.where(present, start[1] * self._options.bias, loops.ABSENT)
+        margins = rows.matrix.times(start[0]) * rows.row_scale[:, None] + bias
+        kernels.softmaxes(margins, shares := np.empty(margins.shape))
+        residuals = (rows.codes[:, None] == np.arange(rows.n_classes)) - shares
+        pulls = residuals * rows.reach[:, None]
+        weights = rows.matrix.transposed_times(pulls * rows.row_scale[:, None])
+        weights *= rows.column_scale[:, None]
+        entropy = -np.einsum("r,rc,rc->", rows.reach, shares, np.log(np.maximum(shares, 1e-300)))
+        if not entropy > np.square(weights).sum() / 2:
+            return
+        classes = slice(rows.n_classes)
+        self.weights.residuals[:, classes] = residuals
+        self.weights.table[:, classes] = weights[rows.places >= 0]
+        self.imbalance[classes] = pulls.sum(axis=0)
+        self.bias[classes] = bias
 
-def _suits(rows: TrainingRows) -> bool:
-    """Say whether the dual is within reach of float32, and likely to be the faster."""
-    if np.count_nonzero(rows.class_reach) < 2 or rows.n_classes > 2**16:
-        return False
-    reach = rows.reach[rows.training]
-    tall = len(rows.training) >= _TALL * rows.n_used and rows.n_classes <= _NEWTON_CLASSES
-    return bool(
-        rows.class_reach[rows.class_reach > 0].min() > 1 / _LARGEST_SCALE
-        and max(reach.max(), rows.squares.max()) < _LARGEST_SCALE
-        and (rows.reach * rows.squares).max() < _LARGEST_STIFFNESS
-        and not (tall and rows.stiffness > _MILD_STIFFNESS and rows.cells <= _MOST_NEWTON_CELLS)
-    )
+    def step(self) -> Step:
+        """Improve every row, and estimate the relative gap before that."""
+        training, most_passes = self._rows.training, self._options.max_passes or math.inf
+        if _PLAIN_PASSES <= self.passes <= most_passes - 1 - sum(self._short_sweeps):
+            for share in self._short_sweeps:
+                ends, count = self.gaps[training].cumsum(dtype=np.float64), share * len(training)
+                drawn = ends.searchsorted(np.arange(0.5, count) * (ends[-1] / count))
+                self._sweep(training.take(drawn, mode="clip"), share)
+        # The method of multipliers: this removes the penalty on the constant feature's weight.
+        self.bias += self.bias_square * self.imbalance
+        self._sweep(training, 1)
+        self.damping = _DAMPING
+        gap = float(self.gaps.sum(dtype=np.float64) / self.costs.sum(dtype=np.float64))
+        return Step(self._options.out_of_passes(self.passes), [gap])
 
+    def measure(self, certify: bool) -> dict[int, Measure]:
+        """A model that is to be pruned is pruned here, so ascent cannot go on after that."""
+        weights, penalty = self.weights, self._rows.problem.penalty
+        certify = certify or self._options.out_of_passes(self.passes) is not None
+        with Workers(self._options.threads) as workers:
+            floor = floor_of(weights, self._columns, self._options.bias, workers) if certify else 0
+            if self.pruned:
+                drop_small_weights(weights)
+            if not certify:
+                return {0: Measure(float(self.costs.sum(dtype=np.float64)) * penalty)}
+            cost, bound = Measure.above(floor, cost_of(weights, self._model_bias(), workers))
+        return {0: Measure(cost * penalty, bound)}
 
-def _economies(rows: TrainingRows, may_prune: bool) -> tuple[bool, bool]:
-    """Say whether rows list only a few of their classes, and whether the model is pruned."""
-    must_prune = rows.cells > _MOST_CELLS
-    if rows.n_classes <= _FEW_CLASSES or not (may_prune or must_prune):
-        return False, False
-    listed = rows.stored_cells > _MOST_STORED_CELLS and rows.n_classes > 2 * LISTED_CLASSES
-    return listed, listed or must_prune or rows.n_used * rows.n_classes > _MOST_UNPRUNED_WEIGHTS
-
-
-def _fit(
-    rows: TrainingRows, problem: Problem, options: SolverOptions, on_round: Callable[[], object]
-) -> Solution:
-    listed, pruned = _economies(rows, options.may_prune)
-    ascent = Ascent(rows, listed, options.bias)
-    # The optimum does not depend on the start, which is only worth its tables if they are small.
-    if problem.start is not None and rows.cells <= _MOST_NEWTON_CELLS and not pruned:
-        ascent.resume(problem.start)
-    goal = max(options.tol, _SMALLEST_PRUNED_GAP if pruned else _SMALLEST_GAP)
-    patience = _PATIENCE if rows.cells <= _MOST_NEWTON_CELLS or pruned else _MOST_ROUNDS
-    most_passes = options.max_passes or math.inf
-    # A certificate that falls short costs more than a round does.
-    course = _Course(0.7 * goal if problem.certify and not pruned else goal, patience)
-    weights, columns = ascent.weights, None
-    while True:
-        while not course.pauses(ascent.round(most_passes), ascent.passes + 1 > most_passes):
-            on_round()
-        bias, cost, bound = ascent.model_bias(), float(ascent.costs.sum(dtype=np.float64)), None
-        if not (problem.certify or course.trouble):
-            break
-        columns = columns or rows.columns(rows.counts > 0)
-        with Workers(options.threads) as workers:
-            floor = floor_of(weights, columns, options.bias, workers)
-            if pruned:
-                weights.prune()
-            cost = cost_of(weights, bias, workers)
-        bound = _bound(cost, floor)
-        if bound <= goal or pruned or not course.goes_on(bound):
-            break
-
-    reason: StopReason = course.trouble or "stalled"
-    if (goal if bound is None else bound) <= options.tol:
-        reason = "tol"
-    elif pruned and reason == "stalled" and not (course.trouble and bound and bound > _NEAR):
-        reason = options.pruned_reason
-    report = FitReport("dual", math.ceil(ascent.passes), cost * problem.penalty, bound, reason)
-    own_bias = bias[: rows.n_classes]
-    if not pruned:
-        kept = weights.finished()
+    def solution(self, report: FitReport) -> Solution:
+        """Return the model as it was last measured."""
+        rows, bias = self._rows, self._model_bias()
+        own_bias = bias[: rows.n_classes]
+        if self.pruned:
+            return Solution.of_sparse(
+                report, rows.matrix, rows.problem, self.weights.sparse(), own_bias
+            )
+        kept = self.weights.finished()
         return Solution(
             report, lambda: (kept.dense(), own_bias.copy()), partial(kept.margins, bias)
         )
-    if bound is None:
-        weights.prune()
-    return Solution.of_sparse(report, rows.matrix, problem, weights.sparse(), own_bias)
 
+    @cached_property
+    def _columns(self) -> Matrix:
+        return self._rows.columns(self._rows.counts > 0)
 
-def _bound(cost: float, floor: float) -> float:
-    """Return the relative gap, allowing for the rounding of its sums. 1 is always a bound."""
-    rounding = 1e-12
-    gap = 1 - floor / cost + rounding if cost > 0 else math.nan
-    return min(max(gap, rounding), 1.0) if math.isfinite(gap) else 1.0
+    def _model_bias(self) -> Floats:
+        """Return the bias for the weights as they are, with a mean of 0 in the present classes."""
+        bias = self.bias.astype(np.float64)
+        bias[self._present] -= bias[self._present].mean()
+        # A row's margins then have a mean of 0 too, so its largest is no less.
+        bias[: self._rows.n_classes][~self._present[: self._rows.n_classes]] = NEGLIGIBLE
+        return bias
 
-
-def _take_over(
-    primal: Primal, problem: Problem, options: SolverOptions, stalled: Solution
-) -> Solution:
-    """Finish with Newton's method what the dual began."""
-    spent, bound = stalled.report.passes, stalled.report.bound
-    if options.max_passes is not None:
-        options = replace(options, max_passes=max(options.max_passes - spent, 1))
-    if bound is not None and bound < _NEAR:
-        problem = replace(problem, start=stalled.parameters())
-    (solution,) = primal([problem], options)
-    report = replace(solution.report, solver="dual+newton", passes=spent + solution.report.passes)
-    return replace(solution, report=report)
-
-
-class _Course:
-    """The progress of a fit, in rounds and never in time, so that fits repeat."""
-
-    def __init__(self, goal: float, patience: float):
-        self.trouble: StopReason | None = None
-        self._goal = self._target = goal
-        self._patience = patience
-        self._gaps: list[float] = []
-        self._certificates = 0
-
-    @property
-    def rounds(self) -> int:
-        return len(self._gaps)
-
-    def pauses(self, gap: float, is_last: bool) -> bool:
-        """Record a round's estimate, and say whether it is time to measure the model."""
-        self._gaps.append(gap)
-        if is_last:
-            self.trouble = "max_passes"
-        elif not math.isfinite(gap) or self._rounds_to_go() > self._patience:
-            self.trouble = "stalled"
-        return self.trouble is not None or self._expected_gap() <= self._target
-
-    def goes_on(self, bound: float) -> bool:
-        """Record a bound that fell short, and say whether to try again."""
-        self._certificates += 1
-        # The estimates ran low, so aim them lower by as much.
-        self._target = self._expected_gap() * max(self._goal / bound, 0.01)
-        return self.trouble is None and self._certificates < _MOST_CERTIFICATES
-
-    def _expected_gap(self) -> float:
-        """A round's estimate is of the gap as it met each row. By its end that has fallen."""
-        if self.rounds < 2 or not self._gaps[-2] > 0:
-            return self._gaps[-1]
-        return self._gaps[-1] * min(max(self._gaps[-1] / self._gaps[-2], 0.2), 1.0)
-
-    def _rounds_to_go(self) -> float:
-        """Extend the rate of the later half of the rounds."""
-        gap, half = self._gaps[-1], self.rounds // 2
-        if self.rounds < _ROUNDS_TO_JUDGE or gap <= self._target:
-            return 0.0
-        earlier = self._gaps[-1 - half]
-        if gap >= earlier or not self._target > 0:
-            return math.inf
-        return half * math.log(gap / self._target) / math.log(earlier / gap)
+    def _sweep(self, rows: Offsets, passes: float) -> None:
+        for run in self._rows.runs(self._random.permutation(rows)):
+            checkpoint()
+            loops.improve_rows(self.weights, run, self)
+        self.passes += passes

@@ -14,12 +14,10 @@ from numpy.typing import NDArray
 from lrcore.core.matrix import Matrix, short_runs
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats
+from lrcore.solvers.objective import solve_for_classes
 from lrcore.solvers.softmax_weights import DualWeights, loops
 
 __all__ = ["cost_of", "floor_of"]
-
-# Tilting solves one equation for each class, which takes too long past this many.
-_MOST_TILTED = 1024
 
 
 def cost_of(weights: DualWeights, bias: Floats, workers: Workers) -> float:
@@ -55,32 +53,22 @@ def _balancing(weights: DualWeights, has_bias: bool) -> Floats:
     """
     rows = weights.rows
     imbalances, nothing = np.zeros((2, rows.width))
-    may_tilt = has_bias and weights.classes is None and rows.width <= _MOST_TILTED
+    may_tilt = has_bias and weights.classes is None and rows.width <= rows.limits.tilted_classes
     flows = np.zeros((rows.width, rows.width)) if may_tilt else None
     for run in rows.runs(rows.training):
         loops.add_imbalances(weights, run, imbalances, flows)
-    if flows is not None and (tilts := _tilts(flows, imbalances)) is not None:
-        return np.array([tilts, nothing, nothing])
+    if flows is not None:
+        links = flows + flows.T
+        degrees = links.sum(axis=1)
+        involved = (degrees > 0) | (imbalances != 0)
+        tilts = solve_for_classes(np.diag(degrees) - links, imbalances, involved)
+        # Larger tilts would take a share out of its range.
+        if np.ptp(tilts) < 1:
+            return np.array([tilts, nothing, nothing])
     surplus, lack = np.maximum(-imbalances, 0), np.maximum(imbalances, 0)
     levies = surplus / np.where(surplus > 0, rows.class_reach + surplus, 1) * has_bias
     grants = lack if lack.any() else rows.class_reach
     return np.array([nothing, levies, grants / grants.sum()])
-
-
-def _tilts(flows: Floats, imbalances: Floats) -> Floats | None:
-    """Return the tilts, or None if they would take a share out of its range."""
-    links = flows + flows.T
-    degrees = links.sum(axis=1)
-    # Only differences matter, so one class is held at 0.
-    free = (degrees > 0) | (imbalances != 0)
-    free[degrees.argmax()] = False
-    tilts = np.zeros(len(links))
-    try:
-        laplacian = (np.diag(degrees) - links)[np.ix_(free, free)]
-        tilts[free] = np.linalg.solve(laplacian, imbalances[free])
-    except np.linalg.LinAlgError:
-        return None
-    return tilts if np.ptp(tilts) < 1 else None
 
 
 def _squares(

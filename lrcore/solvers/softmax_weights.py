@@ -1,8 +1,7 @@
 """The rows and the weights of a softmax problem, in the form that dual ascent works on."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,8 @@ from lrcore.core import simd
 from lrcore.core.matrix import Matrix, offsets, short_runs
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
-from lrcore.solvers.problem import Problem
+from lrcore.solvers.memory import aligned_zeros
+from lrcore.solvers.problem import Conditioning, Limits, Problem
 
 if TYPE_CHECKING:
     from lrcore import _softmax_scalar as loops
@@ -24,22 +24,16 @@ Singles = NDArray[np.float32]
 
 LISTED_CLASSES = 32
 """The most classes that a row keeps a share for, when it does not keep them all."""
-# Adding up one of a rare feature's rows takes as long as reading this many weights of the table.
-_WEIGHTS_PER_RARE_ROW = 128
-# When rows list their classes, the table has at most this many weights. Other features are rare.
-_MOST_TABLED = 2**28
-# A sparse model drops a weight that moves no margin of a typical row by this much.
-_LEAST_EFFECT = 0.1
-# Entries times classes that one kernel call covers: little enough to share out among threads.
-_WORK_PER_CALL = 2**23
 _LEAST_RUN = 32
 
 
 class TrainingRows:
     """One problem's view of the shared matrix, which is never copied. Making one takes a trip."""
 
-    def __init__(self, matrix: Matrix, codes: Ids, n_classes: int, problem: Problem):
-        self.matrix = matrix
+    def __init__(
+        self, matrix: Matrix, codes: Ids, n_classes: int, problem: Problem, limits: Limits
+    ):
+        self.matrix, self.problem, self.limits = matrix, problem, limits
         self.codes: Ids = np.require(codes, np.int32, ["C", "A"])
         self.n_classes = n_classes
         self.width = -(-n_classes // loops.LANES) * loops.LANES
@@ -56,25 +50,30 @@ class TrainingRows:
         """Each feature's row in the table of weights, or a negative code for why it has none."""
         for run in self.runs(self.training):
             loops.count_features(self, run, self.counts, self.squares)
-        self.n_used = int(np.count_nonzero(self.counts))
-        self.cells = (self.n_used + len(self.training)) * n_classes
-        """How many weights and shares there are."""
-        self.stored_cells = (int(np.count_nonzero(self.counts > 1)) + matrix.n_rows) * n_classes
-        """How many of those dual ascent stores, unless rows list their classes."""
         self.stiffness = float((self.reach * self.squares).sum()) / max(len(self.training), 1)
-        """How far a typical row's margin moves as its share goes from 0 to 1."""
+        present = self.class_reach[self.class_reach > 0]
+        self.conditioning = Conditioning(
+            n_classes,
+            n_rows=len(self.training),
+            n_features=int(np.count_nonzero(self.counts)),
+            row_length=len(matrix.indices) / max(matrix.n_rows, 1),
+            stiffness=self.stiffness,
+            largest_stiffness=float((self.reach * self.squares).max(initial=0)),
+            smallest_scale=float(present.min()) if len(present) > 1 else 0.0,
+            largest_scale=float(max(self.reach.max(initial=0), self.squares.max(initial=0))),
+        )
 
     def runs(self, rows: Offsets) -> list[Offsets]:
         """Cut row numbers into runs that a kernel finishes in a fraction of a second."""
         length = len(self.matrix.indices) // max(self.matrix.n_rows, 1) + 8
-        size = max(_WORK_PER_CALL // (length * self.width), _LEAST_RUN)
+        size = max(self.limits.ascent_work // (length * self.width), _LEAST_RUN)
         return [rows[first : first + size] for first in range(0, len(rows), size)]
 
     def columns(self, features: Mask) -> Matrix:
         """Return value * reach with a row for each feature, empty unless marked. One trip."""
         indptr = offsets(self.counts * features)
-        room = indptr[-1]
-        columns = Matrix(indptr, np.empty(room, np.int32), np.empty(room), self.matrix.n_rows)
+        size = indptr[-1]
+        columns = Matrix(indptr, np.empty(size, np.int32), np.empty(size), self.matrix.n_rows)
         cursors = np.where(features, indptr[:-1], -1)
         for run in self.runs(self.training):
             loops.fill_columns(self, run, cursors, columns)
@@ -95,18 +94,19 @@ class DualWeights:
     @classmethod
     def zeros(cls, rows: TrainingRows, listed: bool) -> "DualWeights":
         """With `listed`, each row has residuals for a few classes only."""
-        tabled = rows.counts > (max(rows.width // _WEIGHTS_PER_RARE_ROW, 1) if listed else 1)
-        if listed and np.count_nonzero(tabled) > (room := _MOST_TABLED // rows.width):
-            tabled = rows.counts > np.sort(rows.counts[tabled])[-room - 1]
+        most_rare_rows = max(rows.width // rows.limits.weights_per_rare_row, 1) if listed else 1
+        tabled, capacity = rows.counts > most_rare_rows, rows.limits.table_weights // rows.width
+        if listed and np.count_nonzero(tabled) > capacity:
+            tabled = rows.counts > np.sort(rows.counts[tabled])[-capacity - 1]
         kinds = np.array([loops.UNUSED_PLACE, loops.LONE_PLACE, loops.RARE_PLACE], np.int32)
         rows.places = kinds.take(rows.counts, mode="clip")
         n_tabled = int(np.count_nonzero(tabled))
         rows.places[tabled] = np.arange(n_tabled, dtype=np.int32)
-        table, n_rows = _zeros(n_tabled, rows.width, np.float32), rows.matrix.n_rows
-        residuals = _zeros(n_rows, LISTED_CLASSES if listed else rows.width, np.float32)
+        table, n_rows = aligned_zeros(n_tabled, rows.width, np.float32), rows.matrix.n_rows
+        residuals = aligned_zeros(n_rows, LISTED_CLASSES if listed else rows.width, np.float32)
         if not listed:
             return cls(rows, table, rows.columns(~tabled), residuals)
-        classes = _zeros(n_rows, LISTED_CLASSES, np.uint16)
+        classes = aligned_zeros(n_rows, LISTED_CLASSES, np.uint16)
         classes[:, 0] = rows.codes
         return cls(rows, table, rows.columns(~tabled), residuals, classes, np.ones(n_rows, "i4"))
 
@@ -121,16 +121,6 @@ class DualWeights:
             loops.margins(self, bias, run, out[first:])
             first += len(run)
         return out
-
-    def prune(self) -> None:
-        """Drop the weights that move a margin too little to matter. Ascent cannot go on after."""
-        rows = self.rows
-        square = rows.squares.sum() / len(rows.training) or 1.0
-        # Under a strong penalty all the weights are small, and the small ones still decide.
-        least = _LEAST_EFFECT * rows.stiffness / (rows.stiffness + 10) / math.sqrt(square)
-        _drop_small(self.table, np.full(len(self.table), least))
-        value = math.sqrt(rows.squares.sum() / max(int(rows.counts.sum()), 1))
-        _drop_small(self.residuals, least / (rows.reach * value))
 
     def finished(self) -> "DualWeights":
         """Return the same weights without the residuals that only further ascent would need."""
@@ -151,8 +141,8 @@ class DualWeights:
     def sparse(self) -> Matrix:
         """Return those of the same weights that are not 0."""
         by_row = np.count_nonzero(self.residuals, axis=1)
-        room = np.count_nonzero(self.table) + int(by_row[self.rare.indices].sum())
-        classes, values = np.empty(room, np.int32), np.empty(room)
+        size = np.count_nonzero(self.table) + int(by_row[self.rare.indices].sum())
+        classes, values = np.empty(size, np.int32), np.empty(size)
         lengths, used = np.zeros(self.rare.n_rows, np.int64), 0
         for first, last in self._feature_runs():
             used += loops.sparse_weights(self, first, last, lengths, classes[used:], values[used:])
@@ -169,18 +159,3 @@ def _or_ones(values: Floats | None, length: int) -> Floats:
     if np.shape(values) != (length,):
         raise ValueError(f"expected an array of shape ({length},), not {np.shape(values)}")
     return np.require(values, np.float64, ["C", "A"])
-
-
-def _drop_small(table: Singles, least: Floats) -> None:
-    """Set to 0 the numbers under their row's `least`, in blocks that stay in the cache."""
-    step = 2**16 // table.shape[1] + 1
-    for first in range(0, len(table), step):
-        block = table[first : first + step]
-        block *= np.abs(block) >= least[first : first + step, None].astype(np.float32)
-
-
-def _zeros(n_rows: int, width: int, dtype: type[np.number[Any]]) -> NDArray[Any]:
-    """Return a table that starts on a cache line, so that its rows span as few as they can."""
-    size = n_rows * width * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(n_rows, width)

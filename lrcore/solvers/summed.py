@@ -11,12 +11,10 @@ from lrcore.core.fit_report import FitReport, summed_report
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Mask
 from lrcore.solvers.loss import Expansion, RowLoss
-from lrcore.solvers.newton import newton
+from lrcore.solvers.memory import require_memory
 from lrcore.solvers.objective import Objective
-from lrcore.solvers.primal import NEGLIGIBLE
-from lrcore.solvers.problem import SolverOptions
-from lrcore.solvers.room import require_room
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.solvers.primal import codes_among, minimise, present_classes, with_absent
+from lrcore.solvers.problem import Outputs, SolverOptions, several_labels
 
 __all__ = ["SummedLoss", "solve_summed"]
 
@@ -51,13 +49,13 @@ class SummedLoss:
 
 def solve_summed(
     loss: SummedLoss,
-    task: Task,
+    task: Outputs,
     n_features: int,
     penalties: Sequence[float],
     options: SolverOptions,
 ) -> list[_Solved]:
     """Return the parameters, with the bias last, and the report for each penalty."""
-    if isinstance(task, SeveralLabels):
+    if several_labels(task):
         labels = (replace(loss, shards=loss.shards.map(_one_label, i)) for i in range(task.width))
         paths = [_path(label, (n_features + 1, 1), penalties, options) for label in labels]
         return [
@@ -65,21 +63,15 @@ def solve_summed(
             for fits in zip(*paths, strict=True)
         ]
 
-    require_room(n_features, 0, task.width, options, len(penalties))
-    # The best bias of a class with no training rows is minus infinity, so it is left out.
+    require_memory(n_features, 0, task.width, options.solver, len(penalties))
     present = np.ones(task.width, bool)
-    if task.width > 2 and options.bias:
-        seen = loss.shards.map(_class_totals, loss.row_weights, task).sum() > 0
-        if 1 < seen.sum() < task.width:
-            present, loss = seen, replace(loss, shards=loss.shards.map(_among_classes, seen))
-    solved = []
-    for fitted, report in _path(loss, (n_features + 1, int(present.sum())), penalties, options):
-        parameters = np.zeros((n_features + 1, task.width))
-        parameters[:, present] = fitted
-        # Newton keeps each row's margins summing to 0, so the largest is never below 0.
-        parameters[-1, ~present] = NEGLIGIBLE
-        solved.append((parameters, report))
-    return solved
+    if task.width > 1 and options.bias:
+        present = present_classes(loss.shards.map(_totals, loss.row_weights, task.width).sum())
+    if not present.all():
+        loss = replace(loss, shards=loss.shards.map(_among_classes, present))
+    fits = _path(loss, (n_features + 1, int(present.sum())), penalties, options)
+    # Newton keeps each row's margins summing to 0, so the largest is never below 0.
+    return [(with_absent(present, fitted, 0.0), report) for fitted, report in fits]
 
 
 def _path(
@@ -91,7 +83,7 @@ def _path(
     for penalty in sorted(penalties, reverse=True):
         # Without a penalty the answer can depend on the start.
         start = fitted if penalty else zeros
-        fitted, report = newton(Objective(loss, penalty, bias=options.bias), start, options)
+        fitted, report, _ = minimise(Objective(loss, penalty, bias=options.bias), start, options)
         found[penalty] = fitted, report
     return [found[penalty] for penalty in penalties]
 
@@ -114,8 +106,8 @@ def _largest_change(shard: Shard, weights: Floats, direction: Floats) -> float:
     return _row_loss(shard, weights, direction).largest_change(direction)
 
 
-def _class_totals(shard: Shard, weights: Floats, task: Task) -> Floats:
-    return task.totals(shard.codes, weights)
+def _totals(shard: Shard, weights: Floats, n_classes: int) -> Floats:
+    return np.bincount(shard.codes, weights, n_classes).astype(np.float64)
 
 
 def _one_label(shard: Shard, label: int) -> Shard:
@@ -123,4 +115,4 @@ def _one_label(shard: Shard, label: int) -> Shard:
 
 
 def _among_classes(shard: Shard, present: Mask) -> Shard:
-    return replace(shard, codes=np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[shard.codes])
+    return replace(shard, codes=codes_among(present, shard.codes))

@@ -9,18 +9,18 @@ from scipy.special import entr, expit
 
 from lrcore.core import simd as _simd
 from lrcore.core.matrix import Matrix
-from lrcore.solvers import dual_lanes
+from lrcore.solvers import dual
+from lrcore.solvers.choice import choose, suits_dual
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.dual import fit_dual, suits_dual
-from lrcore.solvers.dual_lanes import State
-from lrcore.solvers.dual_rows import Lane, RowWeights
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.dual import CoordinateDescent, Lane, RowWeights
+from lrcore.solvers.problem import Limits, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
+from lrcore.solvers.schedule import fit_dual
 
 
 @pytest.fixture(autouse=True, params=_simd.available())
 def _target(request, monkeypatch):
-    monkeypatch.setattr(dual_lanes, "kernels", _simd.load("dual", request.param))
+    monkeypatch.setattr(dual, "kernels", _simd.load("dual", request.param))
 
 
 def make(n_rows=203, n_features=400, valued=True, merge=True):
@@ -40,7 +40,7 @@ def lane_of(compact, problem, codes=None):
     matrix = Scaled(compact, problem.column_scale, problem.row_scale)
     codes = compact.codes if codes is None else codes
     weights = RowWeights.of(codes, compact.arrange(problem.row_weights))
-    return Lane(problem, matrix, matrix.squares(), weights)
+    return Lane(problem, matrix, weights)
 
 
 def grid(compact, count, scaled=False):
@@ -63,10 +63,10 @@ def seen(x, lane):
     return table[lane.matrix.compact.order]
 
 
-def weights_of(state, i, lane, certificate):
+def weights_of(state, i, lane):
     """Return the weights of the scaled columns, and the bias."""
     compact = lane.matrix.multiplied_out(lane.weights.codes)
-    weights, bias = compact.unpack(state.parameters(i, certificate))
+    weights, bias = compact.unpack(state.fitted(i, None).parameters)
     return weights[:, 0], bias
 
 
@@ -77,14 +77,15 @@ def weights_of(state, i, lane, certificate):
 def test_the_certificate_is_the_cost_and_the_dual_of_a_feasible_point(count, valued, scaled, bias):
     x, compact = make(valued=valued)
     lanes = grid(compact, count, scaled)
-    state = State(lanes, bias)
+    state = CoordinateDescent(lanes, SolverOptions(bias=bias))
     for _ in range(5):
-        state.round()
-    certificate = state.certify()
+        state.step()
+    state.measure(certify=True)
+    certificate = state.certificate
     for i, lane in enumerate(lanes):
         table, penalty = seen(x, lane), lane.problem.penalty
         signs, row_weights = 2.0 * lane.weights.codes - 1, lane.weights.each
-        weights, intercept = weights_of(state, i, lane, certificate)
+        weights, intercept = weights_of(state, i, lane)
         margins = table @ weights + intercept
         np.testing.assert_allclose(certificate.margins[i], margins, atol=1e-12)
         cost = row_weights @ np.logaddexp(0, -signs * margins) + penalty * (weights**2).sum() / 2
@@ -95,8 +96,8 @@ def test_the_certificate_is_the_cost_and_the_dual_of_a_feasible_point(count, val
         shares = coefficients * signs * penalty / np.maximum(row_weights, 1)
         assert ((shares >= 0) & (shares <= 1)).all()
         entropy = row_weights @ (entr(shares) + entr(1 - shares))
-        dual = entropy - penalty * ((table.T @ coefficients) ** 2).sum() / 2
-        assert dual * (1 - 1e-3) < certificate.floors[i] <= dual * (1 + 1e-13)
+        floor = entropy - penalty * ((table.T @ coefficients) ** 2).sum() / 2
+        assert floor * (1 - 1e-3) < certificate.floors[i] <= floor * (1 + 1e-13)
 
 
 @pytest.mark.parametrize("count", [1, 4, 8])
@@ -104,23 +105,23 @@ def test_the_certificate_is_the_cost_and_the_dual_of_a_feasible_point(count, val
 def test_steps_keep_the_weights_the_shares_and_the_logits_in_agreement(count, scaled):
     x, compact = make()
     lanes = grid(compact, count, scaled)
-    state = State(lanes, bias=True)
+    state = CoordinateDescent(lanes, SolverOptions())
     for _ in range(10):
-        state.round()
+        state.step()
     visited = state.shares > 0
     logits = state.logits[visited].clip(-36, 36).astype(float)
     np.testing.assert_allclose(state.shares[visited], expit(logits), rtol=3e-6)
     for i, lane in enumerate(lanes):
         implied = seen(x, lane).T @ (state.reach * state.shares)[:, i]
-        np.testing.assert_allclose(weights_of(state, i, lane, None)[0], implied, atol=1e-5)
+        np.testing.assert_allclose(weights_of(state, i, lane)[0], implied, atol=1e-5)
 
 
 @pytest.mark.parametrize("penalty", [1e-4, 1.0, 100.0])
 def test_without_a_bias_every_round_raises_the_floor(penalty):
-    state = State([lane_of(make()[1], Problem(penalty))], bias=False)
+    state = CoordinateDescent([lane_of(make()[1], Problem(penalty))], SolverOptions(bias=False))
     floors = []
     for _ in range(12):
-        state.round()
+        state.step()
         floors.append(state.certify().floors[0])
     assert (np.diff(floors) > -1e-9 * floors[-1]).all()
 
@@ -130,7 +131,7 @@ def test_without_a_bias_every_round_raises_the_floor(penalty):
 @pytest.mark.parametrize(("n_features", "merge"), [(400, True), (2**16 + 1, False)])
 def test_fits_converge_with_either_width_of_index(count, scaled, n_features, merge):
     lanes = grid(make(40, n_features, merge=merge)[1], count, scaled)
-    for fit in fit_dual(lanes, SolverOptions(), lambda: None):
+    for fit in fit_dual(lanes, SolverOptions()):
         assert fit.report.reason == "tol"
         assert fit.report.passes < 40
 
@@ -138,34 +139,34 @@ def test_fits_converge_with_either_width_of_index(count, scaled, n_features, mer
 def test_it_stalls_rather_than_claim_more_than_float32_gives():
     for certify in (True, False):
         lane = lane_of(make()[1], Problem(1.0, certify=certify))
-        (fit,) = fit_dual([lane], SolverOptions(tol=1e-15), lambda: None)
+        (fit,) = fit_dual([lane], SolverOptions(tol=1e-15))
         assert fit.report.reason == "stalled"
         assert 1e-15 < fit.report.bound < 1e-8
 
 
 def test_what_does_not_suit_the_dual():
     _, compact = make()
-    assert suits_dual(lane_of(compact, Problem(1.0)))
+    assert suits_dual(lane_of(compact, Problem(1.0)).conditioning)
+    settings = Problem(1.0), Problem(0.0), Problem(1.0, l1=1.0)
+    assert [choose(problem, SolverOptions()) for problem in settings] == ["dual", "newton", "l1"]
     for problem in (
-        Problem(0.0),
-        Problem(1.0, l1=1.0),
         Problem(1e-20),
         Problem(1e20),
         Problem(1.0, row_weights=1.0 * compact.codes[compact.places]),
         Problem(1.0, column_scale=np.full(400, 1e30), row_scale=np.full(203, 1e-30)),
     ):
-        assert not suits_dual(lane_of(compact, problem))
+        assert not suits_dual(lane_of(compact, problem).conditioning)
 
 
-def test_a_certificate_in_halves_is_the_same_on_any_number_of_threads(monkeypatch):
-    def certificate(threads):
-        state = State([lane_of(make()[1], Problem(1.0))], True, threads)
+def test_a_certificate_in_halves_is_the_same_on_any_number_of_threads():
+    def certificate(threads, **limits):
+        options = SolverOptions(threads=threads, limits=Limits(**limits))
+        state = CoordinateDescent([lane_of(make()[1], Problem(1.0))], options)
         for _ in range(5):
-            state.round()
+            state.step()
         return state.certify()
 
-    whole = certificate(2)
-    monkeypatch.setattr(dual_lanes, "_ENTRIES_A_CALL", 500)
-    for unsplit, one, two in zip(whole, certificate(1), certificate(2), strict=True):
+    halves = (certificate(threads, descent_work=500) for threads in (1, 2))
+    for unsplit, one, two in zip(certificate(2), *halves, strict=True):
         assert one.tobytes() == two.tobytes()
         np.testing.assert_allclose(one, unsplit, rtol=1e-5, atol=1e-6)

@@ -6,18 +6,16 @@ from scipy.special import softmax
 import lrcore
 from lrcore import pure
 from lrcore.data.reading import read
-from lrcore.solvers import loss
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.gd import fit_gd
-from lrcore.solvers.l1 import fit_l1
-from lrcore.solvers.problem import Fitted, Problem, SolverOptions
+from lrcore.solvers.primal import fit_gd, fit_newton
+from lrcore.solvers.problem import Limits, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
 
 
 def descend(case, problems, merge=True, **options):
     compact = Compact(case.matrix, case.codes, case.n_classes, merge)
     fits = fit_gd(compact, problems, SolverOptions("gd", **{"rate": 0.02, "tol": 1e-2, **options}))
-    return [(*compact.unpack(parameters), report) for parameters, report in fits]
+    return [(*compact.unpack(parameters), report) for parameters, report, _ in fits]
 
 
 @pytest.mark.usefixtures("math_target")
@@ -67,7 +65,7 @@ def test_counts_take_the_steps_of_the_pure_twin():
 def test_l1_reaches_the_optimum_and_its_zeros(dense_case):
     case, problem = dense_case.draw(2), Problem(0.5, 1)
     compact = Compact(case.matrix, case.codes, 2, merge=False)
-    expected, _ = compact.unpack(fit_l1(compact, problem, SolverOptions(tol=1e-12))[0])
+    expected, _ = compact.unpack(fit_newton(compact, problem, SolverOptions(tol=1e-12))[0])
     [(weights, _, _)] = descend(case, [problem], False, tol=1e-12)
     assert_allclose(weights, expected, atol=1e-4)
     assert ((weights == 0) == (expected == 0)).all()
@@ -81,10 +79,10 @@ def test_a_rising_cost_blames_the_rate(dense_case, rate):
 
 
 @pytest.mark.parametrize("count", [1, 5])
-def test_any_number_of_threads_gives_the_same_bytes(dense_case, monkeypatch, count):
-    monkeypatch.setattr(loss, "_MIN_BLOCK_WORK", 100)
+def test_any_number_of_threads_gives_the_same_bytes(dense_case, count):
+    options = {"rate": 1e-3, "max_passes": 9, "limits": Limits(block_work=100)}
     case, problems = dense_case.draw(4, n_rows=1500), [Problem(i) for i in range(count)]
-    runs = [descend(case, problems, rate=1e-3, max_passes=9, threads=n) for n in (1, 2, 7)]
+    runs = [descend(case, problems, threads=n, **options) for n in (1, 2, 7)]
     assert len({b"".join(weights.tobytes() for weights, _, _ in fits) for fits in runs}) == 1
 
 
@@ -95,9 +93,7 @@ def test_the_reference_folds_of_polarity(corpora):
     compact = Compact(data.matrix, data.codes, 2)
     problems = [Problem(1, row_weights=1.0 - mask) for mask in held_out]
     fits = fit_gd(compact, problems, SolverOptions("gd", tol=1e-2, threads=2))
-    assert_allclose([report.passes for _, report in fits], [9473, 9471, 9501, 9485, 9495], atol=1)
-    right = [
-        (Scaled(compact).solution(Fitted(*fit)).margins()[:, 0] > 0) == data.codes for fit in fits
-    ]
+    assert_allclose([fit.report.passes for fit in fits], [9473, 9471, 9501, 9485, 9495], atol=1)
+    right = [(Scaled(compact).solution(fit).margins()[:, 0] > 0) == data.codes for fit in fits]
     accuracy = [fold[mask].mean() for fold, mask in zip(right, held_out, strict=True)]
     assert_allclose(accuracy, [0.7552, 0.7500, 0.7421, 0.7505, 0.7614], atol=1e-4)

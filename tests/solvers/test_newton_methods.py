@@ -12,11 +12,9 @@ from scipy.special import softmax
 from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import LogisticRegression
 
-from lrcore.solvers import loss
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.l1 import fit_l1
-from lrcore.solvers.newton import fit_newton
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.primal import fit_newton
+from lrcore.solvers.problem import Limits, Problem, SolverOptions
 
 SEEDS = st.integers(0, 2**32 - 1)
 KINDS = st.sampled_from(["real", "ones", "weighted", "unbalanced", "repeated", "scales"])
@@ -26,8 +24,7 @@ PENALTIES = pytest.mark.parametrize(("penalty", "l1"), [(1, 0), (0, 0.5), (0.3, 
 def fit(case, penalty=1.0, l1=0.0, start=None, **options):
     compact = Compact(case.matrix, case.codes, case.n_classes, merge=not l1)
     problem = Problem(penalty, l1, case.row_weights, start)
-    method = fit_l1 if l1 else fit_newton
-    parameters, report = method(compact, problem, SolverOptions(**{"tol": 1e-12, **options}))
+    parameters, report, _ = fit_newton(compact, problem, SolverOptions(**{"tol": 1e-12, **options}))
     return *compact.unpack(parameters), report
 
 
@@ -221,12 +218,10 @@ def test_max_passes_and_an_unreachable_tol(dense_case, penalty, l1):
 
 @PENALTIES
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_any_number_of_threads_gives_the_same_bytes(
-    dense_case, monkeypatch, n_classes, penalty, l1
-):
+def test_any_number_of_threads_gives_the_same_bytes(dense_case, n_classes, penalty, l1):
     case = dense_case.draw(9, n_classes, n_rows=1500)
     whole = fit(case, penalty, l1, tol=1e-9)[0]
-    monkeypatch.setattr(loss, "_MIN_BLOCK_WORK", 100)
-    fits = [fit(case, penalty, l1, tol=1e-9, threads=threads) for threads in (1, 2, 7)]
+    limits = Limits(block_work=100)
+    fits = [fit(case, penalty, l1, tol=1e-9, threads=n, limits=limits) for n in (1, 2, 7)]
     assert len({(w.tobytes(), b.tobytes(), report) for w, b, report in fits}) == 1
     assert_allclose(fits[0][0], whole, atol=1e-4)

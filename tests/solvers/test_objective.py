@@ -7,13 +7,17 @@ from lrcore import pure
 from lrcore.core.matrix import Matrix
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.loss import RowLoss
-from lrcore.solvers.objective import loss_and_gradient
 from lrcore.targets.task import OneOfMany, TwoClasses
 
 pytestmark = pytest.mark.usefixtures("math_target")
 
 TWO, MANY = TwoClasses((0, 1)), OneOfMany((0, 1, 2))
 MARGINS = np.concatenate([np.linspace(-700, 700, 1401), np.linspace(-3, 3, 999), [1e-300]])
+
+
+def loss_and_gradient(matrix, codes, weights, bias):
+    expansion, _ = RowLoss(matrix, codes, None, len(bias)).expand(np.vstack([weights, bias]))
+    return expansion.loss, expansion.gradient[:-1], expansion.gradient[-1]
 
 
 def test_probabilities_are_accurate_to_the_last_digits():
@@ -35,7 +39,7 @@ def test_one_rows_loss_is_accurate_at_any_margin(width):
     matrix, codes = Matrix.checked([0, 0], [], None, 0), np.array([1])
     for margin in [*MARGINS[::13], -1000, 1000, -1e300]:
         bias = np.array([margin] if width == 1 else [0, margin, -1e305])
-        loss, _, slope = loss_and_gradient(matrix, codes, None, np.empty((0, width)), bias)
+        loss, _, slope = loss_and_gradient(matrix, codes, np.empty((0, width)), bias)
         assert loss == pytest.approx(np.logaddexp(0, -margin), rel=2e-15, abs=0)
         assert slope[width // 2] == pytest.approx(-expit(-margin), rel=2e-15, abs=0)
 
@@ -48,7 +52,7 @@ def test_the_pure_twin_agrees(dense_case, kind):
     twin = pure.LogisticRegression(penalty=0)
     twin.weights, twin.bias = dict(enumerate(weights[:, 0])), 0.3
     slopes, bias_slope = twin.gradient(data)
-    ours = loss_and_gradient(case.matrix, case.codes, None, weights, np.array([0.3]))
+    ours = loss_and_gradient(case.matrix, case.codes, weights, np.array([0.3]))
     assert_allclose(
         np.hstack([part.ravel() for part in map(np.asarray, ours)]),
         [twin.cost(data), *slopes.values(), bias_slope],
@@ -68,9 +72,11 @@ def test_derivatives_match_numerical_ones(dense_case, kind, n_classes):
     expansion, state = loss.expand(point)
     assert expansion.loss == pytest.approx(case.cost(*compact.unpack(point)), rel=1e-13)
 
-    above, below = (loss.value_and_gradient(point + h * direction) for h in (1e-5, -1e-5))
-    assert (expansion.gradient * direction).sum() == pytest.approx((above[0] - below[0]) / 2e-5)
-    assert_allclose(loss.hessian_times(state, direction), (above[1] - below[1]) / 2e-5, atol=1e-6)
+    above, below = (loss.expand(point + h * direction)[0] for h in (1e-5, -1e-5))
+    assert (expansion.gradient * direction).sum() == pytest.approx((above.loss - below.loss) / 2e-5)
+    assert_allclose(
+        loss.hessian_times(state, direction), (above.gradient - below.gradient) / 2e-5, atol=1e-6
+    )
 
     for place in (0, -2, -1):
         unit = np.zeros(point.shape)
@@ -97,8 +103,8 @@ def test_mismatched_arrays_never_reach_a_kernel(dense_case):
     case = dense_case.draw(0, 3)
     weights, bias = np.zeros((30, 3)), np.zeros(3)
     with pytest.raises(ValueError, match="each row"):
-        loss_and_gradient(case.matrix, case.codes[1:], None, weights, bias)
+        loss_and_gradient(case.matrix, case.codes[1:], weights, bias)
     with pytest.raises(ValueError, match="codes"):
-        loss_and_gradient(case.matrix, case.codes - 1, None, weights, bias)
+        loss_and_gradient(case.matrix, case.codes - 1, weights, bias)
     with pytest.raises(ValueError, match="shape"):
-        loss_and_gradient(case.matrix, case.codes, None, weights[1:], bias)
+        loss_and_gradient(case.matrix, case.codes, weights[1:], bias)

@@ -13,10 +13,10 @@ from lrcore.core import simd
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, dense
 from lrcore.core.sparse import entry_rows
-from lrcore.solvers import softmax, softmax_ascent, softmax_certificate, softmax_weights
+from lrcore.solvers import softmax, softmax_certificate, softmax_weights
 from lrcore.solvers.compact import Compact
-from lrcore.solvers.newton import fit_newton
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.primal import fit_newton
+from lrcore.solvers.problem import Limits, Problem, SolverOptions
 from lrcore.solvers.solve import solve
 from lrcore.solvers.summed import solve_summed
 from lrcore.targets.task import OneOfMany
@@ -25,16 +25,12 @@ from lrcore.train.trainer import FoldFits
 
 @pytest.fixture(params=simd.available())
 def target(request, monkeypatch):
-    for module in (softmax_ascent, softmax_certificate, softmax_weights):
+    for module in (softmax, softmax_certificate, softmax_weights):
         monkeypatch.setattr(module, "loops", simd.load("softmax", request.param))
 
 
-@pytest.fixture
-def listed(monkeypatch):
-    """Treat small problems as too large for a full table, with rare features of up to 4 rows."""
-    monkeypatch.setattr(softmax, "_MOST_CELLS", 0)
-    monkeypatch.setattr(softmax, "_MOST_STORED_CELLS", 0)
-    monkeypatch.setattr(softmax_weights, "_WEIGHTS_PER_RARE_ROW", 20)
+LISTED = Limits(cells=0, stored_cells=0, weights_per_rare_row=20)
+"""Treats small problems as too large for a full table, with rare features of up to 4 rows."""
 
 
 def fit(case, problem, **options):
@@ -47,6 +43,12 @@ def optimum(case, penalty, bias=True):
     compact = Compact(case.matrix, case.codes, case.n_classes)
     problem = Problem(penalty, row_weights=case.row_weights)
     return fit_newton(compact, problem, SolverOptions(tol=1e-13, bias=bias))[1].cost
+
+
+def padding(row):
+    """Words of two rows each. With 400 such rows, 40 classes have too many weights to keep."""
+    words = " ".join(f"r{row % 200}w{word}" for word in range(700))
+    return words.translate(str.maketrans("0123456789", "abcdefghij"))
 
 
 def assert_honest(case, solution, penalty, bias=True):
@@ -93,21 +95,19 @@ def test_probabilities_are_scikit_learns(target, dense_case):
 
 @pytest.mark.parametrize("passes", [1, 2, 5])
 @pytest.mark.parametrize("most_tilted", [0, 1024])
-def test_the_bound_holds_far_from_the_optimum(dense_case, monkeypatch, passes, most_tilted):
-    monkeypatch.setattr(softmax_certificate, "_MOST_TILTED", most_tilted)
+def test_the_bound_holds_far_from_the_optimum(dense_case, passes, most_tilted):
     case = dense_case.draw(2, 5, "weighted", n_features=90)
-    solution = fit(case, Problem(2.0), max_passes=passes)
+    solution = fit(case, Problem(2.0), max_passes=passes, limits=Limits(tilted_classes=most_tilted))
     assert (solution.report.passes, solution.report.reason) == (passes, "max_passes")
     assert solution.report.bound < 0.5
     assert_honest(case, solution, 2.0)
 
 
-def test_like_rows_with_unlike_labels_do_not_stall_the_dual(dense_case, monkeypatch):
+def test_like_rows_with_unlike_labels_do_not_stall_the_dual(dense_case):
     case = topics(dense_case, n_rows=300, n_features=400)
     case.x[-8:] = case.x[:8]
     report = fit(case, Problem(0.01)).report
-    monkeypatch.setattr(softmax_ascent, "_SHORT_SWEEPS", ())
-    plain = fit(case, Problem(0.01)).report
+    plain = fit(case, Problem(0.01), limits=Limits(short_sweeps=0)).report
     assert (report.solver, plain.solver) == ("dual", "dual+newton")
     assert report.cost == pytest.approx(plain.cost, rel=1e-6)
 
@@ -155,10 +155,10 @@ def test_newton_finishes_what_the_dual_cannot(dense_case, kind, tol):
 
 
 @pytest.mark.parametrize("bias", [True, False])
-def test_listed_classes_give_sparse_weights_and_an_honest_bound(target, listed, dense_case, bias):
+def test_listed_classes_give_sparse_weights_and_an_honest_bound(target, dense_case, bias):
     case = topics(dense_case)
     case.row_weights = np.where(np.arange(600) % 7 == 6, 0.0, 1.0)
-    solution = fit(case, Problem(0.02), bias=bias)
+    solution = fit(case, Problem(0.02), bias=bias, limits=LISTED)
     weights, _ = solution.parameters()
     assert isinstance(weights, Matrix)
     assert len(weights.indices) < 0.4 * 900 * 90
@@ -168,19 +168,18 @@ def test_listed_classes_give_sparse_weights_and_an_honest_bound(target, listed, 
     assert_honest(case, solution, 0.02, bias)
 
 
-def test_a_table_that_is_full_leaves_more_features_rare(listed, dense_case, monkeypatch):
-    case = topics(dense_case)
-    roomy = fit(case, Problem(0.1))
-    monkeypatch.setattr(softmax_weights, "_MOST_TABLED", 5 * 96)
-    rows = softmax_weights.TrainingRows(case.matrix, case.codes, 90, Problem(0.1))
+def test_a_table_that_is_full_leaves_more_features_rare(dense_case):
+    case, small = topics(dense_case), replace(LISTED, table_weights=5 * 96)
+    roomy, full = (fit(case, Problem(0.1), limits=limits) for limits in (LISTED, small))
+    rows = softmax_weights.TrainingRows(case.matrix, case.codes, 90, Problem(0.1), small)
     assert 0 < len(softmax_weights.DualWeights.zeros(rows, listed=True).table) <= 5
-    assert fit(case, Problem(0.1)).report.cost == pytest.approx(roomy.report.cost, rel=0.03)
+    assert full.report.cost == pytest.approx(roomy.report.cost, rel=0.03)
 
 
-def test_only_a_fit_that_may_be_pruned_gives_up_its_tol(dense_case, monkeypatch):
-    monkeypatch.setattr(softmax, "_MOST_UNPRUNED_WEIGHTS", 0)
+def test_only_a_fit_that_may_be_pruned_gives_up_its_tol(dense_case):
+    options = {"tol": 1e-3, "limits": Limits(unpruned_weights=0)}
     case = topics(dense_case, n_rows=300, n_features=400)
-    exact, pruned = (fit(case, Problem(0.02), tol=1e-3, may_prune=may) for may in (False, True))
+    exact, pruned = (fit(case, Problem(0.02), may_prune=may, **options) for may in (False, True))
     assert (exact.report.reason, pruned.report.reason) == ("tol", "sparse")
     assert len(pruned.parameters()[0].indices) < 0.7 * np.count_nonzero(exact.parameters()[0])
     assert pruned.report.bound < 0.05
@@ -188,9 +187,8 @@ def test_only_a_fit_that_may_be_pruned_gives_up_its_tol(dense_case, monkeypatch)
 
 
 @pytest.mark.filterwarnings("error")
-def test_the_default_recipe_prunes_without_a_warning_and_keeps_a_given_tol(monkeypatch):
-    monkeypatch.setattr(softmax, "_MOST_UNPRUNED_WEIGHTS", 0)
-    texts = [f"kind{row % 40} sort{row % 20} word{row % 7}" for row in range(400)]
+def test_the_default_recipe_prunes_without_a_warning_and_keeps_a_given_tol():
+    texts = [f"kind{row % 40} sort{row % 20} word{row % 7} {padding(row)}" for row in range(400)]
     labels = [row % 40 for row in range(400)]
     assert lrcore.LogisticRegression().fit(texts, labels).report.reason == "sparse"
     assert lrcore.LogisticRegression(tol=1e-3).fit(texts, labels).report.bound <= 1e-3
@@ -209,9 +207,9 @@ def test_a_solution_keeps_no_shares_of_rows_that_have_only_common_features(dense
     assert_honest(case, solution, 10.0)
 
 
-def test_threads_change_no_byte(listed, dense_case, monkeypatch):
-    monkeypatch.setattr(softmax_weights, "_WORK_PER_CALL", 10**5)
-    one, three = (fit(topics(dense_case), Problem(0.1), threads=threads) for threads in (1, 3))
+def test_threads_change_no_byte(dense_case):
+    case, limits = topics(dense_case), replace(LISTED, ascent_work=10**5)
+    one, three = (fit(case, Problem(0.1), threads=n, limits=limits) for n in (1, 3))
     assert one.report == three.report
     assert one.margins().tobytes() == three.margins().tobytes()
 
@@ -247,10 +245,12 @@ def test_a_cluster_refuses_such_a_table_before_it_reads_a_row():
 
 @pytest.mark.filterwarnings("ignore:continuing refits")
 def test_a_pruned_model_is_continued_without_a_full_table(monkeypatch):
-    monkeypatch.setattr(softmax, "_MOST_UNPRUNED_WEIGHTS", 0)
-    monkeypatch.delattr(softmax_ascent.Ascent, "resume")
+    monkeypatch.delattr(softmax.Ascent, "resume")
     labels = [row % 40 for row in range(400)]
-    old, new = ([f"{word}{label} sort{label % 9}" for label in labels] for word in ("old", "new"))
+    old, new = (
+        [f"{word}{label} sort{label % 9} {padding(row)}" for row, label in enumerate(labels)]
+        for word in ("old", "new")
+    )
     first = lrcore.LogisticRegression().fit(old, labels)
     model = lrcore.LogisticRegression(init=first).fit(new, labels)
     assert model.report.reason == "sparse"

@@ -16,8 +16,8 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from lrcore.core.matrix import Matrix
-from lrcore.solvers import dual_lanes
-from lrcore.solvers.problem import Problem, SolverOptions
+from lrcore.solvers.dual import CoordinateDescent
+from lrcore.solvers.problem import Problem, SolverOptions, Step
 from lrcore.solvers.solve import solve
 from lrcore.targets.task import one_label_task
 
@@ -287,7 +287,7 @@ def test_any_number_of_threads_gives_the_same_bytes(options):
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_ends_a_fit_that_would_not_end(monkeypatch, threads):
-    real_round, first = dual_lanes.State.round, threading.Lock()
+    real_round, first = CoordinateDescent.step, threading.Lock()
     rounds = iter(range(500_000))
 
     def endless_round(state):
@@ -295,10 +295,10 @@ def test_ctrl_c_ends_a_fit_that_would_not_end(monkeypatch, threads):
             # Python can miss a signal that lands just as the main thread begins to wait.
             time.sleep(0.1)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return real_round(state)
+        real_round(state)
+        return Step()
 
-    monkeypatch.setattr(dual_lanes.State, "round", endless_round)
-    monkeypatch.setattr("lrcore.solvers.dual._Course.wants_certificate", lambda _: False)
+    monkeypatch.setattr(CoordinateDescent, "step", endless_round)
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         text_like().solve(*[Problem(1.0)] * 16, threads=threads)

@@ -1,21 +1,34 @@
-"""A quick refusal for the solvers that keep a weight for every feature and class."""
+"""The solvers' large tables: where they lie in memory, and whether they fit."""
 
 import os
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.solvers.problem import SolverOptions
 
-__all__ = ["require_room"]
+__all__ = ["aligned_zeros", "require_memory"]
 
+Number = TypeVar("Number", bound=np.number[Any])
+
+_CACHE_LINE = 64
 # How many float64 tables of features x classes a solver holds at once, at the least.
 _TABLES = {"auto": 10, "gd": 4}
 
 
-def require_room(
-    n_features: int, n_rows: int, n_classes: int, options: SolverOptions, n_models: int = 1
+def aligned_zeros(n_rows: int, width: int, dtype: type[Number]) -> NDArray[Number]:
+    """Return a table that starts on a cache line, so that its rows span as few as they can."""
+    spare = np.zeros(n_rows * width + _CACHE_LINE, dtype)
+    skip = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
+    return spare[skip : skip + n_rows * width].reshape(n_rows, width)
+
+
+def require_memory(
+    n_features: int, n_rows: int, n_classes: int, solver: str, n_models: int = 1
 ) -> None:
     """Raise UsageError if Newton's method, L1 or gd would need more memory than there is."""
-    tables = _TABLES[options.solver] + n_models - 1
+    tables = _TABLES[solver] + n_models - 1
     needed = 8 * n_classes * (tables * n_features + n_rows)
     if needed > (memory := _memory()):
         raise UsageError(

@@ -23,9 +23,9 @@ PACKAGES = ["python3", "libpython3-dev", "libstdc++6"]
 WHEELS = "numpy scipy scikit-learn PyStemmer isal click tqdm python-dateutil pytest hypothesis"
 TESTS = [
     "tests/core/test_matrix.py",
-    "tests/schema/test_builder.py",
+    "tests/schema/test_tokens.py",
     "tests/schema/test_tokenizer.py",
-    "tests/score/test_scorer.py",
+    "tests/score/test_fused.py",
     "tests/solvers/test_dual.py",
     "tests/solvers/test_objective.py",
     "tests/solvers/test_softmax.py",

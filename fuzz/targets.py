@@ -29,9 +29,10 @@ from lrcore.model.file import load_model, model_bytes
 from lrcore.model.model import Model
 from lrcore.model.text_file import write_text_model
 from lrcore.model.weights import weights_of
-from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
-from lrcore.score.scorer import Scorer
+from lrcore.schema.tokens import TokenBuilder
+from lrcore.score.fused import FusedScorer
 from lrcore.targets.task import SeveralLabels, one_label_task
 
 
@@ -54,8 +55,7 @@ def random_model(rng, vocabulary, features):
         weights_of(table, rng.choice((None, draw(width) / 100 + 0.01))),
         draw(width),
         rng.choice((one_label_task(range(max(width, 2))), SeveralLabels(tuple(range(width))))),
-        features,
-        from_text=features is not None,
+        Schema() if features is None else Schema.named({}, features),
         presence=rng.random() < 0.5,
         norm_scale=rng.choice((None, np.ones(len(kept)), draw(len(kept)))),
     )
@@ -75,12 +75,12 @@ def text(rng):
     stemmer = Stemmer.Stemmer("english").stemWord if stem else str
     settings = (features.ngrams, features.char_ngrams, stemmer, stop_words)
     expected = [oracle.text_row(row.decode(errors="replace"), *settings) for row in rows]
-    builder = MatrixBuilder("text", features)
+    builder = TokenBuilder("text", features)
     builder.add(inputs.spans_of(rows))
     matrix, vocabulary = builder.finish()
     assert as_dicts(matrix, vocabulary) == expected
     model = random_model(rng, vocabulary, features)
-    scorer = Scorer(model)
+    scorer = FusedScorer(model)
     for margins, row in zip(scorer.margins(inputs.spans_of(rows), "text"), expected, strict=True):
         assert np.allclose(margins, margins_of(model, row))
         assert np.allclose(margins, scorer.dict_margins(row))
@@ -92,7 +92,7 @@ def features(rng):
     )
     rows = [inputs.mutated(rng, inputs.entries(rng, joint)) for _ in range(rng.randrange(4))]
     expected = list(map(read, rows))
-    builder = MatrixBuilder(syntax)
+    builder = TokenBuilder(syntax)
     for row, wanted in zip(rows, expected, strict=True):
         try:
             builder.add(inputs.spans_of([row]))
@@ -100,7 +100,7 @@ def features(rng):
             assert wanted is None
     assert as_dicts(*builder.finish()) == [row for row in expected if row is not None]
     model = random_model(rng, Vocabulary.numbered(100), None)
-    found = Scorer(model).margins(inputs.spans_of(rows), syntax, skip=True)
+    found = FusedScorer(model).margins(inputs.spans_of(rows), syntax, skip=True)
     for margins, row in zip(found, expected, strict=True):
         if row is not None and all(abs(value) < 1e6 for value in row.values()):
             assert np.allclose(margins, margins_of(model, row))
@@ -195,7 +195,7 @@ def damaged_text(rng, model):
 def model_file(rng):
     """A damaged model is refused, or else it scores without touching memory that is not its own."""
     sample = inputs.text(rng)[:60]
-    builder = MatrixBuilder("text", TextFeatures(3))
+    builder = TokenBuilder("text", TextFeatures(3))
     builder.add(Spans.of_bytes([sample]))
     model = random_model(rng, builder.finish()[1], TextFeatures(3, stop_words=["a"]))
     with tempfile.TemporaryDirectory() as folder:
@@ -204,7 +204,7 @@ def model_file(rng):
         try:
             loaded = load_model(path)
             assert loaded.weights.dense().shape == (len(loaded.vocabulary), loaded.task.width)
-            scorer = Scorer(loaded)
+            scorer = FusedScorer(loaded)
             scorer.hypothesis(dict.fromkeys(loaded.vocabulary, 1))
             scorer.margins(inputs.spans_of([sample]), "text")
         except Error:

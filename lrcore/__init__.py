@@ -36,7 +36,7 @@ _HOMES = {
     "LogisticRegression": "api.estimator",
     "TextFeatures": "schema.text",
     "UsageError": "core.errors",
-    "_unpickle": "api.pickling",
+    "_unpickle": "api.estimator",
     "cross_validate": "api.validation",
     "load": "api.estimator",
     "read": "data.reading",

@@ -20,10 +20,10 @@ from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.data.dataset import checked_row_weights
-from lrcore.data.text_column import TextColumn
+from lrcore.data.dataset import Dataset, checked_row_weights
+from lrcore.data.raw_rows import text_rows
 from lrcore.model.settings import ClassWeight, Settings
-from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.solvers.problem import Problem
 from lrcore.solvers.solve import solve
@@ -218,10 +218,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         features = TextFeatures(
             self.ngrams, self.char_ngrams, self.stem, self.stop_words, self.tokenizer
         )
-        builder = MatrixBuilder("text", features)
-        for piece in TextColumn(texts).pieces():
-            builder.add(piece())
-        return builder.finish()
+        data = Dataset.of_raw(text_rows(texts), Schema.named({}, features))
+        return data.matrix, data.vocabulary
 
     def _weighted(self, matrix: Matrix) -> Any:
         weighting = PLAIN_WEIGHTINGS[self.weighting]

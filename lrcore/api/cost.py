@@ -68,7 +68,7 @@ def _rows(model: Model, settings: Settings, data: Dataset) -> tuple[Matrix, Code
     row_weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
     if settings.class_weight is not None:
         factors = settings.class_factors(model.classes, model.task.totals(truth, row_weights))
-        row_weights = row_weights * factors[truth]
+        row_weights = row_weights * model.task.row_factors(truth, factors)
     return aligned(model, data.matrix, data.vocabulary), truth, row_weights
 
 

@@ -1,6 +1,5 @@
 """The front door: LogisticRegression, and `load`."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -9,34 +8,31 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike, NDArray
 
 from lrcore.api.scikit import ScikitProtocol
-from lrcore.core.cached import cached_property
-from lrcore.core.errors import DataWarning, UsageError
-from lrcore.core.fit_report import FitReport, warn_of_stops
+from lrcore.api.state import State
+from lrcore.core.cells import Cells
+from lrcore.core.errors import UsageError
+from lrcore.core.fit_report import FitReport
+from lrcore.core.spans import Spans
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
-from lrcore.data.dataset import Dataset, with_positive
-from lrcore.data.frames import FrameRows
-from lrcore.data.memory import as_dataset
-from lrcore.formats.base import Columns, Request
+from lrcore.data.dataset import Dataset
+from lrcore.data.memory import as_dataset, one_row
+from lrcore.formats.base import KINDS, Columns
 from lrcore.formats.choose import Paths
 from lrcore.model import views
 from lrcore.model.file import load_model, save_model
 from lrcore.model.model import Model
 from lrcore.model.settings import ClassWeight, Penalty, Settings
-from lrcore.schema.fields import KINDS
 from lrcore.schema.text import TextFeatures
 from lrcore.score import answers, batch, stream
-from lrcore.score.scorer import Scorer
 
 if TYPE_CHECKING:
     from lrcore.api.testing import ModelTest
     from lrcore.data.folds import FoldChoice
-    from lrcore.data.holdout import Folding
     from lrcore.model.penalty_curve import PenaltyCurve
     from lrcore.score.filtering.run import FilterSummary
-    from lrcore.train.trainer import Trained, Trainer
 
-__all__ = ["LogisticRegression", "load"]
+__all__ = ["LogisticRegression", "estimator_of", "load", "state_of", "with_state"]
 
 _SETTINGS = {field.name for field in fields(Settings)}
 
@@ -75,10 +71,6 @@ class LogisticRegression(ScikitProtocol):
         threads: By default, every core. The results do not depend on it.
     """
 
-    _columns: dict[str, Columns] = dict.fromkeys(KINDS)  # for the pickles that lack it
-    _trained: "Trained | None" = None
-    """What `fit` found out, which only the process that ran it has."""
-
     def __init__(
         self,
         penalty: Penalty = None,
@@ -105,17 +97,17 @@ class LogisticRegression(ScikitProtocol):
         init: "LogisticRegression | None" = None,
         threads: int | None = None,
     ):
-        self._settings = Settings.among(locals())
+        settings = Settings.among(locals())
         if init is not None and not isinstance(init, LogisticRegression):
             raise UsageError("init must be a fitted model, such as lrcore.load(path) returns")
         thread_count(threads)
-        self._init = None if init is None else init._model
-        self._features = features or (None if init is None else init.features)
-        self._columns = {"text": text, "category": category, "number": number}
-        self._threads = threads
-        self._fitted: Model | None = None
-        self._penalty_curve: PenaltyCurve | None = None
-        self._trained = None
+        self._state = State(
+            settings,
+            features or (None if init is None else init.features),
+            {"text": text, "category": category, "number": number},
+            None if init is None else init._model,
+            threads,
+        )
 
     def fit(
         self,
@@ -129,6 +121,7 @@ class LogisticRegression(ScikitProtocol):
         seed: int = 0,
         group: ArrayLike | None = None,
         time: ArrayLike | None = None,
+        date_format: str | None = None,
         valid: Any = None,
         positive: Label | None = None,
     ) -> "LogisticRegression":
@@ -142,20 +135,35 @@ class LogisticRegression(ScikitProtocol):
                 stay in one fold.
             time: A date or a number for each row, or the name of a column of `X`. Each fold
                 trains on earlier rows than it tests.
+            date_format: How the dates of `time` and `number` are written, such as "%d/%m/%Y".
             valid: A Dataset or a pair `(X, y)` that is not trained on. The penalty, unless one is
                 given, and any threshold that is asked for are chosen on it, in place of folds.
             positive: Of two classes, the one that is looked for, if their names do not say.
         """
+        from lrcore.api.fitting import trained, trainer_for
         from lrcore.data.holdout import Folding
 
-        folding = Folding(folds, shuffle, stratify, seed)
-        return self._train(self._trainer(folding, X, y, weight, group, time, valid, positive))
+        trainer = trainer_for(
+            self._state,
+            Folding(folds, shuffle, stratify, seed),
+            X,
+            y,
+            weight=weight,
+            group=group,
+            time=time,
+            date_format=date_format,
+            valid=valid,
+            positive=positive,
+        )
+        self._state = trained(self._state, trainer)
+        return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments that would make this estimator again."""
-        init = self._init and LogisticRegression._of(self._init)
-        others = {"features": self._features, "init": init, "threads": self._threads}
-        return vars(self._settings) | self._columns | others
+        state = self._state
+        init = state.init and estimator_of(state.init)
+        others = {"features": state.features, "init": init, "threads": state.threads}
+        return {**vars(state.settings), **state.columns, **others}
 
     # What a fit found
 
@@ -182,7 +190,7 @@ class LogisticRegression(ScikitProtocol):
     @threshold.setter
     def threshold(self, threshold: float) -> None:
         Settings(threshold=float(threshold)).require_task(self._model.task)
-        self._fitted = replace(self._model, threshold=float(threshold))
+        self._change(threshold=float(threshold))
 
     @property
     def min_probability(self) -> float:
@@ -191,7 +199,7 @@ class LogisticRegression(ScikitProtocol):
 
     @min_probability.setter
     def min_probability(self, least: float) -> None:
-        self._fitted = replace(self._model, min_probability=answers.checked_min_probability(least))
+        self._change(min_probability=answers.checked_min_probability(least))
 
     @property
     def penalty(self) -> float:
@@ -201,12 +209,13 @@ class LogisticRegression(ScikitProtocol):
     @property
     def penalty_curve(self) -> "PenaltyCurve | None":
         """The scores of the penalties that `fit` tried, if it tried several."""
-        return self._penalty_curve
+        return self._state.penalty_curve
 
     @property
     def features(self) -> TextFeatures | None:
         """How the model turns raw text into features, if it can."""
-        return self._features if self._fitted is None else self._fitted.features
+        state = self._state
+        return state.features if state.fitted is None else state.fitted.schema.for_users
 
     @property
     def report(self) -> FitReport | None:
@@ -221,33 +230,40 @@ class LogisticRegression(ScikitProtocol):
 
     def hypothesis(self, row: str | Mapping[str, Any]) -> Any:
         """Return one row's probability of the positive class; with more classes, of each."""
-        scorer = self._scorer
-        return scorer.hypothesis(self._one_row(row) if scorer.fields else row)
+        return self._state.scorer.hypothesis(row)
 
     def explain(self, row: str | Mapping[str, Any]) -> views.Explanation:
         """Return one row's label and probability, and each feature's share of its margin."""
         self.hypothesis(row)  # Refuses a row of the wrong kind.
-        return views.explain(self._model, self._one_row(row) if self._model.fields else row)
+        if self._model.schema.is_table:
+            return views.explain(self._model, one_row(row, self._model.schema))
+        return views.explain(
+            self._model, row if isinstance(row, Mapping) else Cells([Spans.of([row])])
+        )
 
     def margins(self, X: Any) -> Floats:
         """Return the log odds, (n_rows,), or with more than two classes (n_rows, n_classes)."""
-        margins = self._margins(X)
+        margins = batch.margins(self._state.scorer, X, self._state.threads)
         return margins[:, 0] if margins.shape[1] == 1 else margins
 
     def predict_proba(self, X: Any) -> Floats:
         """Return (n_rows, n_classes) probabilities for a Dataset, texts, dicts or a matrix."""
-        return self._in_order(self._model.task.class_probabilities(self._margins(X)))
+        return self._in_order(
+            self._model.task.class_probabilities(
+                batch.margins(self._state.scorer, X, self._state.threads)
+            )
+        )
 
     def predict(self, X: Any) -> Any:
         """Return each row's label, or None where its probability is under `min_probability`.
 
         With several labels a row, return a list of labels for each row.
         """
-        return answers.labels(self._model, self._scorer, X, self._threads)
+        return answers.labels(self._state.scorer, X, self._state.threads)
 
     def predict_top(self, X: Any, k: int) -> tuple[NDArray[Any], Floats]:
         """Return the `k` likeliest labels and their probabilities, best first: (n_rows, k)."""
-        return answers.top_labels(self._model, self._scorer, X, k, self._threads)
+        return answers.top_labels(self._state.scorer, X, k, self._state.threads)
 
     def score_file(
         self,
@@ -271,28 +287,8 @@ class LogisticRegression(ScikitProtocol):
         prefix: str | None = None,
     ) -> stream.ScoreSummary:
         """Stream files (or "-", for stdin) to `output` (or stdout), a row out for each row in."""
-        return stream.score_file(
-            self._model,
-            self._scorer,
-            source,
-            output,
-            pos=pos,
-            neg=neg,
-            format=format,
-            encoding=encoding,
-            text=text,
-            label=label,
-            labelled=labelled,
-            keep=keep,
-            margins=margins,
-            all_classes=all_classes,
-            digits=digits,
-            on_error=on_error,
-            top=top,
-            min_probability=min_probability,
-            prefix=prefix,
-            threads=thread_count(self._threads),
-        )
+        options = _keywords(locals(), "source", "output")
+        return stream.score_file(self._state.scorer, source, output, self._threads, **options)
 
     def test(
         self, X: Any, y: Any = None, *, against: "LogisticRegression | None" = None
@@ -303,7 +299,9 @@ class LogisticRegression(ScikitProtocol):
         """
         from lrcore.api.testing import measure_rows
 
-        return measure_rows(self, X, y, against)
+        if against is not None and not isinstance(against, LogisticRegression):
+            raise UsageError("against must be a fitted model, such as lrcore.load(path) returns")
+        return measure_rows(self._state, X, y, None if against is None else against._state)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the share of the rows that get the right answer. A declined row does not."""
@@ -336,26 +334,11 @@ class LogisticRegression(ScikitProtocol):
         Each file gives one with the same name and format. Files that an earlier call finished
         are not read again. The result has the counts `rows`, `kept` and `skipped`.
         """
+        options = _keywords(locals(), "sources", "out")
         from lrcore.score.filtering.run import filter_corpus, on_threads
 
-        return filter_corpus(
-            self._model,
-            self._scorer,
-            partial(on_threads, thread_count(self._threads)),
-            sources,
-            out,
-            classes=classes,
-            min_probability=min_probability,
-            max_probability=max_probability,
-            top=top,
-            rejected=rejected,
-            score_field=score_field,
-            format=format,
-            encoding=encoding,
-            text=text,
-            on_error=on_error,
-            overwrite=overwrite,
-        )
+        runner = partial(on_threads, self._threads)
+        return filter_corpus(self._state.scorer, runner, sources, out, **options)
 
     # The objective
 
@@ -363,24 +346,26 @@ class LogisticRegression(ScikitProtocol):
         """Return the rows' summed log loss, plus the penalties on `weights`."""
         from lrcore.api.cost import cost
 
-        data = as_dataset(data, None, self.features, None)
-        return cost(self._model, self._settings, self.penalty, data)
+        data = as_dataset(data, None, self._model.schema)
+        return cost(self._model, self._state.settings, self.penalty, data)
 
     def gradient(self, data: Dataset) -> tuple[Mapping[str, Any], Any]:
         """Return the derivatives of `cost` by each weight, and by the bias."""
         from lrcore.api.cost import gradient
 
-        data, threads = as_dataset(data, None, self.features, None), thread_count(self._threads)
-        return gradient(self._model, self._settings, self.penalty, data, threads)
+        data = as_dataset(data, None, self._model.schema)
+        return gradient(self._model, self._state.settings, self.penalty, data, self._threads)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which appears whole or not at all."""
-        save_model(self._model.to_store(thread_count(self._threads)), path)
+        save_model(self._model.to_store(self._threads), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from lrcore.api.pickling import reduced
+        from lrcore.api.pickling import plain_state
 
-        return reduced(self)
+        subclass = None if type(self) is LogisticRegression else type(self)
+        added = {name: value for name, value in vars(self).items() if name != "_state"}
+        return _unpickle, (plain_state(self._state), subclass), added or None
 
     def __setattr__(self, name: str, value: object) -> None:
         if name != "threshold" and name in (*_SETTINGS, *KINDS, "features", "init", "threads"):
@@ -388,88 +373,21 @@ class LogisticRegression(ScikitProtocol):
         super().__setattr__(name, value)
 
     def __repr__(self) -> str:
-        if self._fitted is None:
+        if self._state.fitted is None:
             return "<LogisticRegression: not fitted>"
-        size = len(self._fitted.vocabulary)
+        size = len(self._model.vocabulary)
         return f"<LogisticRegression: {size:,} features, classes {list(self.classes)}>"
-
-    # For the rest of the package
-
-    @classmethod
-    def _of(cls, model: Model, threads: int | None = None) -> "LogisticRegression":
-        """Wrap a fitted record, with the settings that it was trained under."""
-        settings = {name: value for name, value in model.settings.items() if name in _SETTINGS}
-        wrapped = cls(**settings, features=model.features, threads=threads)
-        wrapped._adopt(model)
-        return wrapped
 
     @property
     def _model(self) -> Model:
-        if self._fitted is None:
-            raise UsageError("this model is not fitted; call fit, or use lrcore.load")
-        return self._fitted
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self._model)
-
-    def _adopt(self, model: Model) -> None:
-        self._fitted, self._scorer = model, Scorer(model)
+        return self._state.model
 
     @property
-    def _sees_only_presence(self) -> bool:
-        """Whether a fit to raw text has no use for how often a row says a word."""
-        return self._settings.weighting is None and self._settings.solver != "gd" and not self._init
+    def _threads(self) -> int:
+        return thread_count(self._state.threads)
 
-    def _trainer(
-        self,
-        folding: "Folding",
-        X: Any,
-        y: Any = None,
-        weight: Any = None,
-        group: Any = None,
-        time: Any = None,
-        valid: Any = None,
-        positive: Label | None = None,
-    ) -> "Trainer":
-        # Training is imported on first use, so that scoring a saved model starts quickly.
-        from lrcore.data.holdout import Holdout
-        from lrcore.data.rows import Rows
-        from lrcore.data.side_columns import with_side_columns
-        from lrcore.train.characters import suited
-        from lrcore.train.trainer import Trainer
-
-        presence = self._sees_only_presence
-        data = as_dataset(X, y, self._features, weight, self._threads, self._columns, presence)
-        data = data if positive is None else with_positive(data, positive)
-        data = suited(with_side_columns(data, group, time, X), self._settings, self._threads)
-        threads = thread_count(self._threads)
-        if valid is None:
-            holdout = Holdout(Rows.of(data), folding, threads)
-        else:
-            from lrcore.api.valid import validation_rows
-
-            holdout = Holdout.validating(data, validation_rows(data, valid), folding, threads)
-        return Trainer(holdout, self._settings, self._init, threads)
-
-    def _train(self, trainer: "Trainer") -> "LogisticRegression":
-        self._trained = trainer.train()
-        model, self._penalty_curve = self._trained.model, self._trained.penalty_curve
-        self._adopt(model)
-        assert model.report is not None
-        warn_of_stops([model.report])
-        if len(trainer.rows.header.vocabulary) and not len(model.vocabulary):
-            advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
-            warnings.warn(advice, DataWarning, stacklevel=3)
-        return self
-
-    def _one_row(self, cells: Any) -> str:
-        """Return a mapping from column to value as the text that a model of several reads."""
-        rows = [dict(cells) if hasattr(cells, "keys") else cells]
-        return FrameRows(rows, Request(False, trained_on=self._model.columns))([0])[0]
-
-    def _margins(self, X: Any) -> Floats:
-        return batch.margins(self._model, self._scorer, X, thread_count(self._threads))
+    def _change(self, **decision: float) -> None:
+        self._state = replace(self._state, fitted=replace(self._model, **decision))  # type: ignore[arg-type]
 
 
 def load(
@@ -479,4 +397,34 @@ def load(
     threads: int | None = None,
 ) -> LogisticRegression:
     """Open a model file. A model made with the user's own tokenizer needs it again."""
-    return LogisticRegression._of(load_model(path, tokenizer), threads)
+    return estimator_of(load_model(path, tokenizer), threads)
+
+
+def estimator_of(model: Model, threads: int | None = None) -> LogisticRegression:
+    """Wrap a fitted record, with the settings that it was trained under."""
+    thread_count(threads)
+    state = State(Settings.among(model.settings), model.schema.for_users, threads=threads)
+    return with_state(LogisticRegression(), replace(state, fitted=model))
+
+
+def state_of(estimator: LogisticRegression) -> State:
+    return estimator._state
+
+
+def with_state(estimator: LogisticRegression, state: State) -> LogisticRegression:
+    estimator._state = state
+    return estimator
+
+
+def _keywords(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in ("self", *others)}
+
+
+def _unpickle(plain: dict[str, Any], subclass: type[LogisticRegression] | None) -> Any:
+    """Pickles name this as `lrcore._unpickle`."""
+    from lrcore.api.pickling import state_of_plain
+
+    return with_state(object.__new__(subclass or LogisticRegression), state_of_plain(plain))
+
+
+_unpickle.__module__ = "lrcore"

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.fitting import trainer_for
+from lrcore.api.state import State
 from lrcore.api.testing import scored_batches
+from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError
 from lrcore.core.fit_report import warn_of_stops
-from lrcore.core.spans import Spans
+from lrcore.core.matrix import Matrix
 from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.data.dataset import Dataset, tokenised_as
+from lrcore.data.batches import Positions
+from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
-from lrcore.data.positions import Positions
 from lrcore.evaluate.doubts import beliefs, sureness, worth_labelling
 from lrcore.formats.choose import Paths
 from lrcore.formats.output_columns import printable
@@ -35,9 +38,9 @@ _ALIKE_TEXTS, _ALIKE_FEATURES = 0.7, 0.99
 _CANDIDATES = 30_000
 
 
-def suspects(model: LogisticRegression, data: Dataset, count: int, folding: Folding) -> Sheet:
+def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet:
     """List the rows of a file whose labels get the lowest probability out of fold."""
-    trainer = model._trainer(folding, data)
+    trainer = trainer_for(state, folding, data)
     found = trainer.fit_folds(trainer.holdout.split)
     warn_of_stops([fit.report for fit in found.fits])
     task, (chances,) = data.task, found.probabilities.gather()
@@ -64,24 +67,22 @@ class _Candidate(NamedTuple):
     probability: float
     text: str
     kept: list[str]
+    among: Cells
+    place: int
 
 
-def to_label(
-    model: LogisticRegression, data: Dataset, sources: Paths, count: int, **options: Any
-) -> Sheet:
+def to_label(state: State, data: Dataset, sources: Paths, count: int, **options: Any) -> Sheet:
     """List the rows of `sources` that would teach most to a model that was fitted on `data`."""
-    scoring = Scoring(model._model, model._scorer, sources, "csv", **options)
-    candidates, positions, syntax = _least_sure(scoring, _CANDIDATES + 10 * count, model._threads)
+    scoring = Scoring(state.scorer, sources, "csv", **options)
+    candidates, positions = _least_sure(scoring, _CANDIDATES + 10 * count, state.threads)
     if not candidates:
         raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
-    builder = MatrixBuilder(syntax, model.features, model._threads)
-    builder.add(Spans.of(own.text for own in candidates))
-    matrix, names = builder.finish()
-    data = tokenised_as(data, model.features, model._threads)
+    matrix, names = _features(candidates, state)
+    data = data.under(state.model.schema, state.threads)
     both = Vocabulary.from_buffers(*data.vocabulary.to_buffers())
     columns = both.extend(names)
     rows, labelled = matrix.renumber(columns, len(both)), replace(data.matrix, n_features=len(both))
-    if syntax == "text":
+    if candidates[0].among.syntax == "text":
         picked = worth_labelling(rows.presence(), labelled.presence(), count, _ALIKE_TEXTS)
     else:
         picked = worth_labelling(rows, labelled, count, _ALIKE_FEATURES)
@@ -99,34 +100,48 @@ def to_label(
 
 def _least_sure(
     scoring: Scoring, count: int, threads: int | None
-) -> tuple[list[_Candidate], Positions, str]:
+) -> tuple[list[_Candidate], Positions]:
     """Stream the input, and keep the first copy of each of the `count` least sure texts."""
     task, threshold = scoring.model.task, scoring.model.threshold
     best: dict[str, _Candidate] = {}
-    positions, first, syntax, cut = Positions(), 0, "text", np.inf
-    for margins, batch, syntax in scored_batches(scoring, threads):  # noqa: B007
+    positions, first, cut = Positions(), 0, np.inf
+    for margins, batch in scored_batches(scoring, threads):
         rows = batch.data_rows()
         chances = task.probabilities(margins[rows])
         own = np.flatnonzero((sure := sureness(task, chances, threshold)) < cut)
         codes, wanted = task.decide(chances[own], threshold), rows[own]
         kept = [printable(column).take(wanted).to_texts() for column in batch.kept]
+        among = batch.cells.take(wanted).copied()
         facts = zip(
             sure[own].tolist(),
             (first + own).tolist(),
             _names(task, codes),
             beliefs(task, codes, chances[own]).tolist(),
-            batch.rows.take(wanted).to_texts(),
+            among.lines().to_texts(),
             *kept,
             strict=True,
         )
-        for how_sure, row, label, chance, text, *cells in facts:
-            best.setdefault(text, _Candidate(how_sure, row, label, chance, text, cells))
+        for place, (how_sure, row, label, chance, text, *cells) in enumerate(facts):
+            best.setdefault(
+                text, _Candidate(how_sure, row, label, chance, text, cells, among, place)
+            )
         if len(best) > 2 * count:
             best = {each.text: each for each in sorted(best.values())[:count]}
             cut = max(best.values()).sureness
-        positions.add(batch.files or batch.path, batch.lines[rows])
+        positions.add(batch, rows)
         first += len(rows)
-    return sorted(best.values())[:count], positions, syntax
+    return sorted(best.values())[:count], positions
+
+
+def _features(candidates: list[_Candidate], state: State) -> tuple[Matrix, Vocabulary]:
+    """Build the candidates' rows, a batch of the input at a time."""
+    builder = MatrixBuilder(state.model.schema, candidates[0].among.syntax, state.threads)
+    order = np.argsort([own.row for own in candidates])
+    for _, group in groupby((candidates[index] for index in order), lambda own: id(own.among)):
+        alike = list(group)
+        builder.add(alike[0].among.take(np.array([own.place for own in alike])))
+    matrix, names = builder.finish()
+    return matrix.take(np.argsort(order)), names
 
 
 def _names(task: Task, codes: Codes) -> list[str]:

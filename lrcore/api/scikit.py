@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.api.state import State
 from lrcore.core.errors import UsageError
+from lrcore.core.pickling import Pickled
 from lrcore.core.types import Floats
-from lrcore.model.model import Model
 from lrcore.targets.task import SeveralLabels
 
 __all__ = ["ScikitProtocol"]
@@ -15,10 +16,10 @@ __all__ = ["ScikitProtocol"]
 Estimator = TypeVar("Estimator", bound="ScikitProtocol")
 
 
-class ScikitProtocol:
+class ScikitProtocol(Pickled):
     """The base of LogisticRegression. Only scikit-learn's own calls import scikit-learn."""
 
-    _fitted: Model | None
+    _state: State
     # scikit-learn's scorers take the classes to be sorted, where lrcore puts the positive one last.
     # The copies that scikit-learn makes therefore sort `classes_` and the probabilities' columns.
     _sorts_classes = False
@@ -40,9 +41,9 @@ class ScikitProtocol:
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns, as scikit-learn names them."""
-        if self._fitted is None:
+        if self._state.fitted is None:
             raise AttributeError("this model is not fitted, so it has no classes_")
-        return self._in_order(np.array(self._fitted.classes))
+        return self._in_order(np.array(self._state.fitted.classes))
 
     def __sklearn_clone__(self: Estimator) -> Estimator:
         clone = type(self)(**self.get_params())
@@ -50,7 +51,7 @@ class ScikitProtocol:
         return clone
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
+        return self._state.fitted is not None
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
@@ -63,7 +64,7 @@ class ScikitProtocol:
         )
 
     def _in_order(self, by_class: NDArray[Any]) -> Floats:
-        model = self._fitted
+        model = self._state.fitted
         if not self._sorts_classes or model is None or isinstance(model.task, SeveralLabels):
             return by_class
         return by_class[..., np.argsort(model.classes)]

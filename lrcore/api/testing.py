@@ -4,24 +4,25 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lrcore.api.state import State
 from lrcore.core.cached import cached_property
+from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
-from lrcore.core.spans import Spans
 from lrcore.core.table import Table
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, Keys, Label, PathLike
 from lrcore.core.values import is_missing, label_key
 from lrcore.core.wording import listed, shown
+from lrcore.data.batches import Positions, batch_labels
 from lrcore.data.dataset import Dataset
-from lrcore.data.memory import as_dataset, require_same_order
-from lrcore.data.positions import Positions
-from lrcore.data.text_column import TextColumn
+from lrcore.data.memory import require_same_order, unlabelled
+from lrcore.data.raw_rows import RawRows
 from lrcore.evaluate.folder import write_measurement
 from lrcore.evaluate.records import Measurement, Outcomes
 from lrcore.evaluate.scores import warn_of_unpredicted
@@ -29,14 +30,12 @@ from lrcore.formats.base import Batch
 from lrcore.formats.choose import Paths, path_list
 from lrcore.model.model import Model
 from lrcore.schema.builder import MatrixBuilder
+from lrcore.score.batch import margins as margins_of
 from lrcore.score.stream import Scoring
 from lrcore.targets.checks import Blame
 from lrcore.targets.labels import Labels
 from lrcore.targets.names import match_labels
 from lrcore.targets.task import DECLINED, OneOfMany, SeveralLabels, Task, TwoClasses
-
-if TYPE_CHECKING:
-    from lrcore.api.estimator import LogisticRegression
 
 __all__ = [
     "ModelTest",
@@ -81,20 +80,16 @@ class ModelTest(Measurement):
         write_measurement(self, directory, self._data())
 
 
-def measure_rows(
-    model: "LogisticRegression", X: Any, y: Any, against: "LogisticRegression | None"
-) -> ModelTest:
+def measure_rows(state: State, X: Any, y: Any, against: State | None) -> ModelTest:
     """Test on a Dataset, or on rows in memory with their labels."""
-    if against is not None and not isinstance(against, type(model)):
-        raise UsageError("against must be a fitted model, such as lrcore.load(path) returns")
-    labels = labels_of(X, y, model.classes)
+    labels = labels_of(X, y, state.model.classes)
     X = X if hasattr(X, "__len__") or hasattr(X, "shape") else list(X)
-    sides = [(each._model, each._margins(X)) for each in (model, against) if each is not None]
+    sides = [(own.model, margins_of(own.scorer, X, own.threads)) for own in (state, against) if own]
     if len(sides[0][1]) != len(labels.of_row):
         raise InputError(f"there are {len(sides[0][1])} rows but {len(labels.of_row)} labels")
     result = _measured(sides, labels, lambda row, reason: RowError(reason, row))
-    result._data = partial(_rows_in_memory, model._model, X, len(labels.of_row))
-    result._training_texts = model._trained.texts if model._trained else None
+    result._data = partial(_rows_in_memory, state.model, X)
+    result._training_texts = state.trained.texts if state.trained else None
     return result
 
 
@@ -114,57 +109,54 @@ def labels_of(X: Any, y: Any, classes: Sequence[Label]) -> Labels:
 
 
 def measure_files(
-    model: "LogisticRegression",
+    state: State,
     sources: Paths,
-    against: "LogisticRegression | None" = None,
+    against: State | None = None,
     keep_rows: bool = False,
     **options: Any,
 ) -> ModelTest:
     """Test on files, which each model reads as `score_file` would. `write` needs `keep_rows`."""
     if against is not None and "-" in path_list(sources):
         raise UsageError("--against needs input that can be read twice; save it to a file first")
-    first = _read(model, sources, keep_rows, options)
-    sides = [(model._model, first.margins)]
+    first = _read(state, sources, keep_rows, options)
+    sides = [(state.model, first.margins)]
     if against is not None:
-        sides.append((against._model, _read(against, sources, False, options).margins))
+        sides.append((against.model, _read(against, sources, False, options).margins))
         if len(sides[1][1]) != len(first.margins):
             raise InputError("the two models read different rows in this input; give --format")
     result = _measured(sides, first.labels, first.blame)
-    result._data = partial(_rows_of_files, model._model, first.rows, first.syntax)
+    result._data = partial(_rows_of_files, state.model, first.rows)
     return result
 
 
 class _Read(NamedTuple):
     labels: Labels
     margins: Floats
-    rows: list[Spans]
-    syntax: str
+    rows: list[Cells]
     blame: Blame
 
 
-def _read(
-    model: "LogisticRegression", sources: Paths, keep_rows: bool, options: dict[str, Any]
-) -> _Read:
-    scoring = Scoring(model._model, model._scorer, sources, "tsv", labelled=True, **options)
-    labels, margins, kept, positions, syntax = [], [], [], Positions(), "text"
-    for own, batch, syntax in scored_batches(scoring, model._threads):  # noqa: B007
+def _read(state: State, sources: Paths, keep_rows: bool, options: dict[str, Any]) -> _Read:
+    scoring = Scoring(state.scorer, sources, "tsv", labelled=True, **options)
+    labels, margins, kept, positions = [], [], [], Positions()
+    for own, batch in scored_batches(scoring, state.threads):
         rows = batch.data_rows()
-        assert batch.labels is not None
-        labels.append(batch.labels.take(rows))
+        labels.append(batch_labels(batch).take(rows))
+        batch.raise_first_fault()
         margins.append(own[rows])
-        kept += [batch.rows.take(rows)] * keep_rows
-        positions.add(batch.files or batch.path, batch.lines[rows])
+        kept += [batch.cells.take(rows)] * keep_rows
+        positions.add(batch, rows)
     found = Labels.joined(labels)
     if not len(found.of_row):
         raise InputError("there are no rows to read", ", ".join(scoring.inputs.all_paths))
     if not scoring.inputs.paths:
         sides = match_labels(found.spellings, ("-1", "+1"))
-        found = found._replace(spellings=[model.classes[side] for side in sides])
-    return _Read(found, np.concatenate(margins), kept, syntax, positions.blame)
+        found = found._replace(spellings=[state.model.classes[side] for side in sides])
+    return _Read(found, np.concatenate(margins), kept, positions.blame)
 
 
-def scored_batches(scoring: Scoring, threads: int | None) -> Iterator[tuple[Floats, Batch, str]]:
-    """Yield each block's margins, its rows and their syntax."""
+def scored_batches(scoring: Scoring, threads: int | None) -> Iterator[tuple[Floats, Batch]]:
+    """Yield each block's margins and its rows."""
     with (
         progress("scoring", scoring.inputs.size(), "B") as bar,
         closing(scoring.jobs(bar.update)) as jobs,
@@ -250,20 +242,14 @@ def _placed(columns: Codes, places: Codes, task: Task) -> Codes:
     return table
 
 
-def _rows_in_memory(model: Model, X: Any, n_rows: int) -> Dataset:
-    # The report takes the labels from the result, so any will do here.
-    return (
-        X if isinstance(X, Dataset) else as_dataset(X, np.arange(n_rows) % 2, model.features, None)
-    )
+def _rows_in_memory(model: Model, X: Any) -> Dataset:
+    return X.under(model.schema) if isinstance(X, Dataset) else unlabelled(X, model.schema)
 
 
-def _rows_of_files(model: Model, parts: list[Spans], syntax: str) -> Dataset:
-    builder = MatrixBuilder(syntax, model.features)
-    for part in parts:
-        builder.add(part)
-    matrix, vocabulary = builder.finish()
-    texts = None
-    if syntax == "text":
-        texts = TextColumn([text for part in parts for text in part.to_texts()])
-    codes = np.zeros(matrix.n_rows, np.int32)
-    return Dataset(matrix, vocabulary, codes, model.task, model.features, texts=texts)
+def _rows_of_files(model: Model, parts: list[Cells]) -> Dataset:
+    syntax = parts[0].syntax
+    builder = MatrixBuilder(model.schema, syntax)
+    for cells in parts:
+        builder.add(cells)
+    texts = RawRows(parts) if syntax == "text" else None
+    return Dataset.of(*builder.finish(), schema=model.schema, texts=texts)

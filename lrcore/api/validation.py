@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrcore import pure
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.estimator import LogisticRegression, estimator_of, state_of
+from lrcore.api.fitting import trainer_for
 from lrcore.api.pure_backend import PureTrainer
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError, UsageError
@@ -46,7 +47,7 @@ class Fold(FoldResult):
 
     @cached_property
     def model(self) -> LogisticRegression:
-        return LogisticRegression._of(self._model)
+        return estimator_of(self._model)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -104,13 +105,14 @@ def cross_validate(
     seed: int = 0,
     group: ArrayLike | None = None,
     time: ArrayLike | None = None,
+    date_format: str | None = None,
     learning_curve: bool = False,
     positive: Label | None = None,
 ) -> CrossValidation:
     """Fit a copy of `model` on all but each fold, and score it on that fold.
 
-    `X`, `y`, `weight`, `group`, `time` and `positive` are as for `fit`. The folds are contiguous,
-    unless the rows are sorted by label or have copies, or another argument asks otherwise.
+    `X`, `y`, `weight`, `group`, `time`, `date_format` and `positive` are as for `fit`. The folds
+    are contiguous, unless the rows are sorted by label or have copies, or you ask otherwise.
     `learning_curve` also fits each fold on parts of its training rows, which doubles the time.
     """
     trainer: Trainer
@@ -120,7 +122,17 @@ def cross_validate(
             raise UsageError("give positive= to lrcore.pure.read")
         trainer = PureTrainer(model, X, folding, group, time)
     else:
-        trainer = model._trainer(folding, X, y, weight, group, time, positive=positive)
+        trainer = trainer_for(
+            state_of(model),
+            folding,
+            X,
+            y,
+            weight=weight,
+            group=group,
+            time=time,
+            date_format=date_format,
+            positive=positive,
+        )
     found, summary = validate(trainer)
     truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
     predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)

@@ -58,7 +58,7 @@ def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> 
 
     require_supported(model)
     data = read(*paths, **keywords)
-    tell(class_counts(data._header.task, data.class_counts, len(data)))
+    tell(class_counts(data.rows.task, data.class_counts, len(data)))
     return data
 
 

@@ -10,7 +10,7 @@ from lrcore.cli.options import FOLDS, comma_list
 from lrcore.cli.paths import FOLDER
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell
 from lrcore.cli.training import FEW_CLASSES, FITTING, RUNNING, prepare, training_data
-from lrcore.data.reading import input_rows
+from lrcore.data.reading import Reading
 from lrcore.evaluate.folder import check_folder, write_results
 from lrcore.evaluate.records import Evaluation, FoldSummary, fold_table
 from lrcore.evaluate.scores import metrics_tables, rank_table
@@ -82,7 +82,9 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
             if out:
                 assert found._folds
                 rows = (
-                    (input_rows(*paths, of=data, **keywords), found._folds) if write_folds else None
+                    (Reading(paths, **keywords).records(data), found._folds)
+                    if write_folds
+                    else None
                 )
                 write_results(found, out, found._data, rows, models)
 

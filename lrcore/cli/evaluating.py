@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from lrcore.api.estimator import load
+from lrcore.api.estimator import load, state_of
 from lrcore.api.testing import measure_files
 from lrcore.cli.options import ENCODING, JSON, LABELS, LAYOUT, PAIR, THREADS, Group, Values
 from lrcore.cli.paths import FOLDER, INPUT
@@ -61,8 +61,8 @@ def test(
         raise click.UsageError("give DATA, or --pos and --neg")
     if out:
         check_folder(out, "test")
-    fitted = load(model, threads=values["threads"])
-    other = None if against is None else load(against, threads=values["threads"])
+    fitted = state_of(load(model, threads=values["threads"]))
+    other = None if against is None else state_of(load(against, threads=values["threads"]))
     options = {**PAIR.given(values), **LAYOUT.given(values)}
     result = measure_files(fitted, list(data), other, keep_rows=bool(out), **options)
     tell(truth_counts(result._tally.task, result.truth))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.estimator import LogisticRegression, state_of
 from lrcore.cli.printing import print_blocks, print_json
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
@@ -13,8 +13,9 @@ __all__ = ["print_fit"]
 
 
 def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> None:
-    assert fitted._trained is not None
-    model, curve, held_out, without_copies, _ = fitted._trained
+    trained = state_of(fitted).trained
+    assert trained is not None
+    model, curve, held_out, without_copies, _ = trained
     assert model.report is not None
     if not as_json:
         quality = _quality(model, held_out, without_copies, has_valid)

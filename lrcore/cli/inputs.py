@@ -1,19 +1,17 @@
 """From a command's data options to the arguments of `read`."""
 
 from importlib.resources import files
-from typing import Any
 
 import click
 
 from lrcore.cli.options import LABELS, LAYOUT, PAIR, TEXT, Values
 from lrcore.core.errors import InputError
-from lrcore.data.dataset import Dataset
-from lrcore.data.reading import RawRows, read_raw, training_request
-from lrcore.formats.choose import Inputs
 from lrcore.schema.text import TextFeatures
 from lrcore.storage.place import Place
 
-__all__ = ["read_arguments", "read_valid"]
+__all__ = [
+    "read_arguments",
+]
 
 
 def read_arguments(values: Values) -> tuple[list[str], Values]:
@@ -29,22 +27,22 @@ def read_arguments(values: Values) -> tuple[list[str], Values]:
         paths = [str(files("lrcore.cli") / "example.txt")]
         click.echo("the built-in sample is model-written and model-labelled", err=True)
     keywords = {**pair, **LAYOUT.given(values), **LABELS.given(values)}
-    further = ("weight", "multi_label", "group", "time", "keep", "category", "number")
+    further = (
+        "weight",
+        "multi_label",
+        "group",
+        "time",
+        "date_format",
+        "keep",
+        "category",
+        "number",
+    )
     keywords |= {name: values[name] for name in further if values.get(name)}
     if "ngrams" in values and (settings := TEXT.given(values)):
         if "stop_words" in settings:
             settings["stop_words"] = _stop_words(settings["stop_words"])
         keywords["features"] = TextFeatures(**settings)
     return paths, keywords
-
-
-def read_valid(path: str, keywords: Values, data: Dataset) -> RawRows:
-    """Read validation rows that are laid out as the training rows were. Any label will do."""
-    inputs = Inputs([path], [], [], keywords.get("format"), keywords.get("encoding"))
-    given: list[Any] = [keywords.get(name) for name in ("text", "label", "weight", "classes")]
-    if data.features and data.features.fields:
-        given[0] = None  # the features name all the columns
-    return read_raw(inputs, training_request(*given), data.features, keywords.get("threads"))
 
 
 def _stop_words(choice: str) -> bool | list[str]:

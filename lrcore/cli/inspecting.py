@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from lrcore.api.estimator import load
+from lrcore.api.estimator import load, state_of
 from lrcore.cli.options import JSON
 from lrcore.cli.paths import INPUT
 from lrcore.cli.printing import print_blocks, print_json
@@ -19,14 +19,15 @@ from lrcore.core.table import Table
 from lrcore.model.file import file_size, open_model
 from lrcore.model.header import header_of
 from lrcore.model.weights import SparseWeights
-from lrcore.schema.builder import MatrixBuilder
-from lrcore.schema.fields import Fields
+from lrcore.schema.schema import Schema
+from lrcore.schema.tokens import tokenised
 from lrcore.storage.place import Place
 from lrcore.targets.task import TwoClasses
 
 __all__ = ["explain", "info", "weights"]
 
 _MOST_LISTED = 10
+_OF_COLUMNS = ("fields", "exact_codes", "spellings")
 
 
 @click.command()
@@ -41,9 +42,9 @@ def info(model: str, as_json: bool) -> None:
         "classes": header["classes"],
         "threshold": found.threshold if found.task.has_threshold else None,
         "min_probability": found.min_probability,
-        "input": "raw text" if found.from_text else "features",
+        "input": "raw text" if found.schema.from_text else "features",
         "text": header["text"],
-        "columns": dict(found.columns),
+        "columns": found.schema.names,
         "features": len(found.vocabulary),
         "weights": stored.stored.size,
         "sparse": isinstance(stored, SparseWeights),
@@ -67,7 +68,7 @@ def _description(facts: dict[str, Any]) -> str:
         "declines under": _shown(facts["min_probability"] or None),
         "input": facts["input"],
         "text settings": _shown(
-            facts["text"] and {k: v for k, v in facts["text"].items() if v and k != "fields"}
+            facts["text"] and {k: v for k, v in facts["text"].items() if v and k not in _OF_COLUMNS}
         ),
         "columns": _shown(facts["columns"]),
         "features": f"{facts['features']:,}",
@@ -102,7 +103,7 @@ def weights(model: str, top: int, as_json: bool) -> None:
         by_label = {str(label): dict(found) for label, found in strongest.items()}
         print_json({"bias": fitted.bias, "top_features": by_label})
         return
-    positive_first = isinstance(fitted._model.task, TwoClasses)
+    positive_first = isinstance(state_of(fitted).model.task, TwoClasses)
     labels = reversed(fitted.classes) if positive_first else fitted.classes
     print_blocks(
         *(
@@ -124,8 +125,8 @@ def explain(model: str, text: tuple[str, ...], as_json: bool) -> None:
     """
     fitted = load(model)
     row = " ".join(text)
-    if fields := fitted._model.fields:
-        found = fitted.explain(_cells(fields, text))
+    if (schema := state_of(fitted).model.schema).is_table:
+        found = fitted.explain(_cells(schema, text))
     else:
         found = fitted.explain(row if fitted.features else _features(row) or row)
     if as_json:
@@ -134,27 +135,25 @@ def explain(model: str, text: tuple[str, ...], as_json: bool) -> None:
         print_blocks(found)
 
 
-def _cells(fields: Fields, words: Sequence[str]) -> dict[str, str]:
+def _cells(schema: Schema, words: Sequence[str]) -> dict[str, str]:
     """Read words such as party=green. Any others are the first text, and the rest is blank."""
-    cells = dict.fromkeys([*fields.text, *fields.category, *fields.number], "")
+    cells = {own.name: "" for own in schema.columns}
     for word in words:
         name, equals, value = word.partition("=")
         if equals and name in cells:
             cells[name] = value
-        elif fields.text and not (equals and name.isidentifier()):
-            cells[fields.text[0]] += f" {word}"
+        elif schema.texts and not (equals and name.isidentifier()):
+            cells[schema.texts[0].name] += f" {word}"
         else:
-            raise click.UsageError(f"expected COLUMN=VALUE, not {word!r}; the model reads {fields}")
+            raise click.UsageError(f"expected COLUMN=VALUE, not {word!r}; the model reads {schema}")
     return cells
 
 
 def _features(row: str) -> dict[str, float] | None:
     """Read a row of `pairs` or `svmlight`, or return None if it is neither."""
     for syntax in ("pairs", "svmlight"):
-        builder = MatrixBuilder(syntax, None)
         with suppress(InputError):
-            builder.add(Spans.of([row]))
-            matrix, vocabulary = builder.finish()
+            matrix, vocabulary = tokenised(Spans.of([row]), None, syntax)
             values = repeat(1.0) if matrix.values is None else matrix.values.tolist()
             return dict(zip((vocabulary[i] for i in matrix.indices), values, strict=False))
     return None

@@ -343,6 +343,12 @@ GROUPING = Group(
         help="Order the rows by this column of dates or numbers, and train each fold on earlier "
         "rows than it tests.",
     ),
+    option(
+        "--date-format",
+        metavar="CODES",
+        help="How the dates of --time and --number are written, such as %d/%m/%Y, where their "
+        "cells do not show it.",
+    ),
 )
 
 THREADS = option("--threads", type=int, metavar="N", help="Threads to use.  [default: every core]")

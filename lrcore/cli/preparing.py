@@ -10,7 +10,7 @@ from lrcore.cli.paths import FOLDER, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.data.feature_files import write_features
 from lrcore.data.holdout import Folding, Holdout
-from lrcore.data.reading import input_rows, read
+from lrcore.data.reading import Reading, read
 from lrcore.data.rows import Rows
 from lrcore.evaluate.folder import check_folder, write_folds
 
@@ -65,5 +65,5 @@ def split(out: str, **values: Any) -> None:
     check_folder(out, "split")
     data = read(*paths, **keywords)
     (folds,) = Holdout(Rows.of(data), Folding(**FOLDS.given(values))).split.folds.gather()
-    write_folds(input_rows(*paths, of=data, **keywords), folds, out)
+    write_folds(Reading(paths, **keywords).records(data), folds, out)
     tell(f"wrote {out}: {folds.description}")

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from lrcore.api.estimator import state_of
 from lrcore.api.review import suspects, to_label
 from lrcore.cli.options import ENCODING, FOLDS, comma_list
 from lrcore.cli.paths import INPUT, OUTPUT
@@ -54,9 +55,11 @@ def review(output: str | None, top: int, unlabelled: str | None, **values: Any) 
     with training_data(model, paths, keywords) as data:
         if unlabelled:
             model.fit(data, **FOLDS.given(values))
-            sheet = to_label(model, data, unlabelled, top, keep=keep, **ENCODING.given(values))
+            sheet = to_label(
+                state_of(model), data, unlabelled, top, keep=keep, **ENCODING.given(values)
+            )
         else:
-            sheet = suspects(model, data, top, Folding(**FOLDS.given(values)))
+            sheet = suspects(state_of(model), data, top, Folding(**FOLDS.given(values)))
     write_sheet(sheet, output)
     if unlabelled and len(sheet["line"]) < top:
         tell("the other rows are blank, or too like a row that is labelled or listed")

@@ -4,18 +4,19 @@ import ctypes
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import click
 import numpy as np
 
 from lrcore import pure
-from lrcore.api.estimator import LogisticRegression, load
+from lrcore.api.estimator import LogisticRegression, load, state_of, with_state
+from lrcore.api.fitting import trained
 from lrcore.api.pure_backend import PureTrainer
 from lrcore.cli import cluster
 from lrcore.cli.fit_summary import print_fit
-from lrcore.cli.inputs import read_arguments, read_valid
+from lrcore.cli.inputs import read_arguments
 from lrcore.cli.options import (
     FOLDS,
     GROUPING,
@@ -37,10 +38,11 @@ from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
-from lrcore.data.reading import read
+from lrcore.data.reading import Reading
 from lrcore.model.file import check_replaceable, file_size
 from lrcore.storage.place import Place
 from lrcore.targets.task import one_label_task
+from lrcore.train.recipe import counts_words
 
 __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_data"]
 
@@ -84,6 +86,7 @@ RUNNING = Group(
 @click.option(
     "--valid",
     type=INPUT,
+    multiple=True,
     help="Labelled rows that are not trained on. The penalty, unless you give one, and any "
     "threshold that you ask for are chosen on them, in place of folds.",
 )
@@ -106,7 +109,7 @@ def train(output: str, **values: Any) -> None:
     fitted = _fitted(model, paths, keywords, values)
     fitted.save(output)
     print_fit(fitted, values["as_json"], bool(values["valid"]))
-    size = file.size if (file := Place.of(output).stored()) else file_size(fitted._model)
+    size = file.size if (file := Place.of(output).stored()) else file_size(state_of(fitted).model)
     tell(f"wrote {output} ({size_text(size)})")
     if size > _LARGE_MODEL and not values["max_size"]:
         tell("--max-size 1MB would give a model that scores faster and is often as accurate")
@@ -119,10 +122,16 @@ def _fitted(model: Any, paths: list[str], keywords: Values, values: Values) -> L
         return cluster.fit(values["scheduler"], model, paths, keywords, folds)
     with training_data(model, paths, keywords) as data:
         if isinstance(model, pure.LogisticRegression):
-            return LogisticRegression()._train(PureTrainer(model, data, Folding()))
-        valid = partial(read_valid, values["valid"], keywords) if values["valid"] else None
+            blank = LogisticRegression()
+            return with_state(blank, trained(state_of(blank), PureTrainer(model, data, Folding())))
+        valid = _validation(values["valid"], keywords) if values["valid"] else None
         fitted: LogisticRegression = model.fit(data, valid=valid, **folds)
         return fitted
+
+
+def _validation(paths: tuple[str, ...], keywords: Values) -> Reading:
+    """Validation rows are laid out as the training rows are, but need no side columns."""
+    return replace(Reading(paths, **keywords), pos=None, neg=None, group=None, time=None, keep=())
 
 
 def prepare(values: Values) -> tuple[Any, list[str], Values]:
@@ -142,21 +151,25 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
     if "init" in settings:
         settings["init"] = init = load(settings["init"])
         keywords.setdefault("features", init.features)
-        keywords.setdefault("positive", init._model.task.positive)
+        keywords.setdefault("positive", state_of(init).model.task.positive)
     model = LogisticRegression(**settings, threads=values["threads"])
     if not values.get("scheduler"):
-        keywords |= {"threads": values["threads"], "_presence": model._sees_only_presence}
+        keywords["threads"] = values["threads"]
     return model, paths, keywords
 
 
 @contextmanager
-def training_data(model: object, paths: list[str], keywords: Values) -> Iterator[Any]:
+def training_data(model: Any, paths: list[str], keywords: Values) -> Iterator[Any]:
     """Read the rows and say what they are. If the block runs out of memory, say why it may have."""
-    reader = pure.read if isinstance(model, pure.LogisticRegression) else read
     n_classes = 0
     _share_one_heap()
     try:
-        data: Dataset | pure.Dataset = reader(*paths, **keywords)
+        data: Dataset | pure.Dataset
+        if isinstance(model, pure.LogisticRegression):
+            data = pure.read(*paths, **keywords)
+        else:
+            state = state_of(model)
+            data = Reading(paths, **keywords).dataset(not counts_words(state.settings, state.init))
         task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
         tell(truth_counts(task, np.asarray(data.codes)))
         n_classes = len(task.classes)

@@ -1,6 +1,8 @@
 """The errors and warnings that lrcore raises."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from lrcore.core.types import PathLike
 from lrcore.core.wording import presentable, without_controls, without_secrets
@@ -13,6 +15,7 @@ __all__ = [
     "InputError",
     "RowError",
     "UsageError",
+    "counting_from",
 ]
 
 
@@ -54,6 +57,15 @@ class RowError(InputError):
 
     def __reduce__(self) -> tuple[type["RowError"], tuple[str, int]]:
         return RowError, (self.reason, self.row)
+
+
+@contextmanager
+def counting_from(first_row: int) -> Iterator[None]:
+    """Restate a RowError of the block, whose rows start at `first_row` of a larger batch."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(error.reason, first_row + error.row) from None
 
 
 class DataWarning(UserWarning):

@@ -1,7 +1,6 @@
 """Rows as byte ranges of one buffer: the form in which text reaches the kernels."""
 
-import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +25,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of_bytes(cls, rows: list[bytes]) -> "Spans":
-        offsets = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)), out=offsets[1:])
-        return cls(b"".join(rows), offsets[:-1], offsets[1:])
+        return cls._end_to_end(b"".join(rows), np.fromiter(map(len, rows), np.int64, len(rows)))
 
     @classmethod
     def repeated(cls, text: str, n_rows: int) -> "Spans":
@@ -50,6 +47,21 @@ class Spans(NamedTuple):
         offsets = offsets[array.offset :].astype(np.int64, copy=False)
         spans = cls(memoryview(data or b"").cast("B"), offsets[:-1], offsets[1:])
         return spans.emptied(np.asarray(array.is_null())) if array.null_count else spans
+
+    @classmethod
+    def joined(cls, columns: Sequence["Spans"]) -> "Spans":
+        """Make one text of each row's cells, with tabs between them."""
+        if len(columns) == 1:
+            return columns[0]
+        glue = cls.of_bytes([b"", *[b"\t"] * (len(columns) - 1), b""])
+        sizes = np.sum([each.ends - each.starts for each in columns], 0) + len(columns) - 1
+        return cls._end_to_end(_lines.join_rows([*columns], glue), sizes)
+
+    @classmethod
+    def _end_to_end(cls, data: bytes, sizes: Offsets) -> "Spans":
+        offsets = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=offsets[1:])
+        return cls(data, offsets[:-1], offsets[1:])
 
     @property
     def n_rows(self) -> int:
@@ -74,9 +86,9 @@ class Spans(NamedTuple):
         """Return the rows end to end, with `end` after each."""
         return _lines.join_rows([self], Spans.of_bytes([b"", end]))
 
-    def checksum(self, before: int = 0) -> int:
-        """Go on with the CRC-32 of some earlier rows. It does not depend on how rows are cut."""
-        return zlib.crc32(self.packed(b"\xff"), before)
+    def copied(self) -> "Spans":
+        """Return the same rows in a buffer that holds nothing else."""
+        return self._end_to_end(self.packed(), self.ends - self.starts)
 
     def row(self, row: int) -> bytes:
         return bytes(self.data[self.starts[row] : self.ends[row]])

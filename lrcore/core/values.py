@@ -8,12 +8,41 @@ import numpy as np
 
 from lrcore.core.types import Label
 
-__all__ = ["Key", "is_missing", "is_number", "label_key", "trimmed"]
+__all__ = [
+    "Key",
+    "is_missing",
+    "is_no_value",
+    "is_number",
+    "label_key",
+    "name_key",
+    "plain_value",
+    "trimmed",
+]
 
 Key = str | Decimal
 
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
+
+# What spreadsheets, R, databases and pandas write in place of a value.
+_NO_VALUE = {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
+_DECIMAL = re.compile(r"([+-]?\d+)(?:\.(\d*)|,(\d\d?))", re.ASCII)
+
+
+def plain_value(cell: str) -> str:
+    """Spell a category or a group the same, whichever program saved it. A missing one is "".
+
+    So 3.0 is 3, and TRUE is true. Other zeros stay, as they tell codes such as 0117 and 117 apart.
+    """
+    cell = " ".join(unicodedata.normalize("NFKC", trimmed(cell)).split())
+    if number := _DECIMAL.fullmatch(cell):
+        fraction = number[2] or number[3] or ""
+        return f"{number[1]}.{fraction}" if fraction.strip("0") else number[1]
+    return "" if is_no_value(cell) else cell.lower() if cell.lower() in ("true", "false") else cell
+
+
+def is_no_value(cell: str) -> bool:
+    return cell.strip().lower() in _NO_VALUE
 
 
 def label_key(label: Label) -> Key:
@@ -37,3 +66,8 @@ def is_missing(value: object) -> bool:
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
     return value is None or type(value).__name__ == "NAType"
+
+
+def name_key(name: str) -> str:
+    """Return a column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()

@@ -42,7 +42,7 @@ class Vocabulary:
     """
 
     def __init__(self, names: Iterable[str] = ()):
-        self._names = _text.Names()
+        self.native = _text.Names()
         given = _text.Names()
         try:
             given.append_strings(names)
@@ -55,7 +55,7 @@ class Vocabulary:
     def numbered(cls, count: int) -> "Vocabulary":
         """Return the names "0" to `str(count - 1)`."""
         vocabulary = cls()
-        vocabulary._names.append_numbers(count)
+        vocabulary.native.append_numbers(count)
         return vocabulary
 
     @classmethod
@@ -66,27 +66,27 @@ class Vocabulary:
             decoder.decode(data[start : start + _DECODE_BLOCK])
         decoder.decode(b"", final=True)
         vocabulary = cls()
-        if not vocabulary._names.append_packed(data, np.ascontiguousarray(lengths, np.int64)):
+        if not vocabulary.native.append_packed(data, np.ascontiguousarray(lengths, np.int64)):
             raise ValueError("the lengths of the names do not fit their text")
         return vocabulary
 
     def to_buffers(self) -> tuple[bytes, Offsets]:
         """Return the names end to end in UTF-8, and the length of each in bytes."""
         lengths = np.empty(len(self), np.int64)
-        return self._names.pack(lengths), lengths
+        return self.native.pack(lengths), lengths
 
     def __reduce__(self) -> tuple[Callable[..., "Vocabulary"], tuple[bytes, Offsets]]:
         return Vocabulary.from_buffers, self.to_buffers()
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.native)
 
     def __getitem__(self, column: int) -> str:
         column = operator.index(column)
-        return self._names[column + len(self) if column < 0 else column]
+        return self.native[column + len(self) if column < 0 else column]
 
     def __iter__(self) -> Iterator[str]:
-        return map(self._names.__getitem__, range(len(self)))
+        return map(self.native.__getitem__, range(len(self)))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self.find(name) >= 0
@@ -96,20 +96,20 @@ class Vocabulary:
 
     def find(self, name: str) -> int:
         """Return the name's id, or -1."""
-        return self._index.find(name.encode(errors="surrogatepass"))
+        return self.index.find(name.encode(errors="surrogatepass"))
 
     def locate(self, other: "Vocabulary") -> Ids:
         """Return the id here of each of the other's names, or -1."""
-        return self._look_up(other._names, grow=False)
+        return self._look_up(other.native, grow=False)
 
     def extend(self, other: "Vocabulary") -> Ids:
         """Add the other's new names at the end, and return the id here of each of its names."""
-        return self._look_up(other._names, grow=True)
+        return self._look_up(other.native, grow=True)
 
     def having(self, letters: bytes) -> Mask:
         """Mark the names that have any of these bytes."""
         marks = np.empty(len(self), np.uint8)
-        self._names.mark_having(letters, marks)
+        self.native.mark_having(letters, marks)
         return marks.view(np.bool_)
 
     def having_digits(self) -> Mask:
@@ -123,17 +123,17 @@ class Vocabulary:
     def hashes(self, seed: int) -> Keys:
         """Return a hash of each name, which is the same on every machine."""
         hashes = np.empty(len(self), np.uint64)
-        self._names.hash_each(seed, hashes)
+        self.native.hash_each(seed, hashes)
         return hashes
 
     def order(self, threads: int = 1) -> Offsets:
         """Return the ids in the order of the names' code points."""
         firsts = np.empty(len(self), np.uint8)
-        self._names.first_letters(firsts)
+        self.native.first_letters(firsts)
 
         def in_order(letters: tuple[int, int]) -> Offsets:
             ids = np.flatnonzero((firsts >= letters[0]) & (firsts < letters[1]))
-            self._names.sort(ids)
+            self.native.sort(ids)
             return ids
 
         # Each thread takes the names that start with a run of letters. UTF-8 has no byte 255.
@@ -145,7 +145,7 @@ class Vocabulary:
     def take(self, ids: ArrayLike) -> "Vocabulary":
         """Return a vocabulary of the names with these distinct ids, in that order."""
         vocabulary = Vocabulary()
-        vocabulary._names.append_chosen(self._names, np.ascontiguousarray(ids, np.int64))
+        vocabulary.native.append_chosen(self.native, np.ascontiguousarray(ids, np.int64))
         return vocabulary
 
     @classmethod
@@ -153,7 +153,7 @@ class Vocabulary:
         """Return the names of each part in turn. No two parts may share one."""
         whole = cls()
         for part in parts:
-            whole._names.append_packed(*part.to_buffers())
+            whole.native.append_packed(*part.to_buffers())
         return whole
 
     def prefixed(self, prefix: str) -> "Vocabulary":
@@ -176,15 +176,15 @@ class Vocabulary:
     @classmethod
     def _of_spans(cls, names: Spans, prefix: bytes) -> "Vocabulary":
         data, vocabulary = _lines.join_rows([names], Spans.of_bytes([prefix, b""])), cls()
-        vocabulary._names.append_packed(data, names.ends - names.starts + len(prefix))
+        vocabulary.native.append_packed(data, names.ends - names.starts + len(prefix))
         return vocabulary
 
     @cached_property
-    def _index(self) -> _text.Lexicon:
-        return _text.Lexicon.of_names(self._names)
+    def index(self) -> _text.Lexicon:
+        return _text.Lexicon.of_names(self.native)
 
     def _look_up(self, names: _text.Names, grow: bool) -> Ids:
         ids = np.empty(len(names), np.int32)
         with feature_limit():
-            self._index.look_up(names, ids, grow)
+            self.index.look_up(names, ids, grow)
         return ids

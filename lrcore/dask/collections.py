@@ -6,7 +6,7 @@ from typing import Any
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.estimator import LogisticRegression, estimator_of, state_of
 from lrcore.core.errors import UsageError
 from lrcore.dask.graph import broadcast
 
@@ -33,7 +33,7 @@ def _scored(method: _Method, model: LogisticRegression, X: Any) -> Any:
     if not isinstance(X, Bag) and not (is_dask_collection(X) and hasattr(X, "divisions")):
         raise UsageError(f"expected a Dask series, dataframe or bag, not {type(X).__name__}")
     # This is a copy of the model as it is now, on one thread, as a worker has threads of its own.
-    shared = broadcast(LogisticRegression._of(model._model, threads=1)).future
+    shared = broadcast(estimator_of(state_of(model).model, threads=1)).future
     if isinstance(X, Bag):
         return X.map_partitions(_of_bag, shared, method)
     return X.map_partitions(_of_frame, shared, method, meta=_of_frame(X._meta, model, method))

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Label
-from lrcore.data import dataset
+from lrcore.data.rows import Rows
 from lrcore.schema.text import TextFeatures
 
 __all__ = ["Dataset"]
@@ -18,32 +17,29 @@ class Dataset:
     The workers keep the rows for as long as this object lives.
     """
 
-    _header: dataset.Dataset
-    """The vocabulary, the classes and the text settings, with no rows."""
-    _partitions: Shards[Shard]
-    _bounds: tuple[int, ...]
-    """The first row of each partition, and then the number of rows."""
-    _n_entries: int
+    rows: Rows
+    n_entries: int
     class_counts: tuple[int, ...]
     """The rows of each of the `classes`."""
-    _read_again: Callable[[TextFeatures], "Dataset"]
+    read_again: Callable[[TextFeatures | None], "Dataset"]
     """Reads the same inputs under other text settings."""
 
     @property
     def classes(self) -> tuple[Label, ...]:
         """The distinct labels. Of two, the second is the positive one."""
-        return self._header.classes
+        return self.rows.header.classes
 
     @property
     def features(self) -> TextFeatures | None:
         """How the text was tokenised, if that is known."""
-        return self._header.features
+        return self.rows.header.features
 
     def __len__(self) -> int:
-        return self._bounds[-1]
+        return len(self.rows)
 
     def __repr__(self) -> str:
+        n_parts, n_features = len(self.rows.bounds) - 1, len(self.rows.header.vocabulary)
         return (
-            f"<Dataset on a cluster: {len(self):,} rows in {len(self._bounds) - 1:,} partitions, "
-            f"{len(self._header.vocabulary):,} features, classes {list(self.classes)}>"
+            f"<Dataset on a cluster: {len(self):,} rows in {n_parts:,} partitions, "
+            f"{n_features:,} features, classes {list(self.classes)}>"
         )

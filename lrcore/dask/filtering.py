@@ -5,7 +5,7 @@ from typing import Any
 
 from distributed import as_completed
 
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.estimator import LogisticRegression, state_of
 from lrcore.core.types import PathLike
 from lrcore.dask.graph import Parts, broadcast, each
 from lrcore.formats.choose import Paths
@@ -19,7 +19,7 @@ def filter(
     model: LogisticRegression, sources: Paths, out: PathLike, **options: Any
 ) -> FilterSummary:
     """Write what `model.filter` does. Every worker must reach the sources and the outputs."""
-    return filter_corpus(model._model, model._scorer, _on_cluster, sources, out, **options)
+    return filter_corpus(state_of(model).scorer, _on_cluster, sources, out, **options)
 
 
 def _on_cluster(job: Filtering) -> Runner:

@@ -16,15 +16,16 @@ from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, current_client, run
 from lrcore.data import pieces
 from lrcore.data.pieces import Piece
-from lrcore.data.reading import CHANGED, class_list, training_request
-from lrcore.formats.base import Columns, Request
-from lrcore.formats.choose import Inputs, Paths, detect_labelled, path_list
+from lrcore.data.reading import CHANGED, Reading
+from lrcore.data.rows import Rows
+from lrcore.formats.base import Columns
+from lrcore.formats.choose import Inputs, Paths, detect_labelled
 from lrcore.schema.text import TextFeatures
 
 __all__ = ["on_shared_storage", "read"]
 
 Column = str | int | None
-Reading = Callable[[TextFeatures | None], Remote[Piece]]
+_Start = Callable[[TextFeatures | None], Remote[Piece]]
 """Starts to read one input under the given text settings, or else the default ones."""
 
 
@@ -43,6 +44,7 @@ def read(
     classes: Iterable[Label] | None = None,
     features: TextFeatures | None = None,
     multi_label: bool = False,
+    date_format: str | None = None,
 ) -> Dataset:
     """Read labelled rows on the workers. The arguments are those of `lrcore.read`.
 
@@ -50,21 +52,17 @@ def read(
     paths, give one Dask dataframe and name its `label` column, or one bag of (row, label) or
     (row, label, weight), where a row is a text or a dict of features.
     """
-    classes = class_list(classes)
-    request = training_request(text, label, weight, classes)
-    request = replace(request, category=category, number=number)
+    reading = Reading(**locals())
     if any(map(is_dask_collection, paths)):
         if len(paths) > 1 or pos or neg or format or encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
-        start = partial(_collection_readings, paths[0], request)
-        return _assemble(start, (), positive, classes, multi_label, features)
-
-    inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
+        reading = replace(reading, paths=())
+        return _assemble(partial(_collection_readings, paths[0], reading), reading, (), features)
     readings = [
-        partial(run, pieces.file_piece, one, request)
-        for one in on_shared_storage(inputs).apart(request, detect_labelled)
+        partial(run, pieces.file_piece, replace(reading, paths=(), pos=None, neg=None), one)
+        for one in on_shared_storage(reading.inputs).apart(reading.request, detect_labelled)
     ]
-    return _assemble(lambda: readings, inputs.names, positive, classes, multi_label, features)
+    return _assemble(lambda: readings, reading, reading.inputs.names, features)
 
 
 def on_shared_storage(inputs: Inputs) -> Inputs:
@@ -74,11 +72,12 @@ def on_shared_storage(inputs: Inputs) -> Inputs:
     return inputs.absolute()
 
 
-def _collection_readings(collection: Any, request: Request) -> list[Reading]:
+def _collection_readings(collection: Any, reading: Reading) -> list[_Start]:
+    request = reading.request
     if isinstance(collection, Bag):
         if request.names_columns:
             raise UsageError("a bag has no columns; make it a bag of (row, label)")
-        split: pieces.Split = pieces.tuple_rows
+        split: pieces.Unpacker = pieces.tuple_rows
     elif hasattr(collection, "columns"):
         used, split = pieces.frame_reading(list(collection.columns), request)
         collection = collection[used]
@@ -87,17 +86,15 @@ def _collection_readings(collection: Any, request: Request) -> list[Reading]:
     # The readings hold these futures only until the pieces are made.
     futures = current_client().compute(collection.to_delayed())
     return [
-        partial(run, pieces.memory_piece, f"partition {index}", split, Remote(future))
+        partial(run, pieces.memory_piece, reading, f"partition {index}", split, Remote(future))
         for index, future in enumerate(futures)
     ]
 
 
 def _assemble(
-    start: Callable[[], Sequence[Reading]],
+    start: Callable[[], Sequence[_Start]],
+    reading: Reading,
     sources: tuple[str, ...],
-    positive: Label | None,
-    classes: Sequence[Label] | None,
-    multi_label: bool,
     features: TextFeatures | None,
     earlier: dict[str, int] | None = None,
 ) -> Dataset:
@@ -109,15 +106,17 @@ def _assemble(
     parts = Parts[Piece]([read(features).future for read in readings])
     outlines = parts.map(attrgetter("outline")).gather()
     filled = pieces.with_rows(outlines)
-    features = outlines[filled[0]].features
-    again = {i: readings[i](features).future for i in filled if outlines[i].features != features}
+    first = outlines[filled[0]].schema
+    # Later files may spell the names of the columns otherwise, or leave their numbers in doubt.
+    unlike = [i for i in filled if first.is_table and outlines[i].schema.columns != first.columns]
+    again = {index: readings[index](first.for_users).future for index in unlike}
     parts = Parts([again.get(index, parts.items[index]) for index in filled])
     outlines = parts.map(attrgetter("outline")).gather() if again else [outlines[i] for i in filled]
     checksums = {outline.name: outline.checksum for outline in outlines}
     if earlier and (changed := earlier.items() ^ checksums.items()):
         raise InputError(CHANGED, min(changed)[0])
 
-    task, counts, codes = pieces.merge_labels(outlines, positive, classes, multi_label)
+    task, counts, codes = pieces.merge_labels(outlines, reading)
     vocabulary = parts.map(attrgetter("vocabulary")).sum(pieces.joined_vocabulary)
     join = partial(run, pieces.joined_shard, parts.share(vocabulary))
     groups = pieces.neighbours(outlines, len(vocabulary))
@@ -125,10 +124,12 @@ def _assemble(
     sizes = (sum(outline.n_rows for outline in outlines[own]) for own in groups)
     header = pieces.header_of(outlines[0], vocabulary, task, codes[0])
     return Dataset(
-        replace(header, default_features=is_default, sources=sources),
-        Parts([shard.future for shard in shards]),
-        tuple(accumulate(sizes, initial=0)),
+        Rows(
+            replace(header, default_features=is_default, sources=sources),
+            Parts([shard.future for shard in shards]),
+            tuple(accumulate(sizes, initial=0)),
+        ),
         sum(outline.n_entries for outline in outlines),
         counts,
-        partial(_assemble, start, sources, positive, classes, multi_label, earlier=checksums),
+        partial(_assemble, start, reading, sources, earlier=checksums),
     )

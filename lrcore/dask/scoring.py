@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.estimator import LogisticRegression, state_of
 from lrcore.core.errors import InputError
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
@@ -21,7 +21,6 @@ from lrcore.formats.choose import Inputs, Paths
 from lrcore.formats.output_columns import style_of
 from lrcore.score.expect import check_coverage
 from lrcore.score.prediction_table import PredictionTable, open_table
-from lrcore.score.scorer import Scorer
 from lrcore.score.stream import ScoreSummary, Scoring
 
 __all__ = ["score_file"]
@@ -47,7 +46,7 @@ def score_file(
     standard output, is the client's.
     """
     output = None if output is None or os.fspath(output) == "-" else output
-    scoring = Scoring(model._model, Scorer(model._model), source, style_of(output), **options)
+    scoring = Scoring(state_of(model).scorer, source, style_of(output), **options)
     with scoring.guarding(output):
         files = on_shared_storage(scoring.inputs).apart(scoring.request, scoring.detect)
 

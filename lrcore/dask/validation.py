@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.estimator import LogisticRegression, state_of, with_state
+from lrcore.api.fitting import trained
 from lrcore.api.validation import Fold, validate
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes
 from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
-from lrcore.data.dataset import needs_tokenising
 from lrcore.data.folds import FoldChoice
 from lrcore.data.holdout import Folding, Holdout
-from lrcore.data.rows import Rows
 from lrcore.evaluate.records import FoldSummary
-from lrcore.schema.text import WITH_CHARACTERS, require_same_features
+from lrcore.schema.schema import Schema
+from lrcore.schema.text import WITH_CHARACTERS
 from lrcore.train.characters import needs_characters, say_characters_are_used
 from lrcore.train.trainer import FoldFits, Trainer, require_summable
 
@@ -38,7 +38,8 @@ def fit(
 
     The fold arguments matter only when a penalty or a threshold has to be chosen.
     """
-    return model._train(_trainer(model, data, Folding(folds, shuffle, stratify, seed)))
+    trainer = _trainer(model, data, Folding(folds, shuffle, stratify, seed))
+    return with_state(model, trained(state_of(model), trainer))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -76,23 +77,24 @@ def require_supported(model: LogisticRegression) -> None:
     """Refuse what a cluster cannot train, before any rows are read."""
     if not isinstance(model, LogisticRegression):
         raise UsageError("a cluster trains an lrcore.LogisticRegression, and no other model")
-    require_summable(model._settings, model._init)
+    require_summable(state_of(model).settings, state_of(model).init)
 
 
 def _trainer(model: LogisticRegression, data: Dataset, folding: Folding) -> Trainer:
     require_supported(model)
     if not isinstance(data, Dataset):
         raise UsageError(f"expected data from lrcore.dask.read, not {type(data).__name__}")
-    words = Rows(data._header, data._partitions, data._bounds)
-    features = model._features
-    if features is None and needs_characters(words, model._settings):
+    state = state_of(model)
+    features = state.features
+    if features is None and needs_characters(data.rows, state.settings):
         features = WITH_CHARACTERS
         say_characters_are_used()
-    if features and needs_tokenising(data._header, features):
-        with held_notes():  # they were given the first time
-            data = data._read_again(features)
-    require_same_features(features, data.features)
-    header = replace(data._header, features=data.features or model._features)
-    at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data._n_entries))
-    holdout = Holdout(Rows(header, data._partitions, data._bounds), folding)
-    return Trainer(holdout, model._settings, None, at_once)
+    rows = data.rows
+    if features is not None:
+        if schema := rows.header.schema_for(Schema.given(features)):
+            with held_notes():  # they were given the first time
+                rows = data.read_again(schema.for_users).rows
+        schema = replace(rows.header.schema, features=Schema.given(features).features)
+        rows = replace(rows, header=replace(rows.header, schema=schema))
+    at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data.n_entries))
+    return Trainer(Holdout(rows, folding), state.settings, None, at_once)

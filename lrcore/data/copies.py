@@ -19,7 +19,6 @@ from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint, threads_for
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.data.rows import Rows
-from lrcore.schema.fields import written_names
 from lrcore.targets.task import Task
 
 __all__ = ["Copies", "is_template", "linked", "scrambled"]
@@ -89,11 +88,11 @@ class Copies:
     def _hashes(self) -> Keys:
         """Hash each feature's name, with the number of its column in place of that one's name."""
         header = self._rows.header
-        if not (header.features and header.features.fields):
+        if not header.schema.is_table:
             return header.vocabulary.hashes(0)
         # Those of numbers keep a hash so small that it adds nothing to an exact key.
         hashes = np.ones(len(header.vocabulary), np.uint64)
-        for seed, (ids, own) in enumerate(written_names(header.vocabulary, header.features.fields)):
+        for seed, (ids, own) in enumerate(header.schema.written_names(header.vocabulary)):
             hashes[ids] = own.hashes(seed)
         return hashes
 

@@ -1,6 +1,6 @@
 """Labelled rows of named features."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -10,29 +10,23 @@ from numpy.typing import ArrayLike
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
+from lrcore.core.pickling import Pickled
 from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.data.positions import Positions
-from lrcore.data.text_column import TextColumn
+from lrcore.data.batches import Positions
+from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.schema.builder import MatrixBuilder
-from lrcore.schema.text import TextFeatures, require_same_features
-from lrcore.schema.unicode import has_unspaced
+from lrcore.schema.schema import Schema
+from lrcore.schema.text import TextFeatures
+from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.classes import encode_labels, ordered_task
 from lrcore.targets.task import SeveralLabels, Task, one_label_task
 
-__all__ = [
-    "Dataset",
-    "checked_row_weights",
-    "class_summary",
-    "needs_tokenising",
-    "tokenised_as",
-    "with_features",
-    "with_positive",
-]
+__all__ = ["Dataset", "checked_row_weights", "class_summary"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
+class Dataset(Pickled):
     """Labelled rows of named features. Make one with `lrcore.read` or a `from_` method."""
 
     matrix: Matrix
@@ -41,13 +35,10 @@ class Dataset:
     """Each row's label, as an index into `classes`. If rows have several labels, this is a
     boolean matrix with a column for each of `classes`."""
     task: Task
-    features: TextFeatures | None = None
-    from_text: bool = False
+    schema: Schema = field(default_factory=Schema)
     row_weights: Floats | None = None
-    texts: Callable[[Sequence[int]], list[str]] | None = None
-    """Gives the raw text of the given rows. The Dataset holds it, and needs no file for it."""
-    columns: Mapping[str, Any] = field(default_factory=dict)
-    """The names of a table's columns by their roles, where the user had to choose them."""
+    texts: RawRows | None = None
+    """The rows before they were tokenised. The Dataset holds them, and needs no file for that."""
     group: Offsets | None = None
     """A number for each row. Folds keep the rows of one number together."""
     time: Floats | None = None
@@ -64,14 +55,6 @@ class Dataset:
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:
             raise InputError(f"there are {self.matrix.n_rows} rows but {len(self.codes)} labels")
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickles of format version 2 have another name for `positions`, and only point at files.
-        if "classes" in state:
-            state["task"] = one_label_task(state.pop("classes"))
-        vars(self).update({"positions": state.pop("places", None), **state})
-        if checked_against := getattr(self.texts, "of", None):
-            vars(self)["texts"] = checked_against(self)
 
     def __len__(self) -> int:
         return self.matrix.n_rows
@@ -94,32 +77,26 @@ class Dataset:
             return [list(compress(self.classes, row)) for row in self.codes.tolist()]
         return [self.classes[code] for code in self.codes.tolist()]
 
+    @property
+    def features(self) -> TextFeatures | None:
+        """How the text was tokenised, if that is known."""
+        return self.schema.for_users
+
     @classmethod
     def from_texts(
         cls,
-        texts: Iterable[str | None] | TextColumn,
+        texts: Iterable[str | None],
         labels: Iterable[Any],
         *,
         features: TextFeatures | None = None,
         weight: ArrayLike | None = None,
         positive: Label | None = None,
         threads: int | None = None,
-        _presence: bool = False,  # as for `read`
     ) -> "Dataset":
         """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
-        column = texts if isinstance(texts, TextColumn) else TextColumn(texts)
-        used = features or TextFeatures()
-        used = used.with_fields(column.fields) if column.columns else used
-        return cls(
-            *_tokenised(column, used, threads, _presence),
-            *encode_labels(labels, positive),
-            features=used,
-            default_features=features is None and not used.fields,
-            from_text=True,
-            row_weights=checked_row_weights(weight, len(column)),
-            texts=column,
-            columns=used.fields.by_kind() if used.fields else column.columns,
-        )
+        schema = Schema.named({}, Schema.given(features).features)
+        data = cls.of_raw(text_rows(texts), schema, threads)
+        return replace(data, default_features=features is None).labelled(labels, positive, weight)
 
     @classmethod
     def from_dicts(
@@ -131,11 +108,7 @@ class Dataset:
         positive: Label | None = None,
     ) -> "Dataset":
         """Take each row as a mapping from feature name to value."""
-        builder = MatrixBuilder("pairs", None)
-        builder.add_dicts(rows)
-        matrix, vocabulary = builder.finish()
-        row_weights = checked_row_weights(weight, matrix.n_rows)
-        return cls(matrix, vocabulary, *encode_labels(labels, positive), row_weights=row_weights)
+        return cls.of_dicts(rows).labelled(labels, positive, weight)
 
     @classmethod
     def from_csr(
@@ -149,65 +122,77 @@ class Dataset:
     ) -> "Dataset":
         """Take a SciPy sparse matrix. Without `names`, its columns are named "0", "1" and so on."""
         csr = matrix.tocsr()
-        n_rows, n_features = csr.shape
+        n_features = csr.shape[1]
         vocabulary = Vocabulary.numbered(n_features) if names is None else Vocabulary(names)
         if len(vocabulary) != n_features:
             raise InputError(f"{n_features} columns need as many distinct names")
-        return cls(
-            Matrix.checked(csr.indptr, csr.indices, csr.data, n_features),
-            vocabulary,
-            *encode_labels(labels, positive),
-            row_weights=checked_row_weights(weight, n_rows),
-        )
+        rows = cls.of(Matrix.checked(csr.indptr, csr.indices, csr.data, n_features), vocabulary)
+        return rows.labelled(labels, positive, weight)
 
     def to_csr(self) -> Any:
         """Return a SciPy copy of the matrix, with its columns in the order of `vocabulary`."""
         return self.matrix.to_scipy()
 
+    # For the rest of the package
 
-def with_features(data: Dataset, features: TextFeatures, threads: int | None) -> Dataset:
-    """Tokenise the rows' texts again, under other settings."""
-    assert data.texts is not None
-    texts = data.texts
-    column = texts if isinstance(texts, TextColumn) else TextColumn(texts(range(len(data))))
-    matrix, vocabulary = _tokenised(column, features, threads)
-    return replace(data, matrix=matrix, vocabulary=vocabulary, features=features)
+    @classmethod
+    def of(cls, matrix: Matrix, vocabulary: Vocabulary, **others: Any) -> "Dataset":
+        """Return rows that have no labels yet. So do the two methods below."""
+        return cls(
+            matrix, vocabulary, np.zeros(matrix.n_rows, np.int32), one_label_task(()), **others
+        )
 
+    @classmethod
+    def of_raw(
+        cls, rows: RawRows, schema: Schema, threads: int | None = 1, presence: bool = False
+    ) -> "Dataset":
+        builder = MatrixBuilder(schema, "text", threads, presence)
+        for job in rows.jobs(builder.add):
+            job()
+        return cls.of(*builder.finish(), schema=schema, texts=rows)
 
-def needs_tokenising(data: Dataset, features: TextFeatures) -> bool:
-    """Whether the rows' features are not what these settings give, and are ours to replace."""
-    if not data.from_text or data.features is None:
-        return False
-    if data.features != features:
-        return data.default_features and data.features.fields == features.fields
-    return data.features.unspaced_ngrams != features.unspaced_ngrams and has_unspaced(
-        data.vocabulary.to_buffers()[0].decode()
-    )
+    @classmethod
+    def of_dicts(cls, rows: Iterable[Mapping[str, float]]) -> "Dataset":
+        builder = TokenBuilder("pairs")
+        builder.add_dicts(rows)
+        return cls.of(*builder.finish())
 
+    def labelled(
+        self, labels: Any, positive: Label | None = None, weight: ArrayLike | None = None
+    ) -> "Dataset":
+        codes, task = encode_labels(labels, positive)
+        weights = checked_row_weights(weight, len(self))
+        return replace(self, codes=codes, task=task, row_weights=weights)
 
-def tokenised_as(data: Dataset, features: TextFeatures | None, threads: int | None = 1) -> Dataset:
-    """Return the rows under a model's text settings, or refuse if the user gave them others."""
-    if features and needs_tokenising(data, features):
-        return with_features(data, features, threads)
-    require_same_features(features, data.features)
-    return data
+    def with_positive(self, label: Label) -> "Dataset":
+        """Return the rows with this one of their two classes as the positive one."""
+        if isinstance(self.task, SeveralLabels):
+            raise UsageError("positive needs two classes, but these rows have lists of labels")
+        task = ordered_task(self.classes, label)
+        return replace(self, task=task, codes=self.codes ^ (task.classes != self.classes))
 
+    def schema_for(self, wanted: Schema) -> Schema | None:
+        """Return the schema to read the rows again under, if they are not as `wanted` gives them.
 
-def _tokenised(
-    column: TextColumn, features: TextFeatures, threads: int | None, presence: bool = False
-) -> tuple[Matrix, Vocabulary]:
-    builder = MatrixBuilder("text", features, threads, presence)
-    for piece in column.pieces():
-        builder.add(piece())
-    return builder.finish()
+        Text settings that the user gave stand, so other ones are refused.
+        """
+        own, features = self.schema, wanted.features
+        is_ours = self.default_features and own.from_text
+        wanted.require_rows(replace(own, features=features) if is_ours else own)
+        if not own.from_text or own.features is None or features is None:
+            return None
+        columns = wanted.with_curves(()) if wanted.is_table else own
+        schema = replace(columns, features=features, label=own.label)
+        is_same = schema == own and own.features.gives_tokens_of(features, self.vocabulary)
+        return None if is_same else schema
 
-
-def with_positive(data: Dataset, label: Label) -> Dataset:
-    """Return the rows with this one of their two classes as the positive one."""
-    if isinstance(data.task, SeveralLabels):
-        raise UsageError("positive needs two classes, but these rows have lists of labels")
-    task = ordered_task(data.classes, label)
-    return replace(data, task=task, codes=data.codes ^ (task.classes != data.classes))
+    def under(self, wanted: Schema, threads: int | None = 1) -> "Dataset":
+        """Return the rows as a model with this schema reads them."""
+        if (schema := self.schema_for(wanted)) is None:
+            return self
+        assert self.texts is not None
+        again = Dataset.of_raw(self.texts, schema, threads)
+        return replace(self, matrix=again.matrix, vocabulary=again.vocabulary, schema=schema)
 
 
 def class_summary(classes: Sequence[Label]) -> str:

@@ -113,7 +113,7 @@ def _numeric_labels(classes: Sequence[Label], several: bool) -> list[str]:
 def _svmlight_ids(data: Dataset, names: Spans) -> tuple[Spans, Ids]:
     """Return each column's id and its rank among them. Names that are ids already are kept."""
     columns = np.arange(names.n_rows, dtype=np.int32)
-    if data.from_text or not bytes(names.data).isdigit():
+    if data.schema.from_text or not bytes(names.data).isdigit():
         return Spans.of(map(str, range(1, names.n_rows + 1))), columns
     digits = [name.lstrip(b"0") for name in names.to_bytes()]
     rising = sorted(range(len(digits)), key=lambda column: (len(digits[column]), digits[column]))

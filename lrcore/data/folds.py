@@ -65,6 +65,21 @@ class Folds:
         of_row[marked], trains_on[:, marked] = self.of_row, [*map(self.training, range(self.count))]
         return replace(self, of_row=of_row, trains_on=trains_on)
 
+    def on_other_groups(self, group: NDArray[Any]) -> "Folds":
+        """Train each fold only on the groups that it does not test.
+
+        Where groups last so long that most rows would go, every second such group is not tested.
+        """
+        of_row, trains_on = self.of_row.copy(), np.array([*map(self.training, range(self.count))])
+        for fold, training in enumerate(trains_on):
+            tested = np.unique(group[of_row == fold])
+            if 2 * np.count_nonzero(training & ~np.isin(group, tested)) < training.sum():
+                spared = np.intersect1d(tested, group[training])[fold % 2 :: 2][: len(tested) - 1]
+                of_row[(of_row == fold) & np.isin(group, spared)] = -1
+            training &= ~np.isin(group, group[of_row == fold])
+        description = self.description.replace("the rows before it", "earlier rows of other groups")
+        return Folds(of_row, self.count, description, trains_on)
+
     def thinned(self, task: Task, truth: Codes, sets: Offsets, share: float, seed: int) -> "Folds":
         """Train each fold on a random share of each class's rows, which holds any smaller share.
 
@@ -97,11 +112,10 @@ def assign_folds(
 
     Folds are contiguous unless the rows are sorted by label, which turns on the options left as
     None. `stratify=False` declines that help altogether. Rows with the same `group`, or the same
-    `copies`, share a fold. With `time`, each fold trains on the rows before those it holds out.
-    These have a value for each row, of any type that sorts.
+    `copies`, share a fold. With `time`, each fold trains on the rows before those it holds out,
+    and with a `group` too, only on those of other groups. These have a value
+    for each row, of any type that sorts.
     """
-    if group is not None and time is not None:
-        raise UsageError("give --group or --time, not both")
     if not isinstance(folds, str) and (isinstance(folds, Iterable) or hasattr(folds, "split")):
         if time is not None or shuffle or stratify:
             raise UsageError("folds given as a splitter or pairs take no time, shuffle or stratify")
@@ -115,6 +129,7 @@ def assign_folds(
                     "folds by time keep their order; leave out --shuffle and --stratify"
                 )
             found, remedy = by_time(time, count), "lower --folds, so that it has more rows"
+            found = found if group is None else found.on_other_groups(group)
         elif group is not None:
             found = _by_group(task, truth, count, group, "groups", stratify is not False, seed)
             remedy = "each class needs rows in at least two groups"

@@ -1,74 +1,60 @@
-"""Some columns of a pandas, Polars or Arrow table, or of a list of dicts, as rows of text."""
+"""Some columns of a pandas, Polars or Arrow table, or of a list of dicts, as Cells."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cells import Cells, Column, NumberSample, WrittenNumbers
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.frames import column_names, import_arrow, is_table, library_of
 from lrcore.core.spans import Spans
+from lrcore.core.types import Floats
 from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
-from lrcore.data.text_column import PIECE_SIZE, TextColumn
-from lrcore.formats.base import Request
+from lrcore.data.raw_rows import RawRows, rows_per_piece
+from lrcore.formats.base import ColumnNames, Request
 from lrcore.formats.headers import Sample
-from lrcore.formats.joining import Joiner
-from lrcore.formats.parquet import arrow_column
+from lrcore.schema.numbers import day_number
 
-__all__ = ["FrameRows", "frame_request"]
+__all__ = ["FrameRows", "frame_request", "frame_rows"]
 
 _SAMPLE_ROWS = 300
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class FrameRows(TextColumn):
-    """Each row is the text that the same row of a file would be."""
+class FrameRows(NamedTuple):
+    rows: RawRows
+    names: ColumnNames
+    """The columns that were chosen, by their roles."""
+    unused: list[str]
 
-    def __init__(self, frame: Any, request: Request):
-        names, self._n_rows, column = _opened(frame)
-        sample = Sample.of_names(names)
-        chosen = sample.choose(request)
-        import_arrow(with_pandas=True)
-        self._arrays = {index: _arrow(column(names[index])) for index in chosen.cells}
-        for index, array in self._arrays.items():
-            if getattr(array.type, "num_fields", 0):
-                raise InputError(f"{shown(names[index])} must be one string or number in each row")
-        head = self._cells(slice(0, _SAMPLE_ROWS), chosen.numbers)
-        values = [head[i].to_texts() if i in head else [] for i in range(len(names))]
-        self._joiner = Joiner.of(replace(sample, values=values), chosen)
-        self.fields, self.columns = self._joiner.fields, self._joiner.columns
-        self.unused = sample.unused(chosen)
 
-    def __len__(self) -> int:
-        return self._n_rows
+class _Written(NamedTuple):
+    """A column of numbers that Arrow holds as something else, such as strings."""
 
-    def __call__(self, rows: Sequence[int]) -> list[str]:
-        return self._rows(list(rows)).to_texts() if len(rows) else []
+    array: Any
+    sample: NumberSample
 
-    def pieces(self) -> Iterator[Callable[[], Spans]]:
-        size = sum(array.nbytes for array in self._arrays.values())
-        step = max(1, PIECE_SIZE * len(self) // (size + 1))
-        return (partial(self._rows, slice(at, at + step)) for at in range(0, len(self), step))
 
-    def _rows(self, rows: slice | list[int]) -> Spans:
-        numbers = range(len(self))[rows] if isinstance(rows, slice) else rows
-        cells = self._cells(rows, list(self._arrays))
-        for own in cells.values():
-            if (invalid := _lines.invalid_rows(own)).any():
-                raise RowError("a cell is not valid UTF-8", numbers[invalid.argmax()])
-        texts, faults = self._joiner(cells)
-        if faults:
-            raise RowError(faults[min(faults)], numbers[min(faults)])
-        return texts
-
-    def _cells(self, rows: slice | list[int], wanted: Sequence[int]) -> dict[int, Spans]:
-        arrays = (self._arrays[index] for index in wanted)
-        parts = (array[rows] if isinstance(rows, slice) else array.take(rows) for array in arrays)
-        spans = (arrow_column(part.combine_chunks()).cells for part in parts)
-        return dict(zip(wanted, spans, strict=True))
+def frame_rows(frame: Any, request: Request) -> FrameRows:
+    """Choose the columns. Their own memory goes to the kernels, where its type allows."""
+    names, n_rows, column = _opened(frame)
+    sample = Sample.of_names(names)
+    chosen = sample.choose(request)
+    import_arrow(with_pandas=True)
+    texts, categories, numbers = (
+        [_arrow(names[index], column(names[index])) for index in kind] for kind in chosen[:3]
+    )
+    rows, numbers = RawRows(), list(map(_numbers, numbers))
+    size = sum(array.nbytes for array in texts) + 8 * n_rows * len(chosen.cells)
+    step = rows_per_piece(n_rows, size)
+    for start in range(0, n_rows, step):
+        piece = partial(_cells, texts, categories, numbers, slice(start, start + step))
+        rows.add(piece, min(step, n_rows - start))
+    return FrameRows(rows, chosen.names(sample.names), sample.unused(chosen))
 
 
 def frame_request(columns: Mapping[str, Any]) -> Request | None:
@@ -79,6 +65,47 @@ def frame_request(columns: Mapping[str, Any]) -> Request | None:
         if names is not None
     }
     return Request(False, **{"text": (), **named}) if named else None
+
+
+def _cells(
+    texts: Sequence[Any],
+    categories: Sequence[Any],
+    numbers: Sequence[Floats | _Written],
+    rows: slice,
+) -> Cells:
+    def written(own: _Written) -> WrittenNumbers:
+        column = _column(own.array[rows])
+        return WrittenNumbers(column.cells, column.literal, own.sample)
+
+    return Cells(
+        [_column(array[rows]).cells for array in texts],
+        [_column(array[rows]).cells for array in categories],
+        [written(own) if isinstance(own, _Written) else own[rows] for own in numbers],
+    )
+
+
+def _column(array: Any) -> Column:
+    column = Column.of_arrow(array.chunk(0) if array.num_chunks == 1 else array.combine_chunks())
+    if (invalid := _lines.invalid_rows(column.cells)).any():
+        raise RowError("a cell is not valid UTF-8", int(invalid.argmax()))
+    return column
+
+
+def _numbers(array: Any) -> Floats | _Written:
+    """Return numbers and dates as floats, with NaN where they are missing."""
+    import pyarrow as pa
+
+    kind = array.type
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        moments = array.cast(pa.timestamp("ms")) if pa.types.is_date(kind) else array
+        ticks = moments.cast(pa.int64()).to_numpy()
+        return np.asarray(day_number(ticks / _TICKS_A_SECOND[moments.type.unit]))
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        numbers: Floats = np.asarray(array.to_numpy(), np.float64)
+        if not np.isinf(numbers).any():
+            return numbers
+    head: Spans = Column.of_arrow(array[:_SAMPLE_ROWS].combine_chunks()).cells
+    return _Written(array, NumberSample(tuple(filter(str.strip, head.to_texts()))))
 
 
 def _opened(frame: Any) -> tuple[list[Any], int, Callable[[Any], Any]]:
@@ -94,7 +121,7 @@ def _opened(frame: Any) -> tuple[list[Any], int, Callable[[Any], Any]]:
     return names, len(frame), lambda name: [row.get(name) for row in frame]
 
 
-def _arrow(values: Any) -> Any:
+def _arrow(name: Any, values: Any) -> Any:
     """Return a column as a chunked Arrow array. One of mixed types becomes strings."""
     import pyarrow as pa
 
@@ -106,6 +133,8 @@ def _arrow(values: Any) -> Any:
         except (pa.ArrowException, UnicodeError, OverflowError):
             cells = (None if is_missing(cell) else str(cell) for cell in values)
             values = pa.array([cell and cell.encode(errors="replace") for cell in cells], "binary")
+    if getattr(values.type, "num_fields", 0):
+        raise InputError(f"{shown(name)} must be one string or number in each row")
     if "view" in str(values.type) and not pa.types.is_dictionary(values.type):
         values = values.cast(pa.large_binary())  # Arrow cannot pick rows out of views
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])

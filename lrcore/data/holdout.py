@@ -79,9 +79,7 @@ class Holdout:
     @cached_property
     def copies(self) -> Copies | None:
         """Rows of features or of numbers have none, as equal ones may be different things."""
-        header = self.rows.header
-        has_text = header.from_text and header.columns.get("text") != []
-        return Copies(self.rows, self.threads) if has_text else None
+        return Copies(self.rows, self.threads) if self.rows.header.schema.texts else None
 
     @cached_property
     def split(self) -> Split:
@@ -115,7 +113,7 @@ class Holdout:
         """
         rows, group, time = self.rows, self.rows.header.group, self.rows.header.time
         if time is not None and len(np.unique(time[used := rows.joined(weights) > 0])) > 1:
-            return InMemory([_inner_by_time(rows.task, rows.truth(), time, used)])
+            return rows.cut(_inner_by_time(rows.task, rows.truth(), time, group, used))
         if group is not None:
             contents = rows.cut(_groups(rows.task, rows.truth(), group, *self._sets.gather()))
         return weights.map(_inner_by_key, contents)
@@ -295,7 +293,9 @@ def _inner_by_key(weights: Floats, keys: Keys | Offsets) -> Folds:
     return Folds(np.where(weights > 0, (keys % INNER_FOLDS).astype(np.int32), -1), INNER_FOLDS, "")
 
 
-def _inner_by_time(task: Task, truth: Codes, time: Floats, used: Mask) -> Folds:
+def _inner_by_time(
+    task: Task, truth: Codes, time: Floats, group: Offsets | None, used: Mask
+) -> Folds:
     """Number the periods from the last, which says most of the future.
 
     Every fold trains on the earliest row of each class, as a learner needs one.
@@ -304,7 +304,12 @@ def _inner_by_time(task: Task, truth: Codes, time: Floats, used: Mask) -> Folds:
     found = by_time(time, min(INNER_FOLDS, len(np.unique(time)) - 1))
     order = np.argsort(time, kind="stable")
     rows, classes = task.memberships(truth[order])
-    found.of_row[order[rows[np.unique(classes, return_index=True)[1]]]] = -1
+    earliest = order[rows[np.unique(classes, return_index=True)[1]]]
+    found.of_row[earliest] = -1
     of_row = np.where(found.of_row < 0, -1, found.count - 1 - found.of_row)
     earlier = (of_row < 0) | (of_row > np.arange(INNER_FOLDS)[:, np.newaxis])
+    if group is not None:
+        apart = Folds(of_row, INNER_FOLDS, "", earlier).on_other_groups(group[used])
+        of_row, earlier = apart.of_row, np.array([*map(apart.training, range(INNER_FOLDS))])
+        earlier[:, earliest] = True
     return Folds(of_row, INNER_FOLDS, "", earlier).among(used)

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.frames import column_names, is_table, library_of
 from lrcore.core.matrix import Matrix
-from lrcore.core.values import is_missing
+from lrcore.core.values import is_missing, name_key
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.data.dataset import Dataset, checked_row_weights, tokenised_as
-from lrcore.data.frames import FrameRows, frame_request
-from lrcore.data.text_column import TextColumn
+from lrcore.data.dataset import Dataset, checked_row_weights
+from lrcore.data.frames import frame_request, frame_rows
+from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.formats.base import ColumnNames, Request
-from lrcore.formats.headers import name_key, note_unused
-from lrcore.schema.text import TextFeatures
-from lrcore.targets.classes import encode_labels
+from lrcore.formats.headers import note_unused
+from lrcore.schema.schema import Schema
 
-__all__ = ["Numbers", "as_dataset", "as_rows", "require_same_order"]
+__all__ = ["Numbers", "as_dataset", "as_rows", "one_row", "require_same_order", "unlabelled"]
 
 _NO_COLUMNS: ColumnNames = {}
 
@@ -37,18 +37,14 @@ class Numbers(NamedTuple):
         return Vocabulary.numbered(self.matrix.n_features) if self.names is None else self.names
 
 
-def as_rows(
-    X: Any, columns: ColumnNames = _NO_COLUMNS
-) -> TextColumn | Numbers | list[Mapping[str, float]]:
-    """Recognise texts, a sparse or dense matrix, dicts, or a table with a model's `columns`."""
-    if isinstance(X, TextColumn):
-        return X
+def as_rows(X: Any, schema: Schema) -> RawRows | Numbers | list[Mapping[str, float]]:
+    """Recognise texts, a sparse or dense matrix, dicts, or a table with the schema's columns."""
     if isinstance(X, str | bytes | Mapping):
         raise InputError("expected many rows, not one; put it in a list, or use hypothesis")
-    if "number" in columns and type(X) is list and not X:
+    if schema.is_table and type(X) is list and not X:
         return []
-    if "number" in columns or ("text" in columns and is_table(X) and len(column_names(X)) > 1):
-        return FrameRows(X, Request(False, trained_on=columns))
+    if schema.is_table or ("text" in schema.names and is_table(X) and len(column_names(X)) > 1):
+        return frame_rows(X, Request(False, trained_on=schema.names)).rows
     if hasattr(X, "tocsr"):
         if X.ndim != 2:
             raise InputError(f"a matrix needs rows and columns, not the shape {X.shape}")
@@ -61,24 +57,24 @@ def as_rows(
     if getattr(X, "ndim", 1) != 1:
         return _array_rows(np.asarray(X))
     if library_of(X) in ("pyarrow", "polars"):
-        return TextColumn(X)
+        return text_rows(X)
     rows: Any = X if hasattr(X, "__len__") else list(X)
     first = next((row for row in rows if not is_missing(row)), "")
     if isinstance(first, str | bytes):
-        return TextColumn(rows) if len(rows) else []
+        return text_rows(rows) if len(rows) else []
     if isinstance(first, Mapping):
         return [{} if is_missing(row) else row for row in rows]
     return _array_rows(np.array(list(rows), dtype=object))
 
 
-def _table_rows(table: Any) -> TextColumn | Numbers:
+def _table_rows(table: Any) -> RawRows | Numbers:
     names = column_names(table)
     columns = [np.asarray(table[name]) for name in names]
     rows = _array_rows(np.column_stack(columns) if columns else np.empty((len(table), 0)))
     return rows._replace(names=Vocabulary(map(str, names))) if isinstance(rows, Numbers) else rows
 
 
-def _array_rows(array: Any) -> TextColumn | Numbers:
+def _array_rows(array: Any) -> RawRows | Numbers:
     if array.ndim != 2:
         raise InputError(
             f"a matrix needs rows of equal length, not the shape {array.shape}; "
@@ -86,7 +82,7 @@ def _array_rows(array: Any) -> TextColumn | Numbers:
         )
     if array.dtype.kind in "OUT" and any(isinstance(cell, str) for cell in array.flat):
         if array.shape[1] == 1:
-            return TextColumn(array[:, 0])
+            return text_rows(array[:, 0])
         raise InputError(
             "this table holds more than numbers; give just its one column of text, or name them "
             "in LogisticRegression(text=..., category=..., number=...)"
@@ -100,44 +96,76 @@ def _array_rows(array: Any) -> TextColumn | Numbers:
     return Numbers(Matrix.checked(indptr, np.nonzero(present)[1], values[present], array.shape[1]))
 
 
+def one_row(row: Any, schema: Schema) -> Cells:
+    """Return the Cells of one row of a table, given as a mapping from column to value."""
+    rows = [dict(row) if hasattr(row, "keys") else row]
+    [piece] = frame_rows(rows, Request(False, trained_on=schema.names)).rows.jobs(lambda own: own)
+    return piece()
+
+
 def as_dataset(
     X: Any,
     y: Any,
-    features: TextFeatures | None,
-    weights: ArrayLike | None,
+    schema: Schema,
+    weights: ArrayLike | None = None,
     threads: int | None = 1,
     columns: ColumnNames = _NO_COLUMNS,
     presence: bool = False,
+    date_format: str | None = None,
 ) -> Dataset:
-    """Return a Dataset, or rows with their labels, as a Dataset.
+    """Return a Dataset, or rows with their labels, as a Dataset under what `schema` settles.
 
-    `features` tokenises raw text. For other rows it declares how their features were made.
     `columns` has what the user gave as `text`, `category` and `number`.
     """
     if isinstance(X, Dataset):
         _require_columns(X, columns)
         if y is not None:
             raise UsageError("a Dataset has its own labels; leave out y")
-        if features and X.features and not features.fields and columns:
-            features = features.with_fields(X.features.fields)
-        data = tokenised_as(X, features, threads)
+        if columns and not schema.is_table:  # only the text settings are settled
+            schema = replace(X.schema, features=schema.features)
+        data = X.under(schema, threads) if schema.features else X
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
         require_same_order(X, y=y, weight=weights)
-        if request := frame_request(columns):
-            rows: Any = FrameRows(X, request)
-            note_unused([name for name in rows.unused if name != getattr(y, "name", None)])
-        else:
-            rows = as_rows(X, features.fields.by_kind() if features and features.fields else {})
-        data = _labelled(rows, y, features, threads, presence)
-        if features and data.features:
-            features = data.features  # which now name the columns
-    if features is not None:
-        data = replace(data, features=features, default_features=False)
+        asked, label = frame_request(columns), getattr(y, "name", None)
+        data = unlabelled(X, schema, threads, asked, presence, date_format, label).labelled(y)
+    if schema.features is not None:
+        declared = replace(data.schema, features=schema.features)
+        data = replace(data, schema=declared, default_features=False)
     if weights is not None:
         data = replace(data, row_weights=checked_row_weights(weights, len(data)))
     return data
+
+
+def unlabelled(
+    X: Any,
+    schema: Schema,
+    threads: int | None = 1,
+    asked: Request | None = None,
+    presence: bool = False,
+    date_format: str | None = None,
+    label: object = None,
+) -> Dataset:
+    """Turn rows into features. `asked` names a table's columns, where the schema is not to."""
+    found, is_default = schema.with_curves(()), schema.features is None
+    rows: RawRows | Numbers | list[Mapping[str, float]]
+    if asked is None:
+        rows = as_rows(X, schema)
+    else:
+        rows, names, unused = frame_rows(X, asked)
+        note_unused([name for name in unused if name != label])
+        named = Schema.named(names, schema.features)
+        if not (schema.is_table and schema.has_columns_of(named)):
+            learnt = rows.jobs(lambda first: named.spelt_as(first, date_format))
+            found = learnt[0]() if learnt and named.numbers else named
+    if isinstance(rows, RawRows):
+        found = found if found.from_text else Schema.named({}, schema.features)
+        return replace(Dataset.of_raw(rows, found, threads, presence), default_features=is_default)
+    if isinstance(rows, Numbers):
+        width = rows.matrix.n_features if rows.names is None and not rows.is_sparse else None
+        return Dataset.of(rows.matrix, rows.vocabulary(), schema=Schema(width=width))
+    return Dataset.of_dicts(rows)
 
 
 def _require_columns(data: Dataset, columns: ColumnNames) -> None:
@@ -147,7 +175,7 @@ def _require_columns(data: Dataset, columns: ColumnNames) -> None:
             continue
         asked, found = (
             name_key("".join(map(str, [each] if isinstance(each, str | int) else each)))
-            for each in (names, data.columns.get(kind, ()))
+            for each in (names, data.schema.names.get(kind, ()))
         )
         if asked != found:
             raise UsageError(
@@ -171,21 +199,3 @@ def require_same_order(X: Any, **others: Any) -> None:
                 f"X and {name} have different indexes; to pair their rows by index, give "
                 f"{name}.loc[X.index], or to pair them by position, {name}.to_numpy()"
             )
-
-
-def _labelled(
-    rows: TextColumn | Numbers | list[Mapping[str, float]],
-    labels: Any,
-    features: TextFeatures | None,
-    threads: int | None,
-    presence: bool,
-) -> Dataset:
-    if isinstance(rows, TextColumn):
-        return Dataset.from_texts(
-            rows, labels, features=features, threads=threads, _presence=presence
-        )
-    if isinstance(rows, Numbers):
-        is_fixed = rows.names is None and not rows.is_sparse
-        columns = {"count": rows.matrix.n_features} if is_fixed else {}
-        return Dataset(rows.matrix, rows.vocabulary(), *encode_labels(labels), columns=columns)
-    return Dataset.from_dicts(rows, labels)

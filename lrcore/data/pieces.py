@@ -1,7 +1,7 @@
 """Inputs that were read apart, and how they come to share their columns and classes."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -13,18 +13,17 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.shards import Shard
-from lrcore.core.types import Codes, Floats, Ids, Label
+from lrcore.core.types import Codes, Floats, Ids
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import listed, shown
 from lrcore.data import dataset
-from lrcore.data.frames import FrameRows, frame_request
-from lrcore.data.memory import as_dataset
-from lrcore.data.reading import CHANGED, RawRows, read_raw
-from lrcore.data.text_column import TextColumn
-from lrcore.formats.base import Request
+from lrcore.data.frames import frame_request
+from lrcore.data.memory import unlabelled
+from lrcore.data.reading import CHANGED, Reading, Unclassified, require_alike
+from lrcore.formats.base import KINDS, Request
 from lrcore.formats.choose import Inputs
-from lrcore.formats.headers import Sample, are_same_columns
-from lrcore.schema.fields import KINDS
+from lrcore.formats.headers import Sample
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.targets.checks import LabelCounts, Origin
 from lrcore.targets.classes import blame_row, choose_classes
@@ -34,7 +33,7 @@ from lrcore.targets.task import SeveralLabels, Task
 __all__ = [
     "Outline",
     "Piece",
-    "Split",
+    "Unpacker",
     "file_piece",
     "frame_reading",
     "header_of",
@@ -47,8 +46,8 @@ __all__ = [
     "with_rows",
 ]
 
-Split: TypeAlias = Callable[[Any], tuple[Any, Any, Any]]
-"""Takes some rows in memory apart into X, y and weights."""
+Unpacker: TypeAlias = Callable[[Any], tuple[Any, Any, Any, Request | None]]
+"""Takes some rows in memory apart into X, y and weights, and says which columns of X to read."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,7 @@ class Outline:
 
     name: str
     syntax: str
-    features: TextFeatures | None
-    columns: Mapping[str, Any]
+    schema: Schema
     n_rows: int
     n_entries: int
     tally: LabelCounts
@@ -79,13 +77,13 @@ class Piece:
     outline: Outline
 
     @classmethod
-    def of(cls, name: str, raw: RawRows, notes: Sequence[Note] = ()) -> "Piece":
+    def of(cls, name: str, raw: Unclassified, notes: Sequence[Note] = ()) -> "Piece":
         rows, matrix, codes = raw.rows, raw.rows.matrix, raw.labels.of_row
         weights = np.ones(len(rows)) if rows.row_weights is None else rows.row_weights
         tally = LabelCounts.of(raw.labels, blame_row, raw.origin)
         places = [raw.blame(row, "") for row in tally.first_rows.tolist()]
         arrays: list[Any] = [codes, weights]
-        if isinstance(rows.texts, TextColumn):  # the same, however they are tokenised
+        if rows.texts is not None:  # the same, however they are tokenised
             checksum = rows.texts.checksum()
         else:
             checksum = zlib.crc32(rows.vocabulary.to_buffers()[0])
@@ -93,53 +91,54 @@ class Piece:
         for array in arrays:
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
         sizes = len(rows), len(matrix.indices)
-        outline = Outline(
-            name, raw.syntax, rows.features, rows.columns, *sizes, tally, places, [*notes], checksum
-        )
+        outline = Outline(name, raw.syntax, rows.schema, *sizes, tally, places, [*notes], checksum)
         return cls(matrix, rows.vocabulary, codes, weights, outline)
 
     def __sizeof__(self) -> int:
         return self.matrix.nbytes + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
 
 
-def file_piece(inputs: Inputs, request: Request, features: TextFeatures | None) -> Piece:
+def file_piece(reading: Reading, inputs: Inputs, features: TextFeatures | None) -> Piece:
     with held_notes() as notes:
-        raw = read_raw(inputs, request, features)
+        raw = replace(reading, features=features, threads=1).unclassified(inputs)
     return Piece.of(inputs.all_paths[0], raw, notes)
 
 
 def _frame_rows(request: Request | None, label: list[Any], weight: Any, frame: Any) -> Any:
     """Without a request, the rows are all the other columns: one of texts, or any of numbers."""
     others = [name for name in frame.columns if name not in (*label, weight)]
-    rows = FrameRows(frame, request) if request else frame[others]
-    return rows, frame[label], None if weight is None else frame[weight]
+    weights = None if weight is None else frame[weight]
+    return frame if request else frame[others], frame[label], weights, request
 
 
-def tuple_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any]:
+def tuple_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any, None]:
     items = list(partition)
     if not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in items):
         raise InputError("each item of the bag must be (row, label) or (row, label, weight)")
     weights = [item[2] if len(item) == 3 else 1 for item in items]
-    return [item[0] for item in items], [item[1] for item in items], weights
+    return [item[0] for item in items], [item[1] for item in items], weights, None
 
 
-def memory_piece(name: str, split: Split, partition: Any, features: TextFeatures | None) -> Piece:
+def memory_piece(
+    reading: Reading, name: str, unpack: Unpacker, partition: Any, features: TextFeatures | None
+) -> Piece:
     try:
-        rows, y, weights = split(partition)
+        X, y, weights, asked = unpack(partition)
         # What the classes are, and which labels are stray, only all the partitions can tell.
         with held_notes() as notes:
-            unlabelled = as_dataset(rows, np.zeros(len(y), np.int8), features, weights)
+            rows = unlabelled(X, Schema.given(features), 1, asked, date_format=reading.date_format)
+        rows = replace(rows, row_weights=dataset.checked_row_weights(weights, len(rows)))
         labels = Labels.of(y)
     except InputError as error:
         raise InputError(str(error), name) from None
-    syntax = "text" if unlabelled.from_text else "features"
-    raw = RawRows(
-        unlabelled, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
+    syntax = "text" if rows.schema.from_text else "features"
+    raw = Unclassified(
+        rows, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
     )
     return Piece.of(name, raw, notes)
 
 
-def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Split]:
+def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Unpacker]:
     """Return the columns of a dataframe that are needed, and how to take a part of it apart."""
     label, weight = request.label, request.weight
     if isinstance(label, str) and label not in columns and "," in label:
@@ -170,17 +169,8 @@ def with_rows(outlines: Sequence[Outline]) -> list[int]:
     first = outlines[filled[0]]
     for held in first.notes:
         note(*held)
-    for outline in outlines:
-        if outline.n_rows and outline.syntax != first.syntax:
-            raise InputError(
-                f"this is read as {outline.syntax}, but {first.name} as {first.syntax}; "
-                "give inputs of one kind, or --format",
-                outline.name,
-            )
-        fields = [each.features.fields if each.features else None for each in (outline, first)]
-        if outline.n_rows and not are_same_columns(*fields):
-            found, before = (each or "one text" for each in fields)
-            raise InputError(f"this has {found}, but {first.name} has {before}", outline.name)
+    for own in (outlines[index] for index in filled):
+        require_alike((own.syntax, own.schema), (first.syntax, first.schema), own.name, first.name)
     return filled
 
 
@@ -191,17 +181,13 @@ def header_of(first: Outline, vocabulary: Vocabulary, task: Task, codes: Codes) 
         vocabulary,
         codes[:0],
         task,
-        features=first.features,
-        from_text=first.syntax == "text",
-        columns=first.columns,
+        first.schema,
     )
 
 
 def merge_labels(
     outlines: Sequence[Outline],
-    positive: Label | None,
-    classes: Sequence[Label] | None,
-    multi_label: bool,
+    reading: Reading,
 ) -> tuple[Task, tuple[int, ...], list[Codes]]:
     """Return the task, the rows of each class, and for each piece the code of each spelling."""
     tallies = [outline.tally for outline in outlines]
@@ -217,10 +203,11 @@ def merge_labels(
     labels = Labels.joined(
         [Labels(np.arange(len(t.counts), dtype=np.int32), t.spellings, t.columns) for t in tallies]
     )
-    labels = labels.split(classes or ()) if multi_label else labels
+    labels = labels.split(reading.classes or ()) if reading.multi_label else labels
     counts = np.concatenate([tally.counts for tally in tallies])
     apart = LabelCounts([], counts, first_rows, blame, tallies[0].origin, labels.columns)
-    codes, task = choose_classes(apart.regrouped(labels, np.arange(len(counts))), positive, classes)
+    together = apart.regrouped(labels, np.arange(len(counts)))
+    codes, task = choose_classes(together, reading.positive, reading.classes)
     codes = codes[labels.of_row]
     if isinstance(task, SeveralLabels):
         class_counts = counts @ codes

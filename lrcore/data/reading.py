@@ -4,49 +4,35 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lrcore.core.cached import cached_property
-from lrcore.core.errors import Error, InputError, RowError, UsageError
-from lrcore.core.notes import held_notes
+from lrcore.core.cells import Cells
+from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Label, Offsets, PathLike
 from lrcore.core.wording import shown
+from lrcore.data.batches import Positions, batch_labels
 from lrcore.data.dataset import Dataset
-from lrcore.data.positions import Positions
+from lrcore.data.raw_rows import RawRows
 from lrcore.data.side_columns import with_side_columns
-from lrcore.data.text_column import PackedTexts
-from lrcore.formats.account import Account
-from lrcore.formats.base import Batch, ColumnNames, Columns, Reader, Request
-from lrcore.formats.choose import FORMATS, Inputs, Paths, detect_labelled, path_list
-from lrcore.formats.headers import are_same_columns, note_unused
+from lrcore.formats.base import Batch, Columns, Reader, Request
+from lrcore.formats.choose import Inputs, Paths, detect_labelled, path_list
+from lrcore.formats.headers import note_unused
 from lrcore.formats.output_columns import printable
 from lrcore.schema.builder import MatrixBuilder
-from lrcore.schema.fields import KINDS
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.targets.checks import Blame, LabelCounts, Origin
 from lrcore.targets.classes import choose_classes
 from lrcore.targets.labels import Labels
-from lrcore.targets.task import one_label_task
 
-__all__ = [
-    "CHANGED",
-    "FORMATS",
-    "InputRows",
-    "RawRows",
-    "class_list",
-    "input_rows",
-    "read",
-    "read_raw",
-    "training_request",
-]
+__all__ = ["CHANGED", "InputRows", "Reading", "Unclassified", "read", "require_alike"]
 
 CHANGED = "the rows changed after they were first read; they must stay as they are"
-_NO_TEXT = "this record lacks the text field; give it one, even null, or name another with --text"
 
 
 def read(
@@ -66,9 +52,9 @@ def read(
     multi_label: bool = False,
     group: str | int | None = None,
     time: str | int | None = None,
+    date_format: str | None = None,
     keep: Sequence[str] = (),
     threads: int | None = None,
-    _presence: bool = False,  # leaves words uncounted, for a fit that has no use for counts
 ) -> Dataset:
     """Read labelled rows from files, joined in order. "-" is standard input.
 
@@ -88,33 +74,15 @@ def read(
             and several `__label__` words on a line, are taken so without being asked.
         group: A column whose equal values mark rows that folds must keep together.
         time: A column of dates or numbers. Each fold then trains on earlier rows than it tests.
+        date_format: How the dates of `time` and `number` are written, such as "%d/%m/%Y".
         keep: Columns to carry into the predictions that cross-validation writes.
         threads: How many tokenise raw text. By default, every core.
     """
-    inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
-    classes = class_list(classes)
-    keep = [keep] if isinstance(keep, str) else list(map(str, keep))
-    request = training_request(text, label, weight, classes, group, time, keep)
-    request = _under(replace(request, category=category, number=number), features)
-    raw = read_raw(inputs, request, features, threads, _presence)
-    data = raw.rows
-    if not len(data):
-        raise InputError("there are no rows to read", ", ".join(inputs.all_paths))
-    labels = raw.labels.split(classes or ()) if multi_label else raw.labels
-    codes, task = choose_classes(LabelCounts.of(labels, raw.blame, raw.origin), positive, classes)
-    is_default = features is None and "number" not in data.columns
-    data = replace(data, codes=codes[labels.of_row], task=task, default_features=is_default)
-    cells: Mapping[Any, Sequence[str]] = data.kept or {}
-    data = replace(data, kept={name: cells[name] for name in keep}, sources=inputs.names)
-    data = with_side_columns(data, cells.get(request.group), cells.get(request.time))
-    if not len(data.vocabulary):
-        reason = "the rows have labels, but no features; check --format, --text and --stop-words"
-        raise InputError(reason, ", ".join(inputs.all_paths))
-    return data
+    return Reading(**locals()).dataset()
 
 
-class RawRows(NamedTuple):
-    """Rows, perhaps none, whose classes are not yet chosen: `rows` has no usable labels."""
+class Unclassified(NamedTuple):
+    """Rows, perhaps none, with their labels as they were written. `rows` has no classes yet."""
 
     rows: Dataset
     labels: Labels
@@ -123,155 +91,212 @@ class RawRows(NamedTuple):
     blame: Blame
 
 
-def read_raw(
-    inputs: Inputs,
-    request: Request,
-    features: TextFeatures | None,
-    threads: int | None = 1,
-    presence: bool = False,
-) -> RawRows:
-    """Do the part of `read` that can be done for each input apart."""
-    request = _under(request, features)
-    collector = _Collector(
-        features, partial(MatrixBuilder, threads=threads, presence=presence), request.keep
-    )
-    with progress("reading", inputs.size(), "B") as bar:
-        for reader, batch, rows in _training_rows(inputs, request, bar.update):
-            collector.add(reader, batch, rows)
-    raw = collector.finish()
-    named = {role: name for role, name in raw.rows.columns.items() if getattr(request, role)}
-    if raw.rows.features and raw.rows.features.fields:
-        named |= raw.rows.features.fields.by_kind()
-    return raw._replace(rows=replace(raw.rows, columns=named))
+class InputRows(NamedTuple):
+    """The input's own header and records, in UTF-8. Each ends in a line feed."""
+
+    header: bytes
+    rows: Sequence[bytes]
+    suffix: str
 
 
-def _under(request: Request, features: TextFeatures | None) -> Request:
-    """A model's `features` bring its columns with them, unless others are named."""
-    if features and features.fields and all(getattr(request, kind) is None for kind in KINDS):
-        return replace(request, trained_on=features.fields.by_kind())
-    return request
+@dataclass
+class Reading:
+    """The arguments of `read`, and what can be read with them."""
+
+    paths: Paths = ()
+    pos: Paths = None
+    neg: Paths = None
+    format: str | None = None
+    encoding: str | None = None
+    text: Columns = None
+    category: Columns = None
+    number: Columns = None
+    label: Columns = None
+    weight: str | int | None = None
+    positive: Label | None = None
+    classes: Iterable[Label] | None = None
+    features: TextFeatures | None = None
+    multi_label: bool = False
+    group: str | int | None = None
+    time: str | int | None = None
+    date_format: str | None = None
+    keep: Sequence[str] = ()
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.classes, str):
+            raise UsageError(
+                f"classes must be a list of labels, not the string {shown(self.classes)}"
+            )
+        self.classes = None if self.classes is None else list(self.classes)
+        self.keep = [self.keep] if isinstance(self.keep, str) else list(map(str, self.keep))
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        paths, pos, neg = map(path_list, (self.paths, self.pos, self.neg))
+        return Inputs(paths, pos, neg, self.format, self.encoding)
+
+    @property
+    def request(self) -> Request:
+        group, time = (None if name is None else str(name) for name in (self.group, self.time))
+        given, are_named = Schema.given(self.features), (self.text, self.category, self.number)
+        return Request(
+            True,
+            self.text,
+            self.label,
+            self.weight,
+            keep=[name for name in dict.fromkeys([*self.keep, group, time]) if name is not None],
+            group=group,
+            time=time,
+            folders=None if self.classes is None else list(map(str, self.classes)),
+            trained_on=given.names if are_named == (None, None, None) else {},
+            category=self.category,
+            number=self.number,
+        )
+
+    def dataset(self, presence: bool = False) -> Dataset:
+        """With `presence`, words are left uncounted, for a fit that has no use for counts."""
+        found, where = self.unclassified(self.inputs, presence), ", ".join(self.inputs.all_paths)
+        if not len(found.rows):
+            raise InputError("there are no rows to read", where)
+        labels = found.labels.split(self.classes or ()) if self.multi_label else found.labels
+        counts = LabelCounts.of(labels, found.blame, found.origin)
+        codes, task = choose_classes(counts, self.positive, self.classes)
+        cells: Mapping[str | None, Sequence[str]] = {**(found.rows.kept or {})}  # type: ignore[dict-item]
+        data = replace(
+            found.rows,
+            codes=codes[labels.of_row],
+            task=task,
+            kept={name: cells[name] for name in self.keep},
+            sources=self.inputs.names,
+        )
+        group, time = cells.get(self.request.group), cells.get(self.request.time)
+        data = with_side_columns(data, group, time, self.date_format)
+        if not len(data.vocabulary):
+            reason = (
+                "the rows have labels, but no features; check --format, --text and --stop-words"
+            )
+            raise InputError(reason, where)
+        return data
+
+    def unclassified(self, inputs: Inputs, presence: bool = False) -> Unclassified:
+        """Do the part of `read` that can be done for each input apart."""
+        collector = _Collector(self, presence)
+        with progress("reading", inputs.size(), "B") as bar:
+            for found in _training_rows(inputs, self.request, bar.update):
+                collector.add(*found)
+        return collector.finish()
+
+    def records(self, of: Dataset | None = None) -> InputRows:
+        """Return a record for each row of `dataset`. If that is given, they must be the same."""
+        if not self.inputs.can_be_read_again():
+            raise UsageError(
+                "fold files need input that can be read twice; save it to a file first"
+            )
+        records: list[bytes] = []
+        layout, checksum, request = None, 0, replace(self.request, records=True)
+        for reader, batch, _, rows in _training_rows(self.inputs, request, quiet=True):
+            layout = layout or (reader.header, reader.suffix)
+            if layout != (reader.header, reader.suffix):
+                reason = "fold files need inputs of one layout, but this one differs from the first"
+                raise InputError(reason, batch.path)
+            records += [record + b"\n" for record in batch.records.take(rows).to_bytes()]
+            checksum = batch.cells.take(rows).checksum(checksum)
+        if of and (len(records) != len(of) or (of.texts and of.texts.checksum() != checksum)):
+            raise InputError(CHANGED, ", ".join(self.inputs.all_paths))
+        header, suffix = layout or (b"", ".txt")
+        return InputRows(header, records, suffix)
+
+    def schema_of(self, reader: Reader, first: Cells) -> Schema:
+        """Return the schema of the first input. It names only the columns that are not obvious."""
+        given, named = Schema.given(self.features), dict(reader.columns)
+        if first.syntax != "text":
+            return Schema(features=given.features)
+        if self.label is None:
+            named.pop("label", None)
+        if self.text is None and not Schema.named(named).is_table:
+            named.pop("text", None)
+        found = Schema.named(named, given.features)
+        if given.is_table and given.has_columns_of(found):
+            return replace(given, label=found.label)
+        return found.spelt_as(first, self.date_format)
 
 
-def class_list(classes: Iterable[Label] | None) -> list[Label] | None:
-    if isinstance(classes, str):
-        raise UsageError(f"classes must be a list of labels, not the string {shown(classes)}")
-    return None if classes is None else list(classes)
-
-
-def training_request(
-    text: Columns,
-    label: Columns,
-    weight: str | int | None,
-    classes: Sequence[Label] | None,
-    group: str | int | None = None,
-    time: str | int | None = None,
-    keep: Sequence[str] = (),
-) -> Request:
-    folders = None if classes is None else [str(each) for each in classes]
-    group, time = (None if name is None else str(name) for name in (group, time))
-    keep = [name for name in dict.fromkeys([*keep, group, time]) if name is not None]
-    return Request(True, text, label, weight, keep=keep, group=group, time=time, folders=folders)
+def require_alike(
+    found: tuple[str, Schema], first: tuple[str, Schema], path: str, other: str = "the one before"
+) -> None:
+    """Refuse an input whose syntax or columns are not those of the first."""
+    if found[0] != first[0]:
+        reason = f"this file is read as {found[0]}, but {other} as {first[0]}"
+        raise InputError(f"{reason}; give files of one kind, or --format", path)
+    if not found[1].has_columns_of(first[1]):
+        raise InputError(f"this file has {found[1]}, but {other} {first[1]}", path)
 
 
 def _training_rows(
     inputs: Inputs, request: Request, on_read: Callable[[int], object] = int, quiet: bool = False
-) -> Iterator[tuple[Reader, Batch, Offsets]]:
-    """Yield each batch with those of its rows that are data. Any bad row is an error."""
+) -> Iterator[tuple[Reader, Batch, Labels, Offsets]]:
+    """Yield each batch, its labels, and those of its rows that are data. A bad row is an error."""
     with closing(inputs.readers(request, detect_labelled, on_read, quiet)) as readers:
         for source, reader in readers:
             for job in reader.jobs:
-                batch = job()
-                if batch.textless is not None:
-                    for row in np.flatnonzero(batch.textless).tolist():
-                        batch.faults.setdefault(row, _NO_TEXT)
+                labels = batch_labels(batch := job())
                 batch.raise_first_fault()
-                _enter(source.account, reader, batch)
+                if len(lines := batch.lines[batch.is_comment() & ~batch.is_blank()]):
+                    what = "{n} repeated header{s}" if reader.names else "{n} comment{s}"
+                    source.account.pass_over(what, len(lines), f"on line {lines[0]}")
                 if len(rows := batch.data_rows()):
-                    yield reader, batch, rows
-
-
-def _enter(account: Account, reader: Reader, batch: Batch) -> None:
-    """Account for the rows that training leaves out."""
-    if batch.comments is not None and len(lines := batch.lines[batch.comments & ~batch.is_blank()]):
-        what = "{n} repeated header{s}" if reader.names else "{n} comment{s}"
-        account.pass_over(what, len(lines), f"on line {lines[0]}")
+                    yield reader, batch, labels, rows
 
 
 class _Collector:
     """Gathers the features, labels and weights of batches."""
 
-    def __init__(
-        self,
-        features: TextFeatures | None,
-        new_builder: Callable[[str, TextFeatures | None], MatrixBuilder],
-        keep: Sequence[str],
-    ):
-        self._kept: dict[str, list[str]] = {name: [] for name in keep}
-        self._new_builder = new_builder
+    def __init__(self, reading: Reading, presence: bool):
+        self._reading, self._presence = reading, presence
+        self._kept: dict[str, list[str]] = {name: [] for name in reading.request.keep}
         self._builder: MatrixBuilder | None = None
-        self._features = features
-        self._syntax = ""
-        self._columns: ColumnNames = {}
+        self._syntax, self._schema, self._origin = "", Schema(), Origin.LINES
         self._labels: list[Labels] = []
-        self._origin = Origin.LINES
-        self._places = Positions()
+        self._positions = Positions()
         self._weights: list[Floats] = []
-        self._texts = PackedTexts()
+        self._texts = RawRows()
 
-    def add(self, reader: Reader, batch: Batch, rows: Offsets) -> None:
-        syntax, spans = reader.syntax, batch.rows.take(rows)
-        self._columns = self._columns or reader.columns
-        self._origin = Origin.TABLE if reader.names else self._origin
-        builder = self._builder or self._start(reader)
-        if self._features and not are_same_columns(reader.fields, self._features.fields):
-            found, first = (each or "one text" for each in (reader.fields, self._features.fields))
-            raise InputError(f"this file has {found}, but the one before {first}", batch.path)
-        if syntax != self._syntax:
-            raise InputError(
-                f"this file is read as {syntax}, but the one before as {self._syntax}; "
-                "give files of one kind, or --format",
-                batch.path,
-            )
+    def add(self, reader: Reader, batch: Batch, labels: Labels, rows: Offsets) -> None:
+        cells = batch.cells.take(rows)
+        if self._builder is None:
+            note_unused(reader.unused)
+            self._syntax, self._schema = cells.syntax, self._reading.schema_of(reader, cells)
+            threads = self._reading.threads
+            self._builder = MatrixBuilder(self._schema, cells.syntax, threads, self._presence)
+        found = cells.syntax, Schema.named(reader.columns)
+        require_alike(found, (self._syntax, self._schema), batch.path)
         try:
-            builder.add(spans)
+            self._builder.add(cells)
         except RowError as error:
             raise batch.error(int(rows[error.row]), error.reason) from None
-        assert batch.labels is not None
-        self._labels.append(batch.labels.take(rows))
+        self._origin = Origin.TABLE if reader.names else self._origin
+        self._labels.append(labels.take(rows))
         if batch.weights is not None:
             self._weights.append(_row_weights(batch, batch.weights, rows))
-        if syntax == "text":
-            self._texts.add(spans)
-        for cells, column in zip(self._kept.values(), batch.kept, strict=True):
-            cells += printable(column).take(rows).to_texts()
-        self._places.add(batch.files or batch.path, batch.lines[rows])
+        if cells.syntax == "text":
+            self._texts.hold(cells)
+        for kept, column in zip(self._kept.values(), batch.kept, strict=True):
+            kept += printable(column).take(rows).to_texts()
+        self._positions.add(batch, rows)
 
-    def _start(self, reader: Reader) -> MatrixBuilder:
-        syntax = reader.syntax
-        note_unused(reader.unused)
-        if syntax == "text" and self._features is None:
-            self._features = TextFeatures()
-        if self._features and not are_same_columns(reader.fields, self._features.fields):
-            self._features = self._features.with_fields(reader.fields)
-        self._syntax = syntax
-        self._builder = self._new_builder(syntax, self._features)
-        return self._builder
-
-    def finish(self) -> RawRows:
-        labels = Labels.joined(self._labels)
-        rows = Dataset(
-            *(self._builder or MatrixBuilder("pairs", None)).finish(),
-            labels.of_row,
-            one_label_task(()),
-            features=self._features,
-            from_text=self._syntax == "text",
+    def finish(self) -> Unclassified:
+        rows = Dataset.of(
+            *(self._builder or MatrixBuilder(Schema(), "pairs")).finish(),
+            schema=self._schema,
             row_weights=np.concatenate(self._weights) if self._weights else None,
             texts=self._texts or None,
-            columns=self._columns,
             kept=self._kept,
-            positions=self._places,
+            positions=self._positions,
+            default_features=self._reading.features is None,
         )
-        return RawRows(rows, labels, self._syntax, self._origin, self._places.blame)
+        labels = Labels.joined(self._labels)
+        return Unclassified(rows, labels, self._syntax, self._origin, self._positions.blame)
 
 
 def _row_weights(batch: Batch, cells: Spans, rows: Offsets) -> Floats:
@@ -285,92 +310,3 @@ def _row_weights(batch: Batch, cells: Spans, rows: Offsets) -> Floats:
             reason = f"the weight {shown(cell)} is not a number of 0 or more, written like 1.5"
             raise batch.error(int(rows[index]), reason)
     return weights
-
-
-@dataclass(frozen=True, eq=False)
-class _FileTexts:
-    """What a pickled Dataset of format version 2 has in place of its texts: where they were.
-
-    It is false if the files no longer hold those rows, so a report goes without their texts.
-    """
-
-    inputs: Inputs
-    request: Request
-    rows: Dataset | None = None
-
-    def of(self, rows: Dataset) -> "_FileTexts":
-        return replace(self, rows=replace(rows, texts=None))
-
-    def __bool__(self) -> bool:
-        return self._texts is not None
-
-    def __call__(self, rows: Sequence[int]) -> list[str]:
-        if self._texts is None:
-            reason = "this Dataset needs its texts, but its files changed or went; read it again"
-            raise InputError(reason, ", ".join(self.inputs.all_paths))
-        return self._texts(rows)
-
-    @cached_property
-    def _texts(self) -> Callable[[Sequence[int]], list[str]] | None:
-        assert self.rows is not None
-        try:
-            with held_notes():
-                old, new = self.rows, read_raw(self.inputs, self.request, self.rows.features).rows
-        except Error:
-            return None
-        # A random number for each name gives rows of equal features equal sums.
-        numbers = np.random.default_rng(0).random((len(old.vocabulary) + 1, 1))
-        found = new.matrix.times(numbers[old.vocabulary.locate(new.vocabulary)])
-        is_same = len(new) == len(old) and np.allclose(found, old.matrix.times(numbers[:-1]), 1e-12)
-        return new.texts if is_same else None
-
-
-class InputRows(NamedTuple):
-    """The input's own header and records, in UTF-8. Each ends in a line feed."""
-
-    header: bytes
-    rows: Sequence[bytes]
-    suffix: str
-
-
-def input_rows(
-    *paths: PathLike,
-    of: Dataset | None = None,
-    pos: Paths = None,
-    neg: Paths = None,
-    format: str | None = None,
-    encoding: str | None = None,
-    text: Columns = None,
-    category: Columns = None,
-    number: Columns = None,
-    label: Columns = None,
-    weight: str | int | None = None,
-    classes: Iterable[Label] | None = None,
-    group: str | int | None = None,
-    time: str | int | None = None,
-    **_unused: Any,
-) -> InputRows:
-    """Return a record for each row of the Dataset that `read` makes from the same arguments.
-
-    If that was made earlier, give it as `of`, and the files must still have its rows.
-    """
-    inputs = Inputs(path_list(paths), path_list(pos), path_list(neg), format, encoding)
-    if not inputs.can_be_read_again():
-        raise UsageError("fold files need input that can be read twice; save it to a file first")
-    request = training_request(text, label, weight, class_list(classes), group, time)
-    request = replace(request, category=category, number=number, records=True)
-    records: list[bytes] = []
-    layout, checksum = None, 0
-    for reader, batch, rows in _training_rows(inputs, request, quiet=True):
-        layout = layout or (reader.header, reader.suffix)
-        if layout != (reader.header, reader.suffix):
-            reason = "fold files need inputs of one layout, but this one differs from the first"
-            raise InputError(reason, batch.path)
-        records += [record + b"\n" for record in batch.records.take(rows).to_bytes()]
-        checksum = batch.rows.take(rows).checksum(checksum)
-    if of is not None:
-        has_other_texts = isinstance(of.texts, PackedTexts) and of.texts.checksum() != checksum
-        if has_other_texts or len(records) != len(of):
-            raise InputError(CHANGED, ", ".join(inputs.all_paths))
-    header, suffix = layout or (b"", ".txt")
-    return InputRows(header, records, suffix)

@@ -70,8 +70,8 @@ class Rows:
         """Put the shards' arrays end to end."""
         return np.concatenate(arrays.gather()) if arrays.only is None else arrays.only
 
-    def cut(self, array: NDArray[Any]) -> Shards[NDArray[Any]]:
-        """Give each shard its part of an array that follows all the rows."""
+    def cut(self, array: NDArray[Any] | Folds) -> Shards[Any]:
+        """Give each shard its part of an array, or of Folds, that follows all the rows."""
         return self.shards.deal([array[first:last] for first, last in pairwise(self.bounds)])
 
     @property

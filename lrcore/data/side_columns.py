@@ -10,26 +10,27 @@ from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.frames import column_names, is_table
 from lrcore.core.notes import note
 from lrcore.core.types import Offsets
-from lrcore.core.values import is_missing
+from lrcore.core.values import is_missing, plain_value
 from lrcore.core.wording import listed, shown
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import require_same_order
-from lrcore.schema.times import read_times
+from lrcore.schema.dates import read_times
 from lrcore.targets.checks import Blame
 
 __all__ = ["with_side_columns"]
 
 
-def with_side_columns(data: Dataset, group: Any, time: Any, frame: Any = None) -> Dataset:
+def with_side_columns(
+    data: Dataset, group: Any, time: Any, date_format: str | None = None, frame: Any = None
+) -> Dataset:
     """Add a group or a time to each row: from a value for each, or a column's name in `frame`."""
     blame = data.positions.blame if data.positions else lambda row, reason: RowError(reason, row)
     require_same_order(frame, group=group, time=time)
-    if group is not None and time is not None:
-        raise UsageError("give --group or --time, not both")
     if group is not None:
         data = replace(data, group=_groups(_cells("group", group, frame, len(data)), blame))
     if time is not None:
-        data = replace(data, time=read_times(_cells("time", time, frame, len(data)), blame))
+        cells = _cells("time", time, frame, len(data))
+        data = replace(data, time=read_times(cells, blame, date_format))
     return data
 
 
@@ -54,9 +55,9 @@ def _cells(keyword: str, values: Any, frame: Any, n_rows: int) -> list[str]:
 
 
 def _groups(cells: Sequence[str], blame: Blame) -> Offsets:
-    """Number the groups. Parting one would leak, so its spellings may differ in case and spaces."""
+    """Number the groups. Parting one would leak, so its spellings may even differ in case."""
     numbers = {"": -1}
-    keys = {cell: " ".join(cell.casefold().split()) for cell in dict.fromkeys(cells)}
+    keys = {cell: plain_value(cell).casefold() for cell in dict.fromkeys(cells)}
     groups = np.array([numbers.setdefault(keys[cell], len(numbers)) for cell in cells], np.int64)
     if len(blank := np.flatnonzero(groups < 0)):
         if len(blank) == len(groups):

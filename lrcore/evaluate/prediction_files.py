@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from lrcore.core.cells import Column
 from lrcore.core.joining import blocks
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Offsets, PathLike
-from lrcore.formats.base import Column
 from lrcore.formats.output_columns import style_of
 from lrcore.score.prediction_table import PredictionTable, open_table
 from lrcore.targets.task import OneOfMany, Task, TwoClasses

@@ -11,6 +11,7 @@ import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.fit_report import FitReport
+from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, figure_text
 from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
 from lrcore.evaluate.calibration import calibration
@@ -71,7 +72,7 @@ class FoldResult:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FoldSummary:
+class FoldSummary(Pickled):
     """What cross-validation found, fold by fold, without a prediction for each row.
 
     `description` says how the folds were made. `notes` say what the figures rest on.

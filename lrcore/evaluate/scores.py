@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError
+from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, figure_text
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
 from lrcore.core.wording import some_of
@@ -63,7 +64,7 @@ _JSON_MATRIX_CLASSES = 200
 _Areas = Callable[[], tuple[float, float]]
 
 
-class Scores:
+class Scores(Pickled):
     """Figures of merit. One that the data leaves undefined is NaN.
 
     Without a positive class, `precision`, `recall` and `f1` are macro averages: means over the

@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
 from lrcore.formats.source import TOO_LONG, Block, Source
-from lrcore.schema.fields import Fields
-from lrcore.targets.labels import Labels
 
 __all__ = [
+    "KINDS",
     "Batch",
-    "Column",
     "ColumnNames",
     "Columns",
     "Job",
-    "LabelColumns",
     "Reader",
     "Request",
     "checked_lines",
@@ -29,9 +27,10 @@ __all__ = [
 
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 """One column, or several, as a list or as "a,b,c"."""
-LabelColumns: TypeAlias = Columns
 ColumnNames: TypeAlias = Mapping[str, Any]
 """A name under "text" and "label", or a list of them under "text", "category" and "number"."""
+
+KINDS = ("text", "category", "number")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Request:
 
     labelled: bool
     text: Columns = None
-    label: LabelColumns = None
+    label: Columns = None
     weight: str | int | None = None
     keep: Sequence[str] = ()
     group: str | None = None
@@ -64,18 +63,12 @@ class Request:
     def names_columns(self) -> bool:
         """Whether only a table will do."""
         named = self.text, self.label, self.weight, self.category, self.number
-        return "number" in self.trained_on or any(each is not None for each in named)
+        return self.is_for_table or any(each is not None for each in named)
 
-
-class Column(NamedTuple):
-    """Values to carry from the input to the output."""
-
-    cells: Spans
-    """Each value as text."""
-    literal: Mask | None = None
-    """The rows that are JSON as they are spelt, such as numbers, and not strings."""
-    arrow: Any = None
-    """The same values with their own type, if they have one."""
+    @property
+    def is_for_table(self) -> bool:
+        """Whether `trained_on` is of a model of several columns, which needs them all."""
+        return "number" in self.trained_on
 
 
 @dataclass
@@ -84,11 +77,11 @@ class Batch:
 
     path: str
     lines: Offsets
-    rows: Spans
-    """The text or the features."""
+    cells: Cells
     records: Spans
     """The rows as the input has them."""
-    labels: Labels | None = None
+    labels: dict[str, Column] = field(default_factory=dict)
+    """One column of labels, or none, or several of 0 and 1 by their names."""
     weights: Spans | None = None
     kept: list[Column] = field(default_factory=list)
     blank: Mask | None = None
@@ -96,8 +89,6 @@ class Batch:
     comments: Mask | None = None
     """Rows that training skips, and that scoring gives NA: comments, and in a table repeated
     headers and empty rows."""
-    textless: Mask | None = None
-    """JSON records that lack the text's field altogether."""
     faults: dict[int, str] = field(default_factory=dict)
     """Why each bad row is bad. Whatever is left of such a row is valid UTF-8."""
     files: list[str] | None = None
@@ -120,8 +111,15 @@ class Batch:
 
     def data_rows(self) -> Offsets:
         """Return the rows that are neither blank nor comments."""
-        skipped = self.is_blank()
-        return np.flatnonzero(~(skipped if self.comments is None else skipped | self.comments))
+        return np.flatnonzero(~(self.is_blank() | self.is_comment()))
+
+    def add_faults(self, faults: Mapping[int, str]) -> None:
+        """Add why rows are bad. A row keeps its first fault, and a comment has none."""
+        is_comment = self.is_comment()
+        self.faults = {row: why for row, why in faults.items() if not is_comment[row]} | self.faults
+
+    def is_comment(self) -> Mask:
+        return np.zeros(len(self.lines), np.bool_) if self.comments is None else self.comments
 
     def is_blank(self) -> Mask:
         return np.zeros(len(self.lines), np.bool_) if self.blank is None else self.blank
@@ -136,8 +134,6 @@ class Reader:
     """One input, opened in one format."""
 
     description: str
-    syntax: str
-    """What `Batch.rows` holds: "text", "pairs" or "svmlight"."""
     labelled: bool
     jobs: Iterator[Job]
     """Does the reading, which must be in order, and leaves the parsing to the jobs."""
@@ -145,12 +141,11 @@ class Reader:
     suffix: str = ".txt"
     """The extension for a file of the header and some of the records."""
     columns: ColumnNames = field(default_factory=dict)
-    """The names of the columns that are read, if there is a header or there are `fields`."""
+    """The names of the columns that are read, if there is a header or there are several."""
     names: Sequence[str] = ()
     """The names of all of a table's columns."""
     delimiter: str | None = None
     format: str | None = None
-    fields: Fields | None = None
     unused: Sequence[str] = ()
     """The names of the columns that nothing reads."""
 

@@ -16,13 +16,13 @@ from lrcore.formats.lines import sample_lines
 from lrcore.formats.source import Source
 from lrcore.formats.table import OpenTable
 
-__all__ = ["CellTable", "Cells", "open_cells"]
+__all__ = ["CellBatch", "CellTable", "open_cells"]
 
 # Our own TSV quotes only a cell that starts with a quote, and has no tab or line break in a cell.
 _QUOTED_NAME = re.compile(rb'"[^"\t]*"\t')
 
 
-class Cells(NamedTuple):
+class CellBatch(NamedTuple):
     """Some columns of consecutive rows, without the blank rows."""
 
     lines: Offsets
@@ -32,7 +32,7 @@ class Cells(NamedTuple):
 class CellTable(NamedTuple):
     names: list[str]
     has_header: bool
-    read: Callable[[Sequence[int]], Iterator[Cells]]
+    read: Callable[[Sequence[int]], Iterator[CellBatch]]
     """Yields the columns with the given indices. A bad row is an error."""
 
 
@@ -53,10 +53,10 @@ def open_cells(source: Source, is_known: Callable[[str], bool]) -> CellTable:
     return CellTable(names, sample.has_header, partial(_cells, source, table))
 
 
-def _cells(source: Source, table: OpenTable, wanted: Sequence[int]) -> Iterator[Cells]:
+def _cells(source: Source, table: OpenTable, wanted: Sequence[int]) -> Iterator[CellBatch]:
     for job in table.read(sorted(set(wanted)), wanted):
         batch, columns, _ = job()
         batch.raise_first_fault()
         rows = batch.data_rows()
-        yield Cells(batch.lines[rows], [columns[index].cells.take(rows) for index in wanted])
+        yield CellBatch(batch.lines[rows], [columns[index].cells.take(rows) for index in wanted])
     source.account.report()

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.formats.base import Batch, Reader, Request, checked_lines
 from lrcore.formats.delimited import Records, cut_cells, record_blocks, row_faults
 from lrcore.formats.headers import ColumnProfiles, Heading, Sample, name_test
 from lrcore.formats.layout import Layout, find_layout
@@ -102,6 +103,8 @@ def open_table(
         heading.header.record + b"\n" if heading.header else b"",
         delimiter,
         is_empty=not heading.rows,
+        # Where semicolons part the cells, 1.234 is as likely to be over a thousand.
+        decimal_marks=".," if delimiter == ";" else "",
     )
 
 
@@ -159,7 +162,9 @@ def _parse(
         strays.check(records, cut.n_cells)
     faults = row_faults(records, cut, delimiter, len(heading.names), least) | undecodable
     blank = cut.n_used == 0
-    batch = Batch(source.name, records.lines, spans, records.spans, blank=blank, faults=faults)
+    batch = Batch(
+        source.name, records.lines, Cells([spans]), records.spans, blank=blank, faults=faults
+    )
     batch.n_cells, batch.comments = cut.n_cells, _headers_again(spans, layout)
     if len(heading.names) > 1:
         batch.comments |= blank

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
+from lrcore.core.values import label_key
 from lrcore.core.wording import shown
 from lrcore.formats.base import Batch, Job, Reader, Request
 from lrcore.formats.corpus import CLUTTER
 from lrcore.formats.lines import own_columns, require_no_columns
 from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Source
 from lrcore.formats.text import labelled_lines
-from lrcore.targets.labels import Labels
-from lrcore.targets.names import find_class
 
 __all__ = ["open_reader"]
 
@@ -31,14 +31,16 @@ def open_reader(source: Source, request: Request) -> Reader:
         raise InputError("this is not a folder; leave out --format folders", source.name)
     if not request.labelled:
         files = (("", file) for file in _files(root))
-        return Reader("a text in each file", "text", False, _jobs(source, request, files))
+        return Reader("a text in each file", False, _jobs(source, request, files))
     folders = []
     for entry in _entries(root):
         if not entry.is_dir():
             source.account.pass_over(
                 "{n} file{s} in no class's folder", 1, f"named {shown(entry.name)}"
             )
-        elif request.folders is not None and find_class(entry.name, request.folders) is None:
+        elif request.folders is not None and label_key(entry.name) not in map(
+            label_key, request.folders
+        ):
             source.account.pass_over(
                 "{n} folder{s} not in --classes", 1, f"named {shown(entry.name)}"
             )
@@ -50,7 +52,7 @@ def open_reader(source: Source, request: Request) -> Reader:
             source.name,
         )
     files = ((folder.name, file) for folder in folders for file in _files(folder))
-    return Reader("a folder for each class", "text", True, _jobs(source, request, files))
+    return Reader("a folder for each class", True, _jobs(source, request, files))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -106,8 +108,10 @@ def _parse(
     texts = Spans.of_bytes([b"" if isinstance(content, str) else content for content in contents])
     labels = Spans.of(names)
     records = labelled_lines(labels, b"\t", texts) if request.records else texts
-    batch = Batch(source.name, np.ones(len(paths), np.int64), texts, records, files=list(paths))
-    batch.labels = Labels.of_cells(labels) if request.labelled else None
+    batch = Batch(
+        source.name, np.ones(len(paths), np.int64), Cells([texts]), records, files=list(paths)
+    )
+    batch.labels = {"label": Column(labels)} if request.labelled else {}
     batch.faults = {row: fault for row, fault in enumerate(contents) if isinstance(fault, str)}
     batch.kept = own_columns(batch, request.keep)
     return batch

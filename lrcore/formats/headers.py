@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from lrcore.core.errors import InputError
 from lrcore.core.notes import note
-from lrcore.core.values import is_number, label_key
+from lrcore.core.values import is_number, label_key, name_key
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Columns, Request
-from lrcore.schema.fields import KINDS, Fields
+from lrcore.formats.base import KINDS, ColumnNames, Columns, Request
 
 __all__ = [
     "Chosen",
@@ -20,10 +19,8 @@ __all__ = [
     "Heading",
     "Row",
     "Sample",
-    "are_same_columns",
     "asked_names",
     "find_heading",
-    "name_key",
     "name_test",
     "note_unused",
 ]
@@ -35,11 +32,6 @@ TEXT_NAMES = (
     "phrase", "utterance", "question", "feedback", "description", "sms",
 )  # fmt: skip
 LABEL_NAMES = ("label", "class", "sentiment", "target", "category", "polarity", "intent", "y")
-
-
-def name_key(name: str) -> str:
-    """Return a column's name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
 def _listed_columns(columns: Columns) -> list[str | int]:
@@ -243,19 +235,18 @@ class Chosen(NamedTuple):
         """The columns that give a row its features."""
         return [*self.texts, *self.categories, *self.numbers]
 
+    def names(self, names: Sequence[str]) -> ColumnNames:
+        """Return the name of a lone text, or else a list of names for each kind of column."""
+        if len(self.cells) == len(self.texts) == 1:
+            return {"text": names[self.texts[0]]}
+        return {
+            kind: [names[index] for index in own] for kind, own in zip(KINDS, self, strict=False)
+        }
+
     def indices(self) -> tuple[list[int], list[int]]:
         """Return all the columns to read, and those that every row needs."""
         needed = {*self.cells, *self.labels, *self.weights}
         return sorted({*needed, *self.keep}), sorted(needed)
-
-
-def are_same_columns(one: Fields | None, other: Fields | None) -> bool:
-    """Whether they are the same columns, though two files may spell their names differently."""
-    if one is None or other is None:
-        return one is other
-    return all(
-        [*map(name_key, getattr(one, k))] == [*map(name_key, getattr(other, k))] for k in KINDS
-    )
 
 
 def note_unused(names: Sequence[str]) -> None:
@@ -285,7 +276,7 @@ class Sample:
         """Find the columns that the request names, and any that it leaves to be obvious."""
         asked: dict[str, Any] = {role: getattr(request, role) for role in (*KINDS, "label")}
         known = request.trained_on
-        if "number" in known:
+        if request.is_for_table:
             asked |= self._model_columns(request)
         for role in ("text", "label")[: 1 + request.labelled]:
             names = self._several(known.get(role)) if asked[role] is None else []

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
-from lrcore.core.values import is_number
+from lrcore.core.values import is_number, name_key
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Column, Reader, Request, checked_lines
-from lrcore.formats.headers import Sample, asked_names, name_key, name_test
+from lrcore.formats.base import Batch, Reader, Request, checked_lines
+from lrcore.formats.headers import Sample, asked_names, name_test
 from lrcore.formats.json_fields import Field, JsonKind, find_fields
 from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
 from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
@@ -213,7 +214,9 @@ def _parse(source: Source, records: _Records, paths: dict[int, str]) -> Part:
     usable = ~blank
     usable[list(faults)] = False
     fields = [_respelt(spans, usable, *each) for each in zip(paths.values(), fields, strict=True)]
-    batch = Batch(source.name, records.lines, spans, records.spans, blank=blank, faults=faults)
+    batch = Batch(
+        source.name, records.lines, Cells([spans]), records.spans, blank=blank, faults=faults
+    )
     columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
     absent = (usable & (kinds == JsonKind.ABSENT) for _, kinds in fields)
     return Part(

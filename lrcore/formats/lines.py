@@ -1,5 +1,6 @@
 """What the formats with one row a line have in common."""
 
+import json
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -8,12 +9,12 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore._lines import LabelStyle, RowKind
+from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Column, Reader, Request, checked_lines
+from lrcore.formats.base import Batch, Reader, Request, checked_lines
 from lrcore.formats.source import Block, Source
-from lrcore.targets.labels import Labels
 
 __all__ = [
     "NUMBER",
@@ -51,7 +52,7 @@ def label_style(sample: Sequence[bytes]) -> LabelStyle:
 
 def require_no_columns(source: Source, request: Request, name: str) -> None:
     """Refuse the options that name a table's columns."""
-    if "number" in request.trained_on:
+    if request.is_for_table:
         raise UsageError(f"this model reads a table's columns, but {source.name} is read as {name}")
     for option in ("text", "label", "weight", "category", "number"):
         if getattr(request, option) is not None:
@@ -71,32 +72,40 @@ def line_reader(
 ) -> Reader:
     """Open a source whose lines have labels in the given style, or none."""
     require_no_columns(source, request, name)
-    jobs = (partial(_parse, source, block, style, request.keep) for block in source.blocks())
-    return Reader(name, syntax, style is not None, jobs)
+    jobs = (
+        partial(_parse, source, block, syntax, style, request.keep) for block in source.blocks()
+    )
+    return Reader(name, style is not None, jobs)
 
 
-def _parse(source: Source, block: Block, style: LabelStyle | None, keep: Sequence[str]) -> Batch:
+def _parse(
+    source: Source, block: Block, syntax: str, style: LabelStyle | None, keep: Sequence[str]
+) -> Batch:
     lines, faults = checked_lines(source, block, block.lines())
-    batch = Batch(source.name, block.line_numbers(), lines, lines, faults=faults)
+    batch = Batch(source.name, block.line_numbers(), Cells([lines], syntax=syntax), lines)
+    batch.faults = faults
     if style is not None:
         bounds, kinds = _lines.cut_labels(lines, style)
-        labels, batch.rows = Spans(lines.data, *bounds[:2]), Spans(lines.data, *bounds[2:])
-        if style == LabelStyle.FASTTEXT:
-            if (scattered := np.flatnonzero(kinds == RowKind.SCATTERED_LABELS)).size:
-                texts = [_MARKED.sub(" ", text) for text in batch.rows.take(scattered).to_texts()]
-                batch.rows = batch.rows.replaced(scattered, Spans.of(texts))
-            batch.labels = Labels.of_cells(labels, _marked_labels)
-        else:
-            batch.labels = Labels.of_cells(labels)
+        labels, rows = Spans(lines.data, *bounds[:2]), Spans(lines.data, *bounds[2:])
+        if (scattered := np.flatnonzero(kinds == RowKind.SCATTERED_LABELS)).size:
+            texts = [_MARKED.sub(" ", text) for text in rows.take(scattered).to_texts()]
+            rows = rows.replaced(scattered, Spans.of(texts))
+        batch.cells = Cells([rows], syntax=syntax)
+        batch.labels = {
+            "label": _marked(labels) if style == LabelStyle.FASTTEXT else Column(labels)
+        }
         batch.blank = kinds == RowKind.BLANK
         batch.comments = kinds == RowKind.COMMENT
     batch.kept = own_columns(batch, keep)
     return batch
 
 
-def _marked_labels(words: str) -> str | tuple[str, ...]:
-    labels = tuple(dict.fromkeys(filter(None, _MARKED.findall(words))))
-    return labels if len(labels) > 1 else "".join(labels)
+def _marked(words: Spans) -> Column:
+    """Return the labels among some words. Those of a row that has several are a JSON list."""
+    of_row, texts = words.distinct()
+    lists = [list(dict.fromkeys(filter(None, _MARKED.findall(text)))) for text in texts]
+    cells = Spans.of(json.dumps(own) if own[1:] else "".join(own) for own in lists)
+    return Column(cells.take(of_row), np.array([len(own) > 1 for own in lists], np.bool_)[of_row])
 
 
 def own_columns(batch: Batch, names: Sequence[str]) -> list[Column]:
@@ -112,5 +121,13 @@ def _own_column(batch: Batch, name: str) -> Column:
     if name == "file":
         return Column(Spans.of(batch.files) if batch.files else Spans.repeated(batch.path, n_rows))
     if name == "label":
-        return Column(batch.labels.cells() if batch.labels else Spans.repeated("", n_rows))
-    return Column(batch.rows)
+        return _with_commas(batch.labels.get("label") or Column(Spans.repeated("", n_rows)))
+    return Column(batch.cells.texts[0])
+
+
+def _with_commas(labels: Column) -> Column:
+    if labels.literal is None:
+        return labels
+    rows = np.flatnonzero(labels.literal)
+    lists = (",".join(json.loads(cell)) for cell in labels.cells.take(rows).to_bytes())
+    return Column(labels.cells.replaced(rows, Spans.of(lists)))

@@ -10,10 +10,10 @@ import numpy as np
 
 from lrcore import _lines
 from lrcore._lines import Escape
+from lrcore.core.cells import Column
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, Offsets, PathLike
-from lrcore.formats.base import Column
 from lrcore.storage.compression import content_suffix
 
 __all__ = [

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import DamageError, InputError
-from lrcore.core.frames import arrow_strings
 from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Column, Reader, Request
+from lrcore.formats.base import Batch, Reader, Request
 from lrcore.formats.headers import Sample, asked_names
 from lrcore.formats.source import BLOCK_SIZE, Source
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
 
-__all__ = ["arrow_column", "open_file", "open_reader", "open_table"]
+__all__ = ["open_file", "open_reader", "open_table"]
 
 _SAMPLE_ROWS = 100
 _MOST_ROWS = 1 << 15
@@ -132,7 +132,7 @@ def open_table(source: Source, request: Request) -> OpenTable:
 
 
 def _sample_values(array: Any) -> list[str]:
-    data, starts, ends = arrow_column(array).cells
+    data, starts, ends = Column.of_arrow(array).cells
     return [*filter(None, Spans(data, starts, np.minimum(ends, starts + BLOCK_SIZE)).to_texts())]
 
 
@@ -173,7 +173,7 @@ def _parse(
     needed: Sequence[int],
 ) -> Part:
     with _blamed_on(source):
-        columns = {index: arrow_column(_at(rows, path)) for index, path in paths.items()}
+        columns = {index: Column.of_arrow(_at(rows, path)) for index, path in paths.items()}
     faults: dict[int, str] = {}
     for index, column in columns.items():
         may_be_bytes = index not in needed and "binary" in str(column.arrow.type)
@@ -185,26 +185,6 @@ def _parse(
     if request.records and not request.whole and not faults:
         records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows.to_pylist())
     numbers = np.arange(first, first + rows.num_rows, dtype=np.int64)
-    return Part(Batch(source.name, numbers, records, records, faults=faults, table=rows), columns)
-
-
-def arrow_column(array: Any) -> Column:
-    """Spell an array's values. Strings are not copied, and NaN is missing, as it is in pandas."""
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_fixed_size_binary(array.type):
-        return arrow_column(array.cast(pa.large_binary()))._replace(arrow=array)
-    try:
-        spelt = Spans.of_arrow(arrow_strings(array))
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        cells = (None if value is None else _ENCODER.encode(value) for value in array.to_pylist())
-        return Column(Spans.of(cells), np.ones(len(array), np.bool_), array)
-    literal = np.asarray(array.is_null()) if array.null_count else None
-    if pa.types.is_floating(array.type):
-        numbers = array.to_numpy(zero_copy_only=False)
-        spelt, literal = spelt.emptied(np.isnan(numbers)), ~np.isinf(numbers)
-    elif pa.types.is_integer(array.type) or pa.types.is_boolean(array.type):
-        literal = np.ones(len(array), np.bool_)
-    return Column(spelt, literal, array)
+    return Part(
+        Batch(source.name, numbers, Cells([records]), records, faults=faults, table=rows), columns
+    )

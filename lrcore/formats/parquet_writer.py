@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from lrcore import _lines
+from lrcore.core.cells import Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
-from lrcore.formats.base import Column
 from lrcore.formats.output_columns import json_values
 
 __all__ = ["kept_array", "parquet_writer"]

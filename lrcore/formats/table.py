@@ -1,6 +1,5 @@
 """What all formats with columns have in common: a table is opened, and some columns are read."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,18 +7,18 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from lrcore.core.cells import Cells, Column, NumberSample, WrittenNumbers
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Column, Job, Reader, Request
-from lrcore.formats.headers import Sample
-from lrcore.formats.joining import Joiner
+from lrcore.formats.base import KINDS, Batch, Job, Reader, Request
+from lrcore.formats.headers import Chosen, Sample
 from lrcore.formats.source import Source
-from lrcore.schema.fields import KINDS
-from lrcore.targets.labels import Labels, ticks
 
 __all__ = ["OpenTable", "Part", "PartJob", "table_reader"]
+
+_NO_TEXT = "this record lacks the text field; give it one, even null, or name another with --text"
 
 
 class Part(NamedTuple):
@@ -45,6 +44,8 @@ class OpenTable:
     delimiter: str | None = None
     format: str | None = None
     is_empty: bool = field(kw_only=True, default=False)
+    decimal_marks: str = field(kw_only=True, default="")
+    """Those that its numbers are likely to have, where their own cells do not show it."""
 
 
 def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
@@ -59,25 +60,29 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
     except InputError:
         # With no rows there are no values to tell the columns by, and nothing to lose.
         if table.is_empty and not (own.names and request.names_columns):
-            return Reader("an empty table", "text", request.labelled, iter(()))
+            return Reader("an empty table", request.labelled, iter(()))
         raise
     constants = dict(enumerate(given.values(), len(own.names)))
     wanted, needed = ([i for i in some if i not in constants] for some in chosen.indices())
-    joiner = Joiner.of(sample, chosen, table.delimiter)
+    numbers = {
+        i: NumberSample(tuple(sample.values[i]), table.decimal_marks) for i in chosen.numbers
+    }
     jobs: Iterator[Job] = (
-        partial(_batch, job, sample.names, joiner, constants) for job in table.read(wanted, needed)
+        partial(_batch, job, sample.names, chosen, numbers, constants)
+        for job in table.read(wanted, needed)
     )
     roles = zip((*KINDS, "label", "weight"), chosen, strict=False)
     names = {role: [sample.names[index] for index in some] for role, some in roles if some}
     spell = shown if sample.has_header else "column {}".format
     facts = [table.description]
     facts += (f"{role} in {' and '.join(map(spell, some))}" for role, some in names.items())
-    found = dict(joiner.columns) if own.has_header or joiner.fields else {}
+    found = dict(chosen.names(sample.names))
+    if not own.has_header and len(found) == 1:
+        found = {}
     if own.has_header and chosen.labels:
         found["label"] = ",".join(names["label"])
     return Reader(
         ", ".join(facts),
-        "text",
         bool(chosen.labels),
         jobs,
         table.header,
@@ -86,31 +91,34 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
         own.names,
         table.delimiter,
         table.format,
-        joiner.fields,
         sample.unused(chosen) if own.has_header else (),
     )
 
 
-def _batch(job: PartJob, names: Sequence[str], joiner: Joiner, constants: dict[int, str]) -> Batch:
-    (batch, columns, absent), chosen = job(), joiner.chosen
+def _batch(
+    job: PartJob,
+    names: Sequence[str],
+    chosen: Chosen,
+    numbers: dict[int, NumberSample],
+    constants: dict[int, str],
+) -> Batch:
+    batch, columns, absent = job()
     columns |= {index: _constant(value, len(batch.lines)) for index, value in constants.items()}
-    for index in chosen.indices()[1]:
-        is_list = chosen.labels == [index]
-        for row in _nested_rows(columns[index], b"{" if is_list else b"[{"):
-            allowed = "a string, a number or a list of them" if is_list else "one string or number"
-            batch.faults.setdefault(row, f"{shown(names[index])} must be {allowed} in each row")
-    batch.rows, faults = joiner({index: columns[index].cells for index in chosen.cells})
-    for row, fault in faults.items():
-        if batch.comments is None or not batch.comments[row]:
-            batch.faults.setdefault(row, fault)
-    batch.textless = None if joiner.fields else absent.get(chosen.texts[0])
+    for index in (*chosen.cells, *chosen.weights):
+        reason = f"{shown(names[index])} must be one string or number in each row"
+        batch.add_faults(dict.fromkeys(_nested_rows(columns[index]), reason))
+    # Such a record would be scored, and could pass a filter, with nothing of it read.
+    if chosen.texts and all(index in absent for index in chosen.texts):
+        lacking = np.logical_and.reduce([absent[index] for index in chosen.texts])
+        batch.add_faults(dict.fromkeys(np.flatnonzero(lacking).tolist(), _NO_TEXT))
+    batch.cells = Cells(
+        [columns[index].cells for index in chosen.texts],
+        [columns[index].cells for index in chosen.categories],
+        [WrittenNumbers(columns[i].cells, columns[i].literal, own) for i, own in numbers.items()],
+    )
+    batch.labels = {names[index]: columns[index] for index in chosen.labels}
     batch.kept = [columns[index] for index in chosen.keep]
-    if chosen.weights:
-        batch.weights = columns[chosen.weights[0]].cells
-    if len(chosen.labels) == 1:
-        batch.labels = _labels(columns[chosen.labels[0]])
-    elif chosen.labels:
-        batch.labels = _ticked({names[i]: columns[i].cells for i in chosen.labels}, batch)
+    batch.weights = columns[chosen.weights[0]].cells if chosen.weights else None
     return batch
 
 
@@ -119,44 +127,13 @@ def _constant(value: str, n_rows: int) -> Column:
     return Column(Spans.repeated(value, n_rows), np.full(n_rows, is_literal))
 
 
-def _nested_rows(column: Column, openings: bytes) -> list[int]:
+def _nested_rows(column: Column) -> list[int]:
     """Return the rows that hold a JSON list or object."""
     if column.literal is None:
         return []
     data, starts, ends = column.cells
     rows = np.flatnonzero(column.literal & (ends > starts))
     nested: list[int] = rows[
-        np.isin(np.frombuffer(data, np.uint8)[starts[rows]], [*openings])
+        np.isin(np.frombuffer(data, np.uint8)[starts[rows]], [*b"[{"])
     ].tolist()
     return nested
-
-
-def _labels(column: Column) -> Labels:
-    """A JSON list holds several labels. A string that only looks like one does not."""
-    of_row, texts = column.cells.distinct()
-    if column.literal is None or not any(text.startswith("[") for text in texts):
-        return Labels(of_row, texts)
-    kinds, of_kind = np.unique(2 * of_row + column.literal, return_inverse=True)
-    spellings = [_json_labels(texts[k // 2]) if k % 2 else texts[k // 2] for k in kinds.tolist()]
-    return Labels(of_kind.astype(np.int32), spellings)
-
-
-def _json_labels(text: str) -> str | tuple[str, ...]:
-    if not text.startswith("["):
-        return text
-    items = json.loads(text, parse_int=str, parse_float=str, strict=False)
-    present = (item for item in items if item not in ("", None))
-    return tuple(item if isinstance(item, str) else json.dumps(item) for item in present)
-
-
-def _ticked(columns: dict[str, Spans], batch: Batch) -> Labels:
-    marks = []
-    for name, cells in columns.items():
-        ticked, unclear = ticks(cells)
-        marks.append(ticked)
-        if batch.comments is not None:
-            unclear &= ~batch.comments
-        for row in np.flatnonzero(unclear).tolist():
-            found = f"{shown(name)} is {shown(cells.row(row).decode())}"
-            batch.faults.setdefault(row, f"{found}, but several --label columns must hold 0 or 1")
-    return Labels.of_mask(np.column_stack(marks), list(columns))

@@ -3,14 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from lrcore import _lines
+from lrcore.core.cells import Column
 from lrcore.core.spans import Spans
 from lrcore.formats.base import Batch, Job, Reader, Request
 from lrcore.formats.lines import label_style, line_reader, own_columns, sample_lines
 from lrcore.formats.source import Source
-from lrcore.targets.labels import Labels
 
 __all__ = ["labelled_lines", "open_one_class", "open_reader"]
 
@@ -29,11 +27,11 @@ def open_one_class(source: Source, request: Request, label: str) -> Reader:
 
 def _with_label(job: Job, label: str, request: Request) -> Batch:
     batch = job()
-    batch.labels = Labels(np.zeros(batch.rows.n_rows, np.int32), [label])
-    batch.blank = _lines.blank_rows(batch.rows)
+    (texts,), labels = batch.cells.texts, Spans.repeated(label, batch.cells.n_rows)
+    batch.labels, batch.blank = {"label": Column(labels)}, _lines.blank_rows(texts)
     batch.kept = own_columns(batch, request.keep)
     if request.records:
-        batch.records = labelled_lines(batch.labels.cells(), b" ", batch.rows)
+        batch.records = labelled_lines(labels, b" ", texts)
     return batch
 
 

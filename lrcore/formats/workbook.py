@@ -10,11 +10,12 @@ import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
+from lrcore.core.values import name_key
 from lrcore.core.wording import shown
 from lrcore.formats import csv
 from lrcore.formats.base import Reader, Request
 from lrcore.formats.delimited import Dialect, Records
-from lrcore.formats.headers import Heading, find_heading, name_key, name_test
+from lrcore.formats.headers import Heading, find_heading, name_test
 from lrcore.formats.layout import Layout, first_rows
 from lrcore.formats.source import Block, Source
 from lrcore.formats.table import table_reader
@@ -36,6 +37,7 @@ def open_reader(source: Source, request: Request) -> Reader:
     table = csv.open_table(source, Layout(Dialect(","), heading), chain(head, blocks))
     header = f"header in row {heading.header.line}" if heading.header else "no header"
     table.description = f"xlsx (sheet {shown(name)}, {header})"
+    table.decimal_marks = "."
     return table_reader(source, request, table)
 
 

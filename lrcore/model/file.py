@@ -113,9 +113,9 @@ def open_model(path: PathLike) -> tuple[Model, int]:
 
 
 def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
-    if model.features is not None:
-        features = features_from_json(features_to_json(model.features), tokenizer)
-        return replace(model, features=features)
+    if model.schema.features is not None:
+        features = features_from_json(features_to_json(model.schema.features), tokenizer)
+        return replace(model, schema=replace(model.schema, features=features))
     if tokenizer is not None:
         raise UsageError("this model was trained on features; load it without tokenizer=")
     return model

@@ -15,8 +15,7 @@ from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 from lrcore.model.weights import Weights
-from lrcore.schema.curves import Curve
-from lrcore.schema.text import TextFeatures, Tokenizer, features_from_json, features_to_json
+from lrcore.schema.stored import schema_from_json, schema_to_json
 from lrcore.targets.task import TASKS, SeveralLabels, Task, TwoClasses, one_label_task
 
 __all__ = [
@@ -32,8 +31,8 @@ __all__ = [
 ]
 
 _LATEST_VERSION = 3
+_NEW_IN_VERSION_3 = {"unspaced_ngrams", "exact_codes", "spellings"}
 
-_COLUMNS: dict[str, type] = {"text": str, "label": str, "count": int}
 
 Value = TypeVar("Value")
 
@@ -51,14 +50,7 @@ def header_of(model: Model) -> dict[str, Any]:
         "min_probability": model.min_probability,
         "presence": model.presence,
         "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
-        "from_text": model.from_text,
-        "text": model.features and features_to_json(model.features),
-        "columns": {
-            role: value
-            for role, value in model.columns.items()
-            if type(value) is _COLUMNS.get(role, str)
-        },
-        "fields": [asdict(curve) for curve in model.curves],
+        **schema_to_json(model.schema),
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
     }
@@ -75,7 +67,8 @@ def version_of(model: Model) -> int:
 
     So a stored model is written again as the same bytes, which is how `filter` recognises it.
     """
-    return 3 if model.features and model.features.unspaced_ngrams else 2
+    text = schema_to_json(model.schema)["text"] or {}
+    return 3 if _NEW_IN_VERSION_3 & text.keys() else 2
 
 
 def require_version(version: int, path: PathLike) -> None:
@@ -143,30 +136,24 @@ def assemble(
         norm_scale = np.ones(len(vocabulary))
     if not _all_finite(weights, bias, norm_scale):
         raise ValueError("a weight is not finite")
-    features = None if header["text"] is None else _features(field(header, "text", dict))
-    if field(header, "from_text", bool) and features is None:
-        raise ValueError("it lacks its text settings")
-    task, fields = task_of(header), features and features.fields
-    curves = tuple(map(_curve, field(header, "fields", list)))
-    if tuple(curve.name for curve in curves) != (fields.number if fields else ()):
+    text, task = header["text"], task_of(header)
+    schema = schema_from_json(header, str.split if text and text["tokenizer"] else None)
+    if len(schema.curves) < len(schema.numbers):
         raise ValueError("its scales do not fit its columns of numbers")
-    if fields and (header["presence"] or norm_scale is not None):
+    if schema.is_table and (header["presence"] or norm_scale is not None):
         raise ValueError("its weighting does not fit its columns")
     return Model(
         vocabulary,
         weights,
         bias,
         task,
-        features=features,
-        from_text=header["from_text"],
+        schema,
         presence=field(header, "presence", bool),
         norm_scale=norm_scale,
         threshold=_threshold(header["threshold"], task),
         min_probability=_probability(header["min_probability"]),
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
-        columns=_columns(field(header, "columns", dict)) | (fields.by_kind() if fields else {}),
-        curves=curves,
         is_stored=True,
     )
 
@@ -190,15 +177,6 @@ def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
     return classes
 
 
-def _curve(stored: Mapping[str, Any]) -> Curve:
-    knots, scores = (tuple(map(float, field(stored, name, list))) for name in ("knots", "scores"))
-    return Curve(field(stored, "name", str), knots, scores)
-
-
-def _columns(columns: Mapping[str, Any]) -> dict[str, Any]:
-    return {role: field(columns, role, kind) for role, kind in _COLUMNS.items() if role in columns}
-
-
 def _threshold(threshold: Any, task: Task) -> Threshold:
     if not isinstance(threshold, list):
         return _probability(threshold)
@@ -213,8 +191,3 @@ def _probability(value: float) -> float:
     if not math.nextafter(0, -1) <= value <= math.nextafter(1, 2):
         raise ValueError("a threshold is not a probability")
     return float(value)
-
-
-def _features(settings: Mapping[str, Any]) -> TextFeatures:
-    stand_in: Tokenizer | None = str.split if settings["tokenizer"] else None
-    return features_from_json(settings, stand_in)

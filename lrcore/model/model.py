@@ -6,20 +6,19 @@ from functools import partial
 from typing import Any
 
 from lrcore.core.fit_report import FitReport
+from lrcore.core.pickling import Pickled
 from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Floats, Label, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.weights import Weights
-from lrcore.schema.curves import Curve
-from lrcore.schema.fields import Fields
-from lrcore.schema.text import TextFeatures
+from lrcore.schema.schema import Schema
 from lrcore.targets.task import Task, TwoClasses
 
 __all__ = ["Model"]
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Pickled):
     """A linear model over named features, with any weighting folded into its weights.
 
     With `x` a row's values over the vocabulary (under `presence`, 1 where they are not 0):
@@ -33,10 +32,7 @@ class Model:
     weights: Weights
     bias: Floats
     task: Task
-    features: TextFeatures | None = None
-    """How to turn raw text into features, if that is known."""
-    from_text: bool = False
-    """Whether the training input was raw text, which is then what scoring expects."""
+    schema: Schema = field(default_factory=Schema)
     presence: bool = False
     norm_scale: Floats | None = None
     threshold: Threshold = 0.5
@@ -46,13 +42,6 @@ class Model:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The training settings, as JSON values. Scoring does not use them."""
     report: FitReport | None = None
-    columns: Mapping[str, Any] = field(default_factory=dict)
-    """The columns that training was told to use, and scoring looks for, by their roles.
-
-    A model of a dense matrix without names has only their "count".
-    """
-    curves: tuple[Curve, ...] = ()
-    """How each of the numbers among the `fields` is scaled."""
     file: str | None = None
     """Where it was loaded from, if it was. Nothing that it scores is written there."""
     is_stored: bool = False
@@ -72,11 +61,6 @@ class Model:
             scale = None if self.norm_scale is None else self.norm_scale.take(features)
             weights = self.weights.take(features)
             return replace(self, vocabulary=names(), weights=weights, norm_scale=scale)
-
-    @property
-    def fields(self) -> Fields | None:
-        """The columns that each row is made of, if the model reads several."""
-        return self.features.fields if self.features else None
 
     @property
     def classes(self) -> tuple[Label, ...]:

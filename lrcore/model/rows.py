@@ -15,10 +15,10 @@ __all__ = ["aligned", "shares", "unit_rows"]
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
     """Return the rows that the model's weights multiply: its columns, presence and row norm."""
-    if model.curves:
-        numbers = [vocabulary.find(curve.name) for curve in model.curves]
-        matrix = scaled_numbers(matrix, model.curves, numbers)
-        vocabulary = Vocabulary.joined([vocabulary, knot_names(model.curves)])
+    if curves := model.schema.curves:
+        numbers = [vocabulary.find(curve.name) for curve in curves]
+        matrix = scaled_numbers(matrix, curves, numbers)
+        vocabulary = Vocabulary.joined([vocabulary, knot_names(curves)])
     if vocabulary is not model.vocabulary:
         matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
     if model.presence:

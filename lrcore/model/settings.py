@@ -113,11 +113,6 @@ class Settings:
     def require_task(self, task: Task) -> None:
         """Refuse, before any work is done, what this task rules out."""
         if isinstance(task, SeveralLabels):
-            if self.class_weight is not None:
-                raise UsageError(
-                    "class_weight needs one label a row; with several, the threshold f1 gives "
-                    "rare labels their due"
-                )
             if self.min_accuracy is not None:
                 raise UsageError(
                     "min_accuracy needs one label a row; with several, use min_precision"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lrcore.core.cells import Cells
 from lrcore.core.errors import UsageError
-from lrcore.core.spans import Spans
 from lrcore.core.table import Table
 from lrcore.core.types import Label
 from lrcore.core.vocabulary import Vocabulary
@@ -15,6 +15,7 @@ from lrcore.model.model import Model
 from lrcore.model.rows import aligned, shares
 from lrcore.model.weights import Weights
 from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.task import DECLINED, SeveralLabels, Task
 
 __all__ = ["ByName", "Explanation", "explain", "top_features"]
@@ -93,14 +94,15 @@ def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
     return found
 
 
-def explain(model: Model, row: str | Mapping[str, float]) -> Explanation:
-    """Explain the prediction for one text or mapping."""
+def explain(model: Model, row: Cells | Mapping[str, float]) -> Explanation:
+    """Explain the prediction for one row of cells, or of features by name."""
+    builder: TokenBuilder | MatrixBuilder
     if isinstance(row, Mapping):
-        builder = MatrixBuilder("pairs", None)
+        builder = TokenBuilder("pairs")
         builder.add_dicts([row])
     else:
-        builder = MatrixBuilder("text", model.features)
-        builder.add(Spans.of([row]))
+        builder = MatrixBuilder(model.schema)
+        builder.add(row)
     names, parts = shares(model, aligned(model, *builder.finish()), 0)
     chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + model.bias)
     answer = model.task.answer(chances, model.threshold, model.min_probability)[0]

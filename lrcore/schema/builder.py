@@ -1,129 +1,72 @@
-"""Rows of text, `pairs`, `svmlight` or dicts, into a sparse matrix and its vocabulary."""
-
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+"""Cells into one sparse matrix and its vocabulary."""
 
 import numpy as np
 
-from lrcore import _text
-from lrcore.core.errors import InputError, RowError
-from lrcore.core.matrix import Matrix, offsets, row_blocks
-from lrcore.core.spans import Spans
-from lrcore.core.threads import Workers, thread_count
-from lrcore.core.vocabulary import Vocabulary, feature_limit
-from lrcore.schema.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
-from lrcore.schema.table_builder import TableBuilder
-from lrcore.schema.text import TextFeatures
+from lrcore import _lines
+from lrcore.core.cells import Cells
+from lrcore.core.errors import RowError
+from lrcore.core.matrix import Matrix
+from lrcore.core.sparse import entry_values
+from lrcore.core.types import Floats, Ids
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.schema.columns import word_values
+from lrcore.schema.schema import Schema
+from lrcore.schema.tokens import TokenBuilder
 
 __all__ = ["MatrixBuilder"]
 
 
-_PART_BYTES = 1 << 20  # so that a part's tables stay in the cache
-
-
 class MatrixBuilder:
-    """Collects rows, numbering features in order of first appearance.
+    """Collects rows under a Schema. Numbers stay as they are, since only a fit can scale them.
 
-    `syntax` is "text", "pairs" or "svmlight", and `features` matters only for text. A RowError
-    counts rows from the start of that call, and the rows before the bad one stay added.
-
-    Text is tokenised in parts, which are merged in order. Other threads tokenise while the caller
-    goes on, and they end with the builder. The result is the same however the rows are cut.
+    A RowError counts rows from the start of that call.
     """
 
     def __init__(
-        self,
-        syntax: str,
-        features: TextFeatures | None = None,
-        threads: int | None = 1,
-        presence: bool = False,
+        self, schema: Schema, syntax: str = "text", threads: int | None = 1, presence: bool = False
     ):
         """With `presence`, the words of a text need not be counted."""
-        self._presence = presence
-        self._features = (features or TextFeatures()) if syntax == "text" else None
-        self._table = None
-        if self._features and (fields := self._features.fields):
-            one_text = partial(MatrixBuilder, syntax, self._features.with_fields(None), threads)
-            self._table = TableBuilder(fields, one_text)
+        self._schema = schema
+        presence |= schema.is_table
+        self._texts = [
+            TokenBuilder(syntax, schema.features, threads, presence) for _ in schema.prefixes
+        ]
+        self._word_values: list[list[Floats]] = [[np.empty(0)] for _ in schema.prefixes]
+        self._names = Vocabulary()
+        self._indices: list[Ids] = [np.empty(0, np.int32)]
+        self._values: list[Floats] = [np.empty(0)]
+        self._n_rows = 0
+
+    def add(self, cells: Cells) -> None:
+        parts = self._schema.text_parts(cells)
+        for builder, part in zip(self._texts, parts, strict=True):
+            builder.add(part)
+        if not self._schema.is_table:
             return
-        self._workers = Workers(thread_count(threads))
-        self._vocabulary = Vocabulary()
-        names = self._vocabulary._names
-        self._sink = _text.MatrixSink(names)
-        self._reader = native_reader(
-            "pairs" if self._features else syntax, None, _text.Lexicon(names), self._sink, grow=True
-        )
-        self._merger = _text.Merger(self._sink)
-        self._parts: deque[Callable[[], _text.Reader]] = deque()
-        self._idle: list[_text.Reader] = []
-
-    def add(self, spans: Spans) -> None:
-        """Add rows in the builder's syntax, without their labels."""
-        if self._table:
-            self._table.add(spans)
-        elif self._features is None:
-            with feature_limit():
-                read_spans(self._reader, spans)
-        elif self._features.tokenizer:
-            self.add_dicts(own_token_rows(spans, self._features))
-        else:
-            for part in _cut(spans, _PART_BYTES // (1 + self._features.char_ngrams)):
-                tokenizer = self._idle.pop() if self._idle else self._new_tokenizer()
-                self._parts.append(self._workers.start(partial(_read, tokenizer, part)))
-                self._merge(leave=2 * (self._workers.threads - 1))
-
-    def _new_tokenizer(self) -> _text.Reader:
-        names = _text.Names()
-        lexicon, sink = _text.Lexicon(names), _text.MatrixSink(names, self._presence)
-        return native_reader("text", self._features, lexicon, sink, grow=True)
-
-    def _merge(self, leave: int) -> None:
-        with feature_limit():
-            while len(self._parts) > leave:
-                tokenizer = self._parts.popleft()()
-                self._merger.absorb(tokenizer)
-                self._idle.append(tokenizer)
-
-    def add_dicts(self, rows: Iterable[Mapping[str, float]]) -> None:
-        """Add rows that map names to values. Do not mix these with built-in tokenising."""
-        with feature_limit():
-            for number, row in enumerate(rows):
-                if not self._reader.read_dict(row):
-                    self._add_unusual(row, number)
-
-    def _add_unusual(self, row: object, number: int) -> None:
-        try:
-            plain = plain_dict(row)
-        except InputError as error:
-            raise RowError(str(error), number) from None
-        if not self._reader.read_dict(plain):
-            raise RowError(TOO_LARGE, number)
+        others, names, faults = self._schema.other_entries(cells)
+        if faults:
+            raise RowError(faults[min(faults)], min(faults))
+        for values, part in zip(self._word_values, parts, strict=True):
+            values.append(word_values(part))
+        self._indices.append(self._names.extend(names)[others.indices])
+        self._values.append(entry_values(others))
+        self._n_rows += cells.n_rows
 
     def finish(self) -> tuple[Matrix, Vocabulary]:
-        """Return what was added, without a copy. The builder cannot be used afterwards."""
-        if self._table:
-            return self._table.finish()
-        self._merge(leave=0)
-        self._workers.close()
-        del self._reader, self._merger, self._idle
-        indptr, indices, values = self._sink.release()
-        matrix = Matrix(
-            np.frombuffer(indptr, np.int64),
-            np.frombuffer(indices, np.int32),
-            None if values is None else np.frombuffer(values, np.float64),
-            len(self._vocabulary),
-        )
-        return matrix, self._vocabulary
-
-
-def _cut(spans: Spans, size: int) -> list[Spans]:
-    """Cut rows into runs of about `size` bytes."""
-    indptr = offsets(np.maximum(spans.ends - spans.starts, 0) + 1)
-    runs = row_blocks(indptr, max(1, round(indptr[-1] / size)))
-    return [spans.take(slice(first, last)) for first, last in runs]
-
-
-def _read(tokenizer: _text.Reader, spans: Spans) -> _text.Reader:
-    read_spans(tokenizer, spans)
-    return tokenizer
+        """Return what was added. The builder cannot be used afterwards."""
+        schema, texts = self._schema, [builder.finish() for builder in self._texts]
+        if not schema.is_table:
+            return texts[0]
+        width, names = len(schema.categories) + len(schema.numbers), [self._names]
+        indptr = np.arange(self._n_rows + 1) * width + sum(words.indptr for words, _ in texts)
+        n_features = len(self._names) + sum(len(vocabulary) for _, vocabulary in texts)
+        indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        places = (indptr[:-1, np.newaxis] + np.arange(width)).ravel()
+        indices[places] = np.concatenate(self._indices)
+        values[places] = np.concatenate(self._values)
+        matrix, free = Matrix(indptr, indices, values, n_features), indptr[:-1] + width
+        for index, (words, vocabulary) in enumerate(texts):
+            row_values = np.concatenate(self._word_values[index])
+            _lines.append_words(words, sum(map(len, names)), row_values, free, matrix)
+            names.append(vocabulary.prefixed(schema.prefixes[index]))
+        return matrix, Vocabulary.joined(names)

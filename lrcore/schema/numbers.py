@@ -1,21 +1,24 @@
-"""Numbers and dates as spreadsheets save them, respelt as plain numbers."""
+"""Numbers and dates as spreadsheets save them."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
 
 from lrcore import _lines
+from lrcore.core.cells import NumberSample, WrittenNumbers
 from lrcore.core.spans import Spans
+from lrcore.core.types import Floats
+from lrcore.core.values import is_no_value
 from lrcore.core.wording import shown
-from lrcore.schema import times
-from lrcore.schema.fields import is_no_value
+from lrcore.schema.dates import DateError, Dates, are_months
 
-__all__ = ["NumberStyle"]
+__all__ = ["Spelling", "day_number", "spelling_of"]
 
 _SECONDS_A_DAY = 86_400
 _DAYS_BEFORE_1970 = 25_569
@@ -35,52 +38,30 @@ _SYNTAX = {
 
 
 @dataclass(frozen=True)
-class NumberStyle:
-    """How one column writes its numbers, as far as its first cells show."""
+class Spelling:
+    """How one column writes its numbers."""
 
-    name: str
-    decimal_marks: str
+    decimal_marks: str = ""
     """Those that the column seems to use. With none, a point is one and a comma is in doubt."""
-    holds_dates: bool
-    day_first: bool | None
+    holds_dates: bool = False
+    dates: Dates = field(default_factory=Dates)
 
-    @classmethod
-    def of(cls, name: str, sample: Sequence[str], delimiter: str | None = None) -> "NumberStyle":
-        distinct = list(dict.fromkeys(sample))
-        is_odd = np.isnan(_lines.parse_numbers(Spans.of(distinct)))
-        odd = {c.strip(): _readings(c) for c in compress(distinct, is_odd) if not is_no_value(c)}
-        marks = {next(iter(found)) for found in odd.values() if len(found) == 1}
-        if any(map(_HAS_POINT.search, compress(distinct, ~is_odd))):
-            marks.add(".")
-        others = [cell for cell, found in odd.items() if not found]
-        is_mostly_others = 2 * len(others) > len(odd) + int((~is_odd).sum())
-        moments = (times.seconds_of(cell, False) for cell in others[:9])
-        orders = set(map(_day_first, others)) - {None}
-        return cls(
-            name,
-            # Where semicolons part the cells, 1.234 is as likely to be over a thousand.
-            "".join(marks) or (".," if delimiter == ";" else ""),
-            is_mostly_others and not all(map(math.isnan, moments)),
-            orders.pop() if len(orders) == 1 else None,
-        )
-
-    def plain(self, cells: Spans) -> tuple[Spans, dict[int, str]]:
-        """Return the cells as plain numbers or blanks, and why each bad one is bad."""
-        odd = cells.ends > cells.starts
-        if self.decimal_marks in ("", ".") and not self.holds_dates:
-            odd &= np.isnan(_lines.parse_numbers(cells))
-        if not len(rows := np.flatnonzero(odd)):
-            return cells, {}
-        of_row, spellings = cells.take(rows).distinct()
-        found = [self._read(cell.strip()) for cell in spellings]
-        numbers = np.array([math.nan if isinstance(each, str) else each for each in found])
+    def read(self, column: WrittenNumbers) -> tuple[Floats, dict[int, str]]:
+        """Return the numbers, with NaN for missing and bad ones, and why each bad one is bad."""
+        cells, numbers = column.cells, _lines.parse_numbers(column.cells)
+        is_plain = ~np.isnan(numbers)
+        if self.holds_dates:
+            is_plain[:] = False
+        elif self.decimal_marks not in ("", "."):
+            is_plain &= False if column.literal is None else column.literal
+        if not len(rows := np.flatnonzero(~is_plain & (cells.ends > cells.starts))):
+            return numbers, {}
+        of_row, texts = cells.take(rows).distinct()
+        found = [self._read(cell.strip()) for cell in texts]
+        numbers[rows] = np.array([math.nan if isinstance(x, str) else x for x in found])[of_row]
         is_bad = np.array([isinstance(each, str) for each in found])[of_row]
-        faults = {
-            row: f"{shown(self.name)} is {shown(spellings[code])}, which {found[code]}"
-            for row, code in zip(rows[is_bad].tolist(), of_row[is_bad].tolist(), strict=True)
-        }
-        respelt = Spans(*_lines.format_numbers(numbers, -1, b"")).take(of_row)
-        return cells.replaced(rows, respelt), faults
+        bad = zip(rows[is_bad].tolist(), of_row[is_bad].tolist(), strict=True)
+        return numbers, {row: f"{shown(texts[code])}, which {found[code]}" for row, code in bad}
 
     def _read(self, cell: str) -> float | str:
         """Return a cell's number, NaN if it has none, or what is wrong with it."""
@@ -88,7 +69,12 @@ class NumberStyle:
             return _WORDS.get(cell.lower(), math.nan)
         found = _readings(cell)
         if self.holds_dates:
-            return "is a number among dates; format it as one" if found else self._days(cell)
+            if found and not (self.dates.follows_format(cell) or are_months([cell])):
+                return "is a number among dates; format it as one"
+            try:
+                return float(day_number(self.dates.seconds(cell)))
+            except DateError as error:
+                return str(error)
         if not found:
             return "is not a number; correct it or leave it blank, or use the column as --category"
         if len(set(found.values())) == 1:
@@ -101,18 +87,41 @@ class NumberStyle:
             "column with no thousands separator, and not with exactly three decimals"
         )
 
-    def _days(self, cell: str) -> float | str:
-        """Number the day as spreadsheets do, which save that number if a date loses its format."""
-        parts = times.DAY_AND_MONTH.search(cell)
-        day_first = self.day_first if (own := _day_first(cell)) is None else own
-        if parts and day_first is None and int(parts[1]) != int(parts[3]):
-            return "may start with its day or its month; write dates like 2024-03-31"
-        if None not in (own, self.day_first) and own != self.day_first:
-            return "has its day and month in another order than the first rows; write 2024-03-31"
-        seconds = times.seconds_of(cell, bool(parts and day_first))
-        if math.isnan(seconds):
-            return "is not a date with its year; write dates like 2024-03-31"
-        return seconds / _SECONDS_A_DAY + _DAYS_BEFORE_1970
+
+@lru_cache(256)
+def spelling_of(sample: NumberSample, known: Spelling, is_new: bool = False) -> Spelling:
+    """Return what a column's first cells show. What they leave open is as it is `known`.
+
+    Only a column that `is_new`, or is known to hold dates, has months such as 11.2023.
+    """
+    cells = [cell.strip() for cell in dict.fromkeys(sample.values) if not is_no_value(cell)]
+    is_odd = np.isnan(_lines.parse_numbers(Spans.of(cells)))
+    odd = {cell: _readings(cell) for cell in compress(cells, is_odd)}
+    marks = {next(iter(found)) for found in odd.values() if len(found) == 1}
+    if sample.decimal_marks == "." or any(map(_HAS_POINT.search, compress(cells, ~is_odd))):
+        marks.add(".")
+    others = [cell for cell, found in odd.items() if not found]
+    holds_dates = (
+        (2 * len(others) > len(cells) and any(map(_may_be_date, others[:9])))
+        or 2 * sum(map(known.dates.follows_format, cells)) > len(cells)
+        or (len(cells) > is_new and (is_new or known.holds_dates) and are_months(cells))
+    )
+    decimal_marks = "".join(sorted(marks, reverse=True)) or known.decimal_marks
+    return Spelling(
+        decimal_marks or sample.decimal_marks, holds_dates, known.dates.narrowed(others)
+    )
+
+
+def day_number(seconds: Floats | float) -> Floats | float:
+    """Number the day as spreadsheets do, which save that number if a date loses its format."""
+    return seconds / _SECONDS_A_DAY + _DAYS_BEFORE_1970
+
+
+def _may_be_date(cell: str) -> bool:
+    with suppress(DateError):
+        Dates(Dates().narrowed([cell]).orders[:1]).seconds(re.sub(r" [A-Z]{3,5}$", "", cell))
+        return True
+    return False
 
 
 def _readings(cell: str) -> dict[str, float]:
@@ -135,9 +144,3 @@ def _readings(cell: str) -> dict[str, float]:
             if math.isfinite(number):
                 found[mark] = number
     return found
-
-
-def _day_first(cell: str) -> bool | None:
-    """Whether a date such as 31/03/2024 starts with its day, if it shows that by itself."""
-    parts = times.DAY_AND_MONTH.search(cell)
-    return int(parts[1]) > 12 if parts and max(int(parts[1]), int(parts[3])) > 12 else None

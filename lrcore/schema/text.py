@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, TypeAlias
 
 from lrcore._text import MAX_NGRAM
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes, note
-from lrcore.schema.fields import KINDS, Fields
+from lrcore.core.pickling import Pickled
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.wording import some_of
 from lrcore.schema.stop_words import ENGLISH
-from lrcore.schema.unicode import fold, is_one_token
+from lrcore.schema.unicode import fold, has_unspaced, is_one_token
 
 __all__ = [
     "WITH_CHARACTERS",
@@ -27,12 +29,11 @@ __all__ = [
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 
 _UNSPACED_NGRAMS = 3
-_NAMED_WORDS = 10
 _SWITCHES = ("word_edges", "turkish_case", "unspaced_ngrams")  # stored only when they are on
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class TextFeatures:
+class TextFeatures(Pickled):
     """How raw text becomes named features. Nothing here is learnt from the data.
 
     Args:
@@ -45,8 +46,6 @@ class TextFeatures:
         turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
         unspaced_ngrams: Use runs of 1 to this many characters inside each token of a script that
             has no spaces, such as Chinese or Thai. It is always 0 with your own `tokenizer`.
-        fields: The columns of a table that each row is made of, if there are several. `read` and
-            `fit` set this from their `text`, `category` and `number`.
     """
 
     ngrams: int
@@ -59,7 +58,6 @@ class TextFeatures:
     turkish_case: bool = False
     # Not compared, so that settings stored without it still equal those that the same call makes.
     unspaced_ngrams: int = field(default=0, compare=False)
-    fields: Fields | None = None
 
     def __init__(
         self,
@@ -72,7 +70,6 @@ class TextFeatures:
         word_edges: bool = False,
         turkish_case: bool | None = None,
         unspaced_ngrams: int = _UNSPACED_NGRAMS,
-        fields: Fields | None = None,
     ):
         if tokenizer is not None and not callable(tokenizer):
             raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
@@ -88,7 +85,6 @@ class TextFeatures:
             word_edges=bool(word_edges),
             turkish_case=turkish_case,
             unspaced_ngrams=0 if tokenizer else unspaced_ngrams,
-            fields=fields,
         )
         if self.word_edges and self.char_ngrams < 2:
             raise UsageError(
@@ -97,19 +93,24 @@ class TextFeatures:
         if self.stop_words and self.stop_words is not ENGLISH:
             _warn_of_idle_words(self.stop_words, is_own_tokenizer=tokenizer is not None)
 
-    def with_fields(self, fields: Fields | None) -> "TextFeatures":
-        """Return the same rules for the texts in other columns."""
-        with held_notes():
-            return self if fields == self.fields else replace(self, fields=fields)
+    def gives_tokens_of(self, other: "TextFeatures", names: Vocabulary) -> bool:
+        """Whether settings that are equal also treat alike the texts that gave these names."""
+        if self.unspaced_ngrams == other.unspaced_ngrams:
+            return True
+        return not has_unspaced(names.to_buffers()[0].decode())
 
     def __repr__(self) -> str:
-        shown = {name: repr(value) for name, value in vars(self).items() if value}
+        shown = {name: repr(value) for name, value in _settings(self).items() if value}
         if words := self.stop_words:
             shown["stop_words"] = "True" if words == ENGLISH else f"<{len(words):,} words>"
         shown.pop("unspaced_ngrams", None)
         if self.unspaced_ngrams != _UNSPACED_NGRAMS and not self.tokenizer:
             shown["unspaced_ngrams"] = repr(self.unspaced_ngrams)
         return f"TextFeatures({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+
+def _settings(features: TextFeatures) -> dict[str, Any]:
+    return {each.name: getattr(features, each.name) for each in fields(TextFeatures)}
 
 
 def _checked_length(name: str, length: object, least: int) -> int:
@@ -154,9 +155,8 @@ def _warn_of_idle_words(stop_words: frozenset[str], is_own_tokenizer: bool) -> N
         idle = sorted(word for word in stop_words if word and not is_one_token(word))
         remedy = "text is split at spaces and punctuation, so list each part by itself"
     if idle:
-        named = ", ".join(map(repr, idle[:_NAMED_WORDS]))
-        more = f" and {len(idle) - _NAMED_WORDS:,} more" if len(idle) > _NAMED_WORDS else ""
-        note(f"these stop words can never match: {named}{more}; {remedy}", is_warning=True)
+        named = some_of(list(map(repr, idle)), 10)
+        note(f"these stop words can never match: {named}; {remedy}", is_warning=True)
 
 
 WITH_CHARACTERS = TextFeatures(char_ngrams=4, word_edges=True)
@@ -169,12 +169,6 @@ def require_same_features(
     """Refuse data that was tokenised otherwise than the model expects, where both are known."""
     if model_features is None or data_features is None or model_features == data_features:
         return
-    if model_features.fields != data_features.fields:
-        theirs, ours = (each.fields or "one text" for each in (data_features, model_features))
-        raise UsageError(
-            f"the data has {theirs}, but the model reads {ours}; "
-            "in Python use read(..., features=model.features)"
-        )
     differing = [
         each.name
         for each in fields(TextFeatures)
@@ -195,7 +189,6 @@ def features_to_json(features: TextFeatures) -> dict[str, Any]:
         "stop_words": sorted(features.stop_words) if features.stop_words else None,
         "tokenizer": features.tokenizer is not None,
         **{name: getattr(features, name) for name in _SWITCHES if getattr(features, name)},
-        **({"fields": features.fields.by_kind()} if features.fields else {}),
     }
 
 
@@ -212,8 +205,6 @@ def features_from_json(
         raise UsageError("this model uses the built-in tokeniser; load it without tokenizer=")
     stored = (settings[name] for name in ("ngrams", "char_ngrams", "stem", "stop_words"))
     switches = {name: settings.get(name, False) for name in _SWITCHES}
-    if "fields" in settings:
-        switches["fields"] = Fields(*(tuple(settings["fields"][kind]) for kind in KINDS))
     with held_notes():  # they were given when the model was trained
         return TextFeatures(*stored, tokenizer=tokenizer, **switches)  # type: ignore[misc]
 

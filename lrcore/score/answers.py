@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import Codes, Floats, Label, Offsets
-from lrcore.model.model import Model
 from lrcore.score.batch import map_margins
 from lrcore.score.scorer import Scorer
 from lrcore.targets.task import SeveralLabels, Task, best_columns
@@ -17,30 +16,29 @@ from lrcore.targets.task import SeveralLabels, Task, best_columns
 __all__ = ["best_classes", "checked_min_probability", "checked_top", "labels", "top_labels"]
 
 
-def labels(
-    model: Model, scorer: Scorer, X: Any, threads: int | None
-) -> NDArray[Any] | list[list[Label]]:
+def labels(scorer: Scorer, X: Any, threads: int | None) -> NDArray[Any] | list[list[Label]]:
     """Return each row's label or None; with several labels a row, a list of them."""
-    task = model.task
+    model, task = scorer.model, scorer.model.task
 
     def answer(margins: Floats) -> Codes:
         return task.answer(task.probabilities(margins), model.threshold, model.min_probability)
 
     if isinstance(task, SeveralLabels):
-        parts = map_margins(lambda each: _lists(task, answer(each)), model, scorer, X, threads)
+        parts = map_margins(lambda each: _lists(task, answer(each)), scorer, X, threads)
         return [row for part in parts for row in part]
     # DECLINED, as an index, is the last.
     names = np.array([*task.classes, None]) if model.min_probability else np.array(task.classes)
-    found: NDArray[Any] = names[np.concatenate(map_margins(answer, model, scorer, X, threads))]
+    found: NDArray[Any] = names[np.concatenate(map_margins(answer, scorer, X, threads))]
     return found
 
 
 def top_labels(
-    model: Model, scorer: Scorer, X: Any, count: int, threads: int | None
+    scorer: Scorer, X: Any, count: int, threads: int | None
 ) -> tuple[NDArray[Any], Floats]:
     """Return each row's likeliest labels and their probabilities, best first."""
+    model = scorer.model
     best = partial(best_classes, model.task, count=checked_top(model.task, count))
-    codes, chances = zip(*map_margins(best, model, scorer, X, threads), strict=True)
+    codes, chances = zip(*map_margins(best, scorer, X, threads), strict=True)
     return np.array(model.classes)[np.concatenate(codes)], np.concatenate(chances)
 
 

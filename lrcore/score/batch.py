@@ -5,15 +5,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lrcore.core.errors import InputError
+from lrcore.core.cells import Cells
+from lrcore.core.errors import InputError, counting_from
 from lrcore.core.matrix import Matrix
 from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.data.dataset import Dataset, tokenised_as
+from lrcore.data.dataset import Dataset
 from lrcore.data.memory import Numbers, as_rows
-from lrcore.data.text_column import TextColumn
+from lrcore.data.raw_rows import RawRows
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.score.scorer import Scorer
@@ -26,32 +27,33 @@ _FEW_TEXTS = 64
 _MOST_MARGINS = 1 << 16
 
 
-def margins(model: Model, scorer: Scorer, X: Any, threads: int | None) -> Floats:
+def margins(scorer: Scorer, X: Any, threads: int | None) -> Floats:
     """Return the margins, (n_rows, width), of a Dataset, texts, dicts or a matrix."""
-    parts = map_margins(np.asarray, model, scorer, X, threads)
+    parts = map_margins(np.asarray, scorer, X, threads)
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def map_margins(
-    use: Callable[[Floats], Result], model: Model, scorer: Scorer, X: Any, threads: int | None
+    use: Callable[[Floats], Result], scorer: Scorer, X: Any, threads: int | None
 ) -> list[Result]:
     """Call `use` on the margins of each run of rows, at least once, and return what it gives.
 
     With thousands of classes, the margins of all the rows may not fit in memory.
     """
-    is_short = type(X) is list and 0 < len(X) <= _FEW_TEXTS and not model.fields
+    model = scorer.model
+    is_short = type(X) is list and 0 < len(X) <= _FEW_TEXTS and not model.schema.is_table
     if is_short and all(type(row) is str for row in X):
         # A service scores a sentence at a time, and recognising the input would cost more.
         if len(X) == 1:
-            return [use(np.array(scorer.text_margins(X[0]), ndmin=2))]
-        return [use(scorer.margins(Spans.of(X), "text"))]
+            return [use(np.array(scorer.whole.text_margins(X[0]), ndmin=2))]
+        return [use(scorer.whole.margins(Spans.of(X), "text"))]
     if isinstance(X, Dataset):
-        X = tokenised_as(X, model.features, threads)
-        if X.from_text and model.features is None:
-            scorer.text_margins("")  # refuses raw text, and says why
+        X = X.under(model.schema, threads)
+        if X.schema.from_text and model.schema.features is None:
+            scorer.whole.text_margins("")  # refuses raw text, and says why
         return list(map(use, _matrix_margins(model, X.matrix, X.vocabulary)))
-    rows = as_rows(X, model.columns)
-    if isinstance(rows, TextColumn):
+    rows = as_rows(X, model.schema)
+    if isinstance(rows, RawRows):
         return _map_text_margins(use, model, scorer, rows, thread_count(threads))
     if isinstance(rows, Numbers):
         _require_known_columns(model, rows)
@@ -76,7 +78,7 @@ def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Ite
 def _require_known_columns(model: Model, rows: Numbers) -> None:
     """Columns meet a model by name, so a matrix without the model's names would score nothing."""
     given = rows.matrix.n_features
-    trained = model.columns.get("count", given) if rows.names is None else given
+    trained = (model.schema.width or given) if rows.names is None else given
     if given > trained or (given < trained and not rows.is_sparse):
         raise InputError(
             f"this matrix has {given:,} columns, but the model was trained on {trained:,}; "
@@ -86,7 +88,7 @@ def _require_known_columns(model: Model, rows: Numbers) -> None:
         return
     known = model.vocabulary.locate(rows.vocabulary())
     n_known = np.count_nonzero(known >= 0)
-    if (rows.names is None and model.from_text) or not n_known:
+    if (rows.names is None and model.schema.from_text) or not n_known:
         raise InputError(
             "the columns of this matrix do not have the names of the model's features; give "
             "texts or dicts, or name the columns with Dataset.from_csr(..., names=...)"
@@ -99,17 +101,18 @@ def _require_known_columns(model: Model, rows: Numbers) -> None:
 
 
 def _map_text_margins(
-    use: Callable[[Floats], Result], model: Model, scorer: Scorer, column: TextColumn, threads: int
+    use: Callable[[Floats], Result], model: Model, scorer: Scorer, rows: RawRows, threads: int
 ) -> list[Result]:
-    def work(piece: Callable[[], Spans]) -> list[Result]:
-        texts = piece()
-        return [
-            use(scorer.margins(texts.take(run), "text")) for run in runs_of(model, texts.n_rows)
-        ]
+    def work(cells: Cells) -> list[Result]:
+        found = []
+        for run in runs_of(model, cells.n_rows):
+            with counting_from(run.start):
+                found.append(use(scorer.margins(cells.take(run))))
+        return found
 
-    pieces = list(column.pieces())
-    with Workers(threads if len(pieces) > 1 else 1) as workers:
-        found = [result for results in workers.map(work, pieces) for result in results]
+    jobs = rows.jobs(work)
+    with Workers(threads if len(jobs) > 1 else 1) as workers:
+        found = [result for results in workers.map(lambda job: job(), jobs) for result in results]
     return found or [use(np.empty((0, model.task.width)))]
 
 
@@ -119,7 +122,7 @@ def _dict_margins(
     result = np.empty((run.stop - run.start, model.task.width))
     for number, row in enumerate(rows[run]):
         try:
-            result[number] = scorer.dict_margins(row)
+            result[number] = scorer.whole.dict_margins(row)
         except InputError as error:
             raise InputError(f"row {run.start + number}: {error}") from None
     return result

@@ -43,13 +43,13 @@ def detect_for(model: Model, source: Source, request: Request) -> str:
 
 
 def _format_of(model: Model, source: Source, request: Request, sample: Sequence[bytes]) -> str:
-    if not model.from_text:
+    if not model.schema.from_text:
         if svmlight.fits(sample):
             return "svmlight"
         if pairs.fits(sample, labelled=True) or pairs.fits(sample, labelled=False):
             labelled = request.labelled or _labelled_share(model, sample) > 0.5
             # A lone word fits as a label without features, but it may as well be a text.
-            if pairs.fits(sample, labelled) or model.features is None:
+            if pairs.fits(sample, labelled) or model.schema.features is None:
                 return "pairs"
     is_table = csv.fits(source, sample) if request.labelled else csv.has_known_header(source)
     return "csv" if is_table else "text"

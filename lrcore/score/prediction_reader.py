@@ -15,12 +15,11 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import note
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Ids, Label, Mask, Offsets
-from lrcore.core.values import label_key
+from lrcore.core.values import label_key, name_key
 from lrcore.core.wording import listed, shown
-from lrcore.data.positions import Positions
-from lrcore.formats.cells import Cells, open_cells
+from lrcore.data.batches import Positions
+from lrcore.formats.cells import CellBatch, open_cells
 from lrcore.formats.choose import Paths, path_list
-from lrcore.formats.headers import name_key
 from lrcore.formats.output_columns import style_of
 from lrcore.formats.source import Source
 from lrcore.score.prediction_table import OWN_NAMES
@@ -189,7 +188,7 @@ class _Rows:
                 self.are_lists = _has_lists(cells, columns.classes)
             self._add(source, columns, cells)
 
-    def _add(self, source: Source, columns: _Columns, cells: Cells) -> None:
+    def _add(self, source: Source, columns: _Columns, cells: CellBatch) -> None:
         truth, predicted, *numbers = cells.columns
         is_empty = np.logical_and.reduce([_among(column, ("",)) for column in cells.columns[:3]])
         if self.are_lists:
@@ -213,7 +212,7 @@ class _Rows:
         unescaped = partial(_unescaped, style_of(source.path))
         self.truth.append(Labels.of_cells(truth.take(rows), unescaped))
         self.predicted.append(Labels.of_cells(predicted.take(rows), unescaped))
-        self.positions.add(source.name, cells.lines[rows])
+        self.positions.add_lines(source.name, cells.lines[rows])
 
     def _scores(
         self, source: Source, columns: _Columns, lines: Offsets, numbers: list[Spans]
@@ -342,7 +341,7 @@ class _Rows:
         return found
 
 
-def _has_lists(cells: Cells, classes: list[str]) -> bool:
+def _has_lists(cells: CellBatch, classes: list[str]) -> bool:
     """Whether these rows have several labels each. The name of one class may have a comma too."""
     truth, predicted, scores = cells.columns[:3]
     if classes:

@@ -12,11 +12,11 @@ import numpy as np
 from lrcore import _lines
 from lrcore._lines import Escape
 from lrcore.core.cached import cached_property
+from lrcore.core.cells import Column
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, PathLike
 from lrcore.core.wording import shown
-from lrcore.formats.base import Column
 from lrcore.formats.output_columns import Coded, Lists, TextCells, Values, arrow_values
 from lrcore.storage.output import open_output
 from lrcore.storage.stdout import open_bytes

@@ -1,198 +1,75 @@
-"""The fused scorer: rows in, margins out, with no matrix in between."""
+"""The Scorer: Cells in, margins out."""
 
-import math
 from collections.abc import Mapping
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lrcore import _text
 from lrcore.core.cached import cached_property
-from lrcore.core.errors import InputError, UsageError
-from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Ids
-from lrcore.core.values import is_missing
+from lrcore.core.cells import Cells
+from lrcore.core.errors import RowError, UsageError
+from lrcore.core.types import Floats
+from lrcore.data.memory import one_row
 from lrcore.model.model import Model
-from lrcore.model.weights import SparseWeights
-from lrcore.schema.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
-from lrcore.schema.text import TextFeatures
-from lrcore.score.tables import TableScorer
+from lrcore.model.rows import aligned
+from lrcore.schema.columns import word_values
+from lrcore.schema.schema import Schema
+from lrcore.score.fused import FusedScorer
 
 __all__ = ["Scorer"]
-
-_SMALL_TABLE = 4 << 20  # bytes
 
 
 class Scorer:
     """Scores rows with one model, for any number of threads at once.
 
-    The lookup tables are built on first use, and shared. Each call borrows an idle reader with its
-    scratch space, and gives it back only if all went well.
+    Each text of the schema goes to a fused scorer of its own. In a table, their margins and those
+    of the other columns add up.
     """
 
     def __init__(self, model: Model):
-        self._model = model
-        self.fields = model.fields
-        self._width = model.task.width
-        self._own_tokenizer = bool(model.features and model.features.tokenizer)
-        self._has_no_reader = self._own_tokenizer or model.fields is not None
-        self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
-        self._lookups = _Lookups(model)
+        self.model = model
+        self.whole = FusedScorer(model)
+        """Scores the model's features by their whole names, as one text or a dict gives them."""
+        if not model.schema.is_table:
+            self.hypothesis = self.whole.hypothesis  # type: ignore[method-assign]
 
     def __reduce__(self) -> tuple[type["Scorer"], tuple[Model]]:
-        return Scorer, (self._model,)
+        return Scorer, (self.model,)
 
-    def margins(self, spans: Spans, syntax: str, skip: bool = False) -> Floats:
-        """Return a row of margins for each span. A bad row raises RowError, or is NaN if `skip`."""
-        if self.fields:
-            if syntax != "text":
-                raise UsageError(f"this model reads {self.fields}, not a file of features")
-            return self._lookups.table.margins(spans)
-        margins = np.empty((len(spans.starts), self._width))
-        if syntax == "text" and self._own_tokenizer:
-            for row, counts in enumerate(own_token_rows(spans, _features(self._model))):
-                margins[row] = self.dict_margins(counts)
-            return margins
-        reader = self._borrow(syntax)
-        read_spans(reader, spans, margins, skip)
-        self._idle[syntax].append(reader)
+    def margins(self, cells: Cells, skip: bool = False) -> Floats:
+        """Return a row of margins for each row. A bad row raises RowError, or is NaN if `skip`."""
+        schema = self.model.schema
+        if not schema.is_table:
+            return self.whole.margins(cells.texts[0], cells.syntax, skip)
+        if cells.syntax != "text":
+            raise UsageError(f"this model reads {schema}, not a file of features")
+        entries, names, faults = schema.other_entries(cells)
+        if faults and not skip:
+            raise RowError(faults[min(faults)], min(faults))
+        texts, others = self._parts
+        margins = others.weights.times(aligned(others, entries, names)) + others.bias
+        for scorer, part in zip(texts, schema.text_parts(cells), strict=True):
+            margins += scorer.margins(part, "text") * word_values(part)[:, np.newaxis]
+        margins[list(faults)] = np.nan
         return margins
 
-    def text_margins(self, text: str) -> float | Floats:
-        """Score one text: a float for two classes, else an array."""
-        if self._has_no_reader:
-            margins = self.margins(Spans.of([text]), "text")[0]
-            return float(margins[0]) if self._width == 1 else margins
-        result = self._score(text if text.isascii() else text.encode(errors="replace"), "text")
-        if result is None:
-            raise InputError(TOO_LARGE)
-        return result
-
-    def dict_margins(self, row: Mapping[str, float]) -> float | Floats:
-        """Score one mapping from name to value: a float for two classes, else an array."""
-        result = self._score(row, "pairs") if isinstance(row, dict) else None
-        if result is None:
-            result = self._score(plain_dict(row), "pairs")
-        if result is None:
-            raise InputError(TOO_LARGE)
-        return result
-
-    def hypothesis(self, row: Any) -> float | Floats:
-        """Return the probability for one text or mapping: a float for two classes, else an array.
-
-        A missing text counts as a blank one.
-        """
-        if isinstance(row, str):
-            margins = self.text_margins(row)
-        elif type(row) is dict and (found := self._score(row, "pairs")) is not None:
-            margins = found
-        elif isinstance(row, Mapping):
-            margins = self.dict_margins(row)
-        elif is_missing(row):
-            margins = self.dict_margins({})
-        else:
-            raise InputError(f"expected one text or one dict of features, not {type(row).__name__}")
-        if isinstance(margins, float):
-            odds = math.exp(-abs(margins))
-            return (1 if margins >= 0 else odds) / (1 + odds)
-        by_class: Floats = self._model.task.probabilities(margins[None])[0]
-        return by_class
-
-    def _score(self, row: object, syntax: str) -> float | Floats | None:
-        # For one short row, each call here costs a tenth of the whole.
-        idle = self._idle[syntax]
-        try:
-            reader = idle.pop()
-        except IndexError:
-            reader = self._borrow(syntax)
-        result = reader.score(row, None if self._width == 1 else np.empty(self._width))
-        idle.append(reader)
-        return result
-
-    def _borrow(self, syntax: str) -> _text.Reader:
-        with suppress(IndexError):
-            return self._idle[syntax].pop()
-        lexicon = self._lookups.text_lexicon if syntax == "text" else self._model.vocabulary._index
-        return native_reader(syntax, self._model.features, lexicon, self._sink(syntax), grow=False)
-
-    def _sink(self, syntax: str) -> _text.MarginSink:
-        """Return the cheapest sink that is right for the model and the syntax."""
-        presence = self._model.presence
-        kind = _text.MarginSink
-        if presence and syntax == "text":
-            kind = _text.PresenceSink
-        elif presence or self._model.norm_scale is not None:
-            kind = _text.TallySink
-        return kind(self._lookups.linear)
-
-
-class _Lookups:
-    """What is built on first use. Cached properties would slow every attribute of the Scorer."""
-
-    def __init__(self, model: Model):
-        self._model = model
+    def hypothesis(self, row: str | Mapping[str, Any]) -> Any:
+        """Return one row's probability: a float for two classes, and otherwise an array."""
+        margins = self.margins(one_row(row, self.model.schema))
+        chances = self.model.task.probabilities(margins)[0]
+        return chances if len(chances) > 1 else float(chances[0])
 
     @cached_property
-    def text_lexicon(self) -> _text.Lexicon:
-        return _text.FixedLexicon.of(self._model.vocabulary._names, _features(self._model).ngrams)
-
-    @cached_property
-    def linear(self) -> _text.Linear:
-        return _linear(self._model)
-
-    @cached_property
-    def table(self) -> TableScorer:
-        return TableScorer(self._model, Scorer)
-
-
-def _features(model: Model) -> TextFeatures:
-    if model.features is None:
-        raise UsageError(
-            "this model was trained on features, so it cannot tokenise raw text; give it "
-            "features, or train it with --stem, --stop-words and --ngrams to declare how "
-            "they were made"
-        )
-    return model.features
-
-
-def _linear(model: Model) -> _text.Linear:
-    weights = model.weights
-    n_features, width = weights.shape
-    table, sparse = weights.stored, None
-    if isinstance(weights, SparseWeights):
-        table, table_rows = _fullest_rows(weights)
-        sparse = table_rows, weights.indptr, weights.indices, weights.values
-    return _text.Linear(
-        n_features,
-        table.ravel(),
-        sparse,
-        np.ones(width) if weights.steps is None else np.ascontiguousarray(weights.steps),
-        np.ascontiguousarray(model.bias, np.float64),
-        _native_scale(model.norm_scale),
-        model.presence,
-    )
-
-
-def _fullest_rows(weights: SparseWeights) -> tuple[NDArray[Any], Ids]:
-    """Return a dense table of the features with most weights, and each feature's row in it or -1.
-
-    A dense row adds up far faster, and the commonest words have a weight for most classes.
-    """
-    counts, row_bytes = np.diff(weights.indptr), weights.width * weights.values.itemsize
-    is_full = counts * 2 * (weights.values.itemsize + weights.indices.itemsize) >= row_bytes
-    features = np.flatnonzero(is_full | (len(counts) * row_bytes <= _SMALL_TABLE))
-    table_rows = np.full(len(counts), -1, np.int32)
-    table_rows[features] = np.arange(len(features))
-    full = weights.take(features)
-    table = np.zeros(full.shape, full.values.dtype)
-    table[np.repeat(table_rows[features], counts[features]), full.indices] = full.values
-    return table, table_rows
-
-
-def _native_scale(scale: Floats | None) -> Floats | None:
-    """Leave out a scale of all ones, which spares the sink a cache miss for each feature."""
-    if scale is None:
-        return None
-    return np.empty(0) if (scale == 1).all() else np.ascontiguousarray(scale, np.float64)
+    def _parts(self) -> tuple[list[FusedScorer], Model]:
+        """A scorer for the words of each text, and a model of all the other features."""
+        model, scorers = self.model, []
+        lone_text = Schema.named({}, model.schema.features)
+        words = replace(model, schema=lone_text, presence=True, bias=np.zeros(model.task.width))
+        is_other = np.ones(len(model.vocabulary), np.bool_)
+        for prefix in model.schema.prefixes:
+            ids, names = model.vocabulary.under(prefix)
+            is_other[ids] = False
+            own = replace(words, vocabulary=names, weights=model.weights.take(ids))
+            scorers.append(FusedScorer(own))
+        return scorers, model.take(np.flatnonzero(is_other))

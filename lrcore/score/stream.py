@@ -20,11 +20,11 @@ from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, PathLike
-from lrcore.formats.base import Batch, Column, Job, Reader, Request
+from lrcore.data.batches import batch_labels
+from lrcore.formats.base import Batch, Job, Reader, Request
 from lrcore.formats.choose import Inputs, Paths, path_list
 from lrcore.formats.output_columns import Coded, Lists, style_of
 from lrcore.formats.pipes import is_live
-from lrcore.model.model import Model
 from lrcore.score.answers import best_classes, checked_min_probability, checked_top
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import block_margins, first_fault
@@ -52,17 +52,15 @@ class ScoreSummary(NamedTuple):
 
 
 def score_file(
-    model: Model,
     scorer: Scorer,
     sources: Paths,
     output: PathLike | None = None,
-    *,
     threads: int | None = None,
     **options: Any,
 ) -> ScoreSummary:
     """Write a row to `output` for each row of `sources`. The options are those of `Scoring`."""
     output = None if output is None or os.fspath(output) == "-" else output
-    scoring = Scoring(model, scorer, sources, style_of(output), **options)
+    scoring = Scoring(scorer, sources, style_of(output), **options)
     rows = skipped = informed = 0
     with (
         scoring.guarding(output),
@@ -111,7 +109,6 @@ class Scored(NamedTuple):
 class Scoring:
     """One run of scoring: its checked options, and the work on each block."""
 
-    model: Model
     scorer: Scorer
     sources: Paths
     style: str
@@ -132,6 +129,7 @@ class Scoring:
     prefix: str | None = None
 
     def __post_init__(self) -> None:
+        self.model = self.scorer.model
         if self.on_error not in ("stop", "skip"):
             raise UsageError(f'on_error must be "stop" or "skip", not {self.on_error!r}')
         if self.digits is not None and self.digits not in range(18):
@@ -155,7 +153,7 @@ class Scoring:
             self.label,
             keep=self.keep,
             skip_faults=self.on_error == "skip",
-            trained_on=self.model.columns,
+            trained_on=self.model.schema.names,
             prompt=True,
         )
 
@@ -198,37 +196,37 @@ class Scoring:
         if self.prefix is None and table.own_names[0].startswith("new_"):
             note('a kept name is taken, so the new columns start with "new_"; see --prefix')
         jobs = chain([first] if first else [], jobs)
-        return table, (partial(self._score, table, reader.syntax, job) for reader, job in jobs)
+        return table, (partial(self._score, table, job) for _, job in jobs)
 
-    def whole_batch(self, work: tuple[Reader, Job]) -> tuple[Floats, Batch, str]:
-        """Return the margins of all of a block's rows, the rows, and their syntax."""
-        batch, syntax = work[1](), work[0].syntax
-        margins = block_margins(self.scorer, batch, slice(0, batch.rows.n_rows), syntax)
-        self._first_fault(batch, syntax)
-        return margins, batch, syntax
+    def whole_batch(self, work: tuple[Reader, Job]) -> tuple[Floats, Batch]:
+        """Return the margins of all of a block's rows, and the rows."""
+        batch = work[1]()
+        margins = block_margins(self.scorer, batch, slice(0, batch.cells.n_rows))
+        self._first_fault(batch)
+        return margins, batch
 
-    def _score(self, table: PredictionTable, syntax: str, job: Job) -> Scored:
+    def _score(self, table: PredictionTable, job: Job) -> Scored:
         batch = job()
         pieces, informed = [], False
-        truth = self._truth(batch.labels) if table.truth and batch.labels is not None else None
-        runs, found = runs_of(self.model, batch.rows.n_rows), []
+        truth = self._truth(batch_labels(batch)) if table.truth and batch.labels else None
+        runs, found = runs_of(self.model, batch.cells.n_rows), []
         # A batch with no rows still tells the types of its kept columns.
         for run in runs:
-            margins = block_margins(self.scorer, batch, run, syntax)
+            margins = block_margins(self.scorer, batch, run)
             informed = informed or bool((np.abs(margins - self.model.bias) > 0).any())
             found.append(self._results(margins))
             # With many classes a run is short, so the few scores kept of each are written together.
             if run is runs[-1] or len(found) * found[0][1].size >= _SCORES_AT_ONCE:
                 predicted, scores = map(np.concatenate, zip(*found, strict=True))
                 part, found = slice(run.stop - len(scores), run.stop), []
-                kept = [_part_of(column, part) for column in batch.kept]
+                kept = [column.part(part) for column in batch.kept]
                 own_truth = truth and truth.part(part, np.isnan(scores[:, 0]))
                 pieces.append(table.rows(kept, own_truth, predicted, scores))
-        fault = self._first_fault(batch, syntax)
-        return Scored(pieces, batch.rows.n_rows, len(batch.faults), fault, informed)
+        fault = self._first_fault(batch)
+        return Scored(pieces, batch.cells.n_rows, len(batch.faults), fault, informed)
 
-    def _first_fault(self, batch: Batch, syntax: str) -> InputError | None:
-        fault = first_fault(self.scorer, batch, syntax)
+    def _first_fault(self, batch: Batch) -> InputError | None:
+        fault = first_fault(self.scorer, batch)
         if fault and self.on_error == "stop":
             raise fault
         return fault
@@ -284,8 +282,3 @@ class Scoring:
             return Lists.of_kinds(labels.of_row, list(map(len, lists)), Coded(items, spelt))
         recoded = np.array([code if spelt[code] else -1 for code in items.tolist()], np.int32)
         return Coded(recoded[labels.of_row], spelt)
-
-
-def _part_of(column: Column, part: slice) -> Column:
-    literal, arrow = (None if each is None else each[part] for each in column[1:])
-    return Column(column.cells.take(part), literal, arrow)

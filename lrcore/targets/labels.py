@@ -1,11 +1,13 @@
 """The labels of rows as the input spells them, before it is known what the classes are."""
 
+import json
 import re
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lrcore.core.cells import Column
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.frames import column_names, is_table, library_of
 from lrcore.core.spans import Spans
@@ -13,7 +15,7 @@ from lrcore.core.types import Ids, Label, Mask, Offsets
 from lrcore.core.values import is_missing, label_key, trimmed
 from lrcore.core.wording import shown
 
-__all__ = ["Labels", "Spelling", "plain", "ticks"]
+__all__ = ["Labels", "Spelling", "plain"]
 
 Spelling: TypeAlias = Any
 """One row's label or, if it has a list of them, a tuple. Either may be something unusable."""
@@ -35,6 +37,20 @@ class Labels(NamedTuple):
     def of_cells(cls, cells: Spans, parse: Callable[[str], Spelling] = str) -> "Labels":
         of_row, texts = cells.distinct()
         return cls(of_row, list(map(parse, texts)))
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Column]) -> tuple["Labels", dict[int, str]]:
+        """Take a file's column of labels, or its columns of 0 and 1. Say why bad rows are bad."""
+        if len(columns) == 1:
+            return _of_column(*next(iter(columns.items())))
+        marks, faults = [], dict[int, str]()
+        for name, (cells, *_) in columns.items():
+            ticked, unclear = _ticks(cells)
+            marks.append(ticked)
+            for row in np.flatnonzero(unclear).tolist():
+                found = f"{shown(name)} is {shown(cells.row(row).decode())}"
+                faults.setdefault(row, f"{found}, but several --label columns must hold 0 or 1")
+        return cls.of_mask(np.column_stack(marks), list(columns)), faults
 
     @classmethod
     def of_mask(cls, mask: Mask, columns: Sequence[Label]) -> "Labels":
@@ -130,18 +146,13 @@ class Labels(NamedTuple):
         kept = set(map(label_key, whole))
         return self._replace(spellings=[_split(spelling, kept) for spelling in self.spellings])
 
-    def cells(self) -> Spans:
-        """Spell each row's labels as one cell, joined by commas."""
-        cells = (",".join(s) if isinstance(s, tuple) else s for s in self.spellings)
-        return Spans.of(cells).take(self.of_row)
-
 
 def plain(label: Any) -> Any:
     """Return a NumPy scalar as Python's own."""
     return label.item() if isinstance(label, np.generic) else label
 
 
-def ticks(cells: Spans) -> tuple[Mask, Mask]:
+def _ticks(cells: Spans) -> tuple[Mask, Mask]:
     """Return the cells of a column of 0 and 1 that say 1, and those that say neither."""
     of_row, texts = cells.distinct()
     meanings = np.array([_TICKS.get(label_key(text), -1) for text in texts], np.int8)[of_row]
@@ -174,3 +185,24 @@ def _split(spelling: Spelling, whole: Set[object]) -> tuple[Any, ...]:
     if cell.startswith("[") and cell.endswith("]"):  # a list, as pandas and NumPy print one
         return tuple(map("".join, _LIST_ITEM.findall(cell[1:-1])))
     return tuple(filter(None, map(str.strip, cell.split(","))))
+
+
+def _of_column(name: str, column: Column) -> tuple[Labels, dict[int, str]]:
+    """A JSON list holds several labels. A string that only looks like one does not."""
+    of_row, texts = column.cells.distinct()
+    if column.literal is None or not any(text.startswith(("[", "{")) for text in texts):
+        return Labels(of_row, texts), {}
+    kinds, of_kind = np.unique(2 * of_row + column.literal, return_inverse=True)
+    spellings = [_json_labels(texts[k // 2]) if k % 2 else texts[k // 2] for k in kinds.tolist()]
+    objects = np.array([text.startswith("{") for text in texts])[of_row] & column.literal
+    reason = f"{shown(name)} must be a string, a number or a list of them in each row"
+    faults = dict.fromkeys(np.flatnonzero(objects).tolist(), reason)
+    return Labels(of_kind.astype(np.int32), spellings), faults
+
+
+def _json_labels(text: str) -> str | tuple[str, ...]:
+    if not text.startswith("["):
+        return text
+    items = json.loads(text, parse_int=str, parse_float=str, strict=False)
+    present = (item for item in items if item not in ("", None))
+    return tuple(item if isinstance(item, str) else json.dumps(item) for item in present)

@@ -100,6 +100,10 @@ class Task(ABC):
         rows, classes = self.memberships(truth)
         return np.bincount(classes, row_weights[rows], len(self.classes)).astype(np.float64)
 
+    def row_factors(self, truth: Codes, class_factors: Floats) -> Floats:
+        """Return how much each row counts, given how much each class does."""
+        return class_factors[truth]
+
     def margins_of_shares(self, shares: Floats) -> Floats:
         """Return the margins, (width,), under which each class has this probability."""
         odds: Floats = _logs(shares) - _logs(1 - shares)
@@ -210,6 +214,12 @@ class SeveralLabels(Task):
 
     def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
         return np.divmod(np.flatnonzero(truth), self.width)
+
+    def row_factors(self, truth: Codes, class_factors: Floats) -> Floats:
+        """A row counts as much as its heaviest label, and one with no label counts 1."""
+        factors, (rows, labels) = np.where(truth.any(axis=1), 0.0, 1.0), self.memberships(truth)
+        np.maximum.at(factors, rows, class_factors[labels])
+        return factors
 
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to each label's being there, or not."""

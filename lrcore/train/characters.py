@@ -4,12 +4,14 @@ The share of words that only one row has estimates how many of a new row's words
 (Good and Turing). The labels play no part, so one choice can serve every fold.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
-from lrcore.data.dataset import Dataset, with_features
+from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
 from lrcore.schema.text import WITH_CHARACTERS, TextFeatures
@@ -30,14 +32,15 @@ _LEAST_SHARE = 0.15
 def suited(data: Dataset, settings: Settings, threads: int | None) -> Dataset:
     """Return the rows to train on: with character n-grams if they need them, or as they are."""
     if needs_characters(Rows.of(data), settings):
-        data = with_features(data, WITH_CHARACTERS, threads)
+        data = data.under(replace(data.schema, features=WITH_CHARACTERS), threads)
         say_characters_are_used()
     return data
 
 
 def needs_characters(rows: Rows, settings: Settings) -> bool:
     """Judge the rows. Text settings that the user gave stand, as do those of other recipes."""
-    if not rows.header.default_features or rows.header.features != TextFeatures():
+    schema = rows.header.schema
+    if not rows.header.default_features or schema.is_table or schema.features != TextFeatures():
         return False
     if settings.weighting not in (None, "blend") or settings.l1 or settings.solver == "gd":
         return False

@@ -1,19 +1,20 @@
-"""From Rows to Models: the recipe that each weighting names, and the fits that it gives."""
+"""From Rows to Models, by a Recipe."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.model import Model
@@ -22,35 +23,19 @@ from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
 from lrcore.solvers.problem import SolverOptions
 from lrcore.targets.task import OneOfMany
-from lrcore.train.bayes import NaiveBayes, telling_scale
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
-from lrcore.train.learner import Learner, Linear, Margins, Picked, Training, Unseen
-from lrcore.train.prior import with_vectors
-from lrcore.train.regression import Regression, regress
-from lrcore.train.weighting import PLAIN_WEIGHTINGS, Weighting
-from lrcore.train.withholding import least_support
+from lrcore.train.learner import Linear, Margins, Picked, Training, Unseen
+from lrcore.train.numbers import fitted_curves, with_scaled_numbers
+from lrcore.train.recipe import Recipe
+from lrcore.train.regression import regress
+from lrcore.train.withholding import withheld
 
-__all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "Recipe", "default_weighting", "solver_options"]
+__all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "solver_options"]
 
 DEFAULT_PENALTY = 1.0
 _DEFAULT_TOL = {"auto": 1e-6, "gd": 1e-2}
 _FEW_ROWS = 1000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The rows that the weights multiply, and the learners to mix. With none, plain regression."""
-
-    weighting: Weighting
-    learners: tuple[Learner, ...] = ()
-
-
-_RECIPES = {name: Recipe(weighting) for name, weighting in PLAIN_WEIGHTINGS.items()} | {
-    "blend": Recipe(
-        Weighting(presence=True, unit_rows=True), (Regression(telling_scale), NaiveBayes())
-    )
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,35 +75,16 @@ class Fitter:
         settings: Settings,
         init: Model | None = None,
         threads: int | None = 1,
-        recipe: Recipe | None = None,
-        rows: Rows | None = None,
     ):
-        """`rows` are the holdout's with other columns, if the `recipe` needs such."""
-        self._holdout, rows = holdout, holdout.rows if rows is None else rows
-        name = default_weighting(rows, settings, init)
-        self.settings = replace(settings, weighting=name)
-        self._recipe = recipe or _RECIPES[name]
-        if self._recipe.learners and settings.l1:
-            raise UsageError(
-                "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
-                "use the weighting nb, or max_size"
-            )
-        self._pretrained: Mask | None = None
-        if settings.prior is not None:
-            if init or not self._recipe.learners:
-                raise UsageError(
-                    "a prior is one more learner in the default blend of raw text, so it cannot "
-                    "be used on ready-made features, or with l1, init, gd or another weighting"
-                )
-            rows, vectors = with_vectors(rows, str(settings.prior))
-            self._recipe = replace(self._recipe, learners=(*self._recipe.learners, vectors))
-            self._pretrained = vectors.own
-        weighting = self._recipe.weighting
-        self.rows = rows.presence() if weighting.presence else rows
-        self._continuation = Continuation.of(init, rows.header, weighting) if init else None
-        self._options = solver_options(self.settings, threads, _blend_tol(rows))
-        n_features = len(rows.header.vocabulary)
-        self._least_support = least_support(holdout, n_features, self._options.threads)
+        self._holdout, self._recipe = holdout, Recipe.of(holdout.rows, settings, init)
+        self.rows, self.settings = self._recipe.rows, replace(settings, weighting=self._recipe.name)
+        self._options = solver_options(self.settings, threads, _blend_tol(self.rows))
+        self._withheld = withheld(holdout, self._options.threads)
+        self._continuation = None
+        if init is not None:
+            header = with_scaled_numbers(self.rows, init.schema.curves).header
+            self._continuation = Continuation.of(init, header, self._recipe.weighting)
+        self._needed_rows = cache(self._rows_to_keep)
 
     def grid(
         self,
@@ -127,60 +93,81 @@ class Fitter:
         purpose: Purpose = "mix",
     ) -> list[list[Fit]]:
         """Fit a model for each fold's row weights and each penalty, indexed [fold][penalty]."""
-        if not self._recipe.learners:
-            trainings = list(map(self._training, row_weights))
-            grid = regress(trainings, penalties, self._options, attrgetter("column_scale"))
-            return [self._fits(*fold, penalties) for fold in zip(trainings, grid, strict=True)]
-
-        side_by_side = min(self._options.threads, len(row_weights))
+        # Plain regressions of one matrix are fitted together. Each fold scales numbers its own way.
+        is_shared = not (self._recipe.mixes or self.rows.header.schema.numbers)
+        batches = [row_weights] if is_shared else [[weights] for weights in row_weights]
+        side_by_side = min(self._options.threads, len(batches))
         options = replace(self._options, threads=self._options.threads // side_by_side)
+        threads = options.threads if self.rows.is_local and not is_shared else 1
 
-        def fit_fold(weights: Shards[Floats]) -> list[Fit]:
-            training = self._training(weights, options.threads if self.rows.is_local else 1)
-            blends = blend(self._recipe.learners, training, penalties, options, purpose)
-            return self._fits(training, blends, penalties)
+        def fit_batch(batch: Sequence[Shards[Floats]]) -> list[list[Fit]]:
+            trainings = [self._training(weights, threads) for weights in batch]
+            if self._recipe.mixes:
+                learners = self._recipe.learners(trainings[0].rows)
+                grid = [blend(learners, trainings[0], penalties, options, purpose)]
+            else:
+                grid = regress(trainings, penalties, options, attrgetter("column_scale"))
+            return [
+                list(map(partial(self._fit, training), linears, penalties))
+                for training, linears in zip(trainings, grid, strict=True)
+            ]
 
         with Workers(side_by_side) as workers:
-            return workers.map(fit_fold, row_weights)
+            return [fits for found in workers.map(fit_batch, batches) for fits in found]
 
-    def _training(self, weights: Shards[Floats], threads: int = 1) -> Training:
-        known = self._continuation, self._pretrained, self._least_support, threads
-        weighting = self._recipe.weighting
-        return Training(self.rows, self._holdout, weights, weighting, self.settings, *known)
+    def _training(self, weights: Shards[Floats], threads: int) -> Training:
+        continuation, weighting = self._continuation, self._recipe.weighting
+        # An earlier model's weights are for its own knots.
+        curves = (
+            continuation.old.schema.curves if continuation else fitted_curves(self.rows, weights)
+        )
+        rows = with_scaled_numbers(self.rows, curves)
+        needed = self._needed_rows(len(rows.header.vocabulary))
+        return Training(
+            rows, self._holdout, weights, weighting, self.settings, continuation, needed, threads
+        )
 
-    def _fits(
-        self, training: Training, linears: Sequence[Linear], penalties: Sequence[float]
-    ) -> list[Fit]:
-        fits = []
-        for linear, penalty in zip(linears, penalties, strict=True):
-            build = partial(self._model, linear, training.norm_scale)
-            fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
-            if self._continuation:
-                # The earlier model's other features join in, and held-out rows may have them.
-                fit = self.with_model(fit, self._continuation.merged(build(), training.kept))
-            fits.append(fit)
-        return fits
+    def _rows_to_keep(self, n_features: int) -> NDArray[np.float32] | None:
+        """Return how many training rows each feature needs, or None if that is 1 for all."""
+        (ids, least), pretrained = self._withheld, self._recipe.pretrained
+        if self.settings.min_count == 1 and not len(ids) and pretrained is None:
+            return None
+        needed = np.full(n_features, self.settings.min_count, np.float32)
+        needed[ids] = np.maximum(least, self.settings.min_count)
+        if self._continuation:  # the earlier model's features have already earned their place
+            needed[self._continuation.known] = 1
+        if pretrained is not None:
+            needed[: len(pretrained)][pretrained] = 0
+        return needed
+
+    def _fit(self, training: Training, linear: Linear, penalty: float) -> Fit:
+        build = partial(self._model, training.rows.header, linear, training.norm_scale)
+        fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
+        if self._continuation:
+            # The earlier model's other features join in, and held-out rows may have them.
+            return self.with_model(fit, self._continuation.merged(build(), training.kept))
+        if training.rows is not self.rows:
+            return replace(self.with_model(fit, build()), unseen=fit.unseen)
+        return fit
 
     def with_model(self, fit: Fit, model: Model) -> Fit:
         """Put another model in the fit's place."""
         margins = partial(_model_margins, model, self.rows.header.vocabulary)
         return replace(fit, margins=margins, model=lambda: model, unseen=None)
 
-    def _model(self, linear: Linear, norm_scale: Floats | None) -> Model:
+    def _model(self, data: Dataset, linear: Linear, norm_scale: Floats | None) -> Model:
         """Leave out the features that have no effect."""
-        data, (table, bias) = self.rows.header, linear.parameters()
+        table, bias = linear.parameters()
         used = _has_weight(table) if norm_scale is None else norm_scale != 0
         model = Model(
             data.vocabulary,
             weights_of(table),
             bias,
             data.task,
-            features=data.features,
-            from_text=data.from_text,
+            data.schema,
             presence=self._recipe.weighting.presence,
             norm_scale=norm_scale,
             report=linear.report,
-            columns=data.columns,
         )
         return model if used.all() else model.take(np.flatnonzero(used), self._options.threads)
 
@@ -200,17 +187,3 @@ def _has_weight(table: Floats | Matrix) -> Mask:
 
 def _model_margins(model: Model, vocabulary: Vocabulary, shard: Shard, rows: Picked) -> Floats:
     return model.weights.times(aligned(model, shard.matrix.take(rows), vocabulary)) + model.bias
-
-
-def default_weighting(rows: Rows, settings: Settings, init: Model | None) -> str:
-    """Return the weighting that the user named, or else choose one."""
-    if settings.weighting:
-        return settings.weighting
-    if init is not None:
-        # That which the model records, or else the first that gives its kind of rows.
-        alike = [name for name, recipe in _RECIPES.items() if recipe.weighting.gives_rows_of(init)]
-        recorded = init.settings.get("weighting")
-        return str(recorded) if recorded in alike else alike[0]
-    if not rows.header.from_text or settings.solver == "gd":
-        return "count"
-    return "nb" if settings.l1 else "blend"

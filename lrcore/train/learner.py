@@ -54,10 +54,8 @@ class Training:
     weighting: Weighting
     settings: Settings
     continuation: Continuation | None = None
-    pretrained: Mask | None = None
-    """Marks the features that a learner knows without seeing them in a training row."""
-    least_support: NDArray[np.float32] | None = None
-    """How many training rows each feature needs, where that may be more than `min_count`."""
+    needed_rows: NDArray[np.float32] | None = None
+    """How many training rows each feature needs to be kept, if that is not 1 for all."""
     threads: int = 1
     """How many may share a step of this training's own, where its rows are."""
     inner: bool = False
@@ -188,20 +186,16 @@ def _count(shard: Shard, weights: Floats, task: Task, threads: int) -> ColumnSta
 
 
 def _kept(training: Training) -> Mask:
-    kept = training.statistics.kept(training.settings.min_count)
-    if training.least_support is not None:
-        kept &= training.statistics.support >= training.least_support
-    if training.continuation:
-        # The earlier model's features have already earned their place.
-        kept |= training.continuation.known & training.statistics.kept(1)
-    return kept if training.pretrained is None else kept | training.pretrained
+    needed = training.needed_rows
+    kept: Mask = training.statistics.support >= (1 if needed is None else needed)
+    return kept
 
 
 def _column_scale(training: Training) -> Floats | None:
     weighting = training.weighting
     learns = weighting.learn_scale or weighting.unit_rows or training.continuation
     # A feature that no training row has keeps a weight of 0, with no need for a scale.
-    if not learns and training.settings.min_count == 1 and training.least_support is None:
+    if not learns and training.needed_rows is None:
         return None
     return weighting.column_scale(training.statistics, training.kept)
 

@@ -22,8 +22,8 @@ from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
 from lrcore.formats.vectors import Vectors, WordTable, read_vectors
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.text import TextFeatures
+from lrcore.schema.tokens import tokenised
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import OneOfMany, Task
 from lrcore.train.bayes import single_words
@@ -82,6 +82,8 @@ class WordVectors:
         shared = _SHARED_BIAS if training.settings.bias else 1.0
         each = shared * bias * statistics.rows / (sums[:, -1].sum() or 1)
         values = (self.vectors @ directions.astype(np.float32) + each) * emphasis[:, np.newaxis]
+        if l1 := training.settings.l1:  # a sparse model is wanted, so only the telling words stay
+            kept &= np.abs(values).max(axis=1) > (1 + l1) * values.std()
         table = _by_column(values[kept], self.columns[kept], len(training.kept))
         found = table, (1 - shared) * bias
         return Components(partial(_margins, found, training.norm_scale), partial(_taken, found))
@@ -115,20 +117,23 @@ class WordVectors:
 
 def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
     """Return the rows with a column for each of the source's own words too, and their learner."""
-    data = rows.header
-    if not data.from_text or data.features is None:
-        raise UsageError("a prior needs raw text, but these rows are ready-made features")
+    data, schema = rows.header, rows.header.schema
+    if not schema.texts or schema.features is None:
+        raise UsageError(f"a prior needs raw text, but these rows have {schema}")
     most = min(_MOST_WORDS, _MOST_WEIGHTS // rows.task.width)
     # Names are numbered as they first appear, so the common ones come early.
-    words = data.vocabulary.take(np.flatnonzero(single_words(data.vocabulary))[:most])
+    _, written = schema.written_names(data.vocabulary)[0]
+    words = written.take(np.flatnonzero(single_words(written))[:most])
     table = read_vectors(source, most, list(words))
-    names, chosen = _as_features(table, data.features)
+    names, chosen = _as_features(table, schema.features)
     if not len(names):
         raise InputError("none of the entries in this table is a word", source)
     if len(words) and (covered := np.mean(names.locate(words) >= 0)) < _FEW_COVERED:
         doubt = f"the prior has only {covered:.0%} of these texts' words; is it for their language?"
         note(doubt, is_warning=True)
 
+    # In a table, the vectors serve the first text, which is all the texts if there are several.
+    names = names.prefixed(schema.prefixes[0])
     vocabulary = data.vocabulary.take(np.arange(len(data.vocabulary)))
     own_columns = vocabulary.extend(names.take(np.flatnonzero(chosen < table.n_own)))
     own = np.bincount(own_columns, minlength=len(vocabulary)) > 0
@@ -144,9 +149,7 @@ def _as_features(table: WordTable, features: TextFeatures) -> tuple[Vocabulary, 
     Several words can give one name, as "Runs" and "run" do. The first, and so commonest, stands.
     """
     words_alone = replace(features, ngrams=1, char_ngrams=0, word_edges=False, unspaced_ngrams=0)
-    builder = MatrixBuilder("text", words_alone)
-    builder.add(Spans.of(table.words))
-    matrix, names = builder.finish()
+    matrix, names = tokenised(Spans.of(table.words), words_alone)
     whole = np.flatnonzero(np.diff(matrix.indptr) == 1)
     ids, first = np.unique(matrix.indices[matrix.indptr[whole]], return_index=True)
     return names.take(ids), whole[first].astype(np.int32)
@@ -157,14 +160,13 @@ def _widened(shard: Shard, n_features: int) -> Shard:
 
 
 def _words(
-    shard: Shard, weights: Floats, columns: Offsets, emphasis: Floats, norm_scale: Floats
+    shard: Shard, weights: Floats, columns: Offsets, emphasis: Floats, norm_scale: Floats | None
 ) -> Shard:
     """Return the training rows, as the amount of each word's vector that their points have."""
     rows = np.flatnonzero(weights)
-    matrix, places = shard.matrix.take(rows), np.full(shard.matrix.n_features, -1)
-    places[columns] = np.arange(len(columns))
-    words = matrix.renumber(places, len(columns))
-    amounts = words.scaled(emphasis, row_scale=row_scale(matrix, norm_scale))
+    matrix = shard.matrix.take(rows)
+    factors = None if norm_scale is None else row_scale(matrix, norm_scale)
+    amounts = matrix.take_columns(columns).scaled(emphasis, row_scale=factors)
     return Shard(amounts, shard.codes[rows], weights[rows])
 
 

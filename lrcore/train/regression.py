@@ -59,8 +59,11 @@ class Regression:
     """The learner whose one component is a logistic regression."""
 
     scale: Scale
-    # The bound keeps a few contrary rows from turning a model over.
-    priors = (Prior(0.7, 4.0, least=0.1),)
+    prior: Prior
+
+    @property
+    def priors(self) -> tuple[Prior]:
+        return (self.prior,)
 
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions

@@ -21,15 +21,14 @@ from lrcore.evaluate.scores import Metrics, Tally, tally
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
-from lrcore.schema.text import require_same_features
 from lrcore.targets.task import SeveralLabels, Task, TwoClasses
 from lrcore.train.blend import Purpose
 from lrcore.train.deciding import Decider, Decision, tally_of
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
 from lrcore.train.learner import Margins, Unseen
+from lrcore.train.numbers import with_scaled_numbers
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
-from lrcore.train.tables import TableFitter, with_scaled_numbers
 
 __all__ = ["FoldFits", "Trained", "Trainer", "require_summable"]
 
@@ -92,12 +91,10 @@ class Trainer:
         if not rows.is_local:
             require_summable(settings, init)
         if init is not None:
-            require_same_features(init.features, rows.header.features)
-            if rows.header.from_text and init.features is None:
+            init.schema.require_rows(rows.header.schema)
+            if rows.header.schema.from_text and init.schema.features is None:
                 raise UsageError("the model to continue from was trained on features, not raw text")
-        is_table = rows.header.features and rows.header.features.fields
-        fitter = TableFitter if is_table else Fitter
-        self._fitter = fitter(holdout, _with_defaults(settings, holdout), init, threads)
+        self._fitter = Fitter(holdout, _with_defaults(settings, holdout), init, threads)
         self.holdout, self.rows, self.settings = holdout, self._fitter.rows, self._fitter.settings
         self.continues = init is not None
 
@@ -178,7 +175,7 @@ class Trainer:
         if self.settings.max_size is None:
             return fit
         model = self.model(fit, Decision(0.5, 0.0))
-        rows = with_scaled_numbers(self.rows, model.curves)
+        rows = with_scaled_numbers(self.rows, model.schema.curves)
         small = shrunk(model, int(self.settings.max_size), rows, weights)
         return fit if small is model else self._fitter.with_model(fit, small)
 
@@ -232,7 +229,7 @@ class Trainer:
                 raise InputError("training needs rows that have a label and a weight above zero")
         elif np.count_nonzero(totals * factors) < 2:
             raise InputError("training needs rows of at least two classes with a weight above zero")
-        return weights if (factors == 1).all() else shards.map(_by_class, weights, factors)
+        return weights if (factors == 1).all() else shards.map(_by_class, weights, factors, task)
 
 
 def require_summable(settings: Settings, init: Model | None) -> None:
@@ -281,8 +278,8 @@ def _class_totals(shard: Shard, weights: Floats, task: Task) -> Floats:
     return task.totals(shard.codes, weights)
 
 
-def _by_class(shard: Shard, weights: Floats, factors: Floats) -> Floats:
-    return factors[shard.codes] * weights
+def _by_class(shard: Shard, weights: Floats, factors: Floats, task: Task) -> Floats:
+    return task.row_factors(shard.codes, factors) * weights
 
 
 def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[Margins], task: Task) -> Floats:

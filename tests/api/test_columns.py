@@ -14,6 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 import lrcore
 from lrcore import InputError, LogisticRegression, TextFeatures, UsageError
+from lrcore.api.estimator import state_of
 from lrcore.cli import commands
 from lrcore.model.text_file import write_text_model
 
@@ -141,7 +142,7 @@ def test_every_format_gives_the_same_scores(model, tmp_path, name):
 
 def test_a_model_survives_a_pickle_and_a_text_file(model, tmp_path):
     with (tmp_path / "m.txt").open("wb") as file:
-        write_text_model(model._model, file)
+        write_text_model(state_of(model).model, file)
     for copy in (pickle.loads(pickle.dumps(model)), lrcore.load(tmp_path / "m.txt")):
         assert np.array_equal(copy.margins(TEST), model.margins(TEST))
     assert pickle.loads(pickle.dumps(model)).get_params()["number"] == ["price"]
@@ -160,7 +161,9 @@ def test_held_out_rows_teach_their_fold_nothing():
         ).folds[0]
         for rows in (TRAIN, changed)
     ]
-    assert folds[0].model._model.curves == folds[1].model._model.curves
+    assert (
+        state_of(folds[0].model).model.schema.curves == state_of(folds[1].model).model.schema.curves
+    )
     assert set(folds[0].model.weights) == set(folds[1].model.weights)
     np.testing.assert_allclose(*(fold.model.margins(TEST) for fold in folds), atol=1e-4)
 
@@ -248,8 +251,8 @@ def test_what_cannot_work_is_refused(model, tmp_path):
         model.predict(lrcore.read(path, text="title"))
     with pytest.raises(UsageError, match="other columns"):
         LogisticRegression(**COLUMNS).fit(lrcore.read(path, text="title"))
-    with pytest.raises(UsageError, match="init needs a single column"):
-        LogisticRegression(init=model).fit(TRAIN, TRAIN.label)
+    with pytest.raises(UsageError, match="the model reads text in"):
+        LogisticRegression(init=model).fit(lrcore.read(path, text="title"))
     with pytest.raises(UsageError, match="same names"):
         LogisticRegression(category=["a", "a=b"]).fit([{"a": 1, "a=b": 1}] * 2, [0, 1])
 
@@ -270,7 +273,7 @@ def test_unused_columns_are_named_once(tmp_path, caplog):
     TRAIN.drop(columns=["title", "tags"]).to_csv(path := tmp_path / "a.csv")
     with caplog.at_level(logging.INFO, "lrcore"):
         data = lrcore.read(path, path, category="party", group="grade")
-    assert data.features.fields.text == ("the body",)
+    assert data.schema.names["text"] == ["the body"]
     [told] = [message for message in caplog.messages if "not used" in message]
     assert told.startswith('not used: "floor", "price"; ')
     assert "--category and --number" in told
@@ -295,3 +298,60 @@ def test_the_commands(model, tmp_path, monkeypatch):
     run("review", "train.csv", *FLAGS, "--unlabelled", "test.jsonl", "-o", "next.csv")
     run("cv", "train.csv", *FLAGS, "--folds", "2", "--out", "results", "--write-folds")
     assert "party=" in (tmp_path / "results/report.html").read_text()
+
+
+@pytest.mark.parametrize("label", ["label", "grade", "tags"])
+@pytest.mark.parametrize("weighting", [None, "tfidf"])
+def test_a_table_continues_from_an_earlier_model_with_its_columns_and_knots(label, weighting):
+    first = TRAIN[:400].assign(party=lambda rows: rows.party.replace("green", "gone"))
+    old = LogisticRegression(**COLUMNS, weighting=weighting).fit(first, first[label])
+    with pytest.warns(lrcore.DataWarning, match="continuing"):
+        new = LogisticRegression(init=old).fit(TRAIN[400:], TRAIN[label][400:])
+    assert new.weights["party=gone"] == old.weights["party=gone"]
+    assert "party=green" in new.weights
+    assert state_of(new).model.schema == state_of(old).model.schema
+    assert new.test(TEST, TEST[label]).log_loss < old.test(TEST, TEST[label]).log_loss
+
+
+def test_init_on_the_command_line_needs_no_columns(model, tmp_path):
+    model.save(old := tmp_path / "old.lrc")
+    TEST.to_csv(rows := tmp_path / "new.csv")
+    run("train", rows, "--init", old, "-o", tmp_path / "new.lrc")
+    assert accuracy(lrcore.load(tmp_path / "new.lrc"), TRAIN) > accuracy(model) - 0.05
+
+
+def test_a_model_remembers_how_its_numbers_and_dates_were_written(tmp_path):
+    rows = "".join(f'"{n}.{n}00,5",{n + 12}/0{n}/2024,{n % 2}\n' for n in range(1, 9))
+    (tmp_path / "a.csv").write_text(f"price,day,label\n{rows}")
+    (later := tmp_path / "b.csv").write_text(
+        "price,day,label\n3.234,03/04/2024,1\n5.234,01/02/2024,0\n"
+    )
+    data = lrcore.read(tmp_path / "a.csv", number="price,day")
+    LogisticRegression().fit(data).save(tmp_path / "m.lrc")
+    model = lrcore.load(tmp_path / "m.lrc")
+    meant = pd.DataFrame(
+        {"price": [3234, 5234], "day": pd.to_datetime(["2024-04-03", "2024-02-01"])}
+    )
+    expected = pytest.approx(model.predict_proba(meant)[:, 1])
+    assert scores(model, later) == expected
+    assert model.predict_proba(pd.read_csv(later, dtype=str))[:, 1] == expected
+    assert model.predict_proba(lrcore.read(later, features=model.features))[:, 1] == expected
+
+    # A number that has a type of its own is not spelt at all.
+    (typed := tmp_path / "c.jsonl").write_text('{"price": 3.234, "day": "2024-04-03"}\n')
+    assert scores(model, typed) == [model.hypothesis({"price": 3.234, "day": "2024-04-03"})]
+    assert scores(model, typed) == [model.hypothesis({"price": "3,234", "day": "2024-04-03"})]
+
+
+def test_a_dataset_that_guessed_its_numbers_is_read_again_as_the_model_was_trained(tmp_path):
+    (tmp_path / "a.csv").write_text("price;label\n" + "1.000,5;0\n2.000,5;1\n" * 5)
+    (tmp_path / "b.csv").write_text("price,label\n1.000,0\n2.000,1\n")
+    train, test = (lrcore.read(tmp_path / name, number="price") for name in ("a.csv", "b.csv"))
+    assert LogisticRegression().fit(train).score(test) == 1
+
+
+def test_categories_are_the_same_by_one_rule():
+    cells = ["0117", "117", "1.1", "1.10", "Gen\xe8ve", "Gene\u0300ve", "7", "7.0", "NA", ""]
+    model = LogisticRegression(category="c", weighting="count")
+    model.fit([{"c": cell} for cell in cells * 2], [0, 1, 0, 1, 0, 0, 1, 1, 0, 0] * 2)
+    assert set(model.weights) == {f"c={cell}" for cell in [*cells[:5], "7", "(missing)"]}

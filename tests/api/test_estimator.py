@@ -241,3 +241,21 @@ def test_cost_and_gradient_with_several_labels_are_those_of_each_label_alone():
         costs.append(alone.cost(rows))
         assert model.gradient(data)[0]["d"][column] == pytest.approx(alone.gradient(rows)[0]["d"])
     assert model.cost(data) == pytest.approx(sum(costs))
+
+
+@pytest.mark.parametrize("class_weight", [{"rare": 9}, "balanced"])
+def test_with_several_labels_a_row_counts_as_much_as_its_heaviest_label(class_weight):
+    rows = [{f"w{n % 7}": 1.0, f"v{n % 5}": 1.0} for n in range(200)]
+    labels = [["rare"] * (n % 21 == 0) + ["usual"] * (n % 5 < 3) for n in range(200)]
+    factors = (
+        {"rare": 9, "usual": 1} if class_weight != "balanced" else {"rare": 6.5, "usual": 130 / 240}
+    )
+    by_row = [max((factors[label] for label in own), default=1) for own in labels]
+    settings = {"threshold": 0.5, "tol": 1e-12}
+    found = LogisticRegression(class_weight=class_weight, **settings).fit(rows, labels)
+    expected = LogisticRegression(**settings).fit(rows, labels, weight=by_row)
+    assert found.predict_proba(rows) == pytest.approx(expected.predict_proba(rows), abs=1e-6)
+    assert (
+        found.hypothesis(rows[0])[0]
+        > LogisticRegression(**settings).fit(rows, labels).hypothesis(rows[0])[0]
+    )

@@ -292,8 +292,7 @@ def test_a_flat_learning_curve_says_so_in_the_report():
     ("line", "cause"),
     [
         ("cv --group who", '--group: there is no column "who"'),
-        ("cv --time id", 'rows.csv:2: the time "r0" is neither'),
-        ("cv --group id --time day", "not both"),
+        ("cv --time id", 'rows.csv:2: the time "r0" is not a date'),
         ("train -o m.lrc --valid rows.csv --folds 3", "takes the place of folds"),
         ("train -o rows.csv --valid ./rows.csv", "also an input"),
         ("train -o m.lrc --valid rows.csv --backend pure", "no --valid"),
@@ -309,3 +308,48 @@ def test_what_cannot_be_done_is_refused_by_name(line, cause, monkeypatch):
     table(LABELS["two"], 30).to_csv("rows.csv", index=False)
     with pytest.raises(lrcore.Error, match=cause):
         run(f"{line} rows.csv")
+
+
+@each_task
+@pytest.mark.parametrize("n_authors", [6, 150])
+def test_with_a_group_and_a_time_a_fold_trains_on_earlier_rows_of_other_groups(labels, n_authors):
+    rows = table(labels, 600).assign(author=lambda own: own.index % n_authors)
+    # Each row has a word of its own, which a model knows only if it trained on that row.
+    rows["text"] += [" own" + "".join("abcdefghij"[int(d)] for d in str(n)) for n in rows.index]
+    own_words = rows.text.str.split().str[-1]
+    result = cross_validate(
+        LogisticRegression(text="text"), rows, rows.label, group="author", time="day", folds=3
+    )
+    assert "earlier rows of other groups" in result.description
+    for fold in result.folds:
+        tested, trained = rows.iloc[fold.rows], rows[own_words.isin(set(fold.model.weights))]
+        assert min(len(tested), len(trained)) > 30
+        assert trained.day.max() < tested.day.min()
+        assert not set(trained.author) & set(tested.author)
+
+
+def test_a_group_is_the_same_however_it_is_spelt_and_a_missing_one_is_none():
+    groups = [*["7", "7.0", " 7"] * 10, *["Gen\xe8ve", "gene\u0300ve"] * 15, *["NA"] * 40]
+    rows = table(LABELS["two"], 100).assign(author=groups)
+    rows.to_csv("rows.csv")
+    with pytest.warns(lrcore.DataWarning, match="rows with no group, 40 in all"):
+        found = lrcore.read("rows.csv", group="author").group
+    assert [len(set(part)) for part in np.split(found, [30, 60])] == [1, 1, 40]
+
+
+def test_a_date_format_settles_the_times():
+    rows = table(LABELS["two"], 12).assign(
+        day=[f"23/12/{n}" for n in range(20, 26)] + [f"24/01/0{n}" for n in range(1, 7)]
+    )
+    rows.to_csv("rows.csv")
+    with pytest.raises(lrcore.InputError, match="--date-format"):
+        lrcore.read("rows.csv", time="day")
+    assert (np.diff(lrcore.read("rows.csv", time="day", date_format="%y/%m/%d").time) > 0).all()
+    assert "time order" in run("cv rows.csv --time day --date-format %y/%m/%d --folds 2")
+
+
+def test_several_valid_files_are_all_used():
+    for name, seed in (("rows", 0), ("a", 1), ("b", 2)):
+        table(LABELS["two"], 100 + seed, seed).to_csv(f"{name}.csv")
+    found = json.loads(run("train rows.csv --valid a.csv --valid b.csv -o m.lrc --json"))
+    assert found["held_out"]["rows"] == 203

@@ -57,7 +57,7 @@ for place, go_on in iter(stops.get, None):
         os._exit(model.predict_proba(rows).tolist() != expected)
     assert os.wait()[1] == 0, place
     go_on.put(None)
-assert ("lrcore.score.scorer", "_sink") in seen
+assert ("lrcore.score.fused", "_sink") in seen
 """
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -7,8 +7,8 @@ import pytest
 
 from lrcore.core.spans import Spans
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.text import TextFeatures
+from lrcore.schema.tokens import TokenBuilder
 
 pytestmark = pytest.mark.skipif("LRCORE_LARGE" not in os.environ, reason="needs LRCORE_LARGE=1")
 
@@ -17,7 +17,7 @@ def test_a_matrix_with_more_entries():
     row = b"!#$%&()*+,-./:;<=>?@[]^_`{|}~\\\"'"
     n_rows = 2**31 // len(row) + 1
     starts, ends = (np.broadcast_to(np.int64(offset), n_rows) for offset in (0, len(row)))
-    builder = MatrixBuilder("text", TextFeatures(ngrams=1))
+    builder = TokenBuilder("text", TextFeatures(ngrams=1))
     builder.add(Spans(row, starts, ends))
     builder.add(Spans.of(["last row"]))
     matrix, vocabulary = builder.finish()

@@ -116,7 +116,7 @@ def test_words_that_collide_under_weak_hashes_stay_spread_out(family):
     vocabulary = Vocabulary(words)
     assert len(vocabulary) == len(words)
     # Random keys in a half-full table leave runs of some tens of slots; colliding ones, one run.
-    assert vocabulary._index.longest_run() < 200
+    assert vocabulary.index.longest_run() < 200
 
 
 def test_long_words_are_compared_and_not_just_hashed():
@@ -130,7 +130,7 @@ def test_long_words_are_compared_and_not_just_hashed():
 
 def test_ids_run_out_with_a_named_limit():
     vocabulary = Vocabulary()
-    vocabulary._index = _text.Lexicon(next_id=2**31 - 2)
+    vocabulary.index = _text.Lexicon(next_id=2**31 - 2)
     assert vocabulary.extend(Vocabulary(["last"])).tolist() == [2**31 - 2]
     with pytest.raises(InputError, match="2,147,483,647 features"):
         vocabulary.extend(Vocabulary(["one too many"]))

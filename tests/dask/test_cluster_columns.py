@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lrcore.api.estimator import state_of
+
 dd = pytest.importorskip("dask.dataframe")
 
 import lrcore  # noqa: E402
@@ -25,9 +27,9 @@ def test_several_columns(client, reviews, tmp_path):
     local = lrcore.LogisticRegression(100, tol=1e-14).fit(lrcore.read(*paths, **COLUMNS))
     data, from_frame = (lrcore.dask.read(*s, label="label", **COLUMNS) for s in (paths, [frame]))
     assert from_frame.features == data.features == local.features
-    assert set(from_frame._header.vocabulary) == set(data._header.vocabulary)
+    assert set(from_frame.rows.header.vocabulary) == set(data.rows.header.vocabulary)
     spread = lrcore.dask.fit(lrcore.LogisticRegression(100, tol=1e-14), data)
-    assert spread._model.curves == local._model.curves
+    assert state_of(spread).model.schema.curves == state_of(local).model.schema.curves
     np.testing.assert_allclose(spread.predict_proba(rows), local.predict_proba(rows), atol=1e-6)
     assert np.array_equal(
         lrcore.dask.predict_proba(local, frame).compute(), local.predict_proba(rows)

@@ -18,7 +18,7 @@ from lrcore.solvers.summed import SummedLoss
 
 def kill_a_holder(client, data):
     """Kill a worker that holds some of the rows."""
-    holder = client.who_has(data._partitions.items[:1])[data._partitions.items[0].key][0]
+    holder = client.who_has(data.rows.shards.items[:1])[data.rows.shards.items[0].key][0]
     psutil.Process(client.run(os.getpid, workers=[holder])[holder]).kill()
 
 
@@ -46,7 +46,7 @@ def test_a_death_during_a_fit(own_client, reviews, shards, monkeypatch):
 def test_rows_that_changed_before_they_were_read_again(own_client, shards):
     paths = shards(["1 good 1", "0 bad 1"] * 2, [2])
     data = lrcore.dask.read(*paths)
-    data._partitions.gather()
+    data.rows.shards.gather()
     for path in paths:
         path.write_text("1 bad 1\n0 good 1\n")
     for pid in own_client.run(os.getpid).values():

@@ -20,10 +20,13 @@ def dense(matrix):
 
 
 def assert_same_data(spread, local):
-    partitions = spread._partitions.gather()
+    partitions = spread.rows.shards.gather()
     assert (len(spread), spread.classes) == (len(local), local.classes)
-    assert (spread.features, spread._header.from_text) == (local.features, local.from_text)
-    assert list(spread._header.vocabulary) == list(local.vocabulary)
+    assert (spread.features, spread.rows.header.schema.from_text) == (
+        local.features,
+        local.schema.from_text,
+    )
+    assert list(spread.rows.header.vocabulary) == list(local.vocabulary)
     rows = [labels if isinstance(labels, list) else [labels] for labels in local.labels]
     assert spread.class_counts == tuple(sum(c in row for row in rows) for c in local.classes)
     assert np.concatenate([part.codes for part in partitions]).tolist() == local.codes.tolist()
@@ -39,7 +42,7 @@ def test_many_files_some_empty_or_of_one_class(client, reviews, shards, caplog):
     with caplog.at_level(logging.INFO, "lrcore"):
         spread = lrcore.dask.read(*paths)
     assert ["reading" in message for message in caplog.messages] == [True]
-    assert 1 < len(spread._bounds) - 1 < len(paths), "small neighbours are joined"
+    assert 1 < len(spread.rows.bounds) - 1 < len(paths), "small neighbours are joined"
     assert_same_data(spread, lrcore.read(*paths))
 
 
@@ -73,7 +76,7 @@ def test_a_file_for_each_class_from_another_folder(client, shards, tmp_path, mon
 def test_each_script_gets_its_features_in_whichever_file(client, shards):
     paths = shards(["1\t这部电影非常好看", "0\t这部电影很无聊", "1\ta good film"], [0, 2])
     spread = lrcore.dask.read(*paths)
-    assert {"#好看", "#g"} & set(spread._header.vocabulary) == {"#好看"}
+    assert {"#好看", "#g"} & set(spread.rows.header.vocabulary) == {"#好看"}
     assert_same_data(spread, lrcore.read(*paths))
 
 

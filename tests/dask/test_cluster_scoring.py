@@ -64,7 +64,9 @@ def test_the_first_shard_of_a_folder_chooses_the_text_column(client, model, revi
     for number, frame in enumerate([first, odd]):
         frame.to_json(folder / f"{number}.jsonl", orient="records", lines=True)
     assert assert_same_output(model, tmp_path, "tsv", folder) == (41, 0)
-    assert list(lrcore.dask.read(folder)._header.vocabulary) == list(lrcore.read(folder).vocabulary)
+    assert list(lrcore.dask.read(folder).rows.header.vocabulary) == list(
+        lrcore.read(folder).vocabulary
+    )
 
 
 def test_bad_rows(client, model, shards, tmp_path):

@@ -11,6 +11,7 @@ pytest.importorskip("distributed")
 import lrcore
 import lrcore.dask
 from lrcore import LogisticRegression, TextFeatures
+from lrcore.api.estimator import state_of
 
 WORDS = TextFeatures(ngrams=1)
 TIGHT = 1e-15
@@ -34,7 +35,7 @@ def both(client, reviews, shards):
 def assert_same_model(ours, theirs, data):
     assert ours.classes == theirs.classes
     assert list(ours.weights) == list(theirs.weights)
-    assert ours._model.settings == theirs._model.settings
+    assert state_of(ours).model.settings == state_of(theirs).model.settings
     np.testing.assert_allclose(ours.predict_proba(data), theirs.predict_proba(data), 0, 1e-6)
 
 
@@ -278,7 +279,7 @@ def test_refusals(both):
             lrcore.dask.fit(LogisticRegression(**settings), spread)
     with pytest.raises(lrcore.UsageError, match=r"lrcore\.dask\.read"):
         lrcore.dask.fit(LogisticRegression(), local)
-    pairs = spread._read_again(TextFeatures(ngrams=2))
+    pairs = spread.read_again(TextFeatures(ngrams=2))
     with pytest.raises(lrcore.UsageError, match="different text settings"):
         lrcore.dask.fit(LogisticRegression(features=TextFeatures(ngrams=3)), pairs)
     with pytest.raises(lrcore.InputError, match="two classes"):

@@ -11,6 +11,7 @@ from scipy.sparse import coo_matrix, csgraph
 
 import lrcore
 from lrcore import LogisticRegression, cross_validate
+from lrcore.api.estimator import state_of
 from lrcore.cli.commands import lrcore as commands
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import InMemory, Shard
@@ -115,7 +116,7 @@ def test_cross_validation_and_training_say_what_holds_on_new_rows(disguise):
     truth = model.score(new.text, new.label)
     assert truth < 0.9
     assert result.mean.accuracy == pytest.approx(truth, abs=0.04)
-    assert model._trained.held_out.accuracy == pytest.approx(truth, abs=0.04)
+    assert state_of(model).trained.held_out.accuracy == pytest.approx(truth, abs=0.04)
     assert "keep copies of a text together" in result.description
 
 

@@ -160,7 +160,6 @@ def test_a_splitter_is_given_the_labels_and_groups_and_pairs_do_as_well():
         ({"group": alternating(10)}, r"than groups \(2\)"),
         ({"time": alternating(10)}, "6 different times"),
         ({"time": np.arange(10), "shuffle": True}, "keep their order"),
-        ({"time": np.arange(10), "group": np.arange(10)}, "not both"),
     ],
 )
 def test_impossible_groups_times_and_pairs(settings, message):

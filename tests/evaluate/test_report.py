@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 
 import lrcore
 from lrcore.evaluate.report.page import report_page
+from lrcore.schema.schema import Schema
 
 MARKUP = "</script><script>document.title='ran'</script><img/src=x><b>$x$&amp;${style}"
 LABELS = ["<i>no</i>", '</script>"yes"', "<!--"]
@@ -113,9 +114,7 @@ def test_the_page_stays_small_for_a_million_rows():
     values = random.normal(size=1_000_000)
     labels = values + random.logistic(size=len(values)) > 0
     data = lrcore.Dataset.from_csr(csr_matrix(values[:, None]), labels)
-    data = replace(
-        data, features=lrcore.TextFeatures(), texts=lambda rows: ["a " * 10**5] * len(rows)
-    )
+    data = replace(data, schema=Schema.named({}), texts=lambda rows: ["a " * 10**5] * len(rows))
     page = report_page(lrcore.cross_validate(lrcore.LogisticRegression(), data, folds=2), data)
     assert "1,000,000 rows" in page
     assert len(page) < 1_000_000

@@ -14,12 +14,13 @@ from lrcore.core import joining as columns
 from lrcore.core.errors import InputError
 from lrcore.data import feature_files as text
 from lrcore.data.folds import Folds
-from lrcore.data.reading import input_rows
+from lrcore.data.reading import Reading
 from lrcore.evaluate import folder as results
 from lrcore.evaluate import plots
 from lrcore.evaluate.report.findings import confident_mistakes, strongest_features, word_shares
 from lrcore.evaluate.sweep import Curves
 from lrcore.model.text_file import write_text_model
+from lrcore.schema.schema import Schema
 from lrcore.targets.task import TwoClasses
 
 
@@ -172,19 +173,19 @@ def test_writing_leaves_pyplot_alone(tmp_path):
 def test_fold_files_hold_the_inputs_own_rows(tmp_path):
     source, out = tmp_path / "in.csv", tmp_path / "out"
     source.write_bytes(b'text,label\n"a\nb",pos\nc,neg\nd,pos\ne,neg')
-    results.write_folds(input_rows(source), folds_of([0, 1, 1, 0]), out)
+    results.write_folds(Reading(source).records(), folds_of([0, 1, 1, 0]), out)
     first, second = b'text,label\n"a\nb",pos\ne,neg\n', b"text,label\nc,neg\nd,pos\n"
     expected = {"test0.csv": first, "train1.csv": first, "test1.csv": second, "train0.csv": second}
     assert snapshot(out) == expected
     with pytest.raises(InputError, match="changed"):
-        results.write_folds(input_rows(source), folds_of([0, 1]), out)
+        results.write_folds(Reading(source).records(), folds_of([0, 1]), out)
 
 
 def test_files_from_a_run_with_more_folds_go(tmp_path):
     source, out = tmp_path / "in.txt", tmp_path / "out"
     source.write_text("+1 a 1\n-1 b 1\n+1 c 1\n")
-    results.write_folds(input_rows(source), folds_of([0, 1, 2]), out)
-    results.write_folds(input_rows(source), folds_of([0, 1, 1]), out)
+    results.write_folds(Reading(source).records(), folds_of([0, 1, 2]), out)
+    results.write_folds(Reading(source).records(), folds_of([0, 1, 1]), out)
     assert sorted(path.stem for path in out.glob("t*")) == ["test0", "test1", "train0", "train1"]
 
 
@@ -255,15 +256,17 @@ def test_a_mistakes_shares_add_up_to_its_margin(labels):
     assert [mistake.probability for mistake in mistakes] == surest[:5].tolist()
     for row, (truth,), predicted, _, _, shares, bias, sentence in mistakes:
         lead = np.log(chances[row, labels.index(predicted)] / chances[row, labels.index(truth)])
-        words = word_shares(sentence, shares, data.features)
+        words = word_shares(sentence, shares, data.schema)
         assert sum(share for _, share in words) + bias == pytest.approx(lead, abs=1e-5)
 
 
 def test_an_ngrams_share_is_split_among_its_words():
     features = lrcore.TextFeatures(stem=True, stop_words=["so"])
-    found = word_shares("Not so GOOD, films films", {"good": 1, "good_,": 2, "film": 4}, features)
+    found = word_shares(
+        "Not so GOOD, films films", {"good": 1, "good_,": 2, "film": 4}, Schema.named({}, features)
+    )
     assert found == [("Not", 0), ("so", 0), ("GOOD,", 3), ("films", 2), ("films", 2)]
-    found = word_shares("it is not good", {"not_good": -3}, features)
+    found = word_shares("it is not good", {"not_good": -3}, Schema.named({}, features))
     assert [share for _, share in found] == [0, 0, -1.5, -1.5]
 
 

@@ -11,7 +11,7 @@ from importlib import import_module
 import pytest
 
 from lrcore.core.errors import DataWarning, InputError, UsageError
-from lrcore.data.reading import input_rows, read
+from lrcore.data.reading import Reading, read
 from lrcore.formats import source
 from lrcore.schema.text import TextFeatures
 
@@ -42,7 +42,7 @@ def test_the_format_is_found_and_stated(save, caplog, name):
         data = read(save(SAMPLES[name]))
     assert caplog.messages[0].endswith(f" as {name}")
     assert data.labels == ["+1", "-1", "+1"]
-    assert data.from_text == name.endswith("text")
+    assert data.schema.from_text == name.endswith("text")
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -152,14 +152,16 @@ def test_decimal_commas_throughout_are_not_taken_for_text(save):
 
 
 def test_sentences_with_numbers_are_not_taken_for_pairs(save):
-    assert read(save("1 worth 5 stars\n0 top 10\n0 a waste of 2 hours\n1 see it\n")).from_text
+    assert read(
+        save("1 worth 5 stars\n0 top 10\n0 a waste of 2 hours\n1 see it\n")
+    ).schema.from_text
 
 
 @pytest.mark.parametrize("rest", ["a fine film", "fine 1 film 2"])
 def test_labels_before_a_tab_may_hold_spaces(save, rest):
     data = read(save(f"very good\t{rest}\nvery bad\t{rest}\n"))
     assert data.labels == ["very good", "very bad"]
-    assert data.from_text == (rest == "a fine film")
+    assert data.schema.from_text == (rest == "a fine film")
 
 
 def test_a_tab_inside_a_sentence_does_not_make_a_label(save):
@@ -195,7 +197,7 @@ def test_two_files_of_sentences(save):
     files = {"pos": save("1 star more\n\nfine\n", "p"), "neg": save("bad\n", "n")}
     data = read(**files)
     assert (data.labels, data.texts([2, 0])) == (["+1", "+1", "-1"], ["bad", "1 star more"])
-    assert input_rows(**files).rows == [b"+1 1 star more\n", b"+1 fine\n", b"-1 bad\n"]
+    assert Reading(**files).records().rows == [b"+1 1 star more\n", b"+1 fine\n", b"-1 bad\n"]
     with pytest.raises(UsageError, match="both"):
         read(pos=files["pos"])
 
@@ -218,7 +220,7 @@ def test_a_folder_for_each_class(save, tmp_path):
         save(text, f"set/{name}")
     data = read(tmp_path / "set")
     assert (data.labels, data.texts([0, 1])) == (["bad", "so so"], ["", "one\ntwo"])
-    assert input_rows(tmp_path / "set").rows == [b"bad\t\n", b"so so\tone two\n"]
+    assert Reading(tmp_path / "set").records().rows == [b"bad\t\n", b"so so\tone two\n"]
     broken = save(b"\xe9", "set/unsorted/c")
     assert failure(tmp_path / "set").path == str(broken)
     assert len(read(tmp_path / "set", classes=["bad", "so so"])) == 2
@@ -229,16 +231,16 @@ def test_standard_input_keeps_its_texts(monkeypatch):
     data = pickle.loads(pickle.dumps(read("-")))
     assert data.texts([1]) == ["a bad film"]
     with pytest.raises(UsageError, match="twice"):
-        input_rows("-")
+        Reading("-").records()
 
 
 def test_fold_files_are_refused_if_the_file_has_changed(save):
     data = read(path := save(MANY))
-    assert len(input_rows(path, of=data).rows) == len(data)
+    assert len(Reading(path).records(data).rows) == len(data)
     save(MANY.replace("a bad film", "a sad film"))
     assert data.texts([1]) == ["a bad film"]
     with pytest.raises(InputError, match="the rows changed"):
-        input_rows(path, of=data)
+        Reading(path).records(data)
 
 
 def test_files_must_exist_have_rows_and_be_of_one_kind(save, tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.data.reading import input_rows, read
+from lrcore.data.reading import Reading, read
 from lrcore.formats import source
 
 TEXTS = [
@@ -187,7 +187,7 @@ def test_parquet(save, tmp_path):
     columns = {"id": [[1]] * 6, "review": TEXTS, "class": pa.array(LABELS).dictionary_encode()}
     pq.write_table(pa.table(columns), path, row_group_size=4)
     assert rows_of(path) == ROWS
-    own = input_rows(path)
+    own = Reading(path).records()
     assert rows_of(save(b"".join(own.rows), "fold" + own.suffix)) == ROWS
     pq.write_table(
         pa.table({"text": TEXTS, "label": [1, 0, 1, 0, None, 0]}), path, row_group_size=2
@@ -197,7 +197,7 @@ def test_parquet(save, tmp_path):
 
 
 def test_input_rows_are_the_tables_own_records(save):
-    own = input_rows(save("Title\n" + CLEAN + ",\n"))
+    own = Reading(save("Title\n" + CLEAN + ",\n")).records()
     assert (own.header + b"".join(own.rows), len(own.rows), own.suffix) == (
         CLEAN.encode(),
         6,

@@ -22,7 +22,7 @@ def texts_of(path, format=None, **options):
     texts = []
     for batch in batches(path, format, **options):
         batch.raise_first_fault()
-        texts += batch.rows.to_texts()
+        texts += batch.cells.texts[0].to_texts()
     return texts
 
 

@@ -16,8 +16,9 @@ from lrcore.model.file import file_size, load_model, model_bytes, open_model, sa
 from lrcore.model.model import Model
 from lrcore.model.text_file import write_text_model
 from lrcore.model.weights import DenseWeights, SparseWeights, weights_of
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
-from lrcore.score.scorer import Scorer
+from lrcore.score.fused import FusedScorer
 from lrcore.targets.task import OneOfMany, SeveralLabels, TwoClasses
 
 SAMPLES = {n: Path(__file__).with_name(f"version-{n}.lrc") for n in (1, 2)}
@@ -31,14 +32,14 @@ PLAIN = Model(
 RICH = replace(
     PLAIN,
     task=TwoClasses(("not spam", "späm")),
-    features=TextFeatures(ngrams=2, stop_words=["the", "a b"], unspaced_ngrams=0),
-    from_text=True,
+    schema=Schema.named(
+        {"text": "Title"}, TextFeatures(ngrams=2, stop_words=["the", "a b"], unspaced_ngrams=0)
+    ),
     presence=True,
     norm_scale=np.array([3.0, 4.0, 0.1]),
     threshold=0.625,
     settings={"penalty": 2.0},
     report=FitReport("newton", 7, 1.5, 1e-7, "tol"),
-    columns={"text": "Title"},
 )
 THREE = replace(
     RICH,
@@ -86,8 +87,8 @@ def contents(model):
         sorted(zip(model.vocabulary, model.weights.dense().tolist(), scales, strict=True)),
         (model.bias.tolist(), model.norm_scale is None),
         (type(model.task), repr(model.classes), type(model.weights), model.min_probability),
-        (model.features, model.from_text, model.presence, model.threshold),
-        (model.settings, model.report, model.columns),
+        (model.schema, model.presence, model.threshold),
+        (model.settings, model.report),
     )
 
 
@@ -133,7 +134,7 @@ def test_the_stored_sample_still_loads_and_scores(version):
     model, found = open_model(SAMPLES[version])
     assert found == version
     assert contents(model) == contents(RICH)
-    margin = Scorer(model).text_margins("The GOOD, good and bad")
+    margin = FusedScorer(model).text_margins("The GOOD, good and bad")
     assert margin == pytest.approx((0.5 - 1 / 3) / 5 + 0.25)
 
 
@@ -247,8 +248,8 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(path):
 
 @pytest.mark.parametrize("save", [save_model, save_text])
 def test_a_users_tokeniser_must_be_given_again(save, path):
-    save(replace(RICH, features=TextFeatures(tokenizer=list)), path)
-    assert load_model(path, list).features.tokenizer is list
+    save(replace(RICH, schema=Schema.named({}, TextFeatures(tokenizer=list))), path)
+    assert load_model(path, list).schema.features.tokenizer is list
     with pytest.raises(UsageError, match="tokenizer="):
         load_model(path)
     for model in (RICH, PLAIN):

@@ -64,7 +64,7 @@ def models(texts, labels):
 
 
 def scores(model):
-    rows = DICTS if not model.features else CELLS if model.features.fields else TEXTS
+    rows = DICTS if not model.features else CELLS if hasattr(model.features, "schema") else TEXTS
     return {
         "rows": rows,
         "probabilities": model.predict_proba(rows).tolist(),

@@ -49,6 +49,10 @@ def results():
     }
 
 
+# The lists have whole signatures. No doc showed these keywords, which took a private class.
+UNDOCUMENTED = {"lrcore.TextFeatures": ["fields is no longer a keyword"]}
+
+
 def command_named(name):
     return command_group.get_command(click.Context(command_group), name)
 
@@ -104,7 +108,8 @@ def test_a_released_name_takes_every_call_that_it_took(line):
     for name in rest:
         value = getattr(value, name)
     if bracket:
-        assert breaks(parsed_signature(bracket + arguments), bare_signature(value)) == []
+        found = breaks(parsed_signature(bracket + arguments), bare_signature(value))
+        assert found == UNDOCUMENTED.get(path, [])
 
 
 @pytest.mark.parametrize("line", [line for line in RELEASED if line.startswith("$")])

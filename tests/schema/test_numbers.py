@@ -6,16 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lrcore import _lines
+from lrcore.core.cells import Cells, NumberSample, WrittenNumbers
 from lrcore.core.matrix import dense
 from lrcore.core.spans import Spans
+from lrcore.schema.columns import Number
 from lrcore.schema.curves import Curve, scaled_numbers
-from lrcore.schema.fields import Fields
-from lrcore.schema.numbers import NumberStyle
+from lrcore.schema.schema import Schema
 
 
-def read(cells, delimiter=","):
-    plain, faults = NumberStyle.of("x", cells, delimiter).plain(Spans.of(cells))
-    return [float(cell) if cell else None for cell in plain.to_texts()], faults
+def written(cells, marks=""):
+    return WrittenNumbers(Spans.of(cells), None, NumberSample(tuple(cells), marks))
+
+
+def read(cells, marks="", trained_on=None, date_format=None):
+    column = Number("x").spelt_as(written(trained_on or cells, marks), date_format)
+    numbers, faults = column.values(written(cells, marks))
+    return [None if math.isnan(number) else number for number in numbers], faults
 
 
 @pytest.mark.parametrize(
@@ -65,8 +71,31 @@ def test_a_cell_that_is_no_number_or_could_be_two_is_refused(cells, cause):
 
 
 def test_among_semicolons_a_point_may_group_thousands():
-    assert "could be" in read(["950", "1.234"], ";")[1][1]
-    assert read(["0.5", "1.234"], ";") == ([0.5, 1.234], {})
+    assert "could be" in read(["950", "1.234"], ".,")[1][1]
+    assert read(["0.5", "1.234"], ".,") == ([0.5, 1.234], {})
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "cells", "numbers"),
+    [
+        (["1.234,5"], ["1.234", "1,234"], [1234, 1.234]),
+        (["1,234.5"], ["1.234", "1,234"], [1.234, 1234]),
+        (["1.234,5"], ["1.234", "12.5"], [1.234, 12.5]),
+        (["31/03/1970"], ["03/04/1970"], [25661]),
+        (["03/31/1970"], ["03/04/1970"], [25631]),
+        (["31/03/1970"], ["03/04/1970", "03/31/1970"], [25631, 25658]),
+        (["01.1970", "12.1970"], ["02.1970"], [25600]),
+        (["1.5", "2"], ["11.1970", "12.1970"], [11.197, 12.197]),
+    ],
+)
+def test_what_a_file_leaves_in_doubt_is_read_as_in_training(trained_on, cells, numbers):
+    assert read(cells, trained_on=trained_on) == (numbers, {})
+
+
+def test_a_date_format_settles_a_column_of_dates_and_leaves_other_numbers_alone():
+    assert read(["70/01/02", "70/02/01"], date_format="%y/%m/%d") == ([25570, 25600], {})
+    assert read(["19700102", ""], date_format="%Y%m%d") == ([25570, None], {})
+    assert read(["12.5", "7"], date_format="%Y%m%d") == ([12.5, 7], {})
 
 
 @given(st.lists(st.floats()), st.lists(st.text("aé\xa0\u0301 \n映😀")))
@@ -80,8 +109,11 @@ def test_the_kernels_agree_with_python(numbers, texts):
 @given(st.lists(st.none() | st.floats(-50, 50), min_size=1), st.lists(st.integers(-9, 9)))
 def test_scaling_agrees_with_interpolation(numbers, seen):
     curve = Curve.of("x", np.array(seen, float), np.ones(len(seen)))
-    rows = Spans.of("a\t" + ("" if number is None else repr(number)) for number in numbers)
-    _, matrix, names = Fields(category=("c",), number=("x",)).cut(rows)
+    column = written(["" if number is None else repr(number) for number in numbers])
+    cells = Cells([], [Spans.repeated("a", len(numbers))], [column])
+    matrix, names, _ = Schema.named({"text": [], "category": ["c"], "number": ["x"]}).other_entries(
+        cells
+    )
     table = dense(scaled_numbers(matrix, [curve], [names.find("x")]))
     for row, number in zip(table, numbers, strict=True):
         expected = {"c=a": 1, "x~missing": float(number is None)}

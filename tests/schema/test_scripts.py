@@ -65,7 +65,10 @@ def test_only_a_model_that_has_the_setting_needs_format_version_3(tmp_path):
         model = LogisticRegression(features=features).fit(*reviews(0, Chinese=20))
         model.save(tmp_path / "m.lrc")
         stored, found = open_model(tmp_path / "m.lrc")
-        assert (found, stored.features.unspaced_ngrams) == (version, features.unspaced_ngrams)
+        assert (found, stored.schema.features.unspaced_ngrams) == (
+            version,
+            features.unspaced_ngrams,
+        )
         assert (b"unspaced" in model_bytes(stored)) == (version == 3)
 
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from lrcore.core.errors import DataWarning, UsageError
 from lrcore.core.spans import Spans
 from lrcore.schema import syntax, unicode
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.text import TextFeatures, features_from_json, features_to_json
+from lrcore.schema.tokens import TokenBuilder
 
 expected = runpy.run_path(Path(__file__).parents[2] / "fuzz" / "oracle.py")["text_row"]
 
@@ -26,7 +26,7 @@ AWKWARD = (
 
 
 def rows_of(spans, **settings):
-    builder = MatrixBuilder("text", TextFeatures(**settings))
+    builder = TokenBuilder("text", TextFeatures(**settings))
     builder.add(spans)
     matrix, vocabulary = builder.finish()
     all_names = list(vocabulary)

@@ -9,10 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
+from lrcore.api.estimator import estimator_of
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.evaluate.scores import measure
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights
+from lrcore.schema.schema import Schema
 from lrcore.score import batch, stream
 from lrcore.score.prediction_reader import read_predictions
 from lrcore.targets.task import SeveralLabels, best_columns, one_label_task
@@ -33,8 +35,14 @@ def _with_rows(tmp_path, monkeypatch):
 def model_of(task, **decision):
     """The words a, b and c each speak for one class, ever more strongly."""
     weights = DenseWeights(np.diag([2.0, 3.0, 4.0])[:, : task.width].copy())
-    parts = (Vocabulary("abc"), weights, np.full(task.width, -1.0), task, lrcore.TextFeatures(1))
-    return lrcore.LogisticRegression._of(Model(*parts, from_text=True, **decision))
+    parts = (
+        Vocabulary("abc"),
+        weights,
+        np.full(task.width, -1.0),
+        task,
+        Schema.named({}, lrcore.TextFeatures(1)),
+    )
+    return estimator_of(Model(*parts, **decision))
 
 
 def several(labels="xyz", **decision):

@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 import lrcore
-from lrcore.data import text_column as columns
+from lrcore.data import raw_rows as columns
+from lrcore.data.raw_rows import text_rows
 
 TEXTS = ["a good film", None, "très bad", "", "a good film"] * 30
 COLUMNS = {
@@ -39,14 +40,14 @@ def numeric():
 
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_columns_of_text_with_some_missing(model, monkeypatch, kind):
-    monkeypatch.setattr(columns, "PIECE_SIZE", 400)
+    monkeypatch.setattr(columns, "_PIECE_SIZE", 400)
     expected = [model.hypothesis(text or "") for text in TEXTS]
     assert model.predict_proba(COLUMNS[kind](TEXTS))[:, 1] == pytest.approx(expected, rel=1e-12)
 
 
 def test_an_arrow_column_is_not_copied():
     array = pa.array(["good", "bad"])
-    (piece,) = columns.TextColumn(array).pieces()
+    (piece,) = text_rows(array).jobs(lambda cells: cells.texts[0])
     assert np.shares_memory(
         np.frombuffer(piece().data, np.uint8), np.frombuffer(array.buffers()[2], np.uint8)
     )

@@ -8,6 +8,7 @@ import pytest
 SCRIPT = """
 import re, sys
 import lrcore
+from lrcore.api.estimator import state_of
 from lrcore.core.spans import Spans
 
 def memory(kind):
@@ -20,7 +21,7 @@ text = Spans.of([unit * (8_000_000 // len(unit.encode()))])
 model.hypothesis(unit * 20_000)
 open("/proc/self/clear_refs", "w").write("5")
 before = memory("VmRSS")
-model._scorer.margins(text, "text")
+state_of(model).scorer.whole.margins(text, "text")
 print((memory("VmHWM") - before) / len(text.data))
 """
 

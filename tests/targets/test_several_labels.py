@@ -12,7 +12,7 @@ from sklearn.datasets import load_svmlight_file
 from lrcore.core.errors import InputError, UsageError
 from lrcore.data.dataset import Dataset
 from lrcore.data.feature_files import write_features
-from lrcore.data.reading import input_rows, read
+from lrcore.data.reading import Reading, read
 from lrcore.targets.classes import MOST_CLASSES, encode_labels
 from lrcore.targets.task import SeveralLabels
 
@@ -69,7 +69,7 @@ def test_every_reader_gives_the_same_rows_and_so_do_its_fold_files(save, name):
     content, options = FILES[name]
     path = save(content, name)
     check(read(path, **options))
-    own = input_rows(path, **options)
+    own = Reading(path, **options).records()
     check(read(save(own.header + b"".join(own.rows), "fold" + own.suffix), **options))
 
 

@@ -15,7 +15,7 @@ from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import WEIGHTINGS, Settings
 from lrcore.model.weights import DenseWeights
-from lrcore.score.scorer import Scorer
+from lrcore.score.fused import FusedScorer
 from lrcore.train import regression
 from lrcore.train.fitting import Fitter
 
@@ -64,7 +64,7 @@ def assert_same_model(one, other, tolerance=1e-4):
 
 
 def scored(model, rows):
-    scorer = Scorer(model)
+    scorer = FusedScorer(model)
     return np.array([scorer.dict_margins(row) for row in rows]).reshape(len(rows), -1)
 
 

@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import lrcore
 from lrcore import LogisticRegression, TextFeatures
+from lrcore.api.estimator import estimator_of
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import InMemory, Shard
 from lrcore.data.holdout import Holdout
@@ -117,7 +118,7 @@ def test_shards_give_the_model_that_one_does(source):
         Shard(data.matrix.take(rows), data.codes[rows], np.ones(200)[rows]) for rows in halves
     ]
     whole, parted = (
-        LogisticRegression()._train(Trainer(Holdout(rows), settings, None, 1))
+        estimator_of(Trainer(Holdout(rows), settings, None, 1).train().model)
         for rows in (Rows.of(data), Rows(data, InMemory(shards), (0, 90, 200)))
     )
     assert_allclose(parted.predict_proba(unseen), whole.predict_proba(unseen), atol=1e-5)
@@ -137,10 +138,45 @@ def test_vectors_of_another_language_are_pointed_out(source):
         LogisticRegression(prior=source).fit(["sehr gut", "nicht gut"], [1, 0])
 
 
-@pytest.mark.parametrize("setting", [{"l1": 1}, {"weighting": "tfidf"}, {"solver": "gd"}])
-def test_a_prior_needs_the_blend(setting, source):
-    with pytest.raises(lrcore.UsageError, match="one more learner in the default blend"):
-        LogisticRegression(prior=source, **setting).fit(*corpus("two", 1, 200))
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("weighting", ["count", "binary", "tfidf", "nb"])
+def test_a_prior_goes_with_any_weighting(task, weighting, source):
+    model = LogisticRegression(prior=source, weighting=weighting).fit(*corpus(task, 1, 200))
+    assert model.test(*corpus(task, 2, 1000)).f1 > 0.8
+
+
+def test_under_l1_a_prior_keeps_only_its_telling_words(source):
+    train, test = corpus("two", 1, 200), corpus("two", 2, 1000)
+    alone = LogisticRegression(l1=0.5).fit(*train)
+    few, fewer = (LogisticRegression(prior=source, l1=l1).fit(*train) for l1 in (0.5, 1))
+    assert len(fewer.weights) < len(few.weights) < len(WORDS) / 5
+    assert few.score(*test) > alone.score(*test) + 0.15
+
+
+def test_a_prior_goes_with_an_earlier_model(source):
+    old = LogisticRegression().fit(*corpus("two", 3, 50))
+    with pytest.warns(lrcore.DataWarning, match="continuing"):
+        model = LogisticRegression(prior=source, init=old).fit(*corpus("two", 1, 200))
+    assert set(old.weights) <= set(model.weights)
+    assert model.score(*corpus("two", 2, 1000)) > 0.8
+
+
+@pytest.mark.parametrize("text", [["title"], ["title", "body"]])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_prior_serves_the_texts_of_a_table(task, text, source, tmp_path):
+    def table(seed, n_rows):
+        texts, labels = corpus(task, seed, n_rows)
+        cuts = [len(own) if len(text) == 1 else own.index(" ", 15) for own in texts]
+        rows = [
+            {"title": own[:cut], "body": own[cut:], "shop": row % 3, "size": row % 7}
+            for row, (own, cut) in enumerate(zip(texts, cuts, strict=True))
+        ]
+        return rows, labels
+
+    columns, test = {"text": text, "category": "shop", "number": "size"}, table(2, 1000)
+    assert LogisticRegression(**columns).fit(*table(1, 200)).test(*test).roc_auc < 0.7
+    LogisticRegression(**columns, prior=source).fit(*table(1, 200)).save(tmp_path / "m.lrc")
+    assert lrcore.load(tmp_path / "m.lrc").test(*test).f1 > 0.8
 
 
 def test_a_prior_needs_raw_text(source):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import lrcore
 from lrcore import LogisticRegression
+from lrcore.api.estimator import state_of
 from lrcore.core.shards import InMemory, Shard
 from lrcore.data.rows import Rows
 from lrcore.model.file import file_size, model_bytes
@@ -39,7 +40,7 @@ def fitted(task, weighting="blend", max_size=None):
 
 def log_loss(model, task, stretch=1.0):
     data = lrcore.Dataset.from_texts(*corpus(task, 2))
-    bias = model._model.bias
+    bias = state_of(model).model.bias
     margins = (model.margins(data).reshape(len(data), -1) - bias) * stretch + bias
     return data.task.row_losses(data.codes, margins).mean()
 
@@ -48,10 +49,10 @@ def log_loss(model, task, stretch=1.0):
 @pytest.mark.parametrize("task", TASKS)
 def test_the_file_fills_the_size_and_loses_little(task, weighting, tmp_path):
     full, small = fitted(task, weighting), fitted(task, weighting, SIZE)
-    assert file_size(full._model) > 20 * SIZE
+    assert file_size(state_of(full).model) > 20 * SIZE
     small.save(tmp_path / "small.lrc")
     assert 0.9 * SIZE < (tmp_path / "small.lrc").stat().st_size <= SIZE
-    assert small._model.weights.stored.dtype == np.int8
+    assert state_of(small).model.weights.stored.dtype == np.int8
     assert log_loss(small, task) < 1.05 * log_loss(full, task)
     texts = corpus(task, 2)[0]
     assert_allclose(lrcore.load(tmp_path / "small.lrc").margins(texts), small.margins(texts))
@@ -87,7 +88,7 @@ def test_any_size_holds_the_model_with_any_threshold(size):
     texts, labels = corpus("two", 1)
     model = LogisticRegression(weighting="count", max_size=size).fit(texts[:100], labels[:100])
     model.threshold = model.min_probability = 1e-5 / 3
-    assert file_size(model._model) <= size
+    assert file_size(state_of(model).model) <= size
 
 
 def test_each_fold_is_shrunk_by_its_own_rows_and_measured_as_shrunk():
@@ -95,7 +96,7 @@ def test_each_fold_is_shrunk_by_its_own_rows_and_measured_as_shrunk():
     model = LogisticRegression(weighting="tfidf", tol=1e-12, max_size=SIZE)
     first = lrcore.cross_validate(model, texts, labels, folds=3, shuffle=False)
     fold = first.folds[-1]
-    assert file_size(fold.model._model) <= SIZE
+    assert file_size(state_of(fold.model).model) <= SIZE
     assert_allclose(first.probabilities[1000:, 0], fold.model.predict_proba(texts[1000:])[:, 1])
     alone = model.fit(texts[:1000], labels[:1000])
     assert dict(fold.model.weights) == pytest.approx(dict(alone.weights), rel=1e-3)
@@ -109,7 +110,7 @@ def test_the_threshold_is_chosen_for_the_shrunk_model():
 
 
 def test_the_result_does_not_depend_on_the_shards():
-    data, full = lrcore.Dataset.from_texts(*corpus("many", 1)), fitted("many")._model
+    data, full = lrcore.Dataset.from_texts(*corpus("many", 1)), state_of(fitted("many")).model
     whole, runs = Rows.of(data), (slice(0, 400), slice(400, 1500))
     parts = [Shard(data.matrix.take(run), data.codes[run], np.ones(1500)[run]) for run in runs]
     cut = replace(whole, shards=InMemory(parts), bounds=(0, 400, 1500))
@@ -125,7 +126,7 @@ def test_a_column_on_another_scale_is_not_rounded_away():
     rows = [{"price": price, f"id{n}": 1.0} for n, price in enumerate(prices)]
     labels = prices + rng.normal(size=400) * 5e4 > 0
     model = LogisticRegression(max_size=2000).fit(rows, labels)
-    assert len(model_bytes(model._model)) <= 2000
+    assert len(model_bytes(state_of(model).model)) <= 2000
     assert np.mean(model.predict([{"price": price} for price in prices]) == (prices > 0)) > 0.9
 
 
@@ -139,5 +140,5 @@ def test_training_continues_from_a_shrunk_model_and_keeps_its_other_features():
     texts, labels = corpus("two", 2)
     old = fitted("two", "count", SIZE)
     new = LogisticRegression(init=old, max_size=SIZE).fit(texts[:20], labels[:20])
-    assert file_size(new._model) <= SIZE
+    assert file_size(state_of(new).model) <= SIZE
     assert set(new.weights) & set(old.weights) - set(" ".join(texts[:20]).split())

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from lrcore.data.dataset import Dataset
 from lrcore.evaluate.records import Outcomes
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned, shares
-from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
+from lrcore.schema.tokens import tokenised
 from lrcore.targets.task import DECLINED, OneOfMany, SeveralLabels
 
 __all__ = ["Mistake", "StrongFeature", "confident_mistakes", "strongest_features", "word_shares"]
@@ -124,7 +126,7 @@ def _mistake(
 
 
 def word_shares(
-    text: str, feature_shares: dict[str, float], features: TextFeatures
+    text: str, feature_shares: dict[str, float], schema: Schema
 ) -> list[tuple[str, float]]:
     """Split a text at its blanks, and spread each feature's share over the words that make it.
 
@@ -133,9 +135,10 @@ def word_shares(
     """
     words = _WORD.findall(text)
     totals = np.zeros(len(words))
-    unplaced = dict(feature_shares)
-    if fields := features.fields:
-        unplaced, features = fields.by_word(feature_shares), features.with_fields(None)
+    unplaced, features = defaultdict[str, float](float), schema.features or TextFeatures()
+    for prefix, (name, share) in product(schema.prefixes, feature_shares.items()):
+        if name.startswith(prefix):  # a word has a feature in each text of a table
+            unplaced[name.removeprefix(prefix)] += share
     longest = features.ngrams + _STOP_WORD_REACH * bool(features.stop_words)
     for length in range(1, min(longest, len(words)) + 1):
         runs = [" ".join(words[i : i + length]) for i in range(len(words) - length + 1)]
@@ -147,9 +150,7 @@ def word_shares(
 
 
 def _texts_by_feature(texts: list[str], features: TextFeatures) -> dict[str, list[int]]:
-    builder = MatrixBuilder("text", features)
-    builder.add(Spans.of(texts))
-    matrix, vocabulary = builder.finish()
+    matrix, vocabulary = tokenised(Spans.of(texts), features)
     text_of_entry = np.repeat(np.arange(len(texts)), np.diff(matrix.indptr))
     found = defaultdict(list)
     for column, text in zip(matrix.indices.tolist(), text_of_entry.tolist(), strict=True):

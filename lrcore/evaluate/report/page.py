@@ -90,7 +90,7 @@ def _page(
         calibration_error=f"{bins.error:.3f}",
         classes=class_tables(outcomes.metrics),
         features=feature_lists(fitted, [curve.label for curve in curves.shown]),
-        mistakes=mistake_cards(mistakes, data.features),
+        mistakes=mistake_cards(mistakes, data.schema),
     )
 
 

@@ -8,7 +8,7 @@ from lrcore.evaluate.report.findings import Mistake, strongest_features, word_sh
 from lrcore.evaluate.report.markup import Markup, join, name_tag, table, tag
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
-from lrcore.schema.text import TextFeatures
+from lrcore.schema.schema import Schema
 from lrcore.targets.task import SeveralLabels, TwoClasses
 
 __all__ = ["class_tables", "feature_lists", "mistake_cards"]
@@ -86,12 +86,12 @@ def feature_lists(models: Sequence[Model], labels: Sequence[Label]) -> Markup:
     return join(panels)
 
 
-def mistake_cards(mistakes: Sequence[Mistake], features: TextFeatures | None) -> Markup:
-    cards = [_mistake(mistake, features) for mistake in mistakes]
+def mistake_cards(mistakes: Sequence[Mistake], schema: Schema) -> Markup:
+    cards = [_mistake(mistake, schema) for mistake in mistakes]
     return join(cards or [tag("p", "No row was predicted wrongly.")])
 
 
-def _mistake(mistake: Mistake, features: TextFeatures | None) -> Markup:
+def _mistake(mistake: Mistake, schema: Schema) -> Markup:
     truth = join(map(name_tag, mistake.truth[:8]), ", ") or "nothing"
     heading = tag(
         "h3",
@@ -108,13 +108,13 @@ def _mistake(mistake: Mistake, features: TextFeatures | None) -> Markup:
     shown.append(("(bias)", mistake.bias))
     scale = max(abs(share) for _, share in shown)
     bars = (_bar(name, share, scale, _side(share)) for name, share in shown)
-    return tag("article", tag("div", heading, _marked_text(mistake, features)), tag("div", *bars))
+    return tag("article", tag("div", heading, _marked_text(mistake, schema)), tag("div", *bars))
 
 
-def _marked_text(mistake: Mistake, features: TextFeatures | None) -> Markup:
-    if mistake.text is None or features is None:
+def _marked_text(mistake: Mistake, schema: Schema) -> Markup:
+    if mistake.text is None:
         return Markup()
-    words = word_shares(mistake.text[:_TEXT_LENGTH], mistake.shares, features)
+    words = word_shares(mistake.text[:_TEXT_LENGTH], mistake.shares, schema)
     scale = max((abs(share) for _, share in words), default=0.0) or 1.0
     marks = (
         tag(

@@ -16,7 +16,6 @@ from lrcore.formats.base import Columns, Request
 from lrcore.formats.choose import Inputs, Paths, path_list
 from lrcore.formats.copying import NOT_COPIED
 from lrcore.model.file import model_bytes
-from lrcore.model.model import Model
 from lrcore.score.filtering.counts import Counts, summary
 from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.layout import named_shards
@@ -46,7 +45,6 @@ class FilterSummary(NamedTuple):
 
 
 def filter_corpus(
-    model: Model,
     scorer: Scorer,
     runner_for: Callable[[Filtering], Runner],
     sources: Paths,
@@ -73,6 +71,7 @@ def filter_corpus(
         raise UsageError("--score-field needs a name")
     if "-" in (out, rejected):
         raise UsageError("filter writes a folder of shards, and not to standard output")
+    model = scorer.model
     rule = rule_of(model, classes, min_probability, max_probability, top)
     paths = path_list(sources)
     with reading([*paths, model.file]), ExitStack() as stack:
@@ -87,7 +86,9 @@ def filter_corpus(
         key = digest([plan["model"], rule.codes, format, encoding, text, SCORED.names])
         if rule.top is not None:  # the cut depends on every shard, finished or not
             plan["input"] = digest([(name, *shard[1:]) for name, shard in shards.items()])
-        request = Request(False, text, skip_faults=on_error == "skip", trained_on=model.columns)
+        request = Request(
+            False, text, skip_faults=on_error == "skip", trained_on=model.schema.names
+        )
         job = Filtering(model, scorer, rule, inputs, request, score_field, shards, folders, key)
         for folder in folders:
             stack.enter_context(folder.locked())

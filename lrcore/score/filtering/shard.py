@@ -84,7 +84,7 @@ class Filtering:
         return next((columns for columns in found if columns is not None), {})
 
     def with_columns(self, columns: ColumnNames) -> "Filtering":
-        trained_on = {**self.model.columns, **columns}
+        trained_on = {**self.model.schema.names, **columns}
         return replace(self, request=replace(self.request, trained_on=trained_on))
 
     def try_out(self) -> None:
@@ -145,7 +145,7 @@ class Filtering:
                 rows = np.flatnonzero(scored["score"] >= 0)
                 scores = scored["score"][rows]
                 kept = passes_cut(scored[rows]) & self.rule.allows(scores)
-                counts.add(scores, (batch.rows.ends - batch.rows.starts)[rows], kept)
+                counts.add(scores, batch.cells.text_sizes[rows], kept)
                 resources.watcher.tell(0, len(rows), int(kept.sum()))
                 for copy, chosen in zip(copies, (kept, ~kept), strict=False):
                     copy(batch, rows[chosen], scores[chosen])
@@ -179,25 +179,25 @@ class Filtering:
             blocks: Iterator[tuple[Batch, Scored]]
             if self.rule.top is not None and (place := self._scores_place(name)).stored():
                 saved = stack.enter_context(place.open())
-                batches = workers.stream(_parsed, jobs)
+                batches = workers.stream(lambda job: job(), jobs)
                 blocks = ((batch, _next_scores(saved, batch)) for batch in batches)
             else:
-                blocks = workers.stream(partial(self._score, reader.syntax), jobs)
+                blocks = workers.stream(self._score, jobs)
             for batch, scored in blocks:
                 checkpoint()
                 good = batch.data_rows()
                 for row in good[np.isnan(scored["score"][good])].tolist():
                     batch.faults.setdefault(row, "")
-                if fault := first_fault(self.scorer, batch, reader.syntax):
+                if fault := first_fault(self.scorer, batch):
                     self._skip(counts, len(batch.faults), fault)
                     counts.first_fault = counts.first_fault or str(fault)
                 yield batch, scored
 
-    def _score(self, syntax: str, job: Job) -> tuple[Batch, Scored]:
-        batch, task = _parsed(job), self.model.task
-        scored = np.zeros(batch.rows.n_rows, SCORED)
+    def _score(self, job: Job) -> tuple[Batch, Scored]:
+        batch, task = job(), self.model.task
+        scored = np.zeros(batch.cells.n_rows, SCORED)
         for part in runs_of(self.model, len(scored)):
-            margins = block_margins(self.scorer, batch, part, syntax)
+            margins = block_margins(self.scorer, batch, part)
             unscored = np.isnan(margins[:, 0])
             margins[unscored] = 0.0
             scored["score"][part] = np.where(unscored, np.nan, self.rule.scores(task, margins))
@@ -229,17 +229,8 @@ class Filtering:
         return self.folders[0].note(f"scores/{key}")
 
 
-def _parsed(job: Job) -> Batch:
-    """A record without the text's field would pass or fail the filter unread, so it is bad."""
-    batch = job()
-    if batch.textless is not None:
-        for row in np.flatnonzero(batch.textless).tolist():
-            batch.faults.setdefault(row, "this record lacks the text's field; check --text")
-    return batch
-
-
 def _next_scores(file: BinaryIO, batch: Batch) -> Scored:
-    scored = np.frombuffer(file.read(batch.rows.n_rows * SCORED.itemsize), SCORED)
-    if len(scored) < batch.rows.n_rows:
+    scored = np.frombuffer(file.read(batch.cells.n_rows * SCORED.itemsize), SCORED)
+    if len(scored) < batch.cells.n_rows:
         raise InputError(_CHANGED, batch.path)
     return scored

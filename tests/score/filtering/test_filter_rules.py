@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import lrcore
+from lrcore.api.estimator import estimator_of, state_of
 from lrcore.score.filtering.top import SCORED, find_cut, histogram
 from lrcore.storage.place import Place
 
@@ -22,7 +23,7 @@ def summary():
 
 
 def changed(model, **facts):
-    return lrcore.LogisticRegression._of(replace(model._model, **facts), threads=1)
+    return estimator_of(replace(state_of(model).model, **facts), threads=1)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

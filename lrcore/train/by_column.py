@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.sparse import DenseOrSparse, added, entry_rows, entry_values, times_rows
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.data.rows import Rows
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.bayes import NaiveBayes, single_words, telling_scale
@@ -25,7 +25,11 @@ from lrcore.train.mixing import Prior
 from lrcore.train.regression import Scale, regress
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
-__all__ = ["Text", "learners", "some_columns"]
+__all__ = [
+    "TextPart",
+    "learners",
+    "plain_scale",
+]
 
 # Of the freedom that a single text would have, that of several together and that of each alone.
 _JOINED_SHARE, _OWN_SHARE = 1.0, 0.1
@@ -39,7 +43,7 @@ _WORDS = Weighting(presence=True, unit_rows=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class TextPart:
     """One text's features, and the rows as if that text were all that they had."""
 
     ids: Offsets
@@ -48,15 +52,15 @@ class Text:
     """The squared length of each row's part."""
 
     @classmethod
-    def of(cls, rows: Rows, prefix: str) -> "Text":
+    def of(cls, rows: Rows, prefix: str) -> "TextPart":
         ids, words = rows.header.vocabulary.under(prefix)
         valued = rows.shards.map(_part, rows.shards.share(ids))
         alone = replace(rows, header=replace(rows.header, vocabulary=words), shards=valued)
         return cls(ids, alone.presence(), valued.map(lambda shard: shard.matrix.row_squares()))
 
     def alone(self, training: Training) -> Training:
-        least = None if training.least_support is None else training.least_support[self.ids]
-        return replace(training, rows=self.rows, weighting=_WORDS, least_support=least)
+        needed = None if training.needed_rows is None else training.needed_rows[self.ids]
+        return replace(training, rows=self.rows, weighting=_WORDS, needed_rows=needed)
 
     def unit(self, weights: Shards[Floats]) -> float:
         """Return the factor that brings this text's rows to a length of about 1."""
@@ -65,32 +69,26 @@ class Text:
 
 
 def _part(shard: Shard, ids: Offsets) -> Shard:
-    return replace(shard, matrix=some_columns(shard.matrix, ids))
-
-
-def some_columns(matrix: Matrix, ids: Offsets) -> Matrix:
-    places = np.full(matrix.n_features, -1, np.int32)
-    places[ids] = np.arange(len(ids))
-    return matrix.renumber(places, len(ids))
+    return replace(shard, matrix=shard.matrix.take_columns(ids))
 
 
 def _weighted_squares(squares: Floats, weights: Floats) -> Floats:
     return np.array([(squares * weights).sum(), weights[squares > 0].sum()])
 
 
-def learners(texts: list[Text], groups: list[Offsets]) -> tuple[Learner, ...]:
+def learners(texts: list[TextPart], groups: list[Offsets]) -> list[Learner]:
     """`groups` has the features of each category column, and the knots of each number."""
     if not texts:
-        return (_Regression([], groups, _word_scale, _ALONE, _ALONE),)
+        return [_Regression([], groups, _word_scale, _ALONE, _ALONE)]
     bold = _Regression(texts, groups, telling_scale, Prior(0.5, 4.0, 0.0), Prior(0.3, 4.0, 0.0))
     cautious = replace(bold, text_scale=_word_scale, of_others=Prior(0.6, 4.0, least=0.0))
-    return bold, cautious, _Bayes(texts)
+    return [bold, cautious, _Bayes(texts)]
 
 
 def _spread(statistics: ColumnStatistics, ids: Offsets) -> float:
     """Estimate how far apart the true weights of one column's categories are.
 
-    Their classes' shares differ by luck too, and that much is taken off. So a column of noise, or
+    Their classes' shares differ by chance too, and that much is taken off. So a column of noise, or
     of identifiers, gets weights near zero, however many categories it has.
     """
     rows, inside = statistics.feature_rows[ids], statistics.inside
@@ -122,7 +120,7 @@ def _word_scale(training: Training) -> Floats:
 class _Regression:
     """The learner that fits all the columns together. Each text's part is a component."""
 
-    texts: list[Text]
+    texts: list[TextPart]
     groups: list[Offsets]
     text_scale: Scale
     of_texts: Prior
@@ -183,7 +181,7 @@ class _Parts:
 class _Bayes:
     """Naive Bayes: all its components of the first text, and their usual mix of each other one."""
 
-    texts: list[Text]
+    texts: list[TextPart]
 
     @property
     def priors(self) -> list[Prior]:
@@ -215,7 +213,7 @@ def _margins_of_tables(
     tables: list[tuple[Offsets, DenseOrSparse]], shard: Shard, rows: Picked
 ) -> Floats:
     matrix = shard.matrix.take(rows)
-    return np.array([some_columns(matrix, ids).times(table) for ids, table in tables])
+    return np.array([matrix.take_columns(ids).times(table) for ids, table in tables])
 
 
 def _placed(table: DenseOrSparse, ids: Offsets, n_features: int) -> DenseOrSparse:
@@ -227,3 +225,15 @@ def _placed(table: DenseOrSparse, ids: Offsets, n_features: int) -> DenseOrSpars
     whole = np.zeros((n_features, table.shape[1]))
     whole[ids] = table
     return whole
+
+
+def plain_scale(
+    weighting: Weighting, texts: Sequence[TextPart], statistics: ColumnStatistics, kept: Mask
+) -> Floats:
+    """Scale the words as a weighting other than the blend does, and leave the other columns."""
+    scale, learnt = np.ones(len(kept)), weighting.column_scale(statistics, kept)
+    for text in texts:
+        scale[text.ids] = own = learnt[text.ids]
+        if weighting.unit_rows and (squares := (statistics.feature_rows[text.ids] * own**2).sum()):
+            scale[text.ids] *= np.sqrt(statistics.rows / squares)
+    return scale

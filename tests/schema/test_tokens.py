@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 from lrcore.core.errors import RowError
 from lrcore.core.spans import Spans
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.text import TextFeatures
+from lrcore.schema.tokens import TokenBuilder
 
 ORACLE = runpy.run_path(Path(__file__).parents[2] / "fuzz" / "oracle.py")
 
@@ -31,7 +31,7 @@ def as_dicts(builder):
 
 
 def built(syntax, *lines):
-    builder = MatrixBuilder(syntax)
+    builder = TokenBuilder(syntax)
     builder.add(Spans.of(lines))
     return builder
 
@@ -77,7 +77,7 @@ def test_rows(syntax, line, row):
 )
 def test_a_bad_row_is_named_and_leaves_no_trace(syntax, line, reason):
     good = {"pairs": "3 2", "svmlight": "3:2"}[syntax]
-    builder = MatrixBuilder(syntax)
+    builder = TokenBuilder(syntax)
     with pytest.raises(RowError, match=reason) as caught:
         builder.add(Spans.of([good, line, good]))
     assert caught.value.row == 1
@@ -147,7 +147,7 @@ def test_no_rows():
 def test_dicts():
     wide = {f"word {i}" * (i % 3): i + 1.5 for i in range(1000)}
     unusual = {3: np.float32(0.5), "3": np.int64(2), np.str_("é"): Fraction(1, 4), "big": 2**70}
-    builder = MatrixBuilder("pairs")
+    builder = TokenBuilder("pairs")
     builder.add_dicts([{"a": True, "b": 0}, Counter("aab"), MappingProxyType({"c": 1}), {}])
     builder.add_dicts(iter([wide, wide | unusual]))
     assert as_dicts(builder) == [
@@ -161,13 +161,13 @@ def test_dicts():
 )
 def test_bad_dicts(row):
     with pytest.raises(RowError, match=r"^row 1: "):
-        MatrixBuilder("pairs").add_dicts([{"a": 1}, row])
+        TokenBuilder("pairs").add_dicts([{"a": 1}, row])
 
 
 @pytest.mark.parametrize(("start", "end"), [(-1, 2), (2, 1), (0, 4)])
 def test_spans_outside_their_data(start, end):
     with pytest.raises(IndexError):
-        MatrixBuilder("text").add(Spans(b"abc", np.array([start]), np.array([end])))
+        TokenBuilder("text").add(Spans(b"abc", np.array([start]), np.array([end])))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_offsets_past_2_to_the_31_and_32(syntax, line):
     with mmap.mmap(-1, 2**32 + 4096) as data:  # only the pages that are touched take memory
         for start in starts:
             data[start : start + len(line)] = line
-        builder = MatrixBuilder(syntax, TextFeatures(ngrams=1))
+        builder = TokenBuilder(syntax, TextFeatures(ngrams=1))
         builder.add(Spans(data, starts, starts + len(line)))
     assert as_dicts(builder) == [{"12": 2}] * 3
 
@@ -186,7 +186,7 @@ def test_offsets_past_2_to_the_31_and_32(syntax, line):
 def test_the_polarity_feature_file(corpora):
     lines = (corpora / "rt-polarity" / "feature.txt").read_bytes().splitlines()
     rows = [line[2:] for line in lines]
-    builder = MatrixBuilder("pairs")
+    builder = TokenBuilder("pairs")
     builder.add(Spans.of_bytes(rows))
     assert as_dicts(builder) == list(map(ORACLE["pairs_row"], rows))
 
@@ -202,7 +202,7 @@ def test_text_gives_the_same_matrix_however_it_is_cut_and_shared(features, monke
     rows = ["w1 w2", *(" ".join(rng.choices(words, k=k)) for k in [0, 1, 3, 9, 700] * 8), "w3"]
 
     def built(threads):
-        collected = MatrixBuilder("text", features, threads)
+        collected = TokenBuilder("text", features, threads)
         collected.add(Spans.of([]))
         collected.add(Spans.of(rows))
         matrix, vocabulary = collected.finish()
@@ -210,5 +210,5 @@ def test_text_gives_the_same_matrix_however_it_is_cut_and_shared(features, monke
 
     whole = built(1)
     for size, threads in [(4, 1), (4, 3), (9000, 2)]:
-        monkeypatch.setattr("lrcore.schema.builder._PART_BYTES", size)
+        monkeypatch.setattr("lrcore.schema.tokens._PART_BYTES", size)
         assert built(threads) == whole

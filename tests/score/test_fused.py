@@ -10,13 +10,16 @@ import pytest
 
 from lrcore import _text, pure
 from lrcore.core import simd
+from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, SparseWeights
-from lrcore.schema.builder import MatrixBuilder
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
+from lrcore.schema.tokens import TokenBuilder
+from lrcore.score.fused import FusedScorer
 from lrcore.score.scorer import Scorer
 from lrcore.targets.task import TwoClasses, one_label_task
 
@@ -42,7 +45,7 @@ def texts(seed):
 
 
 def build(syntax, rows, features=None):
-    builder = MatrixBuilder(syntax, features)
+    builder = TokenBuilder(syntax, features)
     builder.add(Spans.of(rows))
     return builder.finish()
 
@@ -56,16 +59,21 @@ def random_model(vocabulary, width=1, presence=False, norm="none", features=None
         DenseWeights(rng.normal(size=(count, width))),
         rng.normal(size=width),
         one_label_task(range(max(width, 2))),
-        features,
+        Schema(features=features),
         presence=bool(presence),
         norm_scale=NORMS[norm](count),
     )
 
 
-def small_model(weights, **settings):
+def small_model(weights, features=None, **settings):
     column = np.array([*weights.values()], float).reshape(-1, 1)
     return Model(
-        Vocabulary(weights), DenseWeights(column), np.array([0.5]), TwoClasses((0, 1)), **settings
+        Vocabulary(weights),
+        DenseWeights(column),
+        np.array([0.5]),
+        TwoClasses((0, 1)),
+        Schema(features=features),
+        **settings,
     )
 
 
@@ -90,7 +98,7 @@ def assert_close(found, expected):
 @pytest.mark.parametrize("features", SETTINGS, ids=repr)
 def test_text_scores_as_training_sees_it(features, width, presence, norm):
     model = random_model(build("text", texts(0), features)[1], width, presence, norm, features)
-    rows, scorer = texts(1), Scorer(model)
+    rows, scorer = texts(1), FusedScorer(model)
     expected = by_definition(model, *build("text", rows, features))
     assert_close(scorer.margins(Spans.of(rows), "text"), expected)
     assert_close([scorer.text_margins(row) for row in rows], expected)
@@ -109,7 +117,7 @@ def test_pairs_svmlight_and_dicts(width, presence, norm):
     dicts = [{name: sum(v for n, v in row if n == name) for name in dict(row)} for row in rows]
     matrix, vocabulary = build("pairs", pairs)
     model = random_model(vocabulary, width, presence, norm)
-    scorer, expected = Scorer(model), by_definition(model, matrix, vocabulary)
+    scorer, expected = FusedScorer(model), by_definition(model, matrix, vocabulary)
     assert_close(scorer.margins(Spans.of(pairs), "pairs"), expected)
     assert_close(scorer.margins(Spans.of(svmlight), "svmlight"), expected)
     assert_close([scorer.dict_margins(row) for row in dicts], expected)
@@ -144,7 +152,7 @@ def test_every_way_to_store_weights(in_8_bits, sparse, width, presence, norm):
     features = TextFeatures(4, 2)
     model = random_model(build("text", texts(0), features)[1], width, presence, norm, features)
     model, rows = stored_as(model, sparse, in_8_bits), texts(0) + texts(1)
-    found = Scorer(model).margins(Spans.of(rows), "text")
+    found = FusedScorer(model).margins(Spans.of(rows), "text")
     assert_close(found, by_definition(model, *build("text", rows, features)))
 
 
@@ -152,8 +160,10 @@ def test_many_large_8_bit_weights_do_not_overflow():
     words = [f"w{number}" for number in range(1000)]
     weights = DenseWeights(np.tile(np.int8([127, -128, 1]), (1000, 1)), np.ones(3))
     task, features = one_label_task("abc"), TextFeatures(1)
-    model = Model(Vocabulary(words), weights, np.zeros(3), task, features, presence=True)
-    assert Scorer(model).text_margins(" ".join(words)).tolist() == [127_000, -128_000, 1000]
+    model = Model(
+        Vocabulary(words), weights, np.zeros(3), task, Schema(features=features), presence=True
+    )
+    assert FusedScorer(model).text_margins(" ".join(words)).tolist() == [127_000, -128_000, 1000]
 
 
 def test_sparse_weights_are_never_made_dense():
@@ -161,8 +171,8 @@ def test_sparse_weights_are_never_made_dense():
     margins = np.arange(count, dtype=np.int32) % width
     weights = SparseWeights(np.arange(count + 1), margins, np.arange(float(count)), width)
     task = one_label_task(range(width))
-    model = Model(Vocabulary.numbered(count), weights, np.zeros(width), task, TextFeatures())
-    found = Scorer(model).text_margins("7 50007 199999")
+    model = Model(Vocabulary.numbered(count), weights, np.zeros(width), task, Schema.named({}))
+    found = FusedScorer(model).text_margins("7 50007 199999")
     assert {k: found[k] for k in np.flatnonzero(found)} == {7: 50_014, 49_999: 199_999}
 
 
@@ -173,14 +183,14 @@ def test_a_score_does_not_depend_on_the_rows_around_it(features):
     rows += ["!" * length for length in (255, 255, 254, 256, 1, 255)] + [""] * 200
     rows += [" " * 250 + "bad"] * 70 + ["\ufb2c" * 85] * 70
     model = random_model(build("text", rows, features)[1], 1, True, "ones", features)
-    scorer = Scorer(model)
+    scorer = FusedScorer(model)
     together = scorer.margins(Spans.of(rows), "text")
     assert together[:, 0].tolist() == [scorer.text_margins(row) for row in rows]
     assert_close(together, by_definition(model, *build("text", rows, features)))
 
 
 def test_a_text_whose_score_overflows_is_named_or_skipped():
-    scorer = Scorer(small_model({"a": 1e308, "b": 1}, features=TextFeatures()))
+    scorer = FusedScorer(small_model({"a": 1e308, "b": 1}, features=TextFeatures()))
     spans = Spans.of(["b", "b b", "a a", "b", "a a"])
     with pytest.raises(RowError, match="row 2"):
         scorer.margins(spans, "text")
@@ -190,7 +200,7 @@ def test_a_text_whose_score_overflows_is_named_or_skipped():
 
 def test_presence_forgets_each_row_however_long_or_bad():
     weights = {"a": 1, "b": 2, "x": 1e308, "y": 1e308}
-    scorer = Scorer(small_model(weights, features=TextFeatures(), presence=True))
+    scorer = FusedScorer(small_model(weights, features=TextFeatures(), presence=True))
     rows = ["a a", "b c " * 5000 + "a", "a x y", "a", "b a b"]
     margins = scorer.margins(Spans.of(rows), "text", skip=True)
     np.testing.assert_array_equal(margins[:, 0], [1.5, 3.5, np.nan, 1.5, 3.5])
@@ -199,11 +209,13 @@ def test_presence_forgets_each_row_however_long_or_bad():
 @pytest.mark.parametrize("n_words", [2**21 - 3, 2**21 - 2])
 def test_ngrams_are_found_on_both_sides_of_the_limit_for_packing_them(n_words):
     vocabulary, last = Vocabulary.numbered(n_words), n_words - 1
-    vocabulary._names.append_strings([f"{last}_0", f"0_{last}"])
+    vocabulary.native.append_strings([f"{last}_0", f"0_{last}"])
     weights = np.zeros((n_words + 2, 1))
     weights[-2:, 0] = 1, 2
     task, features = TwoClasses((0, 1)), TextFeatures()
-    scorer = Scorer(Model(vocabulary, DenseWeights(weights), np.zeros(1), task, features))
+    scorer = FusedScorer(
+        Model(vocabulary, DenseWeights(weights), np.zeros(1), task, Schema(features=features))
+    )
     rows = [f"{last} 0", f"0 {last}", f"{last} {last}", "new 0", "0 new", "new new"]
     assert [scorer.text_margins(row) for row in rows] == [1, 2, 0, 0, 0, 0]
 
@@ -220,7 +232,7 @@ def each_target(request):
 @pytest.mark.parametrize("in_8_bits", [False, True])
 @pytest.mark.parametrize("presence", [False, True])
 def test_every_vector_target_splits_finds_and_adds_alike(width, in_8_bits, presence, monkeypatch):
-    monkeypatch.setattr("lrcore.score.scorer._SMALL_TABLE", 0)
+    monkeypatch.setattr("lrcore.score.fused._SMALL_TABLE", 0)
     rng = random.Random(0)
     words = ["!", "it's", "é", *("abcdefghijklmnop"[:length] for length in range(1, 17))]
     rows = [" ".join(rng.choices(words, k=k)) for k in range(90)]
@@ -231,7 +243,7 @@ def test_every_vector_target_splits_finds_and_adds_alike(width, in_8_bits, prese
     table = model.weights.dense()
     table[::2, 3:] = 0  # these features stay sparse, and the others get dense rows
     model = stored_as(replace(model, weights=DenseWeights(table)), width > 1, in_8_bits)
-    found = Scorer(model).margins(Spans.of(row.replace(" !", "!") for row in rows), "text")
+    found = FusedScorer(model).margins(Spans.of(row.replace(" !", "!") for row in rows), "text")
     assert_close(found, by_definition(model, matrix, vocabulary))
     pairs = [" ".join(f"{word} 1" for word in row.split()) for row in rows]
     assert list(build("pairs", pairs)[1]) == list(dict.fromkeys(" ".join(rows).split()))
@@ -243,7 +255,7 @@ def test_every_name_of_a_vocabulary_is_found_and_no_other(count):
     words = [f"{'long' * (number % 5)}{number}" for number in range(count)]
     pairs = sorted({f"{a}_{b}" for a, b in rng.choice(words, (2 * count, 2))})
     weights = {name: number + 1 for number, name in enumerate([*words[::2], *pairs[::2]])}
-    scorer = Scorer(small_model(weights, features=TextFeatures()))
+    scorer = FusedScorer(small_model(weights, features=TextFeatures()))
     rows = [*words, *pairs]
     margins = scorer.margins(Spans.of(row.replace("_", " ") for row in rows), "text")
     names = ([row, *row.split("_")] if "_" in row else [row] for row in rows)
@@ -253,20 +265,20 @@ def test_every_name_of_a_vocabulary_is_found_and_no_other(count):
 def test_of_repeated_names_the_first_counts():
     vocabulary = Vocabulary.from_buffers(b"a_b" * 5000 + b"aa", [3] * 5000 + [1, 1])
     weights = DenseWeights(np.arange(1.0, 5003)[:, None])
-    model = Model(vocabulary, weights, np.zeros(1), TwoClasses((0, 1)), TextFeatures())
-    assert Scorer(model).text_margins("a b") == 5001 + 1
+    model = Model(vocabulary, weights, np.zeros(1), TwoClasses((0, 1)), Schema.named({}))
+    assert FusedScorer(model).text_margins("a b") == 5001 + 1
 
 
 @pytest.mark.parametrize("missing", [None, math.nan])
 def test_a_missing_text_is_a_blank_one(missing):
-    scorer = Scorer(small_model({"a": 1}, features=TextFeatures()))
+    scorer = FusedScorer(small_model({"a": 1}, features=TextFeatures()))
     assert scorer.hypothesis(missing) == scorer.hypothesis("")
 
 
 def test_hypothesis_matches_the_twin():
     twin = pure.LogisticRegression()
     twin.weights, twin.bias = {"x" * n: (-1) ** n / (n + 1) for n in range(30)} | {"é": 3.0}, 0.5
-    scorer = Scorer(small_model(twin.weights))
+    scorer = FusedScorer(small_model(twin.weights))
     rows = [{name: 2, "unseen": 1} for name in twin.weights] + [{"é": 1000}, {"é": -1000.0}, {}]
     for row in [*rows, MappingProxyType({"é": 1}), {"é": np.float32(2), "\ud800": 1}]:
         assert scorer.hypothesis(row) == pytest.approx(twin.hypothesis(row), abs=1e-7, rel=1e-12)
@@ -274,7 +286,7 @@ def test_hypothesis_matches_the_twin():
 
 @pytest.mark.parametrize("row", [3, ["a"], {"a": math.inf}, {"a": "1"}, {"a": 1e308}])
 def test_a_refused_row_does_not_spoil_the_next(row):
-    scorer = Scorer(small_model({"a": 10}))
+    scorer = FusedScorer(small_model({"a": 10}))
     before = scorer.hypothesis({"a": 0.1})
     with pytest.raises(InputError):
         scorer.hypothesis(row)
@@ -283,7 +295,7 @@ def test_a_refused_row_does_not_spoil_the_next(row):
 
 @pytest.mark.parametrize("presence", [False, True])
 def test_bad_rows_stop_or_are_skipped(presence):
-    scorer = Scorer(small_model({"a": 2, "b": 4}, presence=presence))
+    scorer = FusedScorer(small_model({"a": 2, "b": 4}, presence=presence))
     spans = Spans.of(["a 1", "b 1 " * 500 + "oops", "", "b 1"])
     with pytest.raises(RowError, match='row 1: "oops" has no count'):
         scorer.margins(spans, "pairs")
@@ -293,33 +305,33 @@ def test_bad_rows_stop_or_are_skipped(presence):
 
 def test_names_that_no_text_can_produce_count_for_nothing():
     weights = dict.fromkeys(["", "Good", "a_", "_a", "a__b", "a_b_c", "a b"], 100) | {"a__": 1}
-    scorer = Scorer(small_model(weights, features=TextFeatures(2)))
+    scorer = FusedScorer(small_model(weights, features=TextFeatures(2)))
     assert scorer.text_margins("Good a b c a_b _a") == 1.5
 
 
 def test_a_model_without_features_or_rows():
-    scorer = Scorer(small_model({}, features=TextFeatures(), presence=True))
+    scorer = FusedScorer(small_model({}, features=TextFeatures(), presence=True))
     assert scorer.text_margins("any \ud800 text") == scorer.dict_margins({"any": 1}) == 0.5
     assert scorer.margins(Spans.of([]), "text").shape == (0, 1)
 
 
 def test_a_model_of_a_feature_file_refuses_text():
     with pytest.raises(UsageError, match="--stem, --stop-words and --ngrams"):
-        Scorer(small_model({"a": 1})).hypothesis("a")
+        FusedScorer(small_model({"a": 1})).hypothesis("a")
 
 
 def test_weights_must_fit_each_other():
     with pytest.raises(IndexError):
-        Scorer(replace(small_model({"a": 1}), norm_scale=np.zeros(2))).dict_margins({"a": 1})
+        FusedScorer(replace(small_model({"a": 1}), norm_scale=np.zeros(2))).dict_margins({"a": 1})
 
 
 def test_threads_and_pickles_give_the_same_bits():
     features = SETTINGS[3]
     model = random_model(build("text", texts(0), features)[1], 1, True, "ones", features)
-    blocks = [Spans.of(texts(seed)) for seed in range(30)]
+    blocks = [Cells([Spans.of(texts(seed))]) for seed in range(30)]
     alone = Scorer(model)
-    expected = [alone.margins(block, "text") for block in blocks]
+    expected = [alone.margins(block) for block in blocks]
     shared = pickle.loads(pickle.dumps(alone))
     with ThreadPoolExecutor(7) as pool:
-        found = list(pool.map(lambda block: shared.margins(block, "text"), blocks))
+        found = list(pool.map(shared.margins, blocks))
     np.testing.assert_array_equal(found, expected)

@@ -1,21 +1,26 @@
-"""Where each row was read, for the checks that only the whole data can make."""
+"""What is kept of a batch of rows beside its features: their labels, and where they were."""
 
 import bisect
 
 from lrcore.core.errors import InputError
 from lrcore.core.types import Offsets
+from lrcore.formats.base import Batch
+from lrcore.targets.labels import Labels
 
-__all__ = ["Positions"]
+__all__ = ["Positions", "batch_labels"]
 
 
 class Positions:
-    """The file and line of each row."""
+    """The file and line of each row, for the checks that only the whole data can make."""
 
     def __init__(self) -> None:
         self._first_rows = [0]
         self._runs: list[tuple[str | list[str], Offsets]] = []
 
-    def add(self, path: str | list[str], lines: Offsets) -> None:
+    def add(self, batch: Batch, rows: Offsets) -> None:
+        self.add_lines(batch.files or batch.path, batch.lines[rows])
+
+    def add_lines(self, path: str | list[str], lines: Offsets) -> None:
         """Add rows at some lines of one file, or rows that are a file each."""
         self._runs.append((path, lines))
         self._first_rows.append(self._first_rows[-1] + len(lines))
@@ -32,3 +37,10 @@ class Positions:
 
     def blame(self, row: int, reason: str) -> InputError:
         return InputError(reason, *self.of_row(row))
+
+
+def batch_labels(batch: Batch) -> Labels:
+    """Return the labels as they are spelt. The rows whose labels are unusable join the faults."""
+    labels, faults = Labels.of_columns(batch.labels)
+    batch.add_faults(faults)
+    return labels

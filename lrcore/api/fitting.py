@@ -1,0 +1,84 @@
+"""From the arguments of `fit` to a Trainer, and from that to a fitted State.
+
+This is imported on first use, so that scoring a saved model starts quickly.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lrcore.api.state import State
+from lrcore.api.testing import labels_of, true_codes
+from lrcore.core.errors import DataWarning, InputError, RowError, UsageError
+from lrcore.core.fit_report import warn_of_stops
+from lrcore.core.threads import thread_count
+from lrcore.core.types import Label
+from lrcore.data.dataset import Dataset
+from lrcore.data.holdout import Folding, Holdout
+from lrcore.data.memory import as_dataset, unlabelled
+from lrcore.data.reading import Reading
+from lrcore.data.rows import Rows
+from lrcore.data.side_columns import with_side_columns
+from lrcore.schema.schema import Schema
+from lrcore.train.characters import suited
+from lrcore.train.recipe import counts_words
+from lrcore.train.trainer import Trainer
+
+__all__ = ["trained", "trainer_for", "validation_rows"]
+
+
+def trainer_for(
+    state: State,
+    folding: Folding,
+    X: Any,
+    y: Any = None,
+    *,
+    weight: Any = None,
+    group: Any = None,
+    time: Any = None,
+    date_format: str | None = None,
+    valid: Any = None,
+    positive: Label | None = None,
+) -> Trainer:
+    """Turn the rows into a Dataset, and settle how they are held out."""
+    settings, threads = state.settings, thread_count(state.threads)
+    schema, presence = Schema.given(state.features), not counts_words(settings, state.init)
+    data = as_dataset(X, y, schema, weight, threads, state.columns, presence, date_format)
+    data = data if positive is None else data.with_positive(positive)
+    data = suited(with_side_columns(data, group, time, date_format, X), settings, threads)
+    if valid is None:
+        holdout = Holdout(Rows.of(data), folding, threads)
+    else:
+        holdout = Holdout.validating(data, validation_rows(data, valid), folding, threads)
+    return Trainer(holdout, settings, state.init, threads)
+
+
+def trained(state: State, trainer: Trainer) -> State:
+    """Fit, and warn of what went wrong."""
+    found = trainer.train()
+    assert found.model.report is not None
+    warn_of_stops([found.model.report])
+    if len(trainer.rows.header.vocabulary) and not len(found.model.vocabulary):
+        advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
+        warnings.warn(advice, DataWarning, stacklevel=3)
+    return replace(state, fitted=found.model, penalty_curve=found.penalty_curve, trained=found)
+
+
+def validation_rows(data: Dataset, valid: Any) -> Dataset:
+    """Give validation rows the classes of the training rows, and after those any others."""
+    if isinstance(valid, Reading):  # only now are the text settings known
+        found = replace(valid, features=data.features).unclassified(valid.inputs)
+        rows, labels, blame = found.rows, found.labels, found.blame
+    elif isinstance(valid, Dataset) or (isinstance(valid, Sequence) and len(valid) == 2):
+        X, y = (valid, None) if isinstance(valid, Dataset) else valid
+        labels, blame = labels_of(X, y, data.classes), lambda row, reason: RowError(reason, row)
+        rows = X.under(data.schema) if y is None else unlabelled(X, data.schema)
+    else:
+        raise UsageError("valid must be a Dataset, or a pair (X, y) of rows and their labels")
+    if not len(rows):
+        raise InputError("there are no validation rows")
+    if rows.schema.from_text != data.schema.from_text:
+        raise InputError("the training and validation rows must both be raw text, or both features")
+    codes, task = true_codes(data.task, labels, blame)
+    return Dataset(rows.matrix, rows.vocabulary, codes, task, row_weights=rows.row_weights)

@@ -1,0 +1,57 @@
+"""Scaling the numbers of a table. Each fit does so by its own training rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lrcore.core.shards import Shard, Shards
+from lrcore.core.sparse import entry_rows, entry_values
+from lrcore.core.types import Floats, Mask
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.rows import Rows
+from lrcore.schema.curves import Curve, knot_names, scaled_numbers
+
+__all__ = ["fitted_curves", "with_scaled_numbers"]
+
+_SAMPLED_ROWS = 20_000
+
+
+def with_scaled_numbers(rows: Rows, curves: Sequence[Curve]) -> Rows:
+    """Return the rows as a model with these curves sees them. Its knots are the last features."""
+    if not curves:
+        return rows
+    names, schema = rows.header.vocabulary, rows.header.schema.with_curves(curves)
+    with_knots = Vocabulary.joined([names, knot_names(curves)])
+    header = replace(rows.header, vocabulary=with_knots, schema=schema)
+    shards = rows.shards.map(_scaled, curves, _number_columns(names, [c.name for c in curves]))
+    return replace(rows, header=header, shards=shards)
+
+
+def _number_columns(vocabulary: Vocabulary, names: Sequence[str]) -> list[int]:
+    return [vocabulary.find(name) for name in names]
+
+
+def _scaled(shard: Shard, curves: Sequence[Curve], columns: list[int]) -> Shard:
+    return replace(shard, matrix=scaled_numbers(shard.matrix, curves, columns))
+
+
+def fitted_curves(rows: Rows, weights: Shards[Floats]) -> list[Curve]:
+    """Return a curve for each of the schema's numbers, from the rows that have a weight."""
+    if not (names := [number.name for number in rows.header.schema.numbers]):
+        return []
+    columns = _number_columns(rows.header.vocabulary, names)
+    sample = rows.sample(_SAMPLED_ROWS / len(rows))
+    found = rows.shards.map(_sampled_numbers, weights, sample, columns).gather()
+    return [Curve.of(name, *np.hstack(own)) for name, *own in zip(names, *found, strict=True)]
+
+
+def _sampled_numbers(
+    shard: Shard, weights: Floats, sample: Mask, columns: list[int]
+) -> list[Floats]:
+    """Return each column's numbers above their weights, for the marked training rows."""
+    used = sample & (weights > 0)
+    matrix = shard.matrix.take(used).take_columns(columns)
+    found = np.array([entry_values(matrix), weights[used][entry_rows(matrix)]])
+    order = np.argsort(matrix.indices, kind="stable")
+    return np.split(found[:, order], matrix.indices[order].searchsorted(range(1, len(columns))), 1)

@@ -1,7 +1,7 @@
 """The cost and gradient of a fitted model on any Dataset, which it meets by name."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
 from lrcore.core.sparse import entry_values
 from lrcore.core.threads import Workers
-from lrcore.core.types import Codes, Floats
+from lrcore.core.types import Codes, Floats, Ids
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.rows import runs
@@ -17,7 +17,7 @@ from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
 from lrcore.model.views import ByName
-from lrcore.model.weights import DenseWeights
+from lrcore.model.weights import DenseWeights, Weights, stacked
 from lrcore.solvers.loss import RowLoss
 from lrcore.solvers.memory import require_memory
 from lrcore.solvers.objective import penalty_cost
@@ -27,13 +27,31 @@ from lrcore.targets.task import SeveralLabels
 __all__ = ["cost", "gradient"]
 
 
+class _Rows(NamedTuple):
+    """A Dataset as a model sees it: margins = (matrix @ weights) * scale + bias."""
+
+    matrix: Matrix
+    weights: Weights
+    features: Ids | slice
+    """The model's feature in each column."""
+    scale: Floats | None
+    truth: Codes
+    row_weights: Floats
+
+
 def cost(model: Model, settings: Settings, penalty: float, data: Dataset) -> float:
     """Return the summed loss and the penalties. Sparse weights stay sparse."""
-    matrix, truth, row_weights = _rows(model, settings, data)
-    total = penalty_cost(entry_values(model.weights.matrix())[:, np.newaxis], penalty, settings.l1)
+    matrix, weights, _, scale, truth, row_weights = _rows(model, settings, data)
+    whole = model.weights
+    values = whole.stored if whole.steps is None else entry_values(whole.matrix())
+    total = penalty_cost(values.reshape(-1, 1), penalty, settings.l1)
     for run in runs(len(truth), model.task):
-        margins = model.weights.times(matrix.take(run)) + model.bias
-        total += float((model.task.row_losses(truth[run], margins) * row_weights[run]).sum())
+        # A run's offsets still point into all the entries, so nothing is copied.
+        margins = weights.times(replace(matrix, indptr=matrix.indptr[run.start : run.stop + 1]))
+        if scale is not None:
+            margins *= scale[run, np.newaxis]
+        losses = model.task.row_losses(truth[run], margins + model.bias)
+        total += float((losses * row_weights[run]).sum())
     return total
 
 
@@ -44,32 +62,50 @@ def gradient(
     task, n_features = model.task, max(len(model.vocabulary), len(data.vocabulary))
     require_memory(n_features, len(data), task.width, "gd")
     model = _covering(model, data.vocabulary)
-    matrix, truth, row_weights = _rows(model, settings, data)
-    weights = model.weights.dense()
+    matrix, weights, features, scale, truth, row_weights = _rows(model, settings, data)
+    if scale is not None:
+        matrix = matrix.scaled(row_scale=scale)
     if isinstance(task, SeveralLabels):
-        chances = task.probabilities(matrix.times(weights) + model.bias)
+        chances = task.probabilities(weights.times(matrix) + model.bias)
         residuals = (chances - truth) * row_weights[:, np.newaxis]
-        slopes, bias_slopes = matrix.transposed_times(residuals), residuals.sum(axis=0)
+        of_loss = np.vstack([matrix.transposed_times(residuals), residuals.sum(axis=0)])
     else:
-        parameters = np.vstack([weights, model.bias])
-        both = np.zeros(parameters.shape)
+        parameters = np.vstack([weights.dense(), model.bias])
+        of_loss = np.zeros(parameters.shape)
         with Workers(threads) as workers:
-            RowLoss(matrix, truth, row_weights, task.width, workers).add_gradient(parameters, both)
-        slopes, bias_slopes = both[:-1], both[-1]
-    slopes += penalty * weights
+            loss = RowLoss(matrix, truth, row_weights, task.width, workers)
+            loss.add_gradient(parameters, of_loss)
+    table = model.weights.dense()
+    slopes = penalty * table
+    slopes[features] += of_loss[:-1]
     if settings.l1:
-        slopes += settings.l1 * np.sign(weights)
-    return ByName(model.vocabulary, DenseWeights(slopes), task), task.for_users(bias_slopes)
+        slopes += settings.l1 * np.sign(table)
+    return ByName(model.vocabulary, DenseWeights(slopes), task), task.for_users(of_loss[-1])
 
 
-def _rows(model: Model, settings: Settings, data: Dataset) -> tuple[Matrix, Codes, Floats]:
-    """Return the rows as the model sees them, their truth and their weights."""
+def _rows(model: Model, settings: Settings, data: Dataset) -> _Rows:
     truth = _truth(model, data)
     row_weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
     if settings.class_weight is not None:
         factors = settings.class_factors(model.classes, model.task.totals(truth, row_weights))
         row_weights = row_weights * model.task.row_factors(truth, factors)
-    return aligned(model, data.matrix, data.vocabulary), truth, row_weights
+
+    names, weights, norm_scale = model.vocabulary, model.weights, model.norm_scale
+    features: Ids | slice = slice(None)
+    # Either the entries move to the model's columns, or the weights to the data's: the fewer move.
+    # Curves add columns of their own, which only the model has.
+    fewer_weights = len(data.vocabulary) * model.task.width <= len(data.matrix.indices)
+    if data.vocabulary is not names and fewer_weights and not model.schema.curves:
+        names, features = data.vocabulary, names.locate(data.vocabulary)
+        # A name that the model lacks is at -1, where it finds a zero.
+        weights = stacked(weights, DenseWeights(np.zeros((1, model.task.width)))).take(features)
+        norm_scale = None if norm_scale is None else np.append(norm_scale, 0.0)[features]
+    unscaled = replace(model, vocabulary=names, weights=weights, norm_scale=None)
+    matrix, scale = aligned(unscaled, data.matrix, data.vocabulary), None
+    if norm_scale is not None:
+        norms = matrix.row_norms(norm_scale)
+        scale = 1 / np.where(norms > 0, norms, 1.0)
+    return _Rows(matrix, weights, features, scale, truth, row_weights)
 
 
 def _covering(model: Model, names: Vocabulary) -> Model:

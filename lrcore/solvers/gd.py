@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lrcore.core.fit_report import FitReport
+from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats
@@ -13,7 +14,25 @@ from lrcore.solvers.loss import RowLoss
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Fitted, Measure, Problem, SolverOptions, Step
 
-__all__ = ["GradientDescent"]
+__all__ = ["GradientDescent", "counts_as_repeats"]
+
+# Reading values makes a trip about this much longer than reading columns alone.
+_COST_OF_VALUES = 1.25
+
+
+def counts_as_repeats(matrix: Matrix) -> Matrix:
+    """Write each count as that many entries of 1, if that makes trips shorter.
+
+    Rows then repeat columns, so the result is good for margins and gradients and nothing else.
+    """
+    counts, most = matrix.values, _COST_OF_VALUES * len(matrix.indices)
+    if counts is None or not 0 <= counts.min(initial=0) <= counts.max(initial=0) <= most:
+        return matrix
+    repeats = counts.astype(np.int64)
+    if repeats.sum() > most or not np.array_equal(repeats, counts):
+        return matrix
+    indptr = offsets(repeats)[matrix.indptr]
+    return Matrix(indptr, matrix.indices.repeat(repeats), None, matrix.n_features)
 
 
 class GradientDescent:

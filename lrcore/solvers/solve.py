@@ -10,6 +10,7 @@ from lrcore.core.types import Codes
 from lrcore.solvers.choice import choose, newton_can_follow, patience, suits_dual
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.driver import drive
+from lrcore.solvers.gd import counts_as_repeats
 from lrcore.solvers.labels import solve_labels
 from lrcore.solvers.memory import require_memory
 from lrcore.solvers.problem import Fitted, Outputs, Problem, Solution, SolverOptions, several_labels
@@ -32,6 +33,10 @@ def solve(
         unlabelled = np.zeros(matrix.n_rows, np.int32)
         return solve_labels(matrix, truth, _jobs(matrix, unlabelled, 2, problems, options), options)
     if task.width == 1:
+        # Scales would give every entry a value again.
+        unscaled = all(p.column_scale is None and p.row_scale is None for p in problems)
+        if unscaled and choose(problems[0], options) == "gd":
+            matrix = counts_as_repeats(matrix)
         return _solve_jobs(_jobs(matrix, truth, 2, problems, options), options)
 
     def attempt(problem: Problem, own: SolverOptions) -> Solution | None:

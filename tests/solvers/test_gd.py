@@ -5,8 +5,10 @@ from scipy.special import softmax
 
 import lrcore
 from lrcore import pure
+from lrcore.core.matrix import Matrix
 from lrcore.data.reading import read
 from lrcore.solvers.compact import Compact
+from lrcore.solvers.gd import counts_as_repeats
 from lrcore.solvers.primal import fit_gd, fit_newton
 from lrcore.solvers.problem import Limits, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
@@ -50,12 +52,24 @@ def test_multinomial_steps_from_a_start(dense_case):
     assert_allclose(np.vstack([ours, our_bias]), np.vstack([weights, bias]), atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("last", "entries"),
+    [(0, 8), (1, 9), (3, 11), (4, None), (1.5, None), (-1, None), (1e300, None)],
+)
+def test_only_a_few_whole_counts_become_repeats(last, entries):
+    matrix = Matrix.checked([0, 4, 4, 9], [0, 1, 2, 3, 0, 1, 2, 3, 4], [1] * 8 + [last], 5)
+    repeated = counts_as_repeats(matrix)
+    assert (len(repeated.indices) if repeated.values is None else None) == entries
+    assert np.array_equal(repeated.times(np.eye(5)), matrix.times(np.eye(5)))
+
+
 @pytest.mark.usefixtures("math_target")
 def test_counts_take_the_steps_of_the_pure_twin():
     rows = [{"film": 1, f"w{i % 5}": 1, f"v{i % 3}": 1, f"only{i}": 1} for i in range(12)]
     rows[0]["film"], rows[1]["only1"], rows[2]["w2"] = 3, 2, 0
     labels, settings = [1, 0, 0] * 4, {"rate": 0.05, "tol": 1e-3}
     data = lrcore.Dataset.from_dicts(rows, labels)
+    assert counts_as_repeats(data.matrix).values is None
     model = lrcore.LogisticRegression(1, solver="gd", **settings).fit(data)
     twin = pure.LogisticRegression(1, **settings).fit(pure.Dataset(rows, labels))
     assert model.report.passes == twin.report.passes

@@ -4,14 +4,45 @@ The choice depends on the data and the problems alone, and never on time or thre
 """
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from lrcore.solvers.problem import Conditioning, Problem, SolverOptions
+from lrcore.solvers.problem import Problem, SolverOptions
 
-__all__ = ["NEAR", "choose", "newton_can_follow", "patience", "suits_dual", "too_tall"]
+__all__ = [
+    "NEAR",
+    "Conditioning",
+    "choose",
+    "newton_can_follow",
+    "patience",
+    "suits_dual",
+    "too_tall",
+]
 
 NEAR = 0.2
 """With a larger gap the dual's weights saturate many rows, and start Newton worse than none."""
+
+
+class Conditioning(NamedTuple):
+    """The sizes of a problem's rows, by which its method is chosen."""
+
+    n_classes: int
+    n_rows: int
+    n_features: int
+    row_length: float
+    stiffness: float
+    """A typical row's weight times its squared length, over the penalty.
+
+    A row's margin moves this far as its share goes from 0 to 1. Solvers slow as it grows.
+    """
+    largest_stiffness: float
+    smallest_scale: float
+    """The weight of the lightest class, over the penalty."""
+    largest_scale: float
+    """The largest of the numbers that a step of the dual multiplies."""
+
+    @property
+    def cells(self) -> int:
+        return (self.n_features + self.n_rows) * self.n_classes
 
 
 def choose(problem: Problem, options: SolverOptions) -> Literal["gd", "l1", "dual", "newton"]:
@@ -57,7 +88,7 @@ def newton_can_follow(rows: Conditioning) -> bool:
     return rows.n_classes == 2 or rows.cells <= 2**26
 
 
-def patience(rows: Conditioning, pruned: bool = False) -> float:
+def patience(rows: Conditioning, pruned: bool) -> float:
     """Return about how much of the dual's work costs as much as finishing by Newton's method."""
     if rows.n_classes > 2:
         return 200 if newton_can_follow(rows) or pruned else 2000

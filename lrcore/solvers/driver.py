@@ -5,8 +5,7 @@ from typing import Protocol
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.progress import progress
-from lrcore.solvers.problem import Measure, Step
-from lrcore.solvers.stopping import StopRule
+from lrcore.solvers.stopping import Measure, Step, StopRule
 
 __all__ = ["Method", "drive"]
 

@@ -15,9 +15,11 @@ from lrcore.core.matrix import row_blocks
 from lrcore.core.simd import load
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Ids
+from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
-from lrcore.solvers.problem import Conditioning, Fitted, Measure, Problem, SolverOptions, Step
+from lrcore.solvers.problem import Fitted, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
+from lrcore.solvers.stopping import Measure, Step
 
 if TYPE_CHECKING:
     from lrcore import _dual_scalar as kernels

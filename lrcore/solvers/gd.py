@@ -12,7 +12,8 @@ from lrcore.core.types import Floats
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.loss import RowLoss
 from lrcore.solvers.memory import aligned_zeros
-from lrcore.solvers.problem import Fitted, Measure, Problem, SolverOptions, Step
+from lrcore.solvers.problem import Fitted, Problem, SolverOptions
+from lrcore.solvers.stopping import Measure, Step
 
 __all__ = ["GradientDescent", "counts_as_repeats"]
 

@@ -9,18 +9,13 @@ from lrcore.core.fit_report import StopReason
 from lrcore.core.simd import kernels
 from lrcore.core.types import Floats
 from lrcore.solvers.objective import Objective, Point, reciprocal
-from lrcore.solvers.problem import Measure, SolverOptions, Step
+from lrcore.solvers.problem import SolverOptions
+from lrcore.solvers.stopping import EQUAL_COSTS, Measure, Step
 
 __all__ = ["FindStep", "Newton"]
 
 FindStep = Callable[[Point, int], Floats]
 """Proposes a step from a point, in at most so many trips, of which there is at least one."""
-
-# Costs that differ by less than the first share are equal. Below the second, rounding may decide
-# which is larger, because margins can be small differences of large terms.
-_ROUNDING = 1e-14
-_NOISE = 1e-9
-_MAX_BACKTRACKS = 30
 
 
 class Newton:
@@ -50,7 +45,7 @@ class Newton:
         self._find_step = find_step or _ConjugateGradients(objective, options.tol)
         self._penalised = objective.penalty > 0 or objective.l1 > 0
         self._limit = options.max_passes or self._MAX_PASSES
-        self._tol = max(options.tol, 100 * _ROUNDING)
+        self._tol = max(options.tol, 100 * EQUAL_COSTS)
         self._long_steps = 0
 
     def measure(self, certify: bool) -> dict[int, Measure]:
@@ -104,6 +99,12 @@ def _diagonal_step(objective: Objective, point: Point) -> Floats:
     return step
 
 
+# Below this share, rounding may decide which of two costs is larger, because margins can be small
+# differences of large terms.
+_NOISE = 1e-9
+_MAX_BACKTRACKS = 30
+
+
 def _line_search(objective: Objective, point: Point, step: Floats) -> Point | None:
     """Return the first point along the step, backing off from its end, that is clearly better."""
     l1_change = 0.0
@@ -123,7 +124,7 @@ def _line_search(objective: Objective, point: Point, step: Floats) -> Point | No
         # Near the optimum the slopes still tell what the costs no longer can.
         if rise <= _NOISE * point.cost:
             end_slope = kernels.inner(trial.gradient, step) + l1_change
-            if end_slope <= abs(slope) / 2 or abs(slope) <= _ROUNDING * point.cost:
+            if end_slope <= abs(slope) / 2 or abs(slope) <= EQUAL_COSTS * point.cost:
                 return trial
         # The lowest point of the parabola that fits, within reason.
         lowest = -slope * length / (2 * (rise - slope * length)) if slope < 0 else 0.0

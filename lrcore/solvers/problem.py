@@ -1,7 +1,7 @@
 """What a solver is asked, and what it answers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
@@ -11,17 +11,14 @@ from lrcore.core.types import Floats, Offsets
 
 __all__ = [
     "NEGLIGIBLE",
-    "Conditioning",
     "Fitted",
     "Limits",
     "Margins",
-    "Measure",
     "Outputs",
     "Parameters",
     "Problem",
     "Solution",
     "SolverOptions",
-    "Step",
     "several_labels",
 ]
 
@@ -126,53 +123,6 @@ class SolverOptions:
     def out_of_passes(self, passes: float) -> StopReason | None:
         """Return "max_passes" if one more pass could exceed the limit."""
         return "max_passes" if passes + 1 > (self.max_passes or math.inf) else None
-
-
-class Conditioning(NamedTuple):
-    """The sizes of a problem's rows, by which its method is chosen."""
-
-    n_classes: int
-    n_rows: int
-    n_features: int
-    row_length: float
-    stiffness: float
-    """A typical row's weight times its squared length, over the penalty.
-
-    A row's margin moves this far as its share goes from 0 to 1. Solvers slow as it grows.
-    """
-    largest_stiffness: float
-    smallest_scale: float
-    """The weight of the lightest class, over the penalty."""
-    largest_scale: float
-    """The largest of the numbers that a step of the dual multiplies."""
-
-    @property
-    def cells(self) -> int:
-        return (self.n_features + self.n_rows) * self.n_classes
-
-
-class Step(NamedTuple):
-    """What a method learnt in one step."""
-
-    stop: StopReason | None = None
-    """Why it can take no other."""
-    gaps: Sequence[float] = ()
-    """A dual method's estimate of each model's relative gap. It proves nothing."""
-    work: float = 1.0
-
-
-class Measure(NamedTuple):
-    """A model's cost, and the most that (cost - optimum) / cost can be."""
-
-    cost: float
-    bound: float | None = None
-
-    @classmethod
-    def above(cls, floor: float, cost: float) -> "Measure":
-        """Allow for the rounding of both sums. No cost is negative, so 1 is always a bound."""
-        rounding = 1e-12
-        gap = 1 - floor / cost + rounding if cost > 0 else math.nan
-        return cls(cost, min(max(gap, rounding), 1.0) if math.isfinite(gap) else 1.0)
 
 
 class Fitted(NamedTuple):

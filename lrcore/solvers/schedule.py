@@ -11,7 +11,7 @@ import numpy as np
 
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Ids
-from lrcore.solvers.choice import NEAR, choose, patience, suits_dual, too_tall
+from lrcore.solvers.choice import NEAR, choose, suits_dual, too_tall
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.driver import drive
 from lrcore.solvers.dual import MOST_LANES, CoordinateDescent, Lane, RowWeights
@@ -78,8 +78,8 @@ def fit_jobs(jobs: Sequence[Job], options: SolverOptions) -> list[Fitted]:
 def fit_dual(lanes: Sequence[Lane], options: SolverOptions) -> list[Fitted]:
     """Fit up to MOST_LANES two-class problems. All run until the slowest is done."""
     descent = CoordinateDescent(lanes, options)
-    longest = max(patience(lane.conditioning) for lane in lanes)
-    rule = GapRule(options, 2, longest, any(lane.problem.certify for lane in lanes), pruned=False)
+    stiffest = max((lane.conditioning for lane in lanes), key=lambda rows: rows.stiffness)
+    rule = GapRule(options, stiffest, any(lane.problem.certify for lane in lanes), pruned=False)
     return [descent.fitted(lane, report) for lane, report in drive(descent, rule).items()]
 
 

@@ -11,10 +11,11 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Offsets
-from lrcore.solvers.problem import NEGLIGIBLE, Measure, Parameters, Solution, SolverOptions, Step
+from lrcore.solvers.problem import NEGLIGIBLE, Parameters, Solution, SolverOptions
 from lrcore.solvers.pruning import drop_small_weights, softmax_savings
 from lrcore.solvers.softmax_certificate import cost_of, floor_of
 from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
+from lrcore.solvers.stopping import Measure, Step
 
 __all__ = ["Ascent"]
 

@@ -10,8 +10,9 @@ from lrcore.core import simd
 from lrcore.core.matrix import Matrix, offsets, short_runs
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
-from lrcore.solvers.problem import Conditioning, Limits, Problem
+from lrcore.solvers.problem import Limits, Problem
 
 if TYPE_CHECKING:
     from lrcore import _softmax_scalar as loops

@@ -1,13 +1,13 @@
 """The one entry to the solvers, for rows that are in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Codes
-from lrcore.solvers.choice import choose, newton_can_follow, patience, suits_dual
+from lrcore.solvers.choice import choose, newton_can_follow, suits_dual
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.driver import drive
 from lrcore.solvers.gd import counts_as_repeats
@@ -45,7 +45,6 @@ def solve(
 
     solutions = in_threads(attempt, problems, options)
     rest = [problem for problem, done in zip(problems, solutions, strict=True) if done is None]
-    others: Iterator[Solution] = iter([])
     if rest:
         require_memory(matrix.n_features, matrix.n_rows, task.width, options.solver, len(rest))
         others = iter(_solve_jobs(_jobs(matrix, truth, task.width, rest, options), options))
@@ -70,9 +69,7 @@ def _by_ascent(
     # The optimum does not depend on the start, which is only worth its tables if they are small.
     if problem.start is not None and newton_can_follow(size) and not ascent.pruned:
         ascent.resume(problem.start)
-    rule = GapRule(
-        options, n_classes, patience(size, ascent.pruned), problem.certify, ascent.pruned
-    )
+    rule = GapRule(options, size, problem.certify, ascent.pruned)
     solution = ascent.solution(drive(ascent, rule)[0])
     if solution.report.reason != "stalled" or not newton_can_follow(size):
         return solution

@@ -2,15 +2,43 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lrcore.core.fit_report import StopReason
-from lrcore.solvers.choice import NEAR
-from lrcore.solvers.problem import Measure, SolverOptions, Step
+from lrcore.solvers.choice import NEAR, Conditioning, patience
+from lrcore.solvers.problem import SolverOptions
 
-__all__ = ["BoundRule", "FallRule", "GapRule", "StopRule"]
+__all__ = ["EQUAL_COSTS", "BoundRule", "FallRule", "GapRule", "Measure", "Step", "StopRule"]
 
 Reasons = dict[int, StopReason]
+
+EQUAL_COSTS = 1e-14
+"""The Newton methods take costs that differ by less than this share to be equal."""
+
+
+class Step(NamedTuple):
+    """What a method learnt in one step."""
+
+    stop: StopReason | None = None
+    """Why it can take no other."""
+    gaps: Sequence[float] = ()
+    """A dual method's estimate of each model's relative gap. It proves nothing."""
+    work: float = 1.0
+
+
+class Measure(NamedTuple):
+    """A model's cost, and the most that (cost - optimum) / cost can be."""
+
+    cost: float
+    bound: float | None = None
+
+    @classmethod
+    def above(cls, floor: float, cost: float) -> "Measure":
+        """Allow for the rounding of both sums. No cost is negative, so 1 is always a bound."""
+        rounding = 1e-12
+        gap = 1 - floor / cost + rounding if cost > 0 else math.nan
+        return cls(cost, min(max(gap, rounding), 1.0) if math.isfinite(gap) else 1.0)
 
 
 class StopRule(ABC):
@@ -59,8 +87,6 @@ class FallRule(StopRule):
 class BoundRule(StopRule):
     """For the Newton methods: a model ends at `tol`, or when neither cost nor bound improves."""
 
-    # Costs that differ by less than this share are equal.
-    _ROUNDING = 1e-14
     _MOST_IDLE_STEPS = 5
 
     def __init__(self, tol: float):
@@ -71,7 +97,7 @@ class BoundRule(StopRule):
     def reasons(self, measures: dict[int, Measure], stop: StopReason | None) -> Reasons:
         cost, bound = measures[0]
         self._idle += 1
-        if cost < self._cost * (1 - self._ROUNDING):
+        if cost < self._cost * (1 - EQUAL_COSTS):
             self._cost, self._idle = cost, 0
         if bound is not None and bound < 0.9 * self._bound:
             self._bound, self._idle = bound, 0
@@ -86,11 +112,11 @@ class _Tuning(NamedTuple):
     first_steps: int
     """A rate needs more steps than this."""
     rate_factor: float
+    """A step's estimate is of the gap as it met each row. By its end that has fallen, by about
+    this factor times the ratio of the last two estimates."""
     least_rate: float
-    """A step's estimate is of the gap as it met each row. By its end that has fallen, by the
-    factor times the latest rate, or at most by this."""
     largest_cut: float
-    """An estimate that is further than this under its target is not believed."""
+    """An estimate that is more than this many times under its target is not believed."""
     most_certificates: int
 
 
@@ -102,7 +128,7 @@ class GapRule(StopRule):
     """For the dual methods, whose steps estimate the gap at no cost.
 
     The models are certified when the slowest is expected to pass. They end together, as "stalled"
-    if they are short of `tol` and would need more than `patience` work to reach it.
+    if they are short of `tol` and would need more work to reach it than Newton's method would.
     """
 
     # The steps are in float32, and can close the gap no further than this.
@@ -114,17 +140,16 @@ class GapRule(StopRule):
     # The first steps say little about the rate of the later ones.
     _STEPS_TO_JUDGE = 8
 
-    def __init__(
-        self, options: SolverOptions, n_classes: int, patience: float, certify: bool, pruned: bool
-    ):
+    def __init__(self, options: SolverOptions, rows: Conditioning, certify: bool, pruned: bool):
         super().__init__(options.tol)
-        self._tuning = _TWO_CLASSES if n_classes == 2 else _SOFTMAX
-        self._patience = patience
+        two_classes = rows.n_classes == 2
+        self._tuning = _TWO_CLASSES if two_classes else _SOFTMAX
+        self._patience = patience(rows, pruned)
         self._goal = max(self.tol, self._SMALLEST_PRUNED_GAP if pruned else self._SMALLEST_GAP)
-        with_margin = n_classes == 2 or (certify and not pruned)
+        with_margin = two_classes or (certify and not pruned)
         self._aim = self._target = self._goal * (self._MARGIN if with_margin else 1)
         # Newton's method finishes a two-class model best from its certificate.
-        self._certify = certify or (n_classes == 2 and self._aim > self.tol)
+        self._certify = certify or (two_classes and self._aim > self.tol)
         # A model is pruned as it is certified, and cannot go on after that.
         self._certificates_left = 1 if pruned else self._tuning.most_certificates
         self._short_reason: StopReason = options.pruned_reason if pruned else "stalled"
@@ -139,8 +164,8 @@ class GapRule(StopRule):
         self._history.append((self._work, max(step.gaps)))
         # A pass in lanes costs about two plain ones, and Newton would take each model alone.
         unfinished = sum(gap > self._target for gap in step.gaps)
-        patience = self._patience * max(unfinished / 2, 1)
-        self._stalled = not math.isfinite(sum(step.gaps)) or self._work_to_go() > patience
+        affordable = self._patience * max(unfinished / 2, 1)
+        self._stalled = not math.isfinite(sum(step.gaps)) or self._work_to_go() > affordable
         on_target = self._expected_gap() <= self._target
         self.needs_certificate = self._certify or self._stalled or not on_target
         return on_target or self._stalled or step.stop is not None

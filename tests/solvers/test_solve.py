@@ -17,8 +17,9 @@ from sklearn.linear_model import LogisticRegression
 
 from lrcore.core.matrix import Matrix
 from lrcore.solvers.dual import CoordinateDescent
-from lrcore.solvers.problem import Problem, SolverOptions, Step
+from lrcore.solvers.problem import Problem, SolverOptions
 from lrcore.solvers.solve import solve
+from lrcore.solvers.stopping import Step
 from lrcore.targets.task import one_label_task
 
 

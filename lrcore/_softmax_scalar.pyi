@@ -8,7 +8,7 @@ from lrcore.solvers.softmax_weights import DualWeights, TrainingRows
 
 LANES: int
 ABSENT: float
-LUCK_SHIFTS: int
+VARIATE_SHIFTS: int
 UNUSED_PLACE: int
 LONE_PLACE: int
 RARE_PLACE: int
@@ -41,5 +41,5 @@ def squares(
     last: int,
     residuals: NDArray[np.float32] | Floats,
     pooled: Floats | None,
-    grants: Floats,
+    inflows: Floats,
 ) -> float: ...

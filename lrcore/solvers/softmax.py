@@ -53,7 +53,8 @@ class Ascent:
         self.gaps, self.costs = np.zeros((2, rows.matrix.n_rows), np.float32)
         self._rows = rows
         self._random = np.random.default_rng(0)
-        self.luck = self._random.standard_exponential(rows.width + loops.LUCK_SHIFTS, np.float32)
+        n_variates = rows.width + loops.VARIATE_SHIFTS
+        self.variates = self._random.standard_exponential(n_variates, np.float32)
         self._present = np.arange(rows.width) < rows.n_classes
         if options.bias:
             # A class without training rows has no best bias, so it takes no part.

@@ -45,11 +45,10 @@ def floor_of(weights: DualWeights, columns: Matrix, has_bias: bool, workers: Wor
 
 
 def _balancing(weights: DualWeights, has_bias: bool) -> Floats:
-    """Return the tilts, levies and grants of src/softmax/certificate.h, a row for each.
+    """Return the tilts, outflows and inflows of src/softmax/certificate.h, a row for each.
 
-    Tilting lowers the floor by the square of the imbalance, but reaches only so far. A levy on the
-    classes with too much, granted to those with too little, always works, and lowers it in
-    proportion.
+    Tilting lowers the floor by the square of the imbalance, but reaches only so far. A flow from
+    the classes with too much to those with too little always works, and lowers it in proportion.
     """
     rows = weights.rows
     imbalances, nothing = np.zeros((2, rows.width))
@@ -66,9 +65,9 @@ def _balancing(weights: DualWeights, has_bias: bool) -> Floats:
         if np.ptp(tilts) < 1:
             return np.array([tilts, nothing, nothing])
     surplus, lack = np.maximum(-imbalances, 0), np.maximum(imbalances, 0)
-    levies = surplus / np.where(surplus > 0, rows.class_reach + surplus, 1) * has_bias
-    grants = lack if lack.any() else rows.class_reach
-    return np.array([nothing, levies, grants / grants.sum()])
+    outflows = surplus / np.where(surplus > 0, rows.class_reach + surplus, 1) * has_bias
+    inflows = lack if lack.any() else rows.class_reach
+    return np.array([nothing, outflows, inflows / inflows.sum()])
 
 
 def _squares(
@@ -76,10 +75,10 @@ def _squares(
     columns: Matrix,
     residuals: NDArray[Any],
     pooled: Floats | None,
-    grants: Floats,
+    inflows: Floats,
     workers: Workers,
 ) -> float:
     def of_run(run: tuple[int, int]) -> float:
-        return loops.squares(weights, columns, *run, residuals, pooled, grants)
+        return loops.squares(weights, columns, *run, residuals, pooled, inflows)
 
     return math.fsum(workers.map(of_run, short_runs(columns.indptr, residuals.shape[1])))

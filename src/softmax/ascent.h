@@ -16,8 +16,8 @@
 
 namespace lrcore {
 
-// Each row reads its luck from one of this many places, the same in every round.
-constexpr int LUCK_SHIFTS = 4096;
+// Each row reads its variates from one of this many places, the same in every round.
+constexpr int VARIATE_SHIFTS = 4096;
 
 struct Round {
     float* bias;
@@ -25,7 +25,7 @@ struct Round {
     float bias_square;  // of the constant feature
     float damping;      // below 1 it lengthens the steps; above 1/2 they still ascend
     float least_share;  // that a row lists; smaller ones are sampled
-    const float* luck;  // width + LUCK_SHIFTS exponential variates, where rows list their classes
+    const float* variates;  // width + VARIATE_SHIFTS exponential ones, for listed classes
     float* gaps;        // each row's estimated part of the duality gap, over the penalty
     float* costs;       // and of the cost
 };
@@ -164,8 +164,8 @@ class Sweep {
             margins[classes[i]] -= stiffness * values[i], old[classes[i]] = values[i];
         }
         const float least = true_margin - stiffness * values[0] + std::log(round_.least_share);
-        const float* luck = round_.luck + uint32_t(row * 2654435761u) % LUCK_SHIFTS;
-        const auto [drawn, n_drawn, bar] = sampler_.draw(margins, luck, r.slots - 1, least);
+        const float* variates = round_.variates + uint32_t(row * 2654435761u) % VARIATE_SHIFTS;
+        const auto [drawn, n_drawn, bar] = sampler_.draw(margins, variates, r.slots - 1, least);
 
         const int length = 1 + n_drawn;
         float *chosen = listed_.data(), *residuals = chosen + r.slots;

@@ -17,9 +17,9 @@ struct Balancing {
     // A wrong class's share grows by the factor 1 + true share * (its tilt - the true class's).
     const double* tilts;
     // Then each share puts this part of itself in the row's pool.
-    const double* levies;
-    // The pool is granted to the classes in these parts, which add up to 1.
-    const double* grants;
+    const double* outflows;
+    // The pool goes to the classes in these parts, which add up to 1.
+    const double* inflows;
 };
 
 namespace {
@@ -78,7 +78,7 @@ class Shares {
     explicit Shares(const Residuals<float>& r) : r_(r), values_(r.slots) {}
 
     // Leaves 0 in the true class's slot, and its share in `right`. Listed classes that were drawn
-    // by luck get 0 too. They stand for many others, so their `sampled` share goes to the pool.
+    // by chance get 0 too. They stand for many others, so their `sampled` share goes to the pool.
     double* read(int64_t row, int code) {
         double* values = values_.data();
         classes = r_.classes ? r_.classes + row * r_.slots : nullptr;
@@ -137,14 +137,14 @@ inline void sum_imbalances(const Design& d, const Model& model, const int64_t* r
     }
 }
 
-// Write each row's balanced residuals without its grants, and in `pooled` the size of those.
+// Write each row's balanced residuals without its inflows, and in `pooled` the size of those.
 // Returns the sum of reach * entropy.
 inline double balance(const Design& d, const Model& model, const Balancing& how,
                       const int64_t* rows, int64_t count, double* residuals, double* pooled) {
     Shares shares(model.residuals);
     std::vector<double> terms(model.residuals.slots);
-    double entropy = 0, grant_entropy = 0;
-    for (int c = 0; c < d.width; c++) grant_entropy += entropy_term(how.grants[c]);
+    double entropy = 0, inflow_entropy = 0;
+    for (int c = 0; c < d.width; c++) inflow_entropy += entropy_term(how.inflows[c]);
     for (int64_t i = 0; i < count; i++) {
         const int64_t row = rows[i];
         const int code = d.codes[row];
@@ -155,44 +155,44 @@ inline double balance(const Design& d, const Model& model, const Balancing& how,
         });
         const double wrong = shares.sampled + total_of(values, shares.length);
         values[shares.truth] = std::max(1 - wrong, 0.0);
-        shares.each_slot([&](int at, int c) { terms[at] = values[at] * how.levies[c]; });
+        shares.each_slot([&](int at, int c) { terms[at] = values[at] * how.outflows[c]; });
         const double pool = pooled[row] = shares.sampled + total_of(terms.data(), shares.length);
         for (int at = 0; at < shares.length; at++) values[at] -= terms[at], out[at] = -values[at];
         out[shares.truth] = wrong + terms[shares.truth];
 
-        // The entropy of the grants alone, corrected for the classes that also have a share.
+        // The entropy of the inflows alone, corrected for the classes that also have a share.
         if (pool > 0) {
             shares.each_slot([&](int at, int c) {
-                const double grant = pool * how.grants[c];
-                terms[at] = entropy_term(values[at] + grant) - entropy_term(grant);
+                const double inflow = pool * how.inflows[c];
+                terms[at] = entropy_term(values[at] + inflow) - entropy_term(inflow);
             });
         } else {
             for (int at = 0; at < shares.length; at++) terms[at] = entropy_term(values[at]);
         }
-        const double of_grants = pool * grant_entropy + entropy_term(pool);
-        entropy += d.reach[row] * (of_grants + total_of(terms.data(), shares.length));
+        const double of_inflows = pool * inflow_entropy + entropy_term(pool);
+        entropy += d.reach[row] * (of_inflows + total_of(terms.data(), shares.length));
     }
     return entropy;
 }
 
 // The sum of the squared weights that residuals give a run of features. If there is `pooled`, each
-// row's residuals are first lowered by pooled[row] * grants[class]. One trip through the columns.
+// row's residuals are first lowered by pooled[row] * inflows[class]. One trip through the columns.
 template <class T>
 double sum_squares(const Rows& columns, int64_t first, int64_t last, const Residuals<T>& residuals,
-                   int width, const double* pooled, const double* grants) {
+                   int width, const double* pooled, const double* inflows) {
     std::vector<double> sums(width), squares(width);
-    double granted = 0;
+    double pool_squares = 0;
     for (int64_t feature = first; feature < last; feature++) {
         double pool = 0;
         for (int64_t k = columns.indptr[feature]; pooled && k < columns.indptr[feature + 1]; k++) {
             pool += columns.values[k] * pooled[index_at(columns, k)];
         }
-        granted += pool * pool;
+        pool_squares += pool * pool;
         with_weights(columns, feature, residuals, sums.data(), [&](int c, double weight) {
-            squares[c] += weight * (weight - 2 * pool * grants[c]);
+            squares[c] += weight * (weight - 2 * pool * inflows[c]);
         });
     }
-    for (int c = 0; c < width; c++) squares[c] += granted * grants[c] * grants[c];
+    for (int c = 0; c < width; c++) squares[c] += pool_squares * inflows[c] * inflows[c];
     return total_of(squares.data(), width);
 }
 

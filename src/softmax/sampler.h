@@ -26,12 +26,12 @@ class Sampler {
         : width_(width), keys_(width + LANES + 1), classes_(width + 1) {}
 
     // Draw at most `most` classes, which is under GROUPS. The bar is at least `least`.
-    Sample draw(const float* margins, const float* luck, int most, float least) {
+    Sample draw(const float* margins, const float* variates, int most, float least) {
         // The best keys of some groups of classes give a bar that few others pass.
         float tops[GROUPS];
         std::fill_n(tops, GROUPS, ABSENT);
         for (int c = 0; c < width_; c += LANES) {
-            Floats keys = load(margins + c) + load(luck + c);
+            Floats keys = load(margins + c) + load(variates + c);
             store(larger(load(tops + c % GROUPS), keys), tops + c % GROUPS);
         }
         const float low = std::max({least, ranked(tops, GROUPS, most), ABSENT / 2});
@@ -39,14 +39,14 @@ class Sampler {
         for (int group = 0, end = width_; group < GROUPS; group++) {
             if (tops[group] < low) continue;
             for (int c = group; c < end; c += GROUPS) {
-                const bool passes = margins[c] + luck[c] >= low;
+                const bool passes = margins[c] + variates[c] >= low;
                 classes[count] = c, count += passes;
             }
         }
         if (count <= most) return {classes, count, low};
 
         float* keys = keys_.data();
-        for (int i = 0; i < count; i++) keys[i] = margins[classes[i]] + luck[classes[i]];
+        for (int i = 0; i < count; i++) keys[i] = margins[classes[i]] + variates[classes[i]];
         std::fill_n(keys + count, LANES + 1, ABSENT);
         const float bar = ranked(keys, count, most);
         int drawn = 0;

@@ -8,7 +8,7 @@ include "common/rows.pxi"
 cdef extern from "softmax/ascent.h" namespace "lrcore" nogil:
     const int REGISTER_LANES "lrcore::LANES"
     const float ABSENT_MARGIN "lrcore::ABSENT"
-    const int N_LUCK_SHIFTS "lrcore::LUCK_SHIFTS"
+    const int N_VARIATE_SHIFTS "lrcore::VARIATE_SHIFTS"
 
     cdef enum Place:
         UNUSED
@@ -41,7 +41,7 @@ cdef extern from "softmax/ascent.h" namespace "lrcore" nogil:
         float bias_square
         float damping
         float least_share
-        const float* luck
+        const float* variates
         float* gaps
         float* costs
 
@@ -70,8 +70,8 @@ cdef extern from "softmax/ascent.h" namespace "lrcore" nogil:
 cdef extern from "softmax/certificate.h" namespace "lrcore" nogil:
     cdef struct Balancing:
         const double* tilts
-        const double* levies
-        const double* grants
+        const double* outflows
+        const double* inflows
 
     double sum_losses(
         const Design& d, const Model& model, const double* bias, const int64_t* rows, int64_t count
@@ -86,12 +86,12 @@ cdef extern from "softmax/certificate.h" namespace "lrcore" nogil:
     ) except +
     double sum_squares[T](
         const Rows& columns, int64_t first, int64_t last, const Residuals[T]& residuals, int width,
-        const double* pooled, const double* grants,
+        const double* pooled, const double* inflows,
     ) except +
 
 LANES = REGISTER_LANES
 ABSENT = ABSENT_MARGIN
-LUCK_SHIFTS = N_LUCK_SHIFTS
+VARIATE_SHIFTS = N_VARIATE_SHIFTS
 UNUSED_PLACE, LONE_PLACE, RARE_PLACE = UNUSED, LONE, RARE
 
 
@@ -156,7 +156,7 @@ def improve_rows(weights, const int64_t[::1] order, ascent):
         ascent.bias_square,
         ascent.damping,
         ascent.least_share,
-        <float*>address(ascent.luck, "f4"),
+        <float*>address(ascent.variates, "f4"),
         <float*>address(ascent.gaps, "f4"),
         <float*>address(ascent.costs, "f4"),
     )
@@ -224,22 +224,22 @@ def balance_rows(
 
 
 def squares(
-    weights, columns, int64_t first, int64_t last, residuals, pooled, const double[::1] grants
+    weights, columns, int64_t first, int64_t last, residuals, pooled, const double[::1] inflows
 ):
     """The residuals are the weights' own, or float64 ones for the same classes."""
     cdef Model model = model_of(weights)
     cdef Rows view = rows_of(columns)
     cdef const double* pool = <double*>address(pooled, "f8")
-    cdef int width = grants.shape[0]
+    cdef int width = inflows.shape[0]
     cdef double total
     if residuals is weights.residuals:
         with nogil:
-            total = sum_squares[float](view, first, last, model.residuals, width, pool, &grants[0])
+            total = sum_squares[float](view, first, last, model.residuals, width, pool, &inflows[0])
         return total
     cdef Residuals[double] exact
     exact.values = <double*>address(residuals, "f8")
     exact.classes, exact.lengths = model.residuals.classes, model.residuals.lengths
     exact.slots = model.residuals.slots
     with nogil:
-        total = sum_squares[double](view, first, last, exact, width, pool, &grants[0])
+        total = sum_squares[double](view, first, last, exact, width, pool, &inflows[0])
     return total

@@ -24,7 +24,7 @@ constexpr float LEAST_LOG = -40, LEAST_SHARE = 4.25e-18f;
 
 class Step {
   public:
-    explicit Step(int room) : old_(room), shares_(room), logs_(room) {}
+    explicit Step(int capacity) : old_(capacity), shares_(capacity), logs_(capacity) {}
 
     // Solve  log(share) + stiffness * (share - old share) = margin - level  for every class, at
     // the one level where the shares add up to 1. `count` is a multiple of LANES. Overwrites the

@@ -75,13 +75,20 @@ inline void descend(double* weights, double* gradient, double rate, const double
     with_groups(width, [=](auto size, int64_t lane, auto stride) {
         using Group = Lanes<double, decltype(size)::value>;
         Group penalty = Group::load(penalties + lane), sum{};
-        for (int64_t at = lane; at < count * stride; at += stride) {
+        auto move = [=](int64_t row) {
+            const int64_t at = row * stride + lane;
             Group weight = Group::load(weights + at);
             weight = weight + (Group::load(gradient + at) + penalty * weight) * -rate;
             weight.store(weights + at);
             Group{}.store(gradient + at);
-            sum = sum + weight * weight;
+            return weight * weight;
+        };
+        // Four rows at a time, so that an addition need not wait for the one before.
+        int64_t row = 0;
+        for (; row + 4 <= count; row += 4) {
+            sum = sum + ((move(row) + move(row + 1)) + (move(row + 2) + move(row + 3)));
         }
+        for (; row < count; row++) sum = sum + move(row);
         (Group::load(squares + lane) + sum).store(squares + lane);
     });
 }

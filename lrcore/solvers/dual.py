@@ -88,7 +88,7 @@ class Lane(NamedTuple):
             stiffness=(negative + positive) / compact.n_rows * squares.mean_shared / penalty,
             largest_stiffness=largest / penalty * squares.largest,
             smallest_scale=min(negative, positive) / penalty,
-            largest_scale=np.max([largest / penalty, squares.largest, squares.largest_factor]),
+            largest_scale=max(squares.largest_factor, squares.largest, largest / penalty),
         )
 
 

@@ -51,7 +51,7 @@ _MOVED = {
     "io": {},
     "io.dataset": {"Dataset": "data.dataset"},
     "io.formats": {},
-    "io.formats.headers": {"Chosen": "formats.headers"},
+    "io.formats.headers": {"Chosen": "formats.columns"},
     "io.formats.joining": {"Joiner": "_old_rows:Attributes"},
     "io.frames": {"FrameRows": "_old_rows"},
     "io.numbers": {"NumberStyle": "_old_rows:Attributes"},

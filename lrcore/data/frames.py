@@ -16,7 +16,7 @@ from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
 from lrcore.data.raw_rows import RawRows, rows_per_piece
 from lrcore.formats.base import ColumnNames, Request
-from lrcore.formats.headers import Sample
+from lrcore.formats.columns import Sample
 from lrcore.schema.numbers import day_number
 
 __all__ = ["FrameRows", "frame_request", "frame_rows"]

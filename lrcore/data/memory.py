@@ -17,7 +17,7 @@ from lrcore.data.dataset import Dataset, checked_row_weights
 from lrcore.data.frames import frame_request, frame_rows
 from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.formats.base import ColumnNames, Request
-from lrcore.formats.headers import note_unused
+from lrcore.formats.columns import note_unused
 from lrcore.schema.schema import Schema
 
 __all__ = ["Numbers", "as_dataset", "as_rows", "one_row", "require_same_order", "unlabelled"]

@@ -22,7 +22,7 @@ from lrcore.data.memory import unlabelled
 from lrcore.data.reading import CHANGED, Reading, Unclassified, require_alike
 from lrcore.formats.base import KINDS, Request
 from lrcore.formats.choose import Inputs
-from lrcore.formats.headers import Sample
+from lrcore.formats.columns import Sample
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.targets.checks import LabelCounts, Origin

@@ -21,7 +21,7 @@ from lrcore.data.raw_rows import RawRows
 from lrcore.data.side_columns import with_side_columns
 from lrcore.formats.base import Batch, Columns, Reader, Request
 from lrcore.formats.choose import Inputs, Paths, detect_labelled, path_list
-from lrcore.formats.headers import note_unused
+from lrcore.formats.columns import note_unused
 from lrcore.formats.output_columns import printable
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.schema import Schema

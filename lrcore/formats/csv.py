@@ -13,8 +13,9 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
 from lrcore.core.wording import shown
 from lrcore.formats.base import Batch, Reader, Request, checked_lines
+from lrcore.formats.columns import Sample, name_test
 from lrcore.formats.delimited import Records, cut_cells, record_blocks, row_faults
-from lrcore.formats.headers import ColumnProfiles, Heading, Sample, name_test
+from lrcore.formats.headers import ColumnProfiles, Heading
 from lrcore.formats.layout import Layout, find_layout
 from lrcore.formats.source import Source
 from lrcore.formats.stray_quotes import StrayQuotes

@@ -1,59 +1,17 @@
-"""Which of a table's rows is its header, and which columns hold the text and the label."""
+"""Which of a table's first rows is its header, and which are titles above it."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lrcore.core.errors import InputError
-from lrcore.core.notes import note
-from lrcore.core.values import is_number, label_key, name_key
-from lrcore.core.wording import listed, shown
-from lrcore.formats.base import KINDS, ColumnNames, Columns, Request
+from lrcore.core.values import is_number, label_key
+from lrcore.formats.columns import Sample, count_words
 
-__all__ = [
-    "Chosen",
-    "ColumnProfiles",
-    "Heading",
-    "Row",
-    "Sample",
-    "asked_names",
-    "find_heading",
-    "name_test",
-    "note_unused",
-]
+__all__ = ["ColumnProfiles", "Heading", "Row", "find_heading"]
 
 _MOST_TITLES = 30
-_KEPT = ("keep", "group", "time")
-TEXT_NAMES = (
-    "text", "review", "sentence", "comment", "message", "body", "content", "tweet", "document",
-    "phrase", "utterance", "question", "feedback", "description", "sms",
-)  # fmt: skip
-LABEL_NAMES = ("label", "class", "sentiment", "target", "category", "polarity", "intent", "y")
-
-
-def _listed_columns(columns: Columns) -> list[str | int]:
-    if isinstance(columns, str):
-        return [name.strip() for name in columns.split(",") if name.strip()]
-    return [] if columns is None else [columns] if isinstance(columns, int) else list(columns)
-
-
-def asked_names(request: Request) -> list[str]:
-    """Return everything that the request may mean as the name of a column."""
-    asked: list[Any] = [request.weight, *request.keep]
-    for role in (*KINDS, "label"):
-        for columns in (getattr(request, role), request.trained_on.get(role)):
-            for each in [columns] if isinstance(columns, str) else _listed_columns(columns):
-                asked += [each, *_listed_columns(each)]
-    return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
-
-
-def name_test(request: Request) -> Callable[[str], bool]:
-    """Return a test for the cells that mark a row as the header."""
-    keys = {*map(name_key, asked_names(request))} | {*TEXT_NAMES, *LABEL_NAMES, "id"} - {"y"}
-    return lambda cell: 0 < len(cell) < 200 and name_key(cell) in keys
 
 
 class Row(NamedTuple):
@@ -145,7 +103,7 @@ class ColumnProfiles:
             self.can_tell |= 0 < 2 * min(len(keys), len(shapes) or len(keys)) <= len(short)
             kinds = {digits.sub("0", value) for value in short}
             is_few = len(short) == len(values) and 0 < len(kinds) <= max(2, len(values) // 4)
-            self._is_regular.append(is_few and all(_count_words(kind) < 2 for kind in kinds))
+            self._is_regular.append(is_few and all(count_words(kind) < 2 for kind in kinds))
 
     def __call__(self, cells: Sequence[str]) -> bool:
         """Whether any cell is like those of its column, and none is out of place among numbers."""
@@ -217,215 +175,3 @@ def _stands_out(name: str, values: list[str]) -> bool:
     counts = Counter(map(label_key, values))
     common = sum(count == 1 for count in counts.values()) <= allowed
     return common and label_key(name) not in counts and max(map(len, values)) <= 30
-
-
-class Chosen(NamedTuple):
-    """The columns of a table that a Request comes to, by index from 0."""
-
-    texts: list[int]
-    categories: list[int]
-    numbers: list[int]
-    labels: list[int]
-    """One column, or none, or several of 0 and 1."""
-    weights: list[int]
-    keep: list[int]
-
-    @property
-    def cells(self) -> list[int]:
-        """The columns that give a row its features."""
-        return [*self.texts, *self.categories, *self.numbers]
-
-    def names(self, names: Sequence[str]) -> ColumnNames:
-        """Return the name of a lone text, or else a list of names for each kind of column."""
-        if len(self.cells) == len(self.texts) == 1:
-            return {"text": names[self.texts[0]]}
-        return {
-            kind: [names[index] for index in own] for kind, own in zip(KINDS, self, strict=False)
-        }
-
-    def indices(self) -> tuple[list[int], list[int]]:
-        """Return all the columns to read, and those that every row needs."""
-        needed = {*self.cells, *self.labels, *self.weights}
-        return sorted({*needed, *self.keep}), sorted(needed)
-
-
-def note_unused(names: Sequence[str]) -> None:
-    if names:
-        remedy = "to learn from more columns, name them with --text, --category and --number"
-        note(f"not used: {listed(names, 20)}; {remedy}")
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The names of a table's columns, and the first plain values of each that are not blank."""
-
-    path: str | None
-    names: Sequence[str]
-    values: Sequence[Sequence[str]]
-    has_header: bool = True
-    lists: Sequence[int] = ()
-    """The columns that hold lists."""
-    unseen: Sequence[int] = ()
-    """Fields that are to be kept, but that the first JSON records do not have."""
-
-    @classmethod
-    def of_names(cls, names: Sequence[object]) -> "Sample":
-        return cls(None, list(map(str, names)), [[] for _ in names])
-
-    def choose(self, request: Request) -> Chosen:
-        """Find the columns that the request names, and any that it leaves to be obvious."""
-        asked: dict[str, Any] = {role: getattr(request, role) for role in (*KINDS, "label")}
-        known = request.trained_on
-        if request.is_for_table:
-            asked |= self._model_columns(request)
-        for role in ("text", "label")[: 1 + request.labelled]:
-            names = self._several(known.get(role)) if asked[role] is None else []
-            if names and self.has_header and all(map(self._has, names)):
-                asked[role] = names
-        found = {
-            role: [*dict.fromkeys(self._named(name, role) for name in self._several(columns))]
-            for role, columns in asked.items()
-        }
-        for kind in KINDS:
-            if set(found[kind]) & set(found["label"]):
-                raise InputError(f"--{kind} and --label name the same column", self.path)
-        texts, categories, numbers, labels = found.values()
-        weights = [] if request.weight is None else [self._named(request.weight, "weight")]
-        taken = {*texts, *categories, *numbers, *labels, *weights, *self.unseen}
-        options = {request.group: "group", request.time: "time"}
-        keep = [self._named(name, options.get(name, "keep")) for name in request.keep]
-        free = [index for index in range(len(self.names)) if index not in taken]
-        if not (texts or categories or numbers):
-            texts = [self._obvious_text(free)]
-        elif asked["text"] is None and (prose := self._prose(free)):
-            texts = [self._obvious_text(prose)]
-        if not labels and request.labelled:
-            others = {*texts, *(i for i, n in zip(keep, request.keep, strict=True) if n in options)}
-            labels = [self._obvious_label([index for index in free if index not in others])]
-        return Chosen(texts, categories, numbers, labels, weights, keep)
-
-    def unused(self, chosen: Chosen) -> list[str]:
-        """Return the names of the columns that are not read, if they have names."""
-        used = chosen.indices()[0]
-        return [name for index, name in enumerate(self.names) if name and index not in used]
-
-    def _model_columns(self, request: Request) -> dict[str, Any]:
-        """Return the columns of a model that reads several. Its texts may have other names here."""
-        asked = {kind: request.trained_on[kind] for kind in KINDS}
-        if request.text is not None:
-            if len(set(self._several(request.text))) != len(asked["text"]):
-                reason = (
-                    f"--text must name as many columns as the model reads: {len(asked['text'])}"
-                )
-                raise InputError(reason, self.path)
-            del asked["text"]
-        for name in (name for names in asked.values() for name in names):
-            if not self._has(name) and not name.isdecimal():
-                reason = f"the model's column {shown(name)} is missing; {self._columns()}"
-                raise InputError(reason, self.path)
-        return asked
-
-    def _prose(self, columns: list[int]) -> list[int]:
-        """Return the columns that are surely text, by their names or by their many words."""
-        words = [i for i in columns if name_key(self.names[i]) not in LABEL_NAMES]
-        words = [index for index in words if not self._is_numeric(index)]
-        long = [
-            i for i in words if sum(map(_count_words, self.values[i])) > 3 * len(self.values[i])
-        ]
-        return self._by_name(words, TEXT_NAMES) or long
-
-    def _obvious_text(self, free: list[int]) -> int:
-        not_labels = [index for index in free if name_key(self.names[index]) not in LABEL_NAMES]
-        words = [index for index in not_labels if not self._is_numeric(index)]
-        found = self._by_name(words, TEXT_NAMES) or self._wordiest(self._well_filled(words))
-        return self._only(found or self._wordiest(words), "text")
-
-    def _obvious_label(self, free: list[int]) -> int:
-        whole = [index for index in self._well_filled(free) if not self._has_fractions(index)]
-        found = self._by_name(free, LABEL_NAMES) or self._few_valued(whole)
-        return self._only(found or [index for index in free if index in self.lists], "label")
-
-    def _well_filled(self, columns: list[int]) -> list[int]:
-        """Leave out the columns that only a few rows spill into. Those seldom have a name."""
-        most = max(map(len, self.values), default=0)
-        return [i for i in columns if (4 if self.names[i] else 2) * len(self.values[i]) >= most]
-
-    def _has(self, name: str | int) -> bool:
-        names = (each for index, each in enumerate(self.names) if index not in self.unseen)
-        return name_key(str(name)) in map(name_key, names)
-
-    def _several(self, columns: Columns) -> list[str | int]:
-        """A name with commas is a list of columns, unless a column has just that name."""
-        given = [columns] if isinstance(columns, str) else _listed_columns(columns)
-        lists = ([each] if each and each in self.names else _listed_columns(each) for each in given)
-        return [name for names in lists for name in names]
-
-    def _named(self, name: str | int, option: str) -> int:
-        spelt = str(name)
-        found = [index for index, each in enumerate(self.names) if each == spelt] or [
-            index for index, each in enumerate(self.names) if name_key(each) == name_key(spelt)
-        ]
-        found = [index for index in found if option in _KEPT or index not in self.unseen]
-        is_position = spelt.isdecimal() and 1 <= int(spelt) <= len(self.names)
-        if is_position and (isinstance(name, int) or not found):
-            return int(spelt) - 1
-        if len(found) != 1:
-            problem = "several columns are named" if found else "there is no column"
-            raise InputError(f"--{option}: {problem} {shown(name)}; {self._columns()}", self.path)
-        return found[0]
-
-    def _only(self, candidates: list[int], option: str) -> int:
-        if len(candidates) != 1:
-            raise InputError(
-                f"cannot tell which column holds the {option}; give its name or number with "
-                f"--{option}; {self._columns()}",
-                self.path,
-            )
-        return candidates[0]
-
-    def _columns(self) -> str:
-        if self.has_header:
-            names = [name for index, name in enumerate(self.names) if index not in self.unseen]
-            return f"the columns are {listed(names, 40)}"
-        firsts = [values[0] if values else "" for values in self.values]
-        return f"there is no header, and the columns, from 1, start with {listed(firsts, 40)}"
-
-    def _by_name(self, columns: list[int], names: Sequence[str]) -> list[int]:
-        """Prefer the plainest name, then the other usual ones, then one like `review_text`."""
-        keys = {index: name_key(self.names[index]) for index in columns}
-        usual = {*names, *(f"{name}s" for name in names)}
-        ending = re.compile(rf"([\W_]{names[0]}|{names[0].title()}|{names[0].upper()})\s*$")
-        return (
-            [index for index in columns if keys[index] == names[0]]
-            or [index for index in columns if keys[index] in usual]
-            or [index for index in columns if ending.search(self.names[index])]
-        )
-
-    def _is_numeric(self, column: int) -> bool:
-        return bool(self.values[column]) and all(map(is_number, self.values[column]))
-
-    def _has_fractions(self, column: int) -> bool:
-        return self._is_numeric(column) and any(
-            re.search(r"\.\d*[1-9]", value) for value in self.values[column]
-        )
-
-    def _wordiest(self, columns: list[int]) -> list[int]:
-        """Return the columns with about the most words. Unspaced scripts count by character."""
-        words = {
-            index: sum(map(_count_words, self.values[index])) / len(self.values[index])
-            for index in columns
-            if self.values[index]
-        }
-        most = max(words.values(), default=0)
-        found = [index for index, count in words.items() if 2 * count > most]
-        return [index for index in found if index not in self._few_valued(found)] or found
-
-    def _few_valued(self, columns: list[int]) -> list[int]:
-        """Return the columns that could be classes. One of a single value is the last resort."""
-        counts = {index: len(set(map(label_key, self.values[index]))) for index in columns}
-        few = [i for i in columns if 0 < counts[i] <= max(2, len(self.values[i]) // 2)]
-        return [index for index in few if counts[index] > 1] or few
-
-
-def _count_words(text: str) -> int:
-    return len(re.findall(r"[\u0e00-\u0eff\u3000-\u9fff]|(?<!\S)[^\w\s]*[^\W\d]", text[:500]))

@@ -17,7 +17,7 @@ from lrcore.core.types import Mask, Offsets
 from lrcore.core.values import is_number, name_key
 from lrcore.core.wording import listed, shown
 from lrcore.formats.base import Batch, Reader, Request, checked_lines
-from lrcore.formats.headers import Sample, asked_names, name_test
+from lrcore.formats.columns import Sample, asked_names, name_test
 from lrcore.formats.json_fields import Field, JsonKind, find_fields
 from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
 from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source

@@ -15,7 +15,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets
 from lrcore.core.wording import listed, shown
 from lrcore.formats.base import Batch, Reader, Request
-from lrcore.formats.headers import Sample, asked_names
+from lrcore.formats.columns import Sample, asked_names
 from lrcore.formats.source import BLOCK_SIZE, Source
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
 

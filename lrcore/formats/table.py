@@ -13,7 +13,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
 from lrcore.core.wording import shown
 from lrcore.formats.base import KINDS, Batch, Job, Reader, Request
-from lrcore.formats.headers import Chosen, Sample
+from lrcore.formats.columns import Chosen, Sample
 from lrcore.formats.source import Source
 
 __all__ = ["OpenTable", "Part", "PartJob", "table_reader"]

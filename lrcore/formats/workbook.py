@@ -14,8 +14,9 @@ from lrcore.core.values import name_key
 from lrcore.core.wording import shown
 from lrcore.formats import csv
 from lrcore.formats.base import Reader, Request
+from lrcore.formats.columns import name_test
 from lrcore.formats.delimited import Dialect, Records
-from lrcore.formats.headers import Heading, find_heading, name_test
+from lrcore.formats.headers import Heading, find_heading
 from lrcore.formats.layout import Layout, first_rows
 from lrcore.formats.source import Block, Source
 from lrcore.formats.table import table_reader

@@ -31,7 +31,13 @@ def is_unspaced(character):
     return kind(character) == "w" and unicodedata.name(character, "").startswith(UNSPACED)
 
 
+def usual_width(character):
+    tag, _, code = unicodedata.decomposition(character).partition(" ")
+    return chr(int(code, 16)) if tag in ("<wide>", "<narrow>") else character
+
+
 def tokens(text):
+    text = "".join(map(usual_width, text))
     text = unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")
     kinds = "".join(map(kind, text))
     return [text[match.start() : match.end()] for match in TOKEN.finditer(kinds)]

@@ -167,6 +167,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise UsageError(f"weighting must be one of {', '.join(PLAIN_WEIGHTINGS)}")
         if self.weighting == "nb" and y is None:
             raise UsageError('the weighting "nb" learns from the labels; pass y')
+        self._fold_widths = True
         matrix, self._names = self._count(X)
         self.__dict__.pop("vocabulary_", None)
         self.scale_ = None
@@ -216,7 +217,12 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(texts, str) or getattr(texts, "ndim", 1) != 1:
             raise InputError("expected a list or a single column of texts")
         features = TextFeatures(
-            self.ngrams, self.char_ngrams, self.stem, self.stop_words, self.tokenizer
+            self.ngrams,
+            self.char_ngrams,
+            self.stem,
+            self.stop_words,
+            self.tokenizer,
+            fold_widths=vars(self).get("_fold_widths", False),  # an older pickle has it off
         )
         data = Dataset.of_raw(text_rows(texts), Schema.named({}, features))
         return data.matrix, data.vocabulary

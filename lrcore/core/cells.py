@@ -3,18 +3,16 @@
 import json
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore import _lines
 from lrcore.core.frames import arrow_strings
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Floats, Mask, Offsets, Picked
 
 __all__ = ["Cells", "Column", "NumberSample", "WrittenNumbers"]
-
-Chosen: TypeAlias = slice | Offsets
 
 
 class Column(NamedTuple):
@@ -72,7 +70,7 @@ class WrittenNumbers(NamedTuple):
     """As in Column. Such a row is a plain number, however the others are written."""
     sample: NumberSample
 
-    def take(self, rows: Chosen) -> "WrittenNumbers":
+    def take(self, rows: Picked) -> "WrittenNumbers":
         literal = None if self.literal is None else self.literal[rows]
         return WrittenNumbers(self.cells.take(rows), literal, self.sample)
 
@@ -97,7 +95,7 @@ class Cells(NamedTuple):
         sizes = (text.ends - text.starts for text in self.texts)
         return sum(sizes, np.zeros(self.n_rows, np.int64))
 
-    def take(self, rows: Chosen) -> "Cells":
+    def take(self, rows: Picked) -> "Cells":
         return Cells(
             [text.take(rows) for text in self.texts],
             [category.take(rows) for category in self.categories],

@@ -122,9 +122,10 @@ class Matrix:
             kernels.split_rows(self, first, last, columns, places, out, None)
         return out
 
-    def take_columns(self, columns: ArrayLike) -> "Matrix":
+    def take_columns(self, columns: ArrayLike | slice) -> "Matrix":
         """Return only these distinct columns, in this order. A number of -1 gives an empty one."""
-        ids, places = np.asarray(columns, np.int64), np.full(self.n_features + 1, -1, np.int32)
+        ids = np.r_[columns].astype(np.int64)
+        places = np.full(self.n_features + 1, -1, np.int32)
         places[ids] = np.arange(len(ids))
         return self.renumber(places[:-1], len(ids))
 

@@ -90,6 +90,15 @@ class Spans(NamedTuple):
         """Return the same rows in a buffer that holds nothing else."""
         return self._end_to_end(self.packed(), self.ends - self.starts)
 
+    def first_invalid(self) -> int | None:
+        """Return the first row that is not UTF-8, of rows that lie in order, as Arrow's do."""
+        # ASCII is quicker to check in one piece, and is valid wherever it is cut.
+        letters = np.frombuffer(self.data, np.uint8)
+        if not self.n_rows or letters[self.starts[0] : self.ends[-1]].max(initial=0) < 0x80:
+            return None
+        invalid = _lines.invalid_rows(self)
+        return int(invalid.argmax()) if invalid.any() else None
+
     def row(self, row: int) -> bytes:
         return bytes(self.data[self.starts[row] : self.ends[row]])
 

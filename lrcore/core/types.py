@@ -6,13 +6,26 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Codes", "Floats", "Ids", "Keys", "Label", "Mask", "Offsets", "PathLike", "Threshold"]
+__all__ = [
+    "Codes",
+    "Floats",
+    "Ids",
+    "Keys",
+    "Label",
+    "Mask",
+    "Offsets",
+    "PathLike",
+    "Picked",
+    "Threshold",
+]
 
 Floats: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int32]
 Offsets: TypeAlias = NDArray[np.int64]
 Keys: TypeAlias = NDArray[np.uint64]
 Mask: TypeAlias = NDArray[np.bool_]
+Picked: TypeAlias = slice | Offsets
+"""Some rows or columns, by their numbers."""
 Codes: TypeAlias = NDArray[Any]
 """Each row's index into the classes or, with several labels a row, a (n_rows, n_labels) Mask."""
 Threshold: TypeAlias = float | tuple[float, ...]

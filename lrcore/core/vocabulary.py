@@ -3,17 +3,16 @@
 import codecs
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrcore import _lines, _text
+from lrcore import _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
-from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers
 from lrcore.core.types import Ids, Keys, Mask, Offsets
 
@@ -43,6 +42,7 @@ class Vocabulary:
 
     def __init__(self, names: Iterable[str] = ()):
         self.native = _text.Names()
+        self._single_words: Mask = np.empty(0, np.bool_)
         given = _text.Names()
         try:
             given.append_strings(names)
@@ -112,6 +112,13 @@ class Vocabulary:
         self.native.mark_having(letters, marks)
         return marks.view(np.bool_)
 
+    @property
+    def single_words(self) -> Mask:
+        """Marks the names that are no n-grams: those of words have a "_", of characters a "#"."""
+        if len(self._single_words) != len(self):
+            self._single_words = ~self.having(b"_#")
+        return self._single_words
+
     def having_digits(self) -> Mask:
         """Mark the names that have a decimal digit of any script."""
         marked = self.having(_DIGITS + _OTHER_DIGITS_START)
@@ -149,35 +156,18 @@ class Vocabulary:
         return vocabulary
 
     @classmethod
-    def joined(cls, parts: Iterable["Vocabulary"]) -> "Vocabulary":
-        """Return the names of each part in turn. No two parts may share one."""
+    def joined(cls, parts: Sequence["Vocabulary"], prefixes: Sequence[str] = ()) -> "Vocabulary":
+        """Return the names of each part in turn, after its prefix. None may come out twice."""
         whole = cls()
-        for part in parts:
-            whole.native.append_packed(*part.to_buffers())
+        for part, prefix in zip(parts, prefixes or [""] * len(parts), strict=True):
+            whole.native.append_prefixed(part.native, prefix.encode())
         return whole
-
-    def prefixed(self, prefix: str) -> "Vocabulary":
-        """Return the names with `prefix` before each."""
-        return self._of_spans(self._spans(), prefix.encode())
 
     def under(self, prefix: str) -> tuple[Offsets, "Vocabulary"]:
         """Return the ids of the names that start with `prefix`, and the rest of each."""
-        (data, starts, ends), wanted = self._spans(), prefix.encode()
-        ids, letters = np.flatnonzero(ends - starts >= len(wanted)), np.frombuffer(data, np.uint8)
-        for place, letter in enumerate(wanted):
-            ids = ids[letters[place:][starts[ids]] == letter]
-        return ids, self._of_spans(Spans(data, starts[ids] + len(wanted), ends[ids]), b"")
-
-    def _spans(self) -> Spans:
-        data, lengths = self.to_buffers()
-        ends = np.cumsum(lengths)
-        return Spans(data, ends - lengths, ends)
-
-    @classmethod
-    def _of_spans(cls, names: Spans, prefix: bytes) -> "Vocabulary":
-        data, vocabulary = _lines.join_rows([names], Spans.of_bytes([prefix, b""])), cls()
-        vocabulary.native.append_packed(data, names.ends - names.starts + len(prefix))
-        return vocabulary
+        ids, rests = np.empty(len(self), np.int64), Vocabulary()
+        rests.native.append_under(self.native, prefix.encode(), ids)
+        return ids[: len(rests)], rests
 
     @cached_property
     def index(self) -> _text.Lexicon:

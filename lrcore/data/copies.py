@@ -92,7 +92,7 @@ class Copies:
             return header.vocabulary.hashes(0)
         # Those of numbers keep a hash so small that it adds nothing to an exact key.
         hashes = np.ones(len(header.vocabulary), np.uint64)
-        for seed, (ids, own) in enumerate(header.schema.written_names(header.vocabulary)):
+        for seed, (ids, own) in enumerate(header.layout.written):
             hashes[ids] = own.hashes(seed)
         return hashes
 

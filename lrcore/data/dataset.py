@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.pickling import Pickled
@@ -16,7 +17,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
 from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.schema.builder import MatrixBuilder
-from lrcore.schema.schema import Schema
+from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.classes import encode_labels, ordered_task
@@ -134,6 +135,10 @@ class Dataset(Pickled):
         return self.matrix.to_scipy()
 
     # For the rest of the package
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.schema.layout(self.vocabulary)
 
     @classmethod
     def of(cls, matrix: Matrix, vocabulary: Vocabulary, **others: Any) -> "Dataset":

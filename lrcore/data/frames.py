@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore import _lines
 from lrcore.core.cells import Cells, Column, NumberSample, WrittenNumbers
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.frames import column_names, import_arrow, is_table, library_of
@@ -86,8 +85,8 @@ def _cells(
 
 def _column(array: Any) -> Column:
     column = Column.of_arrow(array.chunk(0) if array.num_chunks == 1 else array.combine_chunks())
-    if (invalid := _lines.invalid_rows(column.cells)).any():
-        raise RowError("a cell is not valid UTF-8", int(invalid.argmax()))
+    if (row := column.cells.first_invalid()) is not None:
+        raise RowError("a cell is not valid UTF-8", row)
     return column
 
 

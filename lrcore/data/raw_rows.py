@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lrcore import _lines
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError, counting_from
 from lrcore.core.frames import arrow_strings, import_arrow, is_table, library_of
@@ -106,8 +105,8 @@ def _of_list(texts: list[Any]) -> Cells:
 
 def _of_arrow(array: Any) -> Cells:
     spans = Spans.of_arrow(arrow_strings(array))
-    if (invalid := _lines.invalid_rows(spans)).any():
-        raise RowError(_NOT_UTF8, int(invalid.argmax()))
+    if (row := spans.first_invalid()) is not None:
+        raise RowError(_NOT_UTF8, row)
     return Cells([spans])
 
 

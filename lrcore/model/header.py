@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 _LATEST_VERSION = 3
-_NEW_IN_VERSION_3 = {"unspaced_ngrams", "exact_codes", "spellings"}
+_NEW_IN_VERSION_3 = {"unspaced_ngrams", "fold_widths", "exact_codes", "spellings"}
 
 
 Value = TypeVar("Value")

@@ -68,5 +68,5 @@ class MatrixBuilder:
         for index, (words, vocabulary) in enumerate(texts):
             row_values = np.concatenate(self._word_values[index])
             _lines.append_words(words, sum(map(len, names)), row_values, free, matrix)
-            names.append(vocabulary.prefixed(schema.prefixes[index]))
-        return matrix, Vocabulary.joined(names)
+            names.append(vocabulary)
+        return matrix, Vocabulary.joined(names, ["", *schema.prefixes])

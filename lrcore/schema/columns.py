@@ -10,6 +10,7 @@ In a table, each feature's name starts with that of its column:
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -51,8 +52,9 @@ class Category:
 
     def features(self, cells: Spans) -> tuple[Ids, list[str]]:
         """Return each row's place in a list of features, and that list. It may have repeats."""
-        of_row, texts = cells.distinct()
-        return of_row, [_feature(self.prefix, text, self.merges_codes) for text in texts]
+        of_row, first_rows = _lines.intern(cells)
+        firsts = cells.take(first_rows)
+        return of_row, list(map(_namer(self.prefix, self.merges_codes), firsts.to_bytes()))
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,11 @@ def word_values(texts: Spans) -> Floats:
     return values
 
 
-@lru_cache(1 << 14)
-def _feature(prefix: str, cell: str, merges_codes: bool) -> str:
-    return prefix + ((_merged(cell) if merges_codes else plain_value(cell)) or "(missing)")
+@lru_cache(64)
+def _namer(prefix: str, merges_codes: bool) -> Callable[[bytes], str]:
+    """Return a function from a cell to its feature. It remembers, as most cells recur."""
+    plain = _merged if merges_codes else plain_value
+    return lru_cache(1 << 12)(lambda cell: prefix + (plain(cell.decode()) or "(missing)"))
 
 
 def _merged(cell: str) -> str:

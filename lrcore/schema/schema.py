@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lrcore.core.cells import Cells
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.spans import Spans
-from lrcore.core.types import Ids, Offsets
+from lrcore.core.types import Offsets, Picked
 from lrcore.core.values import name_key
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import shown
@@ -20,7 +20,24 @@ from lrcore.schema.columns import Category, Number, Text
 from lrcore.schema.curves import Curve
 from lrcore.schema.text import TextFeatures, require_same_features
 
-__all__ = ["Schema", "TableFeatures"]
+__all__ = ["Layout", "Schema", "TableFeatures"]
+
+
+class Layout(NamedTuple):
+    """Where the features of a schema's columns are in a vocabulary."""
+
+    texts: list[tuple[Picked, Vocabulary]]
+    """For each of the schema's `prefixes`, the ids of its features and their names without it."""
+    categories: list[tuple[Offsets, Vocabulary]]
+    numbers: list[int]
+    """The id of each number, or -1 if no row has it."""
+    others: Offsets
+    """The ids of all the features that are of no text."""
+
+    @property
+    def written(self) -> list[tuple[Picked, Vocabulary]]:
+        """The columns whose features are named by what a row says."""
+        return [*self.texts, *self.categories]
 
 
 @dataclass(frozen=True)
@@ -141,11 +158,20 @@ class Schema:
             )
         require_same_features(self.features, data.features)
 
-    def written_names(self, names: Vocabulary) -> list[tuple[Offsets | slice, Vocabulary]]:
-        """For each text and category, return its features' ids, and their names less its own."""
+    def layout(self, names: Vocabulary) -> Layout:
+        """Find out which column each feature is from."""
         if not self.is_table:
-            return [(slice(None), names)]
-        return list(map(names.under, (*self.prefixes, *(own.prefix for own in self.categories))))
+            return Layout([(slice(None), names)], [], [], np.empty(0, np.int64))
+        texts = [(_as_run(ids), own) for ids, own in map(names.under, self.prefixes)]
+        is_other = np.ones(len(names), np.bool_)
+        for ids, _ in texts:
+            is_other[ids] = False
+        others = np.flatnonzero(is_other)
+        few = names.take(others)
+        categories = (few.under(category.prefix) for category in self.categories)
+        numbers = np.append(others, -1)[[few.find(number.name) for number in self.numbers]]
+        found = [(others[ids], own) for ids, own in categories]
+        return Layout(texts, found, numbers.tolist(), others)
 
     def text_parts(self, cells: Cells) -> Sequence[Spans]:
         """Return the text that goes with each of the `prefixes`."""
@@ -153,28 +179,31 @@ class Schema:
 
     def other_entries(self, cells: Cells) -> tuple[Matrix, Vocabulary, dict[int, str]]:
         """Return an entry for every category and number, their names, and the rows' faults."""
-        names: dict[str, int] = {}
-
-        def ids(found: list[str]) -> Ids:
-            return np.array([names.setdefault(name, len(names)) for name in found], np.int32)
-
+        found: list[str] = []
         shape, faults = (cells.n_rows, len(self.categories) + len(self.numbers)), dict[int, str]()
         indices, values = np.empty(shape, np.int32), np.ones(shape)
         for place, category in enumerate(self.categories):
-            of_row, found = category.features(cells.categories[place])
-            indices[:, place] = ids(found)[of_row]
+            of_row, own = category.features(cells.categories[place])
+            indices[:, place] = of_row + len(found)
+            found += own
         pairs = zip(self.numbers, cells.numbers, strict=True)
         for place, (number, column) in enumerate(pairs, len(self.categories)):
             numbers, bad = number.values(column)
             missing, faults = np.isnan(numbers), bad | faults
-            indices[:, place] = np.where(missing, *ids([number.missing, number.name]))
+            indices[:, place] = missing + len(found)
+            found += [number.name, number.missing]
             values[:, place] = np.where(missing, 1.0, numbers)
         indptr = np.arange(shape[0] + 1, dtype=np.int64) * shape[1]
-        return (
-            Matrix(indptr, indices.ravel(), values.ravel(), len(names)),
-            Vocabulary(names),
-            faults,
-        )
+        names = Vocabulary(found)
+        if len(names) < len(found):  # a category was spelt in two ways
+            indices = np.array(list(map(names.find, found)), np.int32)[indices]
+        return Matrix(indptr, indices.ravel(), values.ravel(), len(names)), names, faults
+
+
+def _as_run(ids: Offsets) -> Picked:
+    """The features of a text usually lie together, and a slice takes them with no copy."""
+    is_run = len(ids) and ids[-1] - ids[0] == len(ids) - 1
+    return slice(int(ids[0]), int(ids[-1]) + 1) if is_run else ids
 
 
 @dataclass(frozen=True, init=False, repr=False)

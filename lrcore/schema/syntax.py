@@ -5,6 +5,7 @@ The matrix builder and the scorer both read through here, so they cannot disagre
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
@@ -49,7 +50,8 @@ def native_reader(
     if features.stem or features.stop_words:
         rewrite = word_rewriter(features)
         rewriter = _text.Rewriter(lambda word: rewrite(word.decode()).encode(), _STEM_CACHE_BYTES)
-    folder = _text.Folder(unicode.describe, unicode.normalize, features.turkish_case)
+    normalize = partial(unicode.normalize, widths=features.fold_widths)
+    folder = _text.Folder(unicode.describe, normalize, features.turkish_case, features.fold_widths)
     return _text.Tokenizer(
         lexicon,
         sink,

@@ -13,7 +13,7 @@ from lrcore.core.pickling import Pickled
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import some_of
 from lrcore.schema.stop_words import ENGLISH
-from lrcore.schema.unicode import fold, has_unspaced, is_one_token
+from lrcore.schema.unicode import fold, has_unspaced, has_width_forms, is_one_token
 
 __all__ = [
     "WITH_CHARACTERS",
@@ -29,7 +29,8 @@ __all__ = [
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 
 _UNSPACED_NGRAMS = 3
-_SWITCHES = ("word_edges", "turkish_case", "unspaced_ngrams")  # stored only when they are on
+# These are stored only when they are on.
+_SWITCHES = ("word_edges", "turkish_case", "unspaced_ngrams", "fold_widths")
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -46,6 +47,8 @@ class TextFeatures(Pickled):
         turkish_case: Lower-case the letter I as Turkish does. By default, if `stem` is Turkish.
         unspaced_ngrams: Use runs of 1 to this many characters inside each token of a script that
             has no spaces, such as Chinese or Thai. It is always 0 with your own `tokenizer`.
+        fold_widths: Read wide Latin letters and narrow kana as the usual ones. It is always off
+            with your own `tokenizer`.
     """
 
     ngrams: int
@@ -56,8 +59,9 @@ class TextFeatures(Pickled):
     # These defaults also serve the pickles that lack them.
     word_edges: bool = False
     turkish_case: bool = False
-    # Not compared, so that settings stored without it still equal those that the same call makes.
+    # Not compared, so that settings stored without them still equal those that the same call makes.
     unspaced_ngrams: int = field(default=0, compare=False)
+    fold_widths: bool = field(default=False, compare=False)
 
     def __init__(
         self,
@@ -70,21 +74,24 @@ class TextFeatures(Pickled):
         word_edges: bool = False,
         turkish_case: bool | None = None,
         unspaced_ngrams: int = _UNSPACED_NGRAMS,
+        fold_widths: bool = True,
     ):
         if tokenizer is not None and not callable(tokenizer):
             raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
         language = _checked_language(stem)
         turkish_case = language == "turkish" if turkish_case is None else bool(turkish_case)
         unspaced_ngrams = _checked_length("unspaced_ngrams", unspaced_ngrams, least=0)
+        fold_widths = bool(fold_widths) and not tokenizer
         vars(self).update(
             ngrams=_checked_length("ngrams", ngrams, least=1),
             char_ngrams=_checked_length("char_ngrams", char_ngrams, least=0),
             stem=language,
-            stop_words=_checked_stop_words(stop_words, turkish_case),
+            stop_words=_checked_stop_words(stop_words, turkish_case, fold_widths),
             tokenizer=tokenizer,
             word_edges=bool(word_edges),
             turkish_case=turkish_case,
             unspaced_ngrams=0 if tokenizer else unspaced_ngrams,
+            fold_widths=fold_widths,
         )
         if self.word_edges and self.char_ngrams < 2:
             raise UsageError(
@@ -95,17 +102,21 @@ class TextFeatures(Pickled):
 
     def gives_tokens_of(self, other: "TextFeatures", names: Vocabulary) -> bool:
         """Whether settings that are equal also treat alike the texts that gave these names."""
-        if self.unspaced_ngrams == other.unspaced_ngrams:
-            return True
-        return not has_unspaced(names.to_buffers()[0].decode())
+        tests = [has_unspaced] * (self.unspaced_ngrams != other.unspaced_ngrams)
+        if self.fold_widths != other.fold_widths:
+            if self.fold_widths:  # the names no longer show what the texts had
+                return False
+            tests.append(has_width_forms)
+        return not any(test(names.to_buffers()[0].decode()) for test in tests)
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in _settings(self).items() if value}
         if words := self.stop_words:
             shown["stop_words"] = "True" if words == ENGLISH else f"<{len(words):,} words>"
-        shown.pop("unspaced_ngrams", None)
-        if self.unspaced_ngrams != _UNSPACED_NGRAMS and not self.tokenizer:
-            shown["unspaced_ngrams"] = repr(self.unspaced_ngrams)
+        for name, usual in (("unspaced_ngrams", _UNSPACED_NGRAMS), ("fold_widths", True)):
+            shown.pop(name, None)
+            if getattr(self, name) != usual and not self.tokenizer:
+                shown[name] = repr(getattr(self, name))
         return f"TextFeatures({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
 
@@ -133,7 +144,7 @@ def _checked_language(stem: bool | str | None) -> str | None:
 
 
 def _checked_stop_words(
-    stop_words: bool | Iterable[str] | None, turkish: bool
+    stop_words: bool | Iterable[str] | None, turkish: bool, widths: bool
 ) -> frozenset[str] | None:
     if stop_words is None or stop_words is False:
         return None
@@ -142,7 +153,7 @@ def _checked_stop_words(
     if isinstance(stop_words, Iterable) and not isinstance(stop_words, str):
         words = list(stop_words)
         if all(isinstance(word, str) for word in words):
-            return frozenset(fold(word, turkish) for word in words) or None
+            return frozenset(fold(word, turkish, widths) for word in words) or None
     raise UsageError("stop_words must be a list of words, or True for the built-in English list")
 
 

@@ -7,12 +7,21 @@ from typing import NamedTuple
 
 from lrcore.core.cached import cached_property
 
-__all__ = ["Character", "describe", "fold", "has_unspaced", "is_one_token", "normalize"]
+__all__ = [
+    "Character",
+    "describe",
+    "fold",
+    "has_unspaced",
+    "has_width_forms",
+    "is_one_token",
+    "normalize",
+]
 
 _CURLY_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"  # lower-cased differently at the end of a word
 _DOTTED_I = re.compile("\u0130|I\u0307")
 _PLAIN_I = re.compile("I(?![\u0300-\u036f])")  # with an accent, it is the capital of i
+_WIDTH_FORM = re.compile("[\uff01-\uffee]")
 
 # Python puts a run of combining marks in order in quadratic time, and cannot be interrupted.
 _SAFE_TO_NORMALIZE = 10_000
@@ -48,16 +57,18 @@ class Character(NamedTuple):
     is_unspaced: bool
 
 
-def fold(text: str, turkish: bool = False) -> str:
+def fold(text: str, turkish: bool = False, widths: bool = False) -> str:
     """Return the text as it is spelt in tokens."""
     if turkish:
         text = _PLAIN_I.sub("\N{LATIN SMALL LETTER DOTLESS I}", _DOTTED_I.sub("i", text))
+    text = _in_usual_widths(text) if widths else text
     return unicodedata.normalize("NFC", text).lower().replace(_CURLY_APOSTROPHE, "'")
 
 
-def normalize(text: bytes) -> bytes:
+def normalize(text: bytes, widths: bool = False) -> bytes:
     """Fold UTF-8. Invalid bytes become U+FFFD."""
     decoded = text.decode(errors="replace")
+    decoded = _in_usual_widths(decoded) if widths else decoded
     if len(decoded) > _SAFE_TO_NORMALIZE:
         decoded = _decomposed(decoded)
     return fold(decoded).encode()
@@ -94,6 +105,20 @@ def is_one_token(folded: str) -> bool:
 def has_unspaced(text: str) -> bool:
     """Say whether any of the text is in a script that puts no spaces between words."""
     return _UNSPACED.search(text) is not None
+
+
+def has_width_forms(text: str) -> bool:
+    """Say whether the text has wide Latin letters or signs, or narrow kana or Hangul."""
+    return _WIDTH_FORM.search(text) is not None
+
+
+def _in_usual_widths(text: str) -> str:
+    return _WIDTH_FORM.sub(lambda found: _usual_width(found[0]), text)
+
+
+def _usual_width(character: str) -> str:
+    _, _, code = unicodedata.decomposition(character).partition(" ")  # as in "<wide> 0041"
+    return chr(int(code, 16)) if code else character
 
 
 def _decomposed(text: str) -> str:

@@ -37,6 +37,7 @@ class FusedScorer:
         self._own_tokenizer = bool(model.schema.features and model.schema.features.tokenizer)
         self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
         self._lookups = _Lookups(model)
+        self._of_dicts: _text.Reader | None = None
 
     def margins(self, spans: Spans, syntax: str, skip: bool = False) -> Floats:
         """Return a row of margins for each span. A bad row raises RowError, or is NaN if `skip`."""
@@ -74,10 +75,13 @@ class FusedScorer:
 
         A missing text counts as a blank one.
         """
+        if type(row) is dict and self._width == 1:
+            if self._of_dicts is None:
+                self._of_dicts = self._borrow("pairs")
+            if (found := self._of_dicts.probability(row)) is not None:
+                return found
         if isinstance(row, str):
             margins = self.text_margins(row)
-        elif type(row) is dict and (found := self._score(row, "pairs")) is not None:
-            margins = found
         elif isinstance(row, Mapping):
             margins = self.dict_margins(row)
         elif is_missing(row):

@@ -63,13 +63,12 @@ class Scorer:
     @cached_property
     def _parts(self) -> tuple[list[FusedScorer], Model]:
         """A scorer for the words of each text, and a model of all the other features."""
-        model, scorers = self.model, []
+        model = self.model
         lone_text = Schema.named({}, model.schema.features)
         words = replace(model, schema=lone_text, presence=True, bias=np.zeros(model.task.width))
-        is_other = np.ones(len(model.vocabulary), np.bool_)
-        for prefix in model.schema.prefixes:
-            ids, names = model.vocabulary.under(prefix)
-            is_other[ids] = False
-            own = replace(words, vocabulary=names, weights=model.weights.take(ids))
-            scorers.append(FusedScorer(own))
-        return scorers, model.take(np.flatnonzero(is_other))
+        layout = model.schema.layout(model.vocabulary)
+        parts = (
+            replace(words, vocabulary=own, weights=model.weights.take(ids))
+            for ids, own in layout.texts
+        )
+        return list(map(FusedScorer, parts)), model.take(layout.others)

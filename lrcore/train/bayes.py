@@ -10,17 +10,18 @@ from functools import partial
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
 from lrcore.core.sparse import DenseOrSparse, entry_rows, entry_values, times_rows
 from lrcore.core.types import Floats, Mask
-from lrcore.core.vocabulary import Vocabulary
-from lrcore.solvers.problem import Parameters, SolverOptions
-from lrcore.targets.task import SeveralLabels
+from lrcore.solvers.problem import SolverOptions
+from lrcore.targets.task import SeveralLabels, Task
 from lrcore.train.learner import Components, Picked, Training, row_scale
 from lrcore.train.mixing import Prior
+from lrcore.train.weighting import ColumnStatistics
 
-__all__ = ["NaiveBayes", "single_words", "telling_scale"]
+__all__ = ["Evidence", "FeatureCounts", "NaiveBayes", "telling_scale"]
 
 # Every rate is raised by this many entries out of all. Smoothing the rates, and not the counts,
 # keeps a rare feature from favouring a small class.
@@ -43,27 +44,59 @@ class NaiveBayes:
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
     ) -> list[list[Components]]:
-        words = single_words(trainings[0].rows.header.vocabulary)
-        return [[_components(training, words)] * len(penalties) for training in trainings]
+        return [[_components(training)] * len(penalties) for training in trainings]
 
 
 def telling_scale(training: Training) -> Floats:
     """Return the column scale under which rare and telling features are penalised least."""
-    return training.derived(_evidence).scale
+    return training.derived(_counts).evidence.scale
 
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
-    """What the column statistics give."""
+class Evidence:
+    """What the counts of some features give."""
 
-    weights: DenseOrSparse
+    ratios: DenseOrSparse
     rarity: Floats
     """The idf, as a share of that of the rarest kept feature. It is 0 for those not kept."""
+    words: Mask
     scale: Floats
 
+    def table(self, amounts: Floats) -> DenseOrSparse:
+        """Return the weights, given the amounts of the three components."""
+        return times_rows(self.ratios, _factors(amounts, self.rarity, self.words))
 
-def _evidence(training: Training) -> _Evidence:
-    statistics, kept = training.statistics, training.kept
+    def margins(self, mixes: Floats, matrix: Matrix) -> Floats:
+        """Score the rows under each row of amounts, with no table made."""
+        of_entries = self.rarity.take(matrix.indices), self.words.take(matrix.indices)
+        values = (_factors(amounts, *of_entries) for amounts in mixes)
+        if matrix.values is not None:
+            values = (factors * matrix.values for factors in values)
+        return np.array([replace(matrix, values=own).times(self.ratios) for own in values])
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureCounts:
+    """How the features of one text are spread over the training rows."""
+
+    task: Task
+    statistics: ColumnStatistics
+    kept: Mask
+    words: Mask
+    """Marks the single words."""
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return _evidence(self)
+
+
+def _counts(training: Training) -> FeatureCounts:
+    words = training.rows.header.vocabulary.single_words
+    return FeatureCounts(training.rows.task, training.statistics, training.kept, words)
+
+
+def _evidence(counts: FeatureCounts) -> Evidence:
+    statistics, kept = counts.statistics, counts.kept
     rows, inside = statistics.feature_rows, statistics.inside
     total, inside_total = statistics.entries(kept)
     # These turn a count inside a class, or outside it, into a rate in units of the smoothing.
@@ -79,7 +112,7 @@ def _evidence(training: Training) -> _Evidence:
     else:
         features, classes = entry_rows(inside), inside.indices
         ratios = _ratios(entry_values(inside), rows[features], *(unit[classes] for unit in units))
-        if isinstance(training.rows.task, SeveralLabels):
+        if isinstance(counts.task, SeveralLabels):
             # One scale serves all the labels, so a feature that tells of any one is set free.
             weights, energy = replace(inside, values=ratios), _LABEL_ROW_ENERGY
             strength = _largest(weights)
@@ -98,7 +131,7 @@ def _evidence(training: Training) -> _Evidence:
     scale *= rarity
     squares = np.einsum("f,f,f->", rows, scale, scale)
     scale *= np.sqrt(energy * total / squares) if squares else 1.0
-    return _Evidence(weights, rarity, scale)
+    return Evidence(weights, rarity, counts.words, scale)
 
 
 def _ratios(inside: Floats, rows: Floats, inside_unit: Floats, outside_unit: Floats) -> Floats:
@@ -118,16 +151,14 @@ def _largest(table: Matrix) -> Floats:
     return np.maximum(largest, 0, out=largest)
 
 
-def _components(training: Training, words: Mask) -> Components:
-    evidence = training.derived(_evidence)
-    weights, rarity, width = evidence.weights, evidence.rarity, training.rows.task.width
-    margins = partial(_margins, weights, rarity, words, training.norm_scale)
-
-    def parameters(amounts: Floats) -> Parameters:
-        return times_rows(weights, _factors(amounts, rarity, words)), np.zeros(width)
-
-    each = np.eye(len(NaiveBayes.priors))
-    return Components(partial(margins, each), parameters, shortcut=partial(partial, margins))
+def _components(training: Training) -> Components:
+    evidence, no_bias = training.derived(_counts).evidence, np.zeros(training.rows.task.width)
+    margins = partial(_margins, evidence, training.norm_scale)
+    return Components(
+        partial(margins, np.eye(len(NaiveBayes.priors))),
+        lambda amounts: (evidence.table(amounts), no_bias),
+        shortcut=partial(partial, margins),
+    )
 
 
 def _factors(amounts: Floats, rarity: Floats, words: Mask) -> Floats:
@@ -141,26 +172,10 @@ def _factors(amounts: Floats, rarity: Floats, words: Mask) -> Floats:
 
 
 def _margins(
-    weights: DenseOrSparse,
-    rarity: Floats,
-    words: Mask,
-    norm_scale: Floats | None,
-    amounts: Floats,
-    shard: Shard,
-    rows: Picked,
+    evidence: Evidence, norm_scale: Floats | None, amounts: Floats, shard: Shard, rows: Picked
 ) -> Floats:
     """Score one mix of the components, or one for each row of `amounts`."""
     matrix = shard.matrix.take(rows)
-    of_entries = rarity.take(matrix.indices), words.take(matrix.indices)
-    found = [
-        replace(matrix, values=_factors(mix, *of_entries)).times(weights)
-        for mix in np.atleast_2d(amounts)
-    ]
-    margins = found[0] if amounts.ndim == 1 else np.array(found)
+    margins = evidence.margins(np.atleast_2d(amounts), matrix)
     margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
-    return margins
-
-
-def single_words(vocabulary: Vocabulary) -> Mask:
-    """Mark the names that are not n-grams: those of words have a "_", and of characters a "#"."""
-    return ~vocabulary.having(b"_#")
+    return margins if amounts.ndim > 1 else margins[0]

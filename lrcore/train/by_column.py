@@ -6,9 +6,12 @@ learns the training rows nearly by heart, which leaves the other columns little 
 the cautious one sees only single words, and those faintly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import chain, islice, product
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +20,13 @@ from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.sparse import DenseOrSparse, added, entry_rows, entry_values, times_rows
 from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
 from lrcore.solvers.problem import Parameters, SolverOptions
-from lrcore.train.bayes import NaiveBayes, single_words, telling_scale
+from lrcore.train.bayes import Evidence, FeatureCounts, NaiveBayes
 from lrcore.train.learner import Components, Learner, Linear, Picked, Training
 from lrcore.train.mixing import Prior
-from lrcore.train.regression import Scale, regress
+from lrcore.train.regression import regress
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
 __all__ = [
@@ -39,28 +43,26 @@ _WIDEST_SPREAD = 3.0
 # The mean squared length of a text in the cautious regression.
 _CAUTIOUS_ENERGY = 1.0
 _ALONE = Prior(1.0, 4.0, least=0.1)
-_WORDS = Weighting(presence=True, unit_rows=True)
 
 
 @dataclass(frozen=True, eq=False)
 class TextPart:
-    """One text's features, and the rows as if that text were all that they had."""
+    """The features of one of a table's texts."""
 
-    ids: Offsets
-    rows: Rows
+    ids: Picked
+    words: Mask
+    """Marks those of them that are single words."""
     squares: Shards[Floats]
     """The squared length of each row's part."""
 
     @classmethod
-    def of(cls, rows: Rows, prefix: str) -> "TextPart":
-        ids, words = rows.header.vocabulary.under(prefix)
-        valued = rows.shards.map(_part, rows.shards.share(ids))
-        alone = replace(rows, header=replace(rows.header, vocabulary=words), shards=valued)
-        return cls(ids, alone.presence(), valued.map(lambda shard: shard.matrix.row_squares()))
+    def of(cls, rows: Rows, ids: Picked, names: Vocabulary) -> "TextPart":
+        return cls(ids, names.single_words, rows.shards.map(_squares, rows.shards.share(ids)))
 
-    def alone(self, training: Training) -> Training:
-        needed = None if training.needed_rows is None else training.needed_rows[self.ids]
-        return replace(training, rows=self.rows, weighting=_WORDS, needed_rows=needed)
+    def counts(self, training: Training) -> FeatureCounts:
+        """Return what the training rows would show if this text were all that they had."""
+        statistics, kept = training.statistics.take(self.ids), training.kept[self.ids]
+        return FeatureCounts(training.rows.task, statistics, kept, self.words)
 
     def unit(self, weights: Shards[Floats]) -> float:
         """Return the factor that brings this text's rows to a length of about 1."""
@@ -68,8 +70,10 @@ class TextPart:
         return float(np.sqrt(rows / squares)) if squares else 1.0
 
 
-def _part(shard: Shard, ids: Offsets) -> Shard:
-    return replace(shard, matrix=shard.matrix.take_columns(ids))
+def _squares(shard: Shard, ids: Picked) -> Floats:
+    marks = np.zeros(shard.matrix.n_features)
+    marks[ids] = 1
+    return shard.matrix.row_squares(marks)
 
 
 def _weighted_squares(squares: Floats, weights: Floats) -> Floats:
@@ -79,10 +83,10 @@ def _weighted_squares(squares: Floats, weights: Floats) -> Floats:
 def learners(texts: list[TextPart], groups: list[Offsets]) -> list[Learner]:
     """`groups` has the features of each category column, and the knots of each number."""
     if not texts:
-        return [_Regression([], groups, _word_scale, _ALONE, _ALONE)]
-    bold = _Regression(texts, groups, telling_scale, Prior(0.5, 4.0, 0.0), Prior(0.3, 4.0, 0.0))
-    cautious = replace(bold, text_scale=_word_scale, of_others=Prior(0.6, 4.0, least=0.0))
-    return [bold, cautious, _Bayes(texts)]
+        return [_Regressions([], groups, [_Manner(_word_scale, _ALONE, _ALONE)])]
+    bold = _Manner(attrgetter("evidence.scale"), Prior(0.5, 4.0, 0.0), Prior(0.3, 4.0, 0.0))
+    cautious = _Manner(_word_scale, bold.of_texts, Prior(0.6, 4.0, least=0.0))
+    return [_Regressions(texts, groups, [bold, cautious]), _Bayes(texts)]
 
 
 def _spread(statistics: ColumnStatistics, ids: Offsets) -> float:
@@ -108,27 +112,34 @@ def _as_matrix(column: Floats) -> Matrix:
     return Matrix(offsets(used), np.zeros(used.sum(), np.int32), column[used, 0], 1)
 
 
-def _word_scale(training: Training) -> Floats:
+def _word_scale(counts: FeatureCounts) -> Floats:
     """Give all single words one small scale, and leave out the n-grams."""
-    words = single_words(training.rows.header.vocabulary) & training.kept
-    entries, word_entries = (training.statistics.entries(of)[0] for of in (training.kept, words))
+    words = counts.words & counts.kept
+    entries, word_entries = (counts.statistics.entries(of)[0] for of in (counts.kept, words))
     scale: Floats = words * np.sqrt(_CAUTIOUS_ENERGY * entries / (word_entries or 1))
     return scale
 
 
+class _Manner(NamedTuple):
+    """How one regression scales a text's features, and how much of its parts a blend expects."""
+
+    text_scale: Callable[[FeatureCounts], Floats]
+    of_texts: Prior
+    of_others: Prior
+
+
 @dataclass(frozen=True, eq=False)
-class _Regression:
+class _Regressions:
     """The learner that fits all the columns together. Each text's part is a component."""
 
     texts: list[TextPart]
     groups: list[Offsets]
-    text_scale: Scale
-    of_texts: Prior
-    of_others: Prior
+    manners: list[_Manner]
 
     @property
     def priors(self) -> list[Prior]:
-        return [self.of_others, *[self.of_texts] * len(self.texts)]
+        each = ([own.of_others, *[own.of_texts] * len(self.texts)] for own in self.manners)
+        return list(chain(*each))
 
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
@@ -137,44 +148,53 @@ class _Regression:
         for index, text in enumerate(self.texts, 1):
             part_of[text.ids] = index
 
-        def components(training: Training, fit: Linear) -> Components:
-            weights, bias = fit.parameters()
-            parts = _Parts(weights, bias - training.base, part_of, len(self.priors))
-            return Components(parts.margins, parts.parameters, fit.report)
+        def components(training: Training, fits: Sequence[Linear]) -> Components:
+            tables, biases = zip(*(fit.parameters() for fit in fits), strict=True)
+            parts = _Parts(tables, np.array(biases) - training.base, part_of, 1 + len(self.texts))
+            return Components(parts.margins, parts.parameters, fits[0].report)
 
-        grid = zip(trainings, regress(trainings, penalties, options, self._scale), strict=True)
-        return [[components(training, fit) for fit in fits] for training, fits in grid]
+        scales = [partial(self._scale, manner) for manner in self.manners]
+        grid = iter(regress(list(product(trainings, scales)), penalties, options))
+        return [
+            [components(training, fits) for fits in zip(*islice(grid, len(scales)), strict=True)]
+            for training in trainings
+        ]
 
-    def _scale(self, training: Training) -> Floats:
-        scale = np.ones(len(training.kept))
-        for ids in self.groups:
-            scale[ids] = _spread(training.statistics, ids)
+    def _scale(self, manner: _Manner, training: Training) -> Floats:
+        scale = training.kept.astype(np.float64)
+        for ids, spread in zip(self.groups, training.derived(self._spreads), strict=True):
+            scale[ids] *= spread
         for index, text in enumerate(self.texts):
             share = _OWN_SHARE if index else _JOINED_SHARE if self.texts[1:] else 1
             factor = text.unit(training.weights) * share**0.5
-            scale[text.ids] = self.text_scale(training.derived(text.alone)) * factor
-        return scale * training.kept
+            scale[text.ids] = manner.text_scale(training.derived(text.counts)) * factor
+        return scale
+
+    def _spreads(self, training: Training) -> list[float]:
+        return [_spread(training.statistics, ids) for ids in self.groups]
 
 
 @dataclass(frozen=True, eq=False)
 class _Parts:
-    """A regression, cut into parts by column. The bias goes with the first."""
+    """Some regressions, each cut into parts by column. Its bias goes with the first."""
 
-    weights: DenseOrSparse
-    bias: Floats
+    tables: Sequence[DenseOrSparse]
+    biases: Floats
     part_of: NDArray[np.int16]
     n_parts: int
 
     def margins(self, shard: Shard, rows: Picked) -> Floats:
         matrix = shard.matrix.take(rows)
         of_entry, values = self.part_of[matrix.indices], entry_values(matrix)
-        parts = (replace(matrix, values=values * (of_entry == p)) for p in range(self.n_parts))
-        margins = np.array([part.times(self.weights) for part in parts])
-        margins[0] += self.bias
+        parts = [replace(matrix, values=values * (of_entry == p)) for p in range(self.n_parts)]
+        margins = np.array([part.times(table) for table in self.tables for part in parts])
+        margins[:: self.n_parts] += self.biases[:, np.newaxis]
         return margins
 
     def parameters(self, amounts: Floats) -> Parameters:
-        return times_rows(self.weights, amounts[self.part_of]), self.bias * amounts[0]
+        each = amounts.reshape(-1, self.n_parts)
+        tables = map(times_rows, self.tables, (own[self.part_of] for own in each))
+        return reduce(added, tables), each[:, 0] @ self.biases
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,33 +210,37 @@ class _Bayes:
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
     ) -> list[list[Components]]:
-        return [[self._components(each, options)] * len(penalties) for each in trainings]
+        return [[self._components(each)] * len(penalties) for each in trainings]
 
-    def _components(self, training: Training, options: SolverOptions) -> Components:
+    def _components(self, training: Training) -> Components:
         usual = np.array([[prior.mean for prior in NaiveBayes.priors]])
-        tables = []
+        parts = []
         for index, text in enumerate(self.texts):
-            [[alone]] = NaiveBayes().fit([training.derived(text.alone)], [0.0], options)
             mixes = (usual if index else np.eye(usual.size)) * text.unit(training.weights)
-            tables += [(text.ids, alone.parameters(amounts)[0]) for amounts in mixes]
+            parts.append((text.ids, training.derived(text.counts).evidence, mixes))
         n_features, no_bias = len(training.kept), np.zeros(training.rows.task.width)
 
         def parameters(amounts: Floats) -> Parameters:
-            pairs = zip(tables, amounts, strict=True)
-            parts = (_placed(times_rows(own, x), ids, n_features) for (ids, own), x in pairs)
-            return reduce(added, parts), no_bias
+            each = np.split(amounts, np.cumsum([len(mixes) for *_, mixes in parts])[:-1])
+            tables = (
+                _placed(evidence.table(own @ mixes), ids, n_features)
+                for (ids, evidence, mixes), own in zip(parts, each, strict=True)
+            )
+            return reduce(added, tables), no_bias
 
-        return Components(partial(_margins_of_tables, tables), parameters)
+        return Components(partial(_bayes_margins, parts), parameters)
 
 
-def _margins_of_tables(
-    tables: list[tuple[Offsets, DenseOrSparse]], shard: Shard, rows: Picked
+def _bayes_margins(
+    parts: list[tuple[Picked, Evidence, Floats]], shard: Shard, rows: Picked
 ) -> Floats:
     matrix = shard.matrix.take(rows)
-    return np.array([matrix.take_columns(ids).times(table) for ids, table in tables])
+    return np.concatenate(
+        [own.margins(mixes, matrix.take_columns(ids)) for ids, own, mixes in parts]
+    )
 
 
-def _placed(table: DenseOrSparse, ids: Offsets, n_features: int) -> DenseOrSparse:
+def _placed(table: DenseOrSparse, ids: Picked, n_features: int) -> DenseOrSparse:
     """Put a table's rows at these rising places, among rows of zeros."""
     if isinstance(table, Matrix):
         lengths = np.zeros(n_features, np.int64)

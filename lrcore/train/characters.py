@@ -16,7 +16,6 @@ from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
 from lrcore.schema.text import WITH_CHARACTERS, TextFeatures
 from lrcore.schema.unicode import has_unspaced
-from lrcore.train.bayes import single_words
 
 __all__ = ["needs_characters", "say_characters_are_used", "suited"]
 
@@ -48,7 +47,7 @@ def needs_characters(rows: Rows, settings: Settings) -> bool:
     if n_rows < _FEWEST_ROWS or n_entries > _LONGEST_MEAN_ROW * n_rows:
         return False
     vocabulary, counts = rows.header.vocabulary, rows.shards.map(_feature_rows).sum()
-    words = single_words(vocabulary)
+    words = vocabulary.single_words
     # A number or an identifier is always new, and its digits seldom say anything.
     unknown = np.flatnonzero((counts == 1) & words & ~vocabulary.having_digits())
     limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE) * counts[words].sum()

@@ -106,7 +106,8 @@ class Fitter:
                 learners = self._recipe.learners(trainings[0].rows)
                 grid = [blend(learners, trainings[0], penalties, options, purpose)]
             else:
-                grid = regress(trainings, penalties, options, attrgetter("column_scale"))
+                scale = attrgetter("column_scale")
+                grid = regress([(own, scale) for own in trainings], penalties, options)
             return [
                 list(map(partial(self._fit, training), linears, penalties))
                 for training, linears in zip(trainings, grid, strict=True)

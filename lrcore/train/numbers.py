@@ -24,12 +24,8 @@ def with_scaled_numbers(rows: Rows, curves: Sequence[Curve]) -> Rows:
     names, schema = rows.header.vocabulary, rows.header.schema.with_curves(curves)
     with_knots = Vocabulary.joined([names, knot_names(curves)])
     header = replace(rows.header, vocabulary=with_knots, schema=schema)
-    shards = rows.shards.map(_scaled, curves, _number_columns(names, [c.name for c in curves]))
+    shards = rows.shards.map(_scaled, curves, rows.header.layout.numbers)
     return replace(rows, header=header, shards=shards)
-
-
-def _number_columns(vocabulary: Vocabulary, names: Sequence[str]) -> list[int]:
-    return [vocabulary.find(name) for name in names]
 
 
 def _scaled(shard: Shard, curves: Sequence[Curve], columns: list[int]) -> Shard:
@@ -40,7 +36,7 @@ def fitted_curves(rows: Rows, weights: Shards[Floats]) -> list[Curve]:
     """Return a curve for each of the schema's numbers, from the rows that have a weight."""
     if not (names := [number.name for number in rows.header.schema.numbers]):
         return []
-    columns = _number_columns(rows.header.vocabulary, names)
+    columns = rows.header.layout.numbers
     sample = rows.sample(_SAMPLED_ROWS / len(rows))
     found = rows.shards.map(_sampled_numbers, weights, sample, columns).gather()
     return [Curve.of(name, *np.hstack(own)) for name, *own in zip(names, *found, strict=True)]

@@ -26,7 +26,6 @@ from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import OneOfMany, Task
-from lrcore.train.bayes import single_words
 from lrcore.train.learner import Components, Picked, Training, linear_margins, row_scale
 from lrcore.train.mixing import Prior
 
@@ -122,8 +121,8 @@ def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
         raise UsageError(f"a prior needs raw text, but these rows have {schema}")
     most = min(_MOST_WORDS, _MOST_WEIGHTS // rows.task.width)
     # Names are numbered as they first appear, so the common ones come early.
-    _, written = schema.written_names(data.vocabulary)[0]
-    words = written.take(np.flatnonzero(single_words(written))[:most])
+    _, written = data.layout.texts[0]
+    words = written.take(np.flatnonzero(written.single_words)[:most])
     table = read_vectors(source, most, list(words))
     names, chosen = _as_features(table, schema.features)
     if not len(names):
@@ -133,7 +132,7 @@ def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
         note(doubt, is_warning=True)
 
     # In a table, the vectors serve the first text, which is all the texts if there are several.
-    names = names.prefixed(schema.prefixes[0])
+    names = Vocabulary.joined([names], schema.prefixes[:1])
     vocabulary = data.vocabulary.take(np.arange(len(data.vocabulary)))
     own_columns = vocabulary.extend(names.take(np.flatnonzero(chosen < table.n_own)))
     own = np.bincount(own_columns, minlength=len(vocabulary)) > 0

@@ -58,7 +58,7 @@ class Recipe:
         weighting, texts = _WEIGHTINGS[name], []
         if schema.is_table:
             # A table's values are set by its schema, so a weighting can only scale its words.
-            texts = [by_column.TextPart.of(rows, prefix) for prefix in schema.prefixes]
+            texts = [by_column.TextPart.of(rows, *own) for own in rows.header.layout.texts]
             scale = None if name == "blend" else partial(by_column.plain_scale, weighting, texts)
             weighting = Weighting(presence=False, learn_scale=scale)
         return cls(name, rows.presence() if weighting.presence else rows, weighting, texts, vectors)
@@ -79,9 +79,11 @@ class Recipe:
         if self.name == "blend" and not schema.is_table:
             own = [_IN_A_BLEND, NaiveBayes()]
         elif self.name == "blend":
-            names = self.rows.header.vocabulary
-            bounds = np.cumsum([len(names), *(len(curve.knots) for curve in schema.curves)])
-            groups = [names.under(category.prefix)[0] for category in schema.categories]
+            header = self.rows.header
+            bounds = np.cumsum(
+                [len(header.vocabulary), *(len(curve.knots) for curve in schema.curves)]
+            )
+            groups = [ids for ids, _ in header.layout.categories]
             own = by_column.learners(
                 self.texts, [*groups, *map(np.arange, bounds[:-1], bounds[1:])]
             )

@@ -41,17 +41,20 @@ _LOOSEST_INNER_TOL = 3e-2
 
 
 def regress(
-    trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions, scale: Scale
+    fits: Sequence[tuple[Training, Scale]], penalties: Sequence[float], options: SolverOptions
 ) -> list[list[Linear]]:
-    """Fit each training at each penalty, on columns multiplied by `scale(training)`."""
-    shard = trainings[0].rows.shards.only
-    with Workers(min(options.threads, len(trainings))) as workers:
-        if shard is None:
-            return workers.map(partial(_on_shards, penalties, options, scale), trainings)
-        problems = workers.map(partial(_problems, shard, penalties, options, scale), trainings)
+    """Fit each training at each penalty, on columns multiplied by its `scale(training)`.
+
+    The trainings have the same rows, and differ only in their weights.
+    """
+    rows = fits[0][0].rows
+    with Workers(min(options.threads, len(fits))) as workers:
+        if (shard := rows.shards.only) is None:
+            return workers.map(lambda own: _on_shards(penalties, options, *own), fits)
+        problems = workers.map(lambda own: _problems(shard, penalties, options, *own), fits)
     flat = [problem for own in problems for problem in own]
-    solutions = iter(solve(shard.matrix, shard.codes, trainings[0].rows.task, flat, options))
-    return [[_linear(next(solutions)) for _ in penalties] for _ in trainings]
+    solutions = iter(solve(shard.matrix, shard.codes, rows.task, flat, options))
+    return [[_linear(next(solutions)) for _ in penalties] for _ in fits]
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class Regression:
     def fit(
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
     ) -> list[list[Components]]:
-        grid = regress(trainings, penalties, options, self.scale)
+        grid = regress([(training, self.scale) for training in trainings], penalties, options)
         return [
             [_component(fit, training.base) for fit in fits]
             for training, fits in zip(trainings, grid, strict=True)
@@ -96,8 +99,8 @@ def _problems(
     shard: Shard,
     penalties: Sequence[float],
     options: SolverOptions,
-    scale: Scale,
     training: Training,
+    scale: Scale,
 ) -> list[Problem]:
     continuation = training.continuation
     problem = partial(
@@ -135,7 +138,7 @@ def _linear(solution: Solution) -> Linear:
 
 
 def _on_shards(
-    penalties: Sequence[float], options: SolverOptions, scale: Scale, training: Training
+    penalties: Sequence[float], options: SolverOptions, training: Training, scale: Scale
 ) -> list[Linear]:
     rows, columns, norm_scale = training.rows, scale(training), training.norm_scale
     shards = rows.shards

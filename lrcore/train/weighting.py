@@ -12,7 +12,7 @@ import numpy as np
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.sparse import DenseOrSparse, added, counted, entry_rows, entry_values
 from lrcore.core.threads import Workers
-from lrcore.core.types import Codes, Floats, Mask
+from lrcore.core.types import Codes, Floats, Mask, Picked
 from lrcore.model.model import Model
 from lrcore.targets.task import Task, TwoClasses
 
@@ -73,6 +73,14 @@ class ColumnStatistics:
             self.support + other.support,
             added(self.inside, other.inside),
         )
+
+    def take(self, features: Picked) -> "ColumnStatistics":
+        """Return the statistics of some of the features."""
+        inside = (
+            self.inside.take(features) if isinstance(self.inside, Matrix) else self.inside[features]
+        )
+        own = self.feature_rows[features], self.support[features]
+        return ColumnStatistics(self.rows, self.class_rows, *own, inside)
 
     def kept(self, min_count: int) -> Mask:
         """Mark the features that at least `min_count` training rows have."""

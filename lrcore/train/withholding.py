@@ -31,6 +31,6 @@ def withheld(holdout: Holdout, threads: int) -> tuple[Offsets, Floats]:
 
 def _having_digits(data: Dataset) -> Offsets:
     marked = np.zeros(len(data.vocabulary), np.bool_)
-    for own, names in data.schema.written_names(data.vocabulary):
+    for own, names in data.layout.written:
         marked[own] = names.having_digits()
     return np.flatnonzero(marked)

@@ -7,7 +7,6 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcmp, memcpy
-from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 import numpy as np
@@ -18,6 +17,11 @@ cdef extern from "<string_view>" namespace "std" nogil:
     cdef cppclass string_view:
         string_view()
         string_view(const char*, size_t)
+
+cdef extern from "lines/distinct.h" namespace "lines" nogil:
+    int64_t number_distinct(
+        Cursor data, const int64_t*, const int64_t*, int64_t, int32_t* codes, int64_t* firsts
+    ) except +
 
 cdef extern from "lines/lines.h" namespace "lines" nogil:
     const int NUMBER_ROOM

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -70,9 +71,15 @@ inline const uint8_t* find_byte(const uint8_t* at, const uint8_t* end, uint8_t b
 
 // The bytes that start a character, but for blanks, U+0080 to U+00BF and U+0300 to U+037F.
 inline int64_t printed(const uint8_t* at, const uint8_t* end) {
-    uint32_t count = 0;
-    for (; at < end; ++at)
-        count += (*at > ' ') & ((*at < 0x80) | (*at > 0xC2)) & ((*at | 1) != 0xCD);
+    int64_t count = 0;
+    while (at < end) {  // in runs that fit a byte, as above
+        const int size = int(std::min<ptrdiff_t>(end - at, 240));
+        uint8_t run = 0;
+        for (int i = 0; i < size; ++i)
+            run += (at[i] > ' ') & ((at[i] < 0x80) | (at[i] > 0xC2)) & ((at[i] | 1) != 0xCD);
+        count += run;
+        at += size;
+    }
     return count;
 }
 

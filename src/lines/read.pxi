@@ -208,15 +208,10 @@ def intern(spans):
     row_codes, first_rows = np.empty(rows.count, np.int32), np.empty(rows.count, np.int64)
     cdef int32_t[::1] codes = row_codes
     cdef int64_t[::1] firsts = first_rows
-    cdef unordered_map[string_view, int32_t] seen  # holds code + 1, so that 0 is "new"
-    cdef int32_t* entry
-    cdef Py_ssize_t row, start
-    with nogil:
-        for row in range(rows.count):
-            start = rows.starts[row]
-            entry = &seen[string_view(<const char*>rows.data + start, rows.ends[row] - start)]
-            if entry[0] == 0:
-                entry[0] = <int32_t>seen.size()
-                firsts[entry[0] - 1] = row
-            codes[row] = entry[0] - 1
-    return row_codes, first_rows[:seen.size()]
+    cdef Py_ssize_t count = 0
+    if rows.count:
+        with nogil:
+            count = number_distinct(
+                rows.data, rows.starts, rows.ends, rows.count, &codes[0], &firsts[0]
+            )
+    return row_codes, first_rows[:count]

@@ -16,7 +16,7 @@ from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
-from libc.math cimport NAN, isfinite, sqrt
+from libc.math cimport NAN, exp, fabs, isfinite, sqrt
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free

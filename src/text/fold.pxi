@@ -21,9 +21,19 @@ cdef enum:
     # No language has a word or a run of marks of this many bytes, which Python would copy often.
     HUGE_WORD = 1 << 20
 
+# The wide forms of ASCII, which the narrow forms of kana and Hangul follow.
+cdef enum:
+    FIRST_WIDE = 0xFF01
+    LAST_WIDE = 0xFF5E
+    LAST_WIDTH_FORM = 0xFFEE
+
 # By code point; 0 until first met. Only the pages in use take memory. Threads may race to fill an
 # entry, but they store the same aligned word.
 cdef uint64_t CHARACTERS[0x110000]
+
+
+cdef inline uint8_t lower_letter(uint8_t byte) noexcept nogil:
+    return byte | (0x20 if c"A" <= byte <= c"Z" else 0)
 
 
 cdef inline int decode(Text text, Text end, uint32_t* code) noexcept nogil:
@@ -81,12 +91,13 @@ cdef Text lower_turkish_i(Text text, Text end, uint8_t* out) noexcept nogil:
 @cython.final
 cdef class Folder:
     cdef object describe, normalize
-    cdef bint turkish
+    cdef bint turkish, fold_widths
     cdef uint64_t flags_met  # those of all the characters folded since this was last cleared
     cdef Buffer[uint8_t] folded, respelt
 
-    def __cinit__(self, describe, normalize, bint turkish):
-        self.describe, self.normalize, self.turkish = describe, normalize, turkish
+    def __cinit__(self, describe, normalize, bint turkish, bint fold_widths):
+        self.describe, self.normalize = describe, normalize
+        self.turkish, self.fold_widths = turkish, fold_widths
 
     cdef int learn(self, uint32_t code, Py_ssize_t width) except -1 with gil:
         cdef uint64_t entry = 0, flags
@@ -169,7 +180,7 @@ cdef class Folder:
                     width = min(width, end - text)
                 else:
                     width = 1
-                    out[0] = text[0] | (0x20 if c"A" <= text[0] <= c"Z" else 0)
+                    out[0] = lower_letter(text[0])
                 text += width
                 out += width
                 previous = <uint64_t>JOINS_NEXT << LENGTH_SHIFT
@@ -179,6 +190,13 @@ cdef class Folder:
                 doubts = 1
                 text += 1
                 continue
+            if FIRST_WIDE <= code <= LAST_WIDTH_FORM and self.fold_widths:
+                if code <= LAST_WIDE:
+                    out[0] = lower_letter(code - FIRST_WIDE + c"!")
+                    text, out = text + width, out + 1
+                    previous = <uint64_t>JOINS_NEXT << LENGTH_SHIFT
+                    continue
+                doubts = 1
             if not CHARACTERS[code]:
                 self.learn(code, width)
             entry = CHARACTERS[code]

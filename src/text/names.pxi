@@ -11,6 +11,15 @@ cdef inline uint8_t* copy_padded(uint8_t* target, Text start, Text end) noexcept
     return target + (end - start)
 
 
+cdef inline bint starts_with(Text text, Text prefix, Py_ssize_t length) noexcept nogil:
+    """A prefix is short, and most names differ from it at once, so a call would cost more."""
+    cdef Py_ssize_t i
+    for i in range(length):
+        if text[i] != prefix[i]:
+            return False
+    return True
+
+
 @cython.final
 cdef class Names:
     """UTF-8 strings by id, end to end, with PADDING after the last."""
@@ -102,6 +111,34 @@ cdef class Names:
                 target = copy_padded(target, other.start(chosen[i]), other.end(chosen[i]))
         self.letters.size = size
         self.offsets.size += count
+
+    def append_prefixed(self, Names other not None, bytes prefix not None):
+        """Append all the names of another list, with `prefix` before each."""
+        cdef Py_ssize_t i, extra = len(prefix), count = other.count(), size = self.letters.size
+        cdef bytes padded = prefix + bytes(32)
+        cdef Text start = padded
+        cdef int64_t* ends = self.offsets.room(count)
+        cdef uint8_t* target = self.letters.room(other.letters.size + count * extra + PADDING)
+        with nogil:
+            for i in range(count):
+                target = copy_padded(target, start, start + extra)
+                target = copy_padded(target, other.start(i), other.end(i))
+                size += extra + other.end(i) - other.start(i)
+                ends[i] = size
+        self.letters.size = size
+        self.offsets.size += count
+
+    def append_under(self, Names other not None, bytes prefix not None, int64_t[::1] ids):
+        """Append the rest of each name of `other` that starts with `prefix`, and write its id."""
+        cdef Py_ssize_t i, count = 0, skipped = len(prefix)
+        cdef Text start, end, wanted = prefix
+        with nogil:
+            for i in range(min(other.count(), ids.shape[0])):
+                start, end = other.start(i), other.end(i)
+                if end - start >= skipped and starts_with(start, wanted, skipped):
+                    copy_padded(self.add_blank(end - start - skipped), start + skipped, end)
+                    ids[count] = i
+                    count += 1
 
     def append_packed(self, const uint8_t[::1] letters, const int64_t[::1] lengths):
         """Append names laid end to end. Return False if the lengths do not cut up the letters

@@ -125,6 +125,21 @@ cdef class Reader:
             return None
         return margin if margins is None else margins
 
+    def probability(self, row):
+        """Score a plain dict with a model of one margin, or return None on a Fault.
+
+        This never lets go of the GIL, so threads may share a reader that does nothing else.
+        """
+        cdef MarginSink sink = <MarginSink?>self.sink
+        cdef double margin, odds
+        if sink.model.width != 1:
+            raise IndexError(sink.model.width)
+        sink.out = &margin
+        if self.finish_row(self.read_items(row)):
+            return None
+        odds = exp(-fabs(margin))
+        return (1 if margin >= 0 else odds) / (1 + odds)
+
     @cython.final
     cdef int read_object(self, row) except -1:
         cdef Py_ssize_t length

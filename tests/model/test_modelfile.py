@@ -33,7 +33,8 @@ RICH = replace(
     PLAIN,
     task=TwoClasses(("not spam", "späm")),
     schema=Schema.named(
-        {"text": "Title"}, TextFeatures(ngrams=2, stop_words=["the", "a b"], unspaced_ngrams=0)
+        {"text": "Title"},
+        TextFeatures(ngrams=2, stop_words=["the", "a b"], unspaced_ngrams=0, fold_widths=False),
     ),
     presence=True,
     norm_scale=np.array([3.0, 4.0, 0.1]),

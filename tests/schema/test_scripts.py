@@ -16,7 +16,7 @@ LANGUAGES = {
     "Japanese": ("", "退屈 面白い", "この 映画 は とても 今日 見た 友達 と 話 です"),
     "Thai": ("", "น่าเบื่อ สนุก", "หนัง เรื่อง นี้ มาก วันนี้ เรา ดู กับ เพื่อน จริง"),
 }
-OLD = TextFeatures(unspaced_ngrams=0)  # what a model of format version 2 has
+OLD = TextFeatures(unspaced_ngrams=0, fold_widths=False)  # what a model of format version 2 has
 
 
 def reviews(seed, **counts):
@@ -84,7 +84,18 @@ def test_a_dataset_is_tokenised_as_the_model_needs(read_with, trained_with):
 
 def test_a_model_with_other_settings_scores_a_dataset_that_was_given_none():
     texts, labels = reviews(0, Japanese=20)
-    features = TextFeatures(char_ngrams=3, unspaced_ngrams=0)
+    features = TextFeatures(char_ngrams=3, unspaced_ngrams=0, fold_widths=False)
     model = LogisticRegression(features=features).fit(texts, labels)
     data = lrcore.Dataset.from_texts(texts, labels)
     np.testing.assert_allclose(model.predict_proba(data), model.predict_proba(texts))
+
+
+@pytest.mark.parametrize(("odd", "usual"), [("ＳＯＮＹ　１２３！", "SONY 123!"), ("ｶｰﾄﾞ", "カード")])
+def test_wide_and_narrow_forms_are_the_usual_letters_in_new_models(odd, usual):
+    texts, labels = [usual, "other"] * 5, [1, 0] * 5
+    new = LogisticRegression().fit(texts, labels)
+    old = LogisticRegression(features=TextFeatures(fold_widths=False)).fit(texts, labels)
+    assert new.hypothesis(odd) == new.hypothesis(usual)
+    assert old.hypothesis(odd) < old.hypothesis(usual)
+    data = lrcore.Dataset.from_texts([odd, "other"], [1, 0])
+    assert old.predict_proba(data)[0, 1] == pytest.approx(old.hypothesis(odd))

@@ -22,6 +22,7 @@ expected = runpy.run_path(Path(__file__).parents[2] / "fuzz" / "oracle.py")["tex
 
 AWKWARD = (
     "ab AZ09'’_#.\t\n\0\x1f\x85\xa0éÉe\u0301\u0323ΣσİǅЖж€😀漢\u1100\u1161\u11a8가\u212b\u093cन"
+    "Ｓｅ，＇ｶﾞﾡ￥"
 )
 
 
@@ -263,7 +264,7 @@ def test_stop_words_that_cannot_match_are_named_once(recwarn):
         TextFeatures(stop_words=["e.g.", "new york", "los_angeles"], tokenizer=str.split)
 
 
-@given(st.text(AWKWARD, min_size=1, max_size=4).map(unicode.fold))
+@given(st.text(AWKWARD, min_size=1, max_size=4).map(lambda text: unicode.fold(text, widths=True)))
 def test_python_knows_what_is_one_token(word):
     assert unicode.is_one_token(word) == (counts(word, unspaced_ngrams=0) == {word: 1})
 

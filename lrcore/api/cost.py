@@ -7,7 +7,6 @@ import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
-from lrcore.core.sparse import entry_values
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Ids
 from lrcore.core.vocabulary import Vocabulary
@@ -43,7 +42,7 @@ def cost(model: Model, settings: Settings, penalty: float, data: Dataset) -> flo
     """Return the summed loss and the penalties. Sparse weights stay sparse."""
     matrix, weights, _, scale, truth, row_weights = _rows(model, settings, data)
     whole = model.weights
-    values = whole.stored if whole.steps is None else entry_values(whole.matrix())
+    values = whole.stored if whole.steps is None else whole.matrix().entry_values
     total = penalty_cost(values.reshape(-1, 1), penalty, settings.l1)
     for run in runs(len(truth), model.task):
         # A run's offsets still point into all the entries, so nothing is copied.
@@ -112,8 +111,7 @@ def _covering(model: Model, names: Vocabulary) -> Model:
     """Give the model a weight of 0 for each of the names that it lacks."""
     if names is model.vocabulary:
         return model
-    vocabulary = Vocabulary()
-    vocabulary.extend(model.vocabulary)
+    vocabulary = Vocabulary.joined([model.vocabulary])
     vocabulary.extend(names)
     added = (0, len(vocabulary) - len(model.vocabulary))
     return replace(

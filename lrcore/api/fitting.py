@@ -25,7 +25,7 @@ from lrcore.train.characters import suited
 from lrcore.train.recipe import counts_words
 from lrcore.train.trainer import Trainer
 
-__all__ = ["trained", "trainer_for", "validation_rows"]
+__all__ = ["holdout_of", "trained", "trainer_for"]
 
 
 def trainer_for(
@@ -47,11 +47,15 @@ def trainer_for(
     data = as_dataset(X, y, schema, weight, threads, state.columns, presence, date_format)
     data = data if positive is None else data.with_positive(positive)
     data = suited(with_side_columns(data, group, time, date_format, X), settings, threads)
+    return Trainer(
+        holdout_of(Rows.of(data), folding, valid, threads), settings, state.init, threads
+    )
+
+
+def holdout_of(rows: Rows, folding: Folding, valid: Any, threads: int = 1) -> Holdout:
     if valid is None:
-        holdout = Holdout(Rows.of(data), folding, threads)
-    else:
-        holdout = Holdout.validating(data, validation_rows(data, valid), folding, threads)
-    return Trainer(holdout, settings, state.init, threads)
+        return Holdout(rows, folding, threads)
+    return Holdout.validating(rows, _validation_rows(rows.header, valid), folding, threads)
 
 
 def trained(state: State, trainer: Trainer) -> State:
@@ -65,7 +69,7 @@ def trained(state: State, trainer: Trainer) -> State:
     return replace(state, fitted=found.model, penalty_curve=found.penalty_curve, trained=found)
 
 
-def validation_rows(data: Dataset, valid: Any) -> Dataset:
+def _validation_rows(data: Dataset, valid: Any) -> Dataset:
     """Give validation rows the classes of the training rows, and after those any others."""
     if isinstance(valid, Reading):  # only now are the text settings known
         found = replace(valid, features=data.features).unclassified(valid.inputs)

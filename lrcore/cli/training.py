@@ -49,7 +49,7 @@ __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_da
 _LARGE_MODEL = 10**7  # bytes
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 FEW_CLASSES = 12
-_ONE_MACHINE = ("group", "time", "keep", "valid", "learning_curve", "write_folds")
+_ONE_MACHINE = ("keep", "learning_curve", "write_folds")
 FITTING = Group(
     SOURCE,
     LAYOUT,
@@ -118,13 +118,13 @@ def train(output: str, **values: Any) -> None:
 def _fitted(model: Any, paths: list[str], keywords: Values, values: Values) -> LogisticRegression:
     """The rows are freed on return, so that saving can use their memory."""
     folds = FOLDS.given(values)
+    valid = _validation(values["valid"], keywords) if values["valid"] else None
     if values["scheduler"]:
-        return cluster.fit(values["scheduler"], model, paths, keywords, folds)
+        return cluster.fit(values["scheduler"], model, paths, keywords, folds | {"valid": valid})
     with training_data(model, paths, keywords) as data:
         if isinstance(model, pure.LogisticRegression):
             blank = LogisticRegression()
             return with_state(blank, trained(state_of(blank), PureTrainer(model, data, Folding())))
-        valid = _validation(values["valid"], keywords) if values["valid"] else None
         fitted: LogisticRegression = model.fit(data, valid=valid, **folds)
         return fitted
 

@@ -1,5 +1,6 @@
 """The sparse matrix that readers make and that training and scoring consume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -62,6 +63,15 @@ class Matrix:
         arrays = (self.indptr, self.indices, self.values)
         return sum(array.nbytes for array in arrays if array is not None)
 
+    @property
+    def entry_rows(self) -> Offsets:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.n_rows), np.diff(self.indptr))
+
+    @property
+    def entry_values(self) -> Floats:
+        return np.ones(len(self.indices)) if self.values is None else self.values
+
     @classmethod
     def checked(
         cls, indptr: ArrayLike, indices: ArrayLike, values: ArrayLike | None, n_features: int
@@ -89,13 +99,21 @@ class Matrix:
         matrix._require_finite()
         return matrix
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Matrix"], n_features: int) -> "Matrix":
+        """Put the rows of each part after those of the one before."""
+        indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
+        values = None
+        if any(part.values is not None for part in parts):
+            values = np.concatenate([part.entry_values for part in parts])
+        return cls(indptr, np.concatenate([part.indices for part in parts]), values, n_features)
+
     def to_scipy(self) -> Any:
         """Return a copy as a SciPy CSR matrix with sorted indices."""
         from scipy.sparse import csr_matrix
 
-        values = np.ones(len(self.indices)) if self.values is None else self.values
         shape = (self.n_rows, self.n_features)
-        csr = csr_matrix((values, self.indices, self.indptr), shape=shape, copy=True)
+        csr = csr_matrix((self.entry_values, self.indices, self.indptr), shape=shape, copy=True)
         csr.sort_indices()
         return csr
 
@@ -233,7 +251,7 @@ class Matrix:
         seen_until = np.zeros(self.n_features, np.int64)
         if not any(kernels.has_repeats(self, *run, seen_until) for run in short_runs(self.indptr)):
             return self
-        rows = np.repeat(np.arange(self.n_rows), np.diff(self.indptr))
+        rows = self.entry_rows
         cells, places = np.unique(rows * self.n_features + self.indices, return_inverse=True)
         rows, columns = np.divmod(cells, self.n_features)
         return Matrix(
@@ -257,8 +275,7 @@ def dense(table: Floats | Matrix) -> Floats:
     if not isinstance(table, Matrix):
         return table
     out = np.zeros((table.n_rows, table.n_features))
-    rows = np.repeat(np.arange(table.n_rows), np.diff(table.indptr))
-    out[rows, table.indices] = 1.0 if table.values is None else table.values
+    out[table.entry_rows, table.indices] = table.entry_values
     return out
 
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Codes, Floats
 
@@ -27,6 +29,13 @@ class Shard:
     matrix: Matrix
     codes: Codes
     row_weights: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Shard"], n_features: int) -> "Shard":
+        """Put the rows of each part after those of the one before."""
+        codes, weights = zip(*((part.codes, part.row_weights) for part in parts), strict=True)
+        matrix = Matrix.stacked([part.matrix for part in parts], n_features)
+        return cls(matrix, np.concatenate(codes), np.concatenate(weights))
 
     def __sizeof__(self) -> int:
         # A scheduler sends a task to where most of its input's bytes are.

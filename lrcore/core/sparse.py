@@ -16,23 +16,11 @@ __all__ = [
     "DenseOrSparse",
     "added",
     "counted",
-    "entry_rows",
-    "entry_values",
     "times_rows",
     "transposed",
 ]
 
 DenseOrSparse: TypeAlias = Floats | Matrix
-
-
-def entry_rows(matrix: Matrix) -> Offsets:
-    """Return the row of each entry."""
-    return np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
-
-
-def entry_values(matrix: Matrix) -> Floats:
-    """Return the value of each entry."""
-    return np.ones(len(matrix.indices)) if matrix.values is None else matrix.values
 
 
 def transposed(matrix: Matrix) -> Matrix:
@@ -64,7 +52,7 @@ def times_rows(table: DenseOrSparse, factors: Floats | float) -> DenseOrSparse:
         scaled: Floats = table * np.reshape(factors, (-1, 1))
         return scaled
     each = np.repeat(factors, np.diff(table.indptr)) if np.ndim(factors) else factors
-    return replace(table, values=entry_values(table) * each)
+    return replace(table, values=table.entry_values * each)
 
 
 def added(one: DenseOrSparse, other: DenseOrSparse) -> DenseOrSparse:
@@ -73,7 +61,7 @@ def added(one: DenseOrSparse, other: DenseOrSparse) -> DenseOrSparse:
         return added(other, one) if isinstance(one, Matrix) else one + other
     if not isinstance(one, Matrix):
         total = one.copy()
-        total[entry_rows(other), other.indices] += entry_values(other)
+        total[other.entry_rows, other.indices] += other.entry_values
         return total
     out = _room(one.n_rows, len(one.indices) + len(other.indices))
     kernels.add_rows(one, other, *out)

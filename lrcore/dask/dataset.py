@@ -1,10 +1,13 @@
 """Labelled rows that stay on the workers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from lrcore.core.notes import held_notes
+from lrcore.core.shards import Shards
 from lrcore.core.types import Label
 from lrcore.data.rows import Rows
+from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 
 __all__ = ["Dataset"]
@@ -23,6 +26,9 @@ class Dataset:
     """The rows of each of the `classes`."""
     read_again: Callable[[TextFeatures | None], "Dataset"]
     """Reads the same inputs under other text settings."""
+    kept: Shards[Mapping[str, Sequence[str]]]
+    """For each shard, the cells of the columns `keep`."""
+    keep: Sequence[str]
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -33,6 +39,15 @@ class Dataset:
     def features(self) -> TextFeatures | None:
         """How the text was tokenised, if that is known."""
         return self.rows.header.features
+
+    def under(self, wanted: Schema) -> Rows:
+        """Return the rows as a model with this schema reads them."""
+        rows = self.rows
+        if schema := rows.header.schema_for(wanted):
+            with held_notes():  # they were given the first time
+                rows = self.read_again(schema.for_users).rows
+        declared = replace(rows.header.schema, features=wanted.features)
+        return replace(rows, header=replace(rows.header, schema=declared))
 
     def __len__(self) -> int:
         return len(self.rows)

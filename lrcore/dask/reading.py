@@ -11,6 +11,7 @@ from dask.bag import Bag
 from dask.base import is_dask_collection
 
 from lrcore.core.errors import InputError, UsageError
+from lrcore.core.notes import note
 from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, current_client, run
@@ -44,7 +45,10 @@ def read(
     classes: Iterable[Label] | None = None,
     features: TextFeatures | None = None,
     multi_label: bool = False,
+    group: Column = None,
+    time: Column = None,
     date_format: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """Read labelled rows on the workers. The arguments are those of `lrcore.read`.
 
@@ -75,7 +79,7 @@ def on_shared_storage(inputs: Inputs) -> Inputs:
 def _collection_readings(collection: Any, reading: Reading) -> list[_Start]:
     request = reading.request
     if isinstance(collection, Bag):
-        if request.names_columns:
+        if request.names_columns or request.keep:
             raise UsageError("a bag has no columns; make it a bag of (row, label)")
         split: pieces.Unpacker = pieces.tuple_rows
     elif hasattr(collection, "columns"):
@@ -123,13 +127,26 @@ def _assemble(
     shards = [join(outlines[own], codes[own], *map(Remote, parts.items[own])) for own in groups]
     sizes = (sum(outline.n_rows for outline in outlines[own]) for own in groups)
     header = pieces.header_of(outlines[0], vocabulary, task, codes[0])
+    header = replace(header, default_features=is_default, sources=sources)
+    rows = Rows(header, Parts([shard.future for shard in shards]), (*accumulate(sizes, initial=0),))
+    keep = partial(run, pieces.joined_cells, reading.keep)
+    kept = [keep(*map(Remote, parts.items[own])).future for own in groups]
     return Dataset(
-        Rows(
-            replace(header, default_features=is_default, sources=sources),
-            Parts([shard.future for shard in shards]),
-            tuple(accumulate(sizes, initial=0)),
-        ),
+        _with_side_columns(rows, parts, reading),
         sum(outline.n_entries for outline in outlines),
         counts,
         partial(_assemble, start, reading, sources, earlier=checksums),
+        Parts(kept),
+        reading.keep,
     )
+
+
+def _with_side_columns(rows: Rows, parts: Parts[Piece], reading: Reading) -> Rows:
+    if reading.group is None and reading.time is None:
+        return rows
+    rows.require_gathering("--group or --time", "leave them out")
+    cells = parts.map(pieces.side_cells, reading.request)
+    group, time, notes = cells.together(pieces.side_columns, reading).sum()
+    for held in notes:
+        note(*held)
+    return replace(rows, header=replace(rows.header, group=group, time=time))

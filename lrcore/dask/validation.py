@@ -1,16 +1,18 @@
 """Training and cross-validation on a cluster."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from lrcore.api.estimator import LogisticRegression, state_of, with_state
-from lrcore.api.fitting import trained
+from lrcore.api.fitting import holdout_of, trained
 from lrcore.api.validation import Fold, validate
 from lrcore.core.errors import UsageError
-from lrcore.core.notes import held_notes
+from lrcore.core.shards import Shard
 from lrcore.core.types import PathLike
 from lrcore.dask.dataset import Dataset
 from lrcore.data.folds import FoldChoice
-from lrcore.data.holdout import Folding, Holdout
+from lrcore.data.holdout import Folding
+from lrcore.data.rows import Rows
 from lrcore.evaluate.records import FoldSummary
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import WITH_CHARACTERS
@@ -33,12 +35,14 @@ def fit(
     shuffle: bool | None = None,
     stratify: bool | None = None,
     seed: int = 0,
+    valid: Any = None,
 ) -> LogisticRegression:
     """Fit `model` on the cluster and return it, as `model.fit` does on one machine.
 
-    The fold arguments matter only when a penalty or a threshold has to be chosen.
+    The fold arguments matter only when a penalty or a threshold has to be chosen. `valid` is as
+    on one machine, or from `lrcore.dask.read`. Its rows pass through the client.
     """
-    trainer = _trainer(model, data, Folding(folds, shuffle, stratify, seed))
+    trainer = _trainer(model, data, Folding(folds, shuffle, stratify, seed), valid)
     return with_state(model, trained(state_of(model), trainer))
 
 
@@ -80,7 +84,9 @@ def require_supported(model: LogisticRegression) -> None:
     require_summable(state_of(model).settings, state_of(model).init)
 
 
-def _trainer(model: LogisticRegression, data: Dataset, folding: Folding) -> Trainer:
+def _trainer(
+    model: LogisticRegression, data: Dataset, folding: Folding, valid: Any = None
+) -> Trainer:
     require_supported(model)
     if not isinstance(data, Dataset):
         raise UsageError(f"expected data from lrcore.dask.read, not {type(data).__name__}")
@@ -89,12 +95,15 @@ def _trainer(model: LogisticRegression, data: Dataset, folding: Folding) -> Trai
     if features is None and needs_characters(data.rows, state.settings):
         features = WITH_CHARACTERS
         say_characters_are_used()
-    rows = data.rows
-    if features is not None:
-        if schema := rows.header.schema_for(Schema.given(features)):
-            with held_notes():  # they were given the first time
-                rows = data.read_again(schema.for_users).rows
-        schema = replace(rows.header.schema, features=Schema.given(features).features)
-        rows = replace(rows, header=replace(rows.header, schema=schema))
+    rows = data.rows if features is None else data.under(Schema.given(features))
+    if isinstance(valid, Dataset):
+        valid = _gathered(valid.under(rows.header.schema))
     at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data.n_entries))
-    return Trainer(Holdout(rows, folding), state.settings, None, at_once)
+    return Trainer(holdout_of(rows, folding, valid), state.settings, None, at_once)
+
+
+def _gathered(rows: Rows) -> Any:
+    whole = Shard.joined(rows.shards.gather(), len(rows.header.vocabulary))
+    return replace(
+        rows.header, matrix=whole.matrix, codes=whole.codes, row_weights=whole.row_weights
+    )

@@ -7,7 +7,7 @@ are found by MinHash (Broder, 1997), in time that grows with the rows and not wi
 
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.data.rows import Rows
 from lrcore.targets.task import Task
 
-__all__ = ["Copies", "is_template", "linked", "scrambled"]
+__all__ = ["Copies", "distinct", "is_template", "linked", "scrambled"]
 
 Sketches = NDArray[np.uint8]
 Handicaps = NDArray[np.float32]
@@ -172,18 +172,18 @@ def _if_weighted(weights: Floats, keys: Keys) -> Keys:
     return np.where(weights > 0, keys, np.uint64(0))
 
 
-def _distinct(keys: Keys) -> tuple[Keys, Offsets, Offsets]:
+def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Offsets, Offsets]:
     """Return the different keys, the first row of each, and each row's place among them."""
     # NumPy would find the first rows by a stable sort, which is several times slower.
-    distinct, of_row = np.unique(keys, return_inverse=True)
-    firsts = np.full(len(distinct), len(keys))
+    kinds, of_row = np.unique(keys, return_inverse=True)
+    firsts = np.full(len(kinds), len(keys))
     np.minimum.at(firsts, of_row, np.arange(len(keys)))
-    return distinct, firsts, of_row
+    return kinds, firsts, of_row
 
 
 def _first_copies(keys: Keys, fewest_rows: int) -> Mask:
     """Mark the first row of each text that is on at least so many."""
-    texts, firsts, text_of_row = _distinct(keys)
+    texts, firsts, text_of_row = distinct(keys)
     marked = np.zeros(len(keys), np.bool_)
     marked[firsts] = (texts != 0) & (np.bincount(text_of_row) >= fewest_rows)
     return marked
@@ -216,7 +216,7 @@ def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) 
 
 def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Keys:
     rows, near = np.flatnonzero(exact), exact.copy()
-    keys, firsts, text_of_row = _distinct(exact[rows])
+    keys, firsts, text_of_row = distinct(exact[rows])
     ones, others, likeness = _alike(sketches[rows[firsts]])
     sets = np.arange(len(keys))
     has_copy = np.zeros(len(keys), np.bool_)

@@ -14,10 +14,10 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.types import Codes, Floats, Keys, Mask, Offsets
-from lrcore.data.copies import Copies, is_template, linked, scrambled
+from lrcore.data.copies import Copies, distinct, is_template, linked, scrambled
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds, assign_folds, by_time, check_settings
-from lrcore.data.rows import Rows, appended
+from lrcore.data.rows import Rows
 from lrcore.targets.task import SeveralLabels, Task
 
 __all__ = ["INNER_FOLDS", "Folding", "Holdout", "Split", "Validation"]
@@ -67,13 +67,14 @@ class Holdout:
     valid: Validation | None = None
 
     @classmethod
-    def validating(cls, data: Dataset, more: Dataset, folding: Folding, threads: int) -> "Holdout":
-        """Train on `data` and test on `more`, whose classes start with the same ones."""
+    def validating(cls, rows: Rows, more: Dataset, folding: Folding, threads: int) -> "Holdout":
+        """Train on `rows` and test on `more`, whose classes start with the same ones."""
         if folding != Folding():
             raise UsageError("--valid takes the place of folds; leave out the options about them")
-        width = len(data.classes)
+        rows.require_gathering("--valid", "leave it out")
+        width = len(rows.task.classes)
         codes = more.codes[:, :width] if more.codes.ndim > 1 else more.codes % width
-        rows = Rows.of(appended(data, replace(more, codes=codes)))
+        rows = rows.appended(replace(more, codes=codes))
         return cls(rows, folding, threads, Validation(more.codes, more.task))
 
     @cached_property
@@ -115,7 +116,7 @@ class Holdout:
         if time is not None and len(np.unique(time[used := rows.joined(weights) > 0])) > 1:
             return rows.cut(_inner_by_time(rows.task, rows.truth(), time, group, used))
         if group is not None:
-            contents = rows.cut(_groups(rows.task, rows.truth(), group, *self._sets.gather()))
+            contents = rows.cut(_groups(rows.task, rows.truth(), group, rows.joined(self._sets)))
         return weights.map(_inner_by_key, contents)
 
     def contents(self, weights: Shards[Floats], hashes: Shards[Keys]) -> Shards[Keys]:
@@ -157,7 +158,7 @@ class Holdout:
     def copied(self) -> Mask:
         """Marks the validation rows that are copies of training rows."""
         assert self.valid
-        (sets,), n_training = self._sets.gather(), len(self.rows) - len(self.valid.truth)
+        sets, n_training = self.rows.joined(self._sets), len(self.rows) - len(self.valid.truth)
         return np.isin(sets[n_training:], sets[:n_training])
 
     @cached_property
@@ -191,7 +192,7 @@ class Holdout:
             )
         is_training = np.arange(len(self.rows)) < len(self.rows) - len(judges)
         of_row = np.append(np.zeros(is_training.sum(), np.bool_), judges).astype(np.int32) - 1
-        return Split(InMemory([Folds(of_row, 1, "", is_training[np.newaxis])]), 1, "")
+        return Split(self.rows.cut(Folds(of_row, 1, "", is_training[np.newaxis])), 1, "")
 
     @property
     def deciding(self) -> Mask:
@@ -243,7 +244,7 @@ def _folds(
 
 def _firsts(sets: Keys | Offsets) -> Offsets:
     """Name each set by its first row."""
-    _, firsts, of_row = np.unique(sets, return_index=True, return_inverse=True)
+    _, firsts, of_row = distinct(sets)
     return firsts[of_row]
 
 

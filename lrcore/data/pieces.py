@@ -1,16 +1,16 @@
 """Inputs that were read apart, and how they come to share their columns and classes."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.matrix import Matrix
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Codes, Floats, Ids
@@ -20,12 +20,14 @@ from lrcore.data import dataset
 from lrcore.data.frames import frame_request
 from lrcore.data.memory import unlabelled
 from lrcore.data.reading import CHANGED, Reading, Unclassified, require_alike
+from lrcore.data.side_columns import column_cells, read_groups
 from lrcore.formats.base import KINDS, Request
 from lrcore.formats.choose import Inputs
 from lrcore.formats.columns import Sample
+from lrcore.schema.dates import read_times
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
-from lrcore.targets.checks import LabelCounts, Origin
+from lrcore.targets.checks import Blame, LabelCounts, Origin
 from lrcore.targets.classes import blame_row, choose_classes
 from lrcore.targets.labels import Labels
 from lrcore.targets.task import SeveralLabels, Task
@@ -37,17 +39,31 @@ __all__ = [
     "file_piece",
     "frame_reading",
     "header_of",
+    "joined_cells",
     "joined_shard",
     "joined_vocabulary",
     "memory_piece",
     "merge_labels",
     "neighbours",
+    "side_cells",
+    "side_columns",
     "tuple_rows",
     "with_rows",
 ]
 
-Unpacker: TypeAlias = Callable[[Any], tuple[Any, Any, Any, Request | None]]
-"""Takes some rows in memory apart into X, y and weights, and says which columns of X to read."""
+
+class Unpacked(NamedTuple):
+    """Some rows in memory, taken apart."""
+
+    X: Any
+    y: Any
+    weights: Any
+    request: Request | None = None
+    """Which columns of X to read."""
+    kept: Mapping[str, Sequence[str]] | None = None
+
+
+Unpacker: TypeAlias = Callable[[Any], Unpacked]
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,8 @@ class Piece:
     spelling_of_row: Ids
     row_weights: Floats
     outline: Outline
+    kept: Mapping[str, Sequence[str]]
+    blame: Blame
 
     @classmethod
     def of(cls, name: str, raw: Unclassified, notes: Sequence[Note] = ()) -> "Piece":
@@ -92,7 +110,7 @@ class Piece:
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
         sizes = len(rows), len(matrix.indices)
         outline = Outline(name, raw.syntax, rows.schema, *sizes, tally, places, [*notes], checksum)
-        return cls(matrix, rows.vocabulary, codes, weights, outline)
+        return cls(matrix, rows.vocabulary, codes, weights, outline, rows.kept or {}, raw.blame)
 
     def __sizeof__(self) -> int:
         return self.matrix.nbytes + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
@@ -104,38 +122,43 @@ def file_piece(reading: Reading, inputs: Inputs, features: TextFeatures | None) 
     return Piece.of(inputs.all_paths[0], raw, notes)
 
 
-def _frame_rows(request: Request | None, label: list[Any], weight: Any, frame: Any) -> Any:
+def _frame_rows(
+    request: Request | None, label: list[Any], weight: Any, keep: Sequence[str], frame: Any
+) -> Unpacked:
     """Without a request, the rows are all the other columns: one of texts, or any of numbers."""
-    others = [name for name in frame.columns if name not in (*label, weight)]
+    others = [name for name in frame.columns if name not in (*label, weight, *keep)]
     weights = None if weight is None else frame[weight]
-    return frame if request else frame[others], frame[label], weights, request
+    kept = {name: column_cells("keep", name, frame, len(frame)) for name in keep}
+    return Unpacked(frame if request else frame[others], frame[label], weights, request, kept)
 
 
-def tuple_rows(partition: Iterable[Any]) -> tuple[Any, Any, Any, None]:
+def tuple_rows(partition: Iterable[Any]) -> Unpacked:
     items = list(partition)
     if not all(isinstance(item, tuple | list) and len(item) in (2, 3) for item in items):
         raise InputError("each item of the bag must be (row, label) or (row, label, weight)")
     weights = [item[2] if len(item) == 3 else 1 for item in items]
-    return [item[0] for item in items], [item[1] for item in items], weights, None
+    return Unpacked([item[0] for item in items], [item[1] for item in items], weights)
 
 
 def memory_piece(
     reading: Reading, name: str, unpack: Unpacker, partition: Any, features: TextFeatures | None
 ) -> Piece:
     try:
-        X, y, weights, asked = unpack(partition)
+        X, y, weights, asked, kept = unpack(partition)
         # What the classes are, and which labels are stray, only all the partitions can tell.
         with held_notes() as notes:
             rows = unlabelled(X, Schema.given(features), 1, asked, date_format=reading.date_format)
-        rows = replace(rows, row_weights=dataset.checked_row_weights(weights, len(rows)))
+        rows = replace(rows, kept=kept, row_weights=dataset.checked_row_weights(weights, len(rows)))
         labels = Labels.of(y)
     except InputError as error:
         raise InputError(str(error), name) from None
     syntax = "text" if rows.schema.from_text else "features"
-    raw = Unclassified(
-        rows, labels, syntax, Origin.MEMORY, lambda row, _: InputError(f"row {row}: ", name)
-    )
+    raw = Unclassified(rows, labels, syntax, Origin.MEMORY, partial(_in_partition, name))
     return Piece.of(name, raw, notes)
+
+
+def _in_partition(name: str, row: int, reason: str) -> InputError:
+    return InputError(f"row {row}: {reason}", name)
 
 
 def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Unpacker]:
@@ -146,19 +169,19 @@ def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Unpa
     labels = [label] if isinstance(label, str | int) else list(label or ())
     if not labels:
         raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
-    named = [name for name in (*labels, weight) if name is not None]
+    named = [name for name in (*labels, weight, *request.keep) if name is not None]
     for name in named:
         if name not in columns:
             raise UsageError(f"there is no column {shown(name)}; there are {listed(columns)}")
     kinds = {kind: getattr(request, kind) for kind in KINDS}
     if not (wanted := frame_request(kinds)):
-        return columns, partial(_frame_rows, None, labels, weight)
+        return columns, partial(_frame_rows, None, labels, weight, request.keep)
     try:
         chosen = Sample.of_names(columns).choose(replace(wanted, label=list(map(str, labels))))
     except InputError as error:  # as for a wrong label=, the call is at fault and not the rows
         raise UsageError(str(error)) from None
     used = dict.fromkeys([*(columns[index] for index in chosen.cells), *named])
-    return list(used), partial(_frame_rows, wanted, labels, weight)
+    return list(used), partial(_frame_rows, wanted, labels, weight, request.keep)
 
 
 def with_rows(outlines: Sequence[Outline]) -> list[int]:
@@ -219,7 +242,7 @@ def merge_labels(
 
 def joined_vocabulary(first: Vocabulary, second: Vocabulary) -> Vocabulary:
     # A copy, because the first may be a piece's own.
-    merged = first.take(np.arange(len(first)))
+    merged = Vocabulary.joined([first])
     merged.extend(second)
     return merged
 
@@ -248,16 +271,35 @@ def joined_shard(
         # This task runs again after a worker's death, on pieces that were read again.
         if piece.outline.checksum != outline.checksum:
             raise InputError(CHANGED, outline.name)
-    matrices = [piece.matrix for piece in pieces]
-    columns = [vocabulary.locate(piece.vocabulary)[piece.matrix.indices] for piece in pieces]
-    values = None
-    if any(matrix.values is not None for matrix in matrices):
-        values = np.concatenate(
-            [np.ones(len(m.indices)) if m.values is None else m.values for m in matrices]
-        )
-    indptr = offsets(np.concatenate([np.diff(matrix.indptr) for matrix in matrices]))
-    return Shard(
-        Matrix(indptr, np.concatenate(columns), values, len(vocabulary)),
-        np.concatenate([own[p.spelling_of_row] for own, p in zip(codes, pieces, strict=True)]),
-        np.concatenate([piece.row_weights for piece in pieces]),
-    )
+    shards = []
+    for piece, own in zip(pieces, codes, strict=True):
+        columns = vocabulary.locate(piece.vocabulary)[piece.matrix.indices]
+        matrix = replace(piece.matrix, indices=columns)
+        shards.append(Shard(matrix, own[piece.spelling_of_row], piece.row_weights))
+    return Shard.joined(shards, len(vocabulary))
+
+
+def joined_cells(names: Sequence[str], *pieces: Piece) -> dict[str, list[str]]:
+    return {name: [cell for piece in pieces for cell in piece.kept[name]] for name in names}
+
+
+def side_cells(piece: Piece, request: Request) -> Piece:
+    """Leave only what `side_columns` needs, as that is sent to one worker."""
+    kept = {name: piece.kept[name] for name in (request.group, request.time) if name}
+    nothing = piece.matrix.take([]), Vocabulary(), piece.spelling_of_row[:0], piece.row_weights[:0]
+    return Piece(*nothing, piece.outline, kept, piece.blame)
+
+
+def side_columns(pieces: Sequence[Piece], reading: Reading) -> tuple[Any, Any, list[Note]]:
+    """Return the group and the time of all the rows, which no piece can number by itself."""
+    request, starts = reading.request, np.cumsum([0, *(own.outline.n_rows for own in pieces)])
+    cells = joined_cells(list(pieces[0].kept), *pieces)
+
+    def blame(row: int, reason: str) -> InputError:
+        owner = int(starts.searchsorted(row, "right")) - 1
+        return pieces[owner].blame(row - int(starts[owner]), reason)
+
+    with held_notes() as notes:
+        group = read_groups(cells[request.group], blame) if request.group else None
+        time = read_times(cells[request.time], blame, reading.date_format) if request.time else None
+    return group, time, notes

@@ -10,15 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import InMemory, Shard, Shards
-from lrcore.core.types import Codes, Mask
+from lrcore.core.types import Codes, Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import Folds
 from lrcore.targets.task import Task
 
-__all__ = ["MOST_GATHERED_ROWS", "Rows", "appended", "runs"]
+__all__ = ["MOST_GATHERED_ROWS", "Rows", "runs"]
 
 # A few steps look at a number or two from every row at once, such as a shuffle or a sort. One
 # worker of a cluster does them, in about 250 bytes a row.
@@ -81,6 +80,32 @@ class Rows:
     def truth(self) -> Codes:
         return self.joined(self.codes)
 
+    def appended(self, more: Dataset) -> "Rows":
+        """Put more rows at the end of the last shard. They get the last row's group and time."""
+        header = self.header
+        vocabulary = Vocabulary.joined([header.vocabulary])
+        columns = vocabulary.extend(more.vocabulary)
+        (added,) = Rows.of(more).shards.gather()
+        added = replace(added, matrix=added.matrix.renumber(columns, len(vocabulary)))
+        each = self.shards.deal([*[[]] * (len(self.bounds) - 2), [added]])
+        sides: list[Any] = [header.group, header.time]
+        group, time = (
+            None if own is None else np.pad(own, (0, len(more)), "edge") for own in sides
+        )
+        return Rows(
+            replace(header, vocabulary=vocabulary, group=group, time=time),
+            self.shards.map(
+                lambda own, rest, width: Shard.joined([own, *rest], width), each, len(vocabulary)
+            ),
+            (*self.bounds[:-1], len(self) + len(more)),
+        )
+
+    def of_last(self, function: Callable[[Shard, slice], Floats], count: int) -> Floats:
+        """Return what a function gives for the last rows, which are all in the last shard."""
+        rows = self.shards.deal([*[slice(0, 0)] * (len(self.bounds) - 2), slice(-count, None)])
+        found: Floats = self.joined(self.shards.map(_called, self.shards.share(function), rows))
+        return found
+
     def presence(self) -> "Rows":
         """Return the rows with 1 wherever they are not 0."""
         return replace(self, shards=self.shards.map(_presence))
@@ -111,37 +136,8 @@ def runs(n_rows: int, task: Task) -> Iterator[slice]:
     return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows or 1, step))
 
 
-def appended(data: Dataset, more: Dataset) -> Dataset:
-    """Put more rows after these. They get the last row's group and time."""
-    vocabulary = Vocabulary.from_buffers(*data.vocabulary.to_buffers())
-    columns = vocabulary.extend(more.vocabulary)
-    first, second = data.matrix, more.matrix
-    matrix = Matrix(
-        offsets(np.append(np.diff(first.indptr), np.diff(second.indptr))),
-        np.append(first.indices, columns[second.indices]),
-        _joined_or_ones((first.values, len(first.indices)), (second.values, len(second.indices))),
-        len(vocabulary),
-    )
-
-    def padded(values: Any) -> Any:
-        return None if values is None else np.pad(values, (0, len(more)), "edge")
-
-    return replace(
-        data,
-        matrix=matrix,
-        vocabulary=vocabulary,
-        codes=np.concatenate([data.codes, more.codes]),
-        row_weights=_joined_or_ones((data.row_weights, len(data)), (more.row_weights, len(more))),
-        group=padded(data.group),
-        time=padded(data.time),
-    )
-
-
-def _joined_or_ones(*parts: tuple[Any, int]) -> Any:
-    """Join arrays of these lengths, for each of which None stands for ones."""
-    if all(array is None for array, _ in parts):
-        return None
-    return np.concatenate([np.ones(count) if array is None else array for array, count in parts])
+def _called(shard: Shard, function: Callable[[Shard, slice], Floats], rows: slice) -> Floats:
+    return function(shard, rows)
 
 
 def _together(_near: Shard, *values: Any) -> tuple[Any, ...]:

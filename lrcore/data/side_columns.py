@@ -17,7 +17,7 @@ from lrcore.data.memory import require_same_order
 from lrcore.schema.dates import read_times
 from lrcore.targets.checks import Blame
 
-__all__ = ["with_side_columns"]
+__all__ = ["column_cells", "read_groups", "with_side_columns"]
 
 
 def with_side_columns(
@@ -27,14 +27,16 @@ def with_side_columns(
     blame = data.positions.blame if data.positions else lambda row, reason: RowError(reason, row)
     require_same_order(frame, group=group, time=time)
     if group is not None:
-        data = replace(data, group=_groups(_cells("group", group, frame, len(data)), blame))
+        data = replace(
+            data, group=read_groups(column_cells("group", group, frame, len(data)), blame)
+        )
     if time is not None:
-        cells = _cells("time", time, frame, len(data))
+        cells = column_cells("time", time, frame, len(data))
         data = replace(data, time=read_times(cells, blame, date_format))
     return data
 
 
-def _cells(keyword: str, values: Any, frame: Any, n_rows: int) -> list[str]:
+def column_cells(keyword: str, values: Any, frame: Any, n_rows: int) -> list[str]:
     if isinstance(values, str):
         if not is_table(frame):
             raise UsageError(
@@ -54,7 +56,7 @@ def _cells(keyword: str, values: Any, frame: Any, n_rows: int) -> list[str]:
     return ["" if is_missing(cell) or cell != cell else str(cell) for cell in array.tolist()]
 
 
-def _groups(cells: Sequence[str], blame: Blame) -> Offsets:
+def read_groups(cells: Sequence[str], blame: Blame) -> Offsets:
     """Number the groups. Parting one would leak, so its spellings may even differ in case."""
     numbers = {"": -1}
     keys = {cell: plain_value(cell).casefold() for cell in dict.fromkeys(cells)}

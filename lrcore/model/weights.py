@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.matrix import Matrix, dense, offsets
 from lrcore.core.types import Floats, Ids, Offsets
 
 __all__ = ["DenseWeights", "SparseWeights", "Weights", "stacked", "weights_of"]
@@ -69,7 +69,7 @@ class Weights(ABC):
         """Return `factor` times the weights, with the margins in another order."""
         matrix = self.matrix()
         places = np.argsort(margins).astype(np.int32)
-        values = _values(matrix) * factor
+        values = matrix.entry_values * factor
         return weights_of(replace(matrix, indices=places[matrix.indices], values=values))
 
     def _floats(self, stored: NDArray[Any], margins: Any = slice(None)) -> Floats:
@@ -160,7 +160,7 @@ class SparseWeights(Weights):
     def take(self, features: Features) -> "SparseWeights":
         # Matrix.take moves values of any type.
         taken = Matrix(self.indptr, self.indices, self.values, self.width).take(features)
-        return replace(self, indptr=taken.indptr, indices=taken.indices, values=_values(taken))
+        return replace(self, indptr=taken.indptr, indices=taken.indices, values=taken.entry_values)
 
     def column(self, index: int) -> Floats:
         entries = np.flatnonzero(self.indices == index)
@@ -175,7 +175,7 @@ class SparseWeights(Weights):
         return replace(self, steps=self.steps * factors)
 
     def dense(self) -> Floats:
-        return _table(self.matrix())
+        return dense(self.matrix())
 
     def matrix(self) -> Matrix:
         values = self._floats(self.values, self.indices)
@@ -193,11 +193,12 @@ def weights_of(weights: Floats | Matrix, steps: Floats | None = None) -> Weights
             return DenseWeights(table if steps is None else _in_8_bits(table / steps), steps)
         weights = DenseWeights(weights).matrix()
     if _is_dense(len(weights.indices), weights.n_rows, weights.n_features):
-        table = _table(weights)
+        table = dense(weights)
         return DenseWeights(table if steps is None else _in_8_bits(table / steps), steps)
-    margins, values = weights.indices, _values(weights)
+    values: NDArray[Any]
+    margins, values = weights.indices, weights.entry_values
     if not _rise(weights.indptr, margins):
-        order = np.lexsort((margins, _owners(weights)))
+        order = np.lexsort((margins, weights.entry_rows))
         margins, values = margins[order], values[order]
     if steps is not None:
         values = _in_8_bits(values / steps[margins])
@@ -209,14 +210,7 @@ def stacked(*parts: Weights) -> Weights:
     if all(isinstance(part, DenseWeights) for part in parts):
         return DenseWeights(np.concatenate([part.dense() for part in parts]))
     matrices = [part.matrix() for part in parts]
-    return weights_of(
-        Matrix(
-            offsets(np.concatenate([np.diff(matrix.indptr) for matrix in matrices])),
-            np.concatenate([matrix.indices for matrix in matrices]),
-            np.concatenate([_values(matrix) for matrix in matrices]),
-            matrices[0].n_features,
-        )
-    )
+    return weights_of(Matrix.stacked(matrices, matrices[0].n_features))
 
 
 def _is_dense(n_entries: int, n_features: int, width: int) -> bool:
@@ -233,21 +227,6 @@ def _index(features: Features) -> Any:
         return features
     ids = np.asarray(features)
     return np.flatnonzero(ids) if ids.dtype == bool or not ids.size else ids
-
-
-def _values(matrix: Matrix) -> NDArray[Any]:
-    return np.ones(len(matrix.indices)) if matrix.values is None else matrix.values
-
-
-def _table(matrix: Matrix) -> Floats:
-    table = np.zeros((matrix.n_rows, matrix.n_features))
-    table[_owners(matrix), matrix.indices] = _values(matrix)
-    return table
-
-
-def _owners(matrix: Matrix) -> Offsets:
-    """Return the row of each entry."""
-    return np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
 
 
 def _rise(indptr: Offsets, margins: NDArray[Any]) -> bool:

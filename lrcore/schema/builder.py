@@ -6,7 +6,6 @@ from lrcore import _lines
 from lrcore.core.cells import Cells
 from lrcore.core.errors import RowError
 from lrcore.core.matrix import Matrix
-from lrcore.core.sparse import entry_values
 from lrcore.core.types import Floats, Ids
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.schema.columns import word_values
@@ -49,7 +48,7 @@ class MatrixBuilder:
         for values, part in zip(self._word_values, parts, strict=True):
             values.append(word_values(part))
         self._indices.append(self._names.extend(names)[others.indices])
-        self._values.append(entry_values(others))
+        self._values.append(others.entry_values)
         self._n_rows += cells.n_rows
 
     def finish(self) -> tuple[Matrix, Vocabulary]:

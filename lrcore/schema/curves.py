@@ -15,7 +15,6 @@ import numpy as np
 from lrcore import _lines
 from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.sparse import entry_values
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
 
@@ -73,6 +72,6 @@ def scaled_numbers(matrix: Matrix, curves: Sequence[Curve], columns: Sequence[in
     curve_of[list(columns)] = np.arange(len(curves))
     bounds = offsets(np.array([len(curve.knots) for curve in curves]))
     knots, scores = np.hstack([(curve.knots, curve.scores) for curve in curves])
-    valued = replace(matrix, values=entry_values(matrix))
+    valued = replace(matrix, values=matrix.entry_values)
     entries = _lines.scale_numbers(valued, curve_of[:-1], bounds, knots, scores)
     return Matrix(*entries, matrix.n_features + len(knots))

@@ -13,7 +13,7 @@ import numpy as np
 from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
-from lrcore.core.sparse import DenseOrSparse, entry_rows, entry_values, times_rows
+from lrcore.core.sparse import DenseOrSparse, times_rows
 from lrcore.core.types import Floats, Mask
 from lrcore.solvers.problem import SolverOptions
 from lrcore.targets.task import SeveralLabels, Task
@@ -110,8 +110,8 @@ def _evidence(counts: FeatureCounts) -> Evidence:
         weights = _ratios(inside, rows[:, np.newaxis], *units)
         strength = np.abs(weights[:, 0])
     else:
-        features, classes = entry_rows(inside), inside.indices
-        ratios = _ratios(entry_values(inside), rows[features], *(unit[classes] for unit in units))
+        features, classes = inside.entry_rows, inside.indices
+        ratios = _ratios(inside.entry_values, rows[features], *(unit[classes] for unit in units))
         if isinstance(counts.task, SeveralLabels):
             # One scale serves all the labels, so a feature that tells of any one is set free.
             weights, energy = replace(inside, values=ratios), _LABEL_ROW_ENERGY
@@ -147,7 +147,7 @@ def _ratios(inside: Floats, rows: Floats, inside_unit: Floats, outside_unit: Flo
 def _largest(table: Matrix) -> Floats:
     """Return the largest value in each row, or 0 if that is more."""
     largest, filled = np.zeros(table.n_rows), np.diff(table.indptr) > 0
-    largest[filled] = np.maximum.reduceat(entry_values(table), table.indptr[:-1][filled])
+    largest[filled] = np.maximum.reduceat(table.entry_values, table.indptr[:-1][filled])
     return np.maximum(largest, 0, out=largest)
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.sparse import DenseOrSparse, added, entry_rows, entry_values, times_rows
+from lrcore.core.sparse import DenseOrSparse, added, times_rows
 from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
@@ -99,10 +99,10 @@ def _spread(statistics: ColumnStatistics, ids: Offsets) -> float:
     inside = inside.take(ids) if isinstance(inside, Matrix) else _as_matrix(inside[ids])
     if (n_levels := np.count_nonzero(rows)) < 2:
         return 1.0
-    counts, total = entry_values(inside), rows.sum()
+    counts, total = inside.entry_values, rows.sum()
     shares = np.bincount(inside.indices, counts) / total
     variances = shares * (1 - shares)
-    found = (counts**2 / rows[entry_rows(inside)]).sum() - total * (shares**2).sum()
+    found = (counts**2 / rows[inside.entry_rows]).sum() - total * (shares**2).sum()
     excess = max(found - (n_levels - 1) * variances.sum(), 0) / ((variances**2).sum() * total or 1)
     return min(float(np.sqrt(_HIDDEN_SPREAD * excess + 1 / n_levels)), _WIDEST_SPREAD)
 
@@ -185,7 +185,7 @@ class _Parts:
 
     def margins(self, shard: Shard, rows: Picked) -> Floats:
         matrix = shard.matrix.take(rows)
-        of_entry, values = self.part_of[matrix.indices], entry_values(matrix)
+        of_entry, values = self.part_of[matrix.indices], matrix.entry_values
         parts = [replace(matrix, values=values * (of_entry == p)) for p in range(self.n_parts)]
         margins = np.array([part.times(table) for table in self.tables for part in parts])
         margins[:: self.n_parts] += self.biases[:, np.newaxis]

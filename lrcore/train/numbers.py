@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.sparse import entry_rows, entry_values
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
@@ -48,6 +47,6 @@ def _sampled_numbers(
     """Return each column's numbers above their weights, for the marked training rows."""
     used = sample & (weights > 0)
     matrix = shard.matrix.take(used).take_columns(columns)
-    found = np.array([entry_values(matrix), weights[used][entry_rows(matrix)]])
+    found = np.array([matrix.entry_values, weights[used][matrix.entry_rows]])
     order = np.argsort(matrix.indices, kind="stable")
     return np.split(found[:, order], matrix.indices[order].searchsorted(range(1, len(columns))), 1)

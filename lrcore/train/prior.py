@@ -16,7 +16,7 @@ from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.spans import Spans
-from lrcore.core.sparse import entry_values, times_rows
+from lrcore.core.sparse import times_rows
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
@@ -133,7 +133,7 @@ def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
 
     # In a table, the vectors serve the first text, which is all the texts if there are several.
     names = Vocabulary.joined([names], schema.prefixes[:1])
-    vocabulary = data.vocabulary.take(np.arange(len(data.vocabulary)))
+    vocabulary = Vocabulary.joined([data.vocabulary])
     own_columns = vocabulary.extend(names.take(np.flatnonzero(chosen < table.n_own)))
     own = np.bincount(own_columns, minlength=len(vocabulary)) > 0
     columns = np.flatnonzero((places := names.locate(vocabulary)) >= 0)
@@ -180,7 +180,7 @@ def _class_sums(words: Shard, task: Task) -> Floats:
     rows, classes = np.nonzero(task.targets(words.codes))
     members = words.matrix.take(rows).scaled(row_scale=words.row_weights[rows])
     cells = members.indices, np.repeat(classes, np.diff(members.indptr))
-    np.add.at(sums, cells, entry_values(members))
+    np.add.at(sums, cells, members.entry_values)
     sums[:, -1:] = words.matrix.transposed_times(words.row_weights[:, np.newaxis])
     return sums
 

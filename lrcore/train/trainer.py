@@ -193,8 +193,8 @@ class Trainer:
     def _validated(self, valid: Validation) -> Trained:
         """Choose on the validation rows, and keep the very model that they judged."""
         found, task = self.fit_folds(self.holdout.split), self.rows.task
-        (fit,), (shard,), curve = found.fits, self.rows.shards.gather(), found.penalty_curve
-        chances = task.probabilities(fit.margins(shard, slice(-len(valid.truth), None)))
+        (fit,), curve = found.fits, found.penalty_curve
+        chances = task.probabilities(self.rows.of_last(fit.margins, len(valid.truth)))
         deciding, is_new = self.holdout.deciding, ~self.holdout.copied
         truth = valid.truth[:, : task.width] if valid.truth.ndim > 1 else valid.truth
         decision = self.decider.decision([Unseen(truth[deciding], chances[deciding])])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrcore.core.matrix import Matrix, offsets
-from lrcore.core.sparse import DenseOrSparse, added, counted, entry_rows, entry_values
+from lrcore.core.sparse import DenseOrSparse, added, counted
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Mask, Picked
 from lrcore.model.model import Model
@@ -121,7 +121,7 @@ def _log_count_ratio(statistics: ColumnStatistics, kept: Mask) -> Floats:
 
     # Begin as if no class had the feature, and then correct the pairs that occur.
     absent, shares = np.log1p(rows), statistics.shares()
-    features, classes, counts = entry_rows(inside), inside.indices, entry_values(inside)
+    features, classes, counts = inside.entry_rows, inside.indices, inside.entry_values
     ratios = np.log1p(counts) - np.log1p(rows[features] - counts) + leans[classes]
     corrections = shares[classes] * (np.abs(ratios) - np.abs(leans[classes] - absent[features]))
     return _mean_distances(absent, leans, shares) + np.bincount(features, corrections, len(rows))

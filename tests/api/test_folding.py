@@ -296,10 +296,6 @@ def test_a_flat_learning_curve_says_so_in_the_report():
         ("train -o m.lrc --valid rows.csv --folds 3", "takes the place of folds"),
         ("train -o rows.csv --valid ./rows.csv", "also an input"),
         ("train -o m.lrc --valid rows.csv --backend pure", "no --valid"),
-        ("train -o m.lrc --valid rows.csv --scheduler unused", "--valid is for one machine"),
-        ("cv --group id --scheduler unused", "--group is for one machine"),
-        ("cv --time day --scheduler unused", "--time is for one machine"),
-        ("cv --keep id --out d --scheduler unused", "--keep is for one machine"),
         ("cv --learning-curve --scheduler unused", "--learning-curve is for one machine"),
     ],
 )

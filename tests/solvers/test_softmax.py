@@ -13,7 +13,6 @@ from lrcore.api.estimator import state_of
 from lrcore.core import simd
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.sparse import entry_rows
 from lrcore.solvers import softmax, softmax_certificate, softmax_weights
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.primal import fit_newton
@@ -165,7 +164,7 @@ def test_listed_classes_give_sparse_weights_and_an_honest_bound(target, dense_ca
     assert len(weights.indices) < 0.4 * 900 * 90
     assert (solution.report.solver, solution.report.reason) == ("dual", "too_large")
     assert solution.report.bound < 0.1
-    assert (np.diff(entry_rows(weights) * 90 + weights.indices) > 0).all()
+    assert (np.diff(weights.entry_rows * 90 + weights.indices) > 0).all()
     assert_honest(case, solution, 0.02, bias)
 
 

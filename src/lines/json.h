@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -33,6 +34,7 @@ struct Field {
     uint8_t* start;
     uint8_t* end;
     uint8_t kind;
+    uint64_t entered;  // that of the Finder, when the value was found
 };
 
 // Moves `at` to the next quote or backslash, or to `end`. Under COPY, what it passes goes to `to`.
@@ -119,7 +121,7 @@ class Finder {
         word("\xEF\xBB\xBF");  // files that were joined have byte order marks in the middle
         if (std::all_of(at, end, [](uint8_t byte) { return byte <= ' '; })) return EMPTY;
         if (next() != '{') return NO_OBJECT;
-        path.clear();
+        path.clear(), entered = 0;
         if (object(true) && next() == END) return WHOLE;
         for (Field& field : fields) field.end = field.start, field.kind = ABSENT;
         return depth > MAX_DEPTH ? TOO_DEEP : at == end ? UNFINISHED : MALFORMED;
@@ -130,6 +132,7 @@ class Finder {
     Cursor end = nullptr;
     int depth = 0;
     std::string path;  // the keys that lead to the value being read, with dots between them
+    uint64_t entered = 0;  // a bit for each dot in `path` that is no part of a key
 
     // Skips blanks, and returns the byte after them.
     int next() {
@@ -193,7 +196,7 @@ class Finder {
         switch (next()) {
             case '"': return string<false>() ? STRING : ABSENT;
             case '{': return object(searched) ? OBJECT : ABSENT;
-            case '[': return array() ? ARRAY : ABSENT;
+            case '[': return (searched ? searched_array() : array()) ? ARRAY : ABSENT;
         }
         if (word("true") || word("false")) return BOOLEAN;
         if (word("null") || word("NaN") || word("Infinity") || word("-Infinity")) return NOTHING;
@@ -217,6 +220,30 @@ class Finder {
 
     bool array() {
         return items(']', [&] { return value(false) != ABSENT; });
+    }
+
+    // A position may count from the end, so the wanted items are read again once that is known.
+    bool searched_array() {
+        std::vector<Cursor> starts;
+        if (!items(']', [&] { return starts.push_back(at), value(false) != ABSENT; })) return false;
+        const Cursor after = at;
+        const std::string outer = path;
+        std::vector<std::string_view> done;
+        for (const Field& field : fields) {
+            if (field.path.substr(0, outer.size()) != outer) continue;
+            const std::string_view item = field.path.substr(0, field.path.find('.', outer.size()));
+            const char* const last = item.data() + item.size();
+            int64_t position = 0, count = starts.size();
+            const auto parsed = std::from_chars(item.data() + outer.size(), last, position);
+            if (parsed.ec != std::errc() || parsed.ptr != last) continue;
+            if (position < -count || position >= count) continue;
+            if (std::find(done.begin(), done.end(), item) != done.end()) continue;
+            done.push_back(item);
+            at = starts[position < 0 ? position + count : position], path = item;
+            member();
+        }
+        at = after;
+        return true;
     }
 
     bool object(bool searched) {
@@ -249,18 +276,43 @@ class Finder {
             if (field.path.size() == path.size()) wanted = &field;
             else searched |= field.path[path.size()] == '.';
         }
-        if (searched) path += '.';
-        if (!wanted) return value(searched) != ABSENT;
-        wanted->end = wanted->start;
+        if (!wanted) return (searched ? parent() : value(false)) != ABSENT;
+        wanted->end = wanted->start, wanted->entered = entered;
         if (next() == '"') {
+            if (searched) clear_inside(ABSENT);
             wanted->kind = STRING;
             return string<true>(&wanted->end);
         }
         const Cursor first = at;
-        wanted->kind = value(searched);
+        wanted->kind = searched ? parent() : value(false);
         if (wanted->kind != NOTHING) wanted->end = std::copy(first, at, wanted->start);
         return wanted->kind != ABSENT;
     }
+
+    // Reads the value at `path`, when wanted fields may lie inside it.
+    Kind parent() {
+        const int first = next();
+        clear_inside(first == 'n' || first == 'N' ? NOTHING : ABSENT);
+        const uint64_t outer = entered;
+        entered |= next_dot();
+        path += '.';
+        const Kind kind = value(true);
+        entered = outer;
+        return kind;
+    }
+
+    // Gives the fields inside `path` no value. That undoes an earlier key of the same name, but
+    // spares a key with a dot in it, as "a.b" beside "a".
+    void clear_inside(Kind kind) {
+        for (Field& field : fields) {
+            if (field.path.size() <= path.size() || field.path[path.size()] != '.') continue;
+            if (field.path.substr(0, path.size()) != path) continue;
+            if (field.kind == ABSENT || field.entered & next_dot())
+                field.end = field.start, field.kind = kind, field.entered = entered | next_dot();
+        }
+    }
+
+    uint64_t next_dot() const { return uint64_t(1) << path.size() % 64; }
 };
 
 }  // namespace json

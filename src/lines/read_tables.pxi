@@ -198,7 +198,7 @@ def split_json_values(const uint8_t[::1] data, bint in_array):
         while at < end:
             if (at[0] == b"]" and in_array) or (at[0] == b"[" and not in_array):
                 in_array = not in_array
-            elif at[0] > b" " and at[0] != b",":
+            elif (at[0] > b" " and at[0] != b",") or at[0] == 0:
                 value_end = json_value_end(at, end)
                 if value_end == NULL:
                     break

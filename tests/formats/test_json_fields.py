@@ -1,6 +1,7 @@
 """The compiled finder of JSON fields, against Python's own parser."""
 
 import json
+from functools import reduce
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from lrcore.core.spans import Spans
 from lrcore.formats.json_fields import JsonKind, find_fields
 
-PATHS = ["text", "doc", "doc.body", "é"]
+PATHS = ["text", "doc", "doc.body", "é", "doc.0", "doc.-1", "doc.-1.body", "text.1.0", "a.-2"]
 KINDS = {
     type(None): JsonKind.NOTHING,
     str: JsonKind.STRING,
@@ -19,7 +20,7 @@ KINDS = {
     list: JsonKind.ARRAY,
     dict: JsonKind.OBJECT,
 }
-KEYS = st.sampled_from(["text", "doc", "body", "é", "tex", "texts", ""])
+KEYS = st.sampled_from(["text", "doc", "body", "é", "tex", "texts", "", "0"])
 TEXTS = st.text(st.sampled_from('abc "\\/\n\t\0é語😀') | st.characters(codec="utf-8"), max_size=60)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TEXTS,
@@ -36,6 +37,13 @@ def parsed(text):
     return json.loads(text, strict=False, parse_constant=lambda _: None)
 
 
+def step(value, key):
+    """What lies inside null is null. Whatever else is not there is `...`."""
+    if isinstance(value, list) and key in map(str, range(-len(value), len(value))):
+        return value[int(key)]
+    return value.get(key, ...) if isinstance(value, dict) else None if value is None else ...
+
+
 def assert_read_as_python_does(lines):
     fields, blank, faults = find_fields(Spans.of(lines), PATHS)
     for row, line in enumerate(lines):
@@ -45,9 +53,7 @@ def assert_read_as_python_does(lines):
             record = None
         assert (row in faults or blank[row]) == (not isinstance(record, dict)), line
         for path, (values, kinds) in zip(PATHS, fields, strict=True):
-            value = record
-            for key in path.split("."):
-                value = value.get(key, ...) if isinstance(value, dict) else ...
+            value = reduce(step, path.split("."), record) if isinstance(record, dict) else ...
             assert kinds[row] == KINDS.get(type(value), JsonKind.ABSENT), line
             if isinstance(value, str):
                 assert values.row(row) == value.encode(errors="replace")
@@ -57,7 +63,7 @@ def assert_read_as_python_does(lines):
                 assert parsed(values.row(row)) == value
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(LINES, max_size=3))
 def test_values_are_those_of_pythons_parser(lines):
     assert_read_as_python_does(lines)
@@ -77,6 +83,17 @@ def test_every_cut_and_every_changed_byte_is_judged_as_python_judges_it():
         for gone in (0, 1)
     ]
     assert_read_as_python_does(cut + changed)
+
+
+@pytest.mark.parametrize("first", ['{"body": "old"}', '["old"]', '[{"body": "old"}]', "null"])
+@pytest.mark.parametrize("last", ["null", "NaN", "7", '"new"', "{}", "[]", '{"body": 1}', "[[]]"])
+def test_a_repeated_key_undoes_all_that_was_inside_it(first, last):
+    assert_read_as_python_does([f'{{"doc": {first}, "doc": {last}}}'] * 2)
+
+
+def test_a_key_with_a_dot_outlasts_a_key_that_starts_as_it_does():
+    lines = ['{"a": {"b": "x"}}', '{"a.b": "y", "a": null}', '{"a": null, "a.b": "z", "a": 1}']
+    assert find_fields(Spans.of(lines), ["a.b"]).fields[0].values.to_texts() == ["x", "y", "z"]
 
 
 def test_a_dot_may_be_part_of_a_key_and_a_path_may_be_asked_for_twice():

@@ -29,7 +29,8 @@ class Codec(NamedTuple):
     def chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:
         """Yield the content. If it is cut or damaged, yield what comes first, then raise EOFError.
 
-        The libraries' file objects would drop what they had decoded just before the fault.
+        The libraries' file objects do not serve: they drop what came just before a cut, and all
+        but zstd's pass over a damaged stream that follows a good one, without a word.
         """
         pieces: list[bytes] = []
         held = 0
@@ -49,6 +50,9 @@ class Codec(NamedTuple):
         library, data = import_module(self.module), b""
         while True:
             stream = self.decompressor(library)
+            # ISA-L misreads a header that comes in two pieces.
+            while len(data) < _gzip_header_room(data) and (more := file.read(_READ_SIZE)):
+                data += more
             while not stream.eof:
                 if stream.needs_input and not (data := data or file.read(_READ_SIZE)):
                     raise EOFError("it is cut short")
@@ -70,6 +74,12 @@ class Codec(NamedTuple):
     def writing(self, file: BinaryIO) -> Any:
         """Return a file that compresses into `file`. The same writes give the same bytes."""
         return self.compressed(import_module(self.module), file)
+
+
+def _gzip_header_room(start: bytes) -> int:
+    """Return room for the extra field, whose size a header states, and for a name and a comment."""
+    has_extra = len(start) > 3 and start[3] & 4
+    return 4096 + (int.from_bytes(start[10:12], "little") if has_extra else 0)
 
 
 def _zstd_stream(zstd: Any) -> Any:

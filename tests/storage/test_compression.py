@@ -58,6 +58,22 @@ def test_a_gzip_file_with_a_name_inside_and_zeros_after(tmp_path):
     assert content(tmp_path / "a.gz") == LINES
 
 
+def gzip_member(text, extra):
+    """It has an extra field, a name, a comment and a checksum of its header, and no compression."""
+    header = b"\x1f\x8b\x08\x1e" + bytes(6) + len(extra).to_bytes(2, "little") + extra + b"a\0b\0"
+    header += zlib.crc32(header).to_bytes(4, "little")[:2]
+    return header + gzip.compress(text, 0)[10:]
+
+
+@pytest.mark.parametrize("n_extra", [8, 9000, 65_535])
+def test_a_gzip_header_may_lie_anywhere(save, n_extra):
+    second = gzip_member(LINES, b"x" * n_extra)
+    for before in [*range(65_470, 65_520), 60_000]:
+        first = b"a" * before + b"\n"
+        assert content(save(gzip.compress(first, 0) + second, "a.gz")) == first + LINES
+    assert content(save(second * 3, "a.gz")) == LINES * 3
+
+
 @each_codec
 @pytest.mark.parametrize("text", [b"", LINES], ids=len)
 def test_what_is_written_is_standard_and_repeatable(tmp_path, suffix, text):

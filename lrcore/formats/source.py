@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -99,6 +100,7 @@ class Source:
         self._is_live = False
         self._decoder = _decoder(encoding)
         self._open_files = ExitStack()
+        self._seekable: Any = None
         self._unread = self._text()
         self._peeked: list[Chunk] = []
         self._head: bytes | None = None
@@ -174,6 +176,15 @@ class Source:
             return self._open_files.enter_context(self.place.open())
         except OSError as error:
             raise InputError(f"cannot read this file: {error.strerror}", self.name) from None
+
+    def open_at_any_byte(self) -> Any:
+        """Open them for a format that seeks. What comes from a URL only in order is saved first."""
+        if self._seekable is None:
+            self._seekable = file = self.open()
+            if self.place.is_remote and not file.seekable():
+                self._seekable = self._open_files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                shutil.copyfileobj(file, self._seekable)
+        return self._seekable
 
     def _text(self) -> Iterator[Chunk]:
         yield from self._with_line_feeds(self._decoded(self._content()))

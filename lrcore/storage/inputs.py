@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import PathLike
-from lrcore.storage.disk import identity_of
-from lrcore.storage.place import Place, Stored
+from lrcore.storage.place import Place, Stored, identity_of
 
 __all__ = ["Input", "expand", "is_input", "reading", "refuse_inputs"]
 
@@ -30,7 +29,7 @@ class Input(NamedTuple):
         return self.root not in (None, self.place)
 
 
-class _Inputs:
+class _RunInputs:
     """All that a run reads. Nothing is looked at until it is asked about, and then only once."""
 
     def __init__(self, places: list[Place], expanded: dict[Place, Input]):
@@ -57,17 +56,17 @@ class _Inputs:
         return self._given[are_remote]
 
 
-_current: ContextVar[_Inputs | None] = ContextVar("inputs", default=None)
+_current: ContextVar[_RunInputs | None] = ContextVar("inputs", default=None)
 
 
 @contextmanager
 def reading(paths: Iterable[PathLike | None]) -> Iterator[None]:
     """Keep every writer in the block away from these inputs. "-" is standard input."""
-    outer = _current.get() or _Inputs([], {})
+    outer = _current.get() or _RunInputs([], {})
     places = [Place.of(path) for path in paths if path]
     # A chain of URLs, as in zip://a.csv::all.zip, is read from the file at its end.
     places += [Place.of(own.path.rpartition("::")[2]) for own in places if own.is_remote]
-    token = _current.set(_Inputs([*outer.places, *places], outer.expanded))
+    token = _current.set(_RunInputs([*outer.places, *places], outer.expanded))
     try:
         yield
     finally:

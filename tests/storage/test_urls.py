@@ -1,6 +1,7 @@
 """URLs, against an S3 server and a web server that the tests start on this machine."""
 
 import gzip
+import io
 import json
 import logging
 import os
@@ -9,6 +10,7 @@ import random
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -85,6 +87,27 @@ def test_an_object_appears_only_when_whole(store, bucket):
     assert store.cat(f"{bucket}/large") == data
 
 
+def test_the_parts_of_an_upload_are_equal(store, bucket):
+    name = bucket.removeprefix("s3://")
+    with atomic_write(f"{bucket}/large") as file:
+        for size in (17, 10, 12):
+            file.write(bytes(size << 20))
+        [upload] = store.list_multipart_uploads(name)
+        listed = store.call_s3("list_parts", Bucket=name, Key="large", UploadId=upload["UploadId"])
+    assert [part["Size"] for part in listed["Parts"]] == [16 << 20] * 2
+    assert store.size(f"{bucket}/large") == 39 << 20
+
+
+@pytest.mark.parametrize("source", ["crawl", "crawl/", "crawl/*", "crawl/**"])
+@pytest.mark.parametrize("ending", ["", "/", "_$folder$"])
+def test_empty_objects_that_mark_folders(store, bucket, model, source, ending):
+    for folder in ("crawl", "crawl/more"):
+        store.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=folder + ending)
+    assert len(lrcore.read(f"{bucket}/{source}")) == 100
+    assert model.filter(f"{bucket}/{source}", "kept") == (100, 50, 0)
+    assert sorted(os.listdir("kept")) == ["_lrcore", "a.jsonl.gz", "b.csv", "more"]
+
+
 def test_a_second_run_on_a_store_stops_the_first(store, bucket, model, monkeypatch):
     run, real = partial(model.filter, "crawl/b.csv", f"{bucket}/kept"), Source.open
 
@@ -153,13 +176,29 @@ def test_what_is_in_a_store_is_not_replaced_by_mistake(store, bucket, model):
 
 
 class Quiet(SimpleHTTPRequestHandler):
-    """Serves the working folder. It has a file named busy.csv, but fails to give it."""
+    """Serves the working folder, with no ranges. It has a busy.csv, but fails to give it."""
 
     def do_GET(self):
         if "busy.csv" in self.path:
             self.send_error(503)
         else:
-            super().do_GET()
+            with suppress(ConnectionError):  # a reader may need only the start
+                super().do_GET()
+
+    def end_headers(self):
+        if "encoded" in self.path:
+            self.send_header("Content-Encoding", "gzip")
+        super().end_headers()
+
+    def send_head(self):
+        if "ranged" not in self.path or "Range" not in self.headers:
+            return super().send_head()
+        first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+        part = Path(self.translate_path(self.path)).read_bytes()[first : last + 1]
+        self.send_response(206)
+        self.send_header("Content-Length", str(len(part)))
+        self.end_headers()
+        return io.BytesIO(part)
 
     def log_message(self, *_):
         pass
@@ -181,6 +220,59 @@ def test_a_web_address_with_a_query(host, model):
     assert Path("kept/a.jsonl.gz").exists()
     with pytest.raises(lrcore.UsageError, match="can only be read"):
         model.filter("crawl", f"http://{host}/kept")
+
+
+@pytest.mark.parametrize("query", ["", "?ranged"])
+def test_a_web_server_need_not_give_ranges(host, model, query):
+    padding = [random.Random(row).randbytes(90_000).hex() for row in range(100)]  # past one request
+    frame = pd.DataFrame({"text": TEXTS, "label": LABELS, "padding": padding})
+    frame.to_csv("large.csv")
+    frame.to_parquet("large.parquet", compression=None)
+    for name in ("large.csv", "large.parquet"):
+        assert model.score_file(f"http://{host}/{name}{query}", "p.tsv").rows == 100
+    assert model.filter(f"http://{host}/crawl/more/c.parquet{query}", "kept") == (30, 15, 0)
+
+
+@pytest.mark.parametrize("name", ["b.jsonl.gz", "b.jsonl"])
+def test_gzip_that_a_web_server_calls_an_encoding(host, name):
+    Path("crawl/a.jsonl.gz").rename(name)
+    assert lrcore.read(f"http://{host}/{name}?encoded").labels == LABELS[:40]
+
+
+@pytest.mark.parametrize("folder", ["crawl", "crawl/", ""])
+def test_the_index_of_a_web_folder_is_refused(host, model, folder):
+    for use in (lrcore.read, model.score_file, partial(model.filter, out="kept")):
+        with pytest.raises(lrcore.InputError, match="folder's index; give the addresses"):
+            use(f"http://{host}/{folder}")
+
+
+def test_a_web_file_that_changes_but_keeps_its_size(host, model):
+    run, path = partial(model.filter, f"http://{host}/crawl/b.csv", "kept"), Path("crawl/b.csv")
+    assert run() == run()
+    path.write_bytes(path.read_bytes().replace(b"fine", b"dull"))
+    os.utime(path, (1e9, 1e9))
+    with pytest.raises(lrcore.UsageError, match="has changed"):
+        run()
+
+
+@pytest.mark.parametrize("rule", [{}, {"top": "20%"}])
+def test_a_run_that_recorded_no_dates_is_finished(host, model, monkeypatch, rule):
+    urls = [f"http://{host}/crawl/{name}" for name in ("a.jsonl.gz", "b.csv")]
+    with monkeypatch.context() as patch:
+        patch.setattr(Quiet, "date_time_string", lambda *_: "")
+        result = model.filter(urls, "kept", **rule)
+    Path("kept/b.csv").unlink()
+    os.utime("kept/a.jsonl.gz", (1e9, 1e9))
+    assert model.filter(urls, "kept", **rule) == result
+    assert Path("kept/a.jsonl.gz").stat().st_mtime == 1e9
+
+
+def test_info_on_a_url(host, store, bucket, model, capsys):
+    model.save("m.lrc")
+    store.put("m.lrc", f"{bucket}/m.lrc")
+    for path in ("m.lrc", f"http://{host}/m.lrc", f"{bucket}/m.lrc"):
+        commands.main(["info", path, "--json"], standalone_mode=False)
+        assert json.loads(capsys.readouterr().out)["size"] == os.path.getsize("m.lrc")
 
 
 def test_inputs_that_differ_only_in_their_query(host, model):

@@ -131,7 +131,8 @@ class Folder:
         found = {}
         for name in ours:
             receipt = self.read(_receipt(name))
-            if name not in shards or (receipt and tuple(receipt["input"]) != shards[name][1:]):
+            versions = (shards[name][1:], shards[name].undated) if name in shards else ()
+            if not versions or (receipt and tuple(receipt["input"]) not in versions):
                 raise self._refusal(f"was written from another input: {name} has changed or gone")
             if receipt and receipt["size"] == ours[name]:
                 found[name] = Counts.from_json(receipt["counts"])

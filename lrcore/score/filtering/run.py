@@ -86,6 +86,9 @@ def filter_corpus(
         key = digest([plan["model"], rule.codes, format, encoding, text, SCORED.names])
         if rule.top is not None:  # the cut depends on every shard, finished or not
             plan["input"] = digest([(name, *shard[1:]) for name, shard in shards.items()])
+            undated = digest([(name, *shard.undated) for name, shard in shards.items()])
+            if (folders[0].read("plan.json") or {}).get("input") == undated:
+                plan["input"] = undated
         request = Request(
             False, text, skip_faults=on_error == "skip", trained_on=model.schema.names
         )

@@ -1,8 +1,9 @@
 """What every format is asked for, and what it gives back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from lrcore import _lines
 from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Mask, Offsets
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.formats.source import TOO_LONG, Block, Source
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Batch",
     "ColumnNames",
     "Columns",
+    "Copy",
     "Job",
     "Reader",
     "Request",
@@ -127,6 +129,8 @@ class Batch:
 
 Job: TypeAlias = Callable[[], Batch]
 """Makes a Batch from bytes that were already read. Any thread may run it."""
+Copy: TypeAlias = Callable[[Batch, Offsets, Floats], None]
+"""Writes the given rows of a batch. It is told the scores of those rows."""
 
 
 @dataclass
@@ -144,10 +148,11 @@ class Reader:
     """The names of the columns that are read, if there is a header or there are several."""
     names: Sequence[str] = ()
     """The names of all of a table's columns."""
-    delimiter: str | None = None
     format: str | None = None
     unused: Sequence[str] = ()
     """The names of the columns that nothing reads."""
+    open_copy: Callable[[BinaryIO, str | None], AbstractContextManager[Copy]] | None = None
+    """Starts a file of this format, with the scores in a new field if one is named."""
 
 
 def checked_lines(source: Source, block: Block, lines: Spans) -> tuple[Spans, dict[int, str]]:

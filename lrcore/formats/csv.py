@@ -3,17 +3,20 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
+from typing import BinaryIO
 
 import numpy as np
 
 from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Mask
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Reader, Request, checked_lines
+from lrcore.formats.base import Batch, Copy, Reader, Request, checked_lines
 from lrcore.formats.columns import Sample, name_test
+from lrcore.formats.copying import copy_lines, with_scores
 from lrcore.formats.delimited import Records, cut_cells, record_blocks, row_faults
 from lrcore.formats.headers import ColumnProfiles, Heading
 from lrcore.formats.layout import Layout, find_layout
@@ -21,7 +24,7 @@ from lrcore.formats.source import Source
 from lrcore.formats.stray_quotes import StrayQuotes
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
 
-__all__ = ["fits", "has_known_header", "open_reader", "open_table"]
+__all__ = ["fits", "has_known_header", "open_reader", "open_table", "spelt_cell"]
 
 _HEADER_LINES = 40
 # A quoted cell with a doubled quote or a line break in it: a program wrote this, not a person.
@@ -76,7 +79,10 @@ def fits(source: Source, lines: Sequence[bytes]) -> bool:
 def open_reader(source: Source, request: Request, quoted: bool | None = None) -> Reader:
     """`quoted` is whether quotes enclose cells, if the user has said."""
     layout = find_layout(source, name_test(request), not request.labelled, quoted=quoted)
-    return table_reader(source, request, open_table(source, layout, may_stray=quoted is None))
+    reader = table_reader(source, request, open_table(source, layout, may_stray=quoted is None))
+    if reader.names:
+        reader.open_copy = partial(_open_copy, source, layout)
+    return reader
 
 
 def open_table(
@@ -102,7 +108,6 @@ def open_table(
         read,
         ".tsv" if delimiter == "\t" else ".csv",
         heading.header.record + b"\n" if heading.header else b"",
-        delimiter,
         is_empty=not heading.rows,
         # Where semicolons part the cells, 1.234 is as likely to be over a thousand.
         decimal_marks=".," if delimiter == ";" else "",
@@ -195,3 +200,38 @@ def _headers_again(records: Spans, layout: Layout) -> Mask:
 def _plain(record: bytes, width: int) -> bytes:
     record = record.removeprefix(BOM_UTF8)
     return record.translate(None, b' "').lower() if width > 1 else record
+
+
+def _open_copy(
+    source: Source, layout: Layout, file: BinaryIO, field: str | None
+) -> AbstractContextManager[Copy]:
+    (delimiter, _), heading = layout
+    rewritten = None if field is None else partial(_with_scores, layout)
+    if not heading.header:
+        return copy_lines(file, source, rewritten)
+    names = heading.header.record
+    ending = b"\r\n" if names + b"\r\n" in source.head else b"\n"
+    if field is not None:
+        names += f"{delimiter}{spelt_cell(field, delimiter)}".encode()
+    # Without its byte order mark, a spreadsheet would misread the table.
+    return copy_lines(file, source, rewritten, BOM_UTF8 * source.has_bom + names + ending)
+
+
+def spelt_cell(text: str, delimiter: str) -> str:
+    is_plain = not any(mark in text for mark in f'{delimiter}"\r\n')
+    return text if is_plain else '"{}"'.format(text.replace('"', '""'))
+
+
+def _with_scores(layout: Layout, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
+    """A row that stops early gets its empty cells, so that the score is under its name."""
+    records, width = batch.records.take(rows), len(layout.heading.names)
+    delimiter = layout.dialect.delimiter.encode()
+    n_cells = np.full(len(rows), width) if batch.n_cells is None else batch.n_cells[rows]
+    gaps = np.maximum(width - n_cells, 0).astype(np.int64) + 1
+    delimiters = Spans(delimiter * (width + 1), np.zeros_like(gaps), gaps)
+    # Cells past the last column are empty, so the score can go in front of them.
+    ends = records.ends.copy()
+    for row in np.flatnonzero(n_cells > width).tolist():
+        kept = records.row(row).rsplit(delimiter, n_cells[row] - width)[0]
+        ends[row] = records.starts[row] + len(kept)
+    return with_scores(records, ends, delimiters, scores)

@@ -16,7 +16,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
 from lrcore.formats.source import LINE_LIMIT, Block
 
-__all__ = ["Cut", "Dialect", "Records", "cut_cells", "record_blocks", "row_faults"]
+__all__ = ["CutCells", "Dialect", "Records", "cut_cells", "record_blocks", "row_faults"]
 
 _STRAY_QUOTE = (
     "a cell on this line opens with a quote that does not close it; close the quote and "
@@ -100,7 +100,7 @@ def _joined(blocks: list[Block]) -> Block:
     return Block(data, blocks[0].first_line, sum(block.n_lines for block in blocks))
 
 
-class Cut(NamedTuple):
+class CutCells(NamedTuple):
     columns: list[Spans]
     """The wanted cells. A record that is too short has empty ones."""
     n_cells: Offsets
@@ -108,16 +108,18 @@ class Cut(NamedTuple):
     """The number of cells up to the last that is not blank."""
 
 
-def cut_cells(records: Records, delimiter: str, wanted: Sequence[int]) -> Cut:
+def cut_cells(records: Records, delimiter: str, wanted: Sequence[int]) -> CutCells:
     """Cut out some columns, given in rising order. Quotes that enclose no whole cell stay in it."""
     data, bounds, *counts = _lines.split_cells(
         records.spans, records.quoting, ord(delimiter), np.array(wanted, np.int64)
     )
-    return Cut([Spans(data, starts, ends) for starts, ends in zip(*bounds, strict=True)], *counts)
+    return CutCells(
+        [Spans(data, starts, ends) for starts, ends in zip(*bounds, strict=True)], *counts
+    )
 
 
 def row_faults(
-    records: Records, cut: Cut, delimiter: str, width: int, least: int
+    records: Records, cut: CutCells, delimiter: str, width: int, least: int
 ) -> dict[int, str]:
     """A row may stop after `least` cells, and may have blank ones beyond `width`."""
     faults = {}

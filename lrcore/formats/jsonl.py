@@ -13,11 +13,12 @@ from lrcore import _lines
 from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Mask, Offsets
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.core.values import is_number, name_key
 from lrcore.core.wording import listed, shown
 from lrcore.formats.base import Batch, Reader, Request, checked_lines
 from lrcore.formats.columns import Sample, asked_names, name_test
+from lrcore.formats.copying import copy_lines, field_taken, past, with_scores
 from lrcore.formats.json_fields import Field, JsonKind, find_fields
 from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
 from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
@@ -28,6 +29,7 @@ __all__ = ["fits", "open_reader", "open_table"]
 # Python's parser sees only the first records, to learn their keys. Numbers stay as they are spelt.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _LONGEST_SAMPLE = 1 << 14
+_BLANKS = b" \t\r"
 _CUT_SHORT = "the file is cut short in the middle of this record; get a whole copy"
 _TOO_LONG = (
     "this record is longer than the limit of 256 MiB; close its quotes and brackets, or save the "
@@ -37,7 +39,7 @@ _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{\s*\"")
 _SPREAD_OBJECT = re.compile(rb"\s*\{\s*\n\s*\"")
 
 
-class _Records(NamedTuple):
+class _JsonValues(NamedTuple):
     block: Block
     spans: Spans
     lines: Offsets
@@ -62,7 +64,11 @@ def fits(sample: Sequence[bytes]) -> bool:
 
 
 def open_reader(source: Source, request: Request) -> Reader:
-    return table_reader(source, request, open_table(source, request))
+    reader = table_reader(source, request, open_table(source, request))
+    reader.open_copy = lambda file, field: copy_lines(
+        file, source, None if field is None else partial(_with_scores, field)
+    )
+    return reader
 
 
 def open_table(source: Source, request: Request) -> OpenTable:
@@ -96,11 +102,11 @@ def open_table(source: Source, request: Request) -> OpenTable:
     return OpenTable(name, sample, read, ".jsonl", format=name, is_empty=is_empty)
 
 
-def _line_records(source: Source) -> Iterator[_Records]:
-    return (_Records(block, block.lines(), block.line_numbers()) for block in source.blocks())
+def _line_records(source: Source) -> Iterator[_JsonValues]:
+    return (_JsonValues(block, block.lines(), block.line_numbers()) for block in source.blocks())
 
 
-def _document_records(source: Source) -> Iterator[_Records]:
+def _document_records(source: Source) -> Iterator[_JsonValues]:
     """Yield the values in a document's outermost arrays, or outside any, each as one line."""
     waiting, tried, line, in_array = bytearray(), 0, 1, False
     try:
@@ -115,7 +121,7 @@ def _document_records(source: Source) -> Iterator[_Records]:
             n_lines = _lines.flatten_lines(data)
             for start in range(0, bounds.shape[1], 1 << 14):
                 starts, ends, lines = bounds[:, start : start + (1 << 14)]
-                yield _Records(Block(data, line, 1), Spans(data, starts, ends), lines + line)
+                yield _JsonValues(Block(data, line, 1), Spans(data, starts, ends), lines + line)
             line, tried = line + n_lines, len(waiting)
             if tried > LINE_LIMIT:
                 raise InputError(_TOO_LONG, source.name, line)
@@ -126,7 +132,7 @@ def _document_records(source: Source) -> Iterator[_Records]:
         raise DamageError(reason, source.name, line)
 
 
-def _first_objects(blocks: Iterator[_Records]) -> tuple[list[_Records], list[bytes]]:
+def _first_objects(blocks: Iterator[_JsonValues]) -> tuple[list[_JsonValues], list[bytes]]:
     """Take blocks until one has objects, or a few have none. Return them, and those objects."""
     head = []
     for records in blocks:
@@ -201,12 +207,12 @@ def _at(record: Any, path: str) -> Any:
     return _at(record.get(outer), inner)
 
 
-def _still_unseen(records: _Records, paths: list[str]) -> list[str]:
+def _still_unseen(records: _JsonValues, paths: list[str]) -> list[str]:
     fields = find_fields(records.spans, paths).fields
     return [path for path, field in zip(paths, fields, strict=True) if not field.kinds.any()]
 
 
-def _parse(source: Source, records: _Records, paths: dict[int, str]) -> Part:
+def _parse(source: Source, records: _JsonValues, paths: dict[int, str]) -> Part:
     spans, undecodable = checked_lines(source, records.block, records.spans)
     fields, blank, faults = find_fields(spans, list(paths.values()))
     for row in undecodable:
@@ -242,3 +248,17 @@ def _respelt(lines: Spans, usable: Mask, path: str, field: Field) -> Field:
                 field = Field(field.values.replaced(rows, values), field.kinds.copy())
                 field.kinds[rows] = kinds
     return field
+
+
+def _with_scores(field: str, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
+    records = batch.records.take(rows)
+    [(_, kinds)] = find_fields(records, [field]).fields
+    # A path also counts as null where the object that would hold it is.
+    if len(taken := np.flatnonzero(kinds > (JsonKind.NOTHING if "." in field else 0))):
+        raise batch.error(rows[taken[0]], field_taken(field))
+    braces = past(records.data, records.ends - 1, _BLANKS, -1)
+    before = past(records.data, braces - 1, _BLANKS, -1)
+    is_empty = np.frombuffer(records.data, np.uint8)[before] == ord("{")
+    key = f", {json.dumps(field)}: ".encode()
+    keys = Spans(key, 2 * is_empty.astype(np.int64), np.full(len(rows), len(key), np.int64))
+    return with_scores(records, braces, keys, scores)

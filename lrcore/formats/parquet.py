@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Offsets
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Reader, Request
+from lrcore.formats.base import Batch, Copy, Reader, Request
 from lrcore.formats.columns import Sample, asked_names
 from lrcore.formats.source import BLOCK_SIZE, Source
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
 
-__all__ = ["open_file", "open_reader", "open_table"]
+__all__ = ["open_reader", "open_table"]
 
 _SAMPLE_ROWS = 100
 _MOST_ROWS = 1 << 15
@@ -41,14 +41,22 @@ def _blamed_on(source: Source) -> Iterator[None]:
 
 
 def open_reader(source: Source, request: Request) -> Reader:
-    return table_reader(source, request, open_table(source, request))
+    reader = table_reader(source, request, open_table(source, request))
+    reader.open_copy = partial(_open_copy, source)
+    return reader
 
 
-def open_file(source: Source, int96_unit: str = "us") -> Any:
+def _open_copy(source: Source, file: BinaryIO, field: str | None) -> AbstractContextManager[Copy]:
+    from lrcore.formats.parquet_writer import parquet_copy
+
+    return parquet_copy(_open_file(source), file, field)
+
+
+def _open_file(source: Source, int96_unit: str = "us") -> Any:
     """Return the source as a pyarrow ParquetFile."""
     import pyarrow.parquet
 
-    if source.path == "-" or not (stored := source.open()).seekable():
+    if source.path == "-" or not (stored := source.open_at_any_byte()).seekable():
         raise InputError("Parquet cannot be read from a pipe; give it as a file", source.name)
     with _blamed_on(source):
         # Without a buffer size, a column's whole row group would be read at once.
@@ -71,7 +79,7 @@ def _with_exact_times(source: Source, file: Any, names: list[str] | None) -> Any
     paths = [p for p in paths if names is None or any(f"{p}.".startswith(f"{n}.") for n in names)]
     if not paths:
         return file
-    finer, is_fine, is_far = open_file(source, "ns"), False, False
+    finer, is_fine, is_far = _open_file(source, "ns"), False, False
     for path in paths:
         both = (_record_batches(source, each, [path], _MOST_ROWS) for each in (file, finer))
         for micros, nanos in zip(*(map(_times, batches) for batches in both), strict=True):
@@ -98,7 +106,7 @@ def _times(rows: Any) -> Offsets:
 def open_table(source: Source, request: Request) -> OpenTable:
     import pyarrow as pa
 
-    file = open_file(source)
+    file = _open_file(source)
     with _blamed_on(source):
         head = next(_record_batches(source, file, None, _SAMPLE_ROWS))
         names = list(head.schema.names)
@@ -112,7 +120,7 @@ def open_table(source: Source, request: Request) -> OpenTable:
     lists = [
         i for i, a in enumerate(arrays) if a.type.num_fields and not pa.types.is_struct(a.type)
     ]
-    bytes_a_row = source.open().seek(0, 2) / max(file.metadata.num_rows, 1)
+    bytes_a_row = source.open_at_any_byte().seek(0, 2) / max(file.metadata.num_rows, 1)
 
     def read(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
         paths = {index: names[index] for index in wanted}

@@ -1,27 +1,100 @@
-"""A Parquet file written from a stream of small Arrow tables."""
+"""Writing Parquet: predictions, or some rows of an input and nothing of its other rows."""
 
 import json
-import pickle
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import IO, Any, BinaryIO
+from contextlib import contextmanager, suppress
+from functools import reduce
+from itertools import accumulate
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
-from lrcore import _lines
 from lrcore.core.cells import Column
 from lrcore.core.errors import InputError
-from lrcore.core.spans import Spans
+from lrcore.core.types import Floats, Offsets
+from lrcore.core.wording import shown
+from lrcore.formats.base import Batch, Copy
 from lrcore.formats.output_columns import json_values
 
-__all__ = ["kept_array", "parquet_writer"]
+__all__ = ["kept_array", "parquet_copy", "parquet_writer"]
 
-_ROW_GROUP_SIZE = 8 << 20
+_GROUP_OF_PREDICTIONS = 8 << 20
+_GROUP_OF_COPIES = 32 << 20
 _GUESSED = {b"type": b"guessed"}
 _TEXT = pa.large_string()
+# These tools trust their own list of the columns, so they would not see a new one.
+_SCHEMA_KEYS = (
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"avro.schema",
+    b"iceberg.schema",
+    b"parquet.avro.schema",
+    b"parquet.proto.",
+    b"pig.schema",
+    b"thrift.",
+)
+
+
+class _RowGroups:
+    """Gathers small tables, for the length of a `with` block, into row groups of a useful size."""
+
+    def __init__(
+        self, start: Callable[[list[Any]], Any], joined: Callable[[list[Any], Any], Any], size: int
+    ):
+        """`start` opens a writer for the first group's tables. `joined` fits some to its schema."""
+        self._start, self._joined, self._most = start, joined, size
+        self._writer: Any = None
+        self._tables: list[Any] = []
+        self._size = 0
+
+    def add(self, rows: Any) -> None:
+        self._tables.append(rows)
+        self._size += rows.get_total_buffer_size()
+        if self._size >= self._most:
+            self.end_group()
+
+    def end_group(self) -> None:
+        self._writer = self._writer or self._start(self._tables)
+        if self._tables:
+            self._writer.write_table(self._joined(self._tables, self._writer.schema))
+        self._tables, self._size = [], 0
+
+    def __enter__(self) -> "_RowGroups":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if not failure:
+                self.end_group()
+                self._writer.close()
+        finally:
+            with suppress(OSError):  # the first failure is the one to report
+                if self._writer:
+                    self._writer.close()
+
+
+@contextmanager
+def parquet_writer(
+    file: BinaryIO, no_rows: Any, labels: list[str]
+) -> Iterator[Callable[..., None]]:
+    """Yield a function that takes the tables. `no_rows` is written if there are none.
+
+    JSON declares no types, so a kept field gets one that fits all of the first row group.
+    """
+
+    def start(tables: list[Any]) -> Any:
+        columns = zip(*(rows.schema for rows in tables or [no_rows]), strict=True)
+        fields = [_writable(reduce(_widened, own)) for own in columns]
+        return pyarrow.parquet.ParquetWriter(file, pa.schema(fields), use_dictionary=labels)
+
+    def joined(tables: list[Any], schema: Any) -> Any:
+        columns = (list(map(_converted, rows.columns, rows.schema, schema)) for rows in tables)
+        return pa.concat_tables(pa.table(own, schema=schema) for own in columns)
+
+    with _RowGroups(start, joined, _GROUP_OF_PREDICTIONS) as groups:
+        yield groups.add
 
 
 def kept_array(name: str, column: Column) -> tuple[Any, Any]:
@@ -44,87 +117,11 @@ def _strings(column: Column) -> Any:
     spelt = column.cells
     sizes = spelt.ends - spelt.starts
     offsets = pa.py_buffer(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
-    data = pa.py_buffer(_lines.join_rows([spelt], Spans.repeated("", 2)))
+    data = pa.py_buffer(spelt.packed())
     present = None
     if column.literal is not None:
         present = pa.py_buffer(np.packbits(~column.literal | (sizes > 0), bitorder="little"))
     return pa.Array.from_buffers(_TEXT, spelt.n_rows, [present, offsets, data])
-
-
-@contextmanager
-def parquet_writer(
-    file: BinaryIO, no_rows: Any, labels: list[str]
-) -> Iterator[Callable[..., None]]:
-    """Yield a function that takes the tables. `no_rows` is written if there are none.
-
-    JSON declares no types, and the last row can turn a column of integers into one of floats. So
-    tables with a guessed type wait in a temporary file until all have been seen.
-    """
-    with ExitStack() as stack:
-        writer: _RowGroups | _Waiting | None = None
-
-        def start(schema: Any) -> _RowGroups:
-            parquet = pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=labels)
-            return _RowGroups(stack.enter_context(parquet))
-
-        def write(rows: Any) -> None:
-            nonlocal writer
-            if writer is None and any(field.metadata for field in rows.schema):
-                writer = _Waiting(stack.enter_context(tempfile.TemporaryFile()), start)
-            writer = writer or start(rows.schema)
-            writer.write(rows)
-
-        yield write
-        (writer or start(no_rows.schema)).finish()
-
-
-class _RowGroups:
-    """Gathers small tables into row groups of a useful size."""
-
-    def __init__(self, writer: Any):
-        self._writer = writer
-        self._tables: list[Any] = []
-        self._size = 0
-
-    def write(self, rows: Any) -> None:
-        schema = self._writer.schema
-        try:
-            columns = list(map(_converted, rows.columns, schema.types))
-        except pa.ArrowException as error:
-            raise InputError(f"a kept column has different types in the inputs: {error}") from None
-        self._tables.append(pa.table(columns, schema=schema))
-        self._size += rows.get_total_buffer_size()
-        if self._size >= _ROW_GROUP_SIZE:
-            self.finish()
-
-    def finish(self) -> None:
-        if self._tables:
-            self._writer.write_table(pa.concat_tables(self._tables))
-        self._tables, self._size = [], 0
-
-
-class _Waiting:
-    """Holds tables back, and finds types that fit them all."""
-
-    def __init__(self, scratch: IO[bytes], start: Callable[[Any], _RowGroups]):
-        self._scratch = scratch
-        self._start = start
-        self._fields: list[Any] = []
-        self._count = 0
-
-    def write(self, rows: Any) -> None:
-        self._fields = list(map(_widened, self._fields or rows.schema, rows.schema))
-        pickle.dump(rows, self._scratch)
-        self._count += 1
-
-    def finish(self) -> None:
-        # Parquet cannot hold an object that has no keys.
-        types = [_TEXT if "struct<>" in str(own.type) else own.type for own in self._fields]
-        groups = self._start(pa.schema(zip([own.name for own in self._fields], types, strict=True)))
-        self._scratch.seek(0)
-        for _ in range(self._count):
-            groups.write(pickle.load(self._scratch))
-        groups.finish()
 
 
 def _widened(field: Any, other: Any) -> Any:
@@ -136,13 +133,118 @@ def _widened(field: Any, other: Any) -> Any:
         return field.with_type(_TEXT)
 
 
-def _converted(column: Any, wanted: Any) -> Any:
-    if column.type == wanted:
+def _writable(field: Any) -> Any:
+    """Parquet cannot hold an object with no keys, and a field of nulls may yet get any value."""
+    is_open = field.metadata and pa.types.is_null(field.type)
+    return pa.field(field.name, _TEXT if is_open or "struct<>" in str(field.type) else field.type)
+
+
+def _converted(column: Any, field: Any, wanted: Any) -> Any:
+    if field.type == wanted.type:
         return column
-    if not column.type.num_fields and not pa.types.is_struct(column.type):
-        return column.cast(wanted, safe=not pa.types.is_floating(wanted))
-    values = column.to_pylist()
-    if wanted == _TEXT:
-        spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
-        values = [None if value is None else spell(value) for value in values]
-    return pa.array(values, wanted)
+    # A cast would drop an object's new keys, and read the text "007" as a number.
+    may_lose = field.metadata or field.type.num_fields or field.type == _TEXT
+    if not may_lose or _widened(wanted, field).type == wanted.type:
+        with suppress(pa.ArrowException):
+            if not field.type.num_fields and not pa.types.is_struct(field.type):
+                return column.cast(wanted.type, safe=not pa.types.is_floating(wanted.type))
+            values = column.to_pylist()
+            if wanted.type == _TEXT:
+                spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
+                values = [None if value is None else spell(value) for value in values]
+            return pa.array(values, wanted.type)
+    raise InputError(
+        f"the kept column {shown(field.name)} has different types, first {wanted.type} and later "
+        f"{field.type}, but Parquet allows one; write to a .jsonl file"
+    )
+
+
+@contextmanager
+def parquet_copy(original: Any, file: BinaryIO, field: str | None) -> Iterator[Copy]:
+    """Copy rows of the ParquetFile `original`. The scores go in the new column `field`."""
+    schema, metadata = original.schema_arrow, original.metadata
+    # Each row group has a dictionary of its own, and two together may overflow their indices.
+    sizes = (metadata.row_group(group).num_rows for group in range(original.num_row_groups))
+    breaks = set(accumulate(sizes, initial=1)) if any(map(_has_dictionary, schema.types)) else set()
+
+    def start(_: list[Any]) -> Any:
+        return pyarrow.parquet.ParquetWriter(
+            file,
+            schema if field is None else _with_field(schema, field),
+            compression=_compression(metadata),
+            # Arrow writes all times in this way or none.
+            use_deprecated_int96_timestamps=all(
+                leaf.logical_type.type != "TIMESTAMP" for leaf in original.schema
+            ),
+            write_page_checksum=True,
+        )
+
+    def copy(batch: Batch, rows: Offsets, scores: Floats) -> None:
+        nonlocal schema
+        schema = batch.table.schema  # the reader chooses the unit of INT96 times
+        if not breaks.isdisjoint(batch.lines[:1].tolist()):
+            groups.end_group()
+        if len(rows):
+            taken = _taken_rows(batch.table, rows)
+            groups.add(taken if field is None else taken.append_column(field, pa.array(scores)))
+
+    with _RowGroups(start, _joined_copies, _GROUP_OF_COPIES) as groups:
+        yield copy
+
+
+def _with_field(schema: Any, field: str) -> Any:
+    metadata = (schema.metadata or {}).items()
+    kept = {key: value for key, value in metadata if not key.startswith(_SCHEMA_KEYS)}
+    return schema.append(pa.field(field, pa.float64())).with_metadata(kept)
+
+
+def _joined_copies(batches: list[Any], schema: Any) -> Any:
+    columns = [
+        _without_unused(column.combine_chunks()) if _has_dictionary(column.type) else column
+        for column in pa.Table.from_batches(batches).columns
+    ]
+    return pa.table(columns, schema=schema)
+
+
+def _has_dictionary(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)
+    inner = (kind.field(index).type for index in range(kind.num_fields))
+    return pa.types.is_dictionary(kind) or any(map(_has_dictionary, inner))
+
+
+def _without_unused(array: Any) -> Any:
+    """Drop what no row uses from the dictionaries in an array that was just taken or joined."""
+    kind = array.type
+    if not _has_dictionary(kind):
+        return array
+    if isinstance(array, pa.ExtensionArray):
+        return kind.wrap_array(_without_unused(array.storage))
+    if pa.types.is_dictionary(kind):
+        used = array.indices.drop_null().unique().sort()
+        indices = pc.index_in(array.indices, used).cast(kind.index_type)
+        return pa.DictionaryArray.from_arrays(
+            indices, array.dictionary.take(used), ordered=kind.ordered
+        )
+    inner = map(array.field, range(kind.num_fields)) if pa.types.is_struct(kind) else [array.values]
+    children = list(map(_without_unused, inner))
+    return pa.Array.from_buffers(
+        kind, len(array), array.buffers()[: kind.num_buffers], children=children
+    )
+
+
+def _taken_rows(table: Any, rows: Offsets) -> Any:
+    try:
+        return table.take(rows)
+    except pa.ArrowNotImplementedError:  # as for the string views that Polars writes
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        slices = [table.slice(run[0], len(run)) for run in runs]
+        return pa.Table.from_batches(slices).combine_chunks().to_batches()[0]
+
+
+def _compression(metadata: Any) -> str:
+    """Return the compression of a Parquet file's largest column, as its writer names it."""
+    if not metadata.num_row_groups:
+        return "snappy"
+    columns = map(metadata.row_group(0).column, range(metadata.num_columns))
+    name = max(columns, key=lambda column: column.total_uncompressed_size).compression
+    return str({"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "snappy"}.get(name, name))

@@ -41,7 +41,6 @@ class OpenTable:
     """Takes the wanted columns in rising order, and those of them that every row needs."""
     suffix: str
     header: bytes = b""
-    delimiter: str | None = None
     format: str | None = None
     is_empty: bool = field(kw_only=True, default=False)
     decimal_marks: str = field(kw_only=True, default="")
@@ -89,7 +88,6 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
         table.suffix,
         found,
         own.names,
-        table.delimiter,
         table.format,
         sample.unused(chosen) if own.has_header else (),
     )

@@ -90,5 +90,4 @@ def _cell(value: object) -> str:
         return str(int(value))
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
-    text = str(value)
-    return '"{}"'.format(text.replace('"', '""')) if any(c in text for c in '",\r\n') else text
+    return csv.spelt_cell(str(value), ",")

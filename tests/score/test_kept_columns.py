@@ -65,6 +65,22 @@ def test_json_values_keep_their_types_in_parquet(model, monkeypatch, block_size,
     assert repr(pq.read_table("out.parquet")["x"].to_pylist()) == repr(expected or values)
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [(1, 2.5, None), (1, "007", None), ({"a": 1}, {"b": 2}, None), (0.5, 2, 2.0), (None, 7, "7")],
+)
+def test_a_value_past_the_first_row_group_fits_or_is_refused(model, first, last, expected):
+    rows = [{"text": "good", "x": x, "pad": "a" * 600_000} for x in [first] * 30 + [last]]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    if expected is None:
+        with pytest.raises(lrcore.InputError, match=r'"x" has different types.*\.jsonl file'):
+            model.score_file("in.jsonl", "out.parquet", keep=["x", "pad"])
+        assert not Path("out.parquet").exists()
+    else:
+        model.score_file("in.jsonl", "out.parquet", keep=["x", "pad"])
+        assert pq.read_table("out.parquet")["x"].to_pylist() == [first] * 30 + [expected]
+
+
 def test_numbers_that_json_lacks_become_null(model):
     values = [math.nan, -math.inf, [1, math.inf], "NaN", {"Infinity": 1}]
     assert kept_as_json(model, as_json_lines(values)) == [None, None, [1, None], *values[3:]]

@@ -50,7 +50,7 @@ $(VENV)/tools:
 	touch $@
 
 $(VENV)/built: $(VENV)/tools $(SOURCES)
-	@echo "Compiling lrcore, which takes a minute or two"
+	@echo "Compiling lrcore, which takes a few minutes"
 	PYTHONWARNINGS=ignore $(PIP) --no-build-isolation --editable .
 	touch $@
 

@@ -3,6 +3,7 @@
 Only numbers and a tokeniser's settings are read. No downloaded code runs, and nothing is unpickled.
 """
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import note
+from lrcore.formats.lines import NUMBER
 from lrcore.formats.source import Source
 
 __all__ = ["Vectors", "WordTable", "read_vectors"]
@@ -68,15 +70,21 @@ def _fetched(model: str, name: str) -> Path:
     note(f"downloading {name} of {model} from Hugging Face")
     try:
         return Path(hf_hub_download(model, name))
-    except errors.LocalEntryNotFoundError:
-        reason = (
-            "Hugging Face did not give this model; check the name and the network, or copy its "
-            f"{' and '.join(_MODEL_FILES)} into a folder and give that"
-        )
-    except errors.EntryNotFoundError:
+    except errors.RemoteEntryNotFoundError:
         reason = f"this model has no {name}; choose one that has, {_SUITABLE}"
-    except (errors.HfHubHTTPError, errors.HFValidationError):
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
         reason = "Hugging Face has no such model, or it needs a login; check the name"
+    except Exception as error:  # the libraries that it downloads with each have their own
+        remedy = f"try again, or copy its {' and '.join(_MODEL_FILES)} into a folder and give that"
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        if response is not None:
+            reason = f"Hugging Face answered {response.status_code} {response.reason_phrase}"
+        elif isinstance(error, errors.LocalEntryNotFoundError):
+            reason = "Hugging Face cannot be reached"
+        else:
+            first_line = str(error).partition("\n")[0]
+            reason = f"the download of {name} was cut short ({first_line})"
+        reason = f"{reason}; {remedy}"
     raise InputError(reason, model)
 
 
@@ -94,8 +102,8 @@ def _of_model(
     try:
         tokenizer = Tokenizer.from_file(files[0]).compile()
         with safe_open(files[1], "numpy") as tensors:
-            table = tensors.get_tensor(_table_name(tensors, source)).astype(np.float32, copy=False)
-    except (ValueError, TypeError, SafetensorError) as error:
+            table = _word_table(tensors, files[1], source)
+    except (ValueError, TypeError, IndexError, SafetensorError) as error:
         reason = f"this model cannot be read ({error}); choose another, {_SUITABLE}"
         raise InputError(reason, source) from None
 
@@ -130,7 +138,7 @@ def _of_model(
     return WordTable([*(texts[piece] for piece in own), *split], vectors, len(own))
 
 
-def _table_name(tensors: Any, source: str) -> str:
+def _word_table(tensors: Any, file: Path, source: str) -> Vectors:
     """Of a model's tables of embeddings, that of the words has the most rows."""
     shapes = {name: tensors.get_slice(name).get_shape() for name in tensors.keys()}  # noqa: SIM118
     tables = [
@@ -138,7 +146,25 @@ def _table_name(tensors: Any, source: str) -> str:
     ]
     if not tables:
         raise InputError(f"this model has no table of word vectors; choose one {_SUITABLE}", source)
-    return str(max(tables, key=lambda name: shapes[name][0]))
+    name = max(tables, key=lambda name: shapes[name][0])
+    table = _floats(tensors, file, name)
+    if name == "embeddings":  # in Model2Vec, pieces may share rows, and each has its own weight
+        if "mapping" in shapes:
+            table = table[tensors.get_tensor("mapping")]
+        if "weights" in shapes:
+            table = table * _floats(tensors, file, "weights")[:, None]
+    return table
+
+
+def _floats(tensors: Any, file: Path, name: str) -> Vectors:
+    if tensors.get_slice(name).get_dtype() != "BF16":
+        return np.asarray(tensors.get_tensor(name), np.float32)
+    # NumPy lacks bfloat16, which is the upper half of a float32.
+    with open(file, "rb") as stored:
+        entry = json.loads(stored.read(int.from_bytes(stored.read(8), "little")))[name]
+        start, end = entry["data_offsets"]
+        halves = np.fromfile(stored, "<u2", (end - start) // 2, offset=start)
+    return (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
 
 
 def _of_text(path: Path, most_own: int, wanted: set[bytes]) -> WordTable:
@@ -149,12 +175,15 @@ def _of_text(path: Path, most_own: int, wanted: set[bytes]) -> WordTable:
     for number, line in _lines(path):
         if not width:
             fields = line.split()
-            has_sizes = len(fields) == 2 and all(map(bytes.isdigit, fields))
-            width = int(fields[1]) if has_sizes else len(fields) - 1
+            has_sizes = re.fullmatch(rb"\d+\s+\d+", line)
+            is_blank_word = line[:1].isspace() and NUMBER.fullmatch(fields[0])
+            width = int(fields[1]) if has_sizes else len(fields) - (not is_blank_word)
             if has_sizes:
                 continue
         if len(words) >= most_own and line.split(maxsplit=1)[0] not in wanted:
             continue
+        if line[:1].isspace() and len(line.split()) == width:
+            continue  # its word is a blank, which no text has as a word
         # A few published tables have words with spaces in them.
         word, *numbers = line.rsplit(maxsplit=width)
         try:
@@ -165,7 +194,7 @@ def _of_text(path: Path, most_own: int, wanted: set[bytes]) -> WordTable:
             expected = f"a word and {width} numbers" if width > 1 else "a word and its numbers"
             reason = f"expected {expected}; --prior reads .vec and GloVe text files"
             raise InputError(reason, path, number)
-        words.append(word.decode(errors="replace"))
+        words.append(word.strip().decode(errors="replace"))
         rows.append(vector)
     if not rows:
         raise InputError("there are no word vectors in this file", path)
@@ -177,7 +206,7 @@ def _of_text(path: Path, most_own: int, wanted: set[bytes]) -> WordTable:
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     with Source(path) as source:
         for block in source.blocks():
-            lines = map(bytes.strip, block.lines().to_bytes())
+            lines = map(bytes.rstrip, block.lines().to_bytes())
             yield from (
                 (number, line) for number, line in enumerate(lines, block.first_line) if line
             )

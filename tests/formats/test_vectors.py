@@ -3,6 +3,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -10,7 +12,6 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import save_file
 
 from lrcore import InputError, UsageError
-from lrcore.formats import vectors
 from lrcore.formats.vectors import read_vectors
 
 GLOVE = b"the 1 2\ncaf\xc3\xa9 3 4\n. . . 5 9\n"
@@ -25,6 +26,9 @@ TABLE = np.arange(10, dtype=np.float32).reshape(5, 2) ** 2
         ("sizes.vec", b"3 2\n" + GLOVE.replace(b"\n", b" \n")),
         ("windows.txt", b"\xef\xbb\xbf" + GLOVE.replace(b"\n", b"\r\n\r\n")),
         ("tabs.txt", GLOVE.replace(b"the 1 2", b"the\t1\t2")),
+        ("blank.vec", b"4 2\n  7 7 \n" + GLOVE),
+        ("blanks.txt", b" 7 7\n" + GLOVE + b"\t 7 7\n"),
+        ("indented.txt", b" " + GLOVE.replace(b"\n", b"\n ")),
         ("packed.vec.gz", gzip.compress(GLOVE)),
     ],
 )
@@ -88,6 +92,28 @@ def test_a_word_is_the_sum_of_its_pieces_and_an_unknown_one_has_no_vector(folder
     assert_allclose(table.vectors, [*centred[1:3], (centred[1] + centred[3]) / 2**0.5], rtol=1e-6)
 
 
+def test_a_table_in_bfloat16(folder):
+    expected, file = read_vectors(str(folder), 10, ["playing"]), folder / "model.safetensors"
+    halves = (TABLE.view(np.uint32) >> 16).astype(np.uint16)
+    save_file({"a": halves[::-1].copy(), "wte": halves}, file)
+    size = int.from_bytes((content := file.read_bytes())[:8], "little")
+    header = content[8 : 8 + size].replace(b'"U16"', b'"BF16"')
+    file.write_bytes(len(header).to_bytes(8, "little") + header + content[8 + size :])
+    assert_allclose(read_vectors(str(folder), 10, ["playing"]).vectors, expected.vectors)
+
+
+def test_model2vec_maps_and_weighs_its_rows(folder):
+    mapping, weights = np.array([0, 2, 1, 2, 0]), np.array([1.0, 2, 3, 4, 5])
+    file = folder / "model.safetensors"
+    save_file({"embeddings": TABLE[mapping] * weights[:, None]}, file)
+    expected = read_vectors(str(folder), 10, ["playing"])
+    save_file({"embeddings": TABLE[:3], "mapping": mapping, "weights": weights}, file)
+    assert_allclose(read_vectors(str(folder), 10, ["playing"]).vectors, expected.vectors)
+    save_file({"embeddings": TABLE[:2], "mapping": mapping}, file)
+    with pytest.raises(InputError, match="cannot be read"):
+        read_vectors(str(folder), 10, [])
+
+
 @pytest.mark.parametrize("name", ["tokenizer.json", "model.safetensors"])
 def test_a_damaged_or_missing_file_is_named(name, folder):
     (folder / name).write_bytes((folder / name).read_bytes()[:40])
@@ -105,7 +131,7 @@ def test_a_model_of_something_else_is_refused(folder):
 
 
 def test_without_the_extra_the_remedy_is_named(folder, monkeypatch):
-    monkeypatch.setattr(vectors, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(UsageError, match=r"lrcore\[prior\]"):
         read_vectors(str(folder), 10, [])
 
@@ -116,16 +142,63 @@ def test_a_mistyped_path_is_not_looked_up_on_the_hub(name):
         read_vectors(name, 10, [])
 
 
-def test_with_no_network_the_command_says_what_to_do(tmp_path):
-    command = ["train", "--example", "-o", "m.lrc", "--prior", "distilbert/distilgpt2"]
+def failure_of_train(tmp_path, model, **environment):
+    """Run the command, without the pauses that the hub's library makes between its attempts."""
+    script = "import runpy, time; time.sleep = int; runpy.run_module('lrcore', run_name='__main__')"
     done = subprocess.run(
-        [sys.executable, "-m", "lrcore", *command],
-        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)},
+        [sys.executable, "-c", script, "train", "--example", "-o", "m.lrc", "--prior", model],
+        env=os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)} | environment,
         cwd=tmp_path,
         capture_output=True,
         text=True,
         check=False,
     )
-    assert "copy its tokenizer.json and model.safetensors into a folder" in done.stderr
     assert done.returncode
     assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def test_with_no_network_the_command_says_what_to_do(tmp_path):
+    said = failure_of_train(tmp_path, "distilbert/distilgpt2", HF_HUB_OFFLINE="1")
+    assert "copy its tokenizer.json and model.safetensors into a folder" in said
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Fails in the way that the name of the model says."""
+
+    def do_HEAD(self):
+        is_busy = "/busy/" in self.path or ("/later/" in self.path and self.command == "GET")
+        self.send_response(503 if is_busy else 404 if "/none/" in self.path else 200)
+        self.send_header("Content-Length", "0" if is_busy else "1000")
+        self.send_header("X-Repo-Commit", "a" * 40)
+        self.send_header("ETag", '"b"')
+        if "/none/" in self.path:
+            self.send_header("X-Error-Code", "RepoNotFound")
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"{" * ("/cut/" in self.path))
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        ("busy", "Hugging Face answered 503 Service Unavailable; try again"),
+        ("later", "Hugging Face answered 503 Service Unavailable; try again"),
+        ("cut", "the download of tokenizer.json was cut short"),
+        ("none", "no such model"),
+    ],
+)
+def test_a_failure_of_the_hub_is_one_error_that_says_which(tmp_path, model, cause):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        settings = {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1", "no_proxy": "*"}
+        said = failure_of_train(tmp_path, f"us/{model}", HF_ENDPOINT=endpoint, **settings)
+        server.shutdown()
+    assert cause in said.splitlines()[-1]
+    assert said.count("error: ") == 1

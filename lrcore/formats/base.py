@@ -33,6 +33,7 @@ ColumnNames: TypeAlias = Mapping[str, Any]
 """A name under "text" and "label", or a list of them under "text", "category" and "number"."""
 
 KINDS = ("text", "category", "number")
+_ZEROED = "this line has NUL bytes in place of text, as a crash leaves; get a whole copy"
 
 
 @dataclass(frozen=True)
@@ -156,11 +157,19 @@ class Reader:
 
 
 def checked_lines(source: Source, block: Block, lines: Spans) -> tuple[Spans, dict[int, str]]:
-    """Return a block's lines or records with the undecodable ones emptied, and their faults."""
+    """Return a block's lines or records with those that are no text emptied, and their faults."""
     if block.too_long:
         return lines, {0: TOO_LONG}
-    if _lines.all_utf8(block.data):
-        return lines, {}
-    invalid = _lines.invalid_rows(lines)
-    faults = dict.fromkeys(np.flatnonzero(invalid).tolist(), source.undecodable())
-    return lines.emptied(invalid), faults
+    faults: dict[int, str] = {}
+    if not _lines.all_utf8(block.data):
+        invalid = np.flatnonzero(_lines.invalid_rows(lines)).tolist()
+        faults = dict.fromkeys(invalid, source.undecodable())
+    if b"\0" in block.data:
+        zeroed = (row for row, line in enumerate(lines.to_bytes()) if _is_zeroed(line))
+        faults |= dict.fromkeys(zeroed, _ZEROED)
+    return lines.emptied(list(faults)) if faults else lines, faults
+
+
+def _is_zeroed(line: bytes) -> bool:
+    """A text may hold a stray NUL, but not a whole sector of them."""
+    return b"\0" in line and (not line.strip(b"\0 \t\r") or bytes(512) in line)

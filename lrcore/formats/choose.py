@@ -1,20 +1,19 @@
 """Which inputs there are, and the format of each."""
 
 import os
-import re
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.notes import note
+from lrcore.core.notes import held_notes, note
 from lrcore.core.types import PathLike
 from lrcore.core.wording import shown
 from lrcore.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text, workbook
 from lrcore.formats.account import Account
 from lrcore.formats.base import ColumnNames, Reader, Request
-from lrcore.formats.corpus import find_shards, partition_of
+from lrcore.formats.corpus import Corpus, find_shards, partition_of, refuse_splits
 from lrcore.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.formats.source import Source
 from lrcore.storage.compression import content_suffix
@@ -59,9 +58,6 @@ _BY_SUFFIX = {
     ".pq": "parquet",
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "xlsx"),
 }
-
-
-_FENCE = re.compile(rb'(?:[^"\n]*\n){0,5}?\s*?((?:```|~~~)[\w+-]*)[ \r]*\n')
 
 
 def path_list(paths: Paths) -> list[str]:
@@ -120,38 +116,42 @@ class Inputs:
         )
         return Inputs(paths, pos, neg, self.format, self.encoding)
 
-    def one_by_one(self, quiet: bool = False) -> list["Inputs"]:
-        """Return each input by itself, in order. A folder of shards stands for its files."""
+    def apart(self, request: Request, detect: Detect, quiet: bool = False) -> list["Inputs"]:
+        """Return each input by itself, to be read in any order. A folder stands for its shards."""
+        if self.is_part:
+            return [self]
         part = partial(replace, self, paths=[], pos=[], neg=[], is_part=True)
         parts = []
         for path in self.paths:
-            if (
-                not self.is_part
-                and self.format != "folders"
-                and (corpus := find_shards(expand(path), declared_format, bool(self.format)))
-            ):
-                folder = corpus.root.path
-                parts += [part(paths=[file.place.path], folder=folder) for file in corpus.shards]
-                if corpus.others and not quiet:
-                    account, first = Account(path), f"named {shown(corpus.others[0])}"
-                    account.pass_over("{n} file{s} beside the shards", len(corpus.others), first)
-                    account.report()
-            else:
+            if not (corpus := self._corpus(path, request, quiet)):
                 parts.append(part(paths=[path]))
+                continue
+            shards = [
+                part(paths=[own.place.path], folder=corpus.root.path) for own in corpus.shards
+            ]
+            # A shard may be too small to tell its columns by, so the first one's choice holds.
+            found = (shard.chosen_columns(request, detect) for shard in shards)
+            columns = next((own for own in found if own is not None), None)
+            parts += [replace(shard, columns=columns) for shard in shards]
         return parts + [part(pos=[p]) for p in self.pos] + [part(neg=[p]) for p in self.neg]
 
-    def apart(self, request: Request, detect: Detect) -> list["Inputs"]:
-        """Return each input by itself, to be read in any order as `readers` would read it."""
-        parts = self.one_by_one()
-        columns: dict[str | None, ColumnNames | None] = {}
-        for part in parts:
-            if part.folder and columns.get(part.folder) is None:
-                columns[part.folder] = part.chosen_columns(request, detect)
-        return [replace(part, columns=columns.get(part.folder)) for part in parts]
+    def _corpus(self, path: str, request: Request, quiet: bool) -> Corpus | None:
+        if self.format == "folders":
+            return None
+        corpus = find_shards(expand(path), declared_format, bool(self.format))
+        if corpus and request.labelled:
+            names = [file.place.relative_to(corpus.root) for file in corpus.shards]
+            refuse_splits(names, Place.of(path).name)
+        if corpus and corpus.others and not quiet:
+            account, first = Account(path), f"named {shown(corpus.others[0])}"
+            account.pass_over("{n} file{s} beside the shards", len(corpus.others), first)
+            account.report()
+        return corpus
 
     def chosen_columns(self, request: Request, detect: Detect) -> ColumnNames | None:
         """Look at the start of the first input. Return None if it has no rows that can be read."""
-        with suppress(InputError), closing(self.readers(request, detect, quiet=True)) as readers:
+        readers = self.readers(request, detect, quiet=True)
+        with suppress(InputError), held_notes(), closing(readers):
             _, reader = next(readers)
             if next(reader.jobs, None):
                 return reader.columns
@@ -179,14 +179,10 @@ class Inputs:
         When the caller has finished with an input, say which of its rows were passed over.
         """
         stated = None
-        columns: dict[str | None, ColumnNames] = {}
-        for part in self.one_by_one(quiet):
+        for part in self.apart(request, detect, quiet):
             with Source(part.all_paths[0], self.encoding, on_read) as source:
-                # A shard may be too small to tell its columns by, so the first one's choice holds.
-                like_first = {**request.trained_on, **columns.get(part.folder, self.columns or {})}
+                like_first = {**request.trained_on, **(part.columns or {})}
                 reader = part._open(source, replace(request, trained_on=like_first), detect)
-                if part.folder:
-                    columns[part.folder] = columns.get(part.folder) or reader.columns
                 if reader.description != stated and not quiet:
                     stated = reader.description
                     note(f"reading {source.name} as {stated}")
@@ -203,25 +199,14 @@ class Inputs:
         if not self.paths:
             return text.open_one_class(source, request, "+1" if self.pos else "-1")
         if self.folder:
-            source.partition = partition_of(source.path, self.folder)
+            source.is_shard, source.partition = True, partition_of(source.path, self.folder)
+        if not self.format and content_suffix(source.path) in (".yaml", ".yml"):
+            reason = "YAML is not a format that lrcore reads; save the rows as JSON Lines or CSV"
+            raise InputError(reason, source.name)
         name = self.format or declared_format(source.path) or detect(source, request)
-        is_any_line_a_row = request.skip_faults or (name == "text" and not request.labelled)
-        if name not in ("parquet", "xlsx", "folders") and not is_any_line_a_row:
-            _refuse_fence(source)
         reader = FORMATS[name](source, request)
         reader.format = reader.format or name
         return reader
-
-
-def _refuse_fence(source: Source) -> None:
-    """Data that was copied from a chat or a wiki often keeps the marks of its code block."""
-    if found := _FENCE.match(source.head, 0, 2000):
-        line = source.head.count(b"\n", 0, found.start(1)) + 1
-        reason = (
-            f"this line, {found[1].decode()}, opens a Markdown code fence; remove it, the line "
-            "that closes it, and anything outside them"
-        )
-        raise InputError(reason, source.name, line)
 
 
 def _is_pipe(path: str) -> bool:
@@ -240,7 +225,10 @@ def evident_format(source: Source, request: Request) -> str | None:
         return "jsonl"
     if request.names_columns or not set(request.keep) <= set(OWN_COLUMNS):
         return "csv"
-    return "fasttext" if fasttext.fits(sample) else None
+    if not fasttext.fits(sample):
+        return None
+    fasttext.refuse_table(source, sample)
+    return "fasttext"
 
 
 def detect_labelled(source: Source, request: Request) -> str:

@@ -1,8 +1,8 @@
 """Which of a table's columns hold the text, the label and the rest that is asked for."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from lrcore.core.errors import InputError
@@ -18,6 +18,7 @@ _TEXT_NAMES = (
     "text", "review", "sentence", "comment", "message", "body", "content", "tweet", "document",
     "phrase", "utterance", "question", "feedback", "description", "sms",
 )  # fmt: skip
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid))\s*$|[a-z]I[dD]$")
 _LABEL_NAMES = ("label", "class", "sentiment", "target", "category", "polarity", "intent", "y")
 
 
@@ -91,6 +92,8 @@ class Sample:
     """The columns that hold lists."""
     unseen: Sequence[int] = ()
     """Fields that are to be kept, but that the first JSON records do not have."""
+    needs_prose: bool = False
+    """Whether the text may be missing, so that a column of single words must not stand in."""
 
     @classmethod
     def of_names(cls, names: Sequence[object]) -> "Sample":
@@ -120,13 +123,19 @@ class Sample:
         keep = [self._named(name, options.get(name, "keep")) for name in request.keep]
         free = [index for index in range(len(self.names)) if index not in taken]
         if not (texts or categories or numbers):
-            texts = [self._obvious_text(free)]
+            texts = [self._only(self._text_candidates(free), "text")]
         elif asked["text"] is None and (prose := self._prose(free)):
-            texts = [self._obvious_text(prose)]
+            texts = [self._only(self._text_candidates(prose), "text")]
         if not labels and request.labelled:
             others = {*texts, *(i for i, n in zip(keep, request.keep, strict=True) if n in options)}
             labels = [self._obvious_label([index for index in free if index not in others])]
         return Chosen(texts, categories, numbers, labels, weights, keep)
+
+    def expecting(self, text: str) -> "Sample":
+        """Add the text column of the other shards if none here is one, so that its rows are bad."""
+        if self._has(text) or self._text_candidates(range(len(self.names))):
+            return self
+        return replace(self, names=[*self.names, text], values=[*self.values, []])
 
     def unused(self, chosen: Chosen) -> list[str]:
         """Return the names of the columns that are not read, if they have names."""
@@ -149,18 +158,33 @@ class Sample:
                 raise InputError(reason, self.path)
         return asked
 
+    def _of_words(self, columns: Iterable[int]) -> list[int]:
+        """Return the columns that are not of numbers, nor named as labels or identifiers are."""
+        return [
+            index
+            for index in columns
+            if name_key(self.names[index]) not in _LABEL_NAMES
+            and not _IDENTIFIER.search(self.names[index])
+            and not self._is_numeric(index)
+        ]
+
+    def _with_over(self, n_words: int, columns: list[int]) -> list[int]:
+        totals = {index: sum(map(count_words, self.values[index])) for index in columns}
+        return [index for index in columns if totals[index] > n_words * len(self.values[index])]
+
     def _prose(self, columns: list[int]) -> list[int]:
         """Return the columns that are surely text, by their names or by their many words."""
-        words = [i for i in columns if name_key(self.names[i]) not in _LABEL_NAMES]
-        words = [index for index in words if not self._is_numeric(index)]
-        long = [i for i in words if sum(map(count_words, self.values[i])) > 3 * len(self.values[i])]
-        return self._by_name(words, _TEXT_NAMES) or long
+        words = self._of_words(columns)
+        return self._by_name(words, _TEXT_NAMES) or self._with_over(3, words)
 
-    def _obvious_text(self, free: list[int]) -> int:
-        not_labels = [index for index in free if name_key(self.names[index]) not in _LABEL_NAMES]
-        words = [index for index in not_labels if not self._is_numeric(index)]
-        found = self._by_name(words, _TEXT_NAMES) or self._wordiest(self._well_filled(words))
-        return self._only(found or self._wordiest(words), "text")
+    def _text_candidates(self, columns: Iterable[int]) -> list[int]:
+        words = self._of_words(columns)
+        unnamed = self._with_over(1, words) if self.needs_prose else words
+        return (
+            self._by_name(words, _TEXT_NAMES)
+            or self._wordiest(self._well_filled(unnamed))
+            or self._wordiest(unnamed)
+        )
 
     def _obvious_label(self, free: list[int]) -> int:
         whole = [index for index in self._well_filled(free) if not self._has_fractions(index)]

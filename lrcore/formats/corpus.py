@@ -1,7 +1,7 @@
 """The shards of a corpus: which files of a folder or a pattern hold rows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,10 +12,19 @@ from lrcore.storage.compression import codec
 from lrcore.storage.inputs import Input
 from lrcore.storage.place import Place, Stored
 
-__all__ = ["CLUTTER", "Corpus", "find_shards", "is_hidden", "partition_of"]
+__all__ = ["CLUTTER", "Corpus", "find_shards", "is_hidden", "partition_of", "refuse_splits"]
 
 CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 _PAPERS = re.compile(r"(readme|licen[cs]e|notice|manifest)(\.\w+)?|[^/]*\.(md|py|ya?ml)", re.I)
+_SPLIT = re.compile(
+    r"(?:^|[/_.=-])(train(?:ing)?|test(?:ing)?|val(?:id|idation)?|dev|eval)\d*(?:$|[/_.-])", re.I
+)
+# The log of such a table says which files count. The others hold rows that were changed or deleted.
+_LOGGED = {
+    "a Delta": re.compile(r"(^|/)_delta_log/"),
+    "a Hudi": re.compile(r"(^|/)\.hoodie/"),
+    "an Iceberg": re.compile(r"(^|/)metadata/[^/]*\.metadata\.json$"),
+}
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -34,6 +43,10 @@ def find_shards(given: Input, is_table: Callable[[str], object], any_name: bool)
     if (root := given.root) is None:
         return None
     found = {file.place.relative_to(root): file for file in given.files}
+    for kind, log in _LOGGED.items():
+        if any(map(log.search, found)):
+            reason = f"this is {kind} table, whose files also hold deleted rows"
+            raise InputError(f"{reason}; export it as plain Parquet", root.name)
     names = sorted((name for name in found if not is_hidden(name)), key=_natural)
     data = [name for name in names if not _PAPERS.fullmatch(name)] or names * given.is_pattern
     tables = [name for name in data if is_table(name)]
@@ -54,6 +67,14 @@ def find_shards(given: Input, is_table: Callable[[str], object], any_name: bool)
             raise InputError(reason, root.name)
         return None
     return Corpus(root, [found[name] for name in data], sorted({*names} - {*data}))
+
+
+def refuse_splits(names: Iterable[str], where: str) -> None:
+    """Refuse to pool the files or folders of a training set with those of its test set."""
+    splits = sorted({found[1].lower() for found in map(_SPLIT.search, names) if found})
+    if len(splits) > 1 and any(split.startswith("train") for split in splits):
+        reason = f"this holds the splits {listed(splits)}, which would be pooled"
+        raise InputError(f"{reason}; name the files or the folder of the one to read", where)
 
 
 def is_hidden(relative: str) -> bool:

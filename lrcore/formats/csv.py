@@ -17,7 +17,14 @@ from lrcore.core.wording import shown
 from lrcore.formats.base import Batch, Copy, Reader, Request, checked_lines
 from lrcore.formats.columns import Sample, name_test
 from lrcore.formats.copying import copy_lines, with_scores
-from lrcore.formats.delimited import Records, cut_cells, record_blocks, row_faults
+from lrcore.formats.delimited import (
+    SINGLE_QUOTES,
+    Records,
+    cut_cells,
+    has_single_quotes,
+    record_blocks,
+    row_faults,
+)
 from lrcore.formats.headers import ColumnProfiles, Heading
 from lrcore.formats.layout import Layout, find_layout
 from lrcore.formats.source import Source
@@ -79,10 +86,19 @@ def fits(source: Source, lines: Sequence[bytes]) -> bool:
 def open_reader(source: Source, request: Request, quoted: bool | None = None) -> Reader:
     """`quoted` is whether quotes enclose cells, if the user has said."""
     layout = find_layout(source, name_test(request), not request.labelled, quoted=quoted)
+    if quoted is None:
+        _refuse_single_quotes(source, layout)
     reader = table_reader(source, request, open_table(source, layout, may_stray=quoted is None))
     if reader.names:
         reader.open_copy = partial(_open_copy, source, layout)
     return reader
+
+
+def _refuse_single_quotes(source: Source, layout: Layout) -> None:
+    (delimiter, _), heading = layout
+    if len(heading.rows) > 1 and all(has_single_quotes(r.record, delimiter) for r in heading.rows):
+        reason = f"{SINGLE_QUOTES}, or give --format quoted if they are part of the text"
+        raise InputError(reason, source.name, heading.rows[0].line)
 
 
 def open_table(

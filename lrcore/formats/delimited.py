@@ -3,6 +3,7 @@
 The reading thread finds where records end, which gives each its line. Any thread cuts the cells.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,8 +17,18 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
 from lrcore.formats.source import LINE_LIMIT, Block
 
-__all__ = ["CutCells", "Dialect", "Records", "cut_cells", "record_blocks", "row_faults"]
+__all__ = [
+    "SINGLE_QUOTES",
+    "CutCells",
+    "Dialect",
+    "Records",
+    "cut_cells",
+    "has_single_quotes",
+    "record_blocks",
+    "row_faults",
+]
 
+SINGLE_QUOTES = "a cell on this line is in single quotes; save the table with double quotes"
 _STRAY_QUOTE = (
     "a cell on this line opens with a quote that does not close it; close the quote and "
     'write a quote inside a cell as "", or turn quoting off with --format unquoted'
@@ -133,6 +144,9 @@ def row_faults(
             f"this row has {cut.n_cells[row]} cells, but the table has {width} columns; "
             f"put quotes around a text that holds {delimiter!r}"
         )
+    for row in faults:
+        if has_single_quotes(records.spans.row(row), delimiter):
+            faults[row] = SINGLE_QUOTES
     if delimiter != "\t":
         for row in np.flatnonzero(records.quoting == Quoting.STRAY).tolist():
             cells = records.spans.row(row).split(delimiter.encode())
@@ -141,3 +155,11 @@ def row_faults(
         for row in np.flatnonzero(records.quoting == Quoting.ENDLESS).tolist():
             faults[row] = _ENDLESS_QUOTE
     return faults
+
+
+def has_single_quotes(record: bytes, delimiter: str) -> bool:
+    """Whether a cell is in single quotes, in a record that has no cell in double ones."""
+    before, after = (f"(?:{edge}|{re.escape(delimiter)})" for edge in "^$")
+    start = record[:10_000].decode(errors="replace")
+    is_single = re.search(rf"{before}'.*'{after}", start)
+    return bool(is_single and not re.search(f'{before}"', start))

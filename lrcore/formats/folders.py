@@ -7,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lrcore import _lines
 from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.values import label_key
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Job, Reader, Request
-from lrcore.formats.corpus import CLUTTER
+from lrcore.formats.base import Batch, Job, Reader, Request, checked_lines
+from lrcore.formats.corpus import CLUTTER, refuse_splits
 from lrcore.formats.lines import own_columns, require_no_columns
-from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Source
+from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
 from lrcore.formats.text import labelled_lines
 
 __all__ = ["open_reader"]
@@ -51,6 +50,8 @@ def open_reader(source: Source, request: Request) -> Reader:
             "this folder has no folder for each class; to read the files in it, name them",
             source.name,
         )
+    if request.folders is None:
+        refuse_splits((folder.name for folder in folders), source.name)
     files = ((folder.name, file) for folder in folders for file in _files(folder))
     return Reader("a folder for each class", True, _jobs(source, request, files))
 
@@ -96,9 +97,9 @@ def _content(file: Source) -> bytes | str:
                     return _TOO_LARGE
     except InputError as error:
         return str(error.args[0])
-    if not _lines.all_utf8(content):
-        return file.undecodable().replace("this line", "this file")
-    return bytes(content.rstrip(b"\r\n"))
+    text = bytes(content.rstrip(b"\r\n"))
+    _, faults = checked_lines(file, Block(text, 1, 1), Spans.of_bytes([text]))
+    return faults[0].replace("this line", "this file") if faults else text
 
 
 def _parse(

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -19,10 +20,10 @@ from lrcore.core.wording import listed, shown
 from lrcore.formats.base import Batch, Reader, Request, checked_lines
 from lrcore.formats.columns import Sample, asked_names, name_test
 from lrcore.formats.copying import copy_lines, field_taken, past, with_scores
-from lrcore.formats.json_fields import Field, JsonKind, find_fields
+from lrcore.formats.json_fields import JsonKind, find_fields
 from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
 from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
-from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
+from lrcore.formats.table import OpenTable, Part, PartJob, first_texts, table_reader
 
 __all__ = ["fits", "open_reader", "open_table"]
 
@@ -76,10 +77,10 @@ def open_table(source: Source, request: Request) -> OpenTable:
     is_document = not _is_json_lines(lines) and (fits(lines) or source.head.lstrip()[:1] == b"[")
     blocks = _document_records(source) if is_document else _line_records(source)
     head, objects = _first_objects(blocks)
-    if not objects and not request.skip_faults:
+    if not objects.n_rows and not request.skip_faults:
         for records in head:
             _parse(source, records, {}).batch.raise_first_fault()
-    rows = [_DECODER.decode(row.decode("utf-8-sig", "replace")) for row in objects]
+    rows = [_DECODER.decode(row.decode("utf-8-sig", "replace")) for row in _abridged(objects)]
     if len(rows) == 1 and (is_document or len(lines) == 1):
         _require_record(source, request, rows[0])
     sample = _sample(source, request, objects, rows)
@@ -87,7 +88,9 @@ def open_table(source: Source, request: Request) -> OpenTable:
     if not rows and not is_empty:
         # Whatever is asked of them, every row is a fault.
         names = list(dict.fromkeys([*asked_names(request), "text", "label"]))
-        sample = Sample(source.name, names, [[] for _ in names])
+        sample = replace(Sample.of_names(names), path=source.name)
+    elif rows and source.is_shard and isinstance(text := request.trained_on.get("text"), str):
+        sample = sample.expecting(text)
 
     def read(wanted: Sequence[int], _needed: Sequence[int]) -> Iterator[PartJob]:
         paths = {index: sample.names[index] for index in wanted}
@@ -132,17 +135,17 @@ def _document_records(source: Source) -> Iterator[_JsonValues]:
         raise DamageError(reason, source.name, line)
 
 
-def _first_objects(blocks: Iterator[_JsonValues]) -> tuple[list[_JsonValues], list[bytes]]:
+def _first_objects(blocks: Iterator[_JsonValues]) -> tuple[list[_JsonValues], Spans]:
     """Take blocks until one has objects, or a few have none. Return them, and those objects."""
     head = []
     for records in blocks:
         head.append(records)
         rows = records.spans.take(~_lines.blank_rows(records.spans)).take(slice(10 * SAMPLE_ROWS))
-        if objects := _abridged(rows.take(_are_objects(rows)).take(slice(SAMPLE_ROWS))):
+        if (objects := rows.take(_are_objects(rows)).take(slice(SAMPLE_ROWS))).n_rows:
             return head, objects
         if sum(len(each.block.data) for each in head) > 4 * BLOCK_SIZE:
             break
-    return head, []
+    return head, Spans.of([])
 
 
 def _abridged(objects: Spans) -> list[bytes]:
@@ -172,39 +175,41 @@ def _require_record(source: Source, request: Request, only: dict[str, Any]) -> N
         )
 
 
-def _sample(
-    source: Source, request: Request, objects: list[bytes], rows: list[dict[str, Any]]
-) -> Sample:
+def _sample(source: Source, request: Request, objects: Spans, rows: list[dict[str, Any]]) -> Sample:
     """Name the keys, and any dotted paths and kept keys that the request adds."""
-    keys: dict[str, str] = {}
-    for row in rows:  # `Text` is `text` spelt otherwise, unless an object has both
-        if new := [name for name in row if name not in keys]:
-            absent = {key for name, key in keys.items() if name not in row}
-            keys |= {name: name_key(name) for name in new if name_key(name) not in absent}
-    spans = Spans.of_bytes(objects)
+    keys = dict.fromkeys(key for row in rows for key in row)
+    _require_one_spelling(source, request, keys, rows)
+    columns = {key: [row.get(key) for row in rows] for key in keys}
     others = [name for name in dict.fromkeys(asked_names(request)) if name not in keys]
-    fields = find_fields(spans, others).fields
-    present = [name for name, field in zip(others, fields, strict=True) if field.kinds.any()]
-    known = {*keys.values(), *map(name_key, source.partition)}
+    for name, field in zip(others, find_fields(objects, others).fields, strict=True):
+        if field.kinds.any():
+            plain = field.values.take(field.kinds < JsonKind.ARRAY)
+            columns[name] = [*first_texts(plain)]
+    known = {*map(name_key, [*columns, *source.partition])}
     late = [
-        n for n in others if n in request.keep and n not in present and name_key(n) not in known
+        name for name in others if rows and name in request.keep and name_key(name) not in known
     ]
-    names = [*keys, *present, *late] if rows else []
-    columns = [[_at(row, name) for row in rows] for name in names]
+    columns |= {name: [] for name in late}
     values = [
-        [str(v) for v in column if isinstance(v, str | bool) and v != ""] for column in columns
+        [str(value) for value in column if isinstance(value, str | bool) and value != ""]
+        for column in columns.values()
     ]
-    lists = [index for index, column in enumerate(columns) if list in map(type, column)]
-    return Sample(
-        source.name, names, values, True, lists, range(len(names) - len(late), len(names))
-    )
+    lists = [index for index, column in enumerate(columns.values()) if list in map(type, column)]
+    unseen = range(len(columns) - len(late), len(columns))
+    is_nested = any(dict in map(type, column) for column in columns.values())
+    needs_prose = not request.labelled and (is_nested or source.is_shard)
+    return Sample(source.name, list(columns), values, True, lists, unseen, needs_prose)
 
 
-def _at(record: Any, path: str) -> Any:
-    if not isinstance(record, dict) or path in record or "." not in path:
-        return record.get(path) if isinstance(record, dict) else None
-    outer, inner = path.split(".", 1)
-    return _at(record.get(outer), inner)
+def _require_one_spelling(
+    source: Source, request: Request, keys: Iterable[str], rows: list[dict[str, Any]]
+) -> None:
+    """Records that have `Colour` in place of `colour` would seem to have no colour."""
+    for wanted in map(name_key, asked_names(request)):
+        alike = [key for key in keys if name_key(key) == wanted]
+        if alike[1:] and not any(row.keys() >= {*alike} for row in rows):
+            reason = f"the records spell one key in several ways, {listed(alike)}; spell it alike"
+            raise InputError(reason, source.name)
 
 
 def _still_unseen(records: _JsonValues, paths: list[str]) -> list[str]:
@@ -219,7 +224,6 @@ def _parse(source: Source, records: _JsonValues, paths: dict[int, str]) -> Part:
         faults[row] = _CUT_SHORT if _ends_in_character(records.spans.row(row)) else undecodable[row]
     usable = ~blank
     usable[list(faults)] = False
-    fields = [_respelt(spans, usable, *each) for each in zip(paths.values(), fields, strict=True)]
     batch = Batch(
         source.name, records.lines, Cells([spans]), records.spans, blank=blank, faults=faults
     )
@@ -236,18 +240,6 @@ def _ends_in_character(line: bytes) -> bool:
     except UnicodeDecodeError as error:
         return error.reason == "unexpected end of data"
     return False
-
-
-def _respelt(lines: Spans, usable: Mask, path: str, field: Field) -> Field:
-    """Look for a field in the records that lack it, under its name in other cases."""
-    for other in dict.fromkeys([path.lower(), path.capitalize(), path.title(), path.upper()]):
-        rows = np.flatnonzero(usable & (field.kinds == JsonKind.ABSENT))
-        if len(rows) and other != path:
-            [(values, kinds)] = find_fields(lines.take(rows), [other]).fields
-            if kinds.any():
-                field = Field(field.values.replaced(rows, values), field.kinds.copy())
-                field.kinds[rows] = kinds
-    return field
 
 
 def _with_scores(field: str, batch: Batch, rows: Offsets, scores: Floats) -> bytes:

@@ -1,8 +1,9 @@
 """Parquet. Where an error gives a line, it is the number of the row."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -12,12 +13,12 @@ from lrcore import _lines
 from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Offsets
+from lrcore.core.types import Mask, Offsets
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Copy, Reader, Request
+from lrcore.formats.base import Batch, Copy, Job, Reader, Request
 from lrcore.formats.columns import Sample, asked_names
 from lrcore.formats.source import BLOCK_SIZE, Source
-from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
+from lrcore.formats.table import OpenTable, Part, PartJob, first_texts, table_reader
 
 __all__ = ["open_reader", "open_table"]
 
@@ -42,6 +43,7 @@ def _blamed_on(source: Source) -> Iterator[None]:
 
 def open_reader(source: Source, request: Request) -> Reader:
     reader = table_reader(source, request, open_table(source, request))
+    reader.jobs = (partial(_finished, source, request, job) for job in reader.jobs)
     reader.open_copy = partial(_open_copy, source)
     return reader
 
@@ -109,14 +111,13 @@ def open_table(source: Source, request: Request) -> OpenTable:
     file = _open_file(source)
     with _blamed_on(source):
         head = next(_record_batches(source, file, None, _SAMPLE_ROWS))
-        names = list(head.schema.names)
-        names += [
-            n
-            for n in dict.fromkeys(asked_names(request))
-            if n not in names and _at(head, n) is not None
+        asked = (name for name in asked_names(request) if name not in head.schema.names)
+        inner = {name: found[0] for name in asked if (found := _at(head, name))}
+        names, arrays = [*head.schema.names, *inner], [*head.columns, *inner.values()]
+        values = [
+            [] if array.type.num_fields else first_texts(Column.of_arrow(array).cells)
+            for array in arrays
         ]
-        arrays = [*head.columns, *(_at(head, name) for name in names[head.num_columns :])]
-        values = [[] if array.type.num_fields else _sample_values(array) for array in arrays]
     lists = [
         i for i, a in enumerate(arrays) if a.type.num_fields and not pa.types.is_struct(a.type)
     ]
@@ -128,20 +129,16 @@ def open_table(source: Source, request: Request) -> OpenTable:
         held = range(len(names)) if is_whole else wanted
         row_size = sum(sum(map(len, values[i])) / max(len(values[i]), 1) + 8 for i in held)
         n_rows, first = min(_MOST_ROWS, int(BLOCK_SIZE / max(row_size, 8)) + 1), 1
-        columns = None if is_whole else [*paths.values()]
+        columns = None if is_whole else [_stored_path(head, path) for path in paths.values()]
         exact = _with_exact_times(source, file, columns)
         for rows in _record_batches(source, exact, columns, n_rows):
             source.on_read(int(bytes_a_row * rows.num_rows))
-            yield partial(_parse, source, request, rows, first, paths, needed)
+            yield partial(_parse, source, rows, first, paths, needed)
             first += rows.num_rows
 
-    sample = Sample(source.name, names, values, lists=lists)
+    needs_prose = source.is_shard and not request.labelled
+    sample = Sample(source.name, names, values, lists=lists, needs_prose=needs_prose)
     return OpenTable("parquet", sample, read, ".jsonl", is_empty=not head.num_rows)
-
-
-def _sample_values(array: Any) -> list[str]:
-    data, starts, ends = Column.of_arrow(array).cells
-    return [*filter(None, Spans(data, starts, np.minimum(ends, starts + BLOCK_SIZE)).to_texts())]
 
 
 def _record_batches(
@@ -158,30 +155,44 @@ def _record_batches(
             yield from file.iter_batches(n_rows, [group], names, use_threads=False)
 
 
-def _at(rows: Any, path: str) -> Any:
-    """Return a column or, for a dotted path, a field inside one. None if there is no such thing."""
+def _stored_path(rows: Any, path: str) -> str:
+    """Arrow can read one field of an object, but not one item of a list."""
+    return path if path in rows.schema.names else re.split(r"\.-?\d+(?:\.|$)", path)[0]
+
+
+def _at(rows: Any, path: str) -> tuple[Any, Mask] | None:
+    """Return the values at a dotted path, and the rows whose list is too short to have one."""
+    import pyarrow as pa
+
     names = rows.schema.names
-    if path in names:
-        return rows.column(names.index(path))
-    outer, *inner = path.split(".")
-    array = rows.column(names.index(outer)) if outer in names else None
-    for name in inner:
-        if array is None or not hasattr(array, "field") or array.type.get_field_index(name) < 0:
+    outer, *inner = [path] if path in names else path.split(".")
+    if outer not in names:
+        return None
+    array, absent = rows.column(names.index(outer)), np.zeros(rows.num_rows, np.bool_)
+    for step in inner:
+        if pa.types.is_struct(array.type) and (at := array.type.get_field_index(step)) >= 0:
+            array = array.flatten()[at]
+        elif _is_list(array) and re.fullmatch(r"-?\d{1,18}", step):
+            sizes = array.value_lengths().fill_null(0).to_numpy().astype(np.int64)
+            places = int(step) + sizes * (int(step) < 0)
+            is_outside = (places < 0) | (places >= sizes)
+            absent |= is_outside & np.asarray(array.is_valid())
+            array = array.flatten().take(pa.array(sizes.cumsum() - sizes + places, mask=is_outside))
+        else:
             return None
-        array = array.flatten()[array.type.get_field_index(name)]
-    return array
+    return array, absent
+
+
+def _is_list(array: Any) -> bool:
+    return hasattr(array, "value_lengths") and not hasattr(array, "keys")
 
 
 def _parse(
-    source: Source,
-    request: Request,
-    rows: Any,
-    first: int,
-    paths: dict[int, str],
-    needed: Sequence[int],
+    source: Source, rows: Any, first: int, paths: dict[int, str], needed: Sequence[int]
 ) -> Part:
     with _blamed_on(source):
-        columns = {index: Column.of_arrow(_at(rows, path)) for index, path in paths.items()}
+        found = {index: at for index, path in paths.items() if (at := _at(rows, path))}
+        columns = {index: Column.of_arrow(array) for index, (array, _) in found.items()}
     faults: dict[int, str] = {}
     for index, column in columns.items():
         may_be_bytes = index not in needed and "binary" in str(column.arrow.type)
@@ -189,10 +200,45 @@ def _parse(
             reason = f"{shown(paths[index])} is not valid UTF-8 in this row"
             faults.update(dict.fromkeys(np.flatnonzero(invalid).tolist(), reason))
             columns[index] = column._replace(cells=column.cells.emptied(invalid))
-    records = Spans.repeated("", rows.num_rows)
-    if request.records and not request.whole and not faults:
-        records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows.to_pylist())
-    numbers = np.arange(first, first + rows.num_rows, dtype=np.int64)
-    return Part(
-        Batch(source.name, numbers, Cells([records]), records, faults=faults, table=rows), columns
-    )
+    blank, numbers = Spans.repeated("", rows.num_rows), np.arange(rows.num_rows, dtype=np.int64)
+    batch = Batch(source.name, first + numbers, Cells([blank]), blank, faults=faults, table=rows)
+    return Part(batch, columns, {index: absent for index, (_, absent) in found.items()})
+
+
+def _finished(source: Source, request: Request, job: Job) -> Batch:
+    """Name the classes, and spell the rows as JSON if they are wanted so."""
+    batch, named = job(), None
+    if len(batch.labels) == 1:
+        [(name, column)] = batch.labels.items()
+        if classes := _class_names(batch.table.schema, name):
+            batch.labels[name] = named = _with_names(column, classes)
+    if request.records and not request.whole and not batch.faults:
+        rows = batch.table.to_pylist()
+        for row, label in zip(rows, named.arrow.to_pylist() if named else [], strict=False):
+            row[name] = label
+        batch.records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows)
+    return batch
+
+
+def _class_names(schema: Any, column: str) -> dict[int, str]:
+    """Hugging Face stores a class as its number, and -1 for none. The names are in the metadata."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if feature["_type"] == "ClassLabel":
+            return dict(enumerate(map(str, feature["names"])))
+    return {}
+
+
+def _with_names(labels: Column, classes: dict[int, str]) -> Column:
+    import pyarrow as pa
+
+    def named(value: Any) -> Any:
+        if isinstance(value, list):
+            return [named(each) for each in value if each != -1]
+        return None if value in (None, -1) else classes.get(value, str(value))
+
+    codes, _ = labels.cells.distinct()
+    distinct = labels.arrow.take(np.unique(codes, return_index=True)[1]).to_pylist()
+    kind = pa.list_(pa.string()) if _is_list(labels.arrow) else pa.string()
+    return Column.of_arrow(pa.array(map(named, distinct), kind).take(codes))

@@ -41,6 +41,7 @@ _NOT_TEXT = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": (
         "this is a workbook or a zip archive; unzip it, or give a workbook with --format xlsx"
     ),
+    rb"WARC/\d\.\d+\r?\n": "this is a WET or WARC file; save its records as JSON Lines",
     rb"PAR1\x15": "this is Parquet data; give it as a file, with --format parquet",
     rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}": "this is not UTF-8 text; try --encoding utf-16",
 }
@@ -89,6 +90,7 @@ class Source:
         self.name = "<stdin>" if self.path == "-" else self.place.name
         self.encoding = encoding
         self.account = Account(self.name)
+        self.is_shard = False
         self.partition: dict[str, str] = {}
         """Columns that the folders of a shard give it, as in `year=2024/part-0.parquet`."""
         self.on_read = on_read
@@ -213,6 +215,9 @@ class Source:
         for signature, remedy in _NOT_TEXT.items():
             if re.match(signature, first):
                 raise InputError(remedy, self.name, 1)
+        if first.startswith(b"\0") and not first.strip(b"\0 \t\r\n"):
+            reason = "this file has NUL bytes in place of text, as a crash leaves; get a whole copy"
+            raise DamageError(reason, self.name, 1)
         self.has_bom = first.startswith(codecs.BOM_UTF8)
         return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
 

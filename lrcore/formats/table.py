@@ -14,9 +14,9 @@ from lrcore.core.types import Mask
 from lrcore.core.wording import shown
 from lrcore.formats.base import KINDS, Batch, Job, Reader, Request
 from lrcore.formats.columns import Chosen, Sample
-from lrcore.formats.source import Source
+from lrcore.formats.source import BLOCK_SIZE, Source
 
-__all__ = ["OpenTable", "Part", "PartJob", "table_reader"]
+__all__ = ["OpenTable", "Part", "PartJob", "first_texts", "table_reader"]
 
 _NO_TEXT = "this record lacks the text field; give it one, even null, or name another with --text"
 
@@ -27,7 +27,7 @@ class Part(NamedTuple):
     batch: Batch
     columns: dict[int, Column]
     absent: Mapping[int, Mask] = {}
-    """For each column, the JSON records that do not have it."""
+    """For each column, the records that do not have it."""
 
 
 PartJob: TypeAlias = Callable[[], Part]
@@ -45,6 +45,12 @@ class OpenTable:
     is_empty: bool = field(kw_only=True, default=False)
     decimal_marks: str = field(kw_only=True, default="")
     """Those that its numbers are likely to have, where their own cells do not show it."""
+
+
+def first_texts(cells: Spans) -> list[str]:
+    """Return the start of each cell that is not empty, for a Sample."""
+    data, starts, ends = cells
+    return [*filter(None, Spans(data, starts, np.minimum(ends, starts + BLOCK_SIZE)).to_texts())]
 
 
 def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:

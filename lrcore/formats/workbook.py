@@ -2,7 +2,10 @@
 
 import datetime
 import io
-from collections.abc import Iterator
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
@@ -10,6 +13,7 @@ import numpy as np
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
+from lrcore.core.types import Offsets
 from lrcore.core.values import name_key
 from lrcore.core.wording import shown
 from lrcore.formats import csv
@@ -19,17 +23,25 @@ from lrcore.formats.delimited import Dialect, Records
 from lrcore.formats.headers import Heading, find_heading
 from lrcore.formats.layout import Layout, first_rows
 from lrcore.formats.source import Block, Source
-from lrcore.formats.table import table_reader
+from lrcore.formats.table import Part, PartJob, table_reader
 
 __all__ = ["open_reader"]
 
 _ROWS_AT_ONCE = 1 << 12
 _SAMPLE_ROWS = 100
+_VALUELESS = (
+    "a cell in this row has an error such as #N/A, or a formula with no stored value; repair it, "
+    "or save the workbook again in a spreadsheet"
+)
 
 
 def open_reader(source: Source, request: Request) -> Reader:
     """Spell the sheet as CSV, so that it is read just as the saved CSV would be."""
-    (name, rows), *others = _sheets(source) or [("", [])]
+    content = source.open().read()
+    source.on_read(len(content))
+    (name, rows), *others = _sheets(source, content) or [("", [])]
+    valueless = list(_valueless_cells(content, name)) if rows else []
+    rows += [[]] * (max((row for row, _ in valueless), default=0) - len(rows))
     blocks = _records(rows)
     head = [*filter(None, [next(blocks, None)])]
     heading = find_heading(first_rows(head, ","), name_test(request))
@@ -38,8 +50,52 @@ def open_reader(source: Source, request: Request) -> Reader:
     table = csv.open_table(source, Layout(Dialect(","), heading), chain(head, blocks))
     header = f"header in row {heading.header.line}" if heading.header else "no header"
     table.description = f"xlsx (sheet {shown(name)}, {header})"
-    table.decimal_marks = "."
+    table.decimal_marks, read = ".", table.read
+
+    def read_checked(wanted: Sequence[int], needed: Sequence[int]) -> Iterator[PartJob]:
+        bad = np.array([row for row, column in valueless if column in needed], np.int64)
+        return (partial(_with_faults, job, bad) for job in read(wanted, needed))
+
+    table.read = read_checked
     return table_reader(source, request, table)
+
+
+def _with_faults(job: PartJob, bad_lines: Offsets) -> Part:
+    part = job()
+    rows = np.flatnonzero(np.isin(part.batch.lines, bad_lines)).tolist()
+    part.batch.faults |= dict.fromkeys(rows, _VALUELESS)
+    return part
+
+
+def _valueless_cells(content: bytes, sheet: str) -> Iterator[tuple[int, int]]:
+    """Yield the row, from 1, and the column, from 0, of each error and each uncomputed formula.
+
+    The library gives both as empty cells, so they are looked up in the XML of an .xlsx file.
+    """
+    import zipfile
+    from xml.etree import ElementTree
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as book:
+            names = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+            sheets, parts = (ElementTree.fromstring(book.read(name)) for name in names)
+            [entry] = (own for own in sheets.iterfind(".//{*}sheet") if own.get("name") == sheet)
+            [key] = (value for name, value in entry.items() if name.endswith("}id"))
+            [target] = (own.attrib["Target"] for own in parts if own.get("Id") == key)
+            xml = book.read(posixpath.join("/xl", target)[1:])
+    except (zipfile.BadZipFile, KeyError):
+        return
+    if not re.search(rb"""t=["']e["']|[<:]f[ >/]""", xml):
+        return
+    for _, cell in ElementTree.iterparse(io.BytesIO(xml)):
+        if cell.tag.endswith("}c"):
+            value, kind = cell.findtext("{*}v"), cell.get("t")
+            is_stored = value or kind == "inlineStr" or (kind == "str" and value is not None)
+            place = re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))
+            if place and (kind == "e" or (cell.find("{*}f") is not None and not is_stored)):
+                column = reduce(lambda total, letter: 26 * total + ord(letter) - 64, place[1], 0)
+                yield int(place[2]), column - 1
+            cell.clear()
 
 
 def _pass_over(
@@ -56,15 +112,13 @@ def _pass_over(
     source.account.pass_over("{n} further sheet{s}", 1, f"named {shown(name)}")
 
 
-def _sheets(source: Source) -> list[tuple[str, list[list[Any]]]]:
+def _sheets(source: Source, content: bytes) -> list[tuple[str, list[list[Any]]]]:
     """Return the visible sheets that have cells: the first whole, and the start of each other."""
     try:
         import python_calamine as calamine
     except ImportError:
         remedy = 'run pip install "lrcore[xlsx]", or save the sheet as CSV'
         raise UsageError(f"{source.name}: workbooks need an extra; {remedy}") from None
-    content = source.open().read()
-    source.on_read(len(content))
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = calamine.SheetVisibleEnum.Visible

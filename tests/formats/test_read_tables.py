@@ -167,11 +167,19 @@ def test_json_lines(save, name, gap):
 
 def test_json_values_of_any_plain_type(save):
     lines = '{"text": "a b", "label": 1}\n{"text": null, "label": 0}\n{"text": "", "label": "1"}\n'
-    lines += '{"Text": "\\ud800", "label": 0.0}\n{"text": 5, "label": 0}\n'
+    lines += '{"text": "\\ud800", "label": 0.0}\n{"text": 5, "label": 0}\n'
     expected = [("a b", "1"), ("", "0"), ("", "1"), ("?", "0"), ("5", "0")]
     assert rows_of(save(lines, "a.jsonl")) == expected
     with pytest.raises(InputError, match=r"a\.jsonl:6: this record lacks the text field"):
         read(save(lines + '{"label": 1}\n', "a.jsonl"))
+
+
+@pytest.mark.parametrize("key", ["text", "label", "kind"])
+def test_a_key_in_two_spellings_is_refused(save, key):
+    records = [{"text": text, "label": label, "kind": "a"} for text, label in ROWS]
+    records[2][key.title()] = records[2].pop(key)
+    path = save("\n".join(map(json.dumps, records)), "a.jsonl")
+    assert f'"{key.title()}"' in str(failure(path, category="kind"))
 
 
 @pytest.mark.parametrize(

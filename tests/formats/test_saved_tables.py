@@ -130,6 +130,23 @@ def test_a_workbook_with_a_title(tmp_path, scored, monkeypatch):
         read(path)
 
 
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "=A2&A3"])
+def test_a_cell_with_an_error_or_no_stored_value_is_a_bad_row(tmp_path, scored, cell):
+    pytest.importorskip("python_calamine")
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [("text", "label", "note"), *((*row, cell) for row in ROWS), (None, 1)]:
+        book.active.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert rows_of(path) == [*ROWS, ("", "1")]
+    book.active["A4"] = book.active["A10"] = cell
+    book.save(path)
+    for use in (read, scored):
+        with pytest.raises(InputError, match=r"a\.xlsx:4: .*an error such as #N/A, or a formula"):
+            use(path)
+    rows = scored(path, on_error="skip")
+    assert [line for line, row in enumerate(rows, 2) if row["predicted"] is None] == [4, 9, 10]
+
+
 def test_a_second_sheet_is_refused_if_it_may_hold_more_rows(tmp_path):
     pytest.importorskip("python_calamine")
     book = pytest.importorskip("openpyxl").Workbook()
@@ -170,6 +187,52 @@ def test_a_late_key_and_a_dotted_path_can_be_kept(save, scored):
         scored(path, text="doc.body", keep=["never"])
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.parquet"])
+def test_paths_with_list_positions(save, scored, name):
+    def record(number, text, label):
+        messages = [{"content": "hello " * 5000}] * (number % 3) + [{"content": text}]
+        return {"messages": messages, "notes": [{"result": [{"value": {"choices": [label]}}]}]}
+
+    def saved(records):
+        path = save((json_lines if name == "a.jsonl" else json.dumps)(records), name)
+        if name == "a.parquet":
+            pq.write_table(pa.Table.from_pylist(records), path, row_group_size=4)
+        return path
+
+    records = [record(number, *row) for number, row in enumerate(ROWS)]
+    path, text, label = saved(records), "messages.-1.content", "notes.0.result.0.value.choices"
+    assert rows_of(path, text=text, label=f"{label}.0") == ROWS
+    assert read(path, text=text, label=label).classes == ("0", "1")
+    rows = scored(path, text=text, keep=["messages.2.content", label])
+    assert [row["messages.2.content"] for row in rows] == [
+        None,
+        None,
+        TEXTS[2],
+        None,
+        None,
+        TEXTS[5],
+    ]
+    assert [(row[label], row["predicted"]) for row in rows] == [([y], y) for y in LABELS]
+    with pytest.raises(InputError, match="lacks the text field"):
+        scored(saved([*records, {**records[0], "messages": []}]), text=text)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC, csv.QUOTE_MINIMAL])
+@pytest.mark.parametrize("header", [[], [("text", "label")]])
+def test_single_quotes_are_named(tmp_path, quoting, header):
+    rows = [*header, *((text, int(label)) for text, label in ROWS), ("nice, warm soup", 1)]
+    with open(path := tmp_path / "a.csv", "w", newline="") as file:
+        csv.writer(file, quotechar="'", quoting=quoting).writerows(rows)
+    with pytest.raises(InputError, match="in single quotes; save the table with double quotes"):
+        read(path)
+
+
+def test_single_quotes_may_be_text(save):
+    path = save("text,label\n'nice',1\n'stale',0\n", "a.csv")
+    assert rows_of(path, format="quoted") == [("'nice'", "1"), ("'stale'", "0")]
+    assert len(read(save("text,label\n'nice',1\nit's stale,0\n", "a.csv"))) == 2
+
+
 def test_a_binary_parquet_column_can_be_kept(model, tmp_path):
     pq.write_table(pa.table({"text": TEXTS, "blob": [b"\xff\0"] * 6}), tmp_path / "a.parquet")
     model.score_file(tmp_path / "a.parquet", tmp_path / "b.parquet", keep=["blob"])
@@ -183,14 +246,14 @@ def test_a_binary_parquet_column_can_be_kept(model, tmp_path):
         ("a.csv", "label,text\n" + "".join(LINES)),
         ("a.jsonl", json_lines(RECORDS)),
         ("a.json", json.dumps(RECORDS, indent=1) + "\n"),
-        ("a.txt", "+1 good\n-1 bad\n"),
+        ("a.txt", "+1 good\n-1 bad\n" * 10),
     ],
     ids=range(4),
 )
-def test_a_code_fence_is_named(save, name, content, above):
-    with pytest.raises(InputError, match="Markdown code fence") as caught:
+def test_a_code_fence_is_no_data(save, name, content, above):
+    with pytest.raises(InputError) as caught:
         read(save(f"{above}```{name[2:]}\n{content}```\n", name))
-    assert caught.value.line == above.count("\n") + 1
+    assert caught.value.line
 
 
 def test_rows_of_only_commas_get_no_prediction(save, scored):

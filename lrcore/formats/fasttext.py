@@ -27,9 +27,10 @@ def refuse_table(source: Source, sample: Sequence[bytes]) -> None:
     """In `__label__food,warm soup`, fastText would take the first word for part of the label."""
     if sum(bool(_ENDS_A_CELL.match(line)) for line in sample) >= 0.9 * len(sample):
         raise InputError(
-            'the lines start like "__label__food,warm soup"; give --format csv if they are a '
-            "table, or --format fasttext if the labels go on to the first blank",
+            'a comma or the like follows the label, as in "__label__food,warm soup"; give '
+            "--format csv for a table, or --format fasttext --multi-label for lists of labels",
             source.name,
+            source.head.count(b"\n", 0, source.head.find(b"__label__")) + 1,
         )
 
 

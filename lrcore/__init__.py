@@ -36,7 +36,7 @@ _HOMES = {
     "LogisticRegression": "api.estimator",
     "TextFeatures": "schema.text",
     "UsageError": "core.errors",
-    "_unpickle": "api.estimator",
+    "_unpickle": "core.pickling",
     "cross_validate": "api.validation",
     "load": "api.estimator",
     "read": "data.reading",

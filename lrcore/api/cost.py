@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore.core.errors import InputError
 from lrcore.core.matrix import Matrix
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Ids
@@ -20,8 +19,6 @@ from lrcore.model.weights import DenseWeights, Weights, stacked
 from lrcore.solvers.loss import RowLoss
 from lrcore.solvers.memory import require_memory
 from lrcore.solvers.objective import penalty_cost
-from lrcore.targets.names import find_class
-from lrcore.targets.task import SeveralLabels
 
 __all__ = ["cost", "gradient"]
 
@@ -64,7 +61,7 @@ def gradient(
     matrix, weights, features, scale, truth, row_weights = _rows(model, settings, data)
     if scale is not None:
         matrix = matrix.scaled(row_scale=scale)
-    if isinstance(task, SeveralLabels):
+    if task.is_multi_label:
         chances = task.probabilities(weights.times(matrix) + model.bias)
         residuals = (chances - truth) * row_weights[:, np.newaxis]
         of_loss = np.vstack([matrix.transposed_times(residuals), residuals.sum(axis=0)])
@@ -124,17 +121,6 @@ def _covering(model: Model, names: Vocabulary) -> Model:
 
 def _truth(model: Model, data: Dataset) -> Codes:
     """Return the data's labels in terms of the model's classes."""
-    if data.task == model.task:
-        return data.codes
-    codes = [find_class(label, model.classes) for label in data.classes]
-    if None in codes:
-        stranger = data.classes[codes.index(None)]
-        raise InputError(f"the label {stranger!r} is not one of the model's {list(model.classes)}")
-    places, several = np.array(codes, np.int32), isinstance(data.task, SeveralLabels)
-    if not isinstance(model.task, SeveralLabels):
-        if several:
-            raise InputError("these rows have several labels, but the model gives one to a row")
-        return places[data.codes]
-    truth = np.zeros((len(data), model.task.width), np.bool_)
-    truth[:, places] = data.codes if several else np.equal.outer(data.codes, range(len(places)))
-    return truth
+    return (
+        data.codes if data.task == model.task else model.task.encode(data.task.decode(data.codes))
+    )

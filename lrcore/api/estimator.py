@@ -12,6 +12,7 @@ from lrcore.api.state import State
 from lrcore.core.cells import Cells
 from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
+from lrcore.core.pickling import rebuilding
 from lrcore.core.spans import Spans
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
@@ -32,7 +33,14 @@ if TYPE_CHECKING:
     from lrcore.model.penalty_curve import PenaltyCurve
     from lrcore.score.filtering.run import FilterSummary
 
-__all__ = ["LogisticRegression", "estimator_of", "load", "state_of", "with_state"]
+__all__ = [
+    "LogisticRegression",
+    "estimator_of",
+    "estimator_of_plain",
+    "load",
+    "state_of",
+    "with_state",
+]
 
 _SETTINGS = {field.name for field in fields(Settings)}
 
@@ -105,7 +113,7 @@ class LogisticRegression(ScikitProtocol):
             settings,
             features or (None if init is None else init.features),
             {"text": text, "category": category, "number": number},
-            None if init is None else init._model,
+            None if init is None else state_of(init).model,
             threads,
         )
 
@@ -301,11 +309,11 @@ class LogisticRegression(ScikitProtocol):
 
         if against is not None and not isinstance(against, LogisticRegression):
             raise UsageError("against must be a fitted model, such as lrcore.load(path) returns")
-        return measure_rows(self._state, X, y, None if against is None else against._state)
+        return measure_rows(self._state, X, y, None if against is None else state_of(against))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the share of the rows that get the right answer. A declined row does not."""
-        sums = (tested := self.test(X, y))._tally
+        sums = (tested := self.test(X, y)).tally
         return sums.right / tested.rows
 
     def filter(
@@ -365,7 +373,7 @@ class LogisticRegression(ScikitProtocol):
 
         subclass = None if type(self) is LogisticRegression else type(self)
         added = {name: value for name, value in vars(self).items() if name != "_state"}
-        return _unpickle, (plain_state(self._state), subclass), added or None
+        return *rebuilding(plain_state(self._state), subclass), added or None
 
     def __setattr__(self, name: str, value: object) -> None:
         if name != "threshold" and name in (*_SETTINGS, *KINDS, "features", "init", "threads"):
@@ -420,11 +428,7 @@ def _keywords(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("self", *others)}
 
 
-def _unpickle(plain: dict[str, Any], subclass: type[LogisticRegression] | None) -> Any:
-    """Pickles name this as `lrcore._unpickle`."""
+def estimator_of_plain(plain: dict[str, Any], subclass: type[LogisticRegression] | None) -> Any:
     from lrcore.api.pickling import state_of_plain
 
     return with_state(object.__new__(subclass or LogisticRegression), state_of_plain(plain))
-
-
-_unpickle.__module__ = "lrcore"

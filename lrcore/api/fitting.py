@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from lrcore.api.state import State
-from lrcore.api.testing import labels_of, true_codes
-from lrcore.core.errors import DataWarning, InputError, RowError, UsageError
+from lrcore.api.testing import labels_of
+from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Label
@@ -21,6 +21,8 @@ from lrcore.data.reading import Reading
 from lrcore.data.rows import Rows
 from lrcore.data.side_columns import with_side_columns
 from lrcore.schema.schema import Schema
+from lrcore.targets.classes import true_codes
+from lrcore.targets.labels import blame_row
 from lrcore.train.characters import suited
 from lrcore.train.recipe import counts_words
 from lrcore.train.trainer import Trainer
@@ -76,7 +78,7 @@ def _validation_rows(data: Dataset, valid: Any) -> Dataset:
         rows, labels, blame = found.rows, found.labels, found.blame
     elif isinstance(valid, Dataset) or (isinstance(valid, Sequence) and len(valid) == 2):
         X, y = (valid, None) if isinstance(valid, Dataset) else valid
-        labels, blame = labels_of(X, y, data.classes), lambda row, reason: RowError(reason, row)
+        labels, blame = labels_of(X, y), blame_row
         rows = X.under(data.schema) if y is None else unlabelled(X, data.schema)
     else:
         raise UsageError("valid must be a Dataset, or a pair (X, y) of rows and their labels")

@@ -9,7 +9,6 @@ import numpy as np
 
 from lrcore.api.fitting import trainer_for
 from lrcore.api.state import State
-from lrcore.api.testing import scored_batches
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError
 from lrcore.core.fit_report import warn_of_stops
@@ -19,13 +18,13 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
-from lrcore.evaluate.doubts import beliefs, sureness, worth_labelling
+from lrcore.evaluate.doubts import worth_labelling
 from lrcore.formats.choose import Paths
 from lrcore.formats.output_columns import printable
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.stream import Scoring
 from lrcore.targets.names import class_names
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.task import Task
 
 __all__ = ["Sheet", "suspects", "to_label"]
 
@@ -44,7 +43,7 @@ def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet
     found = trainer.fit_folds(trainer.holdout.split)
     warn_of_stops([fit.report for fit in found.fits])
     task, (chances,) = data.task, found.probabilities.gather()
-    belief = beliefs(task, data.codes, chances)
+    belief = task.beliefs(data.codes, chances)
     rows = np.argsort(belief, kind="stable")[:count]
     rows = rows[~np.isnan(belief[rows])]  # no fold holds out the earliest rows in time
     threshold, _ = trainer.decider.decision(found.unseen(range(found.split.count)).gather())
@@ -73,7 +72,7 @@ class _Candidate(NamedTuple):
 
 def to_label(state: State, data: Dataset, sources: Paths, count: int, **options: Any) -> Sheet:
     """List the rows of `sources` that would teach most to a model that was fitted on `data`."""
-    scoring = Scoring(state.scorer, sources, "csv", **options)
+    scoring = Scoring(state.scorer, sources, **options)
     candidates, positions = _least_sure(scoring, _CANDIDATES + 10 * count, state.threads)
     if not candidates:
         raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
@@ -105,10 +104,8 @@ def _least_sure(
     task, threshold = scoring.model.task, scoring.model.threshold
     best: dict[str, _Candidate] = {}
     positions, first, cut = Positions(), 0, np.inf
-    for margins, batch in scored_batches(scoring, threads):
-        rows = batch.data_rows()
-        chances = task.probabilities(margins[rows])
-        own = np.flatnonzero((sure := sureness(task, chances, threshold)) < cut)
+    for batch, rows, _, (*_, chances) in scoring.predictions(threads):
+        own = np.flatnonzero((sure := task.sureness(chances, threshold)) < cut)
         codes, wanted = task.decide(chances[own], threshold), rows[own]
         kept = [printable(column).take(wanted).to_texts() for column in batch.kept]
         among = batch.cells.take(wanted).copied()
@@ -116,7 +113,7 @@ def _least_sure(
             sure[own].tolist(),
             (first + own).tolist(),
             _names(task, codes),
-            beliefs(task, codes, chances[own]).tolist(),
+            task.beliefs(codes, chances[own]).tolist(),
             among.lines().to_texts(),
             *kept,
             strict=True,
@@ -145,10 +142,8 @@ def _features(candidates: list[_Candidate], state: State) -> tuple[Matrix, Vocab
 
 
 def _names(task: Task, codes: Codes) -> list[str]:
-    names = np.array(class_names(task.classes), object)
-    if isinstance(task, SeveralLabels):
-        return [",".join(names[marked]) for marked in codes]
-    return list(names[codes])
+    named = replace(task, classes=tuple(class_names(task.classes)))
+    return [",".join(own) for own in named.decode(codes).as_lists().to_list()]
 
 
 def _sheet(

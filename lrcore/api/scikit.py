@@ -7,16 +7,15 @@ from numpy.typing import NDArray
 
 from lrcore.api.state import State
 from lrcore.core.errors import UsageError
-from lrcore.core.pickling import Pickled
+from lrcore.core.pickling import Upgraded
 from lrcore.core.types import Floats
-from lrcore.targets.task import SeveralLabels
 
 __all__ = ["ScikitProtocol"]
 
 Estimator = TypeVar("Estimator", bound="ScikitProtocol")
 
 
-class ScikitProtocol(Pickled):
+class ScikitProtocol(Upgraded):
     """The base of LogisticRegression. Only scikit-learn's own calls import scikit-learn."""
 
     _state: State
@@ -34,8 +33,7 @@ class ScikitProtocol(Pickled):
         if unknown := params.keys() - current.keys():
             raise UsageError(f"there is no setting {min(unknown)}; there are {', '.join(current)}")
         changed = type(self)(**current | params)
-        changed._sorts_classes = self._sorts_classes
-        self.__dict__ = vars(changed)
+        self.__dict__ = vars(changed) | {"_sorts_classes": self._sorts_classes}
         return self
 
     @property
@@ -47,7 +45,7 @@ class ScikitProtocol(Pickled):
 
     def __sklearn_clone__(self: Estimator) -> Estimator:
         clone = type(self)(**self.get_params())
-        clone._sorts_classes = True
+        vars(clone).update(_sorts_classes=True)
         return clone
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -65,6 +63,6 @@ class ScikitProtocol(Pickled):
 
     def _in_order(self, by_class: NDArray[Any]) -> Floats:
         model = self._state.fitted
-        if not self._sorts_classes or model is None or isinstance(model.task, SeveralLabels):
+        if not self._sorts_classes or model is None or model.task.is_multi_label:
             return by_class
         return by_class[..., np.argsort(model.classes)]

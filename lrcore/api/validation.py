@@ -18,7 +18,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.shards import Shard
-from lrcore.core.types import Label, Offsets, PathLike
+from lrcore.core.types import Label, Mask, PathLike
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds
 from lrcore.data.holdout import Folding, Split
@@ -27,10 +27,12 @@ from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.folder import write_results
 from lrcore.evaluate.learning_curve import LearningCurve
 from lrcore.evaluate.records import Evaluation, FoldResult
-from lrcore.evaluate.scores import Metrics, Tally, measure, warn_of_unpredicted
-from lrcore.targets.task import DECLINED, Task
+from lrcore.evaluate.scores import Metrics, areas, warn_of_unpredicted
+from lrcore.score.predictions import Predictions
+from lrcore.targets.tally import Tally
+from lrcore.targets.task import Task
 from lrcore.train.deciding import Decision, tally_of
-from lrcore.train.learner import Margins, Unseen
+from lrcore.train.learner import MarginsOf, Unseen
 from lrcore.train.trainer import FoldFits, Trainer
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ class Fold(FoldResult):
 
     @cached_property
     def model(self) -> LogisticRegression:
-        return estimator_of(self._model)
+        return estimator_of(self.fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,28 +57,27 @@ class CrossValidation(Evaluation):
     """The folds' figures and models, and every row's out-of-fold prediction."""
 
     folds: tuple[Fold, ...]
-    _data: Dataset
-    _folds: Folds | None = None
+    data: Dataset
+    assignment: Folds | None = None
 
     def write(self, directory: PathLike, *, models: bool = False) -> None:
         """Write the models, predictions, sweep, metrics, plots and report into a folder.
 
         Large models of more than two classes are written only if `models` asks for them.
         """
-        write_results(self, directory, self._data, models=models)
+        write_results(self, directory, self.data, models=models)
 
     def plot_threshold(self, ax: "Axes | None" = None) -> "Axes":
         """Plot precision, recall and F1 against the threshold."""
-        return plots.plot_threshold(self._outcomes.curves, ax)
+        return plots.plot_threshold(self.curves, ax)
 
     def plot_precision_recall(self, ax: "Axes | None" = None) -> "Axes":
         """Plot precision against recall, with the best-F1 point and each fold's curve."""
-        return plots.plot_precision_recall(self._outcomes.curves, plots.fold_sweeps(self), ax)
+        return plots.plot_precision_recall(self.curves, plots.fold_sweeps(self), ax)
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
         """Plot how often a prediction came true against its probability."""
-        own = self._outcomes
-        return plots.plot_calibration(calibration(own.task, own.truth, own.probabilities), ax)
+        return plots.plot_calibration(calibration(self.predictions), ax)
 
     def plot_penalty(
         self, ax: "Axes | None" = None, metric: Literal["accuracy", "log_loss"] = "accuracy"
@@ -135,7 +136,7 @@ def cross_validate(
         )
     found, summary = validate(trainer)
     truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
-    predicted = np.full(truth.shape, DECLINED if truth.ndim == 1 else False, truth.dtype)
+    predicted = trainer.rows.task.unanswered(len(truth))
     for fold in summary["folds"]:
         decision = fold.threshold, fold.min_probability
         predicted[fold.rows] = trainer.rows.task.answer(probabilities[fold.rows], *decision)
@@ -147,8 +148,8 @@ def cross_validate(
         truth=truth,
         predicted=predicted,
         probabilities=probabilities,
-        _data=trainer.rows.header,
-        _folds=found.split.folds.only,
+        data=trainer.rows.header,
+        assignment=found.split.folds.only,
     )
 
 
@@ -169,9 +170,7 @@ def _learning_curve(trainer: Trainer, split: Split, whole: list[Metrics]) -> Lea
         with suppress(InputError), warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)
             fits = trainer.fit_folds(fewer)
-            metrics.insert(
-                0, [_held_out(trainer, fits, i)[1].metrics() for i in range(fewer.count)]
-            )
+            metrics.insert(0, [Metrics(_held_out(trainer, fits, i)[1]) for i in range(fewer.count)])
             rows.insert(0, size(fewer))
     return LearningCurve.of(rows, metrics)
 
@@ -209,22 +208,17 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
         return found.unseen([index]).together(_areas, task, decision).sum()
 
     def training_areas() -> tuple[float, float]:
-        scored = rows.shards.map(
-            lambda shard, own: _scored(shard, np.flatnonzero(own), margins, task), training
-        )
+        scored = rows.shards.map(_scored, training, margins, task)
         return scored.together(_areas, task, decision).sum()
 
     # Areas need a sort, so they wait until asked for, unless a cluster may be gone by then.
     if (folds := found.split.folds.only) is not None:
         numbers = np.flatnonzero(folds.held_out(index))
-        metrics = (
-            held_out.metrics(_Later(held_out_areas)),
-            trained_on.metrics(_Later(training_areas)),
-        )
+        metrics = Metrics(held_out, held_out_areas), Metrics(trained_on, training_areas)
     else:
         numbers = np.empty(0, np.int64)
         known: Any = partial(tuple, held_out_areas()) if rows.can_gather else None
-        metrics = held_out.metrics(known), trained_on.metrics()
+        metrics = Metrics(held_out, known), Metrics(trained_on)
     return Fold(
         rows=numbers,
         metrics=metrics[0],
@@ -232,25 +226,17 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
         report=fit.report,
         penalty=fit.penalty,
         **decision._asdict(),
-        model=partial(trainer.model, fit, decision),
+        build_model=partial(trainer.model, fit, decision),
     )
 
 
-def _scored(shard: Shard, rows: Offsets, margins: Margins, task: Task) -> Unseen:
+def _scored(shard: Shard, marked: Mask, margins: MarginsOf, task: Task) -> Unseen:
+    rows = np.flatnonzero(marked)
     return Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
 
 
 def _areas(parts: Sequence[Unseen], task: Task, decision: Decision) -> tuple[float, float]:
-    truth, chances = Unseen.joined(parts)
-    metrics = measure(task, truth, task.answer(chances, *decision), chances)
-    return metrics.average_precision, metrics.roc_auc
-
-
-class _Later(partial[tuple[float, float]]):
-    """A call that waits until it is needed. A pickle holds its result, not the data it needs."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (tuple, self())
+    return areas(Predictions.decided(task, *Unseen.joined(parts), decision))
 
 
 def _notes(trainer: Trainer, found: FoldFits, repeated: int) -> Iterator[str]:

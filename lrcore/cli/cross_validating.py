@@ -6,16 +6,15 @@ import click
 
 from lrcore.api.validation import cross_validate
 from lrcore.cli import cluster
-from lrcore.cli.options import FOLDS, comma_list
+from lrcore.cli.options import FOLDS, keep_option
 from lrcore.cli.paths import FOLDER
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell
 from lrcore.cli.training import FEW_CLASSES, FITTING, RUNNING, prepare, training_data
 from lrcore.data.reading import Reading
 from lrcore.evaluate.folder import check_folder, write_results
 from lrcore.evaluate.records import Evaluation, FoldSummary, fold_table
-from lrcore.evaluate.scores import metrics_tables, rank_table
+from lrcore.evaluate.scores import Metrics, metrics_tables, rank_table
 from lrcore.evaluate.sweep import sweep_table
-from lrcore.targets.task import SeveralLabels
 
 __all__ = ["cv"]
 
@@ -32,12 +31,7 @@ _WITH_OUT = ("write_folds", "write_models", "keep")
 @click.option(
     "--write-models", is_flag=True, help="With --out, write each fold's model however large it is."
 )
-@click.option(
-    "--keep",
-    metavar="A,B,...",
-    callback=lambda _context, _option, text: comma_list(text or ""),
-    help="With --out, copy these columns of a table into the predictions.",
-)
+@keep_option("With --out, copy these columns of a table into the predictions.")
 @click.option(
     "--learning-curve",
     is_flag=True,
@@ -80,13 +74,11 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
         with training_data(model, paths, keywords) as data:
             result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)
             if out:
-                assert found._folds
-                rows = (
-                    (Reading(paths, **keywords).records(data), found._folds)
-                    if write_folds
-                    else None
+                assert found.assignment
+                records = Reading(paths, **keywords).records(data) if write_folds else None
+                write_results(
+                    found, out, found.data, records and (records, found.assignment), models
                 )
-                write_results(found, out, found._data, rows, models)
 
     if values["as_json"] or plain:
         tell("\n".join([result.description, *result.notes]))
@@ -103,11 +95,11 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
 def _print_folds(result: FoldSummary) -> None:
     blocks: list[object] = [result.penalty_curve, f"{result.description}\n{fold_table(result)}"]
     if result.task.positive is None:
-        first, *others = (fold.metrics._tally for fold in result.folds)
-        pooled = sum(others, first).metrics()
-        if isinstance(result.task, SeveralLabels):
+        first, *others = (fold.metrics.tally for fold in result.folds)
+        pooled = Metrics(sum(others, first))
+        if result.task.is_multi_label:
             blocks.append(rank_table(pooled))
         blocks += metrics_tables(pooled)
     if isinstance(result, Evaluation) and len(result.classes) <= FEW_CLASSES:
-        blocks.append(sweep_table(result._outcomes.curves.every))
+        blocks.append(sweep_table(result.curves.every))
     print_blocks(*blocks, result.learning_curve, "\n".join(result.notes))

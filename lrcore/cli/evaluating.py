@@ -14,8 +14,10 @@ from lrcore.core.errors import InputError
 from lrcore.core.table import Table, figure_text
 from lrcore.evaluate.folder import check_folder, write_sweeps
 from lrcore.evaluate.scores import measure, warn_of_unpredicted
-from lrcore.evaluate.sweep import Curves, OperatingPoint, Sweep, sweep_table
-from lrcore.score.prediction_reader import Predictions, read_predictions
+from lrcore.evaluate.sweep import Curves, Sweep, sweep_table
+from lrcore.score.prediction_reader import read_predictions
+from lrcore.score.predictions import Predictions
+from lrcore.targets.hit_curve import OperatingPoint
 
 __all__ = ["evaluate", "sweep", "test"]
 
@@ -65,7 +67,7 @@ def test(
     other = None if against is None else state_of(load(against, threads=values["threads"]))
     options = {**PAIR.given(values), **LAYOUT.given(values)}
     result = measure_files(fitted, list(data), other, keep_rows=bool(out), **options)
-    tell(truth_counts(result._tally.task, result.truth))
+    tell(truth_counts(result.tally.task, result.truth))
     if out:
         result.write(out)
     if values["as_json"]:
@@ -89,11 +91,11 @@ def evaluate(plain: bool, **values: Any) -> None:
     lrcore predict reviews.lrc held-out.csv --labelled -o scores.tsv
     lrcore eval scores.tsv
     """
-    found = _read(values)
-    metrics = measure(found.task, found.truth, found.predicted, found.probabilities)
+    found, skipped = _read(values)
+    metrics = measure(found)
     warn_of_unpredicted(metrics)
     if values["as_json"]:
-        print_json({**metrics.to_dict(), "skipped": found.skipped})
+        print_json({**metrics.to_dict(), "skipped": skipped})
     else:
         print_blocks(plain_lines(metrics) if plain else metrics)
 
@@ -123,11 +125,11 @@ def sweep(out: str | None, **values: Any) -> None:
     \b
     lrcore sweep scores.tsv --min-precision 0.95
     """
-    found = _read(values)
+    found, _ = _read(values)
     if found.probabilities is None:
         reason = "a sweep needs each class's probability; run predict with --all-classes"
         raise InputError(reason, values["predictions"][0])
-    curves = Curves.of(found.task, found.truth, found.probabilities)
+    curves = Curves.of(found)
     wanted = {name: values[name] for name in ("min_precision", "min_recall")}
     points = _points(curves.every, wanted)
     if out:
@@ -167,10 +169,11 @@ def _figures(curve: Sweep, point: OperatingPoint | None) -> dict[str, float | No
     return found | {name: None if math.isnan(area) else area for name, area in areas.items()}
 
 
-def _read(values: Values) -> Predictions:
+def _read(values: Values) -> tuple[Predictions, int]:
     options = {**LABELS.given(values), **ENCODING.given(values)}
-    found = read_predictions(values["predictions"], multi_label=values["multi_label"], **options)
+    paths, multi_label = values["predictions"], values["multi_label"]
+    found, skipped = read_predictions(paths, multi_label=multi_label, **options)
     tell(truth_counts(found.task, found.truth))
-    if found.skipped:
-        tell(f"skipped {found.skipped:,} rows that are NA")
-    return found
+    if skipped:
+        tell(f"skipped {skipped:,} rows that are NA")
+    return found, skipped

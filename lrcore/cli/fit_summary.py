@@ -7,7 +7,6 @@ from lrcore.api.estimator import LogisticRegression, state_of
 from lrcore.cli.printing import print_blocks, print_json
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
-from lrcore.targets.task import SeveralLabels, TwoClasses
 
 __all__ = ["print_fit"]
 
@@ -15,7 +14,9 @@ __all__ = ["print_fit"]
 def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> None:
     trained = state_of(fitted).trained
     assert trained is not None
-    model, curve, held_out, without_copies, _ = trained
+    model, curve = trained.model, trained.penalty_curve
+    sums = trained.held_out, trained.without_copies
+    held_out, without_copies = (None if own is None else Metrics(own) for own in sums)
     assert model.report is not None
     if not as_json:
         quality = _quality(model, held_out, without_copies, has_valid)
@@ -49,7 +50,7 @@ def _answers(model: Model) -> Iterator[str]:
     if isinstance(threshold, tuple):
         yield f"The labels' thresholds run from {min(threshold):.3g} to {max(threshold):.3g}."
     elif model.task.has_threshold:
-        what = model.classes[1] if isinstance(model.task, TwoClasses) else "a label"
+        what = model.classes[1] if model.task.is_binary else "a label"
         yield f"It predicts {what} when its probability is above {threshold:.4g}."
     if model.min_probability:
         yield f"It answers NA when its answer has a probability under {model.min_probability:.4g}."
@@ -72,12 +73,12 @@ def _quality(
 
 def _figures(model: Model, metrics: Metrics) -> str:
     figures = metrics.to_dict()
-    if isinstance(model.task, SeveralLabels):
+    if model.task.is_multi_label:
         return f"micro F1 was {figures['micro_f1']:.3f} and macro F1 {metrics.f1:.3f}"
     if "answered" in figures:
         answered = f"{metrics.answered:.1%} got an answer"
         return f"{answered}, and {metrics.accuracy:.1%} of those were right"
-    if isinstance(model.task, TwoClasses) and model.threshold != 0.5:
+    if model.task.is_binary and model.threshold != 0.5:
         return (
             f"precision was {metrics.precision:.1%}, recall {metrics.recall:.1%} "
             f"and accuracy {metrics.accuracy:.1%}"

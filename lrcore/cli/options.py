@@ -27,6 +27,7 @@ __all__ = [
     "Group",
     "Values",
     "comma_list",
+    "keep_option",
 ]
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -52,6 +53,13 @@ class Group:
 
 def comma_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def keep_option(help: str) -> Callable[[Command], Command]:
+    """Declare `--keep`, whose columns go to another place in each command."""
+    return click.option(
+        "--keep", metavar="A,B,...", callback=lambda _c, _o, text: comma_list(text or ""), help=help
+    )
 
 
 def _parsed(form: str, parse: Callable[[str], Any], words: Iterable[str] = ()) -> Values:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
 from lrcore.core.table import Table
 from lrcore.core.types import Codes
 from lrcore.core.wording import listed, presentable, shown, without_controls
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.task import Task
 
 if TYPE_CHECKING:
     from lrcore.evaluate.scores import Scores
@@ -35,19 +34,18 @@ def print_blocks(*blocks: str | Table | object) -> None:
 
 
 def truth_counts(task: Task, truth: Codes) -> str:
-    counts = task.totals(truth, np.ones(len(truth))).astype(np.int64).tolist()
-    return class_counts(task, counts, len(truth))
+    return class_counts(task, task.sizes(truth).tolist(), len(truth))
 
 
 def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
     """Say how many rows each class has; of many classes, name only the largest."""
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
-    if isinstance(task, SeveralLabels):
+    if task.is_multi_label:
         rows += f", with {sum(counts) / max(n_rows, 1):.1f} labels a row"
     names = list(map(str, task.classes))
     if len(names) > _LISTED_CLASSES:
         largest = sorted(range(len(names)), key=lambda code: -counts[code])[:3]
-        kind = "labels" if isinstance(task, SeveralLabels) else "classes"
+        kind = task.nouns[1]
         if min(counts) == max(counts):
             return f"{rows}: {len(names):,} {kind}, of {counts[0]:,} rows each"
         return (

@@ -6,7 +6,7 @@ import click
 
 from lrcore.api.estimator import state_of
 from lrcore.api.review import suspects, to_label
-from lrcore.cli.options import ENCODING, FOLDS, comma_list
+from lrcore.cli.options import ENCODING, FOLDS, keep_option
 from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.cli.training import FITTING, prepare, training_data
@@ -30,12 +30,7 @@ __all__ = ["review"]
     type=INPUT,
     help="List the rows of this file that are most worth labelling next, without near-duplicates.",
 )
-@click.option(
-    "--keep",
-    metavar="A,B,...",
-    callback=lambda _context, _option, text: comma_list(text or ""),
-    help="Copy these columns of a table into the list.",
-)
+@keep_option("Copy these columns of a table into the list.")
 @FITTING
 def review(output: str | None, top: int, unlabelled: str | None, **values: Any) -> None:
     """List the labels that are likeliest to be wrong, or the rows to label next.

@@ -5,14 +5,7 @@ from typing import Any
 import click
 
 from lrcore.api.estimator import load
-from lrcore.cli.options import (
-    LAYOUT,
-    PAIR,
-    SCHEDULER,
-    THREADS,
-    Group,
-    comma_list,
-)
+from lrcore.cli.options import LAYOUT, PAIR, SCHEDULER, THREADS, Group, keep_option
 from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 
@@ -24,12 +17,7 @@ _SCORING = Group(
     click.option(
         "--labelled", is_flag=True, help="The rows have labels: copy them out, for eval and sweep."
     ),
-    click.option(
-        "--keep",
-        metavar="A,B,...",
-        callback=lambda _context, _option, text: comma_list(text or ""),
-        help="Columns of a table to carry through.",
-    ),
+    keep_option("Columns of a table to carry through."),
     click.option(
         "--prefix", metavar="TEXT", help="Start the names of the new columns with this text."
     ),

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lrcore.core.pickling import pickled
 from lrcore.core.types import PathLike
 from lrcore.core.wording import presentable, without_controls, without_secrets
 
@@ -19,6 +20,7 @@ __all__ = [
 ]
 
 
+@pickled
 class Error(Exception):
     """The base of every lrcore error."""
 
@@ -55,9 +57,6 @@ class RowError(InputError):
         self.reason = reason
         self.row = row
 
-    def __reduce__(self) -> tuple[type["RowError"], tuple[str, int]]:
-        return RowError, (self.reason, self.row)
-
 
 @contextmanager
 def counting_from(first_row: int) -> Iterator[None]:
@@ -68,9 +67,11 @@ def counting_from(first_row: int) -> Iterator[None]:
         raise RowError(error.reason, first_row + error.row) from None
 
 
+@pickled
 class DataWarning(UserWarning):
     """The work was done, but something in the data deserves a look."""
 
 
+@pickled
 class ConvergenceWarning(UserWarning):
     """A fit stopped for another reason than reaching its `tol`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lrcore.core.errors import ConvergenceWarning
+from lrcore.core.pickling import Pickled
 
 __all__ = ["FitReport", "StopReason", "summed_report", "warn_of_stops"]
 
@@ -31,7 +32,7 @@ _CAUSES = {
 
 
 @dataclass(frozen=True)
-class FitReport:
+class FitReport(Pickled):
     """How a fit ended.
 
     `bound` is an upper bound on (cost - optimum) / cost, or None where there is none: without a

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 __all__ = [
     "Table",
+    "Tabular",
     "figure_text",
 ]
 
@@ -41,6 +42,19 @@ class Table:
             '<table class="tex2jax_ignore mathjax_ignore">'
             f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
         )
+
+
+class Tabular:
+    """A result that shows itself as tables."""
+
+    def tables(self) -> list[Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, self.tables()))
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self.tables())
 
 
 def figure_text(value: float) -> str:

@@ -3,7 +3,7 @@
 import codecs
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from lrcore import _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
+from lrcore.core.pickling import pickled
 from lrcore.core.threads import Workers
 from lrcore.core.types import Ids, Keys, Mask, Offsets
 
@@ -33,6 +34,7 @@ def feature_limit() -> Iterator[None]:
         raise InputError(f"there are over {error.args[0]:,} features, the limit") from None
 
 
+@pickled
 class Vocabulary:
     """Distinct names, numbered from 0 in order of first appearance.
 
@@ -74,9 +76,6 @@ class Vocabulary:
         """Return the names end to end in UTF-8, and the length of each in bytes."""
         lengths = np.empty(len(self), np.int64)
         return self.native.pack(lengths), lengths
-
-    def __reduce__(self) -> tuple[Callable[..., "Vocabulary"], tuple[bytes, Offsets]]:
-        return Vocabulary.from_buffers, self.to_buffers()
 
     def __len__(self) -> int:
         return len(self.native)

@@ -15,6 +15,7 @@ from lrcore.evaluate.folder import results_folder, write_summary
 from lrcore.evaluate.prediction_files import results_rows, results_table
 from lrcore.evaluate.records import FoldSummary
 from lrcore.score.prediction_table import PredictionTable, open_table
+from lrcore.score.predictions import Predictions
 from lrcore.train.deciding import Decision
 from lrcore.train.trainer import FoldFits
 
@@ -55,14 +56,12 @@ def _predictions(
     predicted = np.zeros_like(partition.codes)
     for fold, decision in enumerate(decisions):
         predicted[of_row == fold] = table.task.answer(chances[of_row == fold], *decision)
+    found = Predictions(table.task, partition.codes, predicted, chances)
 
     def pieces() -> Iterator[list[bytes]]:
         for first in range(0, len(of_row), _ROWS_AT_ONCE):
             block = first + np.flatnonzero(of_row[first : first + _ROWS_AT_ONCE] >= 0)
             by_file = [*(block[of_row[block] == fold] for fold in range(len(decisions))), block]
-            yield [
-                results_rows(table, partition.codes[rows], predicted[rows], chances[rows])
-                for rows in by_file
-            ]
+            yield [results_rows(table, found.take(rows)) for rows in by_file]
 
     return Output(None, pieces())

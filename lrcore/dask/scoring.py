@@ -3,14 +3,11 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from copy import copy
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from lrcore.api.estimator import LogisticRegression, state_of
-from lrcore.core.errors import InputError
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.types import PathLike
@@ -19,6 +16,7 @@ from lrcore.dask.graph import Remote, broadcast, cluster_threads, run
 from lrcore.dask.reading import on_shared_storage
 from lrcore.formats.choose import Inputs, Paths
 from lrcore.formats.output_columns import style_of
+from lrcore.score.blocks import RowCounts
 from lrcore.score.expect import check_coverage
 from lrcore.score.prediction_table import PredictionTable, open_table
 from lrcore.score.stream import ScoreSummary, Scoring
@@ -26,14 +24,11 @@ from lrcore.score.stream import ScoreSummary, Scoring
 __all__ = ["score_file"]
 
 
-@dataclass(frozen=True)
-class _Scored:
+class _Head(NamedTuple):
     """How the scoring of one file went."""
 
     table: PredictionTable
-    rows: int
-    skipped: int
-    first_fault: InputError | None
+    counts: RowCounts
     notes: list[Note]
 
 
@@ -58,25 +53,25 @@ def score_file(
         open_table(output, first.head.table) as write,
     ):
         for download in chain([first], downloads):
-            scored = download.head
-            for message, is_warning in scored.notes:
+            _, counts, notes = download.head
+            for message, is_warning in notes:
                 if is_warning or download is first:
                     note(message, is_warning)
-            if scored.first_fault and not skipped:
-                logging.getLogger("lrcore").info("first skipped row: %s", scored.first_fault)
+            if counts.first_fault and not skipped:
+                logging.getLogger("lrcore").info("first skipped row: %s", counts.first_fault)
             for piece in download.pieces():
                 write(piece)
-            rows, skipped = rows + scored.rows, skipped + scored.skipped
+            rows, skipped = rows + counts.rows, skipped + counts.skipped
             bar.update()
     return ScoreSummary(rows, skipped)
 
 
-def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Download[_Scored]]:
+def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Download[_Head]]:
     """Yield the scores of the files that have rows, all with the columns of the first."""
     outputs = (run(_score, scoring, file, None) for file in files)
     table = None
     for file, download in zip(files, in_order(outputs, cluster_threads()), strict=True):
-        if not download.head.rows and (table or file is not files[-1]):
+        if not download.head.counts.rows and (table or file is not files[-1]):
             continue
         table = table or download.head.table
         yield (
@@ -86,14 +81,11 @@ def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Downlo
         )
 
 
-def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Output[_Scored]:
+def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Output[_Head]:
     scoring = copy(whole)
     scoring.inputs = file
-    with held_notes() as notes, closing(scoring.jobs()) as jobs:
-        table, tasks = scoring.start(jobs, table)
-        blocks = [task() for task in tasks]
-        rows, skipped = sum(block.rows for block in blocks), sum(block.skipped for block in blocks)
-        check_coverage(file, rows - skipped, sum(block.informed for block in blocks))
-    first_fault = next((block.first_fault for block in blocks if block.first_fault), None)
-    pieces = (piece for block in blocks for piece in block.pieces)
-    return Output(_Scored(table, rows, skipped, first_fault, notes), pieces)
+    counts = RowCounts(scoring.request.skip_faults)
+    with held_notes() as notes, scoring.formatted(counts, 1, table=table) as (table, blocks):
+        pieces = list(chain.from_iterable(blocks))
+        check_coverage(file, counts)
+    return Output(_Head(table, counts, notes), pieces)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.classes import encode_labels, ordered_task
-from lrcore.targets.task import SeveralLabels, Task, one_label_task
+from lrcore.targets.task import Task, one_label_task
 
 __all__ = ["Dataset", "checked_row_weights", "class_summary"]
 
@@ -74,9 +73,7 @@ class Dataset(Pickled):
     @property
     def labels(self) -> list[Any]:
         """Each row's label or, if rows have several, its list of them."""
-        if isinstance(self.task, SeveralLabels):
-            return [list(compress(self.classes, row)) for row in self.codes.tolist()]
-        return [self.classes[code] for code in self.codes.tolist()]
+        return self.task.decode(self.codes).to_list()
 
     @property
     def features(self) -> TextFeatures | None:
@@ -171,7 +168,7 @@ class Dataset(Pickled):
 
     def with_positive(self, label: Label) -> "Dataset":
         """Return the rows with this one of their two classes as the positive one."""
-        if isinstance(self.task, SeveralLabels):
+        if self.task.is_multi_label:
             raise UsageError("positive needs two classes, but these rows have lists of labels")
         task = ordered_task(self.classes, label)
         return replace(self, task=task, codes=self.codes ^ (task.classes != self.classes))

@@ -16,7 +16,6 @@ from lrcore.data.dataset import Dataset
 from lrcore.storage.stdout import open_bytes
 from lrcore.targets.labels import Labels
 from lrcore.targets.names import class_names
-from lrcore.targets.task import SeveralLabels
 
 __all__ = ["write_features"]
 
@@ -33,7 +32,7 @@ def write_features(
     """Write each row's label and features, to standard output if there is no path."""
     matrix = data.matrix.presence() if presence else data.matrix
     names = name_spans(data.vocabulary)
-    several = isinstance(data.task, SeveralLabels)
+    several = data.task.is_multi_label
     if format == "svmlight":
         labels = _numeric_labels(data.classes, several)
         names, ranks = _svmlight_ids(data, names)

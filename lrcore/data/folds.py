@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.types import Codes, Ids, Mask, Offsets
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.task import Task
 
 __all__ = ["FoldChoice", "Folds", "assign_folds", "by_time", "check_settings"]
 
@@ -85,7 +85,7 @@ class Folds:
 
         `sets` names for each row the first of the rows that come and go with it.
         """
-        kinds = np.zeros(len(truth), np.int32) if isinstance(task, SeveralLabels) else truth
+        kinds = np.zeros(len(truth), np.int32) if task.is_multi_label else truth
         order = np.lexsort((np.argsort(_shuffled(len(truth), seed))[sets], kinds))
         trains_on = np.zeros((self.count, len(truth)), np.bool_)
         for fold, marked in enumerate(trains_on):
@@ -140,7 +140,7 @@ def assign_folds(
         else:
             found = _by_row(task, truth, count, shuffle, stratify, seed)
             remedy = "try --stratify"
-            if "stratified" in found.description or (_class_sizes(task, truth) >= 2).sum() < 2:
+            if "stratified" in found.description or (task.sizes(truth) >= 2).sum() < 2:
                 remedy = "cross-validation needs at least two rows of each class"
     _check_training_sets(task, truth, found, remedy)
     return found
@@ -161,7 +161,7 @@ def check_settings(n_rows: int, folds: int, seed: int) -> None:
 def _by_row(
     task: Task, truth: Codes, folds: int, shuffle: bool | None, stratify: bool | None, seed: int
 ) -> Folds:
-    n_rows, several = len(truth), isinstance(task, SeveralLabels)
+    n_rows, several = len(truth), task.is_multi_label
     of_row = _contiguous(n_rows, folds)
     is_uneven = (
         stratify is not False
@@ -202,7 +202,7 @@ def _by_group(
         rows, classes = task.memberships(truth)
         cells, counts = np.unique(of_group[rows] * len(task.classes) + classes, return_counts=True)
         owners, codes = np.divmod(cells, len(task.classes))
-        rank = _class_sizes(task, truth)[codes] if isinstance(task, SeveralLabels) else -counts
+        rank = task.sizes(truth)[codes] if task.is_multi_label else -counts
         main = np.lexsort((rank, owners))[np.flatnonzero(np.diff(owners, prepend=-1))]
         kinds[owners[main]] = codes[main]
     order = _shuffled(len(sizes), seed)
@@ -316,15 +316,9 @@ def _levelling(held: Offsets, count: int, sizes: Offsets) -> Offsets:
     return shares
 
 
-def _class_sizes(task: Task, truth: Codes) -> Offsets:
-    if isinstance(task, SeveralLabels):
-        return np.asarray(np.count_nonzero(truth, axis=0))
-    return np.bincount(truth, minlength=len(task.classes))
-
-
 def _is_uneven(task: Task, truth: Codes, contiguous: Ids, folds: int) -> bool:
     parts = np.split(truth, np.searchsorted(contiguous, np.arange(1, folds)))
-    held_out = np.array([_class_sizes(task, part) for part in parts])
+    held_out = np.array([task.sizes(part) for part in parts])
     whole = held_out.sum(axis=0)
     gaps = np.abs(held_out / np.bincount(contiguous)[:, np.newaxis] - whole / len(truth))
     lacks_a_class = (held_out == whole) & (whole > 0)
@@ -333,8 +327,8 @@ def _is_uneven(task: Task, truth: Codes, contiguous: Ids, folds: int) -> bool:
 
 
 def _check_training_sets(task: Task, truth: Codes, folds: Folds, remedy: str) -> None:
-    if isinstance(task, SeveralLabels):
+    if task.is_multi_label:
         return
     for fold in range(folds.count):
-        if np.count_nonzero(_class_sizes(task, truth[folds.training(fold)])) < 2:
+        if np.count_nonzero(task.sizes(truth[folds.training(fold)])) < 2:
             raise InputError(f"the training rows of fold {fold} have only one class; {remedy}")

@@ -18,7 +18,7 @@ from lrcore.data.copies import Copies, distinct, is_template, linked, scrambled
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds, assign_folds, by_time, check_settings
 from lrcore.data.rows import Rows
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.task import Task
 
 __all__ = ["INNER_FOLDS", "Folding", "Holdout", "Split", "Validation"]
 
@@ -72,8 +72,8 @@ class Holdout:
         if folding != Folding():
             raise UsageError("--valid takes the place of folds; leave out the options about them")
         rows.require_gathering("--valid", "leave it out")
-        width = len(rows.task.classes)
-        codes = more.codes[:, :width] if more.codes.ndim > 1 else more.codes % width
+        codes, is_known = rows.task.narrowed(more.codes.copy())
+        codes[~is_known] = 0  # any class will do, as such a row neither trains nor judges
         rows = rows.appended(replace(more, codes=codes))
         return cls(rows, folding, threads, Validation(more.codes, more.task))
 
@@ -182,9 +182,7 @@ class Holdout:
 
     def _validation_split(self, valid: Validation) -> Split:
         """Hold out the validation rows that can judge a penalty: the new ones of known classes."""
-        judges = self.deciding
-        if not isinstance(valid.task, SeveralLabels):
-            judges = judges & (valid.truth < len(self.rows.task.classes))
+        judges = self.deciding & self.rows.task.narrowed(valid.truth)[1]
         if not judges.any():
             raise InputError(
                 "the validation rows are all copies of training rows, so they cannot show how the "

@@ -27,10 +27,10 @@ from lrcore.formats.columns import Sample
 from lrcore.schema.dates import read_times
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
-from lrcore.targets.checks import Blame, LabelCounts, Origin
-from lrcore.targets.classes import blame_row, choose_classes
-from lrcore.targets.labels import Labels
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.checks import LabelCounts, Origin
+from lrcore.targets.classes import choose_classes
+from lrcore.targets.labels import Blame, Labels, blame_row
+from lrcore.targets.task import Task
 
 __all__ = [
     "Outline",
@@ -232,10 +232,7 @@ def merge_labels(
     together = apart.regrouped(labels, np.arange(len(counts)))
     codes, task = choose_classes(together, reading.positive, reading.classes)
     codes = codes[labels.of_row]
-    if isinstance(task, SeveralLabels):
-        class_counts = counts @ codes
-    else:
-        class_counts = np.bincount(codes, counts, len(task.classes))
+    class_counts = task.totals(codes, counts.astype(np.float64))
     bounds = np.cumsum([len(tally.counts) for tally in tallies[:-1]], dtype=np.int64)
     return task, tuple(map(int, class_counts)), np.split(codes, bounds)
 

@@ -26,9 +26,9 @@ from lrcore.formats.output_columns import printable
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
-from lrcore.targets.checks import Blame, LabelCounts, Origin
+from lrcore.targets.checks import LabelCounts, Origin
 from lrcore.targets.classes import choose_classes
-from lrcore.targets.labels import Labels
+from lrcore.targets.labels import Blame, Labels
 
 __all__ = ["CHANGED", "InputRows", "Reading", "Unclassified", "read", "require_alike"]
 

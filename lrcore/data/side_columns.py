@@ -15,7 +15,7 @@ from lrcore.core.wording import listed, shown
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import require_same_order
 from lrcore.schema.dates import read_times
-from lrcore.targets.checks import Blame
+from lrcore.targets.labels import Blame
 
 __all__ = ["column_cells", "read_groups", "with_side_columns"]
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrcore.core.types import Codes, Floats, Offsets
-from lrcore.targets.task import OneOfMany, Task
+from lrcore.core.types import Floats, Offsets
+from lrcore.score.predictions import Predictions
 
 __all__ = ["Calibration", "calibration"]
 
@@ -23,12 +23,9 @@ class Calibration(NamedTuple):
         return float(np.average(np.abs(self.predicted - self.observed), weights=self.rows))
 
 
-def calibration(task: Task, truth: Codes, probabilities: Floats, bins: int = 10) -> Calibration:
+def calibration(found: Predictions, bins: int = 10) -> Calibration:
     """Bin the probability of the positive class, of the likeliest of many, or of every label."""
-    if isinstance(task, OneOfMany):
-        stated, came_true = probabilities.max(axis=1), truth == task.decide(probabilities)
-    else:
-        stated, came_true = probabilities.ravel(), task.targets(truth).ravel()
+    stated, came_true = found.task.claims(found.truth, found.probabilities)
     of_row = np.minimum((stated * bins).astype(np.intp), bins - 1)
     rows = np.bincount(of_row)
     used = rows > 0

@@ -1,31 +1,13 @@
-"""Which rows a person should look at: labels that a model doubts, and rows that it is unsure of."""
+"""Which of the rows that a model is unsure of a person should label next."""
 
 import numpy as np
 
 from lrcore.core.matrix import Matrix
-from lrcore.core.types import Codes, Floats, Offsets, Threshold
-from lrcore.targets.task import OneOfMany, SeveralLabels, Task
+from lrcore.core.types import Offsets
 
-__all__ = ["beliefs", "sureness", "worth_labelling"]
+__all__ = ["worth_labelling"]
 
 _ROWS_AT_ONCE, _PAIRS_AT_ONCE = 20, 2**23
-
-
-def beliefs(task: Task, codes: Codes, probabilities: Floats) -> Floats:
-    """Return the probability of each row's label. Of several labels, the least believed counts."""
-    own = task.probability_of(codes, probabilities)
-    found: Floats = own.min(axis=1) if isinstance(task, SeveralLabels) else own
-    return found
-
-
-def sureness(task: Task, probabilities: Floats, threshold: Threshold) -> Floats:
-    """Return how far each row's probabilities are from giving another answer."""
-    if isinstance(task, OneOfMany):
-        gaps = np.diff(np.partition(probabilities, -2, axis=1)[:, -2:])
-    else:
-        gaps = np.abs(probabilities - np.asarray(threshold))
-    found: Floats = gaps.min(axis=1)
-    return found
 
 
 def worth_labelling(rows: Matrix, labelled: Matrix, count: int, too_alike: float) -> Offsets:

@@ -86,24 +86,20 @@ def write_results(
         if fold_rows is not None:
             _write_folds(*fold_rows, folder)
         write_summary(result, folder, models)
-        columns = (result.task, result.truth, result.predicted, result.probabilities)
+        found = result.every_row
         for index, fold in enumerate(result.folds):
-            write_predictions(
-                folder / f"predict{index}.txt", *columns, rows=fold.rows, kept=data.kept
-            )
-        write_predictions(folder / "predict.txt", *columns, kept=data.kept)
-        _write_sweeps(result._outcomes.curves, plots.fold_sweeps(result), folder)
+            write_predictions(folder / f"predict{index}.txt", found, fold.rows, data.kept)
+        write_predictions(folder / "predict.txt", found, kept=data.kept)
+        _write_sweeps(result.curves, plots.fold_sweeps(result), folder)
         (folder / "report.html").write_bytes(report_page(result, data).encode(errors="replace"))
 
 
 def write_measurement(result: Measurement, directory: PathLike, data: Dataset) -> None:
     """Write the predictions, metrics, sweep and report of a model's test."""
-    outcomes = result._outcomes
-    with results_folder(directory, "test", [*data.sources, result._model.file]) as folder:
-        columns = (outcomes.task, outcomes.truth, outcomes.predicted, outcomes.probabilities)
-        write_predictions(folder / "predict.txt", *columns)
+    with results_folder(directory, "test", [*data.sources, result.fitted.file]) as folder:
+        write_predictions(folder / "predict.txt", result.predictions)
         _write_json(result.to_dict(), folder)
-        _write_sweeps(outcomes.curves, (), folder)
+        _write_sweeps(result.curves, (), folder)
         (folder / "report.html").write_bytes(
             measurement_page(result, data).encode(errors="replace")
         )
@@ -139,7 +135,7 @@ def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:
         with progress("writing models", len(result.folds), "model") as bar:
             for index, fold in enumerate(result.folds):
                 with open(folder / f"model{index}.txt", "wb") as file:
-                    write_text_model(fold._model, file)
+                    write_text_model(fold.fitted, file)
                 bar.update()
     else:
         note("the folds' models are left out, as they are large; --write-models writes them")
@@ -154,7 +150,7 @@ def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:
 
 def _n_weights(result: FoldSummary) -> int:
     """Go by the first fold, so that the others' models need not be built."""
-    return len(result.folds) * result.folds[0]._model.weights.stored.size
+    return len(result.folds) * result.folds[0].fitted.weights.stored.size
 
 
 def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:

@@ -5,16 +5,18 @@ figure would move if the row counted a little more. The influences' spread is th
 """
 
 import math
+from functools import reduce
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from lrcore.core.types import Codes, Floats, Offsets
-from lrcore.evaluate.scores import Metrics, log_losses
-from lrcore.targets.task import DECLINED, SeveralLabels, Task
+from lrcore.core.pickling import pickled
+from lrcore.core.types import Floats, Offsets
+from lrcore.evaluate.scores import Metrics
+from lrcore.score.predictions import Predictions
 
-__all__ = ["Difference", "Interval", "differences", "influences", "intervals"]
+__all__ = ["Difference", "Interval", "differences", "intervals"]
 
 _Z = NormalDist().inv_cdf(0.975)
 # Each figure of a class is hits / (a * truly + b * predicted).
@@ -26,6 +28,7 @@ class Interval(NamedTuple):
     high: float
 
 
+@pickled
 class Difference(NamedTuple):
     """One model's figure minus another's on the same rows, with its 95% interval."""
 
@@ -34,9 +37,9 @@ class Difference(NamedTuple):
     high: float
 
 
-def intervals(metrics: Metrics, truth: Codes, predicted: Codes) -> dict[str, Interval]:
+def intervals(metrics: Metrics, rows: Predictions) -> dict[str, Interval]:
     """Bound accuracy, precision, recall and F1, and with several labels micro F1, by name."""
-    sums = metrics._tally
+    sums = metrics.tally
     found = {"accuracy": _wilson(sums.right, sums.rows)}
     if sums.task.positive is not None:
         hits, truly, said = sums.by_class[:, 1].tolist()
@@ -47,44 +50,43 @@ def intervals(metrics: Metrics, truth: Codes, predicted: Codes) -> dict[str, Int
             "recall": _wilson(hits, truly),
             "f1": Interval(*f1),
         }
-    for name, influence in influences(metrics, truth, predicted).items():
+    for name, influence in _influences(metrics, rows._replace(probabilities=None)).items():
         value, half = getattr(metrics, name), _half_width(influence)
         found.setdefault(name, Interval(max(value - half, 0.0), min(value + half, 1.0)))
     return found
 
 
 def differences(
-    ours: Metrics, our_rows: dict[str, Floats], theirs: Metrics, their_rows: dict[str, Floats]
+    ours: Metrics, our_rows: Predictions, theirs: Metrics, their_rows: Predictions
 ) -> dict[str, Difference]:
-    """Compare two models, given their `influences`. The rows that they agree on cancel out."""
-    found = {}
-    for name, influence in our_rows.items():
+    """Compare two models. The rows that they agree on cancel out."""
+    found, others = {}, _influences(theirs, their_rows)
+    for name, influence in _influences(ours, our_rows).items():
         value = getattr(ours, name) - getattr(theirs, name)
-        half = _half_width(influence - their_rows[name])
+        half = _half_width(influence - others[name])
         found[name] = Difference(value, value - half, value + half)
     return found
 
 
-def influences(
-    metrics: Metrics, truth: Codes, predicted: Codes, probabilities: Floats | None = None
-) -> dict[str, Floats]:
+def _influences(metrics: Metrics, rows: Predictions) -> dict[str, Floats]:
     """Return each row's influence on each figure of the metrics, by name."""
-    sums, task = metrics._tally, metrics._tally.task
-    several = isinstance(task, SeveralLabels)
-    counts = predicted != DECLINED if sums.declined else np.ones(len(truth), np.bool_)
-    right = (truth == predicted).reshape(len(truth), -1).all(axis=1)
-    found = {"accuracy": (right - metrics.accuracy) / max(sums.rows, 1)}
+    sums, (task, truth, predicted, probabilities) = metrics.tally, rows
+    found = {"accuracy": (task.is_right(truth, predicted) - metrics.accuracy) / max(sums.rows, 1)}
+    sides = task.hits(truth, predicted), truth, predicted
 
-    counted = metrics._counted()
-    say = np.bincount(counted, minlength=len(task.classes)) / max(len(counted), 1)
+    def by_row(slopes: Floats) -> Floats:
+        return reduce(np.add, map(task.row_sums, sides, slopes))
+
+    say = np.bincount(sums.averaged, minlength=len(task.classes)) / max(len(sums.averaged), 1)
     for name, parts in _DENOMINATORS.items():
-        found[name] = _by_row(task, truth, predicted, _slopes(sums.by_class, *parts) * say)
-    if several:
+        found[name] = by_row(_slopes(sums.by_class, *parts) * say)
+    if hasattr(metrics, "micro_f1"):
         pooled = np.broadcast_to(sums.by_class.sum(axis=1, keepdims=True), sums.by_class.shape)
-        found["micro_f1"] = _by_row(task, truth, predicted, _slopes(pooled, *_DENOMINATORS["f1"]))
+        found["micro_f1"] = by_row(_slopes(pooled, *_DENOMINATORS["f1"]))
     if probabilities is not None:
-        losses = log_losses(task, truth, probabilities)
+        losses = task.log_losses(truth, probabilities)
         found["log_loss"] = (losses - metrics.log_loss) / max(sums.rows, 1)
+    counts = task.answered(predicted) | (not sums.declined)
     return {name: np.where(counts, influence, 0.0) for name, influence in found.items()}
 
 
@@ -93,20 +95,6 @@ def _slopes(counts: Offsets, a: float, b: float) -> Floats:
     hits, truly, said = counts
     whole = np.maximum(a * truly + b * said, 0.5)
     return np.array([1 / whole, -a * hits / whole**2, -b * hits / whole**2])
-
-
-def _by_row(task: Task, truth: Codes, predicted: Codes, slopes: Floats) -> Floats:
-    by_hit, by_truth, by_prediction = slopes
-    total: Floats
-    if isinstance(task, SeveralLabels):
-        total = np.zeros(len(truth))
-        for marked, slope in zip((truth & predicted, truth, predicted), slopes, strict=True):
-            rows, labels = np.nonzero(marked)
-            total += np.bincount(rows, slope[labels], len(truth))
-    else:
-        total = (truth == predicted) * by_hit[truth] + by_truth[truth]
-        total += by_prediction[predicted] * (predicted != DECLINED)
-    return total
 
 
 def _half_width(influence: Floats) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, figure_text
 from lrcore.core.types import Floats
 from lrcore.evaluate.scores import Metrics, headline_titles
@@ -16,7 +17,7 @@ __all__ = ["LearningCurve"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve:
+class LearningCurve(Pickled):
     """The scores of models that were fitted on more and more of each fold's training rows.
 
     `rows` has the mean number of training rows at each size. `scores` maps the name of a metric,
@@ -74,14 +75,14 @@ class LearningCurve:
         }
         return {"rows": list(self.rows), **found}
 
-    def _table(self) -> Table:
+    def table(self) -> Table:
         names = [name for name in self.scores if name not in ("precision", "recall")]
         columns = (map(figure_text, self.scores[name].mean(axis=0)) for name in names)
         rows = zip((f"{count:,}" for count in self.rows), *columns, strict=True)
         return Table(["training rows", *(self.titles[name] for name in names)], list(rows))
 
     def __repr__(self) -> str:
-        return f"{self._table()}\n{self.verdict}"
+        return f"{self.table()}\n{self.verdict}"
 
     def _repr_html_(self) -> str:
-        return f"{self._table().html()}<p>{escape(self.verdict)}</p>"
+        return f"{self.table().html()}<p>{escape(self.verdict)}</p>"

@@ -76,8 +76,8 @@ def fold_sweeps(result: Evaluation) -> list[Sweep]:
     """Sweep each fold's rows. Many classes or folds would crowd a plot, so they give none."""
     if result.task.positive is None or len(result.folds) > _MAX_FOLD_CURVES:
         return []
-    parts = ((result.truth[fold.rows], result.probabilities[fold.rows]) for fold in result.folds)
-    return [next(class_sweeps(result.task, *part)) for part in parts if part[0].any()]
+    parts = (result.every_row.take(fold.rows) for fold in result.folds)
+    return [next(class_sweeps(part)) for part in parts if part.truth.any()]
 
 
 def plot_threshold(curves: Curves, ax: "Axes | None" = None) -> "Axes":

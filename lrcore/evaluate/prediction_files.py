@@ -1,7 +1,6 @@
 """The predictions that cross-validation and testing write beside their results."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,13 @@ import numpy as np
 from lrcore.core.cells import Column
 from lrcore.core.joining import blocks
 from lrcore.core.spans import Spans
-from lrcore.core.types import Codes, Floats, Offsets, PathLike
+from lrcore.core.types import Floats, Offsets, PathLike
 from lrcore.formats.output_columns import style_of
+from lrcore.score.prediction_columns import PredictionColumns
 from lrcore.score.prediction_table import PredictionTable, open_table
-from lrcore.targets.task import OneOfMany, Task, TwoClasses
+from lrcore.score.predictions import Predictions
+from lrcore.targets.names import class_names
+from lrcore.targets.task import Task
 
 __all__ = ["results_rows", "results_table", "write_predictions"]
 
@@ -20,25 +22,19 @@ _MOST_COLUMNS = 200
 _MOST_EXACT_COLUMNS = 12
 
 
-def results_table(task: Task) -> PredictionTable:
+def results_table(task: Task, style: str = "tsv", keep: Sequence[str] = ()) -> PredictionTable:
     """Return the columns of cross-validation's predictions: enough for `sweep`, within reason."""
-    wants_all = not isinstance(task, TwoClasses) and len(task.classes) <= _MOST_COLUMNS
-    return PredictionTable("tsv", task, truth=True, all_classes=wants_all)
+    wants_all = not task.is_binary and len(task.classes) <= _MOST_COLUMNS
+    names = class_names(task.classes) if wants_all else []
+    return PredictionTable(style, task, PredictionColumns(keep, classes=names))
 
 
-def results_rows(
-    table: PredictionTable,
-    truth: Codes,
-    predicted: Codes,
-    chances: Floats,
-    kept: Sequence[Column] = (),
-) -> Any:
-    """Return some rows of such a table, from all of their probabilities."""
-    if isinstance(table.task, OneOfMany) and not table.all_classes:
-        chances = chances.max(axis=1, keepdims=True)
-    if table.all_classes and chances.shape[1] > _MOST_EXACT_COLUMNS:
+def results_rows(table: PredictionTable, found: Predictions, kept: Sequence[Column] = ()) -> Any:
+    """Return some rows of such a table."""
+    chances = table.scores(found.probabilities)
+    if table.columns.classes and chances.shape[1] > _MOST_EXACT_COLUMNS:
         chances = _to_six_digits(chances)
-    return table.rows(kept, truth, predicted, chances)
+    return table.rows(kept, found.truth, found.predicted, chances)
 
 
 def _to_six_digits(chances: Floats) -> Floats:
@@ -50,19 +46,15 @@ def _to_six_digits(chances: Floats) -> Floats:
 
 def write_predictions(
     path: PathLike,
-    task: Task,
-    truth: Codes,
-    predicted: Codes,
-    probabilities: Floats,
-    *,
+    found: Predictions,
     rows: Offsets | None = None,
     kept: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write the truth, the prediction and the probabilities of some rows, by default all."""
-    rows = np.arange(len(truth)) if rows is None else rows
+    rows = np.arange(len(found.truth)) if rows is None else rows
     kept = kept or {}
-    table = replace(results_table(task), style=style_of(path), keep=list(kept))
+    table = results_table(found.task, style_of(path), list(kept))
     with open_table(path, table) as write:
-        for part in (rows[block] for block in blocks(len(rows), task.width)):
+        for part in (rows[block] for block in blocks(len(rows), found.task.width)):
             columns = [Column(Spans.of(own[row] for row in part.tolist())) for own in kept.values()]
-            write(results_rows(table, truth[part], predicted[part], probabilities[part], columns))
+            write(results_rows(table, found.take(part), columns))

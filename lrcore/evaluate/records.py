@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from html import escape
 from statistics import fmean, stdev
 from typing import Any
@@ -15,54 +16,42 @@ from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, figure_text
 from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
 from lrcore.evaluate.calibration import calibration
-from lrcore.evaluate.intervals import Difference, differences, influences
+from lrcore.evaluate.intervals import Difference, differences
 from lrcore.evaluate.learning_curve import LearningCurve
-from lrcore.evaluate.scores import Metrics, Scores, headline_titles, measure, summarise
+from lrcore.evaluate.scores import Metrics, Scores, areas, headline_titles, measure, summarise
 from lrcore.evaluate.sweep import Curves, Sweep, sweep
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
-from lrcore.targets.task import Task, TwoClasses
+from lrcore.score.predictions import Predictions
+from lrcore.targets.task import Task
 
-__all__ = ["Evaluation", "FoldResult", "FoldSummary", "Measurement", "Outcomes", "fold_table"]
+__all__ = ["Evaluation", "FoldResult", "FoldSummary", "Measurement", "RowResults", "fold_table"]
 
 
-class FoldResult:
+@dataclass(eq=False, repr=False, kw_only=True)
+class FoldResult(Pickled):
     """One fold: the `rows` it held out, and the model that was fitted without them.
 
     `metrics` are those of the held-out rows, `train_metrics` those of the others.
     """
 
-    min_probability = 0.0
-
-    def __init__(
-        self,
-        *,
-        rows: Offsets,
-        metrics: Metrics,
-        train_metrics: Metrics,
-        report: FitReport,
-        penalty: float,
-        threshold: Threshold,
-        min_probability: float = 0.0,
-        model: Callable[[], Model],
-    ):
-        self.rows = rows
-        self.metrics = metrics
-        self.train_metrics = train_metrics
-        self.report = report
-        self.penalty = penalty
-        self.threshold = threshold
-        self.min_probability = min_probability
-        self._build_model = model
+    rows: Offsets
+    metrics: Metrics
+    train_metrics: Metrics
+    report: FitReport
+    penalty: float
+    threshold: Threshold
+    min_probability: float = 0.0
+    build_model: Callable[[], Model]
 
     @cached_property
-    def _model(self) -> Model:
+    def fitted(self) -> Model:
         """The fold's model, which is built on first use."""
-        return self._build_model()
+        return self.build_model()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def plain_values(self) -> dict[str, Any]:
         # The builder is a closure over the whole training matrix; what it builds travels instead.
-        return {**vars(self), "_build_model": None, "_model": self._model}
+        return super().plain_values() | {"build_model": None, "fitted": self.fitted}
 
     def __repr__(self) -> str:
         return (
@@ -125,8 +114,28 @@ class FoldSummary(Pickled):
         return "".join([first, fold_table(self).html(), *curves, *notes])
 
 
+class RowResults:
+    """What cross-validation and a test both tell from the predictions of their rows."""
+
+    predictions: Predictions
+
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves.of(self.predictions)
+
+    def sweep(self, label: Label | None = None) -> Sweep:
+        """Sweep the probabilities of a class, by default the positive one of two."""
+        return sweep(self.predictions, label)
+
+    def _further_figures(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"calibration_error": calibration(self.predictions).error}
+        if self.predictions.task.is_binary:
+            found["best_f1"] = self.sweep().choose()._asdict()
+        return found
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Evaluation(FoldSummary):
+class Evaluation(FoldSummary, RowResults):
     """What cross-validation found, with every row's out-of-fold prediction in input order.
 
     `truth` and `predicted` index into `classes`. `probabilities` has one column, for
@@ -140,62 +149,25 @@ class Evaluation(FoldSummary):
     probabilities: Floats
 
     @property
+    def every_row(self) -> Predictions:
+        return Predictions(self.task, self.truth, self.predicted, self.probabilities)
+
+    @cached_property
+    def predictions(self) -> Predictions:  # type: ignore[override]
+        """Those of the rows that some fold held out."""
+        rows = np.sort(np.concatenate([fold.rows for fold in self.folds]))
+        return self.every_row.take(slice(None) if len(rows) == len(self.truth) else rows)
+
+    @cached_property
     def pooled(self) -> Metrics:
         """The metrics of all the out-of-fold predictions taken together."""
-        return self._outcomes.metrics
-
-    def sweep(self, label: Label | None = None) -> Sweep:
-        """Sweep the out-of-fold probabilities of a class, by default the positive one of two."""
-        return self._outcomes.sweep(label)
+        return measure(self.predictions)
 
     def to_dict(self) -> dict[str, Any]:
-        found = {**super().to_dict(), "pooled": self.pooled.to_dict()}
-        return found | self._outcomes.further_figures()
-
-    @cached_property
-    def _outcomes(self) -> "Outcomes":
-        rows = np.sort(np.concatenate([fold.rows for fold in self.folds]))
-        columns = (self.truth, self.predicted, self.probabilities)
-        own = slice(None) if len(rows) == len(self.truth) else rows
-        truth, predicted, probabilities = (column[own] for column in columns)
-        return Outcomes(self.task, truth, predicted, probabilities, rows)
+        return {**super().to_dict(), "pooled": self.pooled.to_dict(), **self._further_figures()}
 
 
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """The truth and the predictions of some `rows`, which are positions in the data."""
-
-    task: Task
-    truth: Codes
-    predicted: Codes
-    probabilities: Floats
-    rows: Offsets
-    strict: bool = False
-    """Whether a declined row is a miss, as it must be for two models to meet the same rows."""
-
-    @cached_property
-    def metrics(self) -> Metrics:
-        return measure(self.task, self.truth, self.predicted, self.probabilities, self.strict)
-
-    @cached_property
-    def curves(self) -> Curves:
-        return Curves.of(self.task, self.truth, self.probabilities)
-
-    def sweep(self, label: Label | None) -> Sweep:
-        return sweep(self.task, self.truth, self.probabilities, label)
-
-    def influences(self) -> dict[str, Floats]:
-        return influences(self.metrics, self.truth, self.predicted, self.probabilities)
-
-    def further_figures(self) -> dict[str, Any]:
-        bins = calibration(self.task, self.truth, self.probabilities)
-        found: dict[str, Any] = {"calibration_error": bins.error}
-        if isinstance(self.task, TwoClasses):
-            found["best_f1"] = self.sweep(None).choose()._asdict()
-        return found
-
-
-class Measurement(Metrics):
+class Measurement(Metrics, RowResults):
     """How a fitted model did on labelled rows: its Metrics, and each row's prediction.
 
     `truth`, `predicted` and `probabilities` are as in a cross-validation. If another model was
@@ -204,23 +176,19 @@ class Measurement(Metrics):
     model declines then counts as its miss.
     """
 
-    def __init__(self, model: Model, outcomes: Outcomes, other: Outcomes | None = None):
-        super().__init__(outcomes.metrics._tally, outcomes.metrics._find_areas)
-        self._model, self._outcomes = model, outcomes
-        self.truth, self.predicted = outcomes.truth, outcomes.predicted
-        self.probabilities = outcomes.probabilities
-        self.against = None if other is None else other.metrics
+    def __init__(self, fitted: Model, found: Predictions, other: Predictions | None = None):
+        strict = other is not None
+        super().__init__(found.tally(strict), partial(areas, found, strict))
+        self.fitted, self.predictions = fitted, found
+        _, self.truth, self.predicted, self.probabilities = found
+        self.against: Metrics | None = None
         self.difference: dict[str, Difference] = {}
         if other is not None:
-            sides = (self, outcomes.influences(), other.metrics, other.influences())
-            self.difference = differences(*sides)
-
-    def sweep(self, label: Label | None = None) -> Sweep:
-        """Sweep the probabilities of a class, by default the positive one of two."""
-        return self._outcomes.sweep(label)
+            self.against = measure(other, strict)
+            self.difference = differences(self, found, self.against, other)
 
     def to_dict(self) -> dict[str, Any]:
-        found = super().to_dict() | self._outcomes.further_figures()
+        found = super().to_dict() | self._further_figures()
         if self.against is not None:
             found["against"] = self.against.to_dict()
             found["difference"] = {
@@ -242,8 +210,8 @@ class Measurement(Metrics):
         ]
         return Table(["metric", "this model", "the other", "difference", "95% interval"], rows)
 
-    def _tables(self) -> list[Table]:
-        return [*super()._tables(), *([self.comparison_table()] if self.against else [])]
+    def tables(self) -> list[Table]:
+        return [*super().tables(), *([self.comparison_table()] if self.against else [])]
 
 
 def fold_table(result: FoldSummary) -> Table:

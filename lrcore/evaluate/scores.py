@@ -1,11 +1,9 @@
-"""How good a set of predictions is: the sums that add up over shards, and the figures from them."""
+"""How good a set of predictions is: the figures that follow from its Tally."""
 
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
 from functools import partial
-from operator import add
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -14,31 +12,27 @@ from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError
-from lrcore.core.pickling import Pickled
-from lrcore.core.table import Table, figure_text
-from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
+from lrcore.core.pickling import Pickled, pickled
+from lrcore.core.table import Table, Tabular, figure_text
+from lrcore.core.types import Floats, Label, Offsets
 from lrcore.core.wording import some_of
-from lrcore.evaluate.confusions import Confusions
 from lrcore.evaluate.sweep import Sweep, class_sweeps
-from lrcore.targets.task import DECLINED, SeveralLabels, Task, best_columns
+from lrcore.score.predictions import Predictions
+from lrcore.targets.tally import RANKS, Tally
 
 __all__ = [
     "ClassMetrics",
     "Metrics",
     "Scores",
-    "Tally",
     "areas",
     "headline_titles",
-    "log_losses",
     "measure",
     "metrics_tables",
     "rank_table",
     "summarise",
-    "tally",
     "warn_of_unpredicted",
 ]
 
-_RANKS = (1, 3, 5)
 _TITLES = {
     "accuracy": "accuracy",
     "precision": "precision",
@@ -52,11 +46,9 @@ _TITLES = {
     "micro_f1": "micro F1",
     "micro_precision": "micro precision",
     "micro_recall": "micro recall",
-    **{f"{name}_at_{k}": f"{name} at {k}" for name in ("precision", "recall") for k in _RANKS},
+    **{f"{name}_at_{k}": f"{name} at {k}" for name in ("precision", "recall") for k in RANKS},
 }
 _AREAS = ("average_precision", "roc_auc")
-# A probability that was rounded to 0 costs this much and not infinity, as in scikit-learn.
-_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 # Past these many classes, a table shows the worst ones, and pairs stand in for the matrix.
 _TABLE_CLASSES, _MATRIX_CLASSES, _TABLE_PAIRS = 30, 12, 10
 _JSON_MATRIX_CLASSES = 200
@@ -64,7 +56,7 @@ _JSON_MATRIX_CLASSES = 200
 _Areas = Callable[[], tuple[float, float]]
 
 
-class Scores(Pickled):
+class Scores(Pickled, Tabular):
     """Figures of merit. One that the data leaves undefined is NaN.
 
     Without a positive class, `precision`, `recall` and `f1` are macro averages: means over the
@@ -97,6 +89,9 @@ class Scores(Pickled):
     def roc_auc(self) -> float:
         return self._areas[1]
 
+    def plain_values(self) -> dict[str, Any]:
+        return super().plain_values() | {"_find_areas": None, "_areas": self._areas}
+
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as JSON values, with None for NaN."""
         return {name: x if math.isfinite(x) else None for name, x in self._figures().items()}
@@ -104,7 +99,7 @@ class Scores(Pickled):
     def _figures(self) -> dict[str, float]:
         return {n: getattr(self, n) for n in _TITLES if n in vars(self) or n in _AREAS}
 
-    def _tables(self) -> list[Table]:
+    def tables(self) -> list[Table]:
         figures, titles = self._figures(), _TITLES
         if figures.pop("macro_f1", None) is not None:
             macro = {name: f"macro {_TITLES[name]}" for name in ("precision", "recall", "f1")}
@@ -112,13 +107,8 @@ class Scores(Pickled):
         rows = [[titles[name], figure_text(value)] for name, value in figures.items()]
         return [Table(["metric", "value"], rows)]
 
-    def __repr__(self) -> str:
-        return "\n\n".join(map(str, self._tables()))
 
-    def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self._tables())
-
-
+@pickled
 class ClassMetrics(NamedTuple):
     """One class against the rest. `rows` counts those that truly have it."""
 
@@ -128,60 +118,32 @@ class ClassMetrics(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """The sums behind Metrics. Those of two sets of rows add up, with `+`."""
-
-    task: Task
-    rows: int
-    """The rows that were answered. No other sum but `declined` counts the others."""
-    declined: int
-    right: int
-    by_class: Offsets
-    """For each class the rows that rightly got it, that truly have it, and that got it."""
-    confusions: Confusions
-    """With several labels a row, there are none."""
-    loss: float = math.nan
-    ranked_hits: Floats = field(default_factory=lambda: np.full(len(_RANKS), math.nan))
-    """With several labels a row, the true labels among each row's likeliest 1, 3 and 5."""
-    missed: int = 0
-    """The declined rows that count among `rows` all the same, as wrong answers."""
-
-    def __add__(self, other: "Tally") -> "Tally":
-        names = [own.name for own in fields(self)[1:]]
-        return Tally(self.task, *(add(getattr(self, n), getattr(other, n)) for n in names))
-
-    def metrics(self, areas: _Areas | None = None) -> "Metrics":
-        """Return the figures. `areas` finds average precision and ROC AUC, which are no sums."""
-        return Metrics(self, areas)
-
-
 class Metrics(Scores):
     """The scores of one set of predictions, and the counts behind them."""
 
     def __init__(self, sums: Tally, areas: _Areas | None = None):
-        self._tally = sums
-        self._by_class = _class_figures(*sums.by_class)
+        """`areas` finds average precision and ROC AUC, which are no sums."""
+        self.tally = sums
         means = [0.0] * 3
-        if len(counted := self._counted()):
-            means = self._by_class[:, counted].mean(axis=1).tolist()
+        if len(counted := self.tally.averaged):
+            means = _class_figures(*sums.by_class)[:, counted].mean(axis=1).tolist()
         figures = dict(zip(("precision", "recall", "f1"), means, strict=True))
         figures["accuracy"] = _share(sums.right, sums.rows)
         figures["log_loss"] = _share(sums.loss, sums.rows)
         if sums.declined or sums.missed:
             figures["answered"] = _share(sums.rows - sums.missed, self.rows)
-        if isinstance(sums.task, SeveralLabels):
+        if sums.task.is_multi_label:
             figures |= _label_figures(sums) | {"macro_f1": figures["f1"]}
         super().__init__(figures, areas)
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        return self._tally.task.classes
+        return self.tally.task.classes
 
     @property
     def rows(self) -> int:
         """The number of rows, answered or not."""
-        return self._tally.rows + self._tally.declined
+        return self.tally.rows + self.tally.declined
 
     @cached_property
     def confusion(self) -> Offsets:
@@ -189,8 +151,8 @@ class Metrics(Scores):
 
         With several labels a row, `confusion[k]` is the 2 x 2 matrix of the label `classes[k]`.
         """
-        sums = self._tally
-        if not isinstance(sums.task, SeveralLabels):
+        sums = self.tally
+        if not sums.task.is_multi_label:
             return sums.confusions.among(np.arange(len(self.classes)))
         hits, truly, said = sums.by_class
         cells = [sums.rows - truly - said + hits, said - hits, truly - hits, hits]
@@ -199,89 +161,39 @@ class Metrics(Scores):
     @property
     def per_class(self) -> dict[Label, ClassMetrics]:
         """Each class's precision, recall and F1, by label."""
-        columns = (*self._by_class.tolist(), self._tally.by_class[1].tolist())
+        columns = (*_class_figures(*self.tally.by_class).tolist(), self.tally.by_class[1].tolist())
         return dict(zip(self.classes, map(ClassMetrics, *columns), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         names = self.classes
         found = {**super().to_dict(), "rows": self.rows, "classes": list(names)}
-        if len(names) <= _JSON_MATRIX_CLASSES or isinstance(self._tally.task, SeveralLabels):
+        if len(names) <= _JSON_MATRIX_CLASSES or self.tally.task.is_multi_label:
             found["confusion"] = self.confusion.tolist()
         else:
-            mistakes = self._tally.confusions.commonest()
+            mistakes = self.tally.confusions.commonest()
             found["confused"] = [[names[truth], names[said], n] for truth, said, n in mistakes]
         per_class = {str(label): own._asdict() for label, own in self.per_class.items()}
         return {**found, "per_class": per_class}
 
-    def _counted(self) -> Offsets:
-        """Return the classes of the averages. One that no row has or gets has no say."""
-        if self._tally.task.positive is not None:
-            return np.array([1])
-        return np.flatnonzero(self._tally.by_class.any(axis=0))
-
-    def _worst(self, count: int) -> list[int]:
+    def worst(self, count: int) -> list[int]:
         """Return every class in order if there are at most `count`, or else those of least F1."""
         if len(self.classes) <= count:
             return list(range(len(self.classes)))
-        codes = self._counted()
-        order = np.lexsort((-self._tally.by_class[1, codes], self._by_class[2, codes]))
+        codes = self.tally.averaged
+        counts = self.tally.by_class[:, codes]
+        order = np.lexsort((-counts[1], _class_figures(*counts)[2]))
         worst: list[int] = codes[order[:count]].tolist()
         return worst
 
-    def _tables(self) -> list[Table]:
-        return [*super()._tables(), *metrics_tables(self)]
+    def tables(self) -> list[Table]:
+        return [*super().tables(), *metrics_tables(self)]
 
 
-def tally(
-    task: Task, truth: Codes, predicted: Codes, probabilities: Floats | None, strict: bool = False
-) -> Tally:
-    """Count what predictions got right. Without probabilities, the sums that need them are NaN.
-
-    A declined row is left out, or if `strict` is a miss.
-    """
-    n_rows = len(truth)
-    if not strict:
-        truth, predicted, probabilities = _answered(truth, predicted, probabilities)
-    sums: dict[str, Any] = {}
-    if isinstance(task, SeveralLabels):
-        right = (truth == predicted).all(axis=1)
-        by_class = [
-            np.count_nonzero(rows, axis=0) for rows in (truth & predicted, truth, predicted)
-        ]
-        confusions = Confusions(*np.empty((3, 0), np.int64))
-        if probabilities is not None:
-            sums["ranked_hits"] = _ranked_hits(truth, probabilities)
-    else:
-        right = truth == predicted
-        asked, said, _ = _answered(truth, predicted, None)
-        sides, sums["missed"] = (truth[right], truth, said), len(truth) - len(said)
-        by_class = [np.bincount(codes, minlength=len(task.classes)) for codes in sides]
-        confusions = Confusions.of(asked, said)
-    if probabilities is not None:
-        sums["loss"] = float(log_losses(task, truth, probabilities).sum())
-    counts = (len(truth), n_rows - len(truth), int(np.count_nonzero(right)))
-    return Tally(task, *counts, np.array(by_class), confusions, **sums)
-
-
-def measure(
-    task: Task, truth: Codes, predicted: Codes, probabilities: Floats | None, strict: bool = False
-) -> Metrics:
+def measure(found: Predictions, strict: bool = False) -> Metrics:
     """Compare predictions with the truth. Without probabilities, what needs them is NaN."""
-    if not len(truth):
+    if not len(found.truth):
         raise InputError("there are no predictions to measure")
-    sums = tally(task, truth, predicted, probabilities, strict)
-    if not strict:
-        truth, _, probabilities = _answered(truth, predicted, probabilities)
-    if probabilities is None or not len(truth):
-        return sums.metrics()
-    return sums.metrics(partial(areas, task, truth, probabilities))
-
-
-def log_losses(task: Task, truth: Codes, probabilities: Floats) -> Floats:
-    """Return each row's log loss; with several labels, the sum of theirs."""
-    logs = np.log(np.maximum(task.probability_of(truth, probabilities), _LEAST_PROBABILITY))
-    losses: Floats = 0.0 - (logs.sum(axis=1) if isinstance(task, SeveralLabels) else logs)
-    return losses
+    return Metrics(found.tally(strict), partial(areas, found, strict))
 
 
 def headline_titles(metrics: Scores) -> dict[str, str]:
@@ -291,9 +203,12 @@ def headline_titles(metrics: Scores) -> dict[str, str]:
     return titles | {"f1": "macro F1"} if "micro_f1" in titles else titles
 
 
-def areas(task: Task, truth: Codes, probabilities: Floats) -> tuple[float, float]:
+def areas(found: Predictions, strict: bool = False) -> tuple[float, float]:
     """Return average precision and ROC AUC, as means over the classes."""
-    return _summary_areas(class_sweeps(task, truth, probabilities, corners=True), fmean)
+    rows = found.counted(strict)
+    if rows.probabilities is None or not len(rows.truth):
+        return math.nan, math.nan
+    return _summary_areas(class_sweeps(rows, corners=True), fmean)
 
 
 def _class_figures(hits: NDArray[Any], truly: NDArray[Any], predicted: NDArray[Any]) -> Floats:
@@ -304,10 +219,10 @@ def _class_figures(hits: NDArray[Any], truly: NDArray[Any], predicted: NDArray[A
 
 def metrics_tables(metrics: Metrics) -> list[Table]:
     """Show the figures of each class and which classes are confused; of many, the worst."""
-    sums, names = metrics._tally, [str(label) for label in metrics.classes]
+    sums, names = metrics.tally, [str(label) for label in metrics.classes]
     own = list(metrics.per_class.values())
-    codes = metrics._worst(_TABLE_CLASSES)
-    noun = "label" if isinstance(sums.task, SeveralLabels) else "class"
+    codes = metrics.worst(_TABLE_CLASSES)
+    noun = sums.task.nouns[0]
     title = noun if len(codes) == len(names) else f"{noun} (worst {len(codes)} of {len(names):,})"
     rows = [[names[c], *map(figure_text, own[c][:3]), f"{own[c].rows:,}"] for c in codes]
     tables = [Table([title, "precision", "recall", "F1", "rows"], rows)]
@@ -325,7 +240,7 @@ def rank_table(metrics: Scores) -> Table:
     """Show how right each row's likeliest few labels are, of several."""
     rows = [
         [str(k), *(figure_text(getattr(metrics, f"{n}_at_{k}")) for n in ("precision", "recall"))]
-        for k in _RANKS
+        for k in RANKS
     ]
     return Table(["likeliest labels", "precision", "recall"], rows)
 
@@ -342,11 +257,11 @@ def summarise(folds: Sequence[Scores], statistic: Callable[[list[float]], float]
 
 def warn_of_unpredicted(*results: Metrics) -> None:
     """Warn once if a precision in any of the results is 0 only because nothing was predicted."""
-    task = results[0]._tally.task
+    task = results[0].tally.task
     lacking = np.zeros((len(results), len(task.classes)), np.bool_)
     for own, result in zip(lacking, results, strict=True):
-        counted = result._counted()
-        own[counted] = result._tally.by_class[2, counted] == 0
+        counted = result.tally.averaged
+        own[counted] = result.tally.by_class[2, counted] == 0
     if not lacking.any():
         return
     names = some_of([task.classes[code] for code in np.flatnonzero(lacking.any(axis=0))])
@@ -356,26 +271,12 @@ def warn_of_unpredicted(*results: Metrics) -> None:
     warnings.warn(message, DataWarning, stacklevel=3)
 
 
-def _answered(
-    truth: Codes, predicted: Codes, probabilities: Floats | None
-) -> tuple[Codes, Codes, Floats | None]:
-    if predicted.dtype == np.bool_ or (answered := predicted != DECLINED).all():
-        return truth, predicted, probabilities
-    chances = None if probabilities is None else probabilities[answered]
-    return truth[answered], predicted[answered], chances
-
-
-def _ranked_hits(truth: Mask, probabilities: Floats) -> Floats:
-    hits = np.take_along_axis(truth, best_columns(probabilities, max(_RANKS)), axis=1).sum(axis=0)
-    return np.array([hits[:k].sum() for k in _RANKS], np.float64)
-
-
 def _label_figures(sums: Tally) -> dict[str, float]:
     """Return the figures that pool all the labels. Those at a rank are defined as in fastText."""
     totals = sums.by_class.sum(axis=1)
     names = ("micro_precision", "micro_recall", "micro_f1")
     figures = dict(zip(names, _class_figures(*totals).tolist(), strict=True))
-    for k, hits in zip(_RANKS, sums.ranked_hits.tolist(), strict=True):
+    for k, hits in zip(RANKS, sums.ranked_hits.tolist(), strict=True):
         figures[f"precision_at_{k}"] = _share(hits, sums.rows * min(k, sums.task.width))
         figures[f"recall_at_{k}"] = _share(hits, int(totals[1]))
     return figures

@@ -19,12 +19,13 @@ from lrcore.storage.compression import content_suffix
 __all__ = [
     "Coded",
     "Lists",
+    "OutputColumn",
     "TextCells",
-    "Values",
     "arrow_values",
     "json_values",
     "printable",
     "style_of",
+    "unescaped",
 ]
 
 _NOT_JSON = re.compile(rb"NaN|Infinity|[\x00-\x1f]")
@@ -88,7 +89,7 @@ class Lists(NamedTuple):
         return Lists(offsets - offsets[0], items, missing)
 
 
-Values: TypeAlias = Coded | Lists | Floats
+OutputColumn: TypeAlias = Coded | Lists | Floats
 
 
 class TextCells(NamedTuple):
@@ -101,7 +102,7 @@ class TextCells(NamedTuple):
     def missing(self) -> bytes:
         return b"null" if self.escape == Escape.JSON else b"NA"
 
-    def of(self, values: Values) -> Spans:
+    def of(self, values: OutputColumn) -> Spans:
         if isinstance(values, Lists):
             return self._filled(self._lists(values), values.missing)
         if isinstance(values, Coded):
@@ -140,7 +141,7 @@ class TextCells(NamedTuple):
         return _with_last(cells, self.missing).take(np.where(missing, -1, np.arange(len(missing))))
 
 
-def arrow_values(values: Values, digits: int | None) -> Any:
+def arrow_values(values: OutputColumn, digits: int | None) -> Any:
     import pyarrow as pa
 
     if isinstance(values, Lists):
@@ -183,6 +184,15 @@ def printable(column: Column) -> Spans:
     for row in np.flatnonzero(_lines.invalid_rows(column.cells)).tolist():
         rows[row] = base64.b64encode(rows[row])
     return Spans.of_bytes(rows)
+
+
+def unescaped(style: str, label: str) -> str:
+    """Undo what keeps a label from being a formula in CSV, and from breaking a line in TSV."""
+    if style == "sheet" and re.fullmatch(r'" *""([^"]|"")*"', label):
+        label = label[1:-1].replace('""', '"')
+    if style in ("tsv", "sheet"):
+        label = re.sub(r"\\([\\tnr])", lambda m: "\\\t\n\r"["\\tnr".index(m[1])], label)
+    return re.sub(r"^'(?=[=@+-])", "", label)
 
 
 def _with_last(cells: Spans, cell: bytes) -> Spans:

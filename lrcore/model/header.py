@@ -16,7 +16,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 from lrcore.model.weights import Weights
 from lrcore.schema.stored import schema_from_json, schema_to_json
-from lrcore.targets.task import TASKS, SeveralLabels, Task, TwoClasses, one_label_task
+from lrcore.targets.task import Task, one_label_task, task_named
 
 __all__ = [
     "assemble",
@@ -45,7 +45,7 @@ def header_of(model: Model) -> dict[str, Any]:
     return {
         "task": model.task.name,
         "classes": list(model.classes),
-        **({"positive": False} if _lacks_positive(model.task) else {}),
+        **({"positive": False} if model.task.lacks_positive else {}),
         "threshold": model.threshold,
         "min_probability": model.min_probability,
         "presence": model.presence,
@@ -113,13 +113,8 @@ def upgraded(header: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def task_of(header: Mapping[str, Any]) -> Task:
-    classes, kind = _classes(header), TASKS.get(field(header, "task", str))
-    if kind is SeveralLabels and classes:
-        return SeveralLabels(classes)
-    task = one_label_task(classes, "positive" not in header or field(header, "positive", bool))
-    if len(classes) < 2 or type(task) is not kind:
-        raise ValueError("its task does not fit its classes")
-    return task
+    has_positive = "positive" not in header or field(header, "positive", bool)
+    return task_named(field(header, "task", str), _classes(header), has_positive)
 
 
 def assemble(
@@ -158,10 +153,6 @@ def assemble(
     )
 
 
-def _lacks_positive(task: Task) -> bool:
-    return isinstance(task, TwoClasses) and not task.has_positive
-
-
 def _all_finite(weights: Weights, *arrays: Floats | None) -> bool:
     with np.errstate(over="ignore"):
         largest = weights.stored if weights.steps is None else weights.steps * 128
@@ -180,7 +171,7 @@ def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
 def _threshold(threshold: Any, task: Task) -> Threshold:
     if not isinstance(threshold, list):
         return _probability(threshold)
-    if not isinstance(task, SeveralLabels) or len(threshold) != task.width:
+    if not task.is_multi_label or len(threshold) != task.width:
         raise ValueError("its thresholds do not fit its labels")
     return tuple(map(_probability, threshold))
 

@@ -6,19 +6,19 @@ from functools import partial
 from typing import Any
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.pickling import Pickled
+from lrcore.core.pickling import Upgraded
 from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Floats, Label, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.weights import Weights
 from lrcore.schema.schema import Schema
-from lrcore.targets.task import Task, TwoClasses
+from lrcore.targets.task import Task
 
 __all__ = ["Model"]
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Pickled):
+class Model(Upgraded):
     """A linear model over named features, with any weighting folded into its weights.
 
     With `x` a row's values over the vocabulary (under `presence`, 1 where they are not 0):
@@ -68,9 +68,5 @@ class Model(Pickled):
 
     def toward(self, code: int) -> Floats:
         """Return what each feature says in favour of one class."""
-        weights = self.weights.column(self.margin_of(code))
-        return -weights if isinstance(self.task, TwoClasses) and code == 0 else weights
-
-    def margin_of(self, code: int) -> int:
-        """Return the index of the margin that speaks of one class."""
-        return 0 if isinstance(self.task, TwoClasses) else code
+        column, sign = self.task.margin_of(code)
+        return sign * self.weights.column(column)

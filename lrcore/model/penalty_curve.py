@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lrcore.core.table import Table, figure_text
+from lrcore.core.pickling import Pickled
+from lrcore.core.table import Table, Tabular, figure_text
 from lrcore.core.types import Floats
 
 __all__ = ["PenaltyCurve"]
@@ -17,7 +18,7 @@ _CURVE_TITLES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PenaltyCurve:
+class PenaltyCurve(Pickled, Tabular):
     """The scores of every penalty tried, and the `best` one.
 
     Each array has a row for each fold and a column for each penalty.
@@ -35,7 +36,7 @@ class PenaltyCurve:
         means = {name: getattr(self, name).mean(axis=0).tolist() for name in _CURVE_TITLES}
         return {"penalties": list(self.penalties), "best": self.best, **means}
 
-    def _table(self) -> Table:
+    def tables(self) -> list[Table]:
         means = self.to_dict()
         rows = [
             [
@@ -45,10 +46,4 @@ class PenaltyCurve:
             ]
             for i, penalty in enumerate(self.penalties)
         ]
-        return Table(["penalty", *_CURVE_TITLES.values(), ""], rows)
-
-    def __repr__(self) -> str:
-        return str(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
+        return [Table(["penalty", *_CURVE_TITLES.values(), ""], rows)]

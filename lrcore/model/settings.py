@@ -13,7 +13,7 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.sizes import parse_size
 from lrcore.core.types import Floats, Label, PathLike
 from lrcore.targets.names import find_class
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.task import Task
 
 __all__ = ["WEIGHTINGS", "ClassWeight", "Penalty", "Settings"]
 
@@ -112,7 +112,7 @@ class Settings:
 
     def require_task(self, task: Task) -> None:
         """Refuse, before any work is done, what this task rules out."""
-        if isinstance(task, SeveralLabels):
+        if task.is_multi_label:
             if self.min_accuracy is not None:
                 raise UsageError(
                     "min_accuracy needs one label a row; with several, use min_precision"

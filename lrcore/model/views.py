@@ -8,7 +8,8 @@ import numpy as np
 
 from lrcore.core.cells import Cells
 from lrcore.core.errors import UsageError
-from lrcore.core.table import Table
+from lrcore.core.pickling import Pickled
+from lrcore.core.table import Table, Tabular
 from lrcore.core.types import Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
@@ -16,12 +17,12 @@ from lrcore.model.rows import aligned, shares
 from lrcore.model.weights import Weights
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.tokens import TokenBuilder
-from lrcore.targets.task import DECLINED, SeveralLabels, Task
+from lrcore.targets.task import DECLINED, Task
 
 __all__ = ["ByName", "Explanation", "explain", "top_features"]
 
 
-class ByName(Mapping[str, Any]):
+class ByName(Pickled, Mapping[str, Any]):
     """A read-only mapping from feature name to a float, or to a tuple with one for each class."""
 
     def __init__(self, vocabulary: Vocabulary, values: Weights, task: Task):
@@ -46,7 +47,7 @@ class ByName(Mapping[str, Any]):
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation:
+class Explanation(Pickled, Tabular):
     """Why one row got its `label`: `bias` and the `shares` add up to its margin.
 
     With two classes, the probability and the margin are those of the positive class. With more,
@@ -64,20 +65,14 @@ class Explanation:
     is_predicted: bool = True
     others: tuple["Explanation", ...] = ()
 
-    def _tables(self) -> list[Table]:
+    def tables(self) -> list[Table]:
         label = str(self.label) + " (too unlikely to be predicted)" * (not self.is_predicted)
         parts = [*self.shares.items(), ("(bias)", self.bias)]
         return [
             Table(["label", "probability"], [[label, f"{self.probability:.4f}"]]),
             Table(["feature", "share"], [[name, f"{share:+.4f}"] for name, share in parts]),
-            *(table for other in self.others for table in other._tables()),
+            *(table for other in self.others for table in other.tables()),
         ]
-
-    def __repr__(self) -> str:
-        return "\n\n".join(map(str, self._tables()))
-
-    def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self._tables())
 
 
 def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
@@ -89,7 +84,7 @@ def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
         favour = model.toward(code)
         columns = np.flatnonzero(favour > 0)
         best = columns[np.argsort(-favour[columns], kind="stable")[:n]].tolist()
-        weights = model.weights.take(best).column(model.margin_of(code)).tolist()
+        weights = model.weights.take(best).column(model.task.margin_of(code)[0]).tolist()
         found[label] = [(model.vocabulary[j], w) for j, w in zip(best, weights, strict=True)]
     return found
 
@@ -106,7 +101,7 @@ def explain(model: Model, row: Cells | Mapping[str, float]) -> Explanation:
     names, parts = shares(model, aligned(model, *builder.finish()), 0)
     chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + model.bias)
     answer = model.task.answer(chances, model.threshold, model.min_probability)[0]
-    if isinstance(model.task, SeveralLabels):
+    if model.task.is_multi_label:
         likeliest = np.argsort(-chances[0], kind="stable")
         codes, is_predicted = likeliest[answer[likeliest]].tolist(), bool(answer.any())
         codes = codes or [likeliest[0]]
@@ -115,7 +110,7 @@ def explain(model: Model, row: Cells | Mapping[str, float]) -> Explanation:
         is_predicted = bool(answer != DECLINED)
 
     def explained(code: int) -> Explanation:
-        column = model.margin_of(code)
+        column = model.task.margin_of(code)[0]
         ranked = sorted(
             zip(names, parts[:, column].tolist(), strict=True), key=lambda p: -abs(p[1])
         )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from lrcore.core.errors import ConvergenceWarning, UsageError
 from lrcore.core.fit_report import FitReport, StopReason
+from lrcore.core.pickling import Pickled
 from lrcore.pure.reading import Dataset
 
 __all__ = ["LogisticRegression"]
@@ -24,7 +25,7 @@ def softplus(z: float) -> float:
     return max(z, 0.0) + math.log1p(math.exp(-abs(z)))
 
 
-class LogisticRegression:
+class LogisticRegression(Pickled):
     """Two-class logistic regression with an L2 penalty.
 
     `fit` knows the objective only through `cost` and `gradient`, so a subclass that overrides

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.pickling import Pickled
 from lrcore.core.types import Label, PathLike
 from lrcore.targets.classes import encode_labels
 
@@ -16,7 +17,7 @@ _SVMLIGHT_ENTRY = re.compile(r"([0-9]+|qid):\S+")
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Pickled):
     """Rows as {feature: value}, and each row's index into `classes`: 1 if positive, else 0."""
 
     rows: Sequence[Mapping[str, float]]

@@ -11,7 +11,7 @@ from lrcore.core.errors import UsageError
 from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.score.batch import map_margins
 from lrcore.score.scorer import Scorer
-from lrcore.targets.task import SeveralLabels, Task, best_columns
+from lrcore.targets.task import Task, best_columns
 
 __all__ = ["best_classes", "checked_min_probability", "checked_top", "labels", "top_labels"]
 
@@ -23,7 +23,7 @@ def labels(scorer: Scorer, X: Any, threads: int | None) -> NDArray[Any] | list[l
     def answer(margins: Floats) -> Codes:
         return task.answer(task.probabilities(margins), model.threshold, model.min_probability)
 
-    if isinstance(task, SeveralLabels):
+    if task.is_multi_label:
         parts = map_margins(lambda each: _lists(task, answer(each)), scorer, X, threads)
         return [row for part in parts for row in part]
     # DECLINED, as an index, is the last.

@@ -1,30 +1,104 @@
-"""Scoring the rows of one block of a file, where some may be bad."""
+"""The one loop that scores files: a batch at a time, on threads, with bad rows skipped or refused.
+
+The calling thread only reads. Workers parse and score the batches, and do with the margins whatever
+the caller asks, such as formatting them.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lrcore.core.errors import InputError, RowError
-from lrcore.core.types import Floats
-from lrcore.formats.base import Batch
+from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Mask
+from lrcore.formats.base import Batch, Job
+from lrcore.score.batch import runs_of
 from lrcore.score.scorer import Scorer
 
-__all__ = ["block_margins", "first_fault"]
+__all__ = ["RowCounts", "Run", "scored_batches", "skips_faults"]
+
+Result = TypeVar("Result")
 
 
-def block_margins(scorer: Scorer, batch: Batch, part: slice) -> Floats:
-    """Score some rows, with NaN for comments and bad rows. The bad ones join the faults."""
-    margins = scorer.margins(batch.cells.take(part), skip=True)
-    if len(unscored := np.flatnonzero(np.isnan(margins[:, 0]))):
-        batch.add_faults(dict.fromkeys((part.start + unscored).tolist(), ""))
-    margins[[row - part.start for row in batch.faults if part.start <= row < part.stop]] = np.nan
-    if batch.comments is not None:
-        margins[batch.comments[part]] = np.nan
-    return margins
+class Run(NamedTuple):
+    """Some rows of a batch. With thousands of classes they are few, so that the margins fit."""
+
+    rows: slice
+    margins: Floats
+    unscored: Mask
+    """The comments and the bad rows, whose margins are 0."""
 
 
-def first_fault(scorer: Scorer, batch: Batch) -> InputError | None:
+@dataclass
+class RowCounts:
+    """What has been scored so far."""
+
+    skips: bool
+    """Whether a bad row is counted, and not an error."""
+    rows: int = 0
+    skipped: int = 0
+    first_fault: InputError | None = None
+    informed: bool = False
+    """Whether any row had a feature that the model knows."""
+
+    def add(self, scorer: Scorer, batch: Batch) -> None:
+        if batch.faults and self.first_fault is None:
+            self.first_fault = _first_fault(scorer, batch)
+            if not self.skips:
+                raise self.first_fault
+        self.rows += batch.cells.n_rows
+        self.skipped += len(batch.faults)
+
+
+def skips_faults(on_error: str) -> bool:
+    if on_error not in ("stop", "skip"):
+        raise UsageError(f'on_error must be "stop" or "skip", not {on_error!r}')
+    return on_error == "skip"
+
+
+def scored_batches(
+    scorer: Scorer,
+    jobs: Iterable[Job],
+    use: Callable[[Batch, Iterator[Run]], Result],
+    counts: RowCounts,
+    threads: int,
+    is_live: bool = False,
+) -> Generator[Result, None, None]:
+    """Yield, in order, what `use` makes of each batch and its runs, of which there is at least one.
+
+    If the input `is_live`, as a pipe is, no result waits for the next batch to come.
+    """
+
+    def work(job: Job) -> tuple[Batch, Result]:
+        batch = job()
+        return batch, use(batch, _runs(scorer, batch, counts))
+
+    with Workers(threads) as workers:
+        for batch, result in (workers.relay if is_live else workers.stream)(work, jobs):
+            counts.add(scorer, batch)
+            del batch  # its buffer can serve the next one
+            yield result
+
+
+def _runs(scorer: Scorer, batch: Batch, counts: RowCounts) -> Iterator[Run]:
+    """The rows that cannot be scored join the batch's faults."""
+    unscored = batch.is_comment().copy()
+    unscored[list(batch.faults)] = True
+    for rows in runs_of(scorer.model, batch.cells.n_rows):
+        margins = scorer.margins(batch.cells.take(rows), skip=True)
+        if len(failed := rows.start + np.flatnonzero(np.isnan(margins[:, 0]))):
+            batch.add_faults(dict.fromkeys(failed.tolist(), ""))
+            unscored[failed] = True
+        if not counts.informed and (margins != scorer.model.bias)[~unscored[rows]].any():
+            counts.informed = True
+        margins[unscored[rows]] = 0.0
+        yield Run(rows, margins, unscored[rows])
+
+
+def _first_fault(scorer: Scorer, batch: Batch) -> InputError:
     """Return the error of the first bad row. If the scorer skipped that row, ask it why."""
-    if not batch.faults:
-        return None
     row = min(batch.faults)
     if reason := batch.faults[row]:
         return batch.error(row, reason)

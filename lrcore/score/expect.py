@@ -13,8 +13,8 @@ from lrcore.formats.choose import Inputs, evident_format
 from lrcore.formats.lines import sample_lines
 from lrcore.formats.source import Source
 from lrcore.model.model import Model
+from lrcore.score.blocks import RowCounts
 from lrcore.targets.names import match_labels
-from lrcore.targets.task import SeveralLabels
 
 __all__ = ["check_coverage", "detect_for"]
 
@@ -78,9 +78,9 @@ def _require_no_labels(model: Model, source: Source, sample: Sequence[bytes], na
     note(f"{source.name}: each line is scored whole; if it starts with a label, add --labelled")
 
 
-def check_coverage(inputs: Inputs, n_scored: int, n_informed: int) -> None:
+def check_coverage(inputs: Inputs, counts: RowCounts) -> None:
     """Speak up if, of more than a few rows, none had a feature that the model knows."""
-    if n_scored >= 10 and not n_informed:
+    if counts.rows - counts.skipped >= 10 and not counts.informed:
         note(
             f"{', '.join(inputs.all_paths[:3])}: no row has a feature that the model knows, so "
             "all have the same score; check the model, --format and --text",
@@ -103,7 +103,7 @@ def _starts(sample: Sequence[bytes], separator: bytes | None) -> list[str]:
 
 def _labelled_share(model: Model, sample: Sequence[bytes]) -> float:
     starts = [_starts(sample, None), _starts(sample, b"\t")]
-    if isinstance(model.task, SeveralLabels):
+    if model.task.is_multi_label:
         starts.append([cell.partition(",")[0] for cell in starts[1]])
     known = np.any([match_labels(each, model.classes) >= 0 for each in starts], axis=0)
     return float(known.mean()) if sample else 0.0

@@ -1,34 +1,36 @@
-"""Reading back the labelled predictions that lrcore writes, also after a spreadsheet saved them."""
+"""Reading back the labelled predictions that lrcore writes, also after a spreadsheet saved them.
 
-import json
-import re
+A file does not say what task it is of, nor which of two classes a lone probability is about. Both
+follow from its cells, or else it is an error that names the option which says so.
+"""
+
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import note
 from lrcore.core.spans import Spans
-from lrcore.core.types import Codes, Floats, Ids, Label, Mask, Offsets
-from lrcore.core.values import label_key, name_key
+from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
+from lrcore.core.values import name_key
 from lrcore.core.wording import listed, shown
 from lrcore.data.batches import Positions
-from lrcore.formats.cells import CellBatch, open_cells
+from lrcore.formats.cells import CellTable, open_cells
 from lrcore.formats.choose import Paths, path_list
-from lrcore.formats.output_columns import style_of
+from lrcore.formats.output_columns import style_of, unescaped
 from lrcore.formats.source import Source
-from lrcore.score.prediction_table import OWN_NAMES
-from lrcore.targets.classes import classify, ordered_task
-from lrcore.targets.labels import Labels
+from lrcore.score.prediction_columns import OWN_NAMES, PredictionColumns
+from lrcore.score.predictions import Predictions
+from lrcore.targets.checks import LabelCounts, Origin
+from lrcore.targets.classes import choose_classes, ordered_task
+from lrcore.targets.labels import Blame, Labels
 from lrcore.targets.names import find_class, match_labels
-from lrcore.targets.task import DECLINED, SeveralLabels, Task, one_label_task
+from lrcore.targets.task import OneOfMany, SeveralLabels, Task, one_label_task
 
-__all__ = ["Predictions", "read_predictions"]
+__all__ = ["read_predictions"]
 
 _TRUTH = ("truth", "label", "ytrue", "actual")
 _PREDICTED = ("predicted", "prediction", "ypred")
@@ -37,22 +39,25 @@ _NO_TRUTH = (
     "these predictions have no truth column; run `lrcore predict` on labelled data with "
     "--labelled, or for a table with --label COLUMN"
 )
+_LISTS = (
+    "this label looks like a list of the classes; if it is, add --multi-label, and if it is one "
+    "class, list every class with --classes"
+)
 _OPPOSITES = [("-1", "+1"), ("neg", "pos"), ("negative", "positive"), ("false", "true")]
 
 
-class Predictions(NamedTuple):
-    task: Task
-    truth: Codes
-    predicted: Codes
-    """DECLINED where a row has a probability but no label."""
-    probabilities: Floats | None
-    """(n_rows, width), or None if the file has only the probabilities of what was predicted."""
-    skipped: int
-    """The rows that are NA, or whose truth is."""
+class _Cells(NamedTuple):
+    """The cells of some rows of predictions."""
 
-    @property
-    def classes(self) -> tuple[Label, ...]:
-        return self.task.classes
+    truth: Labels
+    predicted: Labels
+    scores: Floats
+    others: NDArray[Any]
+    """Each row's first cell that is no score, or None."""
+
+    def take(self, rows: Offsets) -> "_Cells":
+        truth, predicted, scores, others = self
+        return _Cells(truth.take(rows), predicted.take(rows), scores[rows], others[rows])
 
 
 def read_predictions(
@@ -61,334 +66,249 @@ def read_predictions(
     classes: Iterable[Label] | None = None,
     encoding: str | None = None,
     multi_label: bool = False,
-) -> Predictions:
-    """Read and join files of labelled predictions."""
-    rows, paths, bounds = _Rows(multi_label or None), path_list(paths), [0]
-    for path in paths:
-        with Source(path, encoding) as source:
-            rows.read(source)
-        bounds.append(sum(len(part.of_row) for part in rows.truth))
-    if not bounds[-1]:
-        reason = f"all {rows.skipped:,} rows are NA" if rows.skipped else "there are no predictions"
+) -> tuple[Predictions, int]:
+    """Read and join files. Also count the rows that are skipped for being NA, or unlabelled."""
+    paths, positions = path_list(paths), Positions()
+    cells, (named, are_margins), ends = _read(paths, encoding, positions)
+    are_lists = multi_label or _has_lists(cells, named)
+    rows, answered, skipped = _usable(cells, named, are_lists)
+    if not len(rows):
+        reason = f"all {skipped:,} rows are NA" if skipped else "there are no predictions"
         raise InputError(reason, ", ".join(paths))
-    found = rows.finish(positive, None if classes is None else list(classes))
+
+    def blame(row: int, reason: str) -> InputError:
+        return positions.blame(int(rows[row % len(rows)]), reason)
+
+    cells, given = cells.take(rows), None if classes is None else list(classes)
+    if named or not are_lists:
+        _require_scores(cells, blame)
+    if are_margins:
+        make = SeveralLabels if are_lists else one_label_task
+        cells = cells._replace(scores=make(tuple(named) or (0, 1)).probabilities(cells.scores))
+    if are_lists:
+        found = _of_lists(cells, named, positive, given, blame)
+    else:
+        found = _of_one_label(cells, answered, named, positive, given, blame)
     if len(paths) > 1:
-        _require_other_rows(paths, [found.truth[start:end] for start, end in pairwise(bounds)])
+        _require_other_rows(paths, np.split(found.truth, rows.searchsorted(ends[:-1])))
         note(f"pooled the rows of {len(paths)} files into one figure: {listed(paths, 5)}")
-    return found
+    return found, skipped
 
 
-def _require_other_rows(paths: Sequence[str], truths: Sequence[Codes]) -> None:
-    """Refuse to pool two models' predictions for the same rows."""
-    seen: dict[bytes, str] = {}
-    for path, truth in zip(paths, truths, strict=True):
-        if truth.tobytes() in seen and _is_irregular(truth):
-            raise InputError(
-                f"this file has the true labels of {seen[truth.tobytes()]} in the same order, "
-                "so pooling would count each row twice; measure the files one at a time, or "
-                "compare the models with `lrcore test --against`",
-                path,
-            )
-        seen[truth.tobytes()] = path
+def _read(
+    paths: Sequence[str], encoding: str | None, positions: Positions
+) -> tuple[_Cells, tuple[list[str], bool], Offsets]:
+    """Return the cells, their classes and whether they are margins, and where each file ends."""
+    parts, kinds, sizes = [], [], np.zeros(len(paths), np.int64)
+    for index, path in enumerate(paths):
+        with Source(path, encoding) as source:
+            table, plain = open_cells(source, _is_known), partial(unescaped, style_of(source.path))
+            if not table.names:
+                continue
+            places, columns = _find_columns(table, source.name)
+            kinds.append(([*map(plain, columns.classes)], columns.margins))
+            if kinds[-1] != kinds[0]:
+                raise InputError("this file has other columns than the one before", source.name)
+            for lines, (truth, predicted, *numbers) in table.read(places):
+                labels = (Labels.of_cells(own, plain) for own in (truth, predicted))
+                parts.append((*labels, *_scores(numbers, columns.margins)))
+                positions.add_lines(source.name, lines)
+                sizes[index] += len(lines)
+    if not parts:
+        raise InputError("there are no predictions", ", ".join(paths))
+    joins: Any = Labels.joined, Labels.joined, np.concatenate, np.concatenate
+    joined = (join(own) for join, own in zip(joins, zip(*parts, strict=True), strict=True))
+    return _Cells(*joined), kinds[0], sizes.cumsum()
 
 
-def _is_irregular(truth: Codes) -> bool:
-    """Folds have the same labels too if they are short, sorted by class, or in turns of classes."""
-    kinds, codes = np.unique(truth, axis=0, return_inverse=True)
-    is_sorted = np.count_nonzero(codes[1:] != codes[:-1]) < len(kinds)
-    takes_turns = np.array_equal(codes[len(kinds) :], codes[: -len(kinds)])
-    return len(truth) >= 30 and not is_sorted and not takes_turns
+def _is_known(cell: str) -> bool:
+    return name_key(cell) in {*_TRUTH, *_PREDICTED, *OWN_NAMES} or cell.endswith("predicted")
 
 
-class _Columns(NamedTuple):
-    """Where a file has what, by index."""
-
-    truth: int
-    predicted: int
-    scores: list[int]
-    classes: list[str]
-    """The class of each of `scores`, or nothing if there is just one."""
-    margins: bool
-
-
-def _find_columns(source: Source, names: list[str], has_header: bool) -> _Columns:
-    names = _without_prefix(names) if has_header else names
-    # Kept columns come first and can have any name, so the last match is ours.
-    place = {name_key(name): index for index, name in enumerate(names) if has_header}
-    predicted = next((place[key] for key in _PREDICTED if key in place), None)
-    if predicted is None:
-        # With --top, further pairs of a label and its probability follow the first.
-        if len(names) == 3 or (len(names) % 2 and len(names) > 3 and not has_header):
-            return _Columns(0, 1, [2], [], False)
-        expected = (
-            "expected the columns truth, predicted and probability, as `lrcore predict` writes"
-        )
-        raise InputError(
-            _NO_TRUTH if len(names) == 2 or (not has_header and len(names) > 2) else expected,
-            source.name,
-        )
-    after = names[predicted + 1 :]
-    per_class = len(after) > 1 and not set(OWN_NAMES) & set(after)
-    others = names[:predicted] if per_class else names
-    place = {name_key(name): index for index, name in enumerate(others)}
-    truth = next((place[key] for key in _TRUTH if key in place), None)
-    if truth is None:
-        raise InputError(_NO_TRUTH, source.name)
-    if per_class:
-        margins = all(name.startswith("margin_") for name in after)
-        prefixed = margins or all(name.startswith("p_") for name in after)
-        classes = [name.partition("_")[2] if prefixed else name for name in after]
-        return _Columns(truth, predicted, [*range(predicted + 1, len(names))], classes, margins)
-    score = next((key for key in _SCORE if key in place), None)
-    if score is None:
-        raise InputError(f"there is no probability among {listed(names)}", source.name)
-    return _Columns(truth, predicted, [place[score]], [], score == "margin")
+def _find_columns(table: CellTable, where: str) -> tuple[list[int], PredictionColumns]:
+    """Return the places of the truth, the prediction and the scores, and what those are."""
+    names = table.names if table.has_header else []
+    own = PredictionColumns.named(names)
+    places = {name_key(name): place for place, name in enumerate(own.keep if own else names)}
+    truth, predicted, score = (
+        next((places[key] for key in keys if key in places), -1)
+        for keys in (_TRUTH, _PREDICTED, _SCORE)
+    )
+    if own:
+        predicted = len(own.keep) + own.truth
+        truth, score = predicted - 1 if own.truth else truth, predicted + 1
+    elif predicted >= 0:  # the columns were moved, renamed or added to
+        own = PredictionColumns(margins=score == places.get("margin"))
+    elif len(table.names) == 3 or (len(table.names) % 2 and table.names[3:] and not names):
+        truth, predicted, score, own = 0, 1, 2, PredictionColumns()  # with --top, pairs follow
+    elif len(table.names) == 1 or names[2:]:
+        reason = "expected the columns truth, predicted and probability, as `lrcore predict` writes"
+        raise InputError(reason, where)
+    if not own or truth < 0:
+        raise InputError(_NO_TRUTH, where)
+    if score < 0:
+        raise InputError(f"there is no probability among {listed(names)}", where)
+    return [truth, predicted, *range(score, score + (len(own.classes) or 1))], own
 
 
-def _without_prefix(names: list[str]) -> list[str]:
-    """Undo --prefix. It starts the name of the last column of predictions, and all after it."""
-    for index in reversed(range(len(names) - 1)):
-        prefix = names[index].removesuffix("predicted")
-        is_ours = prefix not in (names[index], "p_", "margin_")
-        if is_ours and all(name.startswith(prefix) for name in names[index:]):
-            first = index - (index > 0 and names[index - 1] == f"{prefix}truth")
-            return names[:first] + [name.removeprefix(prefix) for name in names[first:]]
-    return names
+def _scores(cells: list[Spans], are_margins: bool) -> tuple[Floats, NDArray[Any]]:
+    scores = np.column_stack([np.fromiter(map(_float, own.to_bytes()), float) for own in cells])
+    valid = np.isfinite(scores) if are_margins else (scores >= 0) & (scores <= 1)
+    others = np.full(len(scores), None)
+    for row in np.flatnonzero(~valid.all(axis=1)).tolist():
+        others[row] = cells[valid[row].argmin()].row(row).decode().strip()
+    return scores, others
 
 
-@dataclass
-class _Rows:
-    """The usable rows of the files read so far."""
+def _float(cell: bytes) -> float:
+    try:
+        return float(cell.replace(b",", b"."))  # between 0 and 1, a comma can mean nothing else
+    except ValueError:
+        return np.nan
 
-    are_lists: bool | None
-    """Whether a row has several labels. Unless the user says so, the first rows decide."""
-    truth: list[Labels] = field(default_factory=list)
-    predicted: list[Labels] = field(default_factory=list)
-    scores: list[Floats] = field(default_factory=list)
-    positions: Positions = field(default_factory=Positions)
-    score_classes: list[str] | None = None
-    skipped: int = 0
-    has_class_na: bool = False
 
-    def read(self, source: Source) -> None:
-        known = {*_TRUTH, *_PREDICTED, *OWN_NAMES}
-        table = open_cells(
-            source, lambda cell: name_key(cell) in known or cell.endswith("predicted")
-        )
-        if not table.names:
-            return
-        columns = _find_columns(source, table.names, table.has_header)
-        unescaped = partial(_unescaped, style_of(source.path))
-        columns = columns._replace(classes=list(map(unescaped, columns.classes)))
-        if self.score_classes not in (None, columns.classes):
-            raise InputError("this file has other columns than the one before", source.name)
-        self.score_classes = columns.classes
-        for cells in table.read([columns.truth, columns.predicted, *columns.scores]):
-            if self.are_lists is None and len(cells.lines):
-                self.are_lists = _has_lists(cells, columns.classes)
-            self._add(source, columns, cells)
-
-    def _add(self, source: Source, columns: _Columns, cells: CellBatch) -> None:
-        truth, predicted, *numbers = cells.columns
-        is_empty = np.logical_and.reduce([_among(column, ("",)) for column in cells.columns[:3]])
-        if self.are_lists:
-            usable = ~_among(numbers[0], ("", "NA") if columns.classes else ("NA",))
-            if _starts_with_bracket(predicted).any():  # an empty list is [], so this is a null
-                usable &= ~_among(predicted, ("",))
-        else:
-            usable = ~_among(numbers[0], ("", "NA"))
-            # NA is a label like any other, if the model has such a class.
-            used = (_among(column.take(usable), ("NA",)).any() for column in (truth, predicted))
-            self.has_class_na |= "NA" in columns.classes or all(used)
-            usable &= ~_among(truth, ("",) if self.has_class_na else ("", "NA"))
-        self.skipped += int(np.count_nonzero(~usable & ~is_empty))
-        rows = np.flatnonzero(usable)
-        if not len(rows):
-            return
-        if columns.classes or not self.are_lists:
-            self.scores.append(
-                self._scores(source, columns, cells.lines[rows], [c.take(rows) for c in numbers])
-            )
-        unescaped = partial(_unescaped, style_of(source.path))
-        self.truth.append(Labels.of_cells(truth.take(rows), unescaped))
-        self.predicted.append(Labels.of_cells(predicted.take(rows), unescaped))
-        self.positions.add_lines(source.name, cells.lines[rows])
-
-    def _scores(
-        self, source: Source, columns: _Columns, lines: Offsets, numbers: list[Spans]
-    ) -> Floats:
-        scores = np.column_stack(list(map(_floats, numbers)))
-        valid = np.isfinite(scores) if columns.margins else (scores >= 0) & (scores <= 1)
-        if not valid.all():
-            row, column = np.argwhere(~valid)[0]
-            reason = f"{shown(numbers[column].row(row).decode())} is not a probability from 0 to 1"
-            if np.isfinite(scores[row, column]):
+def _require_scores(cells: _Cells, blame: Blame) -> None:
+    for row, cell in enumerate(cells.others):
+        if cell is not None:
+            reason = f"{shown(cell)} is not a probability from 0 to 1"
+            if np.isfinite(_float(cell.encode())):
                 reason += "; if these are margins, run `lrcore predict` without --margins"
-            raise InputError(reason, source.name, int(lines[row]))
-        make = SeveralLabels if self.are_lists else one_label_task
-        task = make(tuple(columns.classes) or (0, 1))
-        return task.probabilities(scores) if columns.margins else scores
-
-    def finish(self, positive: Label | None, classes: list[Label] | None) -> Predictions:
-        truth, predicted = Labels.joined(self.truth), Labels.joined(self.predicted)
-        scores = np.concatenate(self.scores) if self.scores else None
-        named = self.score_classes or []
-        if self.are_lists:
-            if positive is not None:
-                raise UsageError(
-                    "--positive needs two classes, but these rows have lists of labels"
-                )
-            return self._of_lists(truth, predicted, scores, named, classes)
-        assert scores is not None
-        no_answer = ("",) if self.has_class_na else ("", "NA")
-        answered = np.array([s.strip() not in no_answer for s in predicted.spellings])[
-            predicted.of_row
-        ]
-        said = predicted.take(answered)
-        allowed = classes or self._classes(truth, said, named, positive)
-        true_codes, ordered = classify(
-            truth.of_row, truth.spellings, None, allowed, self.positions.blame
-        )
-        codes = np.full(len(answered), DECLINED, np.int32)
-        codes[answered] = match_labels(said.spellings, ordered)[said.of_row]
-        if (stray := answered & (codes < 0)).any():
-            row = int(stray.argmax())
-            label = shown(predicted.spellings[predicted.of_row[row]])
-            raise self.positions.blame(
-                row, f"the label {label} is not one of the classes: {listed(ordered)}"
-            )
-        if len(ordered) == 2:
-            return self._of_two(true_codes, codes, scores, named, ordered, positive)
-        ordered_task(ordered, positive)  # refuses a positive class
-        if not named and classes is None:
-            self._refuse_stray_truth(true_codes, codes[answered], scores, ordered)
-        chances = _in_order(scores, named, ordered)
-        return Predictions(one_label_task(ordered), true_codes, codes, chances, self.skipped)
-
-    def _of_two(
-        self,
-        truth: Ids,
-        predicted: Ids,
-        scores: Floats,
-        named: list[str],
-        ordered: tuple[Label, ...],
-        positive: Label | None,
-    ) -> Predictions:
-        if named:
-            meant, chances = find_class(named[-1], ordered) or 0, scores[:, -1:]
-        else:
-            meant, chances = _scored_class(predicted, scores, ordered, positive)
-        # Only a model that was told its positive class scores the first of the usual order.
-        task = ordered_task(ordered, ordered[0] if positive is None and not meant else positive)
-        if (wanted := task.classes) != ordered:
-            truth, predicted = 1 - truth, np.where(predicted == DECLINED, DECLINED, 1 - predicted)
-        if wanted[1] != ordered[meant]:
-            chances = scores[:, :1] if named else 1 - chances
-        return Predictions(task, truth, predicted, chances, self.skipped)
-
-    def _of_lists(
-        self,
-        truth: Labels,
-        predicted: Labels,
-        scores: Floats | None,
-        named: list[str],
-        classes: list[Label] | None,
-    ) -> Predictions:
-        both = Labels.joined([truth, predicted])
-        lists = (
-            both._replace(spellings=list(map(_json_list, both.spellings))).split(named).spellings
-        )
-        n_rows = len(truth.of_row)
-        # The labels of the columns count too, even if no row has or gets them.
-        masks, ordered = classify(
-            np.append(both.of_row, len(lists)).astype(np.int32),
-            [*lists, tuple(named)],
-            None,
-            classes,
-            lambda row, reason: self.positions.blame(row % n_rows, reason),
-        )
-        chances = None if scores is None else _in_order(scores, named, ordered)
-        task = SeveralLabels(ordered)
-        return Predictions(task, masks[:n_rows], masks[n_rows:-1], chances, self.skipped)
-
-    def _refuse_stray_truth(
-        self, truth: Ids, predicted: Ids, scores: Floats, classes: Sequence[Label]
-    ) -> None:
-        """The likeliest of k classes has at least 1 / k. Less is from a two-class model."""
-        used = np.unique(predicted)
-        if len(used) == 2 and scores.min() < 0.5 / len(classes):
-            row = int(np.argmin(np.isin(truth, used)))
-            raise self.positions.blame(
-                row,
-                f"the label {shown(classes[truth[row]])} is not one of the model's two classes, "
-                f"{listed([classes[code] for code in used])}; correct or remove this row",
-            )
-
-    def _classes(
-        self, truth: Labels, predicted: Labels, named: list[str], positive: Label | None
-    ) -> list[Label]:
-        """Return the classes that the files name or use, and at least two."""
-        if len(named) == 2:
-            return list(named)
-        true = classify(truth.of_row, truth.spellings, None, None, self.positions.blame)[1]
-        by_key: dict[object, Label] = {}
-        for label in (*named, *true, *map(str.strip, predicted.spellings)):
-            by_key.setdefault(label_key(label), label)
-        found = list(by_key.values())
-        if len(found) == 1:
-            is_new = positive is not None and find_class(positive, found) is None
-            found.append(positive if positive is not None and is_new else _opposite(found[0]))
-        return found
+            raise blame(row, reason)
 
 
-def _has_lists(cells: CellBatch, classes: list[str]) -> bool:
-    """Whether these rows have several labels each. The name of one class may have a comma too."""
-    truth, predicted, scores = cells.columns[:3]
-    if classes:
-        labels = {*truth.distinct()[1], *predicted.distinct()[1]} - set(classes)
-        return any(
-            label.startswith("[") or len({*label.split(",")} & {*classes}) > 1 for label in labels
-        )
-    if _starts_with_bracket(scores).any():
-        return True
-    # Two probabilities have two points, or are whole. One with a decimal comma has neither.
-    has_commas = any("," in label for label in truth.distinct()[1])
+def _has_lists(cells: _Cells, named: list[str]) -> bool:
+    """Whether the rows have several labels each. The name of one class may have a comma too."""
+    if named:
+        labels = {*cells.truth.spellings, *cells.predicted.spellings} - {*named}
+        return any(own.startswith("[") or len({*own.split(",")} & {*named}) > 1 for own in labels)
+    has_commas = any("," in label for label in cells.truth.spellings)
+    truth, said, _, others = cells.take(np.flatnonzero(np.not_equal(cells.others, np.array(None))))
     return any(
-        (
-            b"," in said
-            and b"," in score
-            and (b"." in score or score == b"1,1" or score.count(b",") > 1)
-        )
-        or (has_commas and bool(true) and not said and not score)
-        for true, said, score in zip(
-            *(c.to_bytes() for c in (truth, predicted, scores)), strict=True
-        )
+        score.startswith("[")
+        or ("," in labels and "," in score)
+        or (has_commas and true and not labels and not score)
+        for true, labels, score in zip(truth.to_list(), said.to_list(), others, strict=True)
     )
 
 
-def _starts_with_bracket(cells: Spans) -> Mask:
-    starts = cells.starts[cells.ends > cells.starts]
-    found: Mask = np.frombuffer(cells.data, np.uint8)[starts] == ord("[")
-    return found
+def _usable(cells: _Cells, named: list[str], are_lists: bool) -> tuple[Offsets, Mask, int]:
+    """Return the rows to measure, which of those got an answer, and how many are skipped."""
+
+    def among(labels: Labels, *texts: str) -> Mask:
+        return np.array([own.strip() in texts for own in labels.spellings], bool)[labels.of_row]
+
+    truth, said, scores, others = cells
+    is_blank, missing = (others == "") & np.isnan(scores[:, 0]), ["", "NA"]
+    usable = ~((others == "NA") & np.isnan(scores[:, 0]))
+    if not are_lists:
+        usable &= ~is_blank
+        # NA is a label like any other, if the model has such a class.
+        if "NA" in named or all((among(own, "NA") & usable).any() for own in (truth, said)):
+            missing.pop()
+        usable &= ~among(truth, *missing)
+    elif any(own.startswith("[") for own in said.spellings):
+        usable &= ~among(said, "")  # an empty list is [], so this is a null
+    elif named:
+        usable &= ~is_blank
+    is_empty = is_blank & among(truth, "") & among(said, "")
+    answered = ~among(said, *missing)[usable]
+    return np.flatnonzero(usable), answered, int(np.count_nonzero(~usable & ~is_empty))
 
 
-def _json_list(cell: str) -> str | tuple[str, ...]:
-    if cell.startswith("["):
-        with suppress(ValueError):
-            return tuple(map(str, json.loads(cell, strict=False)))
-    return cell
+def _chosen_task(
+    labels: Labels, positive: Label | None, classes: list[Label] | None, blame: Blame
+) -> Task:
+    return choose_classes(LabelCounts.of(labels, blame, Origin.RESULTS), positive, classes)[1]
 
 
-def _in_order(scores: Floats, named: list[str], classes: Sequence[Label]) -> Floats | None:
+def _of_lists(
+    cells: _Cells, named: list[str], positive: Label | None, given: list[Label] | None, blame: Blame
+) -> Predictions:
+    truth, said = (own.split(named) for own in cells[:2])
+    # The labels of the columns count too, even if no row has or gets them.
+    every = Labels.joined([truth, said, Labels(np.zeros(1, np.int32), [tuple(named)])])
+    task = _chosen_task(every, positive, given, blame)
+    codes = task.encode(truth, blame), task.encode(said, blame)
+    return Predictions(task, *codes, _in_order(cells.scores, named, task))
+
+
+def _of_one_label(
+    cells: _Cells,
+    answered: Mask,
+    named: list[str],
+    positive: Label | None,
+    given: list[Label] | None,
+    blame: Blame,
+) -> Predictions:
+    said, rows = cells.predicted.take(answered), np.flatnonzero(answered)
+    classes = given or _classes(cells.truth, said, named, positive, blame)
+    usual = _chosen_task(cells.truth, None, classes, blame)
+
+    def codes(task: Task) -> tuple[Codes, Codes]:
+        predicted = task.unanswered(len(answered))
+        predicted[rows] = task.encode(said, lambda row, reason: blame(rows[row], reason))
+        return task.encode(cells.truth, blame), predicted
+
+    if not usual.is_binary:
+        ordered_task(usual.classes, positive)  # refuses a positive class
+        found = Predictions(usual, *codes(usual), _in_order(cells.scores, named, usual))
+        if not named and given is None:
+            _refuse_stray_truth(found, cells.scores, blame)
+        return found
+    if named:
+        meant, chances = find_class(named[-1], usual.classes) or 0, cells.scores
+    else:
+        meant, chances = _scored_class(codes(usual)[1], cells.scores, usual.classes, positive)
+    # Only a model that was told its positive class scores the first of the usual order.
+    first = usual.classes[0]
+    task = ordered_task(usual.classes, first if positive is None and not meant else positive)
+    if task.classes[1] != usual.classes[meant]:
+        chances = chances[:, :1] if named else 1 - chances
+    return Predictions(task, *codes(task), chances[:, -1:])
+
+
+def _classes(
+    truth: Labels, said: Labels, named: list[str], positive: Label | None, blame: Blame
+) -> list[Label]:
+    """Return the classes that the files name or use, and at least two."""
+    answers = named or [label.strip() for label in said.spellings]
+    lists, known = truth.split(answers), set(answers)
+    cells = enumerate(zip(truth.spellings, lists.spellings, strict=True))
+    truth.refuse({i: _LISTS for i, (cell, own) in cells if known & {*own} - {cell.strip()}}, blame)
+    if len(named) == 2:
+        return list(named)
+    first = named or _chosen_task(truth, None, None, blame).classes
+    used = [label.strip() for label in (*truth.spellings, *said.spellings)]
+    found = list(OneOfMany(tuple(first)).widened(used).classes)
+    if len(found) > 1:
+        return found
+    if positive is not None and find_class(positive, found) is None:
+        return [*found, positive]
+    sides = ((pair, find_class(found[0], pair)) for pair in _OPPOSITES)
+    others = (pair[1 - side] for pair, side in sides if side is not None)
+    return [*found, next(others, f"not {found[0]}")]
+
+
+def _in_order(scores: Floats, named: list[str], task: Task) -> Floats | None:
     """Return a column for each class. One that the model lacks has the probability 0."""
-    if not named:
-        return None
-    order = match_labels(classes, named)
-    return np.where(order >= 0, scores[:, order], 0.0)
+    order = match_labels(task.classes, named)
+    return np.where(order >= 0, scores[:, order], 0.0) if named else None
+
+
+def _refuse_stray_truth(found: Predictions, scores: Floats, blame: Blame) -> None:
+    """The likeliest of k classes has at least 1 / k. Less is from a two-class model."""
+    classes, used = found.task.classes, np.flatnonzero(found.task.sizes(found.predicted))
+    if len(used) == 2 and scores.min() < 0.5 / len(classes):
+        row = int(np.argmin(np.isin(found.truth, used)))
+        raise blame(
+            row,
+            f"the label {shown(classes[found.truth[row]])} is not one of the model's two classes, "
+            f"{listed([classes[code] for code in used])}; correct or remove this row",
+        )
 
 
 def _scored_class(
-    predicted: Ids, scores: Floats, classes: Sequence[Label], positive: Label | None
+    predicted: Codes, scores: Floats, classes: Sequence[Label], positive: Label | None
 ) -> tuple[int, Floats]:
     """Return which of two classes a lone column of probabilities is about, and the column.
 
@@ -414,37 +334,23 @@ def _scored_class(
     return int(of_second.mean() >= of_first.mean()), scores
 
 
-def _opposite(label: Label) -> str:
-    for pair in _OPPOSITES:
-        keys = [label_key(each) for each in pair]
-        if label_key(label) in keys:
-            return pair[1 - keys.index(label_key(label))]
-    return f"not {label}"
+def _require_other_rows(paths: Sequence[str], truths: Sequence[Codes]) -> None:
+    """Refuse to pool two models' predictions for the same rows."""
+    seen: dict[bytes, str] = {}
+    for path, truth in zip(paths, truths, strict=True):
+        if truth.tobytes() in seen and _is_irregular(truth):
+            raise InputError(
+                f"this file has the true labels of {seen[truth.tobytes()]} in the same order, "
+                "so pooling would count each row twice; measure the files one at a time, or "
+                "compare the models with `lrcore test --against`",
+                path,
+            )
+        seen[truth.tobytes()] = path
 
 
-def _among(cells: Spans, texts: Sequence[str]) -> Mask:
-    short = np.flatnonzero(cells.ends - cells.starts <= 4)
-    codes, distinct = cells.take(short).distinct()
-    found = np.zeros(cells.n_rows, np.bool_)
-    found[short] = np.array([text.strip() in texts for text in distinct], np.bool_)[codes]
-    return found
-
-
-def _floats(cells: Spans) -> Floats:
-    return np.fromiter(map(_float, cells.to_bytes()), np.float64, cells.n_rows)
-
-
-def _float(cell: bytes) -> float:
-    try:
-        return float(cell.replace(b",", b"."))  # between 0 and 1, a comma can mean nothing else
-    except ValueError:
-        return np.nan
-
-
-def _unescaped(style: str, label: str) -> str:
-    """Undo what keeps a label from being a formula in CSV, and from breaking a line in TSV."""
-    if style == "sheet" and re.fullmatch(r'" *""([^"]|"")*"', label):
-        label = label[1:-1].replace('""', '"')
-    if style in ("tsv", "sheet"):
-        label = re.sub(r"\\([\\tnr])", lambda m: "\\\t\n\r"["\\tnr".index(m[1])], label)
-    return re.sub(r"^'(?=[=@+-])", "", label)
+def _is_irregular(truth: Codes) -> bool:
+    """Folds have the same labels too if they are short, sorted by class, or in turns of classes."""
+    kinds, codes = np.unique(truth, axis=0, return_inverse=True)
+    is_sorted = np.count_nonzero(codes[1:] != codes[:-1]) < len(kinds)
+    takes_turns = np.array_equal(codes[len(kinds) :], codes[: -len(kinds)])
+    return len(truth) >= 30 and not is_sorted and not takes_turns

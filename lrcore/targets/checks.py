@@ -3,43 +3,45 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.notes import note
-from lrcore.core.types import Ids, Label, Mask, Offsets
+from lrcore.core.types import Label, Mask, Offsets
 from lrcore.core.values import is_number, label_key, trimmed
 from lrcore.core.wording import listed, shown
-from lrcore.targets.labels import Labels, Spelling
+from lrcore.targets.labels import Blame, Labels, RowLabel
 from lrcore.targets.names import match_labels
 
 __all__ = [
+    "COLOUR_CODE",
     "MOST_CLASSES",
-    "Blame",
     "LabelCounts",
     "Origin",
     "check_classes",
     "check_label_lists",
+    "misread",
     "note_merges",
     "require_few_classes",
     "require_usable",
 ]
 
-Blame = Callable[[int, str], InputError]
-"""Makes the error for a row, counted from 0, and a reason."""
-
 MOST_CLASSES = 10_000
+COLOUR_CODE = re.compile(r"\x1b\[[\d;:]*m(\x1b\[K)?")
 _STRAY_SHARE = 0.001
 _MOST_NOTES = 10
-_INTEGER = re.compile(r"([+-]?[1-9]\d*|0)(\.0+)?")
+_INTEGER = re.compile(r"[+\N{MINUS SIGN}-]?([1-9]\d*|0)(\.0*)?")
+_SIGNS = "+-\N{MINUS SIGN}"
+# What is left on a label that was cut out of a sentence or a list. C# and A+ are names.
+_STRAY_MARKS = " .,;:!?'\"[]{}"
 _AMOUNTS = re.compile(r"\d,000|^\(.*\]$|^\[.*\)$")  # as in "under 1,000" and "(0,5]"
-_REMOVE = (
-    "if this is a title, a header or a note, remove it, or else list every class with --classes"
-)
+_LIST_THEM = "list every class with --classes"
+_REMOVE = f"if this is a title, a header or a note, remove it, or else {_LIST_THEM}"
 
 
 class Origin(Enum):
@@ -55,7 +57,7 @@ class Origin(Enum):
 class LabelCounts(NamedTuple):
     """All that choosing the classes needs to know. It does not grow with the rows."""
 
-    spellings: list[Spelling]
+    spellings: list[RowLabel]
     counts: Offsets
     first_rows: Offsets
     blame: Blame
@@ -72,19 +74,12 @@ class LabelCounts(NamedTuple):
         return cls(labels.spellings, counts, first_rows, blame, origin, labels.columns)
 
     def regrouped(self, labels: Labels, owners: Offsets) -> "LabelCounts":
-        """LabelCounts `labels`, whose row `i` stands for all rows of the spelling `owners[i]`."""
+        """Count `labels`, whose row `i` stands for all rows of the spelling `owners[i]`."""
         size = len(labels.spellings)
         counts = np.bincount(labels.of_row, self.counts[owners], size).astype(np.int64)
         first_rows = np.full(size, np.iinfo(np.int64).max)
         np.minimum.at(first_rows, labels.of_row, self.first_rows[owners])
         return self._replace(spellings=labels.spellings, counts=counts, first_rows=first_rows)
-
-    def flattened(self, lists: Sequence[tuple[Any, ...]]) -> tuple["LabelCounts", Offsets, Ids]:
-        """Given each spelling as a list, tally single labels. Add each item's list and label."""
-        seen: dict[Any, int] = {}
-        items = np.array([seen.setdefault(x, len(seen)) for each in lists for x in each], np.int32)
-        owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
-        return self.regrouped(Labels(items, list(seen)), owners), owners, items
 
     def earliest(self, marked: Mask) -> int:
         """Return the first to occur of the marked spellings."""
@@ -93,6 +88,13 @@ class LabelCounts(NamedTuple):
     def error(self, index: int, reason: str) -> InputError:
         """Blame the first row that has one of the spellings."""
         return self.blame(int(self.first_rows[index]), reason)
+
+    def refuse(self, fault_of: Callable[[RowLabel], str | None], remedy: str = "") -> None:
+        """Blame the first row whose spelling has a fault."""
+        faults = list(map(fault_of, self.spellings))
+        if any(faults):
+            index = self.earliest(np.array(list(map(bool, faults))))
+            raise self.error(index, f"{faults[index]}{remedy}")
 
     def warn(self, index: int, reason: str) -> None:
         note(str(self.error(index, reason)), is_warning=True)
@@ -104,6 +106,8 @@ def require_usable(tally: LabelCounts) -> None:
         if isinstance(label := tally.spellings[index], str):
             raise tally.error(index, "this row has no label; give it one, or remove it")
         raise tally.error(index, f"the label {shown(label)} is not a string or a finite number")
+    if tally.origin in (Origin.LINES, Origin.TABLE):
+        tally.refuse(_has_colour_codes)
 
 
 def _is_label(value: object) -> bool:
@@ -131,15 +135,11 @@ def note_merges(tally: LabelCounts, groups: Iterable[list[int]]) -> None:
         if len(counts) == 1:
             continue
         merged.append(" = ".join(map(shown, list(counts)[:4])))
-        (first, most), (second, fewer) = counts.most_common(2)
-        # Such spellings may be codes, as the sections 1.1 and 1.10 are.
-        are_codes = is_number(first) and not all(map(_INTEGER.fullmatch, (first, second)))
-        if are_codes and is_number(second) and fewer > 1 and 20 * fewer >= most:
-            raise tally.error(
-                group[1],
-                f"the labels {shown(first)} and {shown(second)} are the same number; spell them "
-                "alike, or to keep them apart list every class with --classes",
-            )
+        first, *others = counts
+        for other in others:
+            if reason := _is_other_code(other, first):
+                index = next(i for i in group if trimmed(str(tally.spellings[i])) == other)
+                raise tally.error(index, f"{reason}, or to keep them apart {_LIST_THEM}")
     if merged:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
         note(
@@ -148,16 +148,80 @@ def note_merges(tally: LabelCounts, groups: Iterable[list[int]]) -> None:
         )
 
 
-def check_label_lists(singles: LabelCounts, lists: Sequence[tuple[Any, ...]]) -> None:
+def _has_colour_codes(label: RowLabel) -> str | None:
+    if not COLOUR_CODE.search(str(label)):
+        return None
+    return f"the label {shown(label)} has a terminal's colour codes; save the rows without them"
+
+
+def _is_other_code(label: str, known: str) -> str | None:
+    """Two spellings of a number may be two codes, as the sections 1.1 and 1.10 are."""
+    are_integers = _INTEGER.fullmatch(label) and _INTEGER.fullmatch(known)
+    if are_integers or not is_number(label) or label.lstrip(_SIGNS) == known.lstrip(_SIGNS):
+        return None
+    return f"the labels {shown(known)} and {shown(label)} are the same number; spell them alike"
+
+
+def _is_made_of(keys: Container[object], separators: str, label: RowLabel) -> str | None:
+    """Say so if a label is other labels that were joined, or one with a stray mark."""
+    bare = str(label).strip(_STRAY_MARKS)
+    parts = [part.strip(_STRAY_MARKS) for part in re.split(f"[{separators}]", bare)]
+    if not all(part and label_key(part) in keys for part in parts):
+        return None
+    if len(parts) > 1:
+        return f"{_joined(label)}; give several labels as a list, or with commas between them"
+    if label_key(bare) == label_key(label) or is_number(label):
+        return None
+    return f"the label {shown(label)} is {shown(bare)} with a stray mark; spell them alike"
+
+
+def _joined(label: RowLabel) -> str:
+    return f"only commas part a cell's labels, so {shown(label)} would be one"
+
+
+def _uneven_vector(labels: tuple[Any, ...]) -> str | None:
+    if len(set(labels)) == len(labels) or not all(str(own) in ("0", "1") for own in labels):
+        return None
+    return "lists of 0 and 1 have a label for each position, so they must all have one length"
+
+
+def misread(lists: Labels, classes: Sequence[Label]) -> dict[int, str]:
+    """Say which tuples hold a label that is no new class, but a mistake in writing known ones."""
+    by_key, exact = {label_key(own): own for own in classes}, set(classes)
+
+    def fault_of(label: RowLabel) -> str | None:
+        if not isinstance(label, str) or trimmed(label) in exact:
+            return None
+        if (known := by_key.get(label_key(label))) is not None:
+            return _is_other_code(trimmed(label), known) if isinstance(known, str) else None
+        if "," in label and _is_made_of(by_key, ",", label):
+            return f"the label {shown(label)} is a list of the model's classes, and not one of them"
+        return _has_colour_codes(label) or _is_made_of(by_key, ";|#", label)
+
+    faults = {label: fault_of(label) for label in set().union(*lists.spellings)}
+    found = (
+        _uneven_vector(own) or next(filter(None, map(faults.get, own)), None)
+        for own in lists.spellings
+    )
+    return {index: reason for index, reason in enumerate(found) if reason}
+
+
+def check_label_lists(lists: LabelCounts, singles: LabelCounts) -> None:
     """Refuse cells that were cut at commas, but part their labels with something else."""
-    marked = np.array([bool(re.search("[;|]", str(each))) for each in singles.spellings], bool)
-    if marked.any() and max(map(len, lists)) < 2 and singles.origin != Origin.MEMORY:
-        index = singles.earliest(marked)
-        raise singles.error(
-            index,
-            f"only commas part a cell's labels, so {shown(singles.spellings[index])} would be "
-            "one; put commas between them, or list every label with --classes",
+    lists.refuse(_uneven_vector)
+    is_uncut = max(map(len, lists.spellings)) < 2 and singles.origin != Origin.MEMORY
+    if is_uncut:
+        singles.refuse(
+            lambda label: _joined(label) if re.search(r"[;|]|\w#\w", str(label)) else None,
+            f"; put commas between them, or {_LIST_THEM}",
         )
+    _check_made_of_others(singles, r";|#/+&\s" if is_uncut else ";|#")
+
+
+def _check_made_of_others(tally: LabelCounts, separators: str) -> None:
+    keys = set(map(label_key, tally.spellings))
+    remedy = "" if tally.origin == Origin.MEMORY else f", or {_LIST_THEM}"
+    tally.refuse(partial(_is_made_of, keys, separators), remedy)
 
 
 def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
@@ -166,6 +230,7 @@ def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
     tally = spelt.regrouped(Labels(codes, classes), np.arange(len(codes)))
     if tally.origin != Origin.RESULTS:
         _check_commas(tally)
+        _check_made_of_others(tally, ";|#")
     if len(classes) <= 2:
         return
     _check_strays(tally)
@@ -197,7 +262,7 @@ def _check_commas(tally: LabelCounts) -> None:
             return False
         has_class = any(label_key(part) in alone for part in label.split(","))
         is_tight = ", " not in label and tally.origin != Origin.MEMORY
-        return has_class or is_tight or label[0] + label[-1] == "[]"
+        return has_class or is_tight or label[0] + label[-1] in ("[]", "{}")
 
     if not (marked := np.array([is_list(str(label)) for label in tally.spellings], bool)).any():
         return

@@ -6,33 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from lrcore.core.errors import InputError, RowError, UsageError
-from lrcore.core.types import Codes, Ids, Label
-from lrcore.core.values import Key, is_missing, is_number, label_key, trimmed
+from lrcore.core.errors import UsageError
+from lrcore.core.notes import note
+from lrcore.core.types import Codes, Label
+from lrcore.core.values import Key, is_number, label_key, trimmed
 from lrcore.core.wording import listed, shown
 from lrcore.targets.checks import (
     MOST_CLASSES,
-    Blame,
     LabelCounts,
     Origin,
     check_classes,
     check_label_lists,
+    misread,
     note_merges,
     require_few_classes,
     require_usable,
 )
-from lrcore.targets.labels import Labels, plain
+from lrcore.targets.labels import Blame, Labels, blame_row, plain
 from lrcore.targets.names import find_class, match_labels
 from lrcore.targets.task import SeveralLabels, Task, one_label_task
 
 __all__ = [
     "MOST_CLASSES",
-    "Blame",
-    "blame_row",
     "choose_classes",
-    "classify",
     "encode_labels",
     "ordered_task",
+    "true_codes",
 ]
 
 _POSITIVE_WORDS = ("pos", "positive", "true", "yes", "spam")
@@ -85,21 +84,23 @@ def encode_labels(
     return codes[labels.of_row], task
 
 
-def blame_row(row: int, reason: str) -> InputError:
-    return RowError(reason, row)
+def true_codes(task: Task, labels: Labels, blame: Blame = blame_row) -> tuple[Codes, Task]:
+    """Return the codes of rows that test a model, and its task with any classes that it lacks.
 
-
-def classify(
-    spelling_of_row: Ids,
-    spellings: Sequence[Any],
-    positive: Label | None,
-    classes: Iterable[Label] | None,
-    blame: Blame,
-) -> tuple[Codes, tuple[Label, ...]]:
-    """Return each row's code, and the classes, for labels that an earlier run wrote."""
-    tally = LabelCounts.of(Labels(spelling_of_row, list(spellings)), blame, Origin.RESULTS)
-    codes, task = choose_classes(tally, positive, classes)
-    return codes[spelling_of_row], task.classes
+    Such a class is simply never right, but beside two classes it is an error.
+    """
+    lists = task.label_lists(labels)
+    lists.refuse(task.miscounted(lists) | misread(lists, task.classes), blame)
+    found = lists.flattened()[1].spellings
+    wide = task if task.is_binary else task.widened(found)
+    if unknown := wide.classes[len(task.classes) :]:
+        if (match_labels(found, task.classes) < 0).all():
+            reason = f"no label, such as {shown(unknown[0])}, is one of the model's classes"
+            raise blame(0, f"{reason}, {listed(task.classes, 4)}; check the model and --label")
+        message = f"the model does not know these labels, so it misses them: {listed(unknown)}"
+        note(message, is_warning=True)
+    why = "; a model of two classes cannot be tested on a third"
+    return wide.encode(lists, lambda row, reason: blame(row, reason + why)), wide
 
 
 def choose_classes(
@@ -111,36 +112,32 @@ def choose_classes(
     so vouches for them.
     """
     given = None if classes is None else list(map(plain, classes))
-    if any(isinstance(spelling, tuple) for spelling in tally.spellings):
-        if positive is not None:
-            raise UsageError("--positive needs two classes, but these rows have lists of labels")
-        return _several_labels(tally, given)
-    found = _merged(tally, given)
-    if given is None:
-        check_classes(tally, found)
-    task = ordered_task(found, positive)
-    return _codes(tally, task.classes), task
-
-
-def _several_labels(tally: LabelCounts, given: list[Label] | None) -> tuple[Codes, Task]:
-    lists = [each if isinstance(each, tuple) else _alone(each) for each in tally.spellings]
-    singles, owners, items = tally.flattened(lists)
-    if tally.columns and given is None:
-        given = list(tally.columns)
-        ordered = _merged(singles, given)
+    # Each "row" of these is a spelling, and they are in the order in which they occur.
+    order = np.argsort(tally.first_rows, kind="stable").astype(np.int32)
+    labels = Labels(order, tally.spellings, tally.columns)
+    if not labels.are_lists:
+        found = _merged(tally, given)
+        if given is None:
+            check_classes(tally, found)
+        task = ordered_task(found, positive)
+    elif positive is None:
+        labels = labels.as_lists().by_position(given or ())
+        task = _several_labels(tally._replace(spellings=labels.spellings), labels, given)
     else:
-        ordered = sorted(_merged(singles, given), key=_rank)
+        raise UsageError("--positive needs two classes, but these rows have lists of labels")
+    codes = task.encode(labels, lambda row, reason: tally.error(order[row], reason))
+    return codes[np.argsort(order)], task
+
+
+def _several_labels(tally: LabelCounts, lists: Labels, given: list[Label] | None) -> Task:
+    owners, items = lists.flattened()
+    singles = tally.regrouped(items, owners)
+    ordered = _merged(singles, given or list(lists.columns) or None)
     if not ordered:
         raise tally.error(0, "no row has a label; check --label")
-    if given is None:
-        check_label_lists(singles, lists)
-    mask = np.zeros((len(lists), len(ordered)), np.bool_)
-    mask[owners, _codes(singles, ordered)[items]] = True
-    return mask, SeveralLabels(tuple(ordered))
-
-
-def _alone(label: Any) -> tuple[Any, ...]:
-    return () if is_missing(label) or (isinstance(label, str) and not trimmed(label)) else (label,)
+    if given is None and not lists.columns:
+        check_label_lists(tally, singles)
+    return SeveralLabels(tuple(ordered if lists.columns else sorted(ordered, key=_rank)))
 
 
 def _merged(tally: LabelCounts, given: list[Label] | None) -> list[Label]:
@@ -166,12 +163,3 @@ def _merged(tally: LabelCounts, given: list[Label] | None) -> list[Label]:
         label if code < 0 or is_shared else found[code]
         for label, code, is_shared in zip(given, codes, shared, strict=True)
     ]
-
-
-def _codes(tally: LabelCounts, classes: Sequence[Label]) -> Ids:
-    codes = match_labels(tally.spellings, classes)
-    if (unlisted := (codes < 0) & (tally.counts > 0)).any():
-        index = tally.earliest(unlisted)
-        label = shown(tally.spellings[index])
-        raise tally.error(index, f"the label {label} is not one of the classes: {listed(classes)}")
-    return codes

@@ -1,8 +1,11 @@
 """The labels of rows as the input spells them, before it is known what the classes are."""
 
+import ast
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,26 +18,35 @@ from lrcore.core.types import Ids, Label, Mask, Offsets
 from lrcore.core.values import is_missing, label_key, trimmed
 from lrcore.core.wording import shown
 
-__all__ = ["Labels", "Spelling", "plain"]
+__all__ = ["Blame", "Labels", "RowLabel", "blame_row", "is_blank", "plain"]
 
-Spelling: TypeAlias = Any
+Blame = Callable[[int, str], InputError]
+"""Makes the error for a row, counted from 0, and a reason."""
+RowLabel: TypeAlias = Any
 """One row's label or, if it has a list of them, a tuple. Either may be something unusable."""
 
-_TICKS = {label_key(0): False, label_key(1): True, "": False}
-_TICKS |= {"false": False, "true": True, "no": False, "yes": True}
-_LIST_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|([^\s,]+)""")
+_BITS = {label_key(0): False, label_key(1): True, "false": False, "true": True}
+_TICKS = _BITS | {"": False, "no": False, "yes": True}
+_QUOTED = r""""([^"]*)"|'([^']*)'"""
+_BETWEEN_BLANKS = re.compile(rf"{_QUOTED}|([^\s,]+)")
+_BETWEEN_COMMAS = re.compile(rf"{_QUOTED}|([^\s,](?:[^,]*[^\s,])?)")
+_SEVERAL = (list, tuple, Set, Mapping, np.ndarray)
+_BAD_OBJECT = (
+    "an object of labels must give each label 0 or 1, or hold one list of them; name the field "
+    "that has the labels with --label"
+)
 
 
 class Labels(NamedTuple):
     """Rows that are labelled alike share a spelling, so work on labels does not grow with rows."""
 
     of_row: Ids
-    spellings: list[Spelling]
+    spellings: list[RowLabel]
     columns: tuple[Label, ...] = ()
     """Where each label is a column of 0 and 1, all of them, in order."""
 
     @classmethod
-    def of_cells(cls, cells: Spans, parse: Callable[[str], Spelling] = str) -> "Labels":
+    def of_cells(cls, cells: Spans, parse: Callable[[str], RowLabel] = str) -> "Labels":
         of_row, texts = cells.distinct()
         return cls(of_row, list(map(parse, texts)))
 
@@ -42,7 +54,7 @@ class Labels(NamedTuple):
     def of_columns(cls, columns: Mapping[str, Column]) -> tuple["Labels", dict[int, str]]:
         """Take a file's column of labels, or its columns of 0 and 1. Say why bad rows are bad."""
         if len(columns) == 1:
-            return _of_column(*next(iter(columns.items())))
+            return _of_column(*columns.values())
         marks, faults = [], dict[int, str]()
         for name, (cells, *_) in columns.items():
             ticked, unclear = _ticks(cells)
@@ -64,7 +76,7 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, y: Any) -> "Labels":
-        """Take a label for each row, a list or set for each row, or a matrix of 0 and 1."""
+        """Take a label for each row, a list, set or dict for each row, or a matrix of 0 and 1."""
         if isinstance(y, str | bytes) or not hasattr(y, "__iter__"):
             raise InputError(f"the labels must be a list or a column, not {shown(y)}")
         if is_table(y):
@@ -88,10 +100,10 @@ class Labels(NamedTuple):
 
     @classmethod
     def _of_list(cls, rows: list[Any]) -> "Labels":
-        if any(issubclass(kind, list | tuple | Set | np.ndarray) for kind in set(map(type, rows))):
-            if _is_matrix(rows):
-                return cls._of_matrix(np.array(rows))
+        if any(issubclass(kind, _SEVERAL) for kind in set(map(type, rows))):
             rows = list(map(_as_tuple, rows))
+            if wrong := [row for row, own in enumerate(rows) if isinstance(own, Mapping)]:
+                raise RowError(_BAD_OBJECT, wrong[0])
         try:
             seen = {label: code for code, label in enumerate(dict.fromkeys(rows))}
         except TypeError as error:
@@ -118,7 +130,7 @@ class Labels(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Labels"]) -> "Labels":
         """Put the rows of several inputs one after another."""
-        seen: dict[Spelling, int] = {}
+        seen: dict[RowLabel, int] = {}
         of_row = [np.empty(0, np.int32)]
         for part in parts:
             numbers = [seen.setdefault(spelling, len(seen)) for spelling in part.spellings]
@@ -138,13 +150,58 @@ class Labels(NamedTuple):
         spellings = [self.spellings[index] for index in np.flatnonzero(used).tolist()]
         return Labels(numbers[of_row], spellings, self.columns)
 
-    def distinct(self) -> tuple[Ids, list[Spelling]]:
-        return self.of_row, self.spellings
+    def to_list(self) -> list[Any]:
+        """Return each row's label, or its list of them."""
+        rows = map(self.spellings.__getitem__, self.of_row.tolist())
+        return [list(own) if isinstance(own, tuple) else own for own in rows]
+
+    def as_lists(self) -> "Labels":
+        """Give each row a tuple, which is empty if it has no label."""
+        return self._replace(spellings=list(map(_alone, self.spellings)))
 
     def split(self, whole: Iterable[Label] = ()) -> "Labels":
         """Give each row a tuple, by cutting `a,b` at its commas unless it is one of `whole`."""
         kept = set(map(label_key, whole))
         return self._replace(spellings=[_split(spelling, kept) for spelling in self.spellings])
+
+    def by_position(self, classes: Sequence[Label] = ()) -> "Labels":
+        """Take lists of one length that hold only 0 and 1 to have a label for each position.
+
+        The labels are the positions from 0, or else `classes` in order, if they are as many.
+        """
+        lists, columns = self.spellings, self.columns
+        if not columns and (width := _vector_width(lists, classes)):
+            columns = tuple(range(width))
+            lists = [tuple(compress(columns, (_BITS[label_key(x)] for x in own))) for own in lists]
+        are_numbers = set(map(label_key, classes)) == set(map(label_key, columns))
+        if columns == tuple(range(len(classes))) and not are_numbers:
+            lists, columns = [tuple(classes[i] for i in own) for own in lists], tuple(classes)
+        return Labels(self.of_row, lists, columns)
+
+    def flattened(self) -> tuple[Offsets, "Labels"]:
+        """Lay the spellings' tuples end to end. Return each item's spelling, and the items."""
+        seen: dict[Any, int] = {}
+        items = [seen.setdefault(item, len(seen)) for own in self.spellings for item in own]
+        owners = np.repeat(np.arange(len(self.spellings)), list(map(len, self.spellings)))
+        return owners, Labels(np.array(items, np.int32), list(seen))
+
+    def rows_with(self, faults: Mapping[int, str]) -> dict[int, str]:
+        """Given why some spellings are bad, say why rows are."""
+        rows = np.flatnonzero(np.isin(self.of_row, list(faults))).tolist() if faults else ()
+        return {row: faults[int(self.of_row[row])] for row in rows}
+
+    def refuse(self, faults: Mapping[int, str], blame: Blame) -> None:
+        """Given why some spellings are bad, blame the first row that has one."""
+        for row, reason in self.rows_with(faults).items():
+            raise blame(row, reason)
+
+
+def blame_row(row: int, reason: str) -> InputError:
+    return RowError(reason, row)
+
+
+def is_blank(label: Any) -> bool:
+    return is_missing(label) or (isinstance(label, str) and not trimmed(label))
 
 
 def plain(label: Any) -> Any:
@@ -159,50 +216,72 @@ def _ticks(cells: Spans) -> tuple[Mask, Mask]:
     return meanings == 1, meanings < 0
 
 
-def _is_matrix(rows: list[Any]) -> bool:
-    """Lists of one length that hold only 0 and 1 would make no sense as lists of labels."""
-    width = len(rows[0]) if isinstance(rows[0], list | tuple | np.ndarray) else 0
-    return width > 1 and all(
-        isinstance(row, list | tuple | np.ndarray)
-        and len(row) == width
-        and all(isinstance(cell, int | float | np.generic) and cell in (0, 1) for cell in row)
-        for row in rows
-    )
+def _vector_width(lists: Sequence[tuple[Any, ...]], classes: Sequence[Label]) -> int:
+    """Return the one length of lists of only 0 and 1, or 0 if they are lists of labels."""
+    widths = {len(own) for own in lists if own}
+    if len(widths) != 1 or not set(map(label_key, set().union(*lists))) <= _BITS.keys():
+        return 0
+    (width,) = widths
+    if any(len(set(own)) < len(own) for own in lists):
+        return width
+    # [0, 1] may also be two labels, to a model that has such names or more than two classes.
+    could_be_positions = not classes or (len(classes) == 2 and set(classes) != {"0", "1"})
+    return width if width == 2 and could_be_positions else 0
 
 
-def _as_tuple(row: Any) -> Spelling:
-    if isinstance(row, Set):
-        row = sorted(row, key=str)
-    return tuple(map(plain, row)) if isinstance(row, list | tuple | np.ndarray) else row
-
-
-def _split(spelling: Spelling, whole: Set[object]) -> tuple[Any, ...]:
+def _alone(spelling: RowLabel) -> tuple[Any, ...]:
     if isinstance(spelling, tuple):
         return spelling
+    return () if is_blank(spelling) else (spelling,)
+
+
+def _as_tuple(row: Any) -> RowLabel:
+    """An object that names no labels is returned as it is."""
+    if isinstance(row, Mapping):
+        values = list(row.values())
+        if len(values) == 1 and isinstance(values[0], _SEVERAL):
+            return _as_tuple(values[0])
+        ticks = [not is_missing(value) and _TICKS.get(label_key(value)) for value in values]
+        return row if None in ticks else tuple(map(plain, compress(row, ticks)))
+    if isinstance(row, Set):
+        row = sorted(row, key=str)
+    return tuple(map(plain, row)) if isinstance(row, _SEVERAL) else row
+
+
+def _split(spelling: RowLabel, whole: Set[object]) -> tuple[Any, ...]:
     if not isinstance(spelling, str) or label_key(spelling) in whole:
-        return () if is_missing(spelling) else (spelling,)
+        return _alone(spelling)
     cell = trimmed(spelling)
-    if cell.startswith("[") and cell.endswith("]"):  # a list, as pandas and NumPy print one
-        return tuple(map("".join, _LIST_ITEM.findall(cell[1:-1])))
-    return tuple(filter(None, map(str.strip, cell.split(","))))
+    if (brackets := cell[:1] + cell[-1:]) not in ("[]", "{}") and not re.match(r"\(['\"]", cell):
+        return () if cell == "set()" else tuple(filter(None, map(str.strip, cell.split(","))))
+    for parse in (json.loads, ast.literal_eval) if '"' in cell or ":" in cell else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            found = _parsed_labels(parse(cell))
+            return found if isinstance(found, tuple) else (cell,)
+    # A list as pandas or a database prints one, or as NumPy does, with blanks for commas.
+    items = _BETWEEN_BLANKS if brackets == "[]" and "," not in cell else _BETWEEN_COMMAS
+    return tuple(map("".join, items.findall(cell[1:-1])))
 
 
-def _of_column(name: str, column: Column) -> tuple[Labels, dict[int, str]]:
-    """A JSON list holds several labels. A string that only looks like one does not."""
+def _of_column(column: Column) -> tuple[Labels, dict[int, str]]:
+    """A JSON list or object holds several labels. A string that only looks like one does not."""
     of_row, texts = column.cells.distinct()
     if column.literal is None or not any(text.startswith(("[", "{")) for text in texts):
         return Labels(of_row, texts), {}
     kinds, of_kind = np.unique(2 * of_row + column.literal, return_inverse=True)
-    spellings = [_json_labels(texts[k // 2]) if k % 2 else texts[k // 2] for k in kinds.tolist()]
-    objects = np.array([text.startswith("{") for text in texts])[of_row] & column.literal
-    reason = f"{shown(name)} must be a string, a number or a list of them in each row"
-    faults = dict.fromkeys(np.flatnonzero(objects).tolist(), reason)
-    return Labels(of_kind.astype(np.int32), spellings), faults
+    found = [_json_labels(texts[k // 2]) if k % 2 else texts[k // 2] for k in kinds.tolist()]
+    labels = Labels(of_kind.astype(np.int32), ["" if own is None else own for own in found])
+    return labels, labels.rows_with({i: _BAD_OBJECT for i, own in enumerate(found) if own is None})
 
 
-def _json_labels(text: str) -> str | tuple[str, ...]:
-    if not text.startswith("["):
+def _json_labels(text: str) -> str | tuple[str, ...] | None:
+    if not text.startswith(("[", "{")):
         return text
-    items = json.loads(text, parse_int=str, parse_float=str, strict=False)
+    return _parsed_labels(json.loads(text, parse_int=str, parse_float=str, strict=False))
+
+
+def _parsed_labels(value: Any) -> tuple[str, ...] | None:
+    if not isinstance(items := _as_tuple(value), tuple):
+        return None
     present = (item for item in items if item not in ("", None))
-    return tuple(item if isinstance(item, str) else json.dumps(item) for item in present)
+    return tuple(own if isinstance(own, str) else json.dumps(own) for own in present)

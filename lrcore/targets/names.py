@@ -23,9 +23,7 @@ def class_names(classes: Sequence[Label]) -> list[str]:
 def match_labels(labels: Iterable[Label], classes: Sequence[Label]) -> Ids:
     """Return each label's index in `classes`, however it is spelt, or -1."""
     index = {label_key(label): code for code, label in enumerate(classes)}
-    if len(index) < len(
-        classes
-    ):  # classes such as US and us, which only their spelling tells apart
+    if len(index) < len(classes):  # such as US and us, which only their spelling tells apart
         exact = {trimmed(str(label)): code for code, label in enumerate(classes)}
         index |= {key: -1 for code, key in enumerate(map(label_key, classes)) if index[key] != code}
         codes = (exact.get(trimmed(str(each)), index.get(label_key(each), -1)) for each in labels)

@@ -1,44 +1,64 @@
 """What a model predicts: one of two classes, one of many, or any number of labels.
 
-A margin is a linear model's raw score. A task says how many margins a row has, how they become
-probabilities, what a wrong one costs, and which label is predicted.
+A margin is a linear model's raw score. A task says how labels become codes, how many margins a
+row has, how they become probabilities, which label is predicted, and what a wrong one costs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
 from lrcore.core.simd import kernels
-from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
+from lrcore.core.types import Codes, Floats, Ids, Label, Mask, Offsets, Threshold
+from lrcore.core.values import label_key
+from lrcore.core.wording import listed, shown
+from lrcore.targets.labels import Blame, Labels, blame_row
+from lrcore.targets.names import match_labels
 
 __all__ = [
     "DECLINED",
-    "TASKS",
     "OneOfMany",
     "SeveralLabels",
     "Task",
     "TwoClasses",
     "best_columns",
     "one_label_task",
+    "task_named",
 ]
 
 DECLINED = -1
 """The code of a row that a model is too unsure of to answer."""
 _FEW = 20  # scores that it costs less to keep in order than to sort the whole row
+# A probability that was rounded to 0 costs this much and not infinity, as in scikit-learn.
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
 class Task(ABC):
-    """Margins and probabilities have the shape (n_rows, width)."""
+    """Margins and probabilities have the shape (n_rows, width).
+
+    The methods here are those of rows with one label each, whose code is an index into `classes`.
+    """
 
     classes: tuple[Label, ...]
 
     name: ClassVar[str]
     """What model files call the task."""
-    has_threshold: ClassVar[bool] = True
+    nouns: ClassVar[tuple[str, str]] = "class", "classes"
+    is_binary: ClassVar[bool] = False
+    """Whether one margin speaks for two classes."""
+    is_softmax: ClassVar[bool] = False
+    """Whether a row's margins compete, so that only their differences count."""
+    is_multi_label: ClassVar[bool] = False
+    """Whether a row's codes are a mask over the classes."""
+
+    @property
+    def has_threshold(self) -> bool:
+        return not self.is_softmax
 
     @property
     def positive(self) -> Label | None:
@@ -46,54 +66,82 @@ class Task(ABC):
         return None
 
     @property
+    def lacks_positive(self) -> bool:
+        """Whether there are two classes, of which neither is the one looked for."""
+        return self.is_binary and self.positive is None
+
+    @property
     def width(self) -> int:
         """The number of margins that a row has."""
         return len(self.classes)
 
-    def probabilities(self, margins: Floats) -> Floats:
-        """Return a probability for each margin."""
-        return _sigmoids(margins)
+    # Labels and codes
 
-    def class_probabilities(self, margins: Floats) -> Floats:
-        """Return a probability for each of the classes."""
-        return self.probabilities(margins)
+    def label_lists(self, labels: Labels) -> Labels:
+        """Give each row a tuple of the labels that it has."""
+        return labels.as_lists().by_position(self.classes)
 
-    def class_margins(self, margins: Floats) -> Floats:
-        """Return a margin for each of the classes."""
-        return margins
+    def encode(self, labels: Labels, blame: Blame = blame_row) -> Codes:
+        """Return each row's code. Its label must be one of the classes, however it is spelt."""
+        lists = self.label_lists(labels)
+        owners, items = lists.flattened()
+        codes, faults = match_labels(items.spellings, self.classes)[items.of_row], {}
+        for item in np.flatnonzero(codes < 0)[::-1]:
+            label, known = shown(items.spellings[items.of_row[item]]), listed(self.classes)
+            faults[int(owners[item])] = f"the label {label} is not one of the classes: {known}"
+        lists.refuse(faults | self.miscounted(lists), blame)
+        return self._of_pairs(len(lists.spellings), owners, codes)[lists.of_row]
 
-    def toward(self, table: Floats, code: int) -> Floats:
-        """Return what a table of margins or weights says in favour of one class."""
-        return table[:, code]
+    def miscounted(self, lists: Labels) -> dict[int, str]:
+        """Say which spellings have too few labels or too many."""
+        none = "this row has no label; give it one, or remove it"
+        several = "this row has several labels, but the model predicts one class"
+        sizes = enumerate(map(len, lists.spellings))
+        return {index: several if size else none for index, size in sizes if size != 1}
 
-    def for_users(self, values: Floats) -> Any:
-        """Return one value for each margin in the form that users are given."""
-        return tuple(values.tolist())
+    def _of_pairs(self, n_rows: int, rows: Offsets, codes: Codes) -> Codes:
+        """Undo `memberships`."""
+        found = self.unanswered(n_rows)
+        found[rows] = codes
+        return found
 
-    @abstractmethod
-    def targets(self, truth: Codes) -> Mask:
-        """Return the probabilities of a model that is always sure and right."""
+    def decode(self, codes: Codes) -> Labels:
+        """Undo `encode`."""
+        return Labels(codes, list(self.classes)).take(slice(None))
 
-    @abstractmethod
-    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
-        """Return each row's log loss. It is finite for any finite margin."""
+    def unanswered(self, n_rows: int) -> Codes:
+        """Return the codes of rows that got no answer."""
+        return np.full(n_rows, DECLINED, np.int32)
 
-    @abstractmethod
-    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
-        """Return the predictions, in the form that the truth has."""
+    def answered(self, predicted: Codes) -> Mask:
+        given: Mask = predicted != DECLINED
+        return given
 
-    def likeliest(self, margins: Floats) -> Codes:
-        """Return what `decide` would at the threshold 0.5, without making the probabilities."""
-        return self.decide(margins, 0.0)
+    def widened(self, labels: Sequence[Label]) -> "Task":
+        """Add the labels that are none of the classes, after those."""
+        unknown = np.flatnonzero(match_labels(labels, self.classes) < 0).tolist()
+        added = {label_key(labels[index]): labels[index] for index in unknown}
+        return replace(self, classes=(*self.classes, *added.values()))
 
-    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
-        """Mark the rows whose prediction is wholly right."""
-        right: Mask = truth == predicted
-        return right
+    def narrowed(self, wide: Codes) -> tuple[Codes, Mask]:
+        """Return a widened task's codes in this one's form, and the rows that they are true of."""
+        return wide, wide < len(self.classes)
+
+    def recoded(self, codes: Codes, places: Ids) -> Codes:
+        """Return the codes of a like task, whose classes have these places among this one's."""
+        return np.append(places, DECLINED)[codes]
 
     def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
         """List every pair of a row and a class that it has, in the order of the rows."""
         return np.arange(len(truth)), truth
+
+    def has_class(self, truth: Codes, code: int) -> Mask:
+        marked: Mask = truth == code
+        return marked
+
+    def sizes(self, codes: Codes) -> Offsets:
+        """Count the rows of each class."""
+        return np.bincount(codes + 1, minlength=len(self.classes) + 1)[1:]
 
     def totals(self, truth: Codes, row_weights: Floats) -> Floats:
         """Return the summed weight of each class's rows."""
@@ -104,6 +152,41 @@ class Task(ABC):
         """Return how much each row counts, given how much each class does."""
         return class_factors[truth]
 
+    def row_sums(self, codes: Codes, by_class: Floats) -> Floats:
+        """Add up the values of each row's classes."""
+        return np.append(by_class, 0.0)[codes]
+
+    # Margins and probabilities
+
+    def probabilities(self, margins: Floats) -> Floats:
+        """Return a probability for each margin."""
+        return _sigmoids(margins)
+
+    def class_probabilities(self, margins: Floats) -> Floats:
+        """Return a probability for each of the classes."""
+        return self.probabilities(self.class_margins(margins))
+
+    def class_margins(self, margins: Floats) -> Floats:
+        """Return a margin for each of the classes."""
+        return margins
+
+    def by_class(self, probabilities: Floats) -> Floats:
+        """Return `class_probabilities` when the margins are gone."""
+        return probabilities
+
+    def margin_of(self, code: int) -> tuple[int, int]:
+        """Return the margin that speaks of a class, and 1 if it does so in favour, or else -1."""
+        return code, 1
+
+    def toward(self, table: Floats, code: int) -> Floats:
+        """Return what a table of margins or weights says in favour of one class."""
+        column, sign = self.margin_of(code)
+        return sign * table[:, column]
+
+    def for_users(self, values: Floats) -> Any:
+        """Return one value for each margin in the form that users are given."""
+        return tuple(values.tolist())
+
     def margins_of_shares(self, shares: Floats) -> Floats:
         """Return the margins, (width,), under which each class has this probability."""
         odds: Floats = _logs(shares) - _logs(1 - shares)
@@ -113,12 +196,77 @@ class Task(ABC):
         """Return the probability that was given to these outcomes."""
         return probabilities[np.arange(len(codes)), codes]
 
+    def probability_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
+        """Return the probability that each row has one of these classes."""
+        either: Floats = self.class_probabilities(margins)[:, codes].sum(axis=1)
+        return np.minimum(either, 1.0)
+
+    def log_odds_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
+        """Return its log odds, which still differ where it rounds to 0 or 1."""
+        if self.is_binary and len(codes) == 1:
+            return self.toward(margins, codes[0])
+        each = self.class_margins(margins)
+        sides = each[:, codes], np.delete(each, codes, axis=1)
+        chosen, others = (np.logaddexp.reduce(side, axis=1) for side in sides)
+        difference: Floats = chosen - others
+        return difference
+
+    # Answers
+
+    @abstractmethod
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        """Return the predictions, in the form that the truth has."""
+
+    def likeliest(self, margins: Floats) -> Codes:
+        """Return what `decide` would at the threshold 0.5, without making the probabilities."""
+        return self.decide(margins, 0.0)
+
     def answer(self, probabilities: Floats, threshold: Threshold, min_probability: float) -> Codes:
         """Decide, but give DECLINED where the chosen class has less than `min_probability`."""
         codes = self.decide(probabilities, threshold)
         if min_probability:
             codes[self.probability_of(codes, probabilities) < min_probability] = DECLINED
         return codes
+
+    def sureness(self, probabilities: Floats, threshold: Threshold) -> Floats:
+        """Return how far each row's probabilities are from giving another answer."""
+        gaps: Floats = np.abs(probabilities - np.asarray(threshold)).min(axis=1)
+        return gaps
+
+    # How right the answers are
+
+    @abstractmethod
+    def targets(self, truth: Codes) -> Mask:
+        """Return the probabilities of a model that is always sure and right."""
+
+    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
+        """Return each row's log loss. It is finite for any finite margin."""
+        losses: Floats = _logistic_losses(truth, margins).sum(axis=1)
+        return losses
+
+    def log_losses(self, truth: Codes, probabilities: Floats) -> Floats:
+        """Return `row_losses` when the margins are gone."""
+        given = np.column_stack([self.probability_of(truth, probabilities)])
+        losses: Floats = 0.0 - np.log(np.maximum(given, _LEAST_PROBABILITY)).sum(axis=1)
+        return losses
+
+    def beliefs(self, codes: Codes, probabilities: Floats) -> Floats:
+        """Return the probability of each row's label. Of several, the least believed counts."""
+        least: Floats = np.column_stack([self.probability_of(codes, probabilities)]).min(axis=1)
+        return least
+
+    def claims(self, truth: Codes, probabilities: Floats) -> tuple[Floats, Mask]:
+        """List the probabilities by which calibration is judged, and whether each came true."""
+        return probabilities.ravel(), self.targets(truth).ravel()
+
+    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
+        """Mark the rows whose prediction is wholly right."""
+        right: Mask = truth == predicted
+        return right
+
+    def hits(self, truth: Codes, predicted: Codes) -> Codes:
+        """Return the predictions, less what is wrong in them."""
+        return np.where(truth == predicted, predicted, DECLINED)
 
 
 @dataclass(frozen=True)
@@ -129,6 +277,7 @@ class TwoClasses(Task):
     """Whether the second class is the one that is looked for, and not just the later by name."""
 
     name = "two classes"
+    is_binary = True
 
     @property
     def positive(self) -> Label | None:
@@ -138,37 +287,34 @@ class TwoClasses(Task):
     def width(self) -> int:
         return 1
 
-    def class_probabilities(self, margins: Floats) -> Floats:
-        # A sigmoid for each side keeps the small one exact, which 1 - p would not.
-        return _sigmoids(self.class_margins(margins))
-
     def class_margins(self, margins: Floats) -> Floats:
+        # A sigmoid for each side keeps the small probability exact, which 1 - p would not.
         return margins * (-1.0, 1.0)
 
-    def toward(self, table: Floats, code: int) -> Floats:
-        return table[:, 0] if code else -table[:, 0]
+    def by_class(self, probabilities: Floats) -> Floats:
+        return np.hstack([1 - probabilities, probabilities])
+
+    def margin_of(self, code: int) -> tuple[int, int]:
+        return 0, 1 if code else -1
 
     def for_users(self, values: Floats) -> Any:
         return float(values[0])
 
-    def targets(self, truth: Codes) -> Mask:
-        return truth.astype(np.bool_)[:, np.newaxis]
-
-    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
-        return _logistic_losses(truth, margins)[:, 0]
+    def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
+        return np.where(codes, probabilities[:, 0], 1 - probabilities[:, 0])
 
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return (probabilities[:, 0] > threshold).astype(np.int32)
 
-    def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
-        return np.where(codes, probabilities[:, 0], 1 - probabilities[:, 0])
+    def targets(self, truth: Codes) -> Mask:
+        return truth.astype(np.bool_)[:, np.newaxis]
 
 
 class OneOfMany(Task):
     """Each row has one of three or more classes. The probabilities are a softmax."""
 
     name = "one of many"
-    has_threshold = False
+    is_softmax = True
 
     def probabilities(self, margins: Floats) -> Floats:
         out = np.empty(margins.shape)
@@ -179,6 +325,13 @@ class OneOfMany(Task):
         centred: Floats = _logs(shares) - _logs(shares).mean()
         return centred
 
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        likeliest: Codes = probabilities.argmax(axis=1).astype(np.int32)
+        return likeliest
+
+    def sureness(self, probabilities: Floats, threshold: Threshold) -> Floats:
+        return np.diff(np.partition(probabilities, -2, axis=1)[:, -2:])[:, 0]
+
     def targets(self, truth: Codes) -> Mask:
         marked: Mask = truth[:, np.newaxis] == np.arange(self.width)
         return marked
@@ -188,32 +341,52 @@ class OneOfMany(Task):
         losses: Floats = np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(truth)), truth]
         return losses
 
-    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
-        likeliest: Codes = probabilities.argmax(axis=1).astype(np.int32)
-        return likeliest
+    def claims(self, truth: Codes, probabilities: Floats) -> tuple[Floats, Mask]:
+        return probabilities.max(axis=1), truth == self.decide(probabilities)
 
 
 class SeveralLabels(Task):
     """Each row has any number of the labels. Each label has its own log odds and threshold."""
 
     name = "several labels"
+    nouns = "label", "labels"
+    is_multi_label = True
 
-    def targets(self, truth: Codes) -> Mask:
-        return truth
+    def label_lists(self, labels: Labels) -> Labels:
+        return labels.split(self.classes).by_position(self.classes)
 
-    def row_losses(self, truth: Codes, margins: Floats) -> Floats:
-        losses: Floats = _logistic_losses(truth, margins).sum(axis=1)
-        return losses
+    def miscounted(self, lists: Labels) -> dict[int, str]:
+        return {}
 
-    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
-        return probabilities > np.asarray(threshold)
+    def _of_pairs(self, n_rows: int, rows: Offsets, codes: Codes) -> Codes:
+        found = self.unanswered(n_rows)
+        found[rows, codes] = True
+        return found
 
-    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
-        right: Mask = (truth == predicted).all(axis=1)
-        return right
+    def decode(self, codes: Codes) -> Labels:
+        return Labels.of_mask(codes, self.classes)
+
+    def unanswered(self, n_rows: int) -> Codes:
+        return np.zeros((n_rows, self.width), np.bool_)
+
+    def answered(self, predicted: Codes) -> Mask:
+        return np.ones(len(predicted), np.bool_)
+
+    def narrowed(self, wide: Codes) -> tuple[Codes, Mask]:
+        return wide[:, : self.width], np.ones(len(wide), np.bool_)
+
+    def recoded(self, codes: Codes, places: Ids) -> Codes:
+        rows, own = np.nonzero(codes)
+        return self._of_pairs(len(codes), rows, places[own])
 
     def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
         return np.divmod(np.flatnonzero(truth), self.width)
+
+    def has_class(self, truth: Codes, code: int) -> Mask:
+        return truth[:, code]
+
+    def sizes(self, codes: Codes) -> Offsets:
+        return np.asarray(np.count_nonzero(codes, axis=0))
 
     def row_factors(self, truth: Codes, class_factors: Floats) -> Floats:
         """A row counts as much as its heaviest label, and one with no label counts 1."""
@@ -221,20 +394,50 @@ class SeveralLabels(Task):
         np.maximum.at(factors, rows, class_factors[labels])
         return factors
 
+    def row_sums(self, codes: Codes, by_class: Floats) -> Floats:
+        rows, labels = self.memberships(codes)
+        return np.bincount(rows, by_class[labels], len(codes)).astype(np.float64)
+
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to each label's being there, or not."""
         return np.where(codes, probabilities, 1 - probabilities)
+
+    def probability_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
+        # A row may have several of the labels, so a sum of their probabilities would not be one.
+        chances = self.probabilities(margins)[:, codes]
+        return chances[:, 0] if len(codes) == 1 else 1 - (1 - chances).prod(axis=1)
+
+    def log_odds_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
+        # Of two labels with the odds a and b, either has the odds a + b + ab.
+        return reduce(lambda a, b: np.logaddexp(np.logaddexp(a, b), a + b), margins[:, codes].T)
+
+    def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
+        return probabilities > np.asarray(threshold)
 
     def answer(self, probabilities: Floats, threshold: Threshold, min_probability: float) -> Codes:
         """Decide, and leave out the labels that have less than `min_probability`."""
         return self.decide(probabilities, threshold) & (probabilities >= min_probability)
 
+    def targets(self, truth: Codes) -> Mask:
+        return truth
 
-TASKS: dict[str, type[Task]] = {
-    TwoClasses.name: TwoClasses,
-    OneOfMany.name: OneOfMany,
-    SeveralLabels.name: SeveralLabels,
-}
+    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
+        right: Mask = (truth == predicted).all(axis=1)
+        return right
+
+    def hits(self, truth: Codes, predicted: Codes) -> Codes:
+        both: Codes = truth & predicted
+        return both
+
+
+def task_named(name: str, classes: tuple[Label, ...], has_positive: bool) -> Task:
+    """Return the task that a model file names, or raise ValueError."""
+    if name == SeveralLabels.name and classes:
+        return SeveralLabels(classes)
+    task = one_label_task(classes, has_positive)
+    if len(classes) < 2 or task.name != name:
+        raise ValueError("its task does not fit its classes")
+    return task
 
 
 def one_label_task(classes: Iterable[Label], has_positive: bool = True) -> Task:

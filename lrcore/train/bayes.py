@@ -16,7 +16,7 @@ from lrcore.core.shards import Shard
 from lrcore.core.sparse import DenseOrSparse, times_rows
 from lrcore.core.types import Floats, Mask
 from lrcore.solvers.problem import SolverOptions
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.task import Task
 from lrcore.train.learner import Components, Picked, Training, row_scale
 from lrcore.train.mixing import Prior
 from lrcore.train.weighting import ColumnStatistics
@@ -112,7 +112,7 @@ def _evidence(counts: FeatureCounts) -> Evidence:
     else:
         features, classes = inside.entry_rows, inside.indices
         ratios = _ratios(inside.entry_values, rows[features], *(unit[classes] for unit in units))
-        if isinstance(counts.task, SeveralLabels):
+        if counts.task.is_multi_label:
             # One scale serves all the labels, so a feature that tells of any one is set free.
             weights, energy = replace(inside, values=ratios), _LABEL_ROW_ENERGY
             strength = _largest(weights)

@@ -21,7 +21,7 @@ from lrcore.core.types import Codes, Floats, Keys, Offsets
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
 from lrcore.train.inner_folds import InnerFolds, InnerRows
-from lrcore.train.learner import Components, Learner, Linear, Margins, Picked, Training, Unseen
+from lrcore.train.learner import Components, Learner, Linear, MarginsOf, Picked, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
 
 __all__ = ["Purpose", "blend"]
@@ -81,7 +81,7 @@ def blend(
     weight = mixing.dealt.map(_held_out_weight, training.weights).sum()
     worth = mixing.distinct(_MOST_ROWS) / (weight or 1)
 
-    def margins(parts: Sequence[Components], mix: Mix) -> Margins:
+    def margins(parts: Sequence[Components], mix: Mix) -> MarginsOf:
         mixed = list(map(Components.mixed, parts, np.split(mix.amounts, bounds)))
         return partial(_summed, mixed, mix.shifts + base)
 
@@ -118,7 +118,7 @@ def _held_out_weight(dealt: InnerRows, weights: Floats) -> float:
 
 def _score(
     training: Training,
-    inner: Sequence[Margins],
+    inner: Sequence[MarginsOf],
     sample: InnerFolds,
     use: Callable[[_Scored], Result],
 ) -> list[Result]:
@@ -135,7 +135,7 @@ def _score_shard(
     threads: int,
     shard: Shard,
     weights: Floats,
-    margins: Mapping[int, Margins],
+    margins: Mapping[int, MarginsOf],
     dealt: InnerRows,
 ) -> list[Result]:
     def score(rows: Offsets) -> Result:
@@ -152,7 +152,7 @@ def _score_shard(
         return workers.map(score, runs)
 
 
-def _apart(parts: Sequence[Margins], shard: Shard, rows: Picked) -> Floats:
+def _apart(parts: Sequence[MarginsOf], shard: Shard, rows: Picked) -> Floats:
     return np.concatenate([margins(shard, rows) for margins in parts])
 
 
@@ -164,7 +164,7 @@ def _unseen(task: Task, rows: _Scored) -> Unseen:
     return Unseen(rows.truth, task.probabilities(rows.margins))
 
 
-def _summed(parts: Sequence[Margins], shifts: Floats, shard: Shard, rows: Picked) -> Floats:
+def _summed(parts: Sequence[MarginsOf], shifts: Floats, shard: Shard, rows: Picked) -> Floats:
     return reduce(iadd, (margins(shard, rows) for margins in parts)) + shifts
 
 

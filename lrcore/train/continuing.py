@@ -15,8 +15,7 @@ from lrcore.core.types import Floats, Ids, Mask
 from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.weights import stacked
-from lrcore.targets.names import find_class
-from lrcore.targets.task import TwoClasses
+from lrcore.targets.names import match_labels
 from lrcore.train.weighting import Weighting
 
 __all__ = ["Continuation"]
@@ -80,14 +79,14 @@ class Continuation:
 
 def _with_classes(old: Model, data: Dataset) -> Model:
     """Return the model with its weights and bias turned to the order of the data's classes."""
-    order = [code for label in data.classes if (code := find_class(label, old.classes)) is not None]
-    if old.task.name != data.task.name or not len(order) == len(data.classes) == len(old.classes):
+    order = match_labels(data.classes, old.classes).tolist()
+    if old.task.name != data.task.name or sorted(order) != list(range(len(old.classes))):
         raise UsageError(
             f"the model to continue from has the classes {list(old.classes)}, but the data has "
             f"{list(data.classes)}; to change the classes, train a new model"
         )
     if order == sorted(order):
         return old
-    if isinstance(old.task, TwoClasses):
-        return replace(old, weights=old.weights.reordered([0], -1), bias=-old.bias)
-    return replace(old, weights=old.weights.reordered(order), bias=old.bias[order])
+    columns, (sign, *_) = zip(*map(old.task.margin_of, order[-old.task.width :]), strict=True)
+    weights = old.weights.reordered(columns, sign)
+    return replace(old, weights=weights, bias=sign * old.bias[list(columns)])

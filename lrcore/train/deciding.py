@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lrcore.core.types import Threshold
-from lrcore.evaluate.scores import Tally, tally
-from lrcore.evaluate.thresholds import choose_min_probability, choose_threshold
 from lrcore.model.settings import Settings
+from lrcore.score.predictions import Predictions
+from lrcore.targets.tally import Tally
 from lrcore.targets.task import Task
+from lrcore.targets.thresholds import choose_min_probability, choose_threshold
 from lrcore.train.learner import Unseen
 
 __all__ = ["Decider", "Decision", "tally_of"]
@@ -57,5 +58,4 @@ class Decider(NamedTuple):
 
 
 def tally_of(rows: Unseen, task: Task, decision: Decision) -> Tally:
-    truth, chances = rows
-    return tally(task, truth, task.answer(chances, *decision), chances)
+    return Predictions.decided(task, *rows, decision).tally()

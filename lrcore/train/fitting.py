@@ -22,10 +22,9 @@ from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
 from lrcore.solvers.problem import SolverOptions
-from lrcore.targets.task import OneOfMany
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
-from lrcore.train.learner import Linear, Margins, Picked, Training, Unseen
+from lrcore.train.learner import Linear, MarginsOf, Picked, Training, Unseen
 from lrcore.train.numbers import fitted_curves, with_scaled_numbers
 from lrcore.train.recipe import Recipe
 from lrcore.train.regression import regress
@@ -42,7 +41,7 @@ _FEW_ROWS = 1000
 class Fit:
     """One fitted model. Its `margins` are those of the Fitter's rows, held out or not."""
 
-    margins: Margins
+    margins: MarginsOf
     report: FitReport
     penalty: float
     model: Callable[[], Model]
@@ -177,7 +176,7 @@ def _blend_tol(rows: Rows) -> float:
     """A blend's answers settle long before its regression does, and later under a softmax."""
     if len(rows) < _FEW_ROWS:  # stopping early would save no time that anyone could notice
         return _DEFAULT_TOL["auto"]
-    return 1e-3 if isinstance(rows.task, OneOfMany) else 1e-2
+    return 1e-3 if rows.task.is_softmax else 1e-2
 
 
 def _has_weight(table: Floats | Matrix) -> Mask:

@@ -28,7 +28,7 @@ __all__ = [
     "Components",
     "Learner",
     "Linear",
-    "Margins",
+    "MarginsOf",
     "Picked",
     "Training",
     "Unseen",
@@ -39,7 +39,7 @@ __all__ = [
 Derived = TypeVar("Derived")
 
 Picked = slice | Offsets
-Margins = Callable[[Shard, Picked], Floats]
+MarginsOf = Callable[[Shard, Picked], Floats]
 """Gives the margins of some of a shard's rows. It may be sent to the shard, so it holds no Rows."""
 
 
@@ -115,7 +115,7 @@ class Unseen(NamedTuple):
 class Linear:
     """A fitted linear model, whose margins cover the held-out rows too."""
 
-    margins: Margins
+    margins: MarginsOf
     parameters: Callable[[], Parameters]
     """Builds the weights and the bias. A search over penalties needs those of few models."""
     report: FitReport
@@ -127,15 +127,15 @@ class Linear:
 class Components:
     """The linear models that one learner offers to a blend. None includes the classes' shares."""
 
-    margins: Margins
+    margins: MarginsOf
     """These have the shape (n_components, n_rows, width)."""
     parameters: Callable[[Floats], Parameters]
     """Adds up the components, given the amount of each."""
     report: FitReport | None = None
-    shortcut: Callable[[Floats], Margins] | None = None
+    shortcut: Callable[[Floats], MarginsOf] | None = None
     """Gives what `mixed` does, without computing each component."""
 
-    def mixed(self, amounts: Floats) -> Margins:
+    def mixed(self, amounts: Floats) -> MarginsOf:
         """Return the margins of the components' sum, given the amount of each."""
         return self.shortcut(amounts) if self.shortcut else partial(_mixed, self.margins, amounts)
 
@@ -162,7 +162,7 @@ def row_scale(matrix: Matrix, norm_scale: Floats | None) -> Floats:
 def linear_margins(
     parameters: Parameters, norm_scale: Floats | None, shard: Shard, rows: Picked
 ) -> Floats:
-    """With its first two arguments bound, this is the Margins of any linear model."""
+    """With its first two arguments bound, this is the MarginsOf of any linear model."""
     weights, bias = parameters
     matrix = shard.matrix.take(rows)
     margins = matrix.times(weights)
@@ -171,7 +171,7 @@ def linear_margins(
     return margins + bias
 
 
-def _mixed(components: Margins, amounts: Floats, shard: Shard, rows: Picked) -> Floats:
+def _mixed(components: MarginsOf, amounts: Floats, shard: Shard, rows: Picked) -> Floats:
     mixed: Floats = np.einsum("c...,c->...", components(shard, rows), amounts)
     return mixed
 

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from lrcore.core.matrix import offsets
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Codes, Floats, Mask, Offsets
-from lrcore.targets.task import OneOfMany, Task
+from lrcore.targets.task import Task
 
 __all__ = ["HeldOut", "Mix", "Prior", "fit_mix"]
 
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30
-_LEAST_GAIN = 1e-5  # of the summed loss; the luck of one row moves it by about 1
+_LEAST_GAIN = 1e-5  # of the summed loss; one row alone moves it by about 1
 _LEAST_SLOPE = 1e-2
 _SHIFT_STIFFNESS = 4.0
-# Under a softmax each class has few held-out rows, whose luck would otherwise move its shift.
+# Under a softmax each class has few held-out rows, whose noise would otherwise move its shift.
 _CLASS_SHIFT_STIFFNESS = 16.0
 # Of a row's classes, about this many are drawn by their probability and as many evenly.
 _DRAWS = 8
@@ -93,7 +93,7 @@ class HeldOut:
         drawn = odds == 1 if task.width <= 2 * _DRAWS else _dice(keys, task.width) < odds
         cells = rows, columns = np.nonzero(right | drawn)
         right, odds, margins = right[cells], odds[cells], base[columns]
-        if isinstance(task, OneOfMany):
+        if task.is_softmax:
             # Given a row's sample, the odds that a cell is the right one are exp(margin) / odds.
             margins, sizes = margins - np.log(odds), np.bincount(rows, minlength=len(truth))
         else:
@@ -153,7 +153,7 @@ class _Objective:
 
     def __init__(self, cells: HeldOut, task: Task, priors: Sequence[Prior]):
         self._cells, self._width = cells, task.width
-        self._softmax = isinstance(task, OneOfMany)
+        self._softmax = task.is_softmax
         self._starts = offsets(cells.sizes)[:-1]
         self._weights = self._spread(cells.weights)
         shift = Prior(0.0, _CLASS_SHIFT_STIFFNESS if self._softmax else _SHIFT_STIFFNESS)

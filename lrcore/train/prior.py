@@ -25,7 +25,7 @@ from lrcore.formats.vectors import Vectors, WordTable, read_vectors
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
 from lrcore.solvers.problem import Parameters, SolverOptions
-from lrcore.targets.task import OneOfMany, Task
+from lrcore.targets.task import Task
 from lrcore.train.learner import Components, Picked, Training, linear_margins, row_scale
 from lrcore.train.mixing import Prior
 
@@ -105,7 +105,7 @@ class WordVectors:
                 matrix = replace(matrix, indices=places.astype(np.int32), n_features=len(used))
                 points = matrix.times(self.vectors[used])
                 squares += np.square((points - centres[-1]) * roots).sum()
-                points -= centres[part.codes[run] if isinstance(task, OneOfMany) else -1]
+                points -= centres[part.codes[run] if task.is_softmax else -1]
                 points *= roots
                 scatter += points.T @ points
             weight += part.row_weights.sum()
@@ -199,7 +199,7 @@ def _centres(sums: Floats, inside: Floats, rows: float) -> Floats:
 def _discriminant(covariance: Floats, centres: Floats, task: Task) -> tuple[Floats, Floats]:
     """Return the directions (n_dimensions, width) and biases that give log likelihood ratios."""
     inside, outside = np.split(centres[:-1], 2)
-    against = centres[-1] if isinstance(task, OneOfMany) else outside
+    against = centres[-1] if task.is_softmax else outside
     directions = np.linalg.solve(covariance, (inside - against).T).astype(np.float64)
     return directions, -np.einsum("kd,dk->k", inside + against, directions) / 2
 

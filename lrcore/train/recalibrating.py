@@ -15,7 +15,7 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Ids, Mask
 from lrcore.data.rows import Rows
 from lrcore.model.model import Model
-from lrcore.targets.task import OneOfMany, Task
+from lrcore.targets.task import Task
 
 __all__ = ["recalibrated"]
 
@@ -74,14 +74,13 @@ def _matched(
     This is least squares on the margins. Matching probabilities would reward overconfidence, as
     the training rows lie far from the boundary. A model without a bias gets none.
     """
-    shared = isinstance(task, OneOfMany)
     both = np.array([found, wanted])
-    if shared:
+    if task.is_softmax:
         both -= both.mean(axis=2, keepdims=True)
     means = np.average(both, axis=1, weights=weights) * bias.any()
     both -= means[:, np.newaxis]
     squares, products = np.einsum("r,rk,srk->sk", weights, both[0], both)
-    if shared:
+    if task.is_softmax:
         squares, products = (np.full(task.width, sums.sum()) for sums in (squares, products))
     slopes = np.divide(products, squares, out=np.ones(task.width), where=squares > 0)
     trust = len(weights) / (len(weights) + _PRIOR_ROWS)

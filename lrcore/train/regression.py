@@ -23,7 +23,7 @@ from lrcore.solvers.summed import SummedLoss, solve_summed
 from lrcore.train.learner import (
     Components,
     Linear,
-    Margins,
+    MarginsOf,
     Picked,
     Training,
     linear_margins,
@@ -86,7 +86,7 @@ def _component(fit: Linear, base: Floats) -> Components:
     return Components(partial(_less_base, fit.margins, base), parameters, fit.report)
 
 
-def _less_base(margins: Margins, base: Floats, shard: Shard, rows: Picked) -> Floats:
+def _less_base(margins: MarginsOf, base: Floats, shard: Shard, rows: Picked) -> Floats:
     return (margins(shard, rows) - base)[np.newaxis]
 
 

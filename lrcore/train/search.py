@@ -13,7 +13,7 @@ from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
 from lrcore.targets.task import Task
 from lrcore.train.fitting import Fit
-from lrcore.train.learner import Margins
+from lrcore.train.learner import MarginsOf
 
 __all__ = ["curve_sums", "search_penalties"]
 
@@ -65,7 +65,7 @@ def search_penalties(
 
 
 def curve_sums(
-    shard: Shard, weights: Floats, folds: Folds, fold: int, margins: Margins, task: Task
+    shard: Shard, weights: Floats, folds: Folds, fold: int, margins: MarginsOf, task: Task
 ) -> Floats:
     """Return four sums, above what each is divided by.
 

@@ -15,7 +15,6 @@ from lrcore.data.rows import Rows
 from lrcore.model.file import file_size
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, weights_of
-from lrcore.targets.task import OneOfMany, SeveralLabels
 from lrcore.train.recalibrating import recalibrated
 
 __all__ = ["shrunk"]
@@ -118,7 +117,7 @@ class _Ranking:
 
 def _centred(model: Model) -> Model:
     """A softmax ignores what a feature adds to every class, so make its usual weight zero."""
-    if not (isinstance(model.task, OneOfMany) and isinstance(model.weights, DenseWeights)):
+    if not (model.task.is_softmax and isinstance(model.weights, DenseWeights)):
         return model
     table, middle = model.weights.dense(), model.task.width // 2
     usual = np.partition(table, middle, axis=1)[:, middle, np.newaxis]
@@ -134,7 +133,7 @@ def _rough(numbers: Floats) -> Floats:
 
 def _size(model: Model) -> int:
     """Count the bytes of the file, with room for thresholds that are still to be chosen."""
-    each = isinstance(model.task, SeveralLabels)
+    each = model.task.is_multi_label
     threshold = (_LONGEST_NUMBER,) * model.task.width if each else _LONGEST_NUMBER
     return file_size(replace(model, threshold=threshold, min_probability=_LONGEST_NUMBER))
 

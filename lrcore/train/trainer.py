@@ -17,15 +17,16 @@ from lrcore.core.wording import listed
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
 from lrcore.data.rows import Rows, runs
-from lrcore.evaluate.scores import Metrics, Tally, tally
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
-from lrcore.targets.task import SeveralLabels, Task, TwoClasses
+from lrcore.score.predictions import Predictions
+from lrcore.targets.tally import Tally
+from lrcore.targets.task import Task
 from lrcore.train.blend import Purpose
 from lrcore.train.deciding import Decider, Decision, tally_of
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
-from lrcore.train.learner import Margins, Unseen
+from lrcore.train.learner import MarginsOf, Unseen
 from lrcore.train.numbers import with_scaled_numbers
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
@@ -43,9 +44,9 @@ class Trained(NamedTuple):
 
     model: Model
     penalty_curve: PenaltyCurve | None
-    held_out: Metrics | None = None
+    held_out: Tally | None = None
     """How well models did on rows that they had not seen, if any such were scored."""
-    without_copies: Metrics | None = None
+    without_copies: Tally | None = None
     """The same, for the validation rows that copy no training row, if some do."""
     texts: Keys | None = None
     """A hash of each training text, by which a test in this process knows its copies."""
@@ -121,7 +122,7 @@ class Trainer:
             *_, judged = self._search()
         if judged is None:
             return Trained(self.model(fit, self.decider.decision()), curve)
-        return Trained(self.model(fit, judged[0]), curve, judged[1].metrics())
+        return Trained(self.model(fit, judged[0]), curve, judged[1])
 
     def fit_folds(self, split: Split) -> FoldFits:
         """Fit every fold at every penalty, and keep that of the least loss on the other folds."""
@@ -196,22 +197,15 @@ class Trainer:
         (fit,), curve = found.fits, found.penalty_curve
         chances = task.probabilities(self.rows.of_last(fit.margins, len(valid.truth)))
         deciding, is_new = self.holdout.deciding, ~self.holdout.copied
-        truth = valid.truth[:, : task.width] if valid.truth.ndim > 1 else valid.truth
+        truth, _ = task.narrowed(valid.truth)
         decision = self.decider.decision([Unseen(truth[deciding], chances[deciding])])
-
-        def metrics(rows: Mask | slice) -> Metrics:
-            """A class that the model lacks has the probability 0, and is never predicted."""
-            more = [(0, 0), (0, valid.task.width - task.width)]
-            answers = task.answer(chances[rows], *decision)
-            answers = np.pad(answers, more) if answers.ndim > 1 else answers
-            sums = tally(valid.task, valid.truth[rows], answers, np.pad(chances[rows], more))
-            return sums.metrics()
-
+        tested = Predictions.decided(task, None, chances, decision)
+        tested = tested.with_truth(valid.task, valid.truth)
         if curve:
             known = found.tally(0, Decision(0.5, 0.0)).rows / np.count_nonzero(deciding)
             curve = replace(curve, accuracy=curve.accuracy * known)
-        without_copies = None if is_new.all() else metrics(is_new)
-        return Trained(self.model(fit, decision), curve, metrics(slice(None)), without_copies)
+        without_copies = None if is_new.all() else tested.take(is_new).tally()
+        return Trained(self.model(fit, decision), curve, tested.tally(), without_copies)
 
     @property
     def _given_penalty(self) -> float:
@@ -224,7 +218,7 @@ class Trainer:
         weights = shards.map(_own_weights, training)
         totals = shards.map(_class_totals, weights, task).sum()
         factors = self.settings.class_factors(task.classes, totals)
-        if isinstance(task, SeveralLabels):
+        if task.is_multi_label:
             if not totals.any():
                 raise InputError("training needs rows that have a label and a weight above zero")
         elif np.count_nonzero(totals * factors) < 2:
@@ -242,7 +236,7 @@ def require_summable(settings: Settings, init: Model | None) -> None:
 
 def _require_positive(settings: Settings, task: Task) -> None:
     has_cut = settings.searches_threshold or settings.threshold not in (None, 0.5)
-    if has_cut and isinstance(task, TwoClasses) and not task.has_positive:
+    if has_cut and task.lacks_positive:
         raise UsageError(
             f"a threshold is about one class, and the names {listed(task.classes)} do not say "
             "which; name it with --positive, or in Python with positive="
@@ -254,7 +248,7 @@ def _with_defaults(settings: Settings, holdout: Holdout) -> Settings:
         settings = replace(settings, penalty="auto")
     # A rare label seldom reaches 0.5, so that threshold would leave many rows with none.
     if (
-        isinstance(holdout.rows.task, SeveralLabels)
+        holdout.rows.task.is_multi_label
         and settings.threshold is None
         and not settings.searches_threshold
         and len(holdout.rows) >= _FEWEST_DECIDING_TEXTS * holdout.rows_a_text
@@ -282,7 +276,7 @@ def _by_class(shard: Shard, weights: Floats, factors: Floats, task: Task) -> Flo
     return task.row_factors(shard.codes, factors) * weights
 
 
-def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[Margins], task: Task) -> Floats:
+def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[MarginsOf], task: Task) -> Floats:
     """A row that no fold holds out gets NaN."""
     probabilities = np.full((len(shard.codes), task.width), np.nan)
     for fold, margins in enumerate(fits):
@@ -291,7 +285,7 @@ def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[Margins], task: Task
     return probabilities
 
 
-def _tally(shard: Shard, marked: Mask, margins: Margins, decision: Decision, task: Task) -> Tally:
+def _tally(shard: Shard, marked: Mask, margins: MarginsOf, decision: Decision, task: Task) -> Tally:
     scored = (
         Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
         for rows in _runs_of(marked, task)

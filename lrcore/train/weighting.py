@@ -14,7 +14,7 @@ from lrcore.core.sparse import DenseOrSparse, added, counted
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Mask, Picked
 from lrcore.model.model import Model
-from lrcore.targets.task import Task, TwoClasses
+from lrcore.targets.task import Task
 
 __all__ = ["PLAIN_WEIGHTINGS", "ColumnStatistics", "Weighting"]
 
@@ -54,7 +54,7 @@ class ColumnStatistics:
             return presence.transposed_times(per_row[:, np.newaxis])[:, 0]
 
         inside: DenseOrSparse
-        if isinstance(task, TwoClasses):
+        if task.is_binary:
             with Workers(threads) as workers:
                 sums = workers.map(column_sums, [weights * (truth == code) for code in (0, 1)])
             feature_rows, inside = np.add(sums[0], sums[1], out=sums[0]), sums[1][:, np.newaxis]

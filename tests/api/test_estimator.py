@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression as Reference
 
 import lrcore
 from lrcore import Dataset, LogisticRegression
-from lrcore.evaluate.thresholds import shown_threshold
+from lrcore.targets.thresholds import shown_threshold
 
 ROWS = [{"bad": 1}, {"good": 1}]
 

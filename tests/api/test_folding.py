@@ -140,7 +140,7 @@ def test_the_command_keeps_columns_and_writes_the_folds_that_split_does():
     assert pd.read_csv("cv/train1.csv").day.max() < pd.read_csv("cv/test1.csv").day.min()
     assert list(pd.read_table("cv/predict.txt").id) == list(frame.id)
     assert list(pd.read_table("cv/predict1.txt").id) == list(pd.read_csv("cv/test1.csv").id)
-    assert read_predictions("cv/predict.txt").skipped == 10
+    assert read_predictions("cv/predict.txt")[1] == 10
     assert json.loads(run("eval cv/predict.txt --json"))["f1"] == found["pooled"]["f1"]
 
 

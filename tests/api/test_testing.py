@@ -9,7 +9,8 @@ from sklearn import metrics as reference
 import lrcore
 from lrcore.cli.commands import lrcore as commands
 from lrcore.evaluate.intervals import differences
-from lrcore.evaluate.records import Outcomes
+from lrcore.evaluate.scores import measure
+from lrcore.score.predictions import Predictions
 from lrcore.targets.task import SeveralLabels, one_label_task
 
 
@@ -107,8 +108,8 @@ def test_the_interval_covers_the_true_difference_95_times_in_100(task):
     models = [task.probabilities(margins + s * random.normal(size=margins.shape)) for s in (0.5, 1)]
 
     def compared(rows):
-        sides = (Outcomes(task, truth[rows], task.decide(p[rows]), p[rows], rows) for p in models)
-        return differences(*(x for side in sides for x in (side.metrics, side.influences())))
+        sides = (Predictions(task, truth[rows], task.decide(p[rows]), p[rows]) for p in models)
+        return differences(*(x for side in sides for x in (measure(side), side)))
 
     true = compared(np.arange(len(truth)))
     samples = [compared(random.integers(len(truth), size=400)) for _ in range(1500)]

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 import lrcore
 from lrcore import LogisticRegression, cross_validate
 from lrcore.evaluate.sweep import Sweep
-from lrcore.evaluate.thresholds import shown_threshold
+from lrcore.targets.thresholds import shown_threshold
 
 # cost, bias, tp, fp, fn, tn: scikit-learn's optimum on the polarity features at penalty 1
 REFERENCE_FOLDS = [

@@ -18,6 +18,7 @@ from lrcore.core.shards import InMemory, Shard
 from lrcore.core.simd import kernels
 from lrcore.data.copies import Copies, linked
 from lrcore.data.rows import Rows
+from lrcore.evaluate.scores import Metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore:nothing was predicted")
 NOTICE = "this message is meant only for the person named above , so delete it if that is not you"
@@ -116,7 +117,7 @@ def test_cross_validation_and_training_say_what_holds_on_new_rows(disguise):
     truth = model.score(new.text, new.label)
     assert truth < 0.9
     assert result.mean.accuracy == pytest.approx(truth, abs=0.04)
-    assert state_of(model).trained.held_out.accuracy == pytest.approx(truth, abs=0.04)
+    assert Metrics(state_of(model).trained.held_out).accuracy == pytest.approx(truth, abs=0.04)
     assert "keep copies of a text together" in result.description
 
 

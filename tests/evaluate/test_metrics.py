@@ -11,7 +11,8 @@ from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.table import Table
 from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.intervals import intervals
-from lrcore.evaluate.scores import measure, tally, warn_of_unpredicted
+from lrcore.evaluate.scores import Metrics, measure, warn_of_unpredicted
+from lrcore.score.predictions import Predictions
 from lrcore.targets.task import OneOfMany, SeveralLabels, TwoClasses, one_label_task
 
 NO_YES = TwoClasses(("n", "y"))
@@ -21,12 +22,16 @@ def rows_of(confusion):
     return np.divmod(np.repeat(np.arange(confusion.size), confusion.ravel()), len(confusion))
 
 
+def predictions_of(classes, confusion):
+    return Predictions(one_label_task(classes), *rows_of(confusion), None)
+
+
 def from_matrix(classes, confusion):
-    return measure(one_label_task(classes), *rows_of(confusion), None)
+    return measure(predictions_of(classes, confusion))
 
 
 def bounds(classes, confusion):
-    return intervals(from_matrix(classes, confusion), *rows_of(confusion))
+    return intervals(from_matrix(classes, confusion), predictions_of(classes, confusion))
 
 
 def noisy_rows(n_classes, n_rows=300, seed=0):
@@ -55,7 +60,7 @@ def test_agrees_with_scikit_learn(n_classes):
     truth, margins, chances = noisy_rows(n_classes)
     task = one_label_task(range(n_classes))
     predicted = task.decide(chances)
-    found = measure(task, truth, predicted, chances)
+    found = measure(Predictions(task, truth, predicted, chances))
     average = "binary" if n_classes == 2 else "macro"
     scores = chances.squeeze()
     expected = (
@@ -101,21 +106,24 @@ def test_extreme_rows_have_a_finite_loss():
     truth = np.array([0, 1], np.int32)
     assert TwoClasses((0, 1)).row_losses(truth, np.array([[1000.0], [1000.0]])).mean() == 500
     assert OneOfMany((0, 1, 2)).row_losses(truth, np.array([[1000.0, -1000, 0]] * 2)).mean() == 1000
-    assert math.isfinite(measure(NO_YES, truth, 1 - truth, np.array([[1.0], [0.0]])).log_loss)
+    assert math.isfinite(
+        measure(Predictions(NO_YES, truth, 1 - truth, np.array([[1.0], [0.0]]))).log_loss
+    )
 
 
 def test_undefined_figures_are_null_in_json():
     codes = np.array([0, 1], np.int32)
-    found = json.loads(json.dumps(measure(NO_YES, codes, codes, None).to_dict(), allow_nan=False))
+    found = json.loads(
+        json.dumps(measure(Predictions(NO_YES, codes, codes, None)).to_dict(), allow_nan=False)
+    )
     assert (found["accuracy"], found["log_loss"], found["roc_auc"]) == (1, None, None)
     with pytest.raises(InputError, match="no predictions"):
-        measure(NO_YES, codes[:0], codes[:0], None)
+        measure(Predictions(NO_YES, codes[:0], codes[:0], None))
 
 
 def test_calibration_by_hand():
-    bins = calibration(
-        NO_YES, np.array([0, 1, 1, 1], np.int32), np.array([[0.0], [0.08], [0.9], [1.0]])
-    )
+    truth, chances = np.array([0, 1, 1, 1], np.int32), np.array([[0.0], [0.08], [0.9], [1.0]])
+    bins = calibration(Predictions(NO_YES, truth, None, chances))
     assert bins.predicted == pytest.approx([0.04, 0.95])
     assert (bins.observed.tolist(), bins.rows.tolist()) == ([0.5, 1], [2, 2])
     assert bins.error == pytest.approx((0.46 + 0.05) / 2)
@@ -125,8 +133,9 @@ def test_calibration_by_hand():
 def test_true_probabilities_are_calibrated_and_sharpened_ones_are_not(n_classes):
     truth, margins, chances = noisy_rows(n_classes, 30_000)
     sharpened = expit(3 * margins) if n_classes == 2 else softmax(3 * margins, axis=1)
-    assert calibration(one_label_task(range(n_classes)), truth, chances).error < 0.015
-    assert calibration(one_label_task(range(n_classes)), truth, sharpened).error > 0.1
+    task = one_label_task(range(n_classes))
+    assert calibration(Predictions(task, truth, None, chances)).error < 0.015
+    assert calibration(Predictions(task, truth, None, sharpened)).error > 0.1
 
 
 def test_intervals_of_shares_are_wilsons():
@@ -165,7 +174,7 @@ def labelled_rows(n_rows=300):
 def test_several_labels_agree_with_scikit_learn():
     task, truth, chances = labelled_rows()
     predicted = task.decide(chances)
-    found = measure(task, truth, predicted, chances)
+    found = measure(Predictions(task, truth, predicted, chances))
     macro, micro = (
         reference.precision_recall_fscore_support(truth, predicted, average=average)[:3]
         for average in ("macro", "micro")
@@ -187,17 +196,17 @@ def test_the_tallies_of_shards_add_up_to_that_of_the_whole(n_classes):
     task, truth, chances = labelled_rows()
     if n_classes:
         task, (truth, _, chances) = one_label_task(range(n_classes)), noisy_rows(n_classes)
-    columns = truth, task.answer(chances, 0.5, 0.6), chances
+    rows = Predictions.decided(task, truth, chances, (0.5, 0.6))
     parts = (slice(0), slice(100), slice(100, None))
-    empty, first, second = (tally(task, *(each[part] for each in columns)) for part in parts)
-    found, whole = (empty + first + second).metrics(), tally(task, *columns).metrics()
+    empty, first, second = (rows.take(part).tally() for part in parts)
+    found, whole = Metrics(empty + first + second), Metrics(rows.tally())
     assert found.to_dict() == {**whole.to_dict(), "log_loss": pytest.approx(whole.log_loss)}
 
 
 def test_declined_rows_count_only_in_the_answered_share():
     chances = np.array([[0.9], [0.6], [0.45], [0.2]])
     predicted = NO_YES.answer(chances, 0.5, 0.8)
-    found = measure(NO_YES, np.array([1, 0, 0, 1]), predicted, chances)
+    found = measure(Predictions(NO_YES, np.array([1, 0, 0, 1]), predicted, chances))
     assert predicted.tolist() == [1, -1, -1, 0]
     assert (found.rows, found.answered, found.accuracy) == (4, 0.5, 0.5)
     assert found.confusion.tolist() == [[0, 0], [1, 1]]
@@ -206,7 +215,9 @@ def test_declined_rows_count_only_in_the_answered_share():
 def test_many_classes_show_the_worst_and_the_most_confused():
     truth = np.repeat(np.arange(2000), 3)
     predicted = np.where(truth == 1500, 7, truth)
-    found = measure(one_label_task(f"c{code}" for code in range(2000)), truth, predicted, None)
+    found = measure(
+        Predictions(one_label_task(f"c{code}" for code in range(2000)), truth, predicted, None)
+    )
     _, classes, pairs = repr(found).split("\n\n")
     assert [line.split()[0] for line in classes.splitlines()[1:3]] == ["c1500", "c7"]
     assert len(classes.splitlines()) == 31

@@ -21,6 +21,7 @@ from lrcore.evaluate.report.findings import confident_mistakes, strongest_featur
 from lrcore.evaluate.sweep import Curves
 from lrcore.model.text_file import write_text_model
 from lrcore.schema.schema import Schema
+from lrcore.score.predictions import Predictions
 from lrcore.targets.task import TwoClasses
 
 
@@ -122,7 +123,7 @@ def test_a_folds_text_model_gives_its_predictions(weighting, labels, tmp_path):
     result, data = validated(labels, weighting=weighting)
     fold = result.folds[1]
     with open(tmp_path / "model1.txt", "wb") as file:
-        write_text_model(fold._model, file)
+        write_text_model(fold.fitted, file)
     found = lrcore.load(tmp_path / "model1.txt").predict_proba(data.texts(fold.rows))
     expected = result.probabilities[fold.rows]
     assert found[:, -expected.shape[1] :] == pytest.approx(expected, abs=1e-6)
@@ -151,7 +152,7 @@ def test_the_results_of_many_classes_are_small(corpora, tmp_path):
 
 def test_labels_stay_text_in_the_sweep_of_several_classes(tmp_path):
     result, _ = validated(["=1+1", 'a,"b"', "c"])
-    results.write_sweeps(result._outcomes.curves, tmp_path)
+    results.write_sweeps(result.curves, tmp_path)
     header, *rows = csv.reader(lines(tmp_path / "sweep.csv"))
     assert header[:2] == ["class", "probability"]
     assert {row[0] for row in rows} == {"'=1+1", 'a,"b"', "c"}
@@ -239,7 +240,7 @@ def test_a_long_curve_is_thinned_but_keeps_its_best_point():
     random = np.random.default_rng(0)
     chances = random.random((100_000, 1))
     truth = (random.random(100_000) < chances[:, 0]).astype(np.int32)
-    curves = Curves.of(TwoClasses(("n", "y")), truth, chances)
+    curves = Curves.of(Predictions(TwoClasses(("n", "y")), truth, None, chances))
     f1 = plots.plot_threshold(curves, Figure().subplots()).lines[2].get_ydata()
     assert len(f1) < 1000
     assert f1.max() == curves.shown[0].best_f1
@@ -250,8 +251,8 @@ def test_a_mistakes_shares_add_up_to_its_margin(labels):
     result, data = validated(labels)
     chances = result.probabilities
     chances = np.hstack([1 - chances, chances]) if len(labels) == 2 else chances
-    models = [(fold.rows, fold._model) for fold in result.folds]
-    mistakes = confident_mistakes(result._outcomes, data, models, 5)
+    models = [(fold.rows, fold.fitted) for fold in result.folds]
+    mistakes = confident_mistakes(result.predictions, data, models, 5)
     surest = np.sort(chances.max(axis=1)[result.truth != result.predicted])[::-1]
     assert [mistake.probability for mistake in mistakes] == surest[:5].tolist()
     for row, (truth,), predicted, _, _, shares, bias, sentence in mistakes:
@@ -272,7 +273,7 @@ def test_an_ngrams_share_is_split_among_its_words():
 
 def test_the_strongest_features_are_means_over_the_folds():
     result, _ = validated(weighting="count")
-    models = [fold._model for fold in result.folds]
+    models = [fold.fitted for fold in result.folds]
     for code, sign in ((0, -1), (1, 1)):
         top = strongest_features(models, code, 3)[0]
         weights = [sign * fold.model.weights[f"sign{code}"] for fold in result.folds]
@@ -302,8 +303,8 @@ def test_a_long_legend_goes_under_the_plot_and_stays_in_the_picture():
 def test_a_wrong_label_and_a_missed_one_are_both_explained(tmp_path):
     texts, labels = sentences([["a"], ["a", "b"], [], ["c"]])
     result = lrcore.cross_validate(lrcore.LogisticRegression(weighting="count"), texts, labels)
-    models = [(fold.rows, fold._model) for fold in result.folds]
-    mistakes = confident_mistakes(result._outcomes, result._data, models, 4)
+    models = [(fold.rows, fold.fitted) for fold in result.folds]
+    mistakes = confident_mistakes(result.predictions, result.data, models, 4)
     assert [mistake.missed for mistake in mistakes] == [False, False, True, True]
     for row, truth, label, missed, chance, shares, bias, _ in mistakes:
         assert (truth, label in truth) == (labels[row], missed)

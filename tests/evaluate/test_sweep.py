@@ -9,8 +9,9 @@ from sklearn import metrics as reference
 from lrcore.core.errors import InputError, UsageError
 from lrcore.evaluate.scores import measure
 from lrcore.evaluate.sweep import class_sweeps, counts_above, sweep, threshold_text
-from lrcore.evaluate.thresholds import choose_threshold
+from lrcore.score.predictions import Predictions
 from lrcore.targets.task import OneOfMany, TwoClasses
+from lrcore.targets.thresholds import choose_threshold
 
 TASK = TwoClasses(("neg", "pos"))
 AWKWARD = [0.0, 5e-324, 0.25, 0.5, math.nextafter(0.5, 1), math.nextafter(1, 0), 1.0]
@@ -23,8 +24,12 @@ def arrays(labels, scores):
     return np.array(labels, np.int32), np.array(scores, float)[:, None]
 
 
+def unanswered(task, truth, chances):
+    return Predictions(task, truth, None, chances)
+
+
 def swept(labels, scores):
-    return sweep(TASK, *arrays(labels, scores))
+    return sweep(unanswered(TASK, *arrays(labels, scores)))
 
 
 @pytest.mark.parametrize("labels", [[1, 1, 0, 0], [1, 0, 1, 0]])
@@ -64,10 +69,10 @@ def test_agrees_with_scikit_learn(rows):
 @given(scored_rows, st.floats(0, 1))
 def test_every_chosen_threshold_reproduces_its_point(rows, share):
     truth, chances = arrays(*zip(*rows, strict=True))
-    curve = sweep(TASK, truth, chances)
+    curve = sweep(unanswered(TASK, truth, chances))
     for rule in ({}, {"min_recall": share}, {"min_precision": share * curve.precision.max()}):
         point = curve.choose(**rule)
-        found = measure(TASK, truth, TASK.decide(chances, point.threshold), None)
+        found = measure(Predictions(TASK, truth, TASK.decide(chances, point.threshold), None))
         assert (found.precision, found.recall, found.f1) == point[1:]
         counts = counts_above(curve, np.array([point.threshold]))
         assert counts.tolist() == [[found.confusion[1, 1], found.confusion[0, 1]]]
@@ -99,7 +104,7 @@ def test_one_class_leaves_the_areas_undefined():
 
 
 def test_the_negative_class_can_be_swept_too():
-    curve = sweep(TASK, *arrays([0, 1], [0.25, 0.5]), "neg")
+    curve = sweep(unanswered(TASK, *arrays([0, 1], [0.25, 0.5])), "neg")
     assert (curve.probability.tolist(), curve.best_f1) == ([0.75, 0.5], 1)
 
 
@@ -107,10 +112,10 @@ def test_more_classes_have_a_sweep_each():
     truth = np.array([0, 1, 2], np.int32)
     chances = np.array([[0.8, 0.1, 0.1], [0.2, 0.3, 0.5], [0.1, 0.6, 0.3]])
     task = OneOfMany(tuple("abc"))
-    curves = class_sweeps(task, truth, chances)
+    curves = class_sweeps(unanswered(task, truth, chances))
     assert [(c.label, c.average_precision) for c in curves] == [("a", 1), ("b", 0.5), ("c", 0.5)]
     with pytest.raises(UsageError, match="'a', 'b', 'c'"):
-        sweep(task, truth, chances)
+        sweep(unanswered(task, truth, chances))
     with pytest.raises(UsageError, match="two classes"):
         choose_threshold(task, truth, chances)
 
@@ -118,7 +123,9 @@ def test_more_classes_have_a_sweep_each():
 @given(scored_rows, st.floats(0, 1))
 def test_the_corners_alone_give_the_same_areas_and_choices(rows, share):
     arguments = (TASK, *arrays(*zip(*rows, strict=True)))
-    (whole,), (corners,) = (class_sweeps(*arguments, corners=only) for only in (False, True))
+    (whole,), (corners,) = (
+        class_sweeps(unanswered(*arguments), corners=only) for only in (False, True)
+    )
     assert corners.roc_auc == pytest.approx(whole.roc_auc)
     assert corners.average_precision == pytest.approx(whole.average_precision)
     for rule in ({}, {"min_recall": share}, {"min_precision": share * whole.precision.max()}):

@@ -88,8 +88,10 @@ def test_lists_of_labels_in_each_format(name):
 
 def test_lists_can_be_asked_for_where_no_prediction_shows_them():
     Path("p.tsv").write_text("a,b\ta\t0.9\nb\tb\t0.8\n")
-    assert read_predictions("p.tsv").classes == ("a", "a,b", "b")
-    assert read_predictions("p.tsv", multi_label=True).truth.tolist() == [[1, 1], [0, 1]]
+    with pytest.raises(lrcore.InputError, match=r"p\.tsv:1: .*--multi-label.*--classes"):
+        read_predictions("p.tsv")
+    assert read_predictions("p.tsv", classes=["a", "b", "a,b"])[0].truth.tolist() == [1, 2]
+    assert read_predictions("p.tsv", multi_label=True)[0].truth.tolist() == [[1, 1], [0, 1]]
 
 
 @pytest.mark.parametrize("model", [one_of(), one_of("xy"), several()], ids=["many", "two", "lists"])
@@ -109,7 +111,7 @@ def test_the_top_labels_are_the_likeliest_in_memory_and_in_files(model):
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_the_first_of_the_top_labels_is_what_is_measured(name):
     one_of().score_file(labelled("xxyzy"), name, labelled=True, top=3)
-    assert read_predictions(name).predicted.tolist() == [0, 1, 0, 2, 1]
+    assert read_predictions(name)[0].predicted.tolist() == [0, 1, 0, 2, 1]
 
 
 def test_only_a_minimum_that_is_asked_for_cuts_the_top_labels():
@@ -134,15 +136,15 @@ def test_declined_rows_read_back_as_unanswered(name, labels, all_classes):
     truth = labelled([labels[code] for code in (0, 0, 1, 2, 0)])
     options = {"min_probability": 0.75, "all_classes": all_classes}
     one_of(labels).score_file(truth, name, labelled=True, **options)
-    found = read_predictions(name)
-    metrics = measure(*found[:4])
-    assert (metrics.answered, metrics.accuracy, found.skipped) == (0.6, 2 / 3, 0)
+    found, skipped = read_predictions(name)
+    metrics = measure(found)
+    assert (metrics.answered, metrics.accuracy, skipped) == (0.6, 2 / 3, 0)
 
 
 def test_two_classes_decline_on_both_sides():
     Path("p.tsv").write_text("n\tn\t0.1\ny\tNA\t0.45\nn\tNA\t0.6\ny\ty\t0.9\n")
-    assert read_predictions("p.tsv").predicted.tolist() == [0, -1, -1, 1]
-    assert read_predictions("p.tsv", positive="n").predicted.tolist() == [1, -1, -1, 0]
+    assert read_predictions("p.tsv")[0].predicted.tolist() == [0, -1, -1, 1]
+    assert read_predictions("p.tsv", positive="n")[0].predicted.tolist() == [1, -1, -1, 0]
 
 
 @pytest.mark.parametrize(

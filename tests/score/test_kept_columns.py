@@ -115,7 +115,7 @@ def test_an_earlier_models_output_can_be_kept(model, prefix, start, all_classes)
     names, first, _ = Path("out.csv").read_text().splitlines()
     assert names.startswith(f"{header},{start}truth,{start}predicted,{start}")
     assert first.startswith("good,pos,neg,0.25,pos,pos,")
-    assert read_predictions("out.csv").predicted.tolist() == [1, 0]
+    assert read_predictions("out.csv")[0].predicted.tolist() == [1, 0]
     with pytest.raises(lrcore.UsageError, match="another --prefix"):
         model.score_file("in.csv", "out.csv", prefix="", **options)
 
@@ -129,7 +129,7 @@ def test_a_tsv_file_is_guarded_for_a_spreadsheet(model, name):
     with open(name, newline="") as file:
         found = [row["x"] for row in csv.DictReader(file, delimiter="\t")]
     assert found == ["'=1+1", "' @a", *cells[2:], ""]
-    assert read_predictions(name).predicted.tolist() == [1] * 8 + [0]
+    assert read_predictions(name)[0].predicted.tolist() == [1] * 8 + [0]
     assert lrcore.read(name, text="x", label="truth").texts(range(9)) == found
 
 

@@ -4,6 +4,7 @@ import pytest
 from lrcore.core.errors import InputError, UsageError
 from lrcore.evaluate.prediction_files import write_predictions
 from lrcore.score.prediction_reader import read_predictions
+from lrcore.score.predictions import Predictions
 from lrcore.targets.task import one_label_task
 
 TRUTH = np.array([1, 0, 1, 0], np.int32)
@@ -12,7 +13,7 @@ CHANCES = np.array([[0.9], [1 / 3], [0.4], [1e-300]])
 
 def write(path, classes, chances):
     task = one_label_task(classes)
-    write_predictions(path, task, TRUTH, task.decide(chances), chances)
+    write_predictions(path, Predictions(task, TRUTH, task.decide(chances), chances))
 
 
 @pytest.fixture
@@ -30,8 +31,8 @@ def save(tmp_path):
 )
 def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
     write(tmp_path / f"p{suffix}", classes, CHANCES)
-    found = read_predictions(tmp_path / f"p{suffix}")
-    assert found.classes == classes
+    found, _ = read_predictions(tmp_path / f"p{suffix}")
+    assert found.task.classes == classes
     assert (found.truth.tolist(), found.predicted.tolist()) == ([1, 0, 1, 0], [1, 0, 0, 0])
     assert found.probabilities.tolist() == CHANCES.tolist()
 
@@ -40,8 +41,8 @@ def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
 def test_three_classes_read_back_exactly(tmp_path, suffix):
     chances = np.array([[0.5, 0.25, 0.25], [0.125, 0.125, 0.75], [0.25, 0.75, 0], [1, 0, 0]])
     write(tmp_path / f"p{suffix}", ("a", "b", "truth"), chances)
-    found = read_predictions(tmp_path / f"p{suffix}")
-    assert (found.classes, found.predicted.tolist()) == (("a", "b", "truth"), [0, 2, 1, 0])
+    found, _ = read_predictions(tmp_path / f"p{suffix}")
+    assert (found.task.classes, found.predicted.tolist()) == (("a", "b", "truth"), [0, 2, 1, 0])
     assert found.probabilities.tolist() == chances.tolist()
 
 
@@ -55,24 +56,24 @@ def test_three_classes_read_back_exactly(tmp_path, suffix):
     ],
 )
 def test_files_as_people_save_them(save, content):
-    found = read_predictions(save(content))
+    found, _ = read_predictions(save(content))
     assert (found.truth.tolist(), found.probabilities.tolist()) == ([1, 0], [[0.75], [0.25]])
 
 
 def test_na_rows_are_skipped_and_counted(save):
-    found = read_predictions(save("+1\t+1\t0.75\nNA\tNA\tNA\nNA\t-1\t0.1\n-1\t-1\t0.25\n"))
-    assert (len(found.truth), found.skipped) == (2, 2)
+    found, skipped = read_predictions(save("+1\t+1\t0.75\nNA\tNA\tNA\nNA\t-1\t0.1\n-1\t-1\t0.25\n"))
+    assert (len(found.truth), skipped) == (2, 2)
 
 
 def test_asking_for_the_other_class_turns_the_probabilities(save):
-    found = read_predictions(save("+1\t+1\t0.75\n-1\t-1\t0.125\n"), positive="-1")
-    assert (found.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.25], [0.875]])
+    found, _ = read_predictions(save("+1\t+1\t0.75\n-1\t-1\t0.125\n"), positive="-1")
+    assert (found.task.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.25], [0.875]])
 
 
 def test_a_threshold_that_no_row_reaches_leaves_the_class_to_be_named(save):
     path = save("-1\t+1\t0.75\n+1\t+1\t0.25\n")
-    found = read_predictions(path, positive="-1")
-    assert (found.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.75], [0.25]])
+    found, _ = read_predictions(path, positive="-1")
+    assert (found.task.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.75], [0.25]])
     with pytest.raises(UsageError, match="--positive"):
         read_predictions(path)
 
@@ -100,7 +101,7 @@ def test_folds_are_pooled_even_if_they_have_the_same_labels(tmp_path, caplog, tr
     for name in "12":
         (tmp_path / name).write_text("".join(f"{label}\tb\t0.75\n" for label in truth))
     with caplog.at_level("INFO", "lrcore"):
-        assert len(read_predictions([tmp_path / "1", tmp_path / "2"]).truth) == 2 * len(truth)
+        assert len(read_predictions([tmp_path / "1", tmp_path / "2"])[0].truth) == 2 * len(truth)
     assert "pooled the rows of 2 files" in caplog.text
 
 

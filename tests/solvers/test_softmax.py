@@ -13,6 +13,7 @@ from lrcore.api.estimator import state_of
 from lrcore.core import simd
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, dense
+from lrcore.evaluate.scores import Metrics
 from lrcore.solvers import softmax, softmax_certificate, softmax_weights
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.primal import fit_newton
@@ -232,7 +233,7 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
     whole = lrcore.cross_validate(model, texts, labels)
     monkeypatch.delattr(FoldFits, "probabilities")
     monkeypatch.setattr("lrcore.data.rows._MARGINS_AT_ONCE", 30 * 7)
-    held_out = state_of(model.fit(texts, labels)).trained.held_out
+    held_out = Metrics(state_of(model.fit(texts, labels)).trained.held_out)
     assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
     chances = whole.probabilities[np.arange(300), whole.truth]
     assert held_out.log_loss == pytest.approx(-np.log(chances).mean())

@@ -6,6 +6,7 @@ from sklearn.metrics import f1_score
 
 from lrcore import LogisticRegression
 from lrcore.api.estimator import state_of
+from lrcore.evaluate.scores import Metrics
 from lrcore.train import blend
 from lrcore.train.trainer import Trainer
 
@@ -50,7 +51,7 @@ def test_each_label_gets_a_threshold_that_helps_on_new_rows():
 def test_the_estimate_is_close_to_the_accuracy_on_new_rows(kind):
     model = LogisticRegression().fit(*drawn(3000, kind))
     new = model.score(*drawn(3000, kind, seed=1))
-    assert state_of(model).trained.held_out.accuracy == pytest.approx(new, abs=0.04)
+    assert Metrics(state_of(model).trained.held_out).accuracy == pytest.approx(new, abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -90,11 +91,13 @@ def test_the_estimate_does_not_flatter_thresholds_that_few_rows_chose():
     gaps = []
     for seed in range(1, 11):
         model = LogisticRegression().fit(*drawn(200, "labels", seed))
-        gaps.append(state_of(model).trained.held_out.f1 - model.test(*drawn(1000, "labels")).f1)
+        gaps.append(
+            Metrics(state_of(model).trained.held_out).f1 - model.test(*drawn(1000, "labels")).f1
+        )
     assert np.mean(gaps) < 0.01
 
 
 def test_copies_do_not_make_the_held_out_sample_grow():
     texts, labels = drawn(300, "two")
     model = LogisticRegression().fit(texts * 200, np.tile(labels, 200))
-    assert state_of(model).trained.held_out.rows == pytest.approx(20_000, rel=0.01)
+    assert Metrics(state_of(model).trained.held_out).rows == pytest.approx(20_000, rel=0.01)

@@ -12,13 +12,13 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
-from lrcore.evaluate.records import Outcomes
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned, shares
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
-from lrcore.targets.task import DECLINED, OneOfMany, SeveralLabels
+from lrcore.score.predictions import Predictions
+from lrcore.targets.task import DECLINED
 
 __all__ = ["Mistake", "StrongFeature", "confident_mistakes", "strongest_features", "word_shares"]
 
@@ -68,11 +68,11 @@ def strongest_features(models: Sequence[Model], code: int, count: int) -> list[S
 
 
 def confident_mistakes(
-    outcomes: Outcomes, data: Dataset, models: Sequence[tuple[Offsets, Model]], count: int
+    scored: Predictions, data: Dataset, models: Sequence[tuple[Offsets, Model]], count: int
 ) -> list[Mistake]:
     """Explain the surest wrong answers. `models` pairs each model with the rows that it scored."""
-    places, codes = _surest_mistakes(outcomes, len(models[0][1].classes), count)
-    rows = outcomes.rows[places]
+    places, codes = _surest_mistakes(scored, len(models[0][1].classes), count)
+    rows = np.sort(np.concatenate([own for own, _ in models]))[places]
     texts = data.texts(rows.tolist()) if data.texts else [None] * len(rows)
     found = {}
     for own, model in models:
@@ -83,18 +83,19 @@ def confident_mistakes(
         for index, rank in enumerate(ranks.tolist()):
             names, parts = shares(model, matrix, index)
             parts = np.vstack([parts, model.bias])
-            found[rank] = _mistake(outcomes, places[rank], codes[rank], names, parts, texts[rank])
+            one = scored.take(places[rank : rank + 1])
+            found[rank] = _mistake(one, int(rows[rank]), codes[rank], names, parts, texts[rank])
     return [found[rank] for rank in range(len(rows))]
 
 
-def _surest_mistakes(outcomes: Outcomes, n_known: int, count: int) -> tuple[Offsets, Codes]:
+def _surest_mistakes(scored: Predictions, n_known: int, count: int) -> tuple[Offsets, Codes]:
     """Return the places of the rows, and the class that each wrongly got or missed.
 
     Classes that the model does not know come after the first `n_known`, and cannot be explained.
     """
-    task, truth, predicted = outcomes.task, outcomes.truth, outcomes.predicted
-    confidence = task.probability_of(predicted, outcomes.probabilities)
-    if isinstance(task, SeveralLabels):
+    task, truth, predicted, chances = scored
+    confidence = task.probability_of(predicted, chances)
+    if task.is_multi_label:
         # Any missed rare label is a very sure mistake, so the two kinds get half the room each.
         kinds = (
             np.nonzero(wrong[:, :n_known]) for wrong in (predicted & ~truth, truth & ~predicted)
@@ -108,20 +109,17 @@ def _surest_mistakes(outcomes: Outcomes, n_known: int, count: int) -> tuple[Offs
 
 
 def _mistake(
-    outcomes: Outcomes, place: int, code: int, names: list[str], parts: Floats, text: str | None
+    scored: Predictions, row: int, code: int, names: list[str], parts: Floats, text: str | None
 ) -> Mistake:
-    task, truth = outcomes.task, outcomes.truth[place]
-    lead, chances = task.toward(parts, code), outcomes.probabilities[place : place + 1]
-    if isinstance(task, SeveralLabels):
-        true_codes, missed, chance = np.flatnonzero(truth), bool(truth[code]), chances[0, code]
-        lead = -lead if missed else lead
-    else:
-        true_codes, missed = np.array([truth]), False
-        chance = task.probability_of(np.array([code]), chances)[0]
-        lead = lead - task.toward(parts, truth) if isinstance(task, OneOfMany) else lead
+    """Explain the one row of `scored`."""
+    task, truth, _, chances = scored
+    true_codes, missed = task.memberships(truth)[1], bool(task.has_class(truth, code)[0])
+    lead = task.toward(parts, code) * (-1 if missed else 1)
+    if task.is_softmax:
+        lead = lead - task.toward(parts, truth[0])
     *own, bias = lead.tolist()
-    labels = [task.classes[each] for each in true_codes]
-    by_name, row = dict(zip(names, own, strict=True)), int(outcomes.rows[place])
+    labels, chance = [task.classes[each] for each in true_codes], task.by_class(chances)[0, code]
+    by_name = dict(zip(names, own, strict=True))
     return Mistake(row, labels, task.classes[code], missed, float(chance), by_name, bias, text)
 
 

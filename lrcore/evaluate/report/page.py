@@ -18,14 +18,15 @@ from lrcore.data.dataset import Dataset
 from lrcore.evaluate import plots
 from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.intervals import intervals
-from lrcore.evaluate.records import Evaluation, FoldResult, Measurement, Outcomes
+from lrcore.evaluate.records import Evaluation, FoldResult, Measurement, RowResults
 from lrcore.evaluate.report.findings import confident_mistakes
 from lrcore.evaluate.report.markup import Markup, clipped, join, table, tag
 from lrcore.evaluate.report.sections import class_tables, feature_lists, mistake_cards
 from lrcore.evaluate.scores import Metrics, headline_titles
 from lrcore.evaluate.sweep import Sweep, counts_above, threshold_text
 from lrcore.model.model import Model
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.score.predictions import Predictions
+from lrcore.targets.task import Task
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,9 +40,10 @@ _FOLDS, _MISTAKES = 30, 12
 def report_page(result: Evaluation, data: Dataset) -> str:
     """Build the page of a cross-validation."""
     return _page(
-        result._outcomes,
+        result,
+        result.pooled,
         data,
-        [(fold.rows, fold._model) for fold in result.folds],
+        [(fold.rows, fold.fitted) for fold in result.folds],
         plots.fold_sweeps(result),
         title="Cross-validation report",
         summary=_summary(result.pooled, data, result.description, result.notes),
@@ -53,9 +55,10 @@ def report_page(result: Evaluation, data: Dataset) -> str:
 def measurement_page(result: Measurement, data: Dataset) -> str:
     """Build the page of a model's test."""
     return _page(
-        result._outcomes,
+        result,
+        result,
         data,
-        [(np.arange(len(data)), result._model)],
+        [(np.arange(len(data)), result.fitted)],
         (),
         title="Test report",
         summary=_summary(result, data, "a saved model, on labelled rows", ()),
@@ -65,48 +68,49 @@ def measurement_page(result: Measurement, data: Dataset) -> str:
 
 
 def _page(
-    outcomes: Outcomes,
+    result: RowResults,
+    metrics: Metrics,
     data: Dataset,
     models: Sequence[tuple[Offsets, Model]],
     folds: Sequence[Sweep],
     **sections: str,
 ) -> str:
     """`models` pairs each model with the rows of `data` that it predicted."""
-    script, curves = _asset("report.js"), outcomes.curves
-    bins = calibration(outcomes.task, outcomes.truth, outcomes.probabilities)
+    script, curves, found = _asset("report.js"), result.curves, result.predictions
+    bins = calibration(found)
     fitted = [model for _, model in models]
-    mistakes = confident_mistakes(outcomes, data, models, _MISTAKES)
+    mistakes = confident_mistakes(found, data, models, _MISTAKES)
     return Template(_asset("report.html")).substitute(
         **sections,
         style=_asset("report.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        slider_data=_slider_data(outcomes.task, curves.shown, fitted),
-        headlines=_headlines(outcomes),
+        slider_data=_slider_data(found.task, curves.shown, fitted),
+        headlines=_headlines(metrics, found),
         chosen=f"{curves.caption} are shown." if curves.caption else "",
         threshold_plot=_plot(partial(plots.plot_threshold, curves), "threshold-plot"),
         recall_plot=_plot(partial(plots.plot_precision_recall, curves, folds), "recall-plot"),
         calibration_plot=_plot(partial(plots.plot_calibration, bins), "calibration-plot"),
         calibration_error=f"{bins.error:.3f}",
-        classes=class_tables(outcomes.metrics),
+        classes=class_tables(metrics),
         features=feature_lists(fitted, [curve.label for curve in curves.shown]),
         mistakes=mistake_cards(mistakes, data.schema),
     )
 
 
 def _summary(metrics: Metrics, data: Dataset, description: str, notes: Sequence[str]) -> Markup:
-    task = metrics._tally.task
+    task = metrics.tally.task
     kinds = f"{len(task.classes):,} classes"
     remark = "Precision, recall and F1 are means over the classes."
     if task.positive is not None:
         kinds, remark = f"positive class {clipped(task.positive)}", ""
-    elif isinstance(task, SeveralLabels):
+    elif task.is_multi_label:
         kinds = f"{len(task.classes):,} labels, any number a row"
         remark = (
             "Accuracy is the share of rows whose labels are all right. Precision, recall and "
             "macro F1 are means over the labels; micro F1 counts all the labels together."
         )
-    if metrics._tally.missed:
+    if metrics.tally.missed:
         remark += " The model declines some rows, which count as misses."
     elif metrics.answered < 1:
         remark += " The model declines some rows; the figures are those of the rows it answered."
@@ -118,11 +122,14 @@ def _titles(metrics: Metrics) -> dict[str, str]:
     return {name: title[0].upper() + title[1:] for name, title in headline_titles(metrics).items()}
 
 
-def _headlines(outcomes: Outcomes) -> Markup:
-    metrics = outcomes.metrics
-    bounds = intervals(metrics, outcomes.truth, outcomes.predicted)
-    remarks = {name: f"{low:.3f} to {high:.3f}" for name, (low, high) in bounds.items()}
-    remarks |= {
+def _ranges(metrics: Metrics, found: Predictions) -> dict[str, str]:
+    return {
+        name: "{:.3f} to {:.3f}".format(*ends) for name, ends in intervals(metrics, found).items()
+    }
+
+
+def _headlines(metrics: Metrics, found: Predictions) -> Markup:
+    remarks = _ranges(metrics, found) | {
         "roc_auc": "0.5 is chance",
         "log_loss": "lower is better",
         "answered": "of the rows",
@@ -159,10 +166,8 @@ def _fold_section(result: Evaluation) -> Markup:
 
 
 def _fold_cells(result: Evaluation, fold: FoldResult, names: list[str]) -> list[str]:
-    bounds = intervals(fold.metrics, result.truth[fold.rows], result.predicted[fold.rows])
-    ranges = {
-        name: tag("small", f"{low:.3f} to {high:.3f}") for name, (low, high) in bounds.items()
-    }
+    found = _ranges(fold.metrics, result.every_row.take(fold.rows))
+    ranges = {name: tag("small", text) for name, text in found.items()}
     cells = (join([figure_text(getattr(fold.metrics, n)), ranges.get(n, "")]) for n in names)
     return [f"{fold.metrics.rows:,}", figure_text(fold.train_metrics.accuracy), *cells]
 
@@ -171,7 +176,7 @@ def _learning_section(result: Evaluation) -> Markup:
     curve = result.learning_curve
     if curve is None:
         return Markup()
-    found = curve._table()
+    found = curve.table()
     picture = _plot(partial(plots.plot_learning_curve, curve), "learning-plot")
     lead = f"Each fold was also fitted on parts of its training rows. {curve.verdict}"
     content = tag("div.pair", picture, table(found.header, found.rows))
@@ -210,7 +215,7 @@ def _slider_data(task: Task, sweeps: Sequence[Sweep], models: Sequence[Model]) -
     known = models[0].classes
     thresholds = np.sort([np.broadcast_to(model.threshold, len(known)) for model in models], axis=0)
     used = dict(zip(known, thresholds[(len(models) - 1) // 2].tolist(), strict=True))
-    other = "without it" if isinstance(task, SeveralLabels) else "another class"
+    other = "without it" if task.is_multi_label else "another class"
     classes = [
         {
             "label": clipped(curve.label),

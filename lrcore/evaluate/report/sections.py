@@ -9,7 +9,6 @@ from lrcore.evaluate.report.markup import Markup, join, name_tag, table, tag
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
 from lrcore.schema.schema import Schema
-from lrcore.targets.task import SeveralLabels, TwoClasses
 
 __all__ = ["class_tables", "feature_lists", "mistake_cards"]
 
@@ -20,17 +19,17 @@ _HEADER_LENGTH, _TEXT_LENGTH = 80, 1200
 
 def class_tables(metrics: Metrics) -> Markup:
     """Show each class and the confusion matrix; of many, the worst and the most confused."""
-    task, confusions = metrics._tally.task, metrics._tally.confusions
-    codes = [1, 0] if isinstance(task, TwoClasses) else metrics._worst(_TABLE_CLASSES)
+    task, confusions = metrics.tally.task, metrics.tally.confusions
+    codes = [1, 0] if task.is_binary else metrics.worst(_TABLE_CLASSES)
     own, is_cut = list(metrics.per_class.values()), len(task.classes) > _TABLE_CLASSES
-    title = "Label" if isinstance(task, SeveralLabels) else "Class"
+    title = task.nouns[0].capitalize()
     rows = [
         [name_tag(task.classes[code]), *map(figure_text, own[code][:3]), f"{own[code].rows:,}"]
         for code in codes
     ]
     parts = [table([title, "Precision", "Recall", "F1", "Rows"], rows)]
     if not is_cut:
-        return join(parts if isinstance(task, SeveralLabels) else [*parts, _matrix(metrics, codes)])
+        return join(parts if task.is_multi_label else [*parts, _matrix(metrics, codes)])
     heading = f"The {len(codes)} of {len(own):,} with the lowest F1"
     parts = [tag("div.named", tag("h3", heading), *parts)]
     if pairs := confusions.commonest(_PAIRS):
@@ -52,7 +51,7 @@ def class_tables(metrics: Metrics) -> Markup:
 
 def _matrix(metrics: Metrics, codes: list[int]) -> Markup:
     labels = [metrics.classes[code] for code in codes]
-    counts, totals = metrics._tally.confusions.among(codes).tolist(), metrics._tally.by_class[1]
+    counts, totals = metrics.tally.confusions.among(codes).tolist(), metrics.tally.by_class[1]
     rows = [
         [name_tag(label), *(_heat(n, totals[code], j == i) for j, n in enumerate(counts[i]))]
         for i, (code, label) in enumerate(zip(codes, labels, strict=True))
@@ -70,7 +69,7 @@ def _heat(count: int, rows: int, is_right: bool) -> Markup:
 def feature_lists(models: Sequence[Model], labels: Sequence[Label]) -> Markup:
     """Show the features that speak most for each of the labels that the models know."""
     task = models[0].task
-    labels = task.classes[::-1] if isinstance(task, TwoClasses) else labels
+    labels = task.classes[::-1] if task.is_binary else labels
     lists = {
         label: strongest_features(models, task.classes.index(label), _FEATURES)
         for label in labels

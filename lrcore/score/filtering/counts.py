@@ -8,7 +8,7 @@ import numpy as np
 
 from lrcore.core.types import Floats, Mask, Offsets
 
-__all__ = ["Counts", "summary"]
+__all__ = ["ShardCounts", "summary"]
 
 _BINS = 100
 # A text's band is the number of binary digits in its length: 0, 1, 2 to 3, 4 to 7, and so on.
@@ -16,7 +16,7 @@ _BANDS = 33
 
 
 @dataclass
-class Counts:
+class ShardCounts:
     skipped: int = 0
     """The bad rows. The unreadable rest of a damaged file counts as one."""
     first_fault: str | None = None
@@ -47,14 +47,14 @@ class Counts:
         return {**vars(self), "histogram": self.histogram.tolist(), "bands": self.bands.tolist()}
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Counts":
+    def from_json(cls, saved: Mapping[str, Any]) -> "ShardCounts":
         arrays: dict[str, Any] = {name: np.array(saved[name]) for name in ("histogram", "bands")}
         return cls(**{**saved, **arrays})
 
 
-def summary(shards: Mapping[str, Counts], rule: Mapping[str, Any]) -> dict[str, Any]:
+def summary(shards: Mapping[str, ShardCounts], rule: Mapping[str, Any]) -> dict[str, Any]:
     """Return the content of summary.json, which docs/filtering.md describes."""
-    whole = Counts()
+    whole = ShardCounts()
     for counts in shards.values():
         whole.skipped += counts.skipped
         whole.histogram += counts.histogram
@@ -82,7 +82,7 @@ def summary(shards: Mapping[str, Counts], rule: Mapping[str, Any]) -> dict[str, 
     }
 
 
-def _totals(counts: Counts) -> dict[str, Any]:
+def _totals(counts: ShardCounts) -> dict[str, Any]:
     totals = {"rows": counts.rows, "kept": counts.kept, "skipped": counts.skipped}
     faults = {"first_fault": counts.first_fault, "damage": counts.damage}
     return totals | {name: fault for name, fault in faults.items() if fault}

@@ -17,7 +17,7 @@ from lrcore.core.errors import UsageError
 from lrcore.core.notes import note
 from lrcore.core.wording import listed
 from lrcore.formats.corpus import is_hidden
-from lrcore.score.filtering.counts import Counts
+from lrcore.score.filtering.counts import ShardCounts
 from lrcore.storage.inputs import refuse_inputs
 from lrcore.storage.place import Place, Stored
 from lrcore.storage.scratch import clear_abandoned
@@ -95,7 +95,7 @@ class Folder:
         if self.read("owner") != self.token:
             raise UsageError(f"{self.place}: another run has taken over this folder")
 
-    def finish(self, name: str, source: Stored, size: int, counts: Counts) -> None:
+    def finish(self, name: str, source: Stored, size: int, counts: ShardCounts) -> None:
         """Write the receipt of a shard that is about to appear with this size."""
         self.write(_receipt(name), {"input": source[1:], "size": size, "counts": counts.to_json()})
 
@@ -118,7 +118,7 @@ class Folder:
 
     def finished(
         self, plan: Mapping[str, str], shards: Mapping[str, Stored], ours: Mapping[str, int]
-    ) -> dict[str, Counts]:
+    ) -> dict[str, ShardCounts]:
         """Return those of `ours` that need no more work. Refuse a folder that other work made."""
         if not ours:
             return {}
@@ -135,7 +135,7 @@ class Folder:
             if not versions or (receipt and tuple(receipt["input"]) not in versions):
                 raise self._refusal(f"was written from another input: {name} has changed or gone")
             if receipt and receipt["size"] == ours[name]:
-                found[name] = Counts.from_json(receipt["counts"])
+                found[name] = ShardCounts.from_json(receipt["counts"])
         return found
 
     def reset(self, ours: Iterable[str]) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
 from numbers import Real
 
 import numpy as np
@@ -13,7 +12,6 @@ from lrcore.core.types import Floats, Label, Mask
 from lrcore.core.wording import listed, shown
 from lrcore.model.model import Model
 from lrcore.targets.names import find_class
-from lrcore.targets.task import SeveralLabels, Task, TwoClasses
 
 __all__ = ["Rule", "rule_of"]
 
@@ -30,30 +28,6 @@ class Rule:
 
     def allows(self, scores: Floats) -> Mask:
         return (scores >= self.least) & (scores <= self.most)
-
-    def scores(self, task: Task, margins: Floats) -> Floats:
-        """Return the probability that each row has one of the classes."""
-        chances = task.class_probabilities(margins)[:, self.codes]
-        if len(self.codes) == 1:
-            return chances[:, 0]
-        # A row may have several of the labels, so a sum of their probabilities would not be one.
-        is_several = isinstance(task, SeveralLabels)
-        either: Floats = 1 - (1 - chances).prod(axis=1) if is_several else chances.sum(axis=1)
-        return np.minimum(either, 1.0)
-
-    def margins(self, task: Task, margins: Floats) -> Floats:
-        """Return the log odds of the scores, which still differ where those round to 0 or 1."""
-        if isinstance(task, SeveralLabels):
-            # Of two labels with the odds a and b, either has the odds a + b + ab.
-            odds = margins[:, self.codes].T
-            return reduce(lambda a, b: np.logaddexp(np.logaddexp(a, b), a + b), odds)
-        if isinstance(task, TwoClasses) and len(self.codes) == 1:
-            return task.toward(margins, self.codes[0])
-        each = task.class_margins(margins)
-        sides = each[:, self.codes], np.delete(each, self.codes, axis=1)
-        chosen, others = (np.logaddexp.reduce(side, axis=1) for side in sides)
-        difference: Floats = chosen - others
-        return difference
 
 
 def rule_of(
@@ -105,7 +79,7 @@ def _threshold(model: Model, codes: tuple[int, ...]) -> float:
         return model.min_probability or math.nextafter(0.5, 1)
     if len(set(thresholds)) > 1:
         raise UsageError("these labels have different thresholds; give --min-probability or --top")
-    is_negative = isinstance(model.task, TwoClasses) and codes == (0,)
+    is_negative = model.task.is_binary and codes == (0,)
     least = 1 - thresholds[0] if is_negative else math.nextafter(thresholds[0], 2)
     return max(float(least), model.min_probability)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import Note, held_notes, note
+from lrcore.core.pickling import pickled
 from lrcore.core.progress import progress
 from lrcore.core.threads import Workers
 from lrcore.core.types import Offsets, PathLike
@@ -16,12 +17,13 @@ from lrcore.formats.base import Columns, Request
 from lrcore.formats.choose import Inputs, Paths, path_list
 from lrcore.formats.copying import NOT_COPIED
 from lrcore.model.file import model_bytes
-from lrcore.score.filtering.counts import Counts, summary
+from lrcore.score.blocks import skips_faults
+from lrcore.score.filtering.counts import ShardCounts, summary
 from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.layout import named_shards
 from lrcore.score.filtering.rule import rule_of
 from lrcore.score.filtering.shard import Filtering, Resources, Watcher
-from lrcore.score.filtering.top import SCORED, Cut, Range, find_cut
+from lrcore.score.filtering.top import ROW_SCORE, Bins, TopCut, find_cut
 from lrcore.score.scorer import Scorer
 from lrcore.storage.inputs import reading
 from lrcore.storage.output import output_folder
@@ -36,6 +38,7 @@ Runner: TypeAlias = Callable[[ShardJob, Sequence[str], Watcher], list[Any]]
 _MOST_WARNINGS = 5
 
 
+@pickled
 class FilterSummary(NamedTuple):
     """The rows of the whole corpus, those that were kept, and those skipped for being bad."""
 
@@ -63,8 +66,7 @@ def filter_corpus(
     overwrite: bool = False,
 ) -> FilterSummary:
     """Do what `LogisticRegression.filter` describes."""
-    if on_error not in ("stop", "skip"):
-        raise UsageError(f'on_error must be "stop" or "skip", not {on_error!r}')
+    skips = skips_faults(on_error)
     if format in NOT_COPIED:
         raise UsageError(NOT_COPIED[format])
     if score_field == "":
@@ -83,15 +85,13 @@ def filter_corpus(
             "rule": digest([asdict(rule), score_field]),
             "--format, --encoding or --text": digest([format, encoding, text]),
         }
-        key = digest([plan["model"], rule.codes, format, encoding, text, SCORED.names])
+        key = digest([plan["model"], rule.codes, format, encoding, text, ROW_SCORE.names])
         if rule.top is not None:  # the cut depends on every shard, finished or not
             plan["input"] = digest([(name, *shard[1:]) for name, shard in shards.items()])
             undated = digest([(name, *shard.undated) for name, shard in shards.items()])
             if (folders[0].read("plan.json") or {}).get("input") == undated:
                 plan["input"] = undated
-        request = Request(
-            False, text, skip_faults=on_error == "skip", trained_on=model.schema.names
-        )
+        request = Request(False, text, skip_faults=skips, trained_on=model.schema.names)
         job = Filtering(model, scorer, rule, inputs, request, score_field, shards, folders, key)
         for folder in folders:
             stack.enter_context(folder.locked())
@@ -109,7 +109,7 @@ def _like_first_shard(job: Filtering) -> Filtering:
 
 def _take_over(
     job: Filtering, plan: dict[str, str], overwrite: bool, stack: ExitStack
-) -> dict[str, Counts]:
+) -> dict[str, ShardCounts]:
     """Return the finished shards. Nothing is written until every folder has been checked."""
     plans = [{**plan, "choice of kept or rejected rows": side} for side in ("kept", "rejected")]
     sides = [(own, plans[side], own.ours(job.shards)) for side, own in enumerate(job.folders)]
@@ -132,11 +132,11 @@ class _Run:
         self._runner = runner_for(job)
         self._said: set[Note] = set()
 
-    def finish(self, done: dict[str, Counts]) -> FilterSummary:
+    def finish(self, done: dict[str, ShardCounts]) -> FilterSummary:
         job, rule = self._job, self._job.rule
         if done:
             note(f"{len(done):,} of {len(job.shards):,} shards were already finished")
-        cut = Cut() if rule.top is None else self._cut(rule.top)
+        cut = TopCut() if rule.top is None else self._cut(rule.top)
         left = [name for name in job.shards if name not in done]
         done |= self._each("filtering", partial(Filtering.filter, cut=cut), left)
         by_shard = {name: done[name] for name in job.shards}
@@ -154,13 +154,13 @@ class _Run:
         _tell_of_trouble(list(by_shard.values()))
         return FilterSummary(report["rows"], report["kept"], report["skipped"])
 
-    def _cut(self, share: float) -> Cut:
+    def _cut(self, share: float) -> TopCut:
         folder, names = self._job.folders[0], list(self._job.shards)
         if saved := folder.read("cut.json"):
-            return Cut(**saved)
+            return TopCut(**saved)
         self._each("scoring", Filtering.save_scores, names)
 
-        def histograms(bins: Range) -> dict[str, Offsets]:
+        def histograms(bins: Bins) -> dict[str, Offsets]:
             found = self._runner(partial(Filtering.histogram, bins=bins), names, Watcher())
             return dict(zip(names, found, strict=True))
 
@@ -191,7 +191,7 @@ def _with_notes(
         return task(job, name, resources), notes
 
 
-def _tell_of_trouble(shards: list[Counts]) -> None:
+def _tell_of_trouble(shards: list[ShardCounts]) -> None:
     is_flat = min(own.lowest for own in shards) == max(own.highest for own in shards)
     if is_flat and sum(own.rows - own.skipped for own in shards) >= 10:
         note(f"every row has the same score, {max(own.highest for own in shards):g}", True)

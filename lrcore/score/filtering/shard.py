@@ -19,13 +19,12 @@ from lrcore.formats.choose import Inputs
 from lrcore.formats.copying import NOT_COPIED, open_copy
 from lrcore.formats.source import Source
 from lrcore.model.model import Model
-from lrcore.score.batch import runs_of
-from lrcore.score.blocks import block_margins, first_fault
+from lrcore.score.blocks import RowCounts, Run, scored_batches
 from lrcore.score.expect import detect_for
-from lrcore.score.filtering.counts import Counts
+from lrcore.score.filtering.counts import ShardCounts
 from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.rule import Rule
-from lrcore.score.filtering.top import SCORED, Cut, Range, Scored, histogram
+from lrcore.score.filtering.top import ROW_SCORE, Bins, RowScores, TopCut, histogram
 from lrcore.score.scorer import Scorer
 from lrcore.storage.compression import content_suffix
 from lrcore.storage.place import Place, Stored
@@ -91,13 +90,13 @@ class Filtering:
         """Filter the first rows of each kind of shard to nowhere, so that a wrong option fails."""
         # A run that starts afresh must not go by the scores that an earlier one saved.
         job, resources = replace(self, rule=replace(self.rule, top=None)), Resources(1, Watcher())
-        tried, counts = set(), Counts()
+        tried, counts = set(), ShardCounts()
         for name in self.shards:
             if (kind := content_suffix(name)) not in tried:
                 with (
                     held_notes(),
                     self._noting_damage(counts),
-                    closing(job._copy(name, resources, Cut(), [io.BytesIO()], counts)) as batches,
+                    closing(job.copy(name, resources, TopCut(), [io.BytesIO()], counts)) as batches,
                 ):
                     if any(batches):
                         tried.add(kind)
@@ -106,7 +105,7 @@ class Filtering:
 
     def save_scores(self, name: str, resources: Resources) -> None:
         """Write every row's score to a file, from which the cut of `--top` is found."""
-        place, counts = self._scores_place(name), Counts()
+        place, counts = self._scores_place(name), ShardCounts()
         if place.stored():
             resources.watcher.tell(self.shards[name].size)
             return
@@ -119,22 +118,27 @@ class Filtering:
             for _, scored in blocks:
                 file.write(scored.tobytes())
 
-    def histogram(self, name: str, _resources: Resources, bins: Range) -> Offsets:
+    def histogram(self, name: str, _resources: Resources, bins: Bins) -> Offsets:
         return histogram(self._scores_place(name), bins)
 
-    def filter(self, name: str, resources: Resources, cut: Cut) -> Counts:
+    def filter(self, name: str, resources: Resources, cut: TopCut) -> ShardCounts:
         """Write a shard's rows to the folders. If none can be read, there is no such file."""
-        counts = Counts()
+        counts = ShardCounts()
         with self._noting_damage(counts), ExitStack() as stack:
             files = [stack.enter_context((out.place / name).create()) for out in self.folders]
-            for _ in self._copy(name, resources, cut, files, counts):
+            for _ in self.copy(name, resources, cut, files, counts):
                 pass
             for folder, file in zip(self.folders, files, strict=True):
                 folder.finish(name, self.shards[name], file.tell(), counts)
         return counts
 
-    def _copy(
-        self, name: str, resources: Resources, cut: Cut, files: list[BinaryIO], counts: Counts
+    def copy(
+        self,
+        name: str,
+        resources: Resources,
+        cut: TopCut,
+        files: list[BinaryIO],
+        counts: ShardCounts,
     ) -> Generator[int, None, None]:
         """Copy a batch at a time, and yield the number of its good rows."""
         passes_cut = cut.chooser(name)
@@ -171,66 +175,65 @@ class Filtering:
             raise InputError(_CHANGED, shard.place.name)
 
     def _scored(
-        self, name: str, reader: Reader, resources: Resources, counts: Counts
-    ) -> Generator[tuple[Batch, Scored], None, None]:
+        self, name: str, reader: Reader, resources: Resources, counts: ShardCounts
+    ) -> Generator[tuple[Batch, RowScores], None, None]:
         """Yield each batch with its scores, which are NaN for what is not a good row."""
-        with Workers(resources.threads) as workers, ExitStack() as stack:
-            jobs = self._until_damage(reader.jobs, counts)
-            blocks: Iterator[tuple[Batch, Scored]]
-            if self.rule.top is not None and (place := self._scores_place(name)).stored():
-                saved = stack.enter_context(place.open())
-                batches = workers.stream(lambda job: job(), jobs)
-                blocks = ((batch, _next_scores(saved, batch)) for batch in batches)
-            else:
-                blocks = workers.stream(self._score, jobs)
-            for batch, scored in blocks:
+        jobs, seen = self._until_damage(reader.jobs, counts), RowCounts(self.request.skip_faults)
+        if self.rule.top is not None and (place := self._scores_place(name)).stored():
+            blocks = self._saved_scores(place, jobs, seen, resources.threads)
+        else:
+            blocks = scored_batches(self.scorer, jobs, self._scores, seen, resources.threads)
+        try:
+            for block in blocks:
                 checkpoint()
-                good = batch.data_rows()
-                for row in good[np.isnan(scored["score"][good])].tolist():
-                    batch.faults.setdefault(row, "")
-                if fault := first_fault(self.scorer, batch):
-                    self._skip(counts, len(batch.faults), fault)
-                    counts.first_fault = counts.first_fault or str(fault)
-                yield batch, scored
+                yield block
+        finally:
+            blocks.close()
+            counts.skipped += seen.skipped
+            counts.first_fault = str(seen.first_fault) if seen.first_fault else None
 
-    def _score(self, job: Job) -> tuple[Batch, Scored]:
-        batch, task = job(), self.model.task
-        scored = np.zeros(batch.cells.n_rows, SCORED)
-        for part in runs_of(self.model, len(scored)):
-            margins = block_margins(self.scorer, batch, part)
-            unscored = np.isnan(margins[:, 0])
-            margins[unscored] = 0.0
-            scored["score"][part] = np.where(unscored, np.nan, self.rule.scores(task, margins))
+    def _scores(self, batch: Batch, runs: Iterator[Run]) -> tuple[Batch, RowScores]:
+        task, codes, scored = (
+            self.model.task,
+            self.rule.codes,
+            np.zeros(len(batch.lines), ROW_SCORE),
+        )
+        for rows, margins, unscored in runs:
+            scores = task.probability_of_any(codes, margins)
+            scored["score"][rows] = np.where(unscored, np.nan, scores)
             if self.rule.top is not None:
-                scored["margin"][part] = self.rule.margins(task, margins)
+                scored["margin"][rows] = task.log_odds_of_any(codes, margins)
         if batch.blank is not None:
             scored["score"][batch.blank] = np.nan
         return batch, scored
 
-    def _until_damage(self, jobs: Iterator[Job], counts: Counts) -> Iterator[Job]:
+    def _saved_scores(
+        self, place: Place, jobs: Iterator[Job], seen: RowCounts, threads: int
+    ) -> Generator[tuple[Batch, RowScores], None, None]:
+        with place.open() as file, Workers(threads) as workers:
+            for batch in workers.stream(lambda job: job(), jobs):
+                scored = np.frombuffer(file.read(len(batch.lines) * ROW_SCORE.itemsize), ROW_SCORE)
+                if len(scored) < len(batch.lines):
+                    raise InputError(_CHANGED, batch.path)
+                good = batch.data_rows()
+                batch.add_faults(dict.fromkeys(good[np.isnan(scored["score"][good])].tolist(), ""))
+                seen.add(self.scorer, batch)
+                yield batch, scored
+
+    def _until_damage(self, jobs: Iterator[Job], counts: ShardCounts) -> Iterator[Job]:
         with self._noting_damage(counts):
             yield from jobs
 
     @contextmanager
-    def _noting_damage(self, counts: Counts) -> Iterator[None]:
+    def _noting_damage(self, counts: ShardCounts) -> Iterator[None]:
         try:
             yield
         except DamageError as error:
-            self._skip(counts, 1, error)
+            if not self.request.skip_faults:
+                raise
+            counts.skipped += 1
             counts.damage = str(error)
-
-    def _skip(self, counts: Counts, n_rows: int, first: InputError) -> None:
-        if not self.request.skip_faults:
-            raise first
-        counts.skipped += n_rows
 
     def _scores_place(self, name: str) -> Place:
         key = digest([self.scoring_key, name, *self.shards[name][1:]])
         return self.folders[0].note(f"scores/{key}")
-
-
-def _next_scores(file: BinaryIO, batch: Batch) -> Scored:
-    scored = np.frombuffer(file.read(batch.cells.n_rows * SCORED.itemsize), SCORED)
-    if len(scored) < batch.cells.n_rows:
-        raise InputError(_CHANGED, batch.path)
-    return scored

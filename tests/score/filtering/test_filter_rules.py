@@ -10,7 +10,7 @@ import pytest
 
 import lrcore
 from lrcore.api.estimator import estimator_of, state_of
-from lrcore.score.filtering.top import SCORED, find_cut, histogram
+from lrcore.score.filtering.top import ROW_SCORE, find_cut, histogram
 from lrcore.storage.place import Place
 
 
@@ -145,11 +145,11 @@ def test_the_cut_against_sorting(tmp_path, share, kind):
         "close": -0.5 - random.integers(10**4, size=200_000) * 2.0**-53,
         "few values": random.choice([-1.0, -0.0, 0.0, np.inf], 200_000),
     }[kind]
-    rows = np.zeros(len(scores), SCORED)
+    rows = np.zeros(len(scores), ROW_SCORE)
     rows["margin"] = scores
     shards = dict(zip("abc", np.split(rows, [0, 150_000]), strict=True))
     for name, own in shards.items():
-        np.append(own, np.array((np.nan, 0), SCORED)).tofile(tmp_path / name)
+        np.append(own, np.array((np.nan, 0), ROW_SCORE)).tofile(tmp_path / name)
     cut = find_cut(share, lambda bins: {n: histogram(Place.of(tmp_path) / n, bins) for n in shards})
     kept = np.concatenate([cut.chooser(name)(own) for name, own in shards.items()])
     assert 0 <= kept.sum() - round(share * len(scores)) <= len(scores) / 1000

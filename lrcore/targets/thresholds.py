@@ -1,7 +1,7 @@
 """Cuts that are chosen on held-out probabilities: thresholds, and when to decline to answer.
 
-The loosest cut that just reaches a target on some rows has been lucky on them, and falls short on
-new rows more often than not. So the rows have to *show* the target: were the truth any lower, as
+The loosest cut that just reaches a target on some rows owes that partly to chance, and falls short
+on new rows more often than not. So the rows have to *show* the target: were the truth any lower, as
 many right rows would come up less than one time in ten. This is Clopper and Pearson's exact bound.
 """
 
@@ -15,14 +15,14 @@ import numpy as np
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.types import Codes, Floats, Offsets, Threshold
 from lrcore.core.wording import some_of
-from lrcore.evaluate.sweep import Sweep, class_sweeps
-from lrcore.targets.task import SeveralLabels, Task
+from lrcore.targets.hit_curve import HitCurve
+from lrcore.targets.task import Task
 
 __all__ = ["choose_min_probability", "choose_threshold", "shown_threshold"]
 
 _RISK = 0.1
 _Z = NormalDist().inv_cdf(1 - _RISK)
-# The best F1 of a label with fewer held-out rows than this is luck, so such labels share one cut.
+# The best F1 of a label with fewer held-out rows than this is noise, so such labels share one cut.
 _FEW_POSITIVES = 10
 
 
@@ -42,9 +42,9 @@ def choose_threshold(
     """
     if not task.has_threshold:
         raise UsageError("a threshold needs two classes; with more, the likeliest is predicted")
-    several = isinstance(task, SeveralLabels)
+    several = task.is_multi_label
     is_f1 = min_precision is None and min_recall is None
-    curves = list(class_sweeps(task, truth, probabilities, corners=several and is_f1))
+    curves = list(HitCurve.of_classes(task, truth, probabilities, corners=several and is_f1))
     if is_f1:
         return _best_f1s(curves, truth, probabilities) if several else curves[0].best_threshold
 
@@ -69,7 +69,7 @@ def choose_threshold(
 
 
 def shown_threshold(
-    curve: Sweep, name: str, target: float, rows_a_text: float = 1.0
+    curve: HitCurve, name: str, target: float, rows_a_text: float = 1.0
 ) -> float | None:
     """Return the best threshold at which the rows show this "precision" or "recall", if any."""
     if name == "precision":
@@ -90,13 +90,13 @@ def choose_min_probability(
     rows_a_text: float = 1.0,
 ) -> float:
     """Return the lowest probability from which the answers show an accuracy of `min_accuracy`."""
-    if isinstance(task, SeveralLabels):
+    if task.is_multi_label:
         raise UsageError("--min-accuracy needs one label a row; with several, use --min-precision")
     if not 0 < min_accuracy <= 1:
         raise UsageError(f"--min-accuracy must be above 0 and at most 1, not {min_accuracy}")
     predicted = task.decide(probabilities, threshold)
     # Being right is the positive class, so this curve's precision is the answered rows' accuracy.
-    curve = Sweep("right", predicted == truth, task.probability_of(predicted, probabilities))
+    curve = HitCurve("right", predicted == truth, task.probability_of(predicted, probabilities))
 
     def declining(accuracy: float) -> int | None:
         return _first_shown(curve.hits[::-1], curve.taken[::-1], accuracy, rows_a_text)
@@ -112,10 +112,10 @@ def choose_min_probability(
     return max((answered + declined) / 2, math.nextafter(declined, 1))
 
 
-def _best_f1s(curves: list[Sweep], truth: Codes, probabilities: Floats) -> tuple[float, ...]:
+def _best_f1s(curves: list[HitCurve], truth: Codes, probabilities: Floats) -> tuple[float, ...]:
     shared = 0.5
     if min(curve.positives for curve in curves) < _FEW_POSITIVES and truth.any():
-        shared = Sweep("any", truth.ravel(), probabilities.ravel(), corners=True).best_threshold
+        shared = HitCurve("any", truth.ravel(), probabilities.ravel(), corners=True).best_threshold
     return tuple(c.best_threshold if c.positives >= _FEW_POSITIVES else shared for c in curves)
 
 

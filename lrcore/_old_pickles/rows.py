@@ -10,6 +10,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import Error, InputError
 from lrcore.core.matrix import Matrix
 from lrcore.core.notes import held_notes
+from lrcore.core.pickling import reduced
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.frames import frame_rows
 from lrcore.data.raw_rows import RawRows, text_rows
@@ -17,20 +18,24 @@ from lrcore.data.reading import Reading
 from lrcore.formats.base import Request
 from lrcore.schema.schema import Schema
 
-__all__ = ["Attributes", "FrameRows", "TextColumn"]
+__all__ = ["Attributes", "FileTexts", "FrameColumns", "TextColumn"]
 
 
 class Attributes:
     """Stands for a class that is gone."""
 
 
-class TextColumn(RawRows):
+def _become(old: Any, rows: RawRows) -> None:
+    old.__class__, old.__dict__ = RawRows, vars(rows)
+
+
+class TextColumn:
     def __setstate__(self, state: dict[str, Any]) -> None:
         texts = state["_list"] if state["_arrow"] is None else state["_arrow"]
-        vars(self).update(vars(text_rows(texts)))
+        _become(self, text_rows(texts))
 
 
-class FrameRows(RawRows):
+class FrameColumns:
     def __setstate__(self, state: dict[str, Any]) -> None:
         import pyarrow as pa
 
@@ -38,10 +43,10 @@ class FrameRows(RawRows):
         in_order = [names["text"]] if len(names) == 1 else [*chain(*names.values())]
         arrays = (state["_arrays"][index] for index in state["_joiner"].chosen.cells)
         table = pa.table(dict(zip(in_order, arrays, strict=True)))
-        vars(self).update(vars(frame_rows(table, Request(False, trained_on=names)).rows))
+        _become(self, frame_rows(table, Request(False, trained_on=names)).rows)
 
 
-class _FileTexts(RawRows):
+class FileTexts(RawRows):
     """Where the rows were. It is false if the files no longer hold them."""
 
     inputs: Any
@@ -52,6 +57,9 @@ class _FileTexts(RawRows):
 
     def __bool__(self) -> bool:
         return self._read_again is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self._read_again or RawRows())
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(RawRows()):

@@ -8,8 +8,9 @@ from scipy.stats import beta
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.evaluate.scores import measure
 from lrcore.evaluate.sweep import Sweep
-from lrcore.evaluate.thresholds import choose_min_probability, choose_threshold, shown_threshold
+from lrcore.score.predictions import Predictions
 from lrcore.targets.task import OneOfMany, SeveralLabels, TwoClasses
+from lrcore.targets.thresholds import choose_min_probability, choose_threshold, shown_threshold
 
 LABELS = SeveralLabels(("easy", "hard", "absent"))
 TRUTH = np.tile(np.array([[1, 0, 0], [1, 1, 0], [0, 0, 0]], bool), (30, 1))
@@ -67,7 +68,9 @@ def test_a_threshold_from_300_rows_holds_up_on_new_ones_in_four_draws_of_five(na
     for seed in range(1, 201):
         with suppress(InputError):
             cut = choose_threshold(TWO, *rows(300, seed), **{f"min_{name}": 0.9})
-            found.append(getattr(measure(TWO, truth, TWO.decide(chances, cut), None), name))
+            found.append(
+                getattr(measure(Predictions(TWO, truth, TWO.decide(chances, cut), None)), name)
+            )
     assert len(found) > 100
     assert np.mean(np.array(found) >= 0.9) >= 0.8
     assert np.mean(found) < 0.96
@@ -82,7 +85,10 @@ def drawn(n_rows, seed):
 def test_a_minimum_probability_holds_up_on_new_rows_without_declining_needlessly():
     truth, chances = drawn(100_000, 0)
     cuts = [choose_min_probability(*drawn(2000, seed), FIVE, 0.9) for seed in range(1, 31)]
-    found = [measure(FIVE, truth, FIVE.answer(chances, 0.5, cut), None).accuracy for cut in cuts]
+    found = [
+        measure(Predictions(FIVE, truth, FIVE.answer(chances, 0.5, cut), None)).accuracy
+        for cut in cuts
+    ]
     assert np.mean(np.array(found) >= 0.9) >= 0.8
     assert 0.89 < min(found) < max(found) < 0.93
 

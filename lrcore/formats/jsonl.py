@@ -227,6 +227,7 @@ def _parse(source: Source, records: _JsonValues, paths: dict[int, str]) -> Part:
     batch = Batch(
         source.name, records.lines, Cells([spans]), records.spans, blank=blank, faults=faults
     )
+    batch.comments = blank
     columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
     absent = (usable & (kinds == JsonKind.ABSENT) for _, kinds in fields)
     return Part(

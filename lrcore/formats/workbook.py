@@ -57,7 +57,11 @@ def open_reader(source: Source, request: Request) -> Reader:
         return (partial(_with_faults, job, bad) for job in read(wanted, needed))
 
     table.read = read_checked
-    return table_reader(source, request, table)
+    try:
+        return table_reader(source, request, table)
+    except InputError as error:
+        which = f"; only the first visible sheet, {shown(name)}, is read" if others else ""
+        raise InputError(error.args[0] + which, source.name) from None
 
 
 def _with_faults(job: PartJob, bad_lines: Offsets) -> Part:

@@ -157,6 +157,11 @@ def test_a_second_sheet_is_refused_if_it_may_hold_more_rows(tmp_path):
     with held_notes() as notes:
         assert rows_of(path) == ROWS
     assert (f'{path}: passed over 1 further sheet named "Totals"', False) in notes
+    book.create_sheet("Notes", 0).append(["Exported today"])
+    book.save(path)
+    with pytest.raises(InputError, match='only the first visible sheet, "Notes", is read'):
+        read(path)
+    del book["Notes"]
     book.copy_worksheet(book.active).title = "June"
     book.save(path)
     with pytest.raises(InputError, match='the sheet "June" has the columns of the first'):
@@ -259,6 +264,11 @@ def test_a_code_fence_is_no_data(save, name, content, above):
 def test_rows_of_only_commas_get_no_prediction(save, scored):
     rows = scored(save("id,text\n1,nice soup\n2,\n,\n,\n", "a.csv"))
     assert [row["predicted"] is None for row in rows] == [False, False, True, True]
+
+
+def test_blank_lines_of_json_get_no_prediction(save, scored):
+    rows = scored(save('{"text": "nice"}\n \n{"text": ""}\n\n', "a.jsonl"))
+    assert [row["predicted"] is None for row in rows] == [False, True, False, True]
 
 
 def test_the_limit_of_the_csv_module_is_left_alone(save):

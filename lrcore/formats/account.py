@@ -1,6 +1,7 @@
 """What became of an input's rows: each is read, is blank, or is passed over for a stated reason."""
 
 from lrcore.core.notes import note
+from lrcore.core.wording import shown
 
 __all__ = ["Account"]
 
@@ -12,9 +13,13 @@ class Account:
         self._name = name
         self._entries: dict[tuple[str, bool], tuple[int, str]] = {}
 
-    def pass_over(self, what: str, count: int, first: str, is_doubtful: bool = False) -> None:
+    def pass_over(self, what: str, count: int, first: str) -> None:
         """Count rows that are not read as data. `first` says where the first of them is."""
-        self.remark(f"passed over {what}", count, first, is_doubtful)
+        self.remark(f"passed over {what}", count, first)
+
+    def pass_over_named(self, what: str, names: list[str]) -> None:
+        if names:
+            self.pass_over(what, len(names), f"named {shown(names[0])}")
 
     def remark(self, what: str, count: int, first: str, is_doubtful: bool = False) -> None:
         """Count rows of which `what` holds. It has {n} for their number and {s} for a plural."""

@@ -12,7 +12,7 @@ from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Mask, Offsets
-from lrcore.formats.source import TOO_LONG, Block, Source
+from lrcore.formats.source import TOO_LONG, Records, Source
 
 __all__ = [
     "KINDS",
@@ -23,7 +23,7 @@ __all__ = [
     "Job",
     "Reader",
     "Request",
-    "checked_lines",
+    "checked_batch",
 ]
 
 
@@ -156,18 +156,18 @@ class Reader:
     """Starts a file of this format, with the scores in a new field if one is named."""
 
 
-def checked_lines(source: Source, block: Block, lines: Spans) -> tuple[Spans, dict[int, str]]:
-    """Return a block's lines or records with those that are no text emptied, and their faults."""
-    if block.too_long:
-        return lines, {0: TOO_LONG}
-    faults: dict[int, str] = {}
+def checked_batch(source: Source, records: Records) -> Batch:
+    """Start a batch whose one text is the whole record. That is empty if it is no valid text."""
+    block, spans, lines, _ = records
+    faults = {0: TOO_LONG} if block.too_long else {}
     if not _lines.all_utf8(block.data):
-        invalid = np.flatnonzero(_lines.invalid_rows(lines)).tolist()
-        faults = dict.fromkeys(invalid, source.undecodable())
+        invalid = np.flatnonzero(_lines.invalid_rows(spans)).tolist()
+        faults |= dict.fromkeys(invalid, source.undecodable())
     if b"\0" in block.data:
-        zeroed = (row for row, line in enumerate(lines.to_bytes()) if _is_zeroed(line))
+        zeroed = (row for row, line in enumerate(spans.to_bytes()) if _is_zeroed(line))
         faults |= dict.fromkeys(zeroed, _ZEROED)
-    return lines.emptied(list(faults)) if faults else lines, faults
+    texts = spans.emptied(list(faults)) if faults else spans
+    return Batch(source.name, lines, Cells([texts]), spans, faults=faults)
 
 
 def _is_zeroed(line: bytes) -> bool:

@@ -11,7 +11,7 @@ from lrcore.formats import csv, jsonl, parquet
 from lrcore.formats.base import Request
 from lrcore.formats.choose import declared_format
 from lrcore.formats.delimited import Dialect
-from lrcore.formats.layout import find_layout
+from lrcore.formats.headers import find_layout
 from lrcore.formats.lines import sample_lines
 from lrcore.formats.source import Source
 from lrcore.formats.table import OpenTable

@@ -9,7 +9,6 @@ from functools import partial
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import held_notes, note
 from lrcore.core.types import PathLike
-from lrcore.core.wording import shown
 from lrcore.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text, workbook
 from lrcore.formats.account import Account
 from lrcore.formats.base import ColumnNames, Reader, Request
@@ -142,9 +141,9 @@ class Inputs:
         if corpus and request.labelled:
             names = [file.place.relative_to(corpus.root) for file in corpus.shards]
             refuse_splits(names, Place.of(path).name)
-        if corpus and corpus.others and not quiet:
-            account, first = Account(path), f"named {shown(corpus.others[0])}"
-            account.pass_over("{n} file{s} beside the shards", len(corpus.others), first)
+        if corpus and not quiet:
+            account = Account(path)
+            account.pass_over_named("{n} file{s} beside the shards", corpus.others)
             account.report()
         return corpus
 

@@ -9,25 +9,23 @@ from typing import BinaryIO
 
 import numpy as np
 
-from lrcore.core.cells import Cells, Column
+from lrcore.core.cells import Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Copy, Reader, Request, checked_lines
+from lrcore.formats.base import Batch, Copy, Reader, Request, checked_batch
 from lrcore.formats.columns import Sample, name_test
 from lrcore.formats.copying import copy_lines, with_scores
 from lrcore.formats.delimited import (
     SINGLE_QUOTES,
-    Records,
     cut_cells,
     has_single_quotes,
     record_blocks,
     row_faults,
 )
-from lrcore.formats.headers import ColumnProfiles, Heading
-from lrcore.formats.layout import Layout, find_layout
-from lrcore.formats.source import Source
+from lrcore.formats.headers import ColumnProfiles, Heading, Layout, find_layout
+from lrcore.formats.source import Records, Source
 from lrcore.formats.stray_quotes import StrayQuotes
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
 
@@ -178,18 +176,16 @@ def _parse(
     strays: StrayQuotes | None,
 ) -> Part:
     (delimiter, _), heading = layout
-    spans, undecodable = checked_lines(source, records.block, records.spans)
+    batch = checked_batch(source, records)
+    [spans] = batch.cells.texts
     cut = cut_cells(records._replace(spans=spans), delimiter, wanted)
     if strays:
         strays.check(records, cut.n_cells)
-    faults = row_faults(records, cut, delimiter, len(heading.names), least) | undecodable
-    blank = cut.n_used == 0
-    batch = Batch(
-        source.name, records.lines, Cells([spans]), records.spans, blank=blank, faults=faults
-    )
-    batch.n_cells, batch.comments = cut.n_cells, _headers_again(spans, layout)
+    batch.faults = row_faults(records, cut, delimiter, len(heading.names), least) | batch.faults
+    batch.blank, batch.n_cells = cut.n_used == 0, cut.n_cells
+    batch.comments = _headers_again(spans, layout)
     if len(heading.names) > 1:
-        batch.comments |= blank
+        batch.comments |= batch.blank
     return Part(batch, dict(zip(wanted, map(Column, cut.columns), strict=True)))
 
 

@@ -9,19 +9,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore import _lines
 from lrcore._lines import Quoting
 from lrcore.core.spans import Spans
-from lrcore.core.types import Mask, Offsets
-from lrcore.formats.source import LINE_LIMIT, Block
+from lrcore.core.types import Offsets
+from lrcore.formats.source import LINE_LIMIT, Block, Records
 
 __all__ = [
     "SINGLE_QUOTES",
     "CutCells",
     "Dialect",
-    "Records",
     "cut_cells",
     "has_single_quotes",
     "record_blocks",
@@ -43,24 +41,6 @@ class Dialect(NamedTuple):
     delimiter: str
     quoted: bool = True
     """False where a quote is a character like any other, as in much tab-separated text."""
-
-
-class Records(NamedTuple):
-    """Consecutive records in the data of `block`."""
-
-    block: Block
-    spans: Spans
-    lines: Offsets
-    quoting: NDArray[np.uint8]
-
-    def take(self, rows: slice | Offsets | Mask) -> "Records":
-        return Records(self.block, self.spans.take(rows), self.lines[rows], self.quoting[rows])
-
-    @classmethod
-    def of_lines(cls, block: Block) -> "Records":
-        """Take each line for a record, in which a quote is a character like any other."""
-        quoting = np.full(block.n_lines, Quoting.IGNORED, np.uint8)
-        return cls(block, block.lines(), block.line_numbers(), quoting)
 
 
 def record_blocks(blocks: Iterable[Block], dialect: Dialect) -> Iterator[Records]:

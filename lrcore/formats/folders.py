@@ -1,6 +1,5 @@
 """A folder with a file for each text, and a folder for each class."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,12 +10,12 @@ from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.values import label_key
-from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Job, Reader, Request, checked_lines
+from lrcore.formats.base import Batch, Job, Reader, Request, checked_batch
 from lrcore.formats.corpus import CLUTTER, refuse_splits
 from lrcore.formats.lines import own_columns, require_no_columns
-from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
+from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Records, Source
 from lrcore.formats.text import labelled_lines
+from lrcore.storage.inputs import expand
 
 __all__ = ["open_reader"]
 
@@ -25,59 +24,38 @@ _TOO_LARGE = "this file is larger than the limit of 256 MiB for one text"
 
 def open_reader(source: Source, request: Request) -> Reader:
     require_no_columns(source, request, "folders")
-    root = Path(source.path)
-    if not root.is_dir():
+    if source.place.is_remote or not source.place.is_folder():
         raise InputError("this is not a folder; leave out --format folders", source.name)
+    paths = (file.place.relative_to(source.place) for file in expand(source.place).files)
+    files = sorted(parts for path in paths if not any(map(_is_hidden, parts := path.split("/"))))
     if not request.labelled:
-        files = (("", file) for file in _files(root))
         return Reader("a text in each file", False, _jobs(source, request, files))
-    folders = []
-    for entry in _entries(root):
-        if not entry.is_dir():
-            source.account.pass_over(
-                "{n} file{s} in no class's folder", 1, f"named {shown(entry.name)}"
-            )
-        elif request.folders is not None and label_key(entry.name) not in map(
-            label_key, request.folders
-        ):
-            source.account.pass_over(
-                "{n} folder{s} not in --classes", 1, f"named {shown(entry.name)}"
-            )
-        else:
-            folders.append(entry)
-    if not folders:
-        raise InputError(
-            "this folder has no folder for each class; to read the files in it, name them",
-            source.name,
-        )
+    loose = [parts[0] for parts in files if len(parts) == 1]
+    names = sorted({parts[0] for parts in files if len(parts) > 1})
     if request.folders is None:
-        refuse_splits((folder.name for folder in folders), source.name)
-    files = ((folder.name, file) for folder in folders for file in _files(folder))
+        refuse_splits(names, source.name)
+    wanted = {*map(label_key, names if request.folders is None else request.folders)}
+    others = [name for name in names if label_key(name) not in wanted]
+    source.account.pass_over_named("{n} file{s} in no class's folder", loose)
+    source.account.pass_over_named("{n} folder{s} not in --classes", others)
+    if not (classes := {*names} - {*others}):
+        reason = "this folder has no folder for each class; to read the files in it, name them"
+        raise InputError(reason, source.name)
+    files = [parts for parts in files if parts[0] in classes]
     return Reader("a folder for each class", True, _jobs(source, request, files))
 
 
-def _entries(folder: Path) -> list[Path]:
-    try:
-        names = sorted(os.listdir(folder))
-    except OSError as error:
-        raise InputError(f"cannot read this folder: {error.strerror}", folder) from None
-    return [folder / name for name in names if name[0] != "." and name.lower() not in CLUTTER]
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in CLUTTER
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    for entry in _entries(folder):
-        if not entry.is_dir():
-            yield entry
-        elif not entry.is_symlink():  # a link could lead back up
-            yield from _files(entry)
-
-
-def _jobs(source: Source, request: Request, files: Iterator[tuple[str, Path]]) -> Iterator[Job]:
+def _jobs(source: Source, request: Request, files: list[list[str]]) -> Iterator[Job]:
     documents: list[tuple[str, str, bytes | str]] = []
     size = 0
-    for label, path in files:
+    for parts in files:
+        path = Path(source.path, *parts)
         content = _content(Source(path, source.encoding, source.on_read))
-        documents.append((label, str(path), content))
+        documents.append((parts[0] if request.labelled else "", str(path), content))
         size += len(content) + 256
         if size >= BLOCK_SIZE:
             yield partial(_parse, source, request, documents)
@@ -98,7 +76,8 @@ def _content(file: Source) -> bytes | str:
     except InputError as error:
         return str(error.args[0])
     text = bytes(content.rstrip(b"\r\n"))
-    _, faults = checked_lines(file, Block(text, 1, 1), Spans.of_bytes([text]))
+    whole = Records.of(Block(text, 1, 1), Spans.of_bytes([text]), np.ones(1, np.int64))
+    faults = checked_batch(file, whole).faults
     return faults[0].replace("this line", "this file") if faults else text
 
 

@@ -9,23 +9,24 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore import _lines
-from lrcore.core.cells import Cells, Column
+from lrcore._lines import JsonKind, JsonLine
+from lrcore.core.cells import Column
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.core.values import is_number, name_key
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Reader, Request, checked_lines
+from lrcore.formats.base import Batch, Reader, Request, checked_batch
 from lrcore.formats.columns import Sample, asked_names, name_test
 from lrcore.formats.copying import copy_lines, field_taken, past, with_scores
-from lrcore.formats.json_fields import JsonKind, find_fields
 from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
-from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Source
+from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Records, Source
 from lrcore.formats.table import OpenTable, Part, PartJob, first_texts, table_reader
 
-__all__ = ["fits", "open_reader", "open_table"]
+__all__ = ["find_fields", "fits", "open_reader", "open_table"]
 
 # Python's parser sees only the first records, to learn their keys. Numbers stay as they are spelt.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
@@ -38,12 +39,46 @@ _TOO_LONG = (
 )
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{\s*\"")
 _SPREAD_OBJECT = re.compile(rb"\s*\{\s*\n\s*\"")
+_FAULTS: dict[int, str] = {
+    JsonLine.NO_OBJECT: 'this is not an object such as {{"text": "good"}}; remove or rewrite it',
+    JsonLine.MALFORMED: "this record is not valid JSON, from its byte {:,} on",
+    JsonLine.UNFINISHED: "this record is not valid JSON: its line or the file is cut short",
+    JsonLine.TOO_DEEP: "this line is nested deeper than the limit of 500 levels",
+}
 
 
-class _JsonValues(NamedTuple):
-    block: Block
-    spans: Spans
-    lines: Offsets
+class _Field(NamedTuple):
+    """One field of every line."""
+
+    values: Spans
+    """Strings are decoded, a null or absent value is empty, and the rest are spelt as JSON."""
+    kinds: NDArray[np.uint8]
+    """The JsonKind of each value. It is ABSENT in blank and bad lines too."""
+
+
+class _Found(NamedTuple):
+    fields: list[_Field]
+    blank: Mask
+    faults: dict[int, str]
+    """Why each bad line is bad."""
+
+
+def find_fields(lines: Spans, paths: Sequence[str]) -> _Found:
+    """Check that each line of UTF-8 is one object, and return its value at each path.
+
+    The path "doc.body" finds the "body" inside "doc", and also a key with that dot in it. "doc.0"
+    and "doc.-1" find the ends of a list. If an object has a key twice, the last one counts.
+    """
+    distinct = list(dict.fromkeys(paths))
+    encoded = [path.encode(errors="replace") for path in distinct]
+    data, offsets, kinds, states, stops = _lines.find_json_fields(lines, encoded)
+    fields = [
+        _Field(Spans(data, offsets[index, :-1], offsets[index, 1:]), kinds[index])
+        for index in map(distinct.index, paths)
+    ]
+    bad = np.flatnonzero(states > JsonLine.EMPTY).tolist()
+    faults = {row: _FAULTS[states[row]].format(stops[row] + 1) for row in bad}
+    return _Found(fields, states == JsonLine.EMPTY, faults)
 
 
 def _are_objects(lines: Spans) -> Mask:
@@ -75,7 +110,7 @@ def open_reader(source: Source, request: Request) -> Reader:
 def open_table(source: Source, request: Request) -> OpenTable:
     lines = sample_lines(source)
     is_document = not _is_json_lines(lines) and (fits(lines) or source.head.lstrip()[:1] == b"[")
-    blocks = _document_records(source) if is_document else _line_records(source)
+    blocks = _document_records(source) if is_document else map(Records.of_lines, source.blocks())
     head, objects = _first_objects(blocks)
     if not objects.n_rows and not request.skip_faults:
         for records in head:
@@ -105,11 +140,7 @@ def open_table(source: Source, request: Request) -> OpenTable:
     return OpenTable(name, sample, read, ".jsonl", format=name, is_empty=is_empty)
 
 
-def _line_records(source: Source) -> Iterator[_JsonValues]:
-    return (_JsonValues(block, block.lines(), block.line_numbers()) for block in source.blocks())
-
-
-def _document_records(source: Source) -> Iterator[_JsonValues]:
+def _document_records(source: Source) -> Iterator[Records]:
     """Yield the values in a document's outermost arrays, or outside any, each as one line."""
     waiting, tried, line, in_array = bytearray(), 0, 1, False
     try:
@@ -124,7 +155,7 @@ def _document_records(source: Source) -> Iterator[_JsonValues]:
             n_lines = _lines.flatten_lines(data)
             for start in range(0, bounds.shape[1], 1 << 14):
                 starts, ends, lines = bounds[:, start : start + (1 << 14)]
-                yield _JsonValues(Block(data, line, 1), Spans(data, starts, ends), lines + line)
+                yield Records.of(Block(data, line, 1), Spans(data, starts, ends), lines + line)
             line, tried = line + n_lines, len(waiting)
             if tried > LINE_LIMIT:
                 raise InputError(_TOO_LONG, source.name, line)
@@ -135,7 +166,7 @@ def _document_records(source: Source) -> Iterator[_JsonValues]:
         raise DamageError(reason, source.name, line)
 
 
-def _first_objects(blocks: Iterator[_JsonValues]) -> tuple[list[_JsonValues], Spans]:
+def _first_objects(blocks: Iterator[Records]) -> tuple[list[Records], Spans]:
     """Take blocks until one has objects, or a few have none. Return them, and those objects."""
     head = []
     for records in blocks:
@@ -183,8 +214,7 @@ def _sample(source: Source, request: Request, objects: Spans, rows: list[dict[st
     others = [name for name in dict.fromkeys(asked_names(request)) if name not in keys]
     for name, field in zip(others, find_fields(objects, others).fields, strict=True):
         if field.kinds.any():
-            plain = field.values.take(field.kinds < JsonKind.ARRAY)
-            columns[name] = [*first_texts(plain)]
+            columns[name] = [*first_texts(field.values.take(field.kinds < JsonKind.ARRAY))]
     known = {*map(name_key, [*columns, *source.partition])}
     late = [
         name for name in others if rows and name in request.keep and name_key(name) not in known
@@ -212,24 +242,19 @@ def _require_one_spelling(
             raise InputError(reason, source.name)
 
 
-def _still_unseen(records: _JsonValues, paths: list[str]) -> list[str]:
+def _still_unseen(records: Records, paths: list[str]) -> list[str]:
     fields = find_fields(records.spans, paths).fields
     return [path for path, field in zip(paths, fields, strict=True) if not field.kinds.any()]
 
 
-def _parse(source: Source, records: _JsonValues, paths: dict[int, str]) -> Part:
-    spans, undecodable = checked_lines(source, records.block, records.spans)
-    fields, blank, faults = find_fields(spans, list(paths.values()))
-    for row in undecodable:
-        faults[row] = _CUT_SHORT if _ends_in_character(records.spans.row(row)) else undecodable[row]
-    usable = ~blank
-    usable[list(faults)] = False
-    batch = Batch(
-        source.name, records.lines, Cells([spans]), records.spans, blank=blank, faults=faults
-    )
-    batch.comments = blank
+def _parse(source: Source, records: Records, paths: dict[int, str]) -> Part:
+    batch = checked_batch(source, records)
+    fields, batch.blank, faults = find_fields(batch.cells.texts[0], list(paths.values()))
+    cut = (row for row in batch.faults if _ends_in_character(records.spans.row(row)))
+    batch.faults = faults | batch.faults | dict.fromkeys(cut, _CUT_SHORT)
+    batch.comments = batch.blank
     columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
-    absent = (usable & (kinds == JsonKind.ABSENT) for _, kinds in fields)
+    absent = (kinds == JsonKind.ABSENT for _, kinds in fields)
     return Part(
         batch, dict(zip(paths, columns, strict=True)), dict(zip(paths, absent, strict=True))
     )

@@ -13,8 +13,8 @@ from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Reader, Request, checked_lines
-from lrcore.formats.source import Block, Source
+from lrcore.formats.base import Batch, Reader, Request, checked_batch
+from lrcore.formats.source import Block, Records, Source
 
 __all__ = [
     "NUMBER",
@@ -81,9 +81,9 @@ def line_reader(
 def _parse(
     source: Source, block: Block, syntax: str, style: LabelStyle | None, keep: Sequence[str]
 ) -> Batch:
-    lines, faults = checked_lines(source, block, block.lines())
-    batch = Batch(source.name, block.line_numbers(), Cells([lines], syntax=syntax), lines)
-    batch.faults = faults
+    batch = checked_batch(source, Records.of_lines(block))
+    [lines] = batch.cells.texts
+    batch.cells = Cells([lines], syntax=syntax)
     if style is not None:
         bounds, kinds = _lines.cut_labels(lines, style)
         labels, rows = Spans(lines.data, *bounds[:2]), Spans(lines.data, *bounds[2:])

@@ -12,17 +12,19 @@ from itertools import chain
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore import _lines
+from lrcore._lines import Quoting
 from lrcore.core.errors import DamageError, InputError, UsageError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Offsets, PathLike
+from lrcore.core.types import Mask, Offsets, PathLike
 from lrcore.formats.account import Account
 from lrcore.formats.pipes import arrivals, is_live
 from lrcore.storage.compression import codec
 from lrcore.storage.place import Place
 
-__all__ = ["LINE_LIMIT", "TOO_LONG", "Block", "Source"]
+__all__ = ["BLOCK_SIZE", "LINE_LIMIT", "TOO_LONG", "Block", "Records", "Source"]
 
 Chunk: TypeAlias = bytes | bytearray
 
@@ -66,6 +68,30 @@ class Block(NamedTuple):
         return np.arange(self.first_line, self.first_line + self.n_lines, dtype=np.int64)
 
 
+class Records(NamedTuple):
+    """Consecutive records in the data of `block`."""
+
+    block: Block
+    spans: Spans
+    lines: Offsets
+    quoting: NDArray[np.uint8]
+    """Each one's Quoting, which only a delimited table has use for."""
+
+    def take(self, rows: slice | Offsets | Mask) -> "Records":
+        return Records(self.block, self.spans.take(rows), self.lines[rows], self.quoting[rows])
+
+    @classmethod
+    def of(
+        cls, block: Block, spans: Spans, lines: Offsets, quoting: Quoting = Quoting.REGULAR
+    ) -> "Records":
+        return cls(block, spans, lines, np.full(len(lines), quoting, np.uint8))
+
+    @classmethod
+    def of_lines(cls, block: Block) -> "Records":
+        """Take each line for a record, in which a quote is a character like any other."""
+        return cls.of(block, block.lines(), block.line_numbers(), Quoting.IGNORED)
+
+
 def _decoder(encoding: str | None) -> codecs.IncrementalDecoder | None:
     """Return a decoder, or None for UTF-8, which needs none."""
     if encoding is None:
@@ -103,7 +129,7 @@ class Source:
         self._decoder = _decoder(encoding)
         self._open_files = ExitStack()
         self._seekable: Any = None
-        self._unread = self._text()
+        self._unread = _with_line_feeds(self._decoded(self._content()))
         self._peeked: list[Chunk] = []
         self._head: bytes | None = None
         self._damage: EOFError | None = None
@@ -188,9 +214,6 @@ class Source:
                 shutil.copyfileobj(file, self._seekable)
         return self._seekable
 
-    def _text(self) -> Iterator[Chunk]:
-        yield from self._with_line_feeds(self._decoded(self._content()))
-
     def _content(self) -> Iterator[Chunk]:
         stored, compression, position = self.open(), codec(self.path), 0
         measure_stored = compression and stored.seekable()
@@ -219,7 +242,8 @@ class Source:
             reason = "this file has NUL bytes in place of text, as a crash leaves; get a whole copy"
             raise DamageError(reason, self.name, 1)
         self.has_bom = first.startswith(codecs.BOM_UTF8)
-        return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
 
     def _transcoded(
         self, chunks: Iterator[Chunk], decoder: codecs.IncrementalDecoder
@@ -230,16 +254,15 @@ class Source:
         except UnicodeError as error:
             raise InputError(f"{error}; give the right --encoding", self.name, 1) from None
 
-    @staticmethod
-    def _with_line_feeds(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        """Turn carriage returns into line feeds, in a file whose lines all end in them alone."""
-        first = next(chunks)
-        chunks = chain([first], chunks)
-        # Spreadsheets that end rows so still put line feeds inside quoted cells.
-        mostly_returns = b"\r" in first and first.count(b"\r") > first.count(b"\n")
-        if mostly_returns and b"\n" not in _QUOTED.sub(b"", first):
-            return (chunk.replace(b"\r", b"\n") for chunk in chunks)
-        return chunks
+
+def _with_line_feeds(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Turn carriage returns into line feeds, in a file whose lines all end in them alone."""
+    first = next(chunks)
+    # Spreadsheets that end rows so still put line feeds inside quoted cells.
+    mostly_returns = b"\r" in first and first.count(b"\r") > first.count(b"\n")
+    has_only_returns = mostly_returns and b"\n" not in _QUOTED.sub(b"", first)
+    for chunk in chain([first], chunks):
+        yield chunk.replace(b"\r", b"\n") if has_only_returns else chunk
 
 
 def _read_chunk(file: Any) -> bytearray:

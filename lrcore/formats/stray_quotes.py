@@ -6,10 +6,9 @@ from lrcore._lines import Quoting, count_lines
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
 from lrcore.core.types import Mask, Offsets
-from lrcore.formats.delimited import Dialect, Records, cut_cells, record_blocks
-from lrcore.formats.headers import ColumnProfiles, Row
-from lrcore.formats.layout import Layout
-from lrcore.formats.source import Block, Source
+from lrcore.formats.delimited import Dialect, cut_cells, record_blocks
+from lrcore.formats.headers import ColumnProfiles, Layout, Row
+from lrcore.formats.source import Block, Records, Source
 from lrcore.storage.compression import content_suffix
 
 __all__ = ["StrayQuotes"]

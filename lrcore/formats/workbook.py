@@ -19,10 +19,9 @@ from lrcore.core.wording import shown
 from lrcore.formats import csv
 from lrcore.formats.base import Reader, Request
 from lrcore.formats.columns import name_test
-from lrcore.formats.delimited import Dialect, Records
-from lrcore.formats.headers import Heading, find_heading
-from lrcore.formats.layout import Layout, first_rows
-from lrcore.formats.source import Block, Source
+from lrcore.formats.delimited import Dialect
+from lrcore.formats.headers import Heading, Layout, find_heading, first_rows
+from lrcore.formats.source import Block, Records, Source
 from lrcore.formats.table import Part, PartJob, table_reader
 
 __all__ = ["open_reader"]
@@ -113,7 +112,7 @@ def _pass_over(
             "read; hide or remove the others, or save each sheet as CSV",
             source.name,
         )
-    source.account.pass_over("{n} further sheet{s}", 1, f"named {shown(name)}")
+    source.account.pass_over_named("{n} further sheet{s}", [name])
 
 
 def _sheets(source: Source, content: bytes) -> list[tuple[str, list[list[Any]]]]:
@@ -140,7 +139,7 @@ def _records(rows: list[list[Any]]) -> Iterator[Records]:
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         spans = Spans.of(",".join(map(_cell, row)) for row in rows[start : start + _ROWS_AT_ONCE])
         block = Block(bytes(spans.data), start + 1, spans.n_rows)
-        yield Records(block, spans, block.line_numbers(), np.zeros(spans.n_rows, np.uint8))
+        yield Records.of(block, spans, block.line_numbers())
 
 
 def _cell(value: object) -> str:

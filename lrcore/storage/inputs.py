@@ -14,6 +14,7 @@ from lrcore.storage.place import Place, Stored, identity_of
 __all__ = ["Input", "expand", "is_input", "reading", "refuse_inputs"]
 
 _STDIN = Place.of("-")
+_ALSO_AN_INPUT = "is also an input, and would be lost; choose another output"
 
 
 class Input(NamedTuple):
@@ -112,10 +113,10 @@ def refuse_inputs(output: Place | None) -> None:
         return
     if output is None:
         if (identity := _identity_of_stream(sys.stdout)) and identity in inputs.files(False):
-            raise _also_an_input("standard output")
+            raise UsageError(f"standard output {_ALSO_AN_INPUT}")
         return
     if is_input(output):
-        raise _also_an_input(output.name)
+        raise UsageError(f"{output} {_ALSO_AN_INPUT}")
     for place in (output, *output.parents()):
         if (folder := inputs.given(output.is_remote).get(place.identity())) and folder.is_folder():
             raise UsageError(f"{output} is inside the input {folder}; choose another output")
@@ -127,7 +128,3 @@ def _identity_of_stream(stream: Any) -> Hashable | None:
         if os.path.isfile(stream.fileno()):
             return identity_of(stream.fileno())
     return None
-
-
-def _also_an_input(name: str) -> UsageError:
-    return UsageError(f"{name} is also an input, and would be lost; choose another output")

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lrcore._lines import JsonKind
 from lrcore.core.spans import Spans
-from lrcore.formats.json_fields import JsonKind, find_fields
+from lrcore.formats.jsonl import find_fields
 
 PATHS = ["text", "doc", "doc.body", "é", "doc.0", "doc.-1", "doc.-1.body", "text.1.0", "a.-2"]
 KINDS = {

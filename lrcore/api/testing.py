@@ -1,6 +1,7 @@
 """Testing a fitted model on labelled rows, alone or against another."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -42,7 +43,7 @@ class ModelTest(Measurement):
     @cached_property
     def data(self) -> Dataset:
         """The rows, which only a report and the count of copies need."""
-        return self._read()
+        return replace(self._read(), codes=self.truth, task=self.predictions.task)
 
     @cached_property
     def repeated(self) -> int | None:

@@ -192,7 +192,8 @@ class Dataset(Pickled):
         """Return the rows as a model with this schema reads them."""
         if (schema := self.schema_for(wanted)) is None:
             return self
-        assert self.texts is not None
+        if self.texts is None or len(self.texts) != len(self):
+            raise InputError("this Dataset needs its texts, but has lost them; read it again")
         again = Dataset.of_raw(self.texts, schema, threads)
         return replace(self, matrix=again.matrix, vocabulary=again.vocabulary, schema=schema)
 

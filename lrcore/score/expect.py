@@ -1,5 +1,6 @@
 """The format of rows to score, given what the model was trained on."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,10 +11,12 @@ from lrcore.core.wording import listed
 from lrcore.formats import csv, pairs, svmlight
 from lrcore.formats.base import Request
 from lrcore.formats.choose import Inputs, evident_format
+from lrcore.formats.columns import name_test
 from lrcore.formats.lines import sample_lines
 from lrcore.formats.source import Source
 from lrcore.model.model import Model
 from lrcore.score.blocks import RowCounts
+from lrcore.targets.checks import COLOUR_CODE
 from lrcore.targets.names import match_labels
 
 __all__ = ["check_coverage", "detect_for"]
@@ -33,6 +36,8 @@ def detect_for(model: Model, source: Source, request: Request) -> str:
             _require_labels(model, source, sample, name)
         else:
             _require_no_labels(model, source, sample, name)
+    if name == "text" and sample and not request.labelled:
+        _require_no_header(model, source, sample)
     if name == "text" and _is_features(sample, request.labelled):
         raise InputError(
             "the lines look like features, but would be scored as raw text; say which they are "
@@ -67,15 +72,33 @@ def _require_labels(model: Model, source: Source, sample: Sequence[bytes], name:
 
 
 def _require_no_labels(model: Model, source: Source, sample: Sequence[bytes], name: str) -> None:
-    if _labelled_share(model, sample) < 0.9:
+    if _labelled_share(model, sample) < 0.75:
         return
-    if len(sample) >= _ENOUGH_LINES or (name == "pairs" and not pairs.fits(sample, labelled=False)):
+    # One label that is a word may start a sentence, but not two, or one such as +1 or top_up.
+    starts = set(_starts([line for line in sample if line.split()[1:]], None))
+    is_prose = len(starts) < 2 and all(map(str.isalnum, starts)) and b"\t" not in sample[0]
+    is_pairs = name == "pairs" and not pairs.fits(sample, labelled=False)
+    if len(sample) >= _ENOUGH_LINES or is_pairs or not is_prose:
         raise InputError(
             "the lines start with the model's labels; add --labelled to predict, or take them off "
             f"to filter, or add --format {name} if they are not labels",
             source.name,
         )
     note(f"{source.name}: each line is scored whole; if it starts with a label, add --labelled")
+
+
+def _require_no_header(model: Model, source: Source, sample: Sequence[bytes]) -> None:
+    """Refuse lines of text under the usual names of columns, or under the model's own."""
+    cells = re.split(r"[\t;,|]", sample[0][:2000].decode(errors="replace"))
+    is_usual, own = name_test(Request(labelled=True)), {text.name for text in model.schema.texts}
+    has_own = any(cell.strip(' "') in own and not is_usual(cell) for cell in filter(None, cells))
+    if (has_own or all(map(is_usual, cells))) and (cells[1:] or sample[1:]):
+        raise InputError(
+            "this line looks like a table's header; add --format csv if it is, and --format text "
+            "if it is a text to score",
+            source.name,
+            1,
+        )
 
 
 def check_coverage(inputs: Inputs, counts: RowCounts) -> None:
@@ -98,7 +121,8 @@ def _is_features(sample: Sequence[bytes], labelled: bool) -> bool:
 
 
 def _starts(sample: Sequence[bytes], separator: bytes | None) -> list[str]:
-    return [line.split(separator, 1)[0][:200].decode(errors="replace") for line in sample]
+    starts = (line.split(separator, 1)[0][:200].decode(errors="replace") for line in sample)
+    return [COLOUR_CODE.sub("", start).removeprefix("__label__") for start in starts]
 
 
 def _labelled_share(model: Model, sample: Sequence[bytes]) -> float:

@@ -32,13 +32,14 @@ __all__ = [
 ]
 
 MOST_CLASSES = 10_000
-COLOUR_CODE = re.compile(r"\x1b\[[\d;:]*m(\x1b\[K)?")
+# A line's first word starts after the escape character. A label such as [5m,10m) is a range.
+COLOUR_CODE = re.compile(r"\x1b\[[\d;:]*m(\x1b\[K)?|^\[[\d;:]+m(?!.*[])])")
 _STRAY_SHARE = 0.001
 _MOST_NOTES = 10
 _INTEGER = re.compile(r"[+\N{MINUS SIGN}-]?([1-9]\d*|0)(\.0*)?")
 _SIGNS = "+-\N{MINUS SIGN}"
-# What is left on a label that was cut out of a sentence or a list. C# and A+ are names.
-_STRAY_MARKS = " .,;:!?'\"[]{}"
+# What is left on a label that was cut out of a sentence or a list. C#, A+ and .NET are names.
+_STRAY_MARKS = re.compile(r"""^[\s'"\[{]+|[\s'"\]}.,;:!?]+$""")
 _AMOUNTS = re.compile(r"\d,000|^\(.*\]$|^\[.*\)$")  # as in "under 1,000" and "(0,5]"
 _LIST_THEM = "list every class with --classes"
 _REMOVE = f"if this is a title, a header or a note, remove it, or else {_LIST_THEM}"
@@ -164,8 +165,8 @@ def _is_other_code(label: str, known: str) -> str | None:
 
 def _is_made_of(keys: Container[object], separators: str, label: RowLabel) -> str | None:
     """Say so if a label is other labels that were joined, or one with a stray mark."""
-    bare = str(label).strip(_STRAY_MARKS)
-    parts = [part.strip(_STRAY_MARKS) for part in re.split(f"[{separators}]", bare)]
+    bare = _STRAY_MARKS.sub("", str(label))
+    parts = [_STRAY_MARKS.sub("", part) for part in re.split(f"[{separators}]+", bare)]
     if not all(part and label_key(part) in keys for part in parts):
         return None
     if len(parts) > 1:

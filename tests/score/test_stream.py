@@ -92,7 +92,7 @@ def test_labels_are_copied_only_when_asked(model):
         ["pos", "pos"],
         ["neg", "neg"],
     ]
-    assert len(scored(model, "rows.txt")[0]) == 2
+    assert len(scored(model, "rows.txt", format="text")[0]) == 2
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from lrcore.formats.source import TOO_LONG, Records, Source
 
 __all__ = [
     "KINDS",
+    "ZEROED",
     "Batch",
     "ColumnNames",
     "Columns",
@@ -24,6 +25,7 @@ __all__ = [
     "Reader",
     "Request",
     "checked_batch",
+    "is_zeroed",
 ]
 
 
@@ -33,7 +35,7 @@ ColumnNames: TypeAlias = Mapping[str, Any]
 """A name under "text" and "label", or a list of them under "text", "category" and "number"."""
 
 KINDS = ("text", "category", "number")
-_ZEROED = "this line has NUL bytes in place of text, as a crash leaves; get a whole copy"
+ZEROED = "this line has NUL bytes in place of text, as a crash leaves; get a whole copy"
 
 
 @dataclass(frozen=True)
@@ -164,12 +166,12 @@ def checked_batch(source: Source, records: Records) -> Batch:
         invalid = np.flatnonzero(_lines.invalid_rows(spans)).tolist()
         faults |= dict.fromkeys(invalid, source.undecodable())
     if b"\0" in block.data:
-        zeroed = (row for row, line in enumerate(spans.to_bytes()) if _is_zeroed(line))
-        faults |= dict.fromkeys(zeroed, _ZEROED)
+        zeroed = (row for row, line in enumerate(spans.to_bytes()) if is_zeroed(line))
+        faults |= dict.fromkeys(zeroed, ZEROED)
     texts = spans.emptied(list(faults)) if faults else spans
     return Batch(source.name, lines, Cells([texts]), spans, faults=faults)
 
 
-def _is_zeroed(line: bytes) -> bool:
+def is_zeroed(line: bytes) -> bool:
     """A text may hold a stray NUL, but not a whole sector of them."""
     return b"\0" in line and (not line.strip(b"\0 \t\r") or bytes(512) in line)

@@ -1,19 +1,20 @@
 """A folder with a file for each text, and a folder for each class."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
+from lrcore import _lines
 from lrcore.core.cells import Cells, Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.values import label_key
-from lrcore.formats.base import Batch, Job, Reader, Request, checked_batch
+from lrcore.formats.base import ZEROED, Batch, Job, Reader, Request, is_zeroed
 from lrcore.formats.corpus import CLUTTER, refuse_splits
 from lrcore.formats.lines import own_columns, require_no_columns
-from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Records, Source
+from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Source
 from lrcore.formats.text import labelled_lines
 from lrcore.storage.inputs import expand
 
@@ -53,9 +54,9 @@ def _jobs(source: Source, request: Request, files: list[list[str]]) -> Iterator[
     documents: list[tuple[str, str, bytes | str]] = []
     size = 0
     for parts in files:
-        path = Path(source.path, *parts)
+        path = os.path.join(source.path, *parts)
         content = _content(Source(path, source.encoding, source.on_read))
-        documents.append((parts[0] if request.labelled else "", str(path), content))
+        documents.append((parts[0] if request.labelled else "", path, content))
         size += len(content) + 256
         if size >= BLOCK_SIZE:
             yield partial(_parse, source, request, documents)
@@ -76,9 +77,8 @@ def _content(file: Source) -> bytes | str:
     except InputError as error:
         return str(error.args[0])
     text = bytes(content.rstrip(b"\r\n"))
-    whole = Records.of(Block(text, 1, 1), Spans.of_bytes([text]), np.ones(1, np.int64))
-    faults = checked_batch(file, whole).faults
-    return faults[0].replace("this line", "this file") if faults else text
+    fault = ZEROED if is_zeroed(text) else "" if _lines.all_utf8(text) else file.undecodable()
+    return fault.replace("this line", "this file") or text
 
 
 def _parse(

@@ -223,7 +223,7 @@ class Finder {
     }
 
     // A position may count from the end, so the wanted items are read again once that is known.
-    bool searched_array() {
+    [[gnu::noinline]] bool searched_array() {
         std::vector<Cursor> starts;
         if (!items(']', [&] { return starts.push_back(at), value(false) != ABSENT; })) return false;
         const Cursor after = at;
@@ -268,18 +268,21 @@ class Finder {
     }
 
     // Reads the value at `path`.
-    bool member() {
+    [[gnu::always_inline]] bool member() {
         Field* wanted = nullptr;
-        bool searched = false;
+        bool searched = false, repeated = false;
         for (Field& field : fields) {
             if (field.path.substr(0, path.size()) != path) continue;
             if (field.path.size() == path.size()) wanted = &field;
-            else searched |= field.path[path.size()] == '.';
+            else if (field.path[path.size()] == '.') searched = true, repeated |= !!field.kind;
+        }
+        if (searched) {
+            const bool is_null = next() == 'n' || next() == 'N';
+            if (is_null || repeated) clear_inside(is_null ? NOTHING : ABSENT);
         }
         if (!wanted) return (searched ? parent() : value(false)) != ABSENT;
         wanted->end = wanted->start, wanted->entered = entered;
         if (next() == '"') {
-            if (searched) clear_inside(ABSENT);
             wanted->kind = STRING;
             return string<true>(&wanted->end);
         }
@@ -291,8 +294,6 @@ class Finder {
 
     // Reads the value at `path`, when wanted fields may lie inside it.
     Kind parent() {
-        const int first = next();
-        clear_inside(first == 'n' || first == 'N' ? NOTHING : ABSENT);
         const uint64_t outer = entered;
         entered |= next_dot();
         path += '.';
@@ -303,7 +304,7 @@ class Finder {
 
     // Gives the fields inside `path` no value. That undoes an earlier key of the same name, but
     // spares a key with a dot in it, as "a.b" beside "a".
-    void clear_inside(Kind kind) {
+    [[gnu::noinline]] void clear_inside(Kind kind) {
         for (Field& field : fields) {
             if (field.path.size() <= path.size() || field.path[path.size()] != '.') continue;
             if (field.path.substr(0, path.size()) != path) continue;

@@ -31,8 +31,6 @@ Chunk: TypeAlias = bytes | bytearray
 BLOCK_SIZE = 1 << 20
 LINE_LIMIT = 256 << 20
 TOO_LONG = "this line is longer than the limit of 256 MiB; put each row on a line of its own"
-_SLACK = 1 << 15
-_HELD_IN_MEMORY = 16 << 20
 _QUOTED = re.compile(rb'"[^"]*"')
 
 # These only word a refusal. What a file is called, not what it holds, decides how it is read.
@@ -267,9 +265,10 @@ def _with_line_feeds(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 def _read_chunk(file: Any) -> bytearray:
     """Read a block and, unless it is long, the rest of its last line. That spares a copy later."""
-    chunk = bytearray(BLOCK_SIZE + _SLACK)
+    slack = BLOCK_SIZE // 32
+    chunk = bytearray(BLOCK_SIZE + slack)
     size = file.readinto(memoryview(chunk)[:BLOCK_SIZE])
-    rest = file.readline(_SLACK) if size == BLOCK_SIZE else b""
+    rest = file.readline(slack) if size == BLOCK_SIZE else b""
     chunk[size:] = rest
     return chunk
 
@@ -279,7 +278,7 @@ def _whole_lines(chunks: Iterator[Chunk]) -> Iterator[Chunk | None]:
 
     A long line waits in a temporary file until it proves to be within the limit.
     """
-    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as unfinished:
+    with tempfile.SpooledTemporaryFile(LINE_LIMIT // 16) as unfinished:
         skipping = False
         for chunk in chunks:
             first_end, cut = chunk.find(b"\n"), chunk.rfind(b"\n") + 1

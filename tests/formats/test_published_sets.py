@@ -168,7 +168,7 @@ def test_a_line_of_zeros_is_a_bad_row(save, model, tmp_path, name, lines, zeros)
     path = save("\n".join([*lines[:-1], zeros, lines[-1]]), name)
     with pytest.raises(InputError, match=f":{len(lines)}: this line has NUL bytes"):
         read(path)
-    assert model.score_file(path, tmp_path / "p.tsv", on_error="skip").skipped == 1
+    assert model.score_file(path, tmp_path / "p.tsv", labelled=True, on_error="skip").skipped == 1
 
 
 @pytest.mark.parametrize("format", [None, "svmlight"])

@@ -70,7 +70,6 @@ def test_blocks_may_end_anywhere(save, monkeypatch, block_size, encoding):
     text = SAMPLES["text"].replace("\n", "\r\n")
     clean = contents(read(save(text)))
     monkeypatch.setattr(source, "BLOCK_SIZE", block_size)
-    monkeypatch.setattr(source, "_SLACK", 1)
     text = text.replace("\r\n", "\n") if block_size < 16 else text
     assert contents(read(save(text.encode(encoding)), encoding=encoding, format="text")) == clean
 
@@ -110,7 +109,6 @@ def test_bad_bytes_name_their_line_and_the_option(save):
 
 def test_a_line_past_the_limit_is_refused_without_being_held(save, monkeypatch):
     monkeypatch.setattr(source, "LINE_LIMIT", 24 << 20)
-    monkeypatch.setattr(source, "_HELD_IN_MEMORY", 1 << 20)
     path = save(MANY.encode() + b"+1 " + b"a" * (25 << 20))
     tracemalloc.start()
     error = failure(path)

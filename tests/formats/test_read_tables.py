@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -94,11 +95,13 @@ def test_tables_as_people_save_them(save, way, name):
 )
 def test_any_text_survives_across_blocks(save, monkeypatch, texts, delimiter, ragged):
     monkeypatch.setattr(source, "BLOCK_SIZE", 64)
-    monkeypatch.setattr(source, "_SLACK", 3)
     rows = [(text.replace("\0", "b"), "x") for text in texts]
     rows.insert(len(rows) // 2, ("a", "x"))  # a file of nothing but blank texts is refused
     written = [("text", "label"), *rows[:-1], (*rows[-1], "") if ragged else rows[-1]]
-    assert rows_of(save(table(written, delimiter=delimiter, lineterminator="\r\n"))) == rows
+    path = save(table(written, delimiter=delimiter, lineterminator="\r\n"))
+    # Such a cell may also be two rows of unquoted text, which is refused until the user says.
+    may_be_rows = delimiter == "\t" and any(re.search(r"\t.*\n", text) for text in texts)
+    assert rows_of(path, format="quoted" if may_be_rows else None) == rows
 
 
 def test_very_long_fields(save):

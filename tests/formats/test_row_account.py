@@ -69,7 +69,6 @@ def test_rows_read_and_rows_passed_over_add_up(save, seed):
 def test_json_gives_every_record_wherever_its_blocks_end(save, monkeypatch, layout, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(source, "BLOCK_SIZE", rng.randint(150, 250))
-    monkeypatch.setattr(source, "_SLACK", 0)  # or else each read would go on to the end of its line
     rows = [(sentence(rng) + rng.choice("]}\\{["), "01"[row % 2]) for row in range(60)]
     records = [{"text": text, "more": [{"a": "]"}], "label": label} for text, label in rows]
     spell = partial(json.dumps, ensure_ascii=seed % 2 == 0)

@@ -108,7 +108,6 @@ def test_the_keys_after_a_long_value_are_found(save, piece, ensure_ascii):
 
 def test_the_limit_is_on_a_record_and_not_on_its_array(save, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_SIZE", 200)
-    monkeypatch.setattr(source, "_SLACK", 0)
     for module in (source, jsonl):
         monkeypatch.setattr(module, "LINE_LIMIT", 1000)
     assert rows_of(save(json.dumps(RECORDS * 50), "a.json")) == ROWS * 50

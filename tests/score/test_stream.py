@@ -146,7 +146,6 @@ def test_a_bad_row_stops_with_its_line_or_is_skipped(feature_model):
 
 def test_undecodable_and_overlong_lines_can_be_skipped(model, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_SIZE", 64)
-    monkeypatch.setattr(source, "_SLACK", 8)
     monkeypatch.setattr(source, "LINE_LIMIT", 200)
     save("rows.txt", b"good\ncaf\xe9\n" + b"long " * 100 + b"\nbad\n")
     assert [row[0] for row in scored(model, "rows.txt", on_error="skip")] == [

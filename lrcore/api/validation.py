@@ -135,22 +135,13 @@ def cross_validate(
             positive=positive,
         )
     found, summary = validate(trainer)
-    truth, (probabilities,) = trainer.rows.header.codes, found.probabilities.gather()
-    predicted = trainer.rows.task.unanswered(len(truth))
-    for fold in summary["folds"]:
-        decision = fold.threshold, fold.min_probability
-        predicted[fold.rows] = trainer.rows.task.answer(probabilities[fold.rows], *decision)
+    decisions = [(fold.threshold, fold.min_probability) for fold in summary["folds"]]
+    (rows,) = found.predictions(decisions).gather()
     if learning_curve:
         whole = [fold.metrics for fold in summary["folds"]]
         summary["learning_curve"] = _learning_curve(trainer, found.split, whole)
-    return CrossValidation(
-        **summary,
-        truth=truth,
-        predicted=predicted,
-        probabilities=probabilities,
-        data=trainer.rows.header,
-        assignment=found.split.folds.only,
-    )
+    data, assignment = trainer.rows.header, found.split.folds.only
+    return CrossValidation(**summary | rows._asdict(), data=data, assignment=assignment)
 
 
 def _learning_curve(trainer: Trainer, split: Split, whole: list[Metrics]) -> LearningCurve:

@@ -10,12 +10,12 @@ from typing import Any, SupportsIndex, TypeVar
 
 from lrcore.core.cached import cached_property
 
-__all__ = ["Pickled", "Upgraded", "pickled", "rebuilding", "reduced"]
+__all__ = ["HOMES", "Pickled", "Upgraded", "pickled", "rebuilding", "reduced"]
 
 Class = TypeVar("Class", bound=type)
 
 # The module of each kind, which is also the name of its class, after any dot.
-_HOMES = {
+HOMES = {
     kind: module
     for module, kinds in {
         "api.testing": "ModelTest",
@@ -117,7 +117,7 @@ def _unpickle(kind: Any, values: Any) -> Any:
     if kind in _CONVERTED:
         return import_module("lrcore.api.pickling").CONVERSIONS[kind][1](**values)
     if isinstance(kind, str):
-        kind = getattr(import_module(f"lrcore.{_HOMES[kind]}"), kind.rpartition(".")[2])
+        kind = getattr(import_module(f"lrcore.{HOMES[kind]}"), kind.rpartition(".")[2])
     return _rebuilt(kind, values)
 
 
@@ -135,7 +135,7 @@ def _rebuilt(cls: Any, values: dict[str, Any]) -> Any:
 
 def _kind_of(cls: type) -> str | None:
     for kind in (cls.__name__, f"pure.{cls.__name__}"):
-        if kind in _HOMES and cls.__module__ == f"lrcore.{_HOMES[kind]}":
+        if kind in HOMES and cls.__module__ == f"lrcore.{HOMES[kind]}":
             return kind
     return None
 

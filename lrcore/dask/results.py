@@ -1,13 +1,12 @@
 """The folder that cross-validation on a cluster writes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from lrcore.core.shards import Shard
-from lrcore.core.types import Floats, PathLike
+from lrcore.core.types import PathLike
 from lrcore.dask.download import Output, in_order
 from lrcore.dask.graph import Remote, cluster_threads, run
 from lrcore.data.folds import Folds
@@ -16,7 +15,6 @@ from lrcore.evaluate.prediction_files import results_rows, results_table
 from lrcore.evaluate.records import FoldSummary
 from lrcore.score.prediction_table import PredictionTable, open_table
 from lrcore.score.predictions import Predictions
-from lrcore.train.deciding import Decision
 from lrcore.train.trainer import FoldFits
 
 __all__ = ["write_results"]
@@ -27,10 +25,10 @@ _ROWS_AT_ONCE = 1 << 14
 def write_results(result: FoldSummary, directory: PathLike, found: FoldFits, models: bool) -> None:
     """Write the models and the metrics, and stream the predictions from the workers."""
     table = results_table(result.task)
-    decisions = [Decision(fold.threshold, fold.min_probability) for fold in result.folds]
-    parts: Any = found.rows.shards, found.split.folds, found.probabilities
+    decisions = [(fold.threshold, fold.min_probability) for fold in result.folds]
+    parts: Any = found.predictions(decisions), found.split.folds
     outputs = (
-        run(_predictions, table, decisions, *map(Remote, futures))
+        run(_pieces, table, *map(Remote, futures))
         for futures in zip(*(part.items for part in parts), strict=True)
     )
     names = [*(f"predict{index}.txt" for index in range(len(decisions))), "predict.txt"]
@@ -44,24 +42,14 @@ def write_results(result: FoldSummary, directory: PathLike, found: FoldFits, mod
                     write(rows)
 
 
-def _predictions(
-    table: PredictionTable,
-    decisions: Sequence[Decision],
-    partition: Shard,
-    folds: Folds,
-    chances: Floats,
-) -> Output[None]:
+def _pieces(table: PredictionTable, found: Predictions, folds: Folds) -> Output[None]:
     """Give pieces that each hold some rows for each fold's file, and then for that of all."""
     of_row = folds.of_row
-    predicted = np.zeros_like(partition.codes)
-    for fold, decision in enumerate(decisions):
-        predicted[of_row == fold] = table.task.answer(chances[of_row == fold], *decision)
-    found = Predictions(table.task, partition.codes, predicted, chances)
 
     def pieces() -> Iterator[list[bytes]]:
         for first in range(0, len(of_row), _ROWS_AT_ONCE):
             block = first + np.flatnonzero(of_row[first : first + _ROWS_AT_ONCE] >= 0)
-            by_file = [*(block[of_row[block] == fold] for fold in range(len(decisions))), block]
+            by_file = [*(block[of_row[block] == fold] for fold in range(folds.count)), block]
             yield [results_rows(table, found.take(rows)) for rows in by_file]
 
     return Output(None, pieces())

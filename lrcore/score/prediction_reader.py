@@ -26,9 +26,10 @@ from lrcore.score.prediction_columns import OWN_NAMES, PredictionColumns
 from lrcore.score.predictions import Predictions
 from lrcore.targets.checks import LabelCounts, Origin
 from lrcore.targets.classes import choose_classes, ordered_task
+from lrcore.targets.coding import Coding
 from lrcore.targets.labels import Blame, Labels
 from lrcore.targets.names import find_class, match_labels
-from lrcore.targets.task import OneOfMany, SeveralLabels, Task, one_label_task
+from lrcore.targets.task import SeveralLabels, Task, one_label_task
 
 __all__ = ["read_predictions"]
 
@@ -279,7 +280,7 @@ def _classes(
         return list(named)
     first = named or _chosen_task(truth, None, None, blame).classes
     used = [label.strip() for label in (*truth.spellings, *said.spellings)]
-    found = list(OneOfMany(tuple(first)).widened(used).classes)
+    found = list(Coding(tuple(first)).widened(used).classes)
     if len(found) > 1:
         return found
     if positive is not None and find_class(positive, found) is None:

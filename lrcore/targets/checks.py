@@ -102,19 +102,17 @@ class LabelCounts(NamedTuple):
 
 
 def require_usable(tally: LabelCounts) -> None:
-    if (unusable := np.array([not _is_label(each) for each in tally.spellings], bool)).any():
-        index = tally.earliest(unusable)
-        if isinstance(label := tally.spellings[index], str):
-            raise tally.error(index, "this row has no label; give it one, or remove it")
-        raise tally.error(index, f"the label {shown(label)} is not a string or a finite number")
+    tally.refuse(_unusable)
     if tally.origin in (Origin.LINES, Origin.TABLE):
-        tally.refuse(_has_colour_codes)
+        tally.refuse(_colour_codes)
 
 
-def _is_label(value: object) -> bool:
+def _unusable(value: object) -> str | None:
     if isinstance(value, str):
-        return bool(trimmed(value))
-    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        return None if trimmed(value) else "this row has no label; give it one, or remove it"
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return None
+    return f"the label {shown(value)} is not a string or a finite number"
 
 
 def require_few_classes(tally: LabelCounts, classes: Sequence[Label]) -> None:
@@ -138,7 +136,7 @@ def note_merges(tally: LabelCounts, groups: Iterable[list[int]]) -> None:
         merged.append(" = ".join(map(shown, list(counts)[:4])))
         first, *others = counts
         for other in others:
-            if reason := _is_other_code(other, first):
+            if reason := _other_code(other, first):
                 index = next(i for i in group if trimmed(str(tally.spellings[i])) == other)
                 raise tally.error(index, f"{reason}, or to keep them apart {_LIST_THEM}")
     if merged:
@@ -149,13 +147,16 @@ def note_merges(tally: LabelCounts, groups: Iterable[list[int]]) -> None:
         )
 
 
-def _has_colour_codes(label: RowLabel) -> str | None:
+# These return why a label is a mistake, or None.
+
+
+def _colour_codes(label: RowLabel) -> str | None:
     if not COLOUR_CODE.search(str(label)):
         return None
     return f"the label {shown(label)} has a terminal's colour codes; save the rows without them"
 
 
-def _is_other_code(label: str, known: str) -> str | None:
+def _other_code(label: str, known: str) -> str | None:
     """Two spellings of a number may be two codes, as the sections 1.1 and 1.10 are."""
     are_integers = _INTEGER.fullmatch(label) and _INTEGER.fullmatch(known)
     if are_integers or not is_number(label) or label.lstrip(_SIGNS) == known.lstrip(_SIGNS):
@@ -163,7 +164,7 @@ def _is_other_code(label: str, known: str) -> str | None:
     return f"the labels {shown(known)} and {shown(label)} are the same number; spell them alike"
 
 
-def _is_made_of(keys: Container[object], separators: str, label: RowLabel) -> str | None:
+def _made_of(keys: Container[object], separators: str, label: RowLabel) -> str | None:
     """Say so if a label is other labels that were joined, or one with a stray mark."""
     bare = _STRAY_MARKS.sub("", str(label))
     parts = [_STRAY_MARKS.sub("", part) for part in re.split(f"[{separators}]+", bare)]
@@ -188,18 +189,19 @@ def _uneven_vector(labels: tuple[Any, ...]) -> str | None:
 
 def misread(lists: Labels, classes: Sequence[Label]) -> dict[int, str]:
     """Say which tuples hold a label that is no new class, but a mistake in writing known ones."""
-    by_key, exact = {label_key(own): own for own in classes}, set(classes)
+    others = {own for own in set().union(*lists.spellings) - {*classes} if isinstance(own, str)}
+    by_key = {label_key(own): own for own in classes} if others else {}
 
-    def fault_of(label: RowLabel) -> str | None:
-        if not isinstance(label, str) or trimmed(label) in exact:
+    def fault_of(label: str) -> str | None:
+        if trimmed(label) in classes:
             return None
         if (known := by_key.get(label_key(label))) is not None:
-            return _is_other_code(trimmed(label), known) if isinstance(known, str) else None
-        if "," in label and _is_made_of(by_key, ",", label):
+            return _other_code(trimmed(label), known) if isinstance(known, str) else None
+        if "," in label and _made_of(by_key, ",", label):
             return f"the label {shown(label)} is a list of the model's classes, and not one of them"
-        return _has_colour_codes(label) or _is_made_of(by_key, ";|#", label)
+        return _colour_codes(label) or _made_of(by_key, ";|#", label)
 
-    faults = {label: fault_of(label) for label in set().union(*lists.spellings)}
+    faults = {label: fault_of(label) for label in others}
     found = (
         _uneven_vector(own) or next(filter(None, map(faults.get, own)), None)
         for own in lists.spellings
@@ -222,7 +224,7 @@ def check_label_lists(lists: LabelCounts, singles: LabelCounts) -> None:
 def _check_made_of_others(tally: LabelCounts, separators: str) -> None:
     keys = set(map(label_key, tally.spellings))
     remedy = "" if tally.origin == Origin.MEMORY else f", or {_LIST_THEM}"
-    tally.refuse(partial(_is_made_of, keys, separators), remedy)
+    tally.refuse(partial(_made_of, keys, separators), remedy)
 
 
 def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:

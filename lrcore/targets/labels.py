@@ -173,8 +173,8 @@ class Labels(NamedTuple):
         if not columns and (width := _vector_width(lists, classes)):
             columns = tuple(range(width))
             lists = [tuple(compress(columns, (_BITS[label_key(x)] for x in own))) for own in lists]
-        are_numbers = set(map(label_key, classes)) == set(map(label_key, columns))
-        if columns == tuple(range(len(classes))) and not are_numbers:
+        are_positions = columns == tuple(range(len(classes)))
+        if are_positions and set(map(label_key, classes)) != set(map(label_key, columns)):
             lists, columns = [tuple(classes[i] for i in own) for own in lists], tuple(classes)
         return Labels(self.of_row, lists, columns)
 

@@ -1,23 +1,20 @@
 """What a model predicts: one of two classes, one of many, or any number of labels.
 
-A margin is a linear model's raw score. A task says how labels become codes, how many margins a
+A margin is a linear model's raw score. A task is a Coding of labels, and says how many margins a
 row has, how they become probabilities, which label is predicted, and what a wrong one costs.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
 from lrcore.core.simd import kernels
-from lrcore.core.types import Codes, Floats, Ids, Label, Mask, Offsets, Threshold
-from lrcore.core.values import label_key
-from lrcore.core.wording import listed, shown
-from lrcore.targets.labels import Blame, Labels, blame_row
-from lrcore.targets.names import match_labels
+from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
+from lrcore.targets.coding import DECLINED, Coding, MaskCoding
 
 __all__ = [
     "DECLINED",
@@ -30,31 +27,20 @@ __all__ = [
     "task_named",
 ]
 
-DECLINED = -1
-"""The code of a row that a model is too unsure of to answer."""
 _FEW = 20  # scores that it costs less to keep in order than to sort the whole row
 # A probability that was rounded to 0 costs this much and not infinity, as in scikit-learn.
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
-@dataclass(frozen=True)
-class Task(ABC):
-    """Margins and probabilities have the shape (n_rows, width).
-
-    The methods here are those of rows with one label each, whose code is an index into `classes`.
-    """
-
-    classes: tuple[Label, ...]
+class Task(Coding, ABC):
+    """Margins and probabilities have the shape (n_rows, width)."""
 
     name: ClassVar[str]
     """What model files call the task."""
-    nouns: ClassVar[tuple[str, str]] = "class", "classes"
     is_binary: ClassVar[bool] = False
     """Whether one margin speaks for two classes."""
     is_softmax: ClassVar[bool] = False
     """Whether a row's margins compete, so that only their differences count."""
-    is_multi_label: ClassVar[bool] = False
-    """Whether a row's codes are a mask over the classes."""
 
     @property
     def has_threshold(self) -> bool:
@@ -74,87 +60,6 @@ class Task(ABC):
     def width(self) -> int:
         """The number of margins that a row has."""
         return len(self.classes)
-
-    # Labels and codes
-
-    def label_lists(self, labels: Labels) -> Labels:
-        """Give each row a tuple of the labels that it has."""
-        return labels.as_lists().by_position(self.classes)
-
-    def encode(self, labels: Labels, blame: Blame = blame_row) -> Codes:
-        """Return each row's code. Its label must be one of the classes, however it is spelt."""
-        lists = self.label_lists(labels)
-        owners, items = lists.flattened()
-        codes, faults = match_labels(items.spellings, self.classes)[items.of_row], {}
-        for item in np.flatnonzero(codes < 0)[::-1]:
-            label, known = shown(items.spellings[items.of_row[item]]), listed(self.classes)
-            faults[int(owners[item])] = f"the label {label} is not one of the classes: {known}"
-        lists.refuse(faults | self.miscounted(lists), blame)
-        return self._of_pairs(len(lists.spellings), owners, codes)[lists.of_row]
-
-    def miscounted(self, lists: Labels) -> dict[int, str]:
-        """Say which spellings have too few labels or too many."""
-        none = "this row has no label; give it one, or remove it"
-        several = "this row has several labels, but the model predicts one class"
-        sizes = enumerate(map(len, lists.spellings))
-        return {index: several if size else none for index, size in sizes if size != 1}
-
-    def _of_pairs(self, n_rows: int, rows: Offsets, codes: Codes) -> Codes:
-        """Undo `memberships`."""
-        found = self.unanswered(n_rows)
-        found[rows] = codes
-        return found
-
-    def decode(self, codes: Codes) -> Labels:
-        """Undo `encode`."""
-        return Labels(codes, list(self.classes)).take(slice(None))
-
-    def unanswered(self, n_rows: int) -> Codes:
-        """Return the codes of rows that got no answer."""
-        return np.full(n_rows, DECLINED, np.int32)
-
-    def answered(self, predicted: Codes) -> Mask:
-        given: Mask = predicted != DECLINED
-        return given
-
-    def widened(self, labels: Sequence[Label]) -> "Task":
-        """Add the labels that are none of the classes, after those."""
-        unknown = np.flatnonzero(match_labels(labels, self.classes) < 0).tolist()
-        added = {label_key(labels[index]): labels[index] for index in unknown}
-        return replace(self, classes=(*self.classes, *added.values()))
-
-    def narrowed(self, wide: Codes) -> tuple[Codes, Mask]:
-        """Return a widened task's codes in this one's form, and the rows that they are true of."""
-        return wide, wide < len(self.classes)
-
-    def recoded(self, codes: Codes, places: Ids) -> Codes:
-        """Return the codes of a like task, whose classes have these places among this one's."""
-        return np.append(places, DECLINED)[codes]
-
-    def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
-        """List every pair of a row and a class that it has, in the order of the rows."""
-        return np.arange(len(truth)), truth
-
-    def has_class(self, truth: Codes, code: int) -> Mask:
-        marked: Mask = truth == code
-        return marked
-
-    def sizes(self, codes: Codes) -> Offsets:
-        """Count the rows of each class."""
-        return np.bincount(codes + 1, minlength=len(self.classes) + 1)[1:]
-
-    def totals(self, truth: Codes, row_weights: Floats) -> Floats:
-        """Return the summed weight of each class's rows."""
-        rows, classes = self.memberships(truth)
-        return np.bincount(classes, row_weights[rows], len(self.classes)).astype(np.float64)
-
-    def row_factors(self, truth: Codes, class_factors: Floats) -> Floats:
-        """Return how much each row counts, given how much each class does."""
-        return class_factors[truth]
-
-    def row_sums(self, codes: Codes, by_class: Floats) -> Floats:
-        """Add up the values of each row's classes."""
-        return np.append(by_class, 0.0)[codes]
 
     # Margins and probabilities
 
@@ -233,7 +138,7 @@ class Task(ABC):
         gaps: Floats = np.abs(probabilities - np.asarray(threshold)).min(axis=1)
         return gaps
 
-    # How right the answers are
+    # What the answers cost
 
     @abstractmethod
     def targets(self, truth: Codes) -> Mask:
@@ -258,15 +163,6 @@ class Task(ABC):
     def claims(self, truth: Codes, probabilities: Floats) -> tuple[Floats, Mask]:
         """List the probabilities by which calibration is judged, and whether each came true."""
         return probabilities.ravel(), self.targets(truth).ravel()
-
-    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
-        """Mark the rows whose prediction is wholly right."""
-        right: Mask = truth == predicted
-        return right
-
-    def hits(self, truth: Codes, predicted: Codes) -> Codes:
-        """Return the predictions, less what is wrong in them."""
-        return np.where(truth == predicted, predicted, DECLINED)
 
 
 @dataclass(frozen=True)
@@ -345,58 +241,10 @@ class OneOfMany(Task):
         return probabilities.max(axis=1), truth == self.decide(probabilities)
 
 
-class SeveralLabels(Task):
+class SeveralLabels(MaskCoding, Task):
     """Each row has any number of the labels. Each label has its own log odds and threshold."""
 
     name = "several labels"
-    nouns = "label", "labels"
-    is_multi_label = True
-
-    def label_lists(self, labels: Labels) -> Labels:
-        return labels.split(self.classes).by_position(self.classes)
-
-    def miscounted(self, lists: Labels) -> dict[int, str]:
-        return {}
-
-    def _of_pairs(self, n_rows: int, rows: Offsets, codes: Codes) -> Codes:
-        found = self.unanswered(n_rows)
-        found[rows, codes] = True
-        return found
-
-    def decode(self, codes: Codes) -> Labels:
-        return Labels.of_mask(codes, self.classes)
-
-    def unanswered(self, n_rows: int) -> Codes:
-        return np.zeros((n_rows, self.width), np.bool_)
-
-    def answered(self, predicted: Codes) -> Mask:
-        return np.ones(len(predicted), np.bool_)
-
-    def narrowed(self, wide: Codes) -> tuple[Codes, Mask]:
-        return wide[:, : self.width], np.ones(len(wide), np.bool_)
-
-    def recoded(self, codes: Codes, places: Ids) -> Codes:
-        rows, own = np.nonzero(codes)
-        return self._of_pairs(len(codes), rows, places[own])
-
-    def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
-        return np.divmod(np.flatnonzero(truth), self.width)
-
-    def has_class(self, truth: Codes, code: int) -> Mask:
-        return truth[:, code]
-
-    def sizes(self, codes: Codes) -> Offsets:
-        return np.asarray(np.count_nonzero(codes, axis=0))
-
-    def row_factors(self, truth: Codes, class_factors: Floats) -> Floats:
-        """A row counts as much as its heaviest label, and one with no label counts 1."""
-        factors, (rows, labels) = np.where(truth.any(axis=1), 0.0, 1.0), self.memberships(truth)
-        np.maximum.at(factors, rows, class_factors[labels])
-        return factors
-
-    def row_sums(self, codes: Codes, by_class: Floats) -> Floats:
-        rows, labels = self.memberships(codes)
-        return np.bincount(rows, by_class[labels], len(codes)).astype(np.float64)
 
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to each label's being there, or not."""
@@ -420,14 +268,6 @@ class SeveralLabels(Task):
 
     def targets(self, truth: Codes) -> Mask:
         return truth
-
-    def is_right(self, truth: Codes, predicted: Codes) -> Mask:
-        right: Mask = (truth == predicted).all(axis=1)
-        return right
-
-    def hits(self, truth: Codes, predicted: Codes) -> Codes:
-        both: Codes = truth & predicted
-        return both
 
 
 def task_named(name: str, classes: tuple[Label, ...], has_positive: bool) -> Task:

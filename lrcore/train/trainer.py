@@ -12,7 +12,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Floats, Keys, Mask, Offsets
+from lrcore.core.types import Floats, Keys, Mask, Offsets, Threshold
 from lrcore.core.wording import listed
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
@@ -71,6 +71,11 @@ class FoldFits:
     def unseen(self, folds: Iterable[int]) -> Shards[Unseen]:
         """Return the rows that these folds hold out."""
         return self.rows.shards.map(_unseen, self.split.folds, self.probabilities, list(folds))
+
+    def predictions(self, decisions: Sequence[tuple[Threshold, float]]) -> Shards[Predictions]:
+        """Answer each row as the fold that holds it out decides. The others get no answer."""
+        parts = self.split.folds, self.probabilities
+        return self.rows.shards.map(_predictions, *parts, decisions, self.rows.task)
 
     def tally(self, fold: int, decision: Decision, training: bool = False) -> Tally:
         """Measure a fold's fit on the rows that it holds out, or on its training rows."""
@@ -283,6 +288,15 @@ def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[MarginsOf], task: Ta
         for rows in _runs_of(folds.held_out(fold), task):
             probabilities[rows] = task.probabilities(margins(shard, rows))
     return probabilities
+
+
+def _predictions(
+    shard: Shard, folds: Folds, chances: Floats, decisions: Sequence[Decision], task: Task
+) -> Predictions:
+    predicted = task.unanswered(len(chances))
+    for fold, decision in enumerate(decisions):
+        predicted[folds.held_out(fold)] = task.answer(chances[folds.held_out(fold)], *decision)
+    return Predictions(task, shard.codes, predicted, chances)
 
 
 def _tally(shard: Shard, marked: Mask, margins: MarginsOf, decision: Decision, task: Task) -> Tally:

@@ -32,6 +32,8 @@ FRAME = pd.DataFrame(
 )
 COLUMNS = {"text": "body", "category": "kind", "number": ["size", "day"]}
 PUBLIC = {"lrcore", "lrcore.pure", "lrcore.sklearn", "builtins"}
+# Once Dask is imported, it has every exception pickled with its traceback, by this module.
+PUBLIC.add("tblib.pickling_support")
 
 
 def raised(call):

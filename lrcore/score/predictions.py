@@ -1,15 +1,17 @@
 """Predictions: the truth, the answer and the probabilities of some rows."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from lrcore.core.types import Codes, Floats, Mask, Offsets, Threshold
 from lrcore.model.model import Model
 from lrcore.targets.names import match_labels
-from lrcore.targets.tally import Tally
 from lrcore.targets.task import Task
+
+if TYPE_CHECKING:
+    from lrcore.targets.tally import Tally
 
 __all__ = ["Predictions"]
 
@@ -67,7 +69,9 @@ class Predictions(NamedTuple):
         answered = self.task.answered(self.predicted)
         return self if strict or answered.all() else self.take(answered)
 
-    def tally(self, strict: bool = False) -> Tally:
+    def tally(self, strict: bool = False) -> "Tally":
         """Count what is right. A declined row is left out, or if `strict` is a miss."""
+        from lrcore.targets.tally import Tally  # `predict` starts sooner without it
+
         rows = self.counted(strict)
         return Tally.of(*rows, declined=len(self.truth) - len(rows.truth))

@@ -140,7 +140,7 @@ def _kind_of(cls: type) -> str | None:
     return None
 
 
-class _Held:
+class _Reduced:
     """Has pickle store a value of a known kind by `reduced`, whatever its class would do."""
 
     def __init__(self, value: Any):
@@ -154,4 +154,4 @@ def _plain(value: Any) -> Any:
     kind: Any = type(value)
     if not _kind_of(kind) or isinstance(value, Pickled):
         return value
-    return _Held(value) if kind.__reduce__ is object.__reduce__ else value
+    return _Reduced(value) if kind.__reduce__ is object.__reduce__ else value

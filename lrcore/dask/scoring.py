@@ -24,7 +24,7 @@ from lrcore.score.stream import ScoreSummary, Scoring
 __all__ = ["score_file"]
 
 
-class _Head(NamedTuple):
+class _FileReport(NamedTuple):
     """How the scoring of one file went."""
 
     table: PredictionTable
@@ -66,7 +66,7 @@ def score_file(
     return ScoreSummary(rows, skipped)
 
 
-def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Download[_Head]]:
+def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Download[_FileReport]]:
     """Yield the scores of the files that have rows, all with the columns of the first."""
     outputs = (run(_score, scoring, file, None) for file in files)
     table = None
@@ -81,11 +81,11 @@ def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Downlo
         )
 
 
-def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Output[_Head]:
+def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Output[_FileReport]:
     scoring = copy(whole)
     scoring.inputs = file
     counts = RowCounts(scoring.request.skip_faults)
     with held_notes() as notes, scoring.formatted(counts, 1, table=table) as (table, blocks):
         pieces = list(chain.from_iterable(blocks))
         check_coverage(file, counts)
-    return Output(_Head(table, counts, notes), pieces)
+    return Output(_FileReport(table, counts, notes), pieces)

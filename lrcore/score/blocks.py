@@ -17,12 +17,12 @@ from lrcore.formats.base import Batch, Job
 from lrcore.score.batch import runs_of
 from lrcore.score.scorer import Scorer
 
-__all__ = ["RowCounts", "Run", "scored_batches", "skips_faults"]
+__all__ = ["MarginRun", "RowCounts", "scored_batches", "skips_faults"]
 
 Result = TypeVar("Result")
 
 
-class Run(NamedTuple):
+class MarginRun(NamedTuple):
     """Some rows of a batch. With thousands of classes they are few, so that the margins fit."""
 
     rows: slice
@@ -61,7 +61,7 @@ def skips_faults(on_error: str) -> bool:
 def scored_batches(
     scorer: Scorer,
     jobs: Iterable[Job],
-    use: Callable[[Batch, Iterator[Run]], Result],
+    use: Callable[[Batch, Iterator[MarginRun]], Result],
     counts: RowCounts,
     threads: int,
     is_live: bool = False,
@@ -82,7 +82,7 @@ def scored_batches(
             yield result
 
 
-def _runs(scorer: Scorer, batch: Batch, counts: RowCounts) -> Iterator[Run]:
+def _runs(scorer: Scorer, batch: Batch, counts: RowCounts) -> Iterator[MarginRun]:
     """The rows that cannot be scored join the batch's faults."""
     unscored = batch.is_comment().copy()
     unscored[list(batch.faults)] = True
@@ -94,7 +94,7 @@ def _runs(scorer: Scorer, batch: Batch, counts: RowCounts) -> Iterator[Run]:
         if not counts.informed and (margins != scorer.model.bias)[~unscored[rows]].any():
             counts.informed = True
         margins[unscored[rows]] = 0.0
-        yield Run(rows, margins, unscored[rows])
+        yield MarginRun(rows, margins, unscored[rows])
 
 
 def _first_fault(scorer: Scorer, batch: Batch) -> InputError:

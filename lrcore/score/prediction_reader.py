@@ -47,7 +47,7 @@ _LISTS = (
 _OPPOSITES = [("-1", "+1"), ("neg", "pos"), ("negative", "positive"), ("false", "true")]
 
 
-class _Cells(NamedTuple):
+class _Written(NamedTuple):
     """The cells of some rows of predictions."""
 
     truth: Labels
@@ -56,9 +56,9 @@ class _Cells(NamedTuple):
     others: NDArray[Any]
     """Each row's first cell that is no score, or None."""
 
-    def take(self, rows: Offsets) -> "_Cells":
+    def take(self, rows: Offsets) -> "_Written":
         truth, predicted, scores, others = self
-        return _Cells(truth.take(rows), predicted.take(rows), scores[rows], others[rows])
+        return _Written(truth.take(rows), predicted.take(rows), scores[rows], others[rows])
 
 
 def read_predictions(
@@ -98,7 +98,7 @@ def read_predictions(
 
 def _read(
     paths: Sequence[str], encoding: str | None, positions: Positions
-) -> tuple[_Cells, tuple[list[str], bool], Offsets]:
+) -> tuple[_Written, tuple[list[str], bool], Offsets]:
     """Return the cells, their classes and whether they are margins, and where each file ends."""
     parts, kinds, sizes = [], [], np.zeros(len(paths), np.int64)
     for index, path in enumerate(paths):
@@ -119,7 +119,7 @@ def _read(
         raise InputError("there are no predictions", ", ".join(paths))
     joins: Any = Labels.joined, Labels.joined, np.concatenate, np.concatenate
     joined = (join(own) for join, own in zip(joins, zip(*parts, strict=True), strict=True))
-    return _Cells(*joined), kinds[0], sizes.cumsum()
+    return _Written(*joined), kinds[0], sizes.cumsum()
 
 
 def _is_known(cell: str) -> bool:
@@ -168,7 +168,7 @@ def _float(cell: bytes) -> float:
         return np.nan
 
 
-def _require_scores(cells: _Cells, blame: Blame) -> None:
+def _require_scores(cells: _Written, blame: Blame) -> None:
     for row, cell in enumerate(cells.others):
         if cell is not None:
             reason = f"{shown(cell)} is not a probability from 0 to 1"
@@ -177,7 +177,7 @@ def _require_scores(cells: _Cells, blame: Blame) -> None:
             raise blame(row, reason)
 
 
-def _has_lists(cells: _Cells, named: list[str]) -> bool:
+def _has_lists(cells: _Written, named: list[str]) -> bool:
     """Whether the rows have several labels each. The name of one class may have a comma too."""
     if named:
         labels = {*cells.truth.spellings, *cells.predicted.spellings} - {*named}
@@ -192,7 +192,7 @@ def _has_lists(cells: _Cells, named: list[str]) -> bool:
     )
 
 
-def _usable(cells: _Cells, named: list[str], are_lists: bool) -> tuple[Offsets, Mask, int]:
+def _usable(cells: _Written, named: list[str], are_lists: bool) -> tuple[Offsets, Mask, int]:
     """Return the rows to measure, which of those got an answer, and how many are skipped."""
 
     def among(labels: Labels, *texts: str) -> Mask:
@@ -223,7 +223,11 @@ def _chosen_task(
 
 
 def _of_lists(
-    cells: _Cells, named: list[str], positive: Label | None, given: list[Label] | None, blame: Blame
+    cells: _Written,
+    named: list[str],
+    positive: Label | None,
+    given: list[Label] | None,
+    blame: Blame,
 ) -> Predictions:
     truth, said = (own.split(named) for own in cells[:2])
     # The labels of the columns count too, even if no row has or gets them.
@@ -234,7 +238,7 @@ def _of_lists(
 
 
 def _of_one_label(
-    cells: _Cells,
+    cells: _Written,
     answered: Mask,
     named: list[str],
     positive: Label | None,

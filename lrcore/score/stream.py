@@ -24,7 +24,7 @@ from lrcore.formats.choose import Inputs, Paths, path_list
 from lrcore.formats.output_columns import style_of
 from lrcore.formats.pipes import is_live
 from lrcore.score.answers import best_classes, checked_min_probability, checked_top
-from lrcore.score.blocks import RowCounts, Run, scored_batches, skips_faults
+from lrcore.score.blocks import MarginRun, RowCounts, scored_batches, skips_faults
 from lrcore.score.expect import check_coverage, detect_for
 from lrcore.score.prediction_columns import PredictionColumns
 from lrcore.score.prediction_table import PredictionTable, open_table
@@ -192,7 +192,7 @@ class Scoring:
     def _each(
         self,
         jobs: Iterator[Job],
-        use: Callable[[Batch, Iterator[Run]], Result],
+        use: Callable[[Batch, Iterator[MarginRun]], Result],
         counts: RowCounts,
         threads: int | None,
     ) -> Generator[Result, None, None]:
@@ -211,13 +211,13 @@ class Scoring:
             batch.add_faults(lists.rows_with(several | misread(lists, task.classes)))
         return lists
 
-    def _scored_rows(self, batch: Batch, runs: Iterator[Run]) -> ScoredRows:
+    def _scored_rows(self, batch: Batch, runs: Iterator[MarginRun]) -> ScoredRows:
         rows = batch.data_rows()
         labels = self._labels(batch).take(rows) if self.labelled else None
         found = Predictions.joined([Predictions.of(self.model, run.margins) for run in runs])
         return ScoredRows(batch, rows, labels, found.take(rows))
 
-    def _pieces(self, table: PredictionTable, batch: Batch, runs: Iterator[Run]) -> list[Any]:
+    def _pieces(self, table: PredictionTable, batch: Batch, runs: Iterator[MarginRun]) -> list[Any]:
         """A batch with no rows still gives a piece, which tells the types of its kept columns."""
         has_truth = table.columns.truth and batch.labels
         truth, pieces, found = table.truth(self._labels(batch)) if has_truth else None, [], []

@@ -39,7 +39,8 @@ PUBLIC.add("tblib.pickling_support")
 def raised(call):
     with pytest.raises(lrcore.Error) as caught:
         call()
-    return caught.value
+    caught.value.__context__ = None
+    return caught.value.with_traceback(None)
 
 
 def of_files(folder, model):

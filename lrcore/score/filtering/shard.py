@@ -19,7 +19,7 @@ from lrcore.formats.choose import Inputs
 from lrcore.formats.copying import NOT_COPIED, open_copy
 from lrcore.formats.source import Source
 from lrcore.model.model import Model
-from lrcore.score.blocks import RowCounts, Run, scored_batches
+from lrcore.score.blocks import MarginRun, RowCounts, scored_batches
 from lrcore.score.expect import detect_for
 from lrcore.score.filtering.counts import ShardCounts
 from lrcore.score.filtering.folder import Folder, digest
@@ -192,7 +192,7 @@ class Filtering:
             counts.skipped += seen.skipped
             counts.first_fault = str(seen.first_fault) if seen.first_fault else None
 
-    def _scores(self, batch: Batch, runs: Iterator[Run]) -> tuple[Batch, RowScores]:
+    def _scores(self, batch: Batch, runs: Iterator[MarginRun]) -> tuple[Batch, RowScores]:
         task, codes, scored = (
             self.model.task,
             self.rule.codes,

@@ -19,6 +19,7 @@ lint: $(VENV)/built $(VENV)/test.extra $(VENV)/lint.extra
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint src/*/*.pyx src/*/*.pxi
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBBED)
 

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix
+from lrcore.core.matrix import Matrix, runs
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Ids
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
-from lrcore.data.rows import runs
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
@@ -41,7 +40,7 @@ def cost(model: Model, settings: Settings, penalty: float, data: Dataset) -> flo
     whole = model.weights
     values = whole.stored if whole.steps is None else whole.matrix().entry_values
     total = penalty_cost(values.reshape(-1, 1), penalty, settings.l1)
-    for run in runs(len(truth), model.task):
+    for run in runs(len(truth), model.task.width):
         # A run's offsets still point into all the entries, so nothing is copied.
         margins = weights.times(replace(matrix, indptr=matrix.indptr[run.start : run.stop + 1]))
         if scale is not None:
@@ -97,10 +96,8 @@ def _rows(model: Model, settings: Settings, data: Dataset) -> _Rows:
         weights = stacked(weights, DenseWeights(np.zeros((1, model.task.width)))).take(features)
         norm_scale = None if norm_scale is None else np.append(norm_scale, 0.0)[features]
     unscaled = replace(model, vocabulary=names, weights=weights, norm_scale=None)
-    matrix, scale = aligned(unscaled, data.matrix, data.vocabulary), None
-    if norm_scale is not None:
-        norms = matrix.row_norms(norm_scale)
-        scale = 1 / np.where(norms > 0, norms, 1.0)
+    matrix = aligned(unscaled, data.matrix, data.vocabulary)
+    scale = None if norm_scale is None else matrix.unit_factors(norm_scale)
     return _Rows(matrix, weights, features, scale, truth, row_weights)
 
 
@@ -108,8 +105,7 @@ def _covering(model: Model, names: Vocabulary) -> Model:
     """Give the model a weight of 0 for each of the names that it lacks."""
     if names is model.vocabulary:
         return model
-    vocabulary = Vocabulary.joined([model.vocabulary])
-    vocabulary.extend(names)
+    vocabulary, _ = model.vocabulary.united(names)
     added = (0, len(vocabulary) - len(model.vocabulary))
     return replace(
         model,

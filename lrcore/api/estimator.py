@@ -9,16 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrcore.api.scikit import ScikitProtocol
 from lrcore.api.state import State
-from lrcore.core.cells import Cells
+from lrcore.core.cells import KINDS, Cells
 from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.pickling import rebuilding
 from lrcore.core.spans import Spans
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
+from lrcore.core.values import checked_number
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import as_dataset, one_row
-from lrcore.formats.base import KINDS, Columns
+from lrcore.formats.base import Columns
 from lrcore.formats.choose import Paths
 from lrcore.model import views
 from lrcore.model.file import load_model, save_model
@@ -207,7 +208,7 @@ class LogisticRegression(ScikitProtocol):
 
     @min_probability.setter
     def min_probability(self, least: float) -> None:
-        self._change(min_probability=answers.checked_min_probability(least))
+        self._change(min_probability=checked_number("min_probability", least, most=1))
 
     @property
     def penalty(self) -> float:

@@ -5,11 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from lrcore.api.state import State
-from lrcore.core.cells import Cells, NumberSample, WrittenNumbers
+from lrcore.core.cells import KINDS, Cells, NumberSample, WrittenNumbers
 from lrcore.core.spans import Spans
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.raw_rows import RawRows
-from lrcore.formats.base import KINDS
 from lrcore.model.file import model_bytes, model_of_bytes
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve

@@ -78,8 +78,7 @@ def to_label(state: State, data: Dataset, sources: Paths, count: int, **options:
         raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
     matrix, names = _features(candidates, state)
     data = data.under(state.model.schema, state.threads)
-    both = Vocabulary.from_buffers(*data.vocabulary.to_buffers())
-    columns = both.extend(names)
+    both, columns = data.vocabulary.united(names)
     rows, labelled = matrix.renumber(columns, len(both)), replace(data.matrix, n_features=len(both))
     if candidates[0].among.syntax == "text":
         picked = worth_labelling(rows.presence(), labelled.presence(), count, _ALIKE_TEXTS)

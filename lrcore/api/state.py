@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from lrcore.core.cached import cached_property
+from lrcore.core.cells import KINDS
 from lrcore.core.errors import UsageError
-from lrcore.formats.base import KINDS, ColumnNames
+from lrcore.formats.base import ColumnNames
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lrcore import __version__
 from lrcore.api.estimator import LogisticRegression
@@ -12,54 +12,24 @@ from lrcore.cli.options import Values
 from lrcore.cli.printing import class_counts, tell
 from lrcore.core.errors import UsageError
 
-if TYPE_CHECKING:
-    from lrcore.dask import Dataset
-    from lrcore.dask.validation import CrossValidation
-    from lrcore.evaluate.records import FoldSummary
-
-__all__ = ["connected", "cross_validate", "fit"]
+__all__ = [
+    "cluster_data",
+    "connected",
+]
 
 _CONNECT_SECONDS = 10
 
 
-def cross_validate(
-    address: str,
-    model: LogisticRegression,
-    paths: Sequence[str],
-    read_keywords: Values,
-    fold_keywords: Values,
-    out_dir: str | None,
-    write_models: bool,
-) -> "FoldSummary":
+@contextmanager
+def cluster_data(
+    address: str, model: LogisticRegression, paths: Sequence[str], keywords: Values
+) -> Iterator[tuple[Any, Any]]:
+    """Yield `lrcore.dask`, and the rows that its workers have read. Say what they are."""
     with connected(address) as dask:
-        result: CrossValidation = dask.cross_validate(
-            model, _read(model, paths, read_keywords), **fold_keywords
-        )
-        if out_dir:
-            result.write(out_dir, models=write_models)
-        return result
-
-
-def fit(
-    address: str,
-    model: LogisticRegression,
-    paths: Sequence[str],
-    read_keywords: Values,
-    fold_keywords: Values,
-) -> LogisticRegression:
-    with connected(address) as dask:
-        dask.fit(model, _read(model, paths, read_keywords), **fold_keywords)
-    return model
-
-
-def _read(model: LogisticRegression, paths: Sequence[str], keywords: Values) -> "Dataset":
-    from lrcore.dask import read
-    from lrcore.dask.validation import require_supported
-
-    require_supported(model)
-    data = read(*paths, **keywords)
-    tell(class_counts(data.rows.task, data.class_counts, len(data)))
-    return data
+        dask.validation.require_supported(model)
+        data = dask.read(*paths, **keywords)
+        tell(class_counts(data.rows.task, data.class_counts, len(data)))
+        yield dask, data
 
 
 @contextmanager

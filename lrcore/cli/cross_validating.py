@@ -67,9 +67,10 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
     folds, models = FOLDS.given(values), values["write_models"]
     result: FoldSummary
     if values["scheduler"]:
-        result = cluster.cross_validate(
-            values["scheduler"], model, paths, keywords, folds, out, models
-        )
+        with cluster.cluster_data(values["scheduler"], model, paths, keywords) as (dask, data):
+            result = found = dask.cross_validate(model, data, **folds)
+            if out:
+                found.write(out, models=models)
     else:
         with training_data(model, paths, keywords) as data:
             result = found = cross_validate(model, data, learning_curve=learning_curve, **folds)

@@ -16,13 +16,13 @@ from lrcore.core.errors import InputError
 from lrcore.core.sizes import size_text
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
+from lrcore.core.wording import some_of
 from lrcore.model.file import file_size, open_model
 from lrcore.model.header import header_of
 from lrcore.model.weights import SparseWeights
 from lrcore.schema.schema import Schema
 from lrcore.schema.tokens import tokenised
 from lrcore.storage.place import Place
-from lrcore.targets.task import TwoClasses
 
 __all__ = ["explain", "info", "weights"]
 
@@ -85,8 +85,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{_shown(k)}={_shown(v)}" for k, v in value.items() if v is not None)
     if isinstance(value, list | tuple):
-        more = [f"and {len(value) - _MOST_LISTED:,} more"] * (len(value) > _MOST_LISTED)
-        return ", ".join([*map(_shown, value[:_MOST_LISTED]), *more])
+        return some_of(value, _MOST_LISTED, _shown)
     text = "" if value is None else str(value)
     return text if text.isprintable() else repr(text)
 
@@ -103,7 +102,7 @@ def weights(model: str, top: int, as_json: bool) -> None:
         by_label = {str(label): dict(found) for label, found in strongest.items()}
         print_json({"bias": fitted.bias, "top_features": by_label})
         return
-    positive_first = isinstance(state_of(fitted).model.task, TwoClasses)
+    positive_first = state_of(fitted).model.task.is_binary
     labels = reversed(fitted.classes) if positive_first else fitted.classes
     print_blocks(
         *(

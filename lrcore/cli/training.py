@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import click
 import numpy as np
@@ -49,7 +49,7 @@ __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_da
 _LARGE_MODEL = 10**7  # bytes
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 FEW_CLASSES = 12
-_ONE_MACHINE = ("keep", "learning_curve", "write_folds")
+_ONE_MACHINE = ("learning_curve", "write_folds")
 FITTING = Group(
     SOURCE,
     LAYOUT,
@@ -120,13 +120,13 @@ def _fitted(model: Any, paths: list[str], keywords: Values, values: Values) -> L
     folds = FOLDS.given(values)
     valid = _validation(values["valid"], keywords) if values["valid"] else None
     if values["scheduler"]:
-        return cluster.fit(values["scheduler"], model, paths, keywords, folds | {"valid": valid})
+        with cluster.cluster_data(values["scheduler"], model, paths, keywords) as (dask, data):
+            return cast(LogisticRegression, dask.fit(model, data, valid=valid, **folds))
     with training_data(model, paths, keywords) as data:
         if isinstance(model, pure.LogisticRegression):
             blank = LogisticRegression()
             return with_state(blank, trained(state_of(blank), PureTrainer(model, data, Folding())))
-        fitted: LogisticRegression = model.fit(data, valid=valid, **folds)
-        return fitted
+        return cast(LogisticRegression, model.fit(data, valid=valid, **folds))
 
 
 def _validation(paths: tuple[str, ...], keywords: Values) -> Reading:

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore import _lines
 from lrcore.core.frames import arrow_strings
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Mask, Offsets, Picked
 
-__all__ = ["Cells", "Column", "NumberSample", "WrittenNumbers"]
+__all__ = ["KINDS", "Cells", "Column", "NumberSample", "WrittenNumbers"]
+
+
+KINDS = ("text", "category", "number")
+"""The kinds of column that give a row its features."""
 
 
 class Column(NamedTuple):
@@ -106,15 +109,16 @@ class Cells(NamedTuple):
     def copied(self) -> "Cells":
         """Return the same rows in buffers that hold nothing else."""
         numbers = [
-            own if isinstance(own, np.ndarray) else own._replace(cells=own.cells.copied())
+            own if isinstance(own, np.ndarray) else own._replace(cells=Spans.joined([own.cells]))
             for own in self.numbers
         ]
-        texts, categories = ([own.copied() for own in kind] for kind in self[:2])
+        texts, categories = ([Spans.joined([own]) for own in kind] for kind in self[:2])
         return Cells(texts, categories, numbers, self.syntax)
 
     def lines(self) -> Spans:
         """Return each row as one text, for people to read, with tabs between its cells."""
-        return Spans.joined(list(map(_spelt, (*self.texts, *self.categories, *self.numbers))))
+        columns = list(map(_spelt, (*self.texts, *self.categories, *self.numbers)))
+        return Spans.joined(columns) if columns[1:] else columns[0]
 
     def checksum(self, before: int = 0) -> int:
         """Go on with the CRC-32 of some earlier rows. It does not depend on how rows are cut."""
@@ -123,5 +127,5 @@ class Cells(NamedTuple):
 
 def _spelt(column: Spans | WrittenNumbers | Floats) -> Spans:
     if isinstance(column, np.ndarray):
-        return Spans(*_lines.format_numbers(np.ascontiguousarray(column), -1, b""))
+        return Spans.of_numbers(np.ascontiguousarray(column), missing=b"")
     return column if isinstance(column, Spans) else column.cells

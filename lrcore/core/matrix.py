@@ -13,7 +13,7 @@ from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
-__all__ = ["MAX_FEATURES", "Matrix", "dense", "offsets", "row_blocks", "short_runs"]
+__all__ = ["MAX_FEATURES", "Matrix", "dense", "offsets", "row_blocks", "runs", "short_runs"]
 
 MAX_FEATURES = 2**31 - 1
 
@@ -26,6 +26,12 @@ def offsets(lengths: NDArray[Any]) -> Offsets:
     indptr = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=indptr[1:])
     return indptr
+
+
+def runs(n_rows: int, width: int, cells: int = 2**22) -> list[slice]:
+    """Cut a table into at least one run of rows, each of about so many cells."""
+    step = max(cells // width, 1)
+    return [slice(first, min(first + step, n_rows)) for first in range(0, n_rows or 1, step)]
 
 
 def row_blocks(indptr: Offsets, count: int) -> list[tuple[int, int]]:
@@ -95,9 +101,14 @@ class Matrix:
                 raise InputError(f"there are {len(columns):,} indices but {len(given):,} values")
             numbers = np.require(given[: len(used)], np.float64, ["C", "A"])
         matrix = cls(starts, np.require(used, np.int32, ["C", "A"]), numbers, int(n_features))
-        matrix = matrix._without_repeats()
-        matrix._require_finite()
-        return matrix
+        return matrix._without_repeats()._finite()
+
+    @classmethod
+    def of_dense(cls, table: NDArray[Any]) -> "Matrix":
+        """Take the numbers of a table that are not 0. They keep their type."""
+        rows, columns = np.nonzero(table)
+        indptr = offsets(np.bincount(rows, minlength=len(table)))
+        return cls(indptr, columns.astype(np.int32), table[rows, columns], table.shape[1])
 
     @classmethod
     def stacked(cls, parts: Sequence["Matrix"], n_features: int) -> "Matrix":
@@ -171,8 +182,7 @@ class Matrix:
         """Multiply the columns by their scales, then the rows by theirs or to a length of 1."""
         column_scale = _scale(column_scale, self.n_features)
         if unit_rows:
-            norms = self.row_norms(column_scale)
-            row_scale = 1 / np.where(norms > 0, norms, 1.0)
+            row_scale = self.unit_factors(column_scale)
         row_scale = _scale(row_scale, self.n_rows)
         values = np.empty(len(self.indices))
         for first, last in short_runs(self.indptr):
@@ -200,6 +210,11 @@ class Matrix:
         """Return the Euclidean length of each row once the columns are scaled. It may be 0."""
         return np.sqrt(self.row_squares(column_scale))
 
+    def unit_factors(self, column_scale: Floats | None = None) -> Floats:
+        """Return what brings each row to a `row_norms` of 1. An empty row's factor is 1."""
+        norms = self.row_norms(column_scale)
+        return 1 / np.where(norms > 0, norms, 1.0)
+
     def unit_rows(self) -> tuple[Floats, "Matrix"]:
         """Return the rows' lengths, and the rows divided by them, for values of any size."""
         lengths, values = np.empty(self.n_rows), np.empty(len(self.indices))
@@ -213,9 +228,9 @@ class Matrix:
             return self._times_sparse(weights)
         weights = _table(weights, self.n_features)
         out = np.empty((self.n_rows, weights.shape[1]))
-        runs = short_runs(self.indptr, weights.shape[1], at_least=threads)
+        parts = short_runs(self.indptr, weights.shape[1], at_least=threads)
         with Workers(threads) as workers:
-            workers.map(lambda run: kernels.times(self, *run, weights, out), runs)
+            workers.map(lambda run: kernels.times(self, *run, weights, out), parts)
         return out
 
     def transposed_times(self, per_row: ArrayLike) -> Floats:
@@ -226,10 +241,14 @@ class Matrix:
             kernels.add_transposed(self, first, last, per_row, out)
         return out
 
+    def column_sums(self, per_row: NDArray[Any]) -> Floats:
+        """Add up each column, with a factor for each row. One trip."""
+        return self.transposed_times(per_row[:, np.newaxis])[:, 0]
+
     def transposed(self, index_type: type[np.integer[Any]] = np.int32) -> "Matrix":
         """Return a matrix with a row for each column, and sorted indices. Two trips."""
-        counts = replace(self, values=None).transposed_times(np.ones((self.n_rows, 1)))
-        out = self.blank(counts[:, 0].astype(np.int64), self.n_rows, index_type)
+        counts = replace(self, values=None).column_sums(np.ones(self.n_rows))
+        out = self.blank(counts.astype(np.int64), self.n_rows, index_type)
         places = out.indptr.copy()
         for first, last in short_runs(self.indptr):
             kernels.transpose_rows(self, first, last, places, out.indices, out.values)
@@ -261,13 +280,14 @@ class Matrix:
             self.n_features,
         )
 
-    def _require_finite(self) -> None:
+    def _finite(self) -> "Matrix":
         if self.values is not None and not (finite := np.isfinite(self.values)).all():
             at = int(finite.argmin())
             raise InputError(
                 f"row {_row_of(self.indptr, at)} has the value {self.values[at]} in column "
                 f"{self.indices[at]}; replace NaN and infinity by finite numbers"
             )
+        return self
 
 
 def dense(table: Floats | Matrix) -> Floats:

@@ -1,14 +1,19 @@
 """Rows as byte ranges of one buffer: the form in which text reaches the kernels."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.types import Ids, Mask, Offsets
+from lrcore.core.types import Floats, Ids, Mask, Offsets
 
-__all__ = ["Spans"]
+__all__ = ["CELLS_AT_ONCE", "Spans", "joined_rows"]
+
+
+CELLS_AT_ONCE = 1 << 17
+"""A large table is spelt in runs of so many cells, so that its text is never held whole."""
 
 
 class Spans(NamedTuple):
@@ -25,7 +30,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of_bytes(cls, rows: list[bytes]) -> "Spans":
-        return cls._end_to_end(b"".join(rows), np.fromiter(map(len, rows), np.int64, len(rows)))
+        return cls.end_to_end(b"".join(rows), np.fromiter(map(len, rows), np.int64, len(rows)))
 
     @classmethod
     def repeated(cls, text: str, n_rows: int) -> "Spans":
@@ -49,19 +54,27 @@ class Spans(NamedTuple):
         return spans.emptied(np.asarray(array.is_null())) if array.null_count else spans
 
     @classmethod
-    def joined(cls, columns: Sequence["Spans"]) -> "Spans":
-        """Make one text of each row's cells, with tabs between them."""
-        if len(columns) == 1:
-            return columns[0]
-        glue = cls.of_bytes([b"", *[b"\t"] * (len(columns) - 1), b""])
-        sizes = np.sum([each.ends - each.starts for each in columns], 0) + len(columns) - 1
-        return cls._end_to_end(_lines.join_rows([*columns], glue), sizes)
+    def of_numbers(cls, values: Floats, digits: int = -1, missing: bytes = b"nan") -> "Spans":
+        """Spell each value, by default in the fewest digits that read back exactly."""
+        return cls(*_lines.format_numbers(values, digits, missing))
 
     @classmethod
-    def _end_to_end(cls, data: bytes, sizes: Offsets) -> "Spans":
-        offsets = np.zeros(len(sizes) + 1, np.int64)
-        np.cumsum(sizes, out=offsets[1:])
-        return cls(data, offsets[:-1], offsets[1:])
+    def end_to_end(cls, data: bytes, sizes: Offsets) -> "Spans":
+        ends = np.cumsum(sizes)
+        return cls(data, ends - sizes, ends)
+
+    @classmethod
+    def joined(
+        cls,
+        columns: Sequence["Spans"],
+        between: bytes = b"\t",
+        start: bytes = b"",
+        end: bytes = b"",
+    ) -> "Spans":
+        """Make one text of each row's cells, in a buffer that holds nothing else."""
+        glue = len(start + between * (len(columns) - 1) + end)
+        sizes = reduce(np.add, (each.ends - each.starts for each in columns)) + glue
+        return cls.end_to_end(joined_rows(columns, between, start, end), sizes)
 
     @property
     def n_rows(self) -> int:
@@ -76,19 +89,20 @@ class Spans(NamedTuple):
         ends[rows] = self.starts[rows]
         return Spans(self.data, self.starts, ends)
 
+    def followed_by(self, others: "Spans") -> "Spans":
+        """Return a copy that has the rows of `others` after these."""
+        starts, ends = (np.append(self[i], np.add(others[i], len(self.data))) for i in (1, 2))
+        return Spans(b"".join([self.data, others.data]), starts, ends)
+
     def replaced(self, rows: Offsets, others: "Spans") -> "Spans":
         """Return a copy in which the given rows are those of `others`."""
-        starts, ends, shift = self.starts.copy(), self.ends.copy(), len(self.data)
-        starts[rows], ends[rows] = others.starts + shift, others.ends + shift
-        return Spans(b"".join([self.data, others.data]), starts, ends)
+        places = np.arange(self.n_rows)
+        places[rows] = self.n_rows + np.arange(len(rows))
+        return self.followed_by(others).take(places)
 
     def packed(self, end: bytes = b"") -> bytes:
         """Return the rows end to end, with `end` after each."""
-        return _lines.join_rows([self], Spans.of_bytes([b"", end]))
-
-    def copied(self) -> "Spans":
-        """Return the same rows in a buffer that holds nothing else."""
-        return self._end_to_end(self.packed(), self.ends - self.starts)
+        return joined_rows([self], b"", end=end)
 
     def first_invalid(self) -> int | None:
         """Return the first row that is not UTF-8, of rows that lie in order, as Arrow's do."""
@@ -113,3 +127,11 @@ class Spans(NamedTuple):
         """Return a code for each row, and the texts that the codes stand for."""
         codes, first_rows = _lines.intern(self)
         return codes, self.take(first_rows).to_texts()
+
+
+def joined_rows(
+    columns: Sequence[Spans], between: bytes, start: bytes = b"", end: bytes = b"\n"
+) -> bytes:
+    """Return a line for each row of the columns, with no Python object made for a cell."""
+    glue = Spans.of_bytes([start, *[between] * (len(columns) - 1), end])
+    return _lines.join_rows(list(columns), glue)

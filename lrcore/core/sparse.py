@@ -8,30 +8,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix, offsets, short_runs
+from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.simd import kernels
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.types import Floats, Ids, Mask, Offsets, Picked
 
 __all__ = [
     "DenseOrSparse",
     "added",
     "counted",
+    "placed",
     "times_rows",
-    "transposed",
 ]
 
 DenseOrSparse: TypeAlias = Floats | Matrix
-
-
-def transposed(matrix: Matrix) -> Matrix:
-    """Return the transpose, in whose rows the columns rise."""
-    indptr = offsets(np.bincount(matrix.indices, minlength=matrix.n_features))
-    indices = np.empty(len(matrix.indices), np.int32)
-    values = None if matrix.values is None else np.empty(len(indices))
-    places = indptr.copy()
-    for first, last in short_runs(matrix.indptr):
-        kernels.transpose_rows(matrix, first, last, places, indices, values)
-    return Matrix(indptr, indices, values, matrix.n_rows)
 
 
 def counted(presence: Matrix, labels: Matrix) -> Matrix:
@@ -39,11 +28,11 @@ def counted(presence: Matrix, labels: Matrix) -> Matrix:
 
     That is one trip through each row for each of its labels.
     """
-    groups = transposed(labels)
+    groups = labels.transposed()
     entries = replace(groups, values=None).times(np.diff(presence.indptr)[:, np.newaxis])
     out = _room(groups.n_rows, int(np.minimum(entries, presence.n_features).sum()) + 1)
     kernels.count_columns(groups, presence, np.zeros(presence.n_features), *out)
-    return transposed(_filled(*out, presence.n_features))
+    return _filled(*out, presence.n_features).transposed()
 
 
 def times_rows(table: DenseOrSparse, factors: Floats | float) -> DenseOrSparse:
@@ -53,6 +42,17 @@ def times_rows(table: DenseOrSparse, factors: Floats | float) -> DenseOrSparse:
         return scaled
     each = np.repeat(factors, np.diff(table.indptr)) if np.ndim(factors) else factors
     return replace(table, values=table.entry_values * each)
+
+
+def placed(table: DenseOrSparse, ids: Picked | Mask, n_features: int) -> DenseOrSparse:
+    """Put a table's rows at these rising places, among rows of zeros."""
+    if isinstance(table, Matrix):
+        lengths = np.zeros(n_features, np.int64)
+        lengths[ids] = np.diff(table.indptr)
+        return replace(table, indptr=offsets(lengths))
+    whole = np.zeros((n_features, table.shape[1]))
+    whole[ids] = table
+    return whole
 
 
 def added(one: DenseOrSparse, other: DenseOrSparse) -> DenseOrSparse:

@@ -5,14 +5,13 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lrcore.core.wording import on_one_line
+
 __all__ = [
     "Table",
     "Tabular",
     "figure_text",
 ]
-
-# A terminal would act on these, so they are shown as escapes.
-_CONTROLS = {code: ascii(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0))}
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     def __str__(self) -> str:
-        lines = [[cell.translate(_CONTROLS) for cell in row] for row in (self.header, *self.rows)]
+        lines = [list(map(on_one_line, row)) for row in (self.header, *self.rows)]
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
         return "\n".join(_align(line, widths) for line in lines)
 

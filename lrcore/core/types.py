@@ -1,6 +1,7 @@
 """Names for the array and label types that cross module boundaries."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ __all__ = [
     "Codes",
     "Floats",
     "Ids",
+    "Kept",
     "Keys",
     "Label",
     "Mask",
@@ -32,3 +34,7 @@ Threshold: TypeAlias = float | tuple[float, ...]
 """With several labels, each may have its own."""
 Label: TypeAlias = str | int | float | bool
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+Kept: TypeAlias = Mapping[str, Sequence[str]]
+"""The cells of the columns that are carried from the input into the results, by name."""

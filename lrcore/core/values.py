@@ -1,15 +1,20 @@
 """Values as people write them: when two are the same, and when one is missing."""
 
+import math
 import re
 import unicodedata
 from decimal import Decimal
+from numbers import Integral, Real
 
 import numpy as np
 
+from lrcore.core.errors import UsageError
 from lrcore.core.types import Label
 
 __all__ = [
     "Key",
+    "checked_number",
+    "checked_whole",
     "is_missing",
     "is_no_value",
     "is_number",
@@ -30,15 +35,16 @@ _DECIMAL = re.compile(r"([+-]?\d+)(?:\.(\d*)|,(\d\d?))", re.ASCII)
 
 
 def plain_value(cell: str) -> str:
-    """Spell a category or a group the same, whichever program saved it. A missing one is "".
+    """Spell a category or a group the same, whoever typed or saved it. A missing one is "".
 
-    So 3.0 is 3, and TRUE is true. Other zeros stay, as they tell codes such as 0117 and 117 apart.
+    So 3.0 is 3, and "Acme Inc." is "acme inc". Other zeros stay, as they tell codes such as 0117
+    and 117 apart.
     """
-    cell = " ".join(unicodedata.normalize("NFKC", trimmed(cell)).split())
+    cell = " ".join(unicodedata.normalize("NFKC", trimmed(cell)).casefold().split())
     if number := _DECIMAL.fullmatch(cell):
         fraction = number[2] or number[3] or ""
         return f"{number[1]}.{fraction}" if fraction.strip("0") else number[1]
-    return "" if is_no_value(cell) else cell.lower() if cell.lower() in ("true", "false") else cell
+    return "" if is_no_value(cell) else cell.rstrip(".")
 
 
 def is_no_value(cell: str) -> bool:
@@ -71,3 +77,18 @@ def is_missing(value: object) -> bool:
 def name_key(name: str) -> str:
     """Return a column's name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+
+
+def checked_number(name: str, value: object, most: float = math.inf) -> float:
+    """Return a setting that must be finite, and from 0 to `most`."""
+    if not isinstance(value, Real) or not math.isfinite(value) or not 0 <= float(value) <= most:
+        span = "of 0 or more" if most == math.inf else f"from 0 to {most}"
+        raise UsageError(f"{name} must be a number {span}, not {value!r}")
+    return float(value)
+
+
+def checked_whole(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"of {least} or more" if most == math.inf else f"from {least} to {most}"
+        raise UsageError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)

@@ -14,6 +14,7 @@ from lrcore import _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
 from lrcore.core.pickling import pickled
+from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers
 from lrcore.core.types import Ids, Keys, Mask, Offsets
 
@@ -77,6 +78,9 @@ class Vocabulary:
         lengths = np.empty(len(self), np.int64)
         return self.native.pack(lengths), lengths
 
+    def spans(self) -> Spans:
+        return Spans.end_to_end(*self.to_buffers())
+
     def __len__(self) -> int:
         return len(self.native)
 
@@ -104,6 +108,11 @@ class Vocabulary:
     def extend(self, other: "Vocabulary") -> Ids:
         """Add the other's new names at the end, and return the id here of each of its names."""
         return self._look_up(other.native, grow=True)
+
+    def united(self, other: "Vocabulary") -> tuple["Vocabulary", Ids]:
+        """Do what `extend` does to a copy, and return that too."""
+        both = Vocabulary.joined([self])
+        return both, both.extend(other)
 
     def having(self, letters: bytes) -> Mask:
         """Mark the names that have any of these bytes."""

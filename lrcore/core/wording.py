@@ -1,9 +1,18 @@
 """Users' values in messages: quoted, short, with no secrets and nothing that a terminal obeys."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
-__all__ = ["listed", "presentable", "shown", "some_of", "without_controls", "without_secrets"]
+__all__ = [
+    "listed",
+    "on_one_line",
+    "presentable",
+    "shown",
+    "some_of",
+    "without_controls",
+    "without_secrets",
+]
 
 _SECRETS = (
     # A password may hold a slash, as many of AWS's keys do, but a port is not a password.
@@ -34,6 +43,10 @@ def without_controls(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
+def on_one_line(text: str) -> str:
+    return without_controls(text).replace("\t", "\\t").replace("\n", "\\n")
+
+
 def presentable(message: str) -> str:
     """Make a message fit for a terminal or a log."""
     return without_controls(without_secrets(message))
@@ -45,12 +58,12 @@ def shown(value: object) -> str:
     return f'"{repr(text[:40])[1:-1]}{"..." if len(text) > 40 else ""}"'
 
 
-def listed(values: Sequence[object], most: int = 12) -> str:
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(shown, values[:most])) + more
-
-
-def some_of(names: Sequence[object], count: int = 8) -> str:
+def some_of(names: Sequence[object], count: int = 8, spell: Callable[[Any], str] = str) -> str:
     """List the first few names for a message, and count the rest."""
     more = f" and {len(names) - count:,} more" if len(names) > count else ""
-    return ", ".join(map(str, names[:count])) + more
+    return ", ".join(map(spell, names[:count])) + more
+
+
+def listed(values: Sequence[object], most: int = 12) -> str:
+    """Do the same for values, which are quoted."""
+    return some_of(values, most, shown)

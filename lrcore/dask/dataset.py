@@ -1,11 +1,11 @@
 """Labelled rows that stay on the workers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lrcore.core.notes import held_notes
 from lrcore.core.shards import Shards
-from lrcore.core.types import Label
+from lrcore.core.types import Kept, Label
 from lrcore.data.rows import Rows
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
@@ -26,7 +26,7 @@ class Dataset:
     """The rows of each of the `classes`."""
     read_again: Callable[[TextFeatures | None], "Dataset"]
     """Reads the same inputs under other text settings."""
-    kept: Shards[Mapping[str, Sequence[str]]]
+    kept: Shards[Kept]
     """For each shard, the cells of the columns `keep`."""
     keep: Sequence[str]
 

@@ -121,7 +121,7 @@ def _assemble(
         raise InputError(CHANGED, min(changed)[0])
 
     task, counts, codes = pieces.merge_labels(outlines, reading)
-    vocabulary = parts.map(attrgetter("vocabulary")).sum(pieces.joined_vocabulary)
+    vocabulary = parts.map(attrgetter("vocabulary")).sum(lambda one, other: one.united(other)[0])
     join = partial(run, pieces.joined_shard, parts.share(vocabulary))
     groups = pieces.neighbours(outlines, len(vocabulary))
     shards = [join(outlines[own], codes[own], *map(Remote, parts.items[own])) for own in groups]

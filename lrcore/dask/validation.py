@@ -52,12 +52,13 @@ class CrossValidation(FoldSummary):
 
     folds: tuple[Fold, ...]
     _found: FoldFits
+    _data: Dataset
 
     def write(self, directory: PathLike, *, models: bool = False) -> None:
         """Write the models, predictions and metrics into a folder. It needs the cluster."""
         from lrcore.dask.results import write_results
 
-        write_results(self, directory, self._found, models)
+        write_results(self, directory, self._found, self._data, models)
 
 
 def cross_validate(
@@ -74,7 +75,7 @@ def cross_validate(
     The folds are those of `lrcore.cross_validate`, wherever the partitions begin and end.
     """
     found, summary = validate(_trainer(model, data, Folding(folds, shuffle, stratify, seed)))
-    return CrossValidation(**summary, _found=found)
+    return CrossValidation(**summary, _found=found, _data=data)
 
 
 def require_supported(model: LogisticRegression) -> None:

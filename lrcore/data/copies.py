@@ -190,7 +190,7 @@ def _first_copies(keys: Keys, fewest_rows: int) -> Mask:
 
 
 def _rows_with(shard: Shard, marked: Mask) -> Floats:
-    return _ones(shard).transposed_times(marked[:, np.newaxis])[:, 0]
+    return _ones(shard).column_sums(marked)
 
 
 def _handicaps(weights: Floats, kinds: Ids | int, hashes: Keys) -> Handicaps:

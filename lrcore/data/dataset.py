@@ -11,7 +11,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.pickling import Pickled
-from lrcore.core.types import Codes, Floats, Label, Offsets
+from lrcore.core.types import Codes, Floats, Kept, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
 from lrcore.data.raw_rows import RawRows, text_rows
@@ -43,8 +43,7 @@ class Dataset(Pickled):
     """A number for each row. Folds keep the rows of one number together."""
     time: Floats | None = None
     """A number for each row. Folds train on lower numbers than they test."""
-    kept: Mapping[str, Sequence[str]] | None = None
-    """The cells of the columns that are to be carried into the results, by name."""
+    kept: Kept | None = None
     positions: Positions | None = None
     """Where the rows are in their files."""
     default_features: bool = False

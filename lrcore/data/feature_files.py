@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 
 from lrcore.core.errors import InputError
-from lrcore.core.joining import exact_numbers, joined, name_spans
 from lrcore.core.matrix import Matrix, row_blocks
 from lrcore.core.notes import note
-from lrcore.core.spans import Spans
+from lrcore.core.spans import CELLS_AT_ONCE, Spans, joined_rows
 from lrcore.core.types import Ids, Label, Offsets, PathLike
 from lrcore.data.dataset import Dataset
 from lrcore.storage.stdout import open_bytes
@@ -19,7 +18,6 @@ from lrcore.targets.names import class_names
 
 __all__ = ["write_features"]
 
-_ENTRIES_PER_BLOCK = 1 << 17
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
@@ -31,7 +29,7 @@ def write_features(
 ) -> None:
     """Write each row's label and features, to standard output if there is no path."""
     matrix = data.matrix.presence() if presence else data.matrix
-    names = name_spans(data.vocabulary)
+    names = data.vocabulary.spans()
     several = data.task.is_multi_label
     if format == "svmlight":
         labels = _numeric_labels(data.classes, several)
@@ -41,8 +39,8 @@ def write_features(
     codes = data.codes
     if several:
         codes, labels = _label_lists(data, labels, format)
-    words = _concatenated(names, Spans.of(labels))
-    n_blocks = 1 + len(matrix.indices) // _ENTRIES_PER_BLOCK
+    words = names.followed_by(Spans.of(labels))
+    n_blocks = 1 + len(matrix.indices) // CELLS_AT_ONCE
     with open_bytes(path) as write:
         for first, last in row_blocks(matrix.indptr, n_blocks):
             rows = matrix.take(slice(first, last))
@@ -64,18 +62,9 @@ def _feature_lines(rows: Matrix, label_words: Offsets, words: Spans, link: bytes
         Spans.of_bytes([b" ", b"\n"]).take(kinds),
         words.take(items),
         Spans.of_bytes([link, b""]).take(kinds),
-        exact_numbers(values).emptied(is_label),
+        Spans.of_numbers(values).emptied(is_label),
     ]
-    return joined(columns, b"", end=b"")[1:] + b"\n"
-
-
-def _concatenated(first: Spans, second: Spans) -> Spans:
-    shift = len(first.data)
-    return Spans(
-        bytes(first.data) + bytes(second.data),
-        np.concatenate([first.starts, second.starts + shift]),
-        np.concatenate([first.ends, second.ends + shift]),
-    )
+    return joined_rows(columns, b"", end=b"")[1:] + b"\n"
 
 
 def _label_lists(data: Dataset, labels: list[str], format: str) -> tuple[Ids, list[str]]:
@@ -123,7 +112,6 @@ def _svmlight_ids(data: Dataset, names: Spans) -> tuple[Spans, Ids]:
 
 def _sorted(rows: Matrix, ranks: Ids) -> Matrix:
     """Order each row's entries by rank: other readers of svmlight insist on rising ids."""
-    row_of_entry = np.repeat(np.arange(rows.n_rows), np.diff(rows.indptr))
-    order = np.argsort(row_of_entry * len(ranks) + ranks[rows.indices])
+    order = np.argsort(rows.entry_rows * len(ranks) + ranks[rows.indices])
     values = None if rows.values is None else rows.values[order]
     return Matrix(rows.indptr, rows.indices[order], values, rows.n_features)

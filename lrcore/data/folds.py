@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.types import Codes, Ids, Mask, Offsets
+from lrcore.core.values import checked_whole
 from lrcore.targets.task import Task
 
 __all__ = ["FoldChoice", "Folds", "assign_folds", "by_time", "check_settings"]
@@ -154,8 +155,7 @@ def check_settings(n_rows: int, folds: int, seed: int) -> None:
         raise UsageError(f"cross-validation needs at least 2 folds, not {folds}")
     if folds > n_rows:
         raise UsageError(f"there are more folds ({folds}) than rows ({n_rows}); lower --folds")
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
-        raise UsageError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
+    checked_whole("seed", seed, 0, 2**32 - 1)
 
 
 def _by_row(

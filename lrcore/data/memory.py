@@ -91,9 +91,8 @@ def _array_rows(array: Any) -> RawRows | Numbers:
         values = array if array.dtype.kind in "biufc" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"a matrix must hold only numbers: {error}") from None
-    present = values != 0
-    indptr = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-    return Numbers(Matrix.checked(indptr, np.nonzero(present)[1], values[present], array.shape[1]))
+    found = Matrix.of_dense(values)
+    return Numbers(Matrix.checked(found.indptr, found.indices, found.values, found.n_features))
 
 
 def one_row(row: Any, schema: Schema) -> Cells:

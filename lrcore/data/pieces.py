@@ -1,7 +1,7 @@
 """Inputs that were read apart, and how they come to share their columns and classes."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lrcore.core.cells import KINDS
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.shards import Shard
-from lrcore.core.types import Codes, Floats, Ids
+from lrcore.core.types import Codes, Floats, Ids, Kept
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import listed, shown
 from lrcore.data import dataset
@@ -21,7 +22,7 @@ from lrcore.data.frames import frame_request
 from lrcore.data.memory import unlabelled
 from lrcore.data.reading import CHANGED, Reading, Unclassified, require_alike
 from lrcore.data.side_columns import column_cells, read_groups
-from lrcore.formats.base import KINDS, Request
+from lrcore.formats.base import Request
 from lrcore.formats.choose import Inputs
 from lrcore.formats.columns import Sample
 from lrcore.schema.dates import read_times
@@ -41,7 +42,6 @@ __all__ = [
     "header_of",
     "joined_cells",
     "joined_shard",
-    "joined_vocabulary",
     "memory_piece",
     "merge_labels",
     "neighbours",
@@ -60,7 +60,7 @@ class Unpacked(NamedTuple):
     weights: Any
     request: Request | None = None
     """Which columns of X to read."""
-    kept: Mapping[str, Sequence[str]] | None = None
+    kept: Kept | None = None
 
 
 Unpacker: TypeAlias = Callable[[Any], Unpacked]
@@ -91,7 +91,7 @@ class Piece:
     spelling_of_row: Ids
     row_weights: Floats
     outline: Outline
-    kept: Mapping[str, Sequence[str]]
+    kept: Kept
     blame: Blame
 
     @classmethod
@@ -235,13 +235,6 @@ def merge_labels(
     class_counts = task.totals(codes, counts.astype(np.float64))
     bounds = np.cumsum([len(tally.counts) for tally in tallies[:-1]], dtype=np.int64)
     return task, tuple(map(int, class_counts)), np.split(codes, bounds)
-
-
-def joined_vocabulary(first: Vocabulary, second: Vocabulary) -> Vocabulary:
-    # A copy, because the first may be a piece's own.
-    merged = Vocabulary.joined([first])
-    merged.extend(second)
-    return merged
 
 
 def neighbours(outlines: Sequence[Outline], n_features: int) -> list[slice]:

@@ -1,6 +1,6 @@
 """The rows to train on, wherever they are."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 from lrcore.core.errors import UsageError
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.types import Codes, Floats, Mask
-from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import Folds
 from lrcore.targets.task import Task
 
-__all__ = ["MOST_GATHERED_ROWS", "Rows", "runs"]
+__all__ = [
+    "MOST_GATHERED_ROWS",
+    "Rows",
+]
 
 # A few steps look at a number or two from every row at once, such as a shuffle or a sort. One
 # worker of a cluster does them, in about 250 bytes a row.
 MOST_GATHERED_ROWS = 50_000_000
-_MARGINS_AT_ONCE = 2**22
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -83,8 +84,7 @@ class Rows:
     def appended(self, more: Dataset) -> "Rows":
         """Put more rows at the end of the last shard. They get the last row's group and time."""
         header = self.header
-        vocabulary = Vocabulary.joined([header.vocabulary])
-        columns = vocabulary.extend(more.vocabulary)
+        vocabulary, columns = header.vocabulary.united(more.vocabulary)
         (added,) = Rows.of(more).shards.gather()
         added = replace(added, matrix=added.matrix.renumber(columns, len(vocabulary)))
         each = self.shards.deal([*[[]] * (len(self.bounds) - 2), [added]])
@@ -125,15 +125,6 @@ class Rows:
         if self.is_local or not self.can_gather:
             return parts.map(lambda own: function(*own, *others))
         return parts.together(_across, function, others, self.bounds).spread(len(self.bounds) - 1)
-
-
-def runs(n_rows: int, task: Task) -> Iterator[slice]:
-    """Cut rows into runs whose margins take little memory, however many classes there are.
-
-    There is always at least one run.
-    """
-    step = max(_MARGINS_AT_ONCE // task.width, 1)
-    return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows or 1, step))
 
 
 def _called(shard: Shard, function: Callable[[Shard, slice], Floats], rows: slice) -> Floats:

@@ -57,9 +57,9 @@ def column_cells(keyword: str, values: Any, frame: Any, n_rows: int) -> list[str
 
 
 def read_groups(cells: Sequence[str], blame: Blame) -> Offsets:
-    """Number the groups. Parting one would leak, so its spellings may even differ in case."""
+    """Number the groups, however each is spelt."""
     numbers = {"": -1}
-    keys = {cell: plain_value(cell).casefold() for cell in dict.fromkeys(cells)}
+    keys = {cell: plain_value(cell) for cell in dict.fromkeys(cells)}
     groups = np.array([numbers.setdefault(keys[cell], len(numbers)) for cell in cells], np.int64)
     if len(blank := np.flatnonzero(groups < 0)):
         if len(blank) == len(groups):

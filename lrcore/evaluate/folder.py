@@ -11,10 +11,10 @@ from typing import Any, BinaryIO
 
 from lrcore import _lines
 from lrcore.core.errors import InputError
-from lrcore.core.joining import blocks, exact_numbers, joined
+from lrcore.core.matrix import runs
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
-from lrcore.core.spans import Spans
+from lrcore.core.spans import CELLS_AT_ONCE, Spans, joined_rows
 from lrcore.core.types import PathLike
 from lrcore.core.wording import listed
 from lrcore.data.dataset import Dataset
@@ -124,9 +124,9 @@ def write_sweep_table(sweeps: Sequence[Sweep], file: BinaryIO) -> None:
     for curve in sweeps:
         label = Spans(*_lines.escape(Spans.of([str(curve.label)]), _lines.Escape.CSV, None)).row(0)
         columns = (curve.probability, curve.precision, curve.recall, curve.f1)
-        for rows in blocks(len(curve.probability), len(columns)):
-            numbers = [exact_numbers(column[rows]) for column in columns]
-            file.write(joined(numbers, b",", start=(label + b",") * by_class))
+        for rows in runs(len(curve.probability), len(columns), CELLS_AT_ONCE):
+            numbers = [Spans.of_numbers(column[rows]) for column in columns]
+            file.write(joined_rows(numbers, b",", start=(label + b",") * by_class))
 
 
 def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:

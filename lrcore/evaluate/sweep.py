@@ -39,7 +39,7 @@ def sweep(found: Predictions, label: Label | None = None) -> Sweep:
     if label is None and found.task.is_binary:
         label = classes[1]
     if label is None or label not in classes:
-        raise UsageError(f"name the class to sweep: one of {some_of(list(map(repr, classes)))}")
+        raise UsageError(f"name the class to sweep: one of {some_of(classes, spell=repr)}")
     return next(class_sweeps(found, [classes.index(label)]))
 
 

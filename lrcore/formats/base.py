@@ -15,7 +15,7 @@ from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.formats.source import TOO_LONG, Records, Source
 
 __all__ = [
-    "KINDS",
+    "BY_SUFFIX",
     "ZEROED",
     "Batch",
     "ColumnNames",
@@ -34,7 +34,18 @@ Columns: TypeAlias = str | int | Sequence[str | int] | None
 ColumnNames: TypeAlias = Mapping[str, Any]
 """A name under "text" and "label", or a list of them under "text", "category" and "number"."""
 
-KINDS = ("text", "category", "number")
+BY_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "xlsx"),
+}
+"""The format that each extension declares."""
 ZEROED = "this line has NUL bytes in place of text, as a crash leaves; get a whole copy"
 
 

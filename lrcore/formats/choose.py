@@ -11,7 +11,7 @@ from lrcore.core.notes import held_notes, note
 from lrcore.core.types import PathLike
 from lrcore.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text, workbook
 from lrcore.formats.account import Account
-from lrcore.formats.base import ColumnNames, Reader, Request
+from lrcore.formats.base import BY_SUFFIX, ColumnNames, Reader, Request
 from lrcore.formats.corpus import Corpus, find_shards, partition_of, refuse_splits
 from lrcore.formats.lines import OWN_COLUMNS, sample_lines
 from lrcore.formats.source import Source
@@ -45,17 +45,6 @@ FORMATS: dict[str, Callable[[Source, Request], Reader]] = {
     "xlsx": workbook.open_reader,
     "parquet": parquet.open_reader,
     "folders": folders.open_reader,
-}
-_BY_SUFFIX = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".tab": "csv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "xlsx"),
 }
 
 
@@ -214,7 +203,7 @@ def _is_pipe(path: str) -> bool:
 
 def declared_format(path: str) -> str | None:
     """Return the format that a path's name or kind declares."""
-    return "folders" if os.path.isdir(path) else _BY_SUFFIX.get(content_suffix(path))
+    return "folders" if os.path.isdir(path) else BY_SUFFIX.get(content_suffix(path))
 
 
 def evident_format(source: Source, request: Request) -> str | None:

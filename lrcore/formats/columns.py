@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from lrcore.core.cells import KINDS
 from lrcore.core.errors import InputError
 from lrcore.core.notes import note
 from lrcore.core.values import is_number, label_key, name_key
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import KINDS, ColumnNames, Columns, Request
+from lrcore.formats.base import ColumnNames, Columns, Request
 
 __all__ = ["Chosen", "Sample", "asked_names", "count_words", "name_test", "note_unused"]
 

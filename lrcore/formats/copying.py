@@ -7,9 +7,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from lrcore import _lines
 from lrcore.core.errors import InputError
-from lrcore.core.spans import Spans
+from lrcore.core.spans import Spans, joined_rows
 from lrcore.core.types import Floats, Offsets
 from lrcore.core.wording import shown
 from lrcore.formats.base import Batch, Copy, Reader
@@ -76,10 +75,9 @@ def _unchanged(batch: Batch, rows: Offsets, _scores: Floats) -> bytes:
 def with_scores(records: Spans, places: Offsets, leads: Spans, scores: Floats) -> bytes:
     """Return the records with each one's lead and score put in at its place."""
     data, starts, ends = records
-    numbers = Spans(*_lines.format_numbers(scores, -1, b""))
+    numbers = Spans.of_numbers(scores)
     rest = Spans(data, places, past(data, ends, b"\r", 1))
-    parts = [Spans(data, starts, places), leads, numbers, rest]
-    return _lines.join_rows([*parts], Spans.of_bytes([b""] * len(parts) + [b"\n"]))
+    return joined_rows([Spans(data, starts, places), leads, numbers, rest], b"")
 
 
 def past(data: Any, places: Offsets, skipped: bytes, step: int) -> Offsets:

@@ -19,6 +19,7 @@ from lrcore.formats.source import Block, Records, Source
 __all__ = [
     "NUMBER",
     "OWN_COLUMNS",
+    "SAMPLE_ROWS",
     "label_style",
     "line_reader",
     "own_columns",
@@ -116,7 +117,7 @@ def own_columns(batch: Batch, names: Sequence[str]) -> list[Column]:
 def _own_column(batch: Batch, name: str) -> Column:
     n_rows = len(batch.lines)
     if name == "line":
-        spelt = Spans(*_lines.format_numbers(batch.lines.astype(np.float64), 0, b""))
+        spelt = Spans.of_numbers(batch.lines.astype(np.float64), digits=0)
         return Column(spelt, np.ones(n_rows, np.bool_), batch.lines)
     if name == "file":
         return Column(Spans.of(batch.files) if batch.files else Spans.repeated(batch.path, n_rows))

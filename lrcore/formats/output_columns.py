@@ -14,6 +14,7 @@ from lrcore.core.cells import Column
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, Offsets, PathLike
+from lrcore.formats.base import BY_SUFFIX
 from lrcore.storage.compression import content_suffix
 
 __all__ = [
@@ -31,24 +32,12 @@ __all__ = [
 _NOT_JSON = re.compile(rb"NaN|Infinity|[\x00-\x1f]")
 
 
-_STYLES = {
-    ".tsv": "sheet",
-    ".tab": "sheet",
-    ".csv": "csv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-}
-
-
 def style_of(path: PathLike | None) -> str:
     """Return "tsv", "sheet" (TSV with guards), "csv", "jsonl" or "parquet", as a name asks."""
     suffix = "" if path is None else content_suffix(path)
-    if suffix in (".xlsx", ".xls", ".ods"):
+    if BY_SUFFIX.get(suffix) == "xlsx":
         raise UsageError(f"{path}: lrcore writes no workbooks; end the name in .csv")
-    return _STYLES.get(suffix, "tsv")
+    return "sheet" if suffix in (".tsv", ".tab") else BY_SUFFIX.get(suffix, "tsv")
 
 
 class Coded(NamedTuple):
@@ -106,9 +95,8 @@ class TextCells(NamedTuple):
         if isinstance(values, Lists):
             return self._filled(self._lists(values), values.missing)
         if isinstance(values, Coded):
-            return _with_last(self.escaped(Spans.of(values.names)), self.missing).take(values.codes)
-        digits = -1 if self.digits is None else self.digits
-        return Spans(*_lines.format_numbers(values, digits, self.missing))
+            return self._with_missing(self.escaped(Spans.of(values.names))).take(values.codes)
+        return Spans.of_numbers(values, -1 if self.digits is None else self.digits, self.missing)
 
     def kept(self, column: Column, skipped: Mask) -> Spans:
         """A skipped row keeps what could be read of it, so that it can be traced."""
@@ -128,7 +116,7 @@ class TextCells(NamedTuple):
         as_json = self._replace(escape=Escape.JSON)
         has_commas = isinstance(items, Coded) and any("," in name for name in items.names)
         if self.escape == Escape.JSON or has_commas:
-            cells = _wrapped(_runs(as_json.of(items), lists.offsets, b", "), b"[", b"]")
+            cells = Spans.joined([_runs(as_json.of(items), lists.offsets, b", ")], b"", b"[", b"]")
         elif isinstance(items, Coded):
             cells = _runs(Spans.of(items.names).take(items.codes), lists.offsets, b",")
         else:
@@ -138,7 +126,10 @@ class TextCells(NamedTuple):
     def _filled(self, cells: Spans, missing: Mask) -> Spans:
         if not missing.any():
             return cells
-        return _with_last(cells, self.missing).take(np.where(missing, -1, np.arange(len(missing))))
+        return self._with_missing(cells).take(np.where(missing, -1, np.arange(len(missing))))
+
+    def _with_missing(self, cells: Spans) -> Spans:
+        return cells.followed_by(Spans.of_bytes([self.missing]))
 
 
 def arrow_values(values: OutputColumn, digits: int | None) -> Any:
@@ -156,7 +147,7 @@ def arrow_values(values: OutputColumn, digits: int | None) -> Any:
 def json_values(column: Column) -> list[Any]:
     """Return the Python values of a column that came from JSON."""
     cells = TextCells(Escape.JSON).escaped(column.cells, column.literal)
-    values: list[Any] = _decoded(b"[%s]" % _wrapped(cells, b"", b",").data[:-1])
+    values: list[Any] = _decoded(b"[%s]" % cells.packed(b",")[:-1])
     return values
 
 
@@ -195,20 +186,7 @@ def unescaped(style: str, label: str) -> str:
     return re.sub(r"^'(?=[=@+-])", "", label)
 
 
-def _with_last(cells: Spans, cell: bytes) -> Spans:
-    end = len(cells.data)
-    starts, ends = np.append(cells.starts, end), np.append(cells.ends, end + len(cell))
-    return Spans(bytes(cells.data) + cell, starts, ends)
-
-
-def _wrapped(cells: Spans, before: bytes, after: bytes) -> Spans:
-    """Return the cells one after another in a buffer of their own, each between two texts."""
-    sizes = cells.ends - cells.starts + len(before + after)
-    ends = np.cumsum(sizes)
-    return Spans(_lines.join_rows([cells], Spans.of_bytes([before, after])), ends - sizes, ends)
-
-
 def _runs(items: Spans, offsets: Offsets, separator: bytes) -> Spans:
-    joined = _wrapped(items, b"", separator)
+    joined = Spans.joined([items], end=separator)
     bounds = np.append(0, joined.ends)[offsets]
     return Spans(joined.data, bounds[:-1], np.maximum(bounds[1:] - len(separator), bounds[:-1]))

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from lrcore._lines import Escape
 from lrcore.core.errors import UsageError
-from lrcore.core.joining import joined
-from lrcore.core.spans import Spans
+from lrcore.core.spans import Spans, joined_rows
 from lrcore.core.types import PathLike
 from lrcore.formats.output_columns import TextCells, style_of
 from lrcore.storage.compression import content_suffix
@@ -28,7 +27,7 @@ def check_sheet_name(path: PathLike | None) -> None:
 def write_sheet(columns: Mapping[str, Sequence[str]], path: PathLike | None) -> None:
     """Write columns so that no cell is taken for a formula, to `path` or to standard output."""
     cells = (Spans.of(map(_clipped, [name, *own])) for name, own in columns.items())
-    content = joined(list(map(TextCells(Escape.CSV).escaped, cells)), b",")
+    content = joined_rows(list(map(TextCells(Escape.CSV).escaped, cells)), b",")
     with open_bytes(path) as write:
         # Without this mark, Excel takes UTF-8 for the system's own code page.
         write(codecs.BOM_UTF8 + content if path and not content.isascii() else content)

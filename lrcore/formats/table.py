@@ -7,12 +7,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lrcore.core.cells import Cells, Column, NumberSample, WrittenNumbers
+from lrcore.core.cells import KINDS, Cells, Column, NumberSample, WrittenNumbers
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask
 from lrcore.core.wording import shown
-from lrcore.formats.base import KINDS, Batch, Job, Reader, Request
+from lrcore.formats.base import Batch, Job, Reader, Request
 from lrcore.formats.columns import Chosen, Sample
 from lrcore.formats.source import BLOCK_SIZE, Source
 

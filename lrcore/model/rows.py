@@ -1,7 +1,5 @@
 """A Dataset as a Model sees it, and each feature's part in a row's margins."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lrcore.core.matrix import Matrix
@@ -10,7 +8,10 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 from lrcore.schema.curves import knot_names, scaled_numbers
 
-__all__ = ["aligned", "shares", "unit_rows"]
+__all__ = [
+    "aligned",
+    "shares",
+]
 
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
@@ -23,14 +24,9 @@ def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
         matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
     if model.presence:
         matrix = matrix.presence()
-    return matrix if model.norm_scale is None else unit_rows(matrix, model.norm_scale)
-
-
-def unit_rows(matrix: Matrix, norm_scale: Floats) -> Matrix:
-    """Divide each row by the length that it would have with its columns scaled."""
-    norms = matrix.row_norms(norm_scale)
-    divisors = np.repeat(np.where(norms > 0, norms, 1.0), np.diff(matrix.indptr))
-    return replace(matrix, values=(1.0 if matrix.values is None else matrix.values) / divisors)
+    if model.norm_scale is None:
+        return matrix
+    return matrix.scaled(row_scale=matrix.unit_factors(model.norm_scale))
 
 
 def shares(model: Model, rows: Matrix, row: int) -> tuple[list[str], Floats]:

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
-from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.sizes import parse_size
 from lrcore.core.types import Floats, Label, PathLike
+from lrcore.core.values import checked_number, checked_whole
 from lrcore.targets.names import find_class
 from lrcore.targets.task import Task
 
@@ -51,20 +51,20 @@ class Settings:
         object.__setattr__(self, "penalty", _checked_penalty(self.penalty))
         if self.solver not in ("auto", "gd"):
             raise UsageError(f'solver must be "auto" or "gd", not {self.solver!r}')
-        if _number("rate", self.rate) == 0:
+        if checked_number("rate", self.rate) == 0:
             raise UsageError("rate must be above 0")
-        _number("l1", self.l1)
-        _whole("min_count", self.min_count)
+        checked_number("l1", self.l1)
+        checked_whole("min_count", self.min_count)
         if self.tol is not None:
-            _number("tol", self.tol)
+            checked_number("tol", self.tol)
         if self.max_passes is not None:
-            _whole("max_passes", self.max_passes)
+            checked_whole("max_passes", self.max_passes)
         if self.weighting not in (None, *WEIGHTINGS):
             raise UsageError(
                 f"weighting must be one of {', '.join(WEIGHTINGS)}, not {self.weighting!r}"
             )
         if self.min_accuracy is not None:
-            _number("min_accuracy", self.min_accuracy, most=1)
+            checked_number("min_accuracy", self.min_accuracy, most=1)
         if self.max_size is not None:
             object.__setattr__(self, "max_size", parse_size("max_size", self.max_size))
         if isinstance(self.prior, os.PathLike):
@@ -84,7 +84,7 @@ class Settings:
     def _check_class_weight(self) -> None:
         if isinstance(self.class_weight, Mapping):
             for weight in self.class_weight.values():
-                _number("a class weight", weight)
+                checked_number("a class weight", weight)
         elif self.class_weight not in (None, "balanced"):
             raise UsageError('class_weight must be "balanced" or a mapping from label to weight')
 
@@ -95,7 +95,7 @@ class Settings:
             raise UsageError(f"{' and '.join(rules)} each set the threshold; give only one")
         for name, value in rules.items():
             if name != "threshold" or value not in ("f1", _BELOW_ZERO):
-                _number(name, value, most=1)
+                checked_number(name, value, most=1)
 
     @property
     def searches_penalty(self) -> bool:
@@ -159,19 +159,7 @@ def _checked_penalty(penalty: Penalty) -> Penalty:
     listed = (
         penalty if isinstance(penalty, Iterable) and not isinstance(penalty, str) else [penalty]
     )
-    values = sorted({_number("penalty", value) for value in listed})
+    values = sorted({checked_number("penalty", value) for value in listed})
     if not values:
         raise UsageError("the list of penalties is empty")
     return values[0] if len(values) == 1 else tuple(values)
-
-
-def _number(name: str, value: object, most: float = math.inf) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value) or not 0 <= float(value) <= most:
-        span = "of 0 or more" if most == math.inf else f"from 0 to {most}"
-        raise UsageError(f"{name} must be a number {span}, not {value!r}")
-    return float(value)
-
-
-def _whole(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise UsageError(f"{name} must be a whole number of 1 or more, not {value!r}")

@@ -17,9 +17,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from lrcore.core.errors import InputError
-from lrcore.core.joining import blocks, exact_numbers, joined, name_spans
-from lrcore.core.matrix import offsets
-from lrcore.core.spans import Spans
+from lrcore.core.matrix import offsets, runs
+from lrcore.core.spans import CELLS_AT_ONCE, Spans, joined_rows
 from lrcore.core.types import Floats, PathLike
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.header import (
@@ -62,7 +61,7 @@ _MAX_LINE = 256 << 20
 def write_text_model(model: Model, file: BinaryIO) -> None:
     """Write the model so that `read_text_model` gives back one with exactly the same weights."""
     model = model.to_store()
-    names, weights = name_spans(model.vocabulary), model.weights
+    names, weights = model.vocabulary.spans(), model.weights
     sparse = isinstance(weights, SparseWeights)
     header = {"version": version_of(model), **header_of(model)}
     header |= {"quoted": _needs_quoting(names), "sparse": sparse}
@@ -73,21 +72,21 @@ def write_text_model(model: Model, file: BinaryIO) -> None:
     if looks_like_header or any(header[name] != plain for name, plain in _PLAIN.items()):
         zeros = b" 0" * (model.task.width + len(scales))
         file.write(_MARKER + compact_json(header) + zeros + b"\n")
-    for rows in blocks(names.n_rows, 1 + weights.stored.size // max(names.n_rows, 1)):
+    for rows in runs(names.n_rows, 1 + weights.stored.size // max(names.n_rows, 1), CELLS_AT_ONCE):
         numbers = _spelt(weights.take(rows))
-        extra = (exact_numbers(scale[rows]) for scale in scales)
-        file.write(joined([names.take(rows), *numbers, *extra], b" "))
+        extra = (Spans.of_numbers(scale[rows]) for scale in scales)
+        file.write(joined_rows([names.take(rows), *numbers, *extra], b" "))
     bias = np.pad(model.bias, (0, len(scales)))
-    file.write(joined([exact_numbers(bias)], b"", start=b" ", end=b"") + b"\n")
+    file.write(joined_rows([Spans.of_numbers(bias)], b"", start=b" ", end=b"") + b"\n")
 
 
 def _spelt(weights: Weights) -> list[Spans]:
     """Return the columns of text that hold the weights: one for each margin, or one of pairs."""
     if not isinstance(weights, SparseWeights):
-        return [exact_numbers(column) for column in weights.dense().T]
+        return [Spans.of_numbers(column) for column in weights.dense().T]
     numbers = weights.matrix().values
     margins = Spans.of(list(map(str, range(weights.width)))).take(weights.indices)
-    text = joined([margins, exact_numbers(np.asarray(numbers))], b":", end=b" ")
+    text = joined_rows([margins, Spans.of_numbers(np.asarray(numbers))], b":", end=b" ")
     bounds = np.append(0, np.flatnonzero(np.frombuffer(text, np.uint8) == ord(" ")) + 1)
     starts, ends = bounds[weights.indptr[:-1]], bounds[weights.indptr[1:]]
     return [Spans(text, starts, np.maximum(ends - 1, starts))]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrcore.core.matrix import Matrix, dense, offsets
+from lrcore.core.matrix import Matrix, dense
 from lrcore.core.types import Floats, Ids, Offsets
 
 __all__ = ["DenseWeights", "SparseWeights", "Weights", "stacked", "weights_of"]
@@ -111,13 +111,8 @@ class DenseWeights(Weights):
         return self._floats(self.table)
 
     def matrix(self) -> Matrix:
-        features, margins = np.nonzero(self.table)
-        return Matrix(
-            offsets(np.bincount(features, minlength=len(self.table))),
-            margins.astype(np.int32),
-            self._floats(self.table[features, margins], margins),
-            self.shape[1],
-        )
+        stored = Matrix.of_dense(self.table)
+        return replace(stored, values=self._floats(stored.entry_values, stored.indices))
 
 
 @dataclass(frozen=True, eq=False)

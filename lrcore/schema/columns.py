@@ -44,7 +44,7 @@ class Text:
 class Category:
     name: str
     merges_codes: bool = False
-    """Whether 0117 is 117, as it is in the models of format version 2."""
+    """Whether 0117 is 117, and Red is not red, as in the models of format version 2."""
 
     @property
     def prefix(self) -> str:

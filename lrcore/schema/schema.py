@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrcore.core.cached import cached_property
-from lrcore.core.cells import Cells
+from lrcore.core.cells import KINDS, Cells
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.spans import Spans
@@ -113,7 +113,7 @@ class Schema:
     def __str__(self) -> str:
         if not self.is_table:
             return "one text" if self.from_text else "ready-made features"
-        kinds = ((kind, self.names[kind]) for kind in ("text", "category", "number"))
+        kinds = ((kind, self.names[kind]) for kind in KINDS)
         return ", ".join(f"{kind} in {' and '.join(map(shown, own))}" for kind, own in kinds if own)
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from lrcore.core.cells import KINDS
 from lrcore.schema.columns import Number
 from lrcore.schema.curves import Curve
 from lrcore.schema.dates import Dates
@@ -13,7 +14,6 @@ from lrcore.schema.text import Tokenizer, features_from_json, features_to_json
 
 __all__ = ["schema_from_json", "schema_to_json", "text_from_json"]
 
-_KINDS = ("text", "category", "number")
 _ROLES = {"text": str, "label": str, "count": int}
 
 
@@ -21,7 +21,7 @@ def schema_to_json(schema: Schema) -> dict[str, Any]:
     """Of a user's own tokeniser, there is only the fact that there was one."""
     names, text = schema.names, schema.features and features_to_json(schema.features)
     if text and schema.is_table:
-        text["fields"] = {kind: names.pop(kind) for kind in _KINDS}
+        text["fields"] = {kind: names.pop(kind) for kind in KINDS}
         if any(not category.merges_codes for category in schema.categories):
             text["exact_codes"] = True
         if spelt := [number for number in schema.numbers if number.spelling != Spelling()]:
@@ -51,7 +51,7 @@ def text_from_json(text: Mapping[str, Any], tokenizer: Tokenizer | None) -> Sche
     features = features_from_json(text, tokenizer)
     if "fields" not in text:
         return Schema(features=features)
-    names = {kind: list(text["fields"][kind]) for kind in _KINDS}
+    names = {kind: list(text["fields"][kind]) for kind in KINDS}
     if not all(isinstance(name, str) for own in names.values() for name in own):
         raise ValueError("the name of a column is malformed")
     if not (schema := Schema.named(names, features)).is_table:

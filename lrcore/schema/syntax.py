@@ -17,6 +17,7 @@ from lrcore.core.errors import InputError, RowError
 from lrcore.core.spans import Spans
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats
+from lrcore.core.wording import shown
 from lrcore.schema import unicode
 from lrcore.schema.text import TextFeatures, count_own_tokens, word_rewriter
 
@@ -28,7 +29,6 @@ TOO_LARGE = "the values add up to more than a float can hold; scale them down"
 
 _ROWS_PER_CALL = 8192  # few enough for Ctrl-C to be prompt
 _STEM_CACHE_BYTES = 16 << 20
-_LONGEST_QUOTE = 60
 
 _text.use_loops(simd.load("scan").loops)
 
@@ -106,9 +106,7 @@ def _looks_numeric(value: bytes) -> bool:
 
 
 def _quoted(field: bytes) -> str:
-    text = field[:_LONGEST_QUOTE].decode(errors="replace")
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return f'"{shown}..."' if len(field) > _LONGEST_QUOTE else f'"{shown}"'
+    return shown(field[:200].decode(errors="replace"))
 
 
 def plain_dict(row: Any) -> dict[str, float]:

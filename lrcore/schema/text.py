@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from numbers import Integral
 from typing import Any, TypeAlias
 
 from lrcore._text import MAX_NGRAM
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import held_notes, note
 from lrcore.core.pickling import Pickled
+from lrcore.core.values import checked_whole
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import some_of
 from lrcore.schema.stop_words import ENGLISH
@@ -80,11 +80,11 @@ class TextFeatures(Pickled):
             raise UsageError(f"tokenizer must be a function from text to tokens, not {tokenizer!r}")
         language = _checked_language(stem)
         turkish_case = language == "turkish" if turkish_case is None else bool(turkish_case)
-        unspaced_ngrams = _checked_length("unspaced_ngrams", unspaced_ngrams, least=0)
+        unspaced_ngrams = checked_whole("unspaced_ngrams", unspaced_ngrams, 0, MAX_NGRAM)
         fold_widths = bool(fold_widths) and not tokenizer
         vars(self).update(
-            ngrams=_checked_length("ngrams", ngrams, least=1),
-            char_ngrams=_checked_length("char_ngrams", char_ngrams, least=0),
+            ngrams=checked_whole("ngrams", ngrams, 1, MAX_NGRAM),
+            char_ngrams=checked_whole("char_ngrams", char_ngrams, 0, MAX_NGRAM),
             stem=language,
             stop_words=_checked_stop_words(stop_words, turkish_case, fold_widths),
             tokenizer=tokenizer,
@@ -124,14 +124,6 @@ def _settings(features: TextFeatures) -> dict[str, Any]:
     return {each.name: getattr(features, each.name) for each in fields(TextFeatures)}
 
 
-def _checked_length(name: str, length: object, least: int) -> int:
-    if not isinstance(length, Integral) or not least <= int(length) <= MAX_NGRAM:
-        raise UsageError(
-            f"{name} must be a whole number from {least} to {MAX_NGRAM}, not {length!r}"
-        )
-    return int(length)
-
-
 def _checked_language(stem: bool | str | None) -> str | None:
     if stem is None or stem is False:
         return None
@@ -166,7 +158,7 @@ def _warn_of_idle_words(stop_words: frozenset[str], is_own_tokenizer: bool) -> N
         idle = sorted(word for word in stop_words if word and not is_one_token(word))
         remedy = "text is split at spaces and punctuation, so list each part by itself"
     if idle:
-        named = some_of(list(map(repr, idle)), 10)
+        named = some_of(idle, 10, repr)
         note(f"these stop words can never match: {named}; {remedy}", is_warning=True)
 
 

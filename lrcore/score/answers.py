@@ -1,19 +1,18 @@
 """From margins to what users are given: labels, no answer, or the likeliest few."""
 
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.errors import UsageError
 from lrcore.core.types import Codes, Floats, Label, Offsets
+from lrcore.core.values import checked_whole
 from lrcore.score.batch import map_margins
 from lrcore.score.scorer import Scorer
 from lrcore.targets.task import Task, best_columns
 
-__all__ = ["best_classes", "checked_min_probability", "checked_top", "labels", "top_labels"]
+__all__ = ["best_classes", "checked_top", "labels", "top_labels"]
 
 
 def labels(scorer: Scorer, X: Any, threads: int | None) -> NDArray[Any] | list[list[Label]]:
@@ -24,7 +23,7 @@ def labels(scorer: Scorer, X: Any, threads: int | None) -> NDArray[Any] | list[l
         return task.answer(task.probabilities(margins), model.threshold, model.min_probability)
 
     if task.is_multi_label:
-        parts = map_margins(lambda each: _lists(task, answer(each)), scorer, X, threads)
+        parts = map_margins(lambda each: task.decode(answer(each)).to_list(), scorer, X, threads)
         return [row for part in parts for row in part]
     # DECLINED, as an index, is the last.
     names = np.array([*task.classes, None]) if model.min_probability else np.array(task.classes)
@@ -51,19 +50,4 @@ def best_classes(task: Task, margins: Floats, count: int) -> tuple[Offsets, Floa
 
 def checked_top(task: Task, count: int) -> int:
     """Return how many labels to give each row: `count`, or all if the model has fewer."""
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise UsageError(f"the number of top labels must be a whole number from 1, not {count!r}")
-    return min(int(count), len(task.classes))
-
-
-def checked_min_probability(least: float) -> float:
-    if not isinstance(least, int | float | np.number) or not 0 <= least <= 1:
-        raise UsageError(f"--min-probability must be from 0 to 1, not {least!r}")
-    return float(least)
-
-
-def _lists(task: Task, marked: Codes) -> list[list[Label]]:
-    rows, codes = np.nonzero(marked)
-    names = [task.classes[code] for code in codes.tolist()]
-    offsets = np.searchsorted(rows, np.arange(len(marked) + 1)).tolist()
-    return [names[start:end] for start, end in pairwise(offsets)]
+    return min(checked_whole("the number of top labels", count), len(task.classes))

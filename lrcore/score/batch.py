@@ -7,7 +7,7 @@ import numpy as np
 
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, counting_from
-from lrcore.core.matrix import Matrix
+from lrcore.core.matrix import Matrix, runs
 from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats
@@ -63,15 +63,13 @@ def map_margins(
 
 def runs_of(model: Model, n_rows: int) -> list[slice]:
     """Cut rows into at least one run, so that the margins of each stay in the cache."""
-    step = _MOST_MARGINS // model.task.width + 1
-    return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
+    return runs(n_rows, model.task.width, _MOST_MARGINS)
 
 
 def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Iterator[Floats]:
     rows = aligned(model, matrix, vocabulary)
-    runs = runs_of(model, rows.n_rows)
-    for run in runs:
-        part = rows if len(runs) == 1 else rows.take(np.arange(run.start, run.stop))
+    for run in runs_of(model, rows.n_rows):
+        part = rows if run.stop - run.start == rows.n_rows else rows.take(run)
         yield model.weights.times(part) + model.bias
 
 

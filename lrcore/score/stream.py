@@ -18,12 +18,13 @@ from lrcore.core.pickling import pickled
 from lrcore.core.progress import progress
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Codes, Floats, Offsets, PathLike
+from lrcore.core.values import checked_number, checked_whole
 from lrcore.data.batches import batch_labels
 from lrcore.formats.base import Batch, Job, Request
 from lrcore.formats.choose import Inputs, Paths, path_list
 from lrcore.formats.output_columns import style_of
 from lrcore.formats.pipes import is_live
-from lrcore.score.answers import best_classes, checked_min_probability, checked_top
+from lrcore.score.answers import best_classes, checked_top
 from lrcore.score.blocks import MarginRun, RowCounts, scored_batches, skips_faults
 from lrcore.score.expect import check_coverage, detect_for
 from lrcore.score.prediction_columns import PredictionColumns
@@ -114,14 +115,14 @@ class Scoring:
 
     def __post_init__(self) -> None:
         self.model = self.scorer.model
-        if self.digits is not None and self.digits not in range(18):
-            raise UsageError(f"digits must be from 0 to 17, not {self.digits!r}")
+        if self.digits is not None:
+            checked_whole("digits", self.digits, 0, 17)
         if self.top is not None:
             self.top = checked_top(self.model.task, self.top)
             if self.all_classes:
                 raise UsageError("give --top or --all-classes, not both")
         if self.min_probability is not None:
-            checked_min_probability(self.min_probability)
+            checked_number("--min-probability", self.min_probability, most=1)
         self.keep = [self.keep] if isinstance(self.keep, str) else list(map(str, self.keep or ()))
         paths, pos, neg = map(path_list, (self.sources, self.pos, self.neg))
         self.inputs = Inputs(paths, pos, neg, self.format, self.encoding)

@@ -19,7 +19,6 @@ __all__ = [
     "Problem",
     "Solution",
     "SolverOptions",
-    "several_labels",
 ]
 
 NEGLIGIBLE = -37.0
@@ -36,14 +35,11 @@ class Outputs(Protocol):
     """What solvers read of a task."""
 
     @property
-    def name(self) -> str: ...
+    def is_multi_label(self) -> bool:
+        """Whether each margin is a two-class problem of its own."""
+
     @property
     def width(self) -> int: ...
-
-
-def several_labels(task: Outputs) -> bool:
-    """Say whether each of a task's margins is a two-class problem of its own."""
-    return task.name == "several labels"
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,9 +86,9 @@ class Scaled:
         """Return the weighted sum of squares of each column and private feature. One trip."""
         rows = self.compact.rows
         squared = rows if rows.values is None else replace(rows, values=np.square(rows.values))
-        sums = squared.transposed_times((row_weights * np.square(self.row_scale))[:, np.newaxis])
+        sums = squared.column_sums(row_weights * np.square(self.row_scale))
         private = row_weights[: len(self.lone)] * np.square(self.lone)
-        return np.concatenate([sums[:, 0] * np.square(self.column_scale), private])
+        return np.concatenate([sums * np.square(self.column_scale), private])
 
     def multiplied_out(self, codes: Ids) -> Compact:
         """Return the compact form of the scaled matrix, with these classes for its rows."""

@@ -13,7 +13,7 @@ from lrcore.solvers.driver import drive
 from lrcore.solvers.gd import counts_as_repeats
 from lrcore.solvers.labels import solve_labels
 from lrcore.solvers.memory import require_memory
-from lrcore.solvers.problem import Fitted, Outputs, Problem, Solution, SolverOptions, several_labels
+from lrcore.solvers.problem import Fitted, Outputs, Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import scale_for
 from lrcore.solvers.schedule import Job, fit_jobs, in_threads
 from lrcore.solvers.softmax import Ascent
@@ -29,7 +29,7 @@ def solve(
     """Fit every problem on one shared matrix. The reports say how each ended; nothing warns."""
     if not problems:
         return []
-    if several_labels(task):
+    if task.is_multi_label:
         unlabelled = np.zeros(matrix.n_rows, np.int32)
         return solve_labels(matrix, truth, _jobs(matrix, unlabelled, 2, problems, options), options)
     if task.width == 1:

@@ -14,7 +14,7 @@ from lrcore.solvers.loss import Expansion, RowLoss
 from lrcore.solvers.memory import require_memory
 from lrcore.solvers.objective import Objective
 from lrcore.solvers.primal import codes_among, minimise, present_classes, with_absent
-from lrcore.solvers.problem import Outputs, SolverOptions, several_labels
+from lrcore.solvers.problem import Outputs, SolverOptions
 
 __all__ = ["SummedLoss", "solve_summed"]
 
@@ -55,7 +55,7 @@ def solve_summed(
     options: SolverOptions,
 ) -> list[_Solved]:
     """Return the parameters, with the bias last, and the report for each penalty."""
-    if several_labels(task):
+    if task.is_multi_label:
         labels = (replace(loss, shards=loss.shards.map(_one_label, i)) for i in range(task.width))
         paths = [_path(label, (n_features + 1, 1), penalties, options) for label in labels]
         return [

@@ -10,6 +10,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.pickling import pickled
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
+from lrcore.core.values import checked_number
 from lrcore.targets.task import Task
 
 __all__ = ["HitCurve", "OperatingPoint"]
@@ -140,9 +141,7 @@ class HitCurve:
 
 
 def _reaching(name: str, curve: Floats, required: float) -> Mask:
-    if not 0 <= required <= 1:
-        raise UsageError(f"--min-{name} must be from 0 to 1, not {required}")
-    if curve.max() < required:
+    if curve.max() < checked_number(f"--min-{name}", required, most=1):
         raise InputError(
             f"no threshold reaches a {name} of {required}; the highest is {curve.max():.6g}, "
             f"so lower --min-{name}"

@@ -14,10 +14,10 @@ from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
 from lrcore.core.sparse import DenseOrSparse, times_rows
-from lrcore.core.types import Floats, Mask
+from lrcore.core.types import Floats, Mask, Picked
 from lrcore.solvers.problem import SolverOptions
 from lrcore.targets.task import Task
-from lrcore.train.learner import Components, Picked, Training, row_scale
+from lrcore.train.learner import Components, Training
 from lrcore.train.mixing import Prior
 from lrcore.train.weighting import ColumnStatistics
 
@@ -177,5 +177,5 @@ def _margins(
     """Score one mix of the components, or one for each row of `amounts`."""
     matrix = shard.matrix.take(rows)
     margins = evidence.margins(np.atleast_2d(amounts), matrix)
-    margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
+    margins *= matrix.unit_factors(norm_scale)[:, np.newaxis]
     return margins if amounts.ndim > 1 else margins[0]

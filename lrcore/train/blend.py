@@ -17,11 +17,11 @@ from lrcore.core.matrix import offsets, row_blocks
 from lrcore.core.shards import Shard
 from lrcore.core.sparse import added
 from lrcore.core.threads import Workers
-from lrcore.core.types import Codes, Floats, Keys, Offsets
+from lrcore.core.types import Codes, Floats, Keys, Offsets, Picked
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
 from lrcore.train.inner_folds import InnerFolds, InnerRows
-from lrcore.train.learner import Components, Learner, Linear, MarginsOf, Picked, Training, Unseen
+from lrcore.train.learner import Components, Learner, Linear, MarginsOf, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
 
 __all__ = ["Purpose", "blend"]

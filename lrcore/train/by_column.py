@@ -16,15 +16,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.sparse import DenseOrSparse, added, times_rows
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.sparse import DenseOrSparse, added, placed, times_rows
+from lrcore.core.types import Floats, Mask, Offsets, Picked
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.train.bayes import Evidence, FeatureCounts, NaiveBayes
-from lrcore.train.learner import Components, Learner, Linear, Picked, Training
+from lrcore.train.learner import Components, Learner, Linear, Training
 from lrcore.train.mixing import Prior
 from lrcore.train.regression import regress
 from lrcore.train.weighting import ColumnStatistics, Weighting
@@ -96,7 +96,7 @@ def _spread(statistics: ColumnStatistics, ids: Offsets) -> float:
     of identifiers, gets weights near zero, however many categories it has.
     """
     rows, inside = statistics.feature_rows[ids], statistics.inside
-    inside = inside.take(ids) if isinstance(inside, Matrix) else _as_matrix(inside[ids])
+    inside = inside.take(ids) if isinstance(inside, Matrix) else Matrix.of_dense(inside[ids])
     if (n_levels := np.count_nonzero(rows)) < 2:
         return 1.0
     counts, total = inside.entry_values, rows.sum()
@@ -105,11 +105,6 @@ def _spread(statistics: ColumnStatistics, ids: Offsets) -> float:
     found = (counts**2 / rows[inside.entry_rows]).sum() - total * (shares**2).sum()
     excess = max(found - (n_levels - 1) * variances.sum(), 0) / ((variances**2).sum() * total or 1)
     return min(float(np.sqrt(_HIDDEN_SPREAD * excess + 1 / n_levels)), _WIDEST_SPREAD)
-
-
-def _as_matrix(column: Floats) -> Matrix:
-    used = column[:, 0] > 0
-    return Matrix(offsets(used), np.zeros(used.sum(), np.int32), column[used, 0], 1)
 
 
 def _word_scale(counts: FeatureCounts) -> Floats:
@@ -223,7 +218,7 @@ class _Bayes:
         def parameters(amounts: Floats) -> Parameters:
             each = np.split(amounts, np.cumsum([len(mixes) for *_, mixes in parts])[:-1])
             tables = (
-                _placed(evidence.table(own @ mixes), ids, n_features)
+                placed(evidence.table(own @ mixes), ids, n_features)
                 for (ids, evidence, mixes), own in zip(parts, each, strict=True)
             )
             return reduce(added, tables), no_bias
@@ -238,17 +233,6 @@ def _bayes_margins(
     return np.concatenate(
         [own.margins(mixes, matrix.take_columns(ids)) for ids, own, mixes in parts]
     )
-
-
-def _placed(table: DenseOrSparse, ids: Picked, n_features: int) -> DenseOrSparse:
-    """Put a table's rows at these rising places, among rows of zeros."""
-    if isinstance(table, Matrix):
-        lengths = np.zeros(n_features, np.int64)
-        lengths[ids] = np.diff(table.indptr)
-        return replace(table, indptr=offsets(lengths))
-    whole = np.zeros((n_features, table.shape[1]))
-    whole[ids] = table
-    return whole
 
 
 def plain_scale(

@@ -71,4 +71,4 @@ def _sizes(shard: Shard) -> Floats:
 
 
 def _feature_rows(shard: Shard) -> Floats:
-    return shard.matrix.presence().transposed_times(shard.row_weights[:, np.newaxis] > 0)[:, 0]
+    return shard.matrix.presence().column_sums(shard.row_weights > 0)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lrcore.core.errors import DataWarning, UsageError
-from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.sparse import DenseOrSparse, placed
 from lrcore.core.types import Floats, Ids, Mask
 from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
@@ -53,13 +53,11 @@ class Continuation:
         """Mark the data's columns that the old model has."""
         return self.old_ids >= 0
 
-    def start(self, kept: Mask) -> tuple[Matrix, Floats]:
+    def start(self, kept: Mask) -> tuple[DenseOrSparse, Floats]:
         """Return the old weights of the data's `kept` columns, and the old bias."""
         used = self.known & kept
         known = self.old.weights.take(self.old_ids[used]).matrix()
-        lengths = np.zeros(len(used), np.int64)
-        lengths[used] = np.diff(known.indptr)
-        return replace(known, indptr=offsets(lengths)), self.old.bias
+        return placed(known, used, len(used)), self.old.bias
 
     def merged(self, new: Model, refitted: Mask) -> Model:
         """Add to `new` the old features that are not among the data's `refitted` columns."""
@@ -67,9 +65,7 @@ class Continuation:
         untouched = np.ones(len(old.vocabulary), dtype=bool)
         untouched[self.old_ids[self.known & refitted]] = False
         carried = np.flatnonzero(untouched).astype(np.int32)
-        # A copy, as the new model may share its vocabulary with the data.
-        vocabulary = new.vocabulary.take(np.arange(len(new.vocabulary), dtype=np.int32))
-        vocabulary.extend(old.vocabulary.take(carried))
+        vocabulary, _ = new.vocabulary.united(old.vocabulary.take(carried))
         weights = stacked(new.weights, old.weights.take(carried))
         norm_scale = None
         if new.norm_scale is not None and old.norm_scale is not None:

@@ -12,7 +12,7 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.threads import Workers, thread_count
-from lrcore.core.types import Floats, Mask
+from lrcore.core.types import Floats, Mask, Picked
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Holdout
@@ -24,7 +24,7 @@ from lrcore.model.weights import weights_of
 from lrcore.solvers.problem import SolverOptions
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
-from lrcore.train.learner import Linear, MarginsOf, Picked, Training, Unseen
+from lrcore.train.learner import Linear, MarginsOf, Training, Unseen
 from lrcore.train.numbers import fitted_curves, with_scaled_numbers
 from lrcore.train.recipe import Recipe
 from lrcore.train.regression import regress

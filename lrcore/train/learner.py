@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Codes, Floats, Mask, Offsets
+from lrcore.core.types import Codes, Floats, Mask, Picked
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
@@ -29,16 +28,13 @@ __all__ = [
     "Learner",
     "Linear",
     "MarginsOf",
-    "Picked",
     "Training",
     "Unseen",
     "linear_margins",
-    "row_scale",
 ]
 
 Derived = TypeVar("Derived")
 
-Picked = slice | Offsets
 MarginsOf = Callable[[Shard, Picked], Floats]
 """Gives the margins of some of a shard's rows. It may be sent to the shard, so it holds no Rows."""
 
@@ -153,12 +149,6 @@ class Learner(Protocol):
         """Learn from each of the trainings at each penalty, indexed [training][penalty]."""
 
 
-def row_scale(matrix: Matrix, norm_scale: Floats | None) -> Floats:
-    """Return the factors that bring rows to unit length. An empty row's is 1."""
-    norms = matrix.row_norms(norm_scale)
-    return 1 / np.where(norms > 0, norms, 1.0)
-
-
 def linear_margins(
     parameters: Parameters, norm_scale: Floats | None, shard: Shard, rows: Picked
 ) -> Floats:
@@ -167,7 +157,7 @@ def linear_margins(
     matrix = shard.matrix.take(rows)
     margins = matrix.times(weights)
     if norm_scale is not None:
-        margins *= row_scale(matrix, norm_scale)[:, np.newaxis]
+        margins *= matrix.unit_factors(norm_scale)[:, np.newaxis]
     return margins + bias
 
 

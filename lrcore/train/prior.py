@@ -18,7 +18,7 @@ from lrcore.core.shards import Shard
 from lrcore.core.spans import Spans
 from lrcore.core.sparse import times_rows
 from lrcore.core.threads import checkpoint
-from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.core.types import Floats, Ids, Mask, Offsets, Picked
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
 from lrcore.formats.vectors import Vectors, WordTable, read_vectors
@@ -26,7 +26,7 @@ from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
-from lrcore.train.learner import Components, Picked, Training, linear_margins, row_scale
+from lrcore.train.learner import Components, Training, linear_margins
 from lrcore.train.mixing import Prior
 
 __all__ = ["WordVectors", "with_vectors"]
@@ -133,8 +133,9 @@ def with_vectors(rows: Rows, source: str) -> tuple[Rows, WordVectors]:
 
     # In a table, the vectors serve the first text, which is all the texts if there are several.
     names = Vocabulary.joined([names], schema.prefixes[:1])
-    vocabulary = Vocabulary.joined([data.vocabulary])
-    own_columns = vocabulary.extend(names.take(np.flatnonzero(chosen < table.n_own)))
+    vocabulary, own_columns = data.vocabulary.united(
+        names.take(np.flatnonzero(chosen < table.n_own))
+    )
     own = np.bincount(own_columns, minlength=len(vocabulary)) > 0
     columns = np.flatnonzero((places := names.locate(vocabulary)) >= 0)
     learner = WordVectors(columns, table.vectors[chosen[places[columns]]], own)
@@ -164,7 +165,7 @@ def _words(
     """Return the training rows, as the amount of each word's vector that their points have."""
     rows = np.flatnonzero(weights)
     matrix = shard.matrix.take(rows)
-    factors = None if norm_scale is None else row_scale(matrix, norm_scale)
+    factors = None if norm_scale is None else matrix.unit_factors(norm_scale)
     amounts = matrix.take_columns(columns).scaled(emphasis, row_scale=factors)
     return Shard(amounts, shard.codes[rows], weights[rows])
 
@@ -181,7 +182,7 @@ def _class_sums(words: Shard, task: Task) -> Floats:
     members = words.matrix.take(rows).scaled(row_scale=words.row_weights[rows])
     cells = members.indices, np.repeat(classes, np.diff(members.indptr))
     np.add.at(sums, cells, members.entry_values)
-    sums[:, -1:] = words.matrix.transposed_times(words.row_weights[:, np.newaxis])
+    sums[:, -1] = words.matrix.column_sums(words.row_weights)
     return sums
 
 

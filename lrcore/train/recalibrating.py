@@ -61,8 +61,7 @@ def _as_if_unseen(model: Model, feature_rows: Floats, columns: Ids, matrix: Matr
     others = 1 - 1 / np.maximum(feature_rows, 1)
     margins = model.weights.times(matrix.scaled(others))
     if model.norm_scale is not None:
-        norms = matrix.row_norms(model.norm_scale * (others > 0))
-        margins /= np.where(norms > 0, norms, 1.0)[:, np.newaxis]
+        margins *= matrix.unit_factors(model.norm_scale * (others > 0))[:, np.newaxis]
     return margins
 
 

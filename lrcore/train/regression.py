@@ -15,20 +15,11 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
 from lrcore.core.sparse import times_rows
 from lrcore.core.threads import Workers
-from lrcore.core.types import Floats
-from lrcore.model.rows import unit_rows
+from lrcore.core.types import Floats, Picked
 from lrcore.solvers.problem import Parameters, Problem, Solution, SolverOptions
 from lrcore.solvers.solve import solve
 from lrcore.solvers.summed import SummedLoss, solve_summed
-from lrcore.train.learner import (
-    Components,
-    Linear,
-    MarginsOf,
-    Picked,
-    Training,
-    linear_margins,
-    row_scale,
-)
+from lrcore.train.learner import Components, Linear, MarginsOf, Training, linear_margins
 from lrcore.train.mixing import Prior
 
 __all__ = ["Regression", "regress"]
@@ -120,7 +111,7 @@ def _row_scale(matrix: Matrix, training: Training) -> Floats | None:
     if (norm_scale := training.norm_scale) is None:
         return None
     if training.weighting.learn_scale or matrix.values is not None:
-        return row_scale(matrix, norm_scale)
+        return matrix.unit_factors(norm_scale)
     # Every value and every kept feature's scale is 1, so it is enough to count.
     scale: Floats = 1 / np.sqrt(matrix.count(training.kept).clip(1))
     return scale
@@ -157,5 +148,5 @@ def _on_shards(
 
 def _scaled(shard: Shard, scales: tuple[Floats, Floats | None]) -> Shard:
     columns, norm_scale = scales
-    matrix = shard.matrix if norm_scale is None else unit_rows(shard.matrix, norm_scale)
-    return replace(shard, matrix=matrix.scaled(columns))
+    factors = None if norm_scale is None else shard.matrix.unit_factors(norm_scale)
+    return replace(shard, matrix=shard.matrix.scaled(columns, row_scale=factors))

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from lrcore.core.matrix import runs
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Split
-from lrcore.data.rows import runs
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
 from lrcore.targets.task import Task
@@ -75,7 +75,7 @@ def curve_sums(
     sides = np.array([folds.held_out(fold), folds.training(fold)])
     weighted = sides * weights
     right, losses = np.empty(len(weights), bool), np.empty(len(weights))
-    for rows in runs(len(weights), task):
+    for rows in runs(len(weights), task.width):
         scores, truth = margins(shard, rows), shard.codes[rows]
         right[rows] = task.is_right(truth, task.likeliest(scores))
         losses[rows] = task.row_losses(truth, scores)

@@ -71,13 +71,9 @@ def _column_sums(shard: Shard, weights: Floats, presence: bool, scale: Floats | 
     """Return, for each column, its training rows above the sum of its squared values."""
     ones = shard.matrix.presence()
     matrix = ones if presence else shard.matrix
-    factors = weights
-    if scale is not None:
-        norms = matrix.row_norms(scale)
-        factors = weights / np.square(np.where(norms > 0, norms, 1.0))
+    factors = weights if scale is None else weights * np.square(matrix.unit_factors(scale))
     squares = matrix if matrix.values is None else replace(matrix, values=np.square(matrix.values))
-    counts = ones.transposed_times((weights > 0)[:, np.newaxis])
-    return np.vstack([counts.T, squares.transposed_times(factors[:, np.newaxis]).T])
+    return np.array([ones.column_sums(weights > 0), squares.column_sums(factors)])
 
 
 class _Ranking:
@@ -87,7 +83,7 @@ class _Ranking:
         self.full = _centred(model)
         matrix = self.full.weights.matrix()
         self._margins, self._values = matrix.indices, np.asarray(matrix.values)
-        self._features = np.repeat(np.arange(matrix.n_rows), np.diff(matrix.indptr))
+        self._features = matrix.entry_rows
         energy = usage.energy[self._features]
         worth = energy * np.square(self._values)
         largest = np.zeros(model.task.width)

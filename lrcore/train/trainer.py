@@ -10,13 +10,14 @@ import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
+from lrcore.core.matrix import runs
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Keys, Mask, Offsets, Threshold
 from lrcore.core.wording import listed
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
-from lrcore.data.rows import Rows, runs
+from lrcore.data.rows import Rows
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
@@ -309,4 +310,4 @@ def _tally(shard: Shard, marked: Mask, margins: MarginsOf, decision: Decision, t
 
 def _runs_of(marked: Mask, task: Task) -> Iterator[Offsets]:
     numbers = np.flatnonzero(marked)
-    return (numbers[run] for run in runs(len(numbers), task))
+    return (numbers[run] for run in runs(len(numbers), task.width))

@@ -49,10 +49,7 @@ class ColumnStatistics:
         cls, presence: Matrix, truth: Codes, task: Task, weights: Floats, threads: int = 1
     ) -> "ColumnStatistics":
         """Count over a matrix of ones. With two classes that is one trip through the used rows."""
-
-        def column_sums(per_row: Floats) -> Floats:
-            return presence.transposed_times(per_row[:, np.newaxis])[:, 0]
-
+        column_sums = presence.column_sums
         inside: DenseOrSparse
         if task.is_binary:
             with Workers(threads) as workers:
@@ -90,7 +87,7 @@ class ColumnStatistics:
         """Count the entries of the kept features: in all the rows, and in each margin's class."""
         total = float(np.einsum("f,f->", self.feature_rows, kept))
         if isinstance(self.inside, Matrix):
-            return total, self.inside.transposed_times(kept[:, np.newaxis])[:, 0]
+            return total, self.inside.column_sums(kept)
         return total, np.einsum("fk,f->k", self.inside, kept)
 
     def shares(self) -> Floats:

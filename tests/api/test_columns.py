@@ -351,7 +351,8 @@ def test_a_dataset_that_guessed_its_numbers_is_read_again_as_the_model_was_train
 
 
 def test_categories_are_the_same_by_one_rule():
-    cells = ["0117", "117", "1.1", "1.10", "Gen\xe8ve", "Gene\u0300ve", "7", "7.0", "NA", ""]
+    cells = ["0117", "117", "1.1", "1.10", "gen\xe8ve", "Gene\u0300ve.", "7", "7.0", "NA", ""]
     model = LogisticRegression(category="c", weighting="count")
     model.fit([{"c": cell} for cell in cells * 2], [0, 1, 0, 1, 0, 0, 1, 1, 0, 0] * 2)
     assert set(model.weights) == {f"c={cell}" for cell in [*cells[:5], "7", "(missing)"]}
+    assert model.hypothesis({"c": " GEN\xc8VE"}) == model.hypothesis({"c": "gen\xe8ve"})

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import lrcore as library
-from lrcore.core.progress import _Display
+from lrcore.core.progress import show_progress
 
 
 def test_options_and_messages(lrcore):
@@ -26,11 +26,12 @@ def test_options_and_messages(lrcore):
     assert other["p"] < 0.5
 
 
-def test_progress_is_in_bytes_with_the_share_kept(tmp_path, monkeypatch):
+def test_progress_is_in_bytes_with_the_share_kept(tmp_path, monkeypatch, request):
     import tqdm
 
     shown = []
-    monkeypatch.setattr(_Display, "enabled", True)
+    show_progress(True)
+    request.addfinalizer(lambda: show_progress(False))
     monkeypatch.setattr(tqdm.tqdm, "__exit__", lambda bar, *_: shown.append(bar.format_dict))
     model = library.LogisticRegression().fit(["good", "bad"] * 5, [1, 0] * 5)
     (tmp_path / "a.txt").write_text("good\nbad\nbad\nbad\n")

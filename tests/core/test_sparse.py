@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.sparse import added, counted, times_rows, transposed
+from lrcore.core.sparse import added, counted, times_rows
 
 SHAPES = [(0, 3), (1, 1), (40, 7), (9, 300)]
 
@@ -34,7 +34,7 @@ def assert_stores(matrix, expected):
 def test_counting_is_a_product_with_the_transpose(shape, share):
     ones, labels = table(shape, 0, share) > 0, table((shape[0], 5), 1, 0.4)
     assert_stores(counted(sparse(ones).presence(), sparse(labels)), ones.T @ labels)
-    assert_stores(transposed(sparse(labels)), labels.T)
+    assert_stores(sparse(labels).transposed(), labels.T)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -41,8 +41,9 @@ def test_train_predict_and_cv(client, reviews, shards, tmp_path):
 
 def test_a_cluster_of_another_version(client, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "99")
-    with pytest.raises(lrcore.UsageError, match=r"has lrcore .*; install lrcore 99 there"):
-        cluster.fit(client.scheduler.address, lrcore.LogisticRegression(), ["rows.txt"], {}, {})
+    refusal = pytest.raises(lrcore.UsageError, match=r"has lrcore .*; install lrcore 99 there")
+    with refusal, cluster.connected(client.scheduler.address):
+        pass
 
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
@@ -51,11 +52,12 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        with pytest.raises(lrcore.UsageError, match=f"no Dask scheduler answers at {address}"):
-            cluster.fit(address, lrcore.LogisticRegression(), ["rows.txt"], {}, {})
+        refusal = pytest.raises(lrcore.UsageError, match=f"no Dask scheduler answers at {address}")
+        with refusal, cluster.connected(address):
+            pass
 
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(lrcore.UsageError, match=r"lrcore\[dask\]"):
-        cluster.fit("unused", lrcore.LogisticRegression(), ["rows.txt"], {}, {})
+    with pytest.raises(lrcore.UsageError, match=r"lrcore\[dask\]"), cluster.connected("unused"):
+        pass

@@ -88,10 +88,10 @@ def test_the_commands_take_these_options(client, table, tmp_path):
     there = "--scheduler", client.scheduler.address
     trained = run("train a.csv --valid b.csv --penalty 1 -o m.lrc --json", *there)
     assert json.loads(trained)["held_out"]["rows"] == 140
-    line = "cv a.csv b.csv --group author --time day --folds 2"
+    line = "cv a.csv b.csv --group author --time day --folds 2 --keep id,author"
     run(line, "--out", "here")
     run(line, "--out", "there", *there)
-    ours, theirs = (
-        pd.read_table(tmp_path / name / "predict.txt", header=None) for name in ("there", "here")
-    )
-    pd.testing.assert_frame_equal(ours, theirs, atol=1e-2)
+    for file in ("predict.txt", "predict1.txt"):
+        ours, theirs = (pd.read_table(tmp_path / name / file) for name in ("there", "here"))
+        assert list(ours)[:3] == ["id", "author", "truth"]
+        pd.testing.assert_frame_equal(ours, theirs, atol=1e-2)

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_svmlight_file
 
 import lrcore
-from lrcore.core import joining as columns
 from lrcore.core.errors import InputError
 from lrcore.data import feature_files as text
 from lrcore.data.folds import Folds
@@ -99,7 +98,8 @@ def test_the_sweep_reads_back_exactly(written):
 
 def test_the_same_results_give_the_same_bytes(written, tmp_path, monkeypatch):
     result, folder = written
-    monkeypatch.setattr(columns, "_CELLS_PER_BLOCK", 7)
+    for module in ("evaluate.folder", "evaluate.prediction_files", "model.text_file"):
+        monkeypatch.setattr(f"lrcore.{module}.CELLS_AT_ONCE", 7)
     result.write(tmp_path)
     assert snapshot(tmp_path) == snapshot(folder)
 
@@ -191,7 +191,7 @@ def test_files_from_a_run_with_more_folds_go(tmp_path):
 
 
 def test_feature_files(tmp_path, capsysbinary, monkeypatch):
-    monkeypatch.setattr(text, "_ENTRIES_PER_BLOCK", 2)
+    monkeypatch.setattr(text, "CELLS_AT_ONCE", 2)
     rows = [{}, {"é": 2, "#9": 0.1}, {}, {"z": 1, "é": -1e-9}, {}]
     data = lrcore.Dataset.from_dicts(rows, [1, -1, 1, 1, -1])
     path = tmp_path / "features"

@@ -66,7 +66,7 @@ def test_rows(syntax, line, row):
         ("pairs", "good -inf", "finite number"),
         ("pairs", "good 1e999", "finite number"),
         ("pairs", "good 1e308 good 1e308", "more than a float"),
-        ("pairs", "\x1b" + "x" * 1000, r'^row 1: "\\x1bx{59}\.\.\." has'),
+        ("pairs", "\x1b" + "x" * 1000, r'^row 1: "\\x1bx{39}\.\.\." has'),
         ("svmlight", "3:", '"3" has the value ""'),
         ("svmlight", "3:1:2", "finite number"),
         ("svmlight", "3", "not id:value"),
@@ -196,19 +196,22 @@ def test_the_polarity_feature_file(corpora):
     [TextFeatures(1), TextFeatures(4), TextFeatures(2, 3, stem=True, word_edges=True)],
     ids=repr,
 )
-def test_text_gives_the_same_matrix_however_it_is_cut_and_shared(features, monkeypatch):
+def test_text_gives_the_same_matrix_however_it_is_cut_and_shared(features):
     rng = random.Random(0)
     words = [*(f"w{number}" for number in range(300)), "_", "very" * 20, "фильмы"]
     rows = ["w1 w2", *(" ".join(rng.choices(words, k=k)) for k in [0, 1, 3, 9, 700] * 8), "w3"]
 
-    def built(threads):
+    rows += [" ".join(rng.choices(words, k=5000)) for _ in range(70)]  # several parts of a megabyte
+
+    def built(threads, step):
         collected = TokenBuilder("text", features, threads)
         collected.add(Spans.of([]))
-        collected.add(Spans.of(rows))
+        for first in range(0, len(rows), step):
+            collected.add(Spans.of(rows[first : first + step]))
         matrix, vocabulary = collected.finish()
-        return list(vocabulary), *map(list, (matrix.indptr, matrix.indices, matrix.values))
+        arrays = matrix.indptr, matrix.indices, matrix.values
+        return vocabulary.to_buffers()[0], *(array.tobytes() for array in arrays)
 
-    whole = built(1)
-    for size, threads in [(4, 1), (4, 3), (9000, 2)]:
-        monkeypatch.setattr("lrcore.schema.tokens._PART_BYTES", size)
-        assert built(threads) == whole
+    whole = built(1, len(rows))
+    for threads, step in [(1, 1), (3, 1), (2, 7), (3, len(rows))]:
+        assert built(threads, step) == whole

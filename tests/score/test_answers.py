@@ -150,7 +150,7 @@ def test_two_classes_decline_on_both_sides():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"top": 0}, "from 1"),
+        ({"top": 0}, "whole number of 1 or more"),
         ({"top": 2, "all_classes": True}, "not both"),
         ({"min_probability": 75}, "from 0 to 1"),
     ],

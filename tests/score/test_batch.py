@@ -6,7 +6,6 @@ import pytest
 from scipy import sparse
 
 import lrcore
-from lrcore.data import raw_rows as columns
 from lrcore.data.raw_rows import text_rows
 
 TEXTS = ["a good film", None, "très bad", "", "a good film"] * 30
@@ -39,10 +38,11 @@ def numeric():
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
-def test_columns_of_text_with_some_missing(model, monkeypatch, kind):
-    monkeypatch.setattr(columns, "_PIECE_SIZE", 400)
-    expected = [model.hypothesis(text or "") for text in TEXTS]
-    assert model.predict_proba(COLUMNS[kind](TEXTS))[:, 1] == pytest.approx(expected, rel=1e-12)
+def test_columns_of_text_with_some_missing(model, kind):
+    times = 1 + 3_000_000 // sum(16 + len(text or "") for text in TEXTS)  # for several pieces
+    expected = [model.hypothesis(text or "") for text in TEXTS] * times
+    found = model.predict_proba(COLUMNS[kind](TEXTS * times))[:, 1]
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
 def test_an_arrow_column_is_not_copied():

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import lrcore
 from lrcore.api.estimator import state_of
 from lrcore.core import simd
 from lrcore.core.errors import UsageError
-from lrcore.core.matrix import Matrix, dense
+from lrcore.core.matrix import Matrix, dense, runs
 from lrcore.evaluate.scores import Metrics
 from lrcore.solvers import softmax, softmax_certificate, softmax_weights
 from lrcore.solvers.compact import Compact
@@ -232,7 +233,8 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
     model = lrcore.LogisticRegression([0.1, 1], weighting="count")
     whole = lrcore.cross_validate(model, texts, labels)
     monkeypatch.delattr(FoldFits, "probabilities")
-    monkeypatch.setattr("lrcore.data.rows._MARGINS_AT_ONCE", 30 * 7)
+    for module in ("search", "trainer"):
+        monkeypatch.setattr(f"lrcore.train.{module}.runs", partial(runs, cells=30 * 7))
     held_out = Metrics(state_of(model.fit(texts, labels)).trained.held_out)
     assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
     chances = whole.probabilities[np.arange(300), whole.truth]

@@ -149,9 +149,8 @@ def word_shares(
 
 def _texts_by_feature(texts: list[str], features: TextFeatures) -> dict[str, list[int]]:
     matrix, vocabulary = tokenised(Spans.of(texts), features)
-    text_of_entry = np.repeat(np.arange(len(texts)), np.diff(matrix.indptr))
     found = defaultdict(list)
-    for column, text in zip(matrix.indices.tolist(), text_of_entry.tolist(), strict=True):
+    for column, text in zip(matrix.indices.tolist(), matrix.entry_rows.tolist(), strict=True):
         found[vocabulary[column]].append(text)
     return found
 

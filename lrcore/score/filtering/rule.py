@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import Floats, Label, Mask
+from lrcore.core.values import checked_number
 from lrcore.core.wording import listed, shown
 from lrcore.model.model import Model
 from lrcore.targets.names import find_class
@@ -40,8 +40,8 @@ def rule_of(
     """Check a user's choices. With none of the last three, the model's threshold decides."""
     codes = _codes(model, classes)
     for name, value in (("min", min_probability), ("max", max_probability)):
-        if value is not None and not (isinstance(value, Real) and 0 <= value <= 1):
-            raise UsageError(f"--{name}-probability must be from 0 to 1, not {value!r}")
+        if value is not None:
+            checked_number(f"--{name}-probability", value, most=1)
     if min_probability is max_probability is top is None:
         min_probability = _threshold(model, codes)
     least = float(min_probability or 0)

@@ -35,10 +35,10 @@ def counted(presence: Matrix, labels: Matrix) -> Matrix:
     return _filled(*out, presence.n_features).transposed()
 
 
-def times_rows(table: DenseOrSparse, factors: Floats | float) -> DenseOrSparse:
-    """Multiply each row by its own factor, or all by the same."""
+def times_rows(table: DenseOrSparse, factors: Floats | float, reuse: bool = False) -> DenseOrSparse:
+    """Multiply each row by its own factor, or all by the same. It may `reuse` the table."""
     if not isinstance(table, Matrix):
-        scaled: Floats = table * np.reshape(factors, (-1, 1))
+        scaled: Floats = np.multiply(table, np.reshape(factors, (-1, 1)), table if reuse else None)
         return scaled
     each = np.repeat(factors, np.diff(table.indptr)) if np.ndim(factors) else factors
     return replace(table, values=table.entry_values * each)
@@ -56,13 +56,12 @@ def placed(table: DenseOrSparse, ids: Picked | Mask, n_features: int) -> DenseOr
 
 
 def added(one: DenseOrSparse, other: DenseOrSparse) -> DenseOrSparse:
-    """Return the sum, which is sparse if both tables are."""
+    """Return the sum, which is sparse if both tables are. If just one is, the other becomes it."""
     if not isinstance(other, Matrix):
         return added(other, one) if isinstance(one, Matrix) else one + other
     if not isinstance(one, Matrix):
-        total = one.copy()
-        total[other.entry_rows, other.indices] += other.entry_values
-        return total
+        one[other.entry_rows, other.indices] += other.entry_values
+        return one
     out = _room(one.n_rows, len(one.indices) + len(other.indices))
     kernels.add_rows(one, other, *out)
     return _filled(*out, one.n_features)

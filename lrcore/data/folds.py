@@ -43,6 +43,11 @@ class Folds:
         rows: Mask = self.of_row == fold
         return rows
 
+    def held_out_by(self, folds: Iterable[int]) -> Mask:
+        is_chosen = np.zeros(self.count + 1, np.bool_)  # the spare place is that of -1
+        is_chosen[list(folds)] = True
+        return is_chosen.take(self.of_row)
+
     def training(self, fold: int) -> Mask:
         rows: Mask = self.of_row != fold if self.trains_on is None else self.trains_on[fold]
         return rows

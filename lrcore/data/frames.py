@@ -48,7 +48,7 @@ def frame_rows(frame: Any, request: Request) -> FrameRows:
         [_arrow(names[index], column(names[index])) for index in kind] for kind in chosen[:3]
     )
     rows, numbers = RawRows(), list(map(_numbers, numbers))
-    size = sum(array.nbytes for array in texts) + 8 * n_rows * len(chosen.cells)
+    size = max(sum(array.nbytes for array in texts), 8 * n_rows * len(chosen.cells))
     step = rows_per_piece(n_rows, size)
     for start in range(0, n_rows, step):
         piece = partial(_cells, texts, categories, numbers, slice(start, start + step))

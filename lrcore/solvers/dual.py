@@ -26,12 +26,11 @@ if TYPE_CHECKING:
 else:
     kernels = load("dual")
 
-__all__ = ["MOST_LANES", "Certificate", "CoordinateDescent", "Lane", "RowWeights"]
+__all__ = ["MOST_LANES", "Certificate", "CoordinateDescent", "Lane", "RowWeights", "lanes_for"]
 
 Number = TypeVar("Number", np.float32, np.float64)
 
 MOST_LANES = 8
-_LANE_COUNTS = (1, 4, MOST_LANES)
 
 # Coupling is a row's curvature times its squared length, over the penalty. Where it is low on
 # average, one visit all but settles a row, and plain rounds over every row are the fastest.
@@ -52,6 +51,11 @@ _RUN_ENTRIES = 128
 _LONGEST_RUN = 8
 _FEWEST_RUNS = 1000
 _LOGIT_LIMIT = 36.0
+
+
+def lanes_for(n_models: int) -> int:
+    """Return the width of the narrowest loops that hold so many models, or 0 if none do."""
+    return next((count for count in (1, 4, MOST_LANES) if count >= n_models), 0)
 
 
 class RowWeights(NamedTuple):
@@ -116,7 +120,7 @@ class CoordinateDescent:
         self.certificate: Certificate | None = None
         self._options = options
         self._n_models = len(given)
-        width = next(count for count in _LANE_COUNTS if count >= len(given))
+        width = lanes_for(len(given))
         self._lanes = lanes = [*given, *[given[-1]] * (width - len(given))]
         compact = lanes[0].matrix.compact
         n_rows = compact.n_rows

@@ -12,6 +12,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense
 from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.solvers.compact import Compact
+from lrcore.solvers.objective import reciprocal
 from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution
 
 __all__ = ["RowSquares", "Scaled", "scale_for"]
@@ -60,14 +61,19 @@ class Scaled:
         """The value of each private feature."""
         lone = self.compact.lone
         if self._feature_scale is not None:
-            lone = lone * self.compact.merged.row_norms(self._feature_scale)
+            lone = lone * self._merged_norms
         return lone if self._row_scale is None else lone * self.row_scale[: len(lone)]
 
     def merged(self) -> Matrix:
         """Return each private feature's shares of the scaled one-row features."""
         if self._feature_scale is None:
             return self.compact.merged
-        return self.compact.merged.scaled(self._feature_scale, unit_rows=True)
+        factors = reciprocal(self._merged_norms)
+        return self.compact.merged.scaled(self._feature_scale, row_scale=factors)
+
+    @cached_property
+    def _merged_norms(self) -> Floats:
+        return self.compact.merged.row_norms(self._feature_scale)
 
     @cached_property
     def squares(self) -> RowSquares:

@@ -14,7 +14,7 @@ from lrcore.core.types import Floats, Ids
 from lrcore.solvers.choice import NEAR, choose, suits_dual, too_tall
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.driver import drive
-from lrcore.solvers.dual import MOST_LANES, CoordinateDescent, Lane, RowWeights
+from lrcore.solvers.dual import MOST_LANES, CoordinateDescent, Lane, RowWeights, lanes_for
 from lrcore.solvers.primal import fit_gd, fit_newton
 from lrcore.solvers.problem import Fitted, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
@@ -91,7 +91,15 @@ def _by_dual(jobs: Sequence[Job], options: SolverOptions) -> Fits:
         lambda i: (jobs[i].problem.tol, jobs[i].problem.certify, jobs[i].matrix.has_scales),
     )
     alike.sort(key=lambda kind: options.of(jobs[kind[0]].problem).tol)
-    groups = [group for kind in alike for group in runs_of(MOST_LANES, kind)]
+    groups: list[list[int]] = []
+    for group in (group for kind in alike for group in runs_of(MOST_LANES, kind)):
+        # A looser group costs nothing in the lanes that a stricter one leaves empty.
+        last = groups[-1] if groups else []
+        is_alike = len({jobs[i].matrix.has_scales for i in (*last, *group)}) == 1
+        if last and is_alike and lanes_for(len(last) + len(group)) == lanes_for(len(last)):
+            last += group
+        else:
+            groups.append(group)
     # A rough fit ends early, and leaves its thread to the certificates of the others.
     spare = max(options.threads - sum(jobs[group[0]].problem.certify for group in groups), 0)
 

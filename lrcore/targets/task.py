@@ -185,7 +185,7 @@ class TwoClasses(Task):
 
     def class_margins(self, margins: Floats) -> Floats:
         # A sigmoid for each side keeps the small probability exact, which 1 - p would not.
-        return margins * (-1.0, 1.0)
+        return np.concatenate([-margins, margins], axis=1)
 
     def by_class(self, probabilities: Floats) -> Floats:
         return np.hstack([1 - probabilities, probabilities])

@@ -110,7 +110,8 @@ def _spread(statistics: ColumnStatistics, ids: Offsets) -> float:
 def _word_scale(counts: FeatureCounts) -> Floats:
     """Give all single words one small scale, and leave out the n-grams."""
     words = counts.words & counts.kept
-    entries, word_entries = (counts.statistics.entries(of)[0] for of in (counts.kept, words))
+    rows = counts.statistics.feature_rows
+    entries, word_entries = (rows * counts.kept).sum(), rows[words].sum()
     scale: Floats = words * np.sqrt(_CAUTIOUS_ENERGY * entries / (word_entries or 1))
     return scale
 

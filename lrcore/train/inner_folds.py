@@ -52,12 +52,12 @@ class InnerRows:
         return self.deal.training(fold)
 
     def lowest_keys(self, count: int, folds: list[int], minor_only: bool) -> Keys:
-        marked = np.isin(self.folds, folds)
+        marked = self.deal.held_out_by(folds)
         return _lowest(count, self.keys[marked & self.minor if minor_only else marked])
 
     def sampled(self, folds: list[int], last_key: int) -> "InnerRows":
         """Leave only the rows of these folds that have low keys."""
-        return self.only(np.isin(self.folds, folds) & (self.keys <= np.uint64(last_key)))
+        return self.only(self.deal.held_out_by(folds) & (self.keys <= np.uint64(last_key)))
 
     def only(self, marked: Mask) -> "InnerRows":
         return replace(self, deal=replace(self.deal, of_row=np.where(marked, self.folds, -1)))

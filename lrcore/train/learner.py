@@ -113,7 +113,7 @@ class Linear:
 
     margins: MarginsOf
     parameters: Callable[[], Parameters]
-    """Builds the weights and the bias. A search over penalties needs those of few models."""
+    """Builds the weights and the bias anew. A search over penalties needs those of few models."""
     report: FitReport
     unseen: Unseen | None = None
     """What inner folds found, if there were any."""

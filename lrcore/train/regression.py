@@ -72,7 +72,7 @@ class Regression:
 def _component(fit: Linear, base: Floats) -> Components:
     def parameters(amounts: Floats) -> Parameters:
         weights, bias = fit.parameters()
-        return times_rows(weights, amounts[0]), (bias - base) * amounts[0]
+        return times_rows(weights, amounts[0], reuse=True), (bias - base) * amounts[0]
 
     return Components(partial(_less_base, fit.margins, base), parameters, fit.report)
 
@@ -139,9 +139,10 @@ def _on_shards(
     options = replace(options, tol=_tol(training, options))
 
     def linear(fitted: Floats, report: FitReport) -> Linear:
-        weights = fitted[:-1] if columns is None else fitted[:-1] * columns[:, np.newaxis]
-        parameters = weights, fitted[-1]
-        return Linear(partial(linear_margins, parameters, norm_scale), lambda: parameters, report)
+        def parameters() -> Parameters:
+            return times_rows(fitted[:-1], 1.0 if columns is None else columns), fitted[-1]
+
+        return Linear(partial(linear_margins, parameters(), norm_scale), parameters, report)
 
     return [linear(*fit) for fit in solve_summed(loss, rows.task, n_features, penalties, options)]
 

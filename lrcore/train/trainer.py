@@ -264,7 +264,7 @@ def _with_defaults(settings: Settings, holdout: Holdout) -> Settings:
 
 
 def _unseen(shard: Shard, folds: Folds, probabilities: Floats, chosen: list[int]) -> Unseen:
-    rows = np.isin(folds.of_row, chosen)
+    rows = folds.held_out_by(chosen)
     if rows.all():
         return Unseen(shard.codes, probabilities)
     return Unseen(shard.codes[rows], probabilities[rows])

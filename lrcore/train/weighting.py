@@ -85,10 +85,11 @@ class ColumnStatistics:
 
     def entries(self, kept: Mask) -> tuple[float, Floats]:
         """Count the entries of the kept features: in all the rows, and in each margin's class."""
-        total = float(np.einsum("f,f->", self.feature_rows, kept))
+        marks = kept.astype(np.float64)
+        total = float(np.einsum("f,f->", self.feature_rows, marks))
         if isinstance(self.inside, Matrix):
-            return total, self.inside.column_sums(kept)
-        return total, np.einsum("fk,f->k", self.inside, kept)
+            return total, self.inside.column_sums(marks)
+        return total, np.einsum("fk,f->k", self.inside, marks)
 
     def shares(self) -> Floats:
         """(n_classes,): the sizes of the classes, which add up to 1."""

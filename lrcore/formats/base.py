@@ -47,6 +47,7 @@ BY_SUFFIX = {
 }
 """The format that each extension declares."""
 ZEROED = "this line has NUL bytes in place of text, as a crash leaves; get a whole copy"
+_SECTOR = 512
 
 
 @dataclass(frozen=True)
@@ -176,13 +177,20 @@ def checked_batch(source: Source, records: Records) -> Batch:
     if not _lines.all_utf8(block.data):
         invalid = np.flatnonzero(_lines.invalid_rows(spans)).tolist()
         faults |= dict.fromkeys(invalid, source.undecodable())
-    if b"\0" in block.data:
+    if _may_be_zeroed(spans) and b"\0" in block.data:
         zeroed = (row for row, line in enumerate(spans.to_bytes()) if is_zeroed(line))
         faults |= dict.fromkeys(zeroed, ZEROED)
     texts = spans.emptied(list(faults)) if faults else spans
     return Batch(source.name, lines, Cells([texts]), spans, faults=faults)
 
 
+def _may_be_zeroed(lines: Spans) -> bool:
+    """Look only at each line's first byte and at one byte of every sector, which is quicker."""
+    letters = np.frombuffer(lines.data or b" ", np.uint8)
+    firsts = letters.take(lines.starts, mode="clip")
+    return not letters[::_SECTOR].all() or bool((firsts <= ord(" ")).any())
+
+
 def is_zeroed(line: bytes) -> bool:
     """A text may hold a stray NUL, but not a whole sector of them."""
-    return b"\0" in line and (not line.strip(b"\0 \t\r") or bytes(512) in line)
+    return b"\0" in line and (not line.strip(b"\0 \t\r") or bytes(_SECTOR) in line)

@@ -21,6 +21,11 @@ def corpora():
 
 
 @pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def save(tmp_path):
     def save(content, name="data.txt"):
         path = tmp_path / name

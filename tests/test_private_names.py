@@ -45,7 +45,9 @@ def private_uses(source):
 
 @pytest.mark.parametrize("path", MODULES)
 def test_no_module_uses_the_private_names_of_another(path):
-    assert list(private_uses((ROOT / path).read_text("utf-8"))) == []
+    source = (ROOT / path).read_text("utf-8")
+    assert re.search(r"^__all__", source, re.MULTILINE)
+    assert list(private_uses(source)) == []
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,14 @@ from lrcore.core.frames import arrow_strings
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Mask, Offsets, Picked
 
-__all__ = ["KINDS", "Cells", "Column", "NumberSample", "WrittenNumbers"]
+__all__ = ["KINDS", "Cells", "Column", "NumberSample", "WrittenNumbers", "as_json"]
 
 
 KINDS = ("text", "category", "number")
 """The kinds of column that give a row its features."""
+
+as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+"""Spell any value as JSON. One that JSON lacks, such as a date, becomes a string."""
 
 
 class Column(NamedTuple):
@@ -40,8 +43,7 @@ class Column(NamedTuple):
         try:
             spelt = Spans.of_arrow(arrow_strings(array))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-            cells = (None if value is None else encode(value) for value in array.to_pylist())
+            cells = (None if value is None else as_json(value) for value in array.to_pylist())
             return cls(Spans.of(cells), np.ones(len(array), np.bool_), array)
         literal = np.asarray(array.is_null()) if array.null_count else None
         if pa.types.is_floating(array.type):

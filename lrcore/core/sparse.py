@@ -55,13 +55,14 @@ def placed(table: DenseOrSparse, ids: Picked | Mask, n_features: int) -> DenseOr
     return whole
 
 
-def added(one: DenseOrSparse, other: DenseOrSparse) -> DenseOrSparse:
-    """Return the sum, which is sparse if both tables are. If just one is, the other becomes it."""
+def added(one: DenseOrSparse, other: DenseOrSparse, reuse: bool = False) -> DenseOrSparse:
+    """Return the sum, which is sparse if both tables are. It may `reuse` a dense table for it."""
     if not isinstance(other, Matrix):
-        return added(other, one) if isinstance(one, Matrix) else one + other
+        return added(other, one, reuse) if isinstance(one, Matrix) else one + other
     if not isinstance(one, Matrix):
-        one[other.entry_rows, other.indices] += other.entry_values
-        return one
+        total = one if reuse else one.copy()
+        total[other.entry_rows, other.indices] += other.entry_values
+        return total
     out = _room(one.n_rows, len(one.indices) + len(other.indices))
     kernels.add_rows(one, other, *out)
     return _filled(*out, one.n_features)

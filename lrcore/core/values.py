@@ -40,7 +40,7 @@ def plain_value(cell: str) -> str:
     So 3.0 is 3, and "Acme Inc." is "acme inc". Other zeros stay, as they tell codes such as 0117
     and 117 apart.
     """
-    cell = " ".join(unicodedata.normalize("NFKC", trimmed(cell)).casefold().split())
+    cell = " ".join(_folded(cell).split())
     if number := _DECIMAL.fullmatch(cell):
         fraction = number[2] or number[3] or ""
         return f"{number[1]}.{fraction}" if fraction.strip("0") else number[1]
@@ -53,9 +53,13 @@ def is_no_value(cell: str) -> bool:
 
 def label_key(label: Label) -> Key:
     """Return what all spellings of one label share: `+1`, `1` and `1.0`, or `Spam` and `spam `."""
-    text = unicodedata.normalize("NFKC", trimmed(str(label))).casefold()
+    text = _folded(str(label))
     signed = text.replace("\N{MINUS SIGN}", "-")
     return Decimal(signed) if _NUMBER.fullmatch(signed) else " ".join(text.split())
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", trimmed(text)).casefold()
 
 
 def is_number(label: Label) -> bool:

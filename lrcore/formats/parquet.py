@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.cells import Cells, Column
+from lrcore.core.cells import Cells, Column, as_json
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
@@ -24,7 +24,6 @@ __all__ = ["open_reader", "open_table"]
 
 _SAMPLE_ROWS = 100
 _MOST_ROWS = 1 << 15
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 @contextmanager
@@ -216,7 +215,7 @@ def _finished(source: Source, request: Request, job: Job) -> Batch:
         rows = batch.table.to_pylist()
         for row, label in zip(rows, named.arrow.to_pylist() if named else [], strict=False):
             row[name] = label
-        batch.records = Spans.of(_ENCODER.encode(row | source.partition) for row in rows)
+        batch.records = Spans.of(as_json(row | source.partition) for row in rows)
     return batch
 
 

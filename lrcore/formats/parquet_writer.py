@@ -1,6 +1,5 @@
 """Writing Parquet: predictions, or some rows of an input and nothing of its other rows."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from lrcore.core.cells import Column
+from lrcore.core.cells import Column, as_json
 from lrcore.core.errors import InputError
 from lrcore.core.types import Floats, Offsets
 from lrcore.core.wording import shown
@@ -150,8 +149,7 @@ def _converted(column: Any, field: Any, wanted: Any) -> Any:
                 return column.cast(wanted.type, safe=not pa.types.is_floating(wanted.type))
             values = column.to_pylist()
             if wanted.type == _TEXT:
-                spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
-                values = [None if value is None else spell(value) for value in values]
+                values = [None if value is None else as_json(value) for value in values]
             return pa.array(values, wanted.type)
     raise InputError(
         f"the kept column {shown(field.name)} has different types, first {wanted.type} and later "

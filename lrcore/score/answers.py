@@ -10,6 +10,7 @@ from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.values import checked_whole
 from lrcore.score.batch import map_margins
 from lrcore.score.scorer import Scorer
+from lrcore.targets.labels import marked_lists
 from lrcore.targets.task import Task, best_columns
 
 __all__ = ["best_classes", "checked_top", "labels", "top_labels"]
@@ -23,7 +24,7 @@ def labels(scorer: Scorer, X: Any, threads: int | None) -> NDArray[Any] | list[l
         return task.answer(task.probabilities(margins), model.threshold, model.min_probability)
 
     if task.is_multi_label:
-        parts = map_margins(lambda each: task.decode(answer(each)).to_list(), scorer, X, threads)
+        parts = map_margins(lambda own: marked_lists(answer(own), task.classes), scorer, X, threads)
         return [row for part in parts for row in part]
     # DECLINED, as an index, is the last.
     names = np.array([*task.classes, None]) if model.min_probability else np.array(task.classes)

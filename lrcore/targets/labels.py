@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +18,7 @@ from lrcore.core.types import Ids, Label, Mask, Offsets
 from lrcore.core.values import is_missing, label_key, trimmed
 from lrcore.core.wording import shown
 
-__all__ = ["Blame", "Labels", "RowLabel", "blame_row", "is_blank", "plain"]
+__all__ = ["Blame", "Labels", "RowLabel", "blame_row", "is_blank", "marked_lists", "plain"]
 
 Blame = Callable[[int, str], InputError]
 """Makes the error for a row, counted from 0, and a reason."""
@@ -71,8 +71,7 @@ class Labels(NamedTuple):
         starts = np.arange(len(mask), dtype=np.int64) * packed.shape[1]
         of_row, _ = Spans(packed.tobytes(), starts, starts + packed.shape[1]).distinct()
         distinct = mask[np.unique(of_row, return_index=True)[1]]
-        spellings = [tuple(columns[i] for i in np.flatnonzero(row).tolist()) for row in distinct]
-        return cls(of_row, spellings, tuple(columns))
+        return cls(of_row, list(map(tuple, marked_lists(distinct, columns))), tuple(columns))
 
     @classmethod
     def of(cls, y: Any) -> "Labels":
@@ -194,6 +193,14 @@ class Labels(NamedTuple):
         """Given why some spellings are bad, blame the first row that has one."""
         for row, reason in self.rows_with(faults).items():
             raise blame(row, reason)
+
+
+def marked_lists(mask: Mask, columns: Sequence[Label]) -> list[list[Label]]:
+    """Return, for each row of the mask, the labels of the columns that it marks."""
+    rows, places = np.nonzero(mask)
+    labels = [columns[place] for place in places.tolist()]
+    bounds = np.searchsorted(rows, np.arange(len(mask) + 1)).tolist()
+    return [labels[start:end] for start, end in pairwise(bounds)]
 
 
 def blame_row(row: int, reason: str) -> InputError:

@@ -173,4 +173,5 @@ def _parameters(
 ) -> Parameters:
     with Workers(threads) as workers:
         found = workers.map(lambda i: parts[i].parameters(amounts[i]), range(len(parts)))
-    return reduce(added, (table for table, _ in found)), sum((bias for _, bias in found), shifts)
+    weights = reduce(partial(added, reuse=True), (table for table, _ in found))
+    return weights, sum((bias for _, bias in found), shifts)

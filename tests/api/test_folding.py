@@ -16,14 +16,12 @@ from lrcore.cli.commands import lrcore as commands
 from lrcore.evaluate.learning_curve import LearningCurve
 from lrcore.score.prediction_reader import read_predictions
 
-pytestmark = pytest.mark.filterwarnings("ignore:nothing was predicted")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:nothing was predicted"),
+    pytest.mark.usefixtures("in_empty_folder"),
+]
 LABELS = {"two": ["no", "yes"], "many": ["a", "b", "c"], "several": [["a"], ["a", "b"], ["c"]]}
 each_task = pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def run(line):

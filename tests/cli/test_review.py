@@ -14,10 +14,7 @@ from lrcore.formats import source
 
 LABELS = {"two": ["no", "yes"], "many": ["a", "b", "c"], "several": [["a"], ["a", "b"], ["c"]]}
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def text(code, random):

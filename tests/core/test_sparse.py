@@ -38,14 +38,16 @@ def test_counting_is_a_product_with_the_transpose(shape, share):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_tables_add_up_in_either_form(shape):
+def test_tables_add_up_in_either_form_and_are_left_alone(shape):
     one, other = table(shape, 0), table(shape, 1)
     total = one + other
     assert_stores(added(sparse(one), sparse(other)), total)
-    np.testing.assert_array_equal(added(one, other), total)
-    np.testing.assert_array_equal(one, table(shape, 0))
-    for pair in ((one.copy(), sparse(other)), (sparse(one), other.copy())):
+    for pair in ((one, other), (one, sparse(other)), (sparse(one), other)):
         np.testing.assert_array_equal(added(*pair), total)
+    np.testing.assert_array_equal(one, table(shape, 0))
+    np.testing.assert_array_equal(other, table(shape, 1))
+    for pair in ((one.copy(), sparse(other)), (sparse(one), other.copy())):
+        np.testing.assert_array_equal(added(*pair, reuse=True), total)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse])

@@ -20,7 +20,10 @@ from lrcore.data.copies import Copies, linked
 from lrcore.data.rows import Rows
 from lrcore.evaluate.scores import Metrics
 
-pytestmark = pytest.mark.filterwarnings("ignore:nothing was predicted")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:nothing was predicted"),
+    pytest.mark.usefixtures("in_empty_folder"),
+]
 NOTICE = "this message is meant only for the person named above , so delete it if that is not you"
 DISGUISES = {
     "exact": lambda text, copy, row: text.upper() if copy else text,
@@ -28,11 +31,6 @@ DISGUISES = {
     "notice": lambda text, copy, row: f"{text} {('', NOTICE, 'sent from my phone')[copy]}",
     "retweet": lambda text, copy, row: f"rt @user{3 * row + copy} : {text}" if copy else text,
 }
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def run(line):

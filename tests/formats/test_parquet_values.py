@@ -12,10 +12,7 @@ import lrcore
 TEXTS = ["good one", "bad SECRET", "good two", "bad SECRET too"]
 FAR = [datetime(9999, 12, 31, 23, 59, 59, 999999), None, datetime(1, 1, 1), datetime(2024, 5, 1)]
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.fixture(scope="module")

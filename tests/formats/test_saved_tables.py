@@ -255,9 +255,11 @@ def test_a_binary_parquet_column_can_be_kept(model, tmp_path):
     ids=range(4),
 )
 def test_a_code_fence_is_no_data(save, name, content, above):
+    fenced = f"{above}```{name[2:]}\n{content}```\n"
     with pytest.raises(InputError) as caught:
-        read(save(f"{above}```{name[2:]}\n{content}```\n", name))
-    assert caught.value.line
+        read(save(fenced, name))
+    # A table may have titles above it, so there the fault is the closing fence.
+    assert caught.value.line == (fenced.count("\n") if name == "a.csv" else 1)
 
 
 def test_rows_of_only_commas_get_no_prediction(save, scored):

@@ -16,10 +16,7 @@ import lrcore
 from lrcore.formats import source
 from lrcore.score.prediction_reader import read_predictions
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.fixture(scope="module")

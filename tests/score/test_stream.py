@@ -15,10 +15,7 @@ from lrcore.formats import source
 
 TEXTS = ["a good film", "a bad film", "", "good, GOOD fun", "1 star, awful", "très bad"]
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.fixture(scope="module")

@@ -13,17 +13,15 @@ import pytest
 import lrcore
 from lrcore.cli.commands import lrcore as commands
 
-pytestmark = pytest.mark.filterwarnings("ignore::lrcore.DataWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::lrcore.DataWarning"),
+    pytest.mark.usefixtures("in_empty_folder"),
+]
 
 NAMES = ("fear", "joy", "love")
 LISTS = [["joy"], ["joy", "love"], ["fear"], ["love"]] * 10
 SINGLE = ["joy", "love", "fear", "love"] * 10
 TEXTS = [f"so much {' and '.join(own)} on day {day}" for day, own in enumerate(LISTS)]
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

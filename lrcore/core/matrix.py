@@ -13,7 +13,16 @@ from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
-__all__ = ["MAX_FEATURES", "Matrix", "dense", "offsets", "row_blocks", "runs", "short_runs"]
+__all__ = [
+    "MAX_FEATURES",
+    "Matrix",
+    "dense",
+    "marked_cells",
+    "offsets",
+    "row_blocks",
+    "runs",
+    "short_runs",
+]
 
 MAX_FEATURES = 2**31 - 1
 
@@ -26,6 +35,11 @@ def offsets(lengths: NDArray[Any]) -> Offsets:
     indptr = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=indptr[1:])
     return indptr
+
+
+def marked_cells(mask: Mask) -> tuple[Offsets, Offsets]:
+    """Return what `np.nonzero` does for a table, several times sooner."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1] or 1)
 
 
 def runs(n_rows: int, width: int, cells: int = 2**22) -> list[slice]:
@@ -106,7 +120,7 @@ class Matrix:
     @classmethod
     def of_dense(cls, table: NDArray[Any]) -> "Matrix":
         """Take the numbers of a table that are not 0. They keep their type."""
-        rows, columns = np.nonzero(table)
+        rows, columns = marked_cells(table != 0)
         indptr = offsets(np.bincount(rows, minlength=len(table)))
         return cls(indptr, columns.astype(np.int32), table[rows, columns], table.shape[1])
 

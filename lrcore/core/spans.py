@@ -60,8 +60,9 @@ class Spans(NamedTuple):
 
     @classmethod
     def end_to_end(cls, data: bytes, sizes: Offsets) -> "Spans":
-        ends = np.cumsum(sizes)
-        return cls(data, ends - sizes, ends)
+        bounds = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=bounds[1:])
+        return cls(data, bounds[:-1], bounds[1:])
 
     @classmethod
     def joined(

@@ -8,19 +8,22 @@ from typing import TypeAlias
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix, offsets
+from lrcore.core.matrix import Matrix, offsets, runs
 from lrcore.core.simd import kernels
 from lrcore.core.types import Floats, Ids, Mask, Offsets, Picked
 
 __all__ = [
     "DenseOrSparse",
     "added",
+    "compacted",
     "counted",
     "placed",
     "times_rows",
 ]
 
 DenseOrSparse: TypeAlias = Floats | Matrix
+
+_CACHED_NUMBERS = 1 << 15
 
 
 def counted(presence: Matrix, labels: Matrix) -> Matrix:
@@ -53,6 +56,15 @@ def placed(table: DenseOrSparse, ids: Picked | Mask, n_features: int) -> DenseOr
     whole = np.zeros((n_features, table.shape[1]))
     whole[ids] = table
     return whole
+
+
+def compacted(table: DenseOrSparse, ids: Offsets) -> DenseOrSparse:
+    """Return the rows at these rising places. A dense table is reused, as it may be very large."""
+    if isinstance(table, Matrix):
+        return table.take(ids)
+    for run in runs(len(ids), table.shape[1], _CACHED_NUMBERS):
+        table[run] = table.take(ids[run], axis=0)
+    return table[: len(ids)]
 
 
 def added(one: DenseOrSparse, other: DenseOrSparse, reuse: bool = False) -> DenseOrSparse:

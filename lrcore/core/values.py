@@ -31,7 +31,7 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
 
 # What spreadsheets, R, databases and pandas write in place of a value.
 _NO_VALUE = {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
-_DECIMAL = re.compile(r"([+-]?\d+)(?:\.(\d*)|,(\d\d?))", re.ASCII)
+_DECIMAL = re.compile(r"([+-]?\d+)(?:\.(\d+)|,(\d\d?))", re.ASCII)
 
 
 def plain_value(cell: str) -> str:
@@ -40,11 +40,11 @@ def plain_value(cell: str) -> str:
     So 3.0 is 3, and "Acme Inc." is "acme inc". Other zeros stay, as they tell codes such as 0117
     and 117 apart.
     """
-    cell = " ".join(_folded(cell).split())
+    cell = " ".join(_folded(cell).split()).rstrip(". ")
     if number := _DECIMAL.fullmatch(cell):
-        fraction = number[2] or number[3] or ""
+        fraction = number[2] or number[3]
         return f"{number[1]}.{fraction}" if fraction.strip("0") else number[1]
-    return "" if is_no_value(cell) else cell.rstrip(".")
+    return "" if is_no_value(cell) else cell
 
 
 def is_no_value(cell: str) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError, UsageError
+from lrcore.core.matrix import marked_cells
 from lrcore.core.types import Codes, Ids, Mask, Offsets
 from lrcore.core.values import checked_whole
 from lrcore.targets.task import Task
@@ -298,7 +299,7 @@ def _stratified(codes: Ids, n_classes: int, folds: int) -> Ids:
 
 def _labels_spread(truth: Mask, folds: int) -> Ids:
     """Deal the rows of each label, the rarest first, to the folds that have least of it so far."""
-    rows, labels = np.nonzero(truth)
+    rows, labels = marked_cells(truth)
     counts = np.bincount(labels, minlength=truth.shape[1])
     rows_of = np.split(rows[np.argsort(labels, kind="stable")], np.cumsum(counts)[:-1])
     of_row = np.full(len(truth), -1, np.int32)

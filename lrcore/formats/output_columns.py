@@ -12,6 +12,7 @@ from lrcore import _lines
 from lrcore._lines import Escape
 from lrcore.core.cells import Column
 from lrcore.core.errors import UsageError
+from lrcore.core.matrix import marked_cells
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, Offsets, PathLike
 from lrcore.formats.base import BY_SUFFIX
@@ -59,7 +60,7 @@ class Lists(NamedTuple):
 
     @classmethod
     def of_mask(cls, marked: Mask, names: Sequence[str], missing: Mask) -> "Lists":
-        rows, codes = np.nonzero(marked)
+        rows, codes = marked_cells(marked)
         return cls(np.searchsorted(rows, np.arange(len(marked) + 1)), Coded(codes, names), missing)
 
     @classmethod

@@ -1,6 +1,7 @@
 """The fused scorer: rows in, margins out, with no matrix in between."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -35,7 +36,7 @@ class FusedScorer:
         self._model = model
         self._width = model.task.width
         self._own_tokenizer = bool(model.schema.features and model.schema.features.tokenizer)
-        self._idle: dict[str, list[_text.Reader]] = {"text": [], "pairs": [], "svmlight": []}
+        self._idle: dict[str, list[_text.Reader]] = defaultdict(list)
         self._lookups = _Lookups(model)
         self._of_dicts: _text.Reader | None = None
 
@@ -63,9 +64,9 @@ class FusedScorer:
 
     def dict_margins(self, row: Mapping[str, float]) -> float | Floats:
         """Score one mapping from name to value: a float for two classes, else an array."""
-        result = self._score(row, "pairs") if isinstance(row, dict) else None
+        result = self._score(row, "dict") if isinstance(row, dict) else None
         if result is None:
-            result = self._score(plain_dict(row), "pairs")
+            result = self._score(plain_dict(row), "dict")
         if result is None:
             raise InputError(TOO_LARGE)
         return result
@@ -77,7 +78,7 @@ class FusedScorer:
         """
         if type(row) is dict and self._width == 1:
             if self._of_dicts is None:
-                self._of_dicts = self._borrow("pairs")
+                self._of_dicts = self._borrow("dict")
             if (found := self._of_dicts.probability(row)) is not None:
                 return found
         if isinstance(row, str):
@@ -109,7 +110,10 @@ class FusedScorer:
         with suppress(IndexError):
             return self._idle[syntax].pop()
         features = self._model.schema.features
-        lexicon = self._lookups.text_lexicon if syntax == "text" else self._model.vocabulary.index
+        if syntax == "dict":  # for a few rows, a fixed lexicon would not repay its building
+            syntax, lexicon = "pairs", self._model.vocabulary.index
+        else:
+            lexicon = self._lookups.of_text if syntax == "text" else self._lookups.of_features
         return native_reader(syntax, features, lexicon, self._sink(syntax), grow=False)
 
     def _sink(self, syntax: str) -> _text.MarginSink:
@@ -130,7 +134,11 @@ class _Lookups:
         self._model = model
 
     @cached_property
-    def text_lexicon(self) -> _text.Lexicon:
+    def of_features(self) -> _text.Lexicon:
+        return _text.FixedLexicon.of(self._model.vocabulary.native, 0)
+
+    @cached_property
+    def of_text(self) -> _text.Lexicon:
         return _text.FixedLexicon.of(self._model.vocabulary.native, _features(self._model).ngrams)
 
     @cached_property

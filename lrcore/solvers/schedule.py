@@ -20,7 +20,7 @@ from lrcore.solvers.problem import Fitted, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
 from lrcore.solvers.stopping import GapRule
 
-__all__ = ["Job", "fit_dual", "fit_jobs", "in_threads", "runs_of"]
+__all__ = ["Job", "fit_dual", "fit_jobs", "in_empty_lanes", "in_threads", "runs_of"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -91,15 +91,10 @@ def _by_dual(jobs: Sequence[Job], options: SolverOptions) -> Fits:
         lambda i: (jobs[i].problem.tol, jobs[i].problem.certify, jobs[i].matrix.has_scales),
     )
     alike.sort(key=lambda kind: options.of(jobs[kind[0]].problem).tol)
-    groups: list[list[int]] = []
-    for group in (group for kind in alike for group in runs_of(MOST_LANES, kind)):
-        # A looser group costs nothing in the lanes that a stricter one leaves empty.
-        last = groups[-1] if groups else []
-        is_alike = len({jobs[i].matrix.has_scales for i in (*last, *group)}) == 1
-        if last and is_alike and lanes_for(len(last) + len(group)) == lanes_for(len(last)):
-            last += group
-        else:
-            groups.append(group)
+    groups = in_empty_lanes(
+        [group for kind in alike for group in runs_of(MOST_LANES, kind)],
+        lambda i: jobs[i].matrix.has_scales,
+    )
     # A rough fit ends early, and leaves its thread to the certificates of the others.
     spare = max(options.threads - sum(jobs[group[0]].problem.certify for group in groups), 0)
 
@@ -108,6 +103,21 @@ def _by_dual(jobs: Sequence[Job], options: SolverOptions) -> Fits:
         return fit_dual([lanes[i] for i in group], own)
 
     return _fit_groups(fit_group, groups, options)
+
+
+def in_empty_lanes(groups: list[list[int]], kind: Callable[[int], Hashable]) -> list[list[int]]:
+    """Join each group to the one before, if that is of its kind and leaves enough lanes empty.
+
+    Where the stricter groups come first, the looser ones that join them cost nothing.
+    """
+    joined = groups[:1]
+    for group in groups[1:]:
+        last = joined[-1]
+        if kind(last[0]) == kind(group[0]) and len(last + group) <= lanes_for(len(last)):
+            joined[-1] = last + group
+        else:
+            joined.append(group)
+    return joined
 
 
 def _lanes(jobs: Sequence[Job], options: SolverOptions) -> dict[int, Lane]:

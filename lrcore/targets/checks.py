@@ -41,6 +41,7 @@ _SIGNS = "+-\N{MINUS SIGN}"
 # What is left on a label that was cut out of a sentence or a list. C#, A+ and .NET are names.
 _STRAY_MARKS = re.compile(r"""^[\s'"\[{]+|[\s'"\]}.,;:!?]+$""")
 _AMOUNTS = re.compile(r"\d,000|^\(.*\]$|^\[.*\)$")  # as in "under 1,000" and "(0,5]"
+_DIVIDER = re.compile(r"([^\w\s]|_)\1{2,}", re.ASCII)
 _LIST_THEM = "list every class with --classes"
 _REMOVE = f"if this is a title, a header or a note, remove it, or else {_LIST_THEM}"
 
@@ -244,6 +245,8 @@ def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
     else:
         _check_top_lines(tally)
         _check_lone_labels(tally)
+    if tally.origin == Origin.LINES:
+        _check_dividers(tally)
     if _are_scores(classes):
         note(
             f"the labels look like scores, not classes: {listed(sorted(classes, key=label_key), 6)}"
@@ -317,6 +320,17 @@ def _check_top_lines(tally: LabelCounts) -> None:
     if len(common) > 1 and (str(label).startswith("#") or all(map(is_number, common))):
         reason = f"the label {shown(label)} is only on top of {listed(common, 4)}"
         raise tally.error(top, f"{reason}; {_REMOVE}")
+
+
+def _check_dividers(tally: LabelCounts) -> None:
+    """Beside classes that have names, a line of marks such as --- only frames the rows."""
+    named = [label for label in tally.spellings if any(map(str.isalnum, str(label)))]
+    marked = np.array([bool(_DIVIDER.fullmatch(str(label))) for label in tally.spellings])
+    if len(named) > 1 and marked.any():
+        code = tally.earliest(marked)
+        reason = f"the label {shown(tally.spellings[code])} is only marks"
+        remedy = f"remove such lines, or else {_LIST_THEM}"
+        raise tally.error(code, f"{reason}, beside {listed(named, 4)}; {remedy}")
 
 
 def _check_lone_labels(tally: LabelCounts) -> None:

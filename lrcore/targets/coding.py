@@ -6,6 +6,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
+from lrcore.core.matrix import marked_cells
 from lrcore.core.types import Codes, Floats, Ids, Label, Mask, Offsets
 from lrcore.core.values import label_key
 from lrcore.core.wording import listed, shown
@@ -148,11 +149,11 @@ class MaskCoding(Coding):
         return wide[:, : len(self.classes)], np.ones(len(wide), np.bool_)
 
     def recoded(self, codes: Codes, places: Ids) -> Codes:
-        rows, own = np.nonzero(codes)
+        rows, own = marked_cells(codes)
         return self._of_pairs(len(codes), rows, places[own])
 
     def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
-        return np.divmod(np.flatnonzero(truth), len(self.classes))
+        return marked_cells(truth)
 
     def has_class(self, truth: Codes, code: int) -> Mask:
         return truth[:, code]

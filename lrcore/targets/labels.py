@@ -13,6 +13,7 @@ import numpy as np
 from lrcore.core.cells import Column
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.frames import column_names, is_table, library_of
+from lrcore.core.matrix import marked_cells
 from lrcore.core.spans import Spans
 from lrcore.core.types import Ids, Label, Mask, Offsets
 from lrcore.core.values import is_missing, label_key, trimmed
@@ -197,7 +198,7 @@ class Labels(NamedTuple):
 
 def marked_lists(mask: Mask, columns: Sequence[Label]) -> list[list[Label]]:
     """Return, for each row of the mask, the labels of the columns that it marks."""
-    rows, places = np.nonzero(mask)
+    rows, places = marked_cells(mask)
     labels = [columns[place] for place in places.tolist()]
     bounds = np.searchsorted(rows, np.arange(len(mask) + 1)).tolist()
     return [labels[start:end] for start, end in pairwise(bounds)]
@@ -244,15 +245,15 @@ def _alone(spelling: RowLabel) -> tuple[Any, ...]:
 
 def _as_tuple(row: Any) -> RowLabel:
     """An object that names no labels is returned as it is."""
+    if isinstance(row, list | tuple | np.ndarray):
+        return tuple(map(plain, row))
     if isinstance(row, Mapping):
         values = list(row.values())
         if len(values) == 1 and isinstance(values[0], _SEVERAL):
             return _as_tuple(values[0])
         ticks = [not is_missing(value) and _TICKS.get(label_key(value)) for value in values]
         return row if None in ticks else tuple(map(plain, compress(row, ticks)))
-    if isinstance(row, Set):
-        row = sorted(row, key=str)
-    return tuple(map(plain, row)) if isinstance(row, _SEVERAL) else row
+    return _as_tuple(sorted(row, key=str)) if isinstance(row, Set) else row
 
 
 def _split(spelling: RowLabel, whole: Set[object]) -> tuple[Any, ...]:

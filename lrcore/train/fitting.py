@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
+from lrcore.core.sparse import compacted
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask, Picked
 from lrcore.core.vocabulary import Vocabulary
@@ -159,8 +160,13 @@ class Fitter:
         """Leave out the features that have no effect."""
         table, bias = linear.parameters()
         used = _has_weight(table) if norm_scale is None else norm_scale != 0
-        model = Model(
-            data.vocabulary,
+        names = data.vocabulary
+        if not used.all():
+            ids = np.flatnonzero(used)
+            names, table = names.take(ids), compacted(table, ids)
+            norm_scale = None if norm_scale is None else norm_scale[ids]
+        return Model(
+            names,
             weights_of(table),
             bias,
             data.task,
@@ -169,7 +175,6 @@ class Fitter:
             norm_scale=norm_scale,
             report=linear.report,
         )
-        return model if used.all() else model.take(np.flatnonzero(used), self._options.threads)
 
 
 def _blend_tol(rows: Rows) -> float:

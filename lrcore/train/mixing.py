@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.matrix import offsets
+from lrcore.core.matrix import marked_cells, offsets
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.targets.task import Task
@@ -91,7 +91,7 @@ class HeldOut:
         """
         right, odds = task.targets(truth), _odds_of_a_draw(guess.of(components) + base)
         drawn = odds == 1 if task.width <= 2 * _DRAWS else _dice(keys, task.width) < odds
-        cells = rows, columns = np.nonzero(right | drawn)
+        cells = rows, columns = marked_cells(right | drawn)
         right, odds, margins = right[cells], odds[cells], base[columns]
         if task.is_softmax:
             # Given a row's sample, the odds that a cell is the right one are exp(margin) / odds.

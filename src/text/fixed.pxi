@@ -35,6 +35,7 @@ cdef inline Py_ssize_t count_parts(Text start, Text end) noexcept nogil:
 cdef class FixedLexicon(Lexicon):
     """Finds the names that are words, or n-grams of up to `longest` words. It cannot grow.
 
+    If `longest` is 0, every name is a word, as it is in a file of features.
     A word or a prefix that is only a part of other names has an id past those of the names.
     """
 
@@ -50,12 +51,12 @@ cdef class FixedLexicon(Lexicon):
             orders.room(names.count())
             keys.room(names.count())
             for name in range(names.count()):
-                parts = count_parts(names.start(name), names.end(name))
-                orders.data[name] = <uint8_t>parts if parts <= longest else 0
+                parts = count_parts(names.start(name), names.end(name)) if longest else 1
+                orders.data[name] = <uint8_t>parts if parts <= max(longest, 1) else 0
                 n_words += parts == 1
             self.words.reserve(n_words + BATCH)
             # Shorter ones first, so that a prefix that is itself a name already has its id.
-            for order in range(1, longest + 1):
+            for order in range(1, max(longest, 1) + 1):
                 self.add_order(names, orders.data, order, &keys if order == longest else NULL)
             self.ngrams.list_keys(&keys)
             self.all_ngrams.build(keys.data, keys.size, True, self.next_id, SECRET[2])

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.sparse import added, counted, times_rows
+from lrcore.core.sparse import added, compacted, counted, times_rows
 
 SHAPES = [(0, 3), (1, 1), (40, 7), (9, 300)]
 
@@ -55,3 +55,11 @@ def test_rows_are_multiplied_by_their_own_factors_or_by_one(form):
     array, factors = table((40, 7), 0), np.arange(40.0)
     np.testing.assert_array_equal(dense(times_rows(form(array), factors)), array * factors[:, None])
     np.testing.assert_array_equal(dense(times_rows(form(array), 3.0)), array * 3)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (3000, 40)])
+@pytest.mark.parametrize("form", [np.copy, sparse])
+def test_compacting_keeps_the_chosen_rows(shape, form):
+    whole = table(shape, seed=1)
+    ids = np.flatnonzero(np.random.default_rng(2).random(shape[0]) < 0.9)
+    np.testing.assert_array_equal(dense(compacted(form(whole), ids)), whole[ids])

@@ -262,6 +262,25 @@ def test_a_code_fence_is_no_data(save, name, content, above):
     assert caught.value.line == (fenced.count("\n") if name == "a.csv" else 1)
 
 
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("```txt\n+1 good\n-1 bad\n```\n", 4),
+        ("```\n" + "pos good\nneg bad\n" * 20 + "```\n", 1),
+        ("pos good\nneg bad\n-----\n" * 3, 3),
+    ],
+    ids=range(3),
+)
+def test_a_line_of_marks_is_no_class(save, content, line):
+    with pytest.raises(InputError, match="only marks") as caught:
+        read(save(content, "a.txt"))
+    assert caught.value.line == line
+
+
+def test_classes_may_all_be_marks(save):
+    assert read(save("* bad\n** fair\n*** good\n" * 3, "a.txt")).classes == ("*", "**", "***")
+
+
 def test_rows_of_only_commas_get_no_prediction(save, scored):
     rows = scored(save("id,text\n1,nice soup\n2,\n,\n,\n", "a.csv"))
     assert [row["predicted"] is None for row in rows] == [False, False, True, True]

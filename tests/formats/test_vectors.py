@@ -29,7 +29,7 @@ TABLE = np.arange(10, dtype=np.float32).reshape(5, 2) ** 2
         ("blank.vec", b"4 2\n  7 7 \n" + GLOVE),
         ("blanks.txt", b" 7 7\n" + GLOVE + b"\t 7 7\n"),
         ("indented.txt", b" " + GLOVE.replace(b"\n", b"\n ")),
-        ("packed.vec.gz", gzip.compress(GLOVE)),
+        ("packed.vec.gz", gzip.compress(GLOVE, mtime=0)),
     ],
 )
 def test_text_files_as_they_are_published(name, content, tmp_path):

@@ -32,7 +32,8 @@ _HANGUL_VOWELS_AND_TAILS = range(0x1161, 0x11C3)
 _PLANES_WITH_PAIRS = range(0x20000)
 
 # The blocks of the scripts that put no spaces between words. Stored models rely on this list.
-_UNSPACED = re.compile(
+# It is slow to compile, and ASCII never needs it.
+_UNSPACED = (
     "[\u0e00-\u109f"  # Thai, Lao, Tibetan, Myanmar
     "\u1780-\u17ff\ua9e0-\ua9ff\uaa60-\uaa7f"  # Khmer, more Myanmar
     "\u1950-\u19df\u1a20-\u1aaf\uaa80-\uaadf"  # Tai Le, New Tai Lue, Tai Tham, Tai Viet
@@ -104,7 +105,7 @@ def is_one_token(folded: str) -> bool:
 
 def has_unspaced(text: str) -> bool:
     """Say whether any of the text is in a script that puts no spaces between words."""
-    return _UNSPACED.search(text) is not None
+    return re.search(_UNSPACED, text) is not None
 
 
 def has_width_forms(text: str) -> bool:

@@ -1,7 +1,7 @@
 // Finds some fields of a JSON object and checks the rest of it, in one trip and building nothing.
 //
-// It accepts what Python's `json` does with strict=False: control characters in strings, and NaN
-// and Infinity, which count as null. Whether the bytes are UTF-8 is checked elsewhere.
+// It accepts what Python's `json` does with strict=False: control characters in strings, Infinity,
+// and NaN, which counts as null. Whether the bytes are UTF-8 is checked elsewhere.
 #pragma once
 
 #include <algorithm>
@@ -199,8 +199,8 @@ class Finder {
             case '[': return (searched ? searched_array() : array()) ? ARRAY : ABSENT;
         }
         if (word("true") || word("false")) return BOOLEAN;
-        if (word("null") || word("NaN") || word("Infinity") || word("-Infinity")) return NOTHING;
-        return number() ? NUMBER : ABSENT;
+        if (word("null") || word("NaN")) return NOTHING;
+        return word("Infinity") || word("-Infinity") || number() ? NUMBER : ABSENT;
     }
 
     // Reads from an opening bracket: any number of items, with commas between them.

@@ -2,7 +2,7 @@
 
 cpdef enum class JsonKind(uint8_t):
     ABSENT
-    NOTHING  # null, NaN or an infinity
+    NOTHING  # null or NaN
     STRING
     NUMBER
     BOOLEAN

@@ -1,6 +1,7 @@
 """The compiled finder of JSON fields, against Python's own parser."""
 
 import json
+import math
 from functools import reduce
 
 import pytest
@@ -32,10 +33,11 @@ RECORDS = st.dictionaries(KEYS, VALUES | st.dictionaries(KEYS, VALUES, max_size=
 LINES = st.builds(
     json.dumps, RECORDS, ensure_ascii=st.booleans(), separators=st.sampled_from([None, ",:"])
 )
+CONSTANTS = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": None}
 
 
 def parsed(text):
-    return json.loads(text, strict=False, parse_constant=lambda _: None)
+    return json.loads(text, strict=False, parse_constant=CONSTANTS.get)
 
 
 def step(value, key):

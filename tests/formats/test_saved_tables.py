@@ -281,6 +281,13 @@ def test_classes_may_all_be_marks(save):
     assert read(save("* bad\n** fair\n*** good\n" * 3, "a.txt")).classes == ("*", "**", "***")
 
 
+def test_an_infinite_number_in_json_is_refused_as_in_csv(save):
+    rows = [{"text": "a", "n": n, "label": i % 2} for i, n in enumerate([1, 2, float("inf"), 4])]
+    with pytest.raises(InputError, match="not a number") as caught:
+        read(save(json_lines(rows), "a.jsonl"), number="n")
+    assert caught.value.line == 3
+
+
 def test_rows_of_only_commas_get_no_prediction(save, scored):
     rows = scored(save("id,text\n1,nice soup\n2,\n,\n,\n", "a.csv"))
     assert [row["predicted"] is None for row in rows] == [False, False, True, True]

@@ -5,8 +5,10 @@
 
 import ctypes
 import json
+import os
 import re
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -52,6 +54,24 @@ def train(source: str, model: str) -> dict[str, float]:
     return {"peak": _status_bytes("VmHWM")}
 
 
+def convert(source: str, model: str) -> dict[str, float]:
+    """The kernel keeps no peak of private memory, so a thread watches it."""
+    seen, work = [], threading.Thread(target=lambda: lrcore.load(source).save(model))
+    work.start()
+    while work.is_alive():
+        seen.append(_status_bytes("RssAnon"))
+        time.sleep(0.001)
+    return {"private": max(seen)}
+
+
+def hold(model: str, source: str) -> dict[str, float]:
+    """Return what opening a model and scoring a file add to a process, on one thread."""
+    load, before = lrcore.load, _status_bytes("RssAnon")
+    opened = load(model, threads=1)
+    opened.score_file(source, os.devnull)
+    return {"private": _status_bytes("RssAnon") - before}
+
+
 def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
     """Fit a workload whose rows are repeated `copies` times."""
     # Imported here so that they do not count in the stream's peak.
@@ -72,6 +92,6 @@ def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    probes = {"stream": stream, "filter": filter_, "train": train, "fit": fit}
+    probes = {own.__name__.strip("_"): own for own in (stream, filter_, train, convert, hold, fit)}
     figures = probes[sys.argv[1]](*sys.argv[2:])
     print(json.dumps(figures), file=sys.stderr)

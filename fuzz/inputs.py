@@ -79,3 +79,44 @@ def exact(data):
 def spans_of(rows):
     spans = Spans.of_bytes(rows)
     return spans._replace(data=exact(spans.data))
+
+
+def fasttext_file(rng, words):
+    """Return a classifier of any form, with random weights."""
+    dim, n_buckets = rng.choice((1, 2, 5, 17, 40)), rng.choice((1, 31, 32, 64, 101))
+    labels = [rng.choice((b"__label__", b"a")) + b"%d" % n for n in range(rng.choice((2, 3, 6)))]
+    counts = sorted((rng.randrange(1, 5) for _ in labels), reverse=True)
+    is_quantised, has_quantised_output = rng.random() < 0.5, rng.random() < 0.5
+    kept = rng.sample(range(n_buckets), rng.randint(0, n_buckets)) if rng.random() < 0.4 else None
+
+    def floats(count):
+        return np.random.default_rng(rng.getrandbits(32)).random(count, "f4").tobytes()
+
+    def codebook(dim, width):
+        n_parts = -(-dim // width)
+        sizes = dim, n_parts, width, dim - (n_parts - 1) * width
+        return struct.pack("<4i", *sizes) + floats(256 * dim)
+
+    def matrix(n_rows, is_quantised):
+        if not is_quantised:
+            return struct.pack("<2q", n_rows, dim) + floats(n_rows * dim)
+        has_norms, width = rng.random() < 0.5, rng.choice((1, 2, 3, 8))
+        codes = rng.randbytes(n_rows * -(-dim // width))
+        start = struct.pack("<?2qi", has_norms, n_rows, dim, len(codes)) + codes
+        return start + codebook(dim, width) + (rng.randbytes(n_rows) + codebook(1, 1)) * has_norms
+
+    settings = rng.choice((1, 2, 5)), rng.randint(1, 4), 3, n_buckets, *rng.choices(range(5), k=2)
+    sizes = len(words + labels), len(words), len(labels), 0, -1 if kept is None else len(kept)
+    return b"".join(
+        [
+            struct.pack("<14id", 793712314, 12, dim, 0, 0, 0, 0, *settings, 0, 0),
+            struct.pack("<3i2q", *sizes),
+            *(word + struct.pack("<xqb", rng.randrange(20), 0) for word in words),
+            *(own + struct.pack("<xqb", n, 1) for own, n in zip(labels, counts, strict=True)),
+            *(struct.pack("<2i", bucket, place) for place, bucket in enumerate(kept or ())),
+            struct.pack("?", is_quantised),
+            matrix(len(words) + (n_buckets if kept is None else len(kept)), is_quantised),
+            struct.pack("?", has_quantised_output),
+            matrix(len(labels), is_quantised and has_quantised_output),
+        ]
+    )

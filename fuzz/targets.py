@@ -3,12 +3,14 @@
 python fuzz/targets.py TARGET SEED    repeats one case, with whichever lrcore Python finds
 """
 
+import contextlib
 import csv
 import io
 import itertools
 import json
 import math
 import random
+import re
 import struct
 import sys
 import tempfile
@@ -29,10 +31,13 @@ from lrcore.model.file import load_model, model_bytes
 from lrcore.model.model import Model
 from lrcore.model.text_file import write_text_model
 from lrcore.model.weights import weights_of
+from lrcore.pure.fasttext import FastText
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
 from lrcore.score.fused import FusedScorer
+from lrcore.score.hashed import HashedScorer
+from lrcore.score.scorer import Scorer
 from lrcore.targets.task import SeveralLabels, one_label_task
 
 
@@ -211,7 +216,48 @@ def model_file(rng):
             pass
 
 
-TARGETS = {target.__name__: target for target in (text, features, lines, cells, model_file)}
+def damaged_count(rng, data):
+    """Overwrite four bytes, most often near the start, where the counts are."""
+    at = 4 * rng.randrange(1, 23) if rng.random() < 0.5 else rng.randrange(4, len(data) - 4)
+    count = rng.choice((-1, 0, 1, 2, 64, 65, 2**31 - 1, -(2**31), rng.randrange(300)))
+    return data[:at] + struct.pack("<i", count) + data[at + 4 :]
+
+
+def fasttext(rng):
+    """A whole file scores as the pure twin does. A damaged one is refused, or scores safely."""
+    marks = (b"", b"", b"", b"", b" </s> ", b" a1 ", b" __label__0 ")
+    rows = [
+        inputs.text(rng) + rng.choice(marks) + inputs.text(rng) for _ in range(rng.randrange(5))
+    ]
+    rows = [row.decode(errors="replace").encode() for row in rows]
+    tokens = sorted({*b" ".join(rows).replace(b"\0", b" ").split(), b"</s>", b"\xff"})
+    words = [
+        token for token in tokens if rng.random() < 0.6 and not re.match(rb"(a|_.*)\d$", token)
+    ]
+    whole = inputs.fasttext_file(rng, words)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model")
+        path.write_bytes(whole)
+        model, twin = load_model(path), FastText(path)
+        names = [name.decode() for name in twin.labels]
+        order = [names.index(own if own in names else f"__label__{own}") for own in model.classes]
+        margins = HashedScorer(model).margins(inputs.spans_of(rows), "text")
+        for found, row in zip(model.task.class_probabilities(margins), rows, strict=True):
+            if len(row) < 2000:
+                assert np.allclose(found, np.take(twin.hypothesis(row.decode()), order), atol=1e-4)
+        damaged = (
+            damaged_count(rng, whole),
+            inputs.mutated(rng, whole, 0.7),
+            damaged_file(rng, model),
+        )
+        for number, content in enumerate(damaged):
+            (path := Path(folder, str(number))).write_bytes(content)
+            with contextlib.suppress(Error):
+                spans = inputs.spans_of([inputs.mutated(rng, row) for row in rows])
+                assert np.isfinite(Scorer(load_model(path)).whole.margins(spans, "text")).all()
+
+
+TARGETS = {own.__name__: own for own in (text, features, lines, cells, model_file, fasttext)}
 
 
 def run_case(name, seed):

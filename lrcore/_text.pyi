@@ -130,6 +130,23 @@ class Tokenizer(Reader):
     ) -> None: ...
 
 @final
+class HashedReader(FieldReader):
+    def __init__(
+        self,
+        lexicon: Lexicon,
+        table: NDArray[Any],
+        n_words: int,
+        n_buckets: int,
+        kept: NDArray[Any] | None,
+        ngrams: int,
+        shortest_run: int,
+        longest_run: int,
+        budget: int,
+    ) -> None: ...
+
+def find_entries(data: Any, n_words: int, ends: Offsets) -> bool: ...
+
+@final
 class Merger:
     def __new__(cls, sink: MatrixSink) -> Self: ...
     def absorb(self, part: Reader) -> None: ...

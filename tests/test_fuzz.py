@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("name", ["text", "features", "lines", "cells", "model_file"])
+@pytest.mark.parametrize("name", ["text", "features", "lines", "cells", "model_file", "fasttext"])
 def test_seeded_cases(name, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "fuzz")
     targets = importlib.import_module("targets")

@@ -22,6 +22,8 @@ class Side:
     """How much work one run does: calls, steps or megabytes."""
     startup: float = 0.0
     """Seconds not to count, which would weigh too much on a peer's smaller share of the work."""
+    prepare: Callable[[], object] = int
+    """What lrcore's side does before each run, untimed."""
 
 
 def seconds(run: Callable[[], object]) -> float:
@@ -38,7 +40,9 @@ def alternate(benchmark, ours: Side, others: Mapping[str, Side]) -> tuple[float,
         for name, side in others.items():
             if sum(times[name]) < BUDGET:
                 times[name].append(seconds(side.run))
+        ours.prepare()
 
+    ours.prepare()
     warm_up = seconds(ours.run)
     rounds = min(MAX_ROUNDS, max(2, round(BUDGET / warm_up)))
     benchmark.pedantic(ours.run, setup=time_others, rounds=rounds)

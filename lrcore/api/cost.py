@@ -36,6 +36,7 @@ class _Rows(NamedTuple):
 
 def cost(model: Model, settings: Settings, penalty: float, data: Dataset) -> float:
     """Return the summed loss and the penalties. Sparse weights stay sparse."""
+    model.require_named_features()
     matrix, weights, _, scale, truth, row_weights = _rows(model, settings, data)
     whole = model.weights
     values = whole.stored if whole.steps is None else whole.matrix().entry_values
@@ -54,6 +55,7 @@ def gradient(
     model: Model, settings: Settings, penalty: float, data: Dataset, threads: int
 ) -> tuple[ByName, Any]:
     """Return the derivatives by each weight, of the model's features and the data's new ones."""
+    model.require_named_features()
     task, n_features = model.task, max(len(model.vocabulary), len(data.vocabulary))
     require_memory(n_features, len(data), task.width, "gd")
     model = _covering(model, data.vocabulary)

@@ -9,16 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrcore.api.scikit import ScikitProtocol
 from lrcore.api.state import State
-from lrcore.core.cells import KINDS, Cells
+from lrcore.core.cells import KINDS
 from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.pickling import rebuilding
-from lrcore.core.spans import Spans
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.values import checked_number
 from lrcore.data.dataset import Dataset
-from lrcore.data.memory import as_dataset, one_row
+from lrcore.data.memory import as_dataset
 from lrcore.formats.base import Columns
 from lrcore.formats.choose import Paths
 from lrcore.model import views
@@ -109,6 +108,8 @@ class LogisticRegression(ScikitProtocol):
         settings = Settings.among(locals())
         if init is not None and not isinstance(init, LogisticRegression):
             raise UsageError("init must be a fitted model, such as lrcore.load(path) returns")
+        if init is not None:
+            state_of(init).model.require_named_features()
         thread_count(threads)
         self._state = State(
             settings,
@@ -244,11 +245,7 @@ class LogisticRegression(ScikitProtocol):
     def explain(self, row: str | Mapping[str, Any]) -> views.Explanation:
         """Return one row's label and probability, and each feature's share of its margin."""
         self.hypothesis(row)  # Refuses a row of the wrong kind.
-        if self._model.schema.is_table:
-            return views.explain(self._model, one_row(row, self._model.schema))
-        return views.explain(
-            self._model, row if isinstance(row, Mapping) else Cells([Spans.of([row])])
-        )
+        return self._state.scorer.explain(row)
 
     def margins(self, X: Any) -> Floats:
         """Return the log odds, (n_rows,), or with more than two classes (n_rows, n_classes)."""
@@ -403,10 +400,18 @@ def load(
     path: PathLike,
     *,
     tokenizer: Callable[[str], Iterable[str]] | None = None,
+    positive: Label | None = None,
     threads: int | None = None,
 ) -> LogisticRegression:
-    """Open a model file. A model made with the user's own tokenizer needs it again."""
-    return estimator_of(load_model(path, tokenizer), threads)
+    """Open a model file of lrcore's, or a classifier of fastText's.
+
+    Args:
+        tokenizer: The user's own, if the model was made with one.
+        positive: Of two classes, the one that is looked for, in place of what the file says.
+        threads: By default, every core.
+    """
+    model = load_model(path, tokenizer)
+    return estimator_of(model if positive is None else model.with_positive(positive), threads)
 
 
 def estimator_of(model: Model, threads: int | None = None) -> LogisticRegression:

@@ -77,7 +77,7 @@ def _cells(texts: Any, categories: Any, numbers: Any, syntax: str) -> Cells:
 
 
 CONVERSIONS: dict[str, tuple[Callable[[Any], dict[str, Any]], Callable[..., Any]]] = {
-    "Model": (lambda model: {"file": _file(model)}, _model),
+    **dict.fromkeys(("Model", "HashedModel"), (lambda model: {"file": _file(model)}, _model)),
     "RawRows": (
         lambda rows: {"pieces": [job() for job in rows.jobs(_plain_cells)]},
         lambda pieces: RawRows(_cells(*piece) for piece in pieces),

@@ -34,6 +34,7 @@ _COMMANDS = {
     "eval": "evaluating.evaluate",
     "sweep": "evaluating.sweep",
     "review": "reviewing.review",
+    "convert": "converting.convert",
     "info": "inspecting.info",
     "weights": "inspecting.weights",
     "explain": "inspecting.explain",

@@ -43,7 +43,7 @@ def info(model: str, as_json: bool) -> None:
         "threshold": found.threshold if found.task.has_threshold else None,
         "min_probability": found.min_probability,
         "input": "raw text" if found.schema.from_text else "features",
-        "text": header["text"],
+        "text": header.get("hashing") or header["text"],
         "columns": found.schema.names,
         "features": len(found.vocabulary),
         "weights": stored.stored.size,

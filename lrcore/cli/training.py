@@ -34,13 +34,11 @@ from lrcore.cli.options import (
 )
 from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell, truth_counts
+from lrcore.cli.saving import check_model_output, tell_saved
 from lrcore.core.errors import UsageError
-from lrcore.core.sizes import size_text
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
 from lrcore.data.reading import Reading
-from lrcore.model.file import check_replaceable, file_size
-from lrcore.storage.place import Place
 from lrcore.targets.task import one_label_task
 from lrcore.train.recipe import counts_words
 
@@ -103,15 +101,11 @@ def train(output: str, **values: Any) -> None:
     lrcore train mail.tsv -o spam.lrc --penalty auto --min-precision 0.99
     """
     model, paths, keywords = prepare(values)
-    if output == "-":
-        raise UsageError("a model cannot go to stdout; give -o the name of a file")
-    check_replaceable(output)
+    check_model_output(output)
     fitted = _fitted(model, paths, keywords, values)
     fitted.save(output)
     print_fit(fitted, values["as_json"], bool(values["valid"]))
-    size = file.size if (file := Place.of(output).stored()) else file_size(state_of(fitted).model)
-    tell(f"wrote {output} ({size_text(size)})")
-    if size > _LARGE_MODEL and not values["max_size"]:
+    if tell_saved(fitted, output) > _LARGE_MODEL and not values["max_size"]:
         tell("--max-size 1MB would give a model that scores faster and is often as accurate")
 
 

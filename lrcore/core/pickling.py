@@ -33,10 +33,11 @@ HOMES = {
         "evaluate.learning_curve": "LearningCurve",
         "evaluate.scores": "ClassMetrics Metrics Scores",
         "evaluate.sweep": "Sweep",
+        "model.hashed": "HashedModel",
         "model.model": "Model",
         "model.penalty_curve": "PenaltyCurve",
         "model.views": "ByName Explanation",
-        "model.weights": "DenseWeights SparseWeights",
+        "model.weights": "DenseWeights FactoredWeights SparseWeights",
         "pure.model": "pure.LogisticRegression",
         "pure.reading": "pure.Dataset",
         "schema.schema": "Schema TableFeatures",
@@ -46,12 +47,12 @@ HOMES = {
         "score.stream": "ScoreSummary",
         "targets.hit_curve": "OperatingPoint",
         "targets.tally": "Confusions Tally",
-        "targets.task": "OneOfMany SeveralLabels TwoClasses",
+        "targets.task": "OneOfMany OneOfManySigmoids SeveralLabels TwoClasses",
     }.items()
     for kind in kinds.split()
 }
 # These are not stored as their attributes, but as `api/pickling.py` says.
-_CONVERTED = ("Model", "RawRows", "Schema", "Vocabulary")
+_CONVERTED = ("HashedModel", "Model", "RawRows", "Schema", "Vocabulary")
 
 
 class Upgraded:

@@ -15,6 +15,8 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import offsets
 from lrcore.core.types import PathLike
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.model.hashed import HashedModel
+from lrcore.model.hashed_sections import hashed_sections, model_of_sections
 from lrcore.model.header import (
     assemble,
     compact_json,
@@ -27,7 +29,7 @@ from lrcore.model.header import (
     version_of,
 )
 from lrcore.model.model import Model
-from lrcore.model.sections import Arrays, narrowed, pack, unpack
+from lrcore.model.sections import Arrays, narrowed, pack, section, unpack
 from lrcore.model.weights import DenseWeights, SparseWeights, Weights
 from lrcore.schema.text import Tokenizer, features_from_json, features_to_json
 from lrcore.storage.place import Place
@@ -44,6 +46,7 @@ __all__ = [
 
 # As in PNG: not text, and spoilt by any transfer that rewrites line ends.
 _MAGIC = b"\x89LRC\r\n\x1a\n"
+_FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM = struct.Struct("<I")
 
@@ -64,8 +67,11 @@ def check_replaceable(path: PathLike) -> None:
     if not (found := place.stored()) or not found.size:
         return
     with place.open() as file:
-        if file.read(len(_MAGIC)) == _MAGIC:
-            return
+        start = file.read(len(_MAGIC))
+    if start == _MAGIC:
+        return
+    if start.startswith(_FASTTEXT_MAGIC):
+        raise UsageError(f"{place} is fastText's own file, and would be lost; choose another name")
     with suppress(InputError):
         open_model(path)
         return
@@ -85,7 +91,7 @@ def file_size(model: Model) -> int:
 
 
 def load_model(path: PathLike, tokenizer: Tokenizer | None = None) -> Model:
-    """Open a .lrc file or a text model, whatever its name."""
+    """Open a .lrc file, a text model or a fastText classifier, whatever its name."""
     model = replace(open_model(path)[0], file=Place.of(path).absolute().name)
     return _with_tokenizer(model, tokenizer)
 
@@ -98,11 +104,15 @@ def model_of_bytes(data: bytes, tokenizer: Tokenizer | None, place: str) -> Mode
     return _with_tokenizer(model, tokenizer)
 
 
-def open_model(path: PathLike) -> tuple[Model, int]:
+def open_model(path: PathLike) -> tuple[Model, int | str]:
     """Return a file's model, with a stand-in for any tokeniser of the user's, and its version."""
     stored: Any = Place.of(path).open()
     # A buffer of just the prefix lets the rest be read in one piece, with no copy.
     with io.BufferedReader(stored.detach(), _PREFIX.size) as file, refusing_damage(path):
+        if file.peek(len(_FASTTEXT_MAGIC)).startswith(_FASTTEXT_MAGIC):
+            from lrcore.model.fasttext import read_fasttext
+
+            return read_fasttext(file, path)
         if file.peek(1)[:1] != _MAGIC[:1]:
             from lrcore.model.text_file import read_text_model
 
@@ -113,6 +123,10 @@ def open_model(path: PathLike) -> tuple[Model, int]:
 
 
 def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
+    if isinstance(model, HashedModel):
+        if tokenizer not in (None, str.split):  # a pickle has the stand-in
+            raise UsageError("this model splits text as fastText does; load it without tokenizer=")
+        return model
     if model.schema.features is not None:
         features = features_from_json(features_to_json(model.schema.features), tokenizer)
         return replace(model, schema=replace(model.schema, features=features))
@@ -128,6 +142,22 @@ def _blocks(model: Model, deflate: bool = True) -> list[Any]:
     model = model.to_store()
     header, weights = header_of(model), model.weights
     names, lengths = model.vocabulary.to_buffers()
+    own = (
+        hashed_sections(model)
+        if isinstance(model, HashedModel)
+        else _sections(model, header["norm"])
+    )
+    arrays = {**own, "lengths": narrowed(lengths), "names": np.frombuffer(names, np.uint8)}
+    # A full model is mostly floats, which would barely shrink and would take longer to open.
+    deflated = {*arrays} - {"bias", "steps"} if deflate and weights.steps is not None else ()
+    contents, blocks = pack(arrays, deflated)
+    encoded = compact_json({**header, "sections": contents})
+    encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned
+    return [_PREFIX.pack(_MAGIC, version_of(model), len(encoded)), encoded, *blocks]
+
+
+def _sections(model: Model, norm: str) -> Arrays:
+    weights = model.weights
     arrays: dict[str, NDArray[Any]] = {"bias": np.asarray(model.bias, np.float64)}
     if weights.steps is not None:
         arrays["steps"] = weights.steps
@@ -137,15 +167,9 @@ def _blocks(model: Model, deflate: bool = True) -> list[Any]:
             "counts": narrowed(np.diff(weights.indptr)),
             "margins": narrowed(weights.indices),
         }
-    if header["norm"] == "scaled":
+    if norm == "scaled":
         arrays["scales"] = np.asarray(model.norm_scale, np.float64)
-    arrays |= {"lengths": narrowed(lengths), "names": np.frombuffer(names, np.uint8)}
-    # A full model is mostly floats, which would barely shrink and would take longer to open.
-    deflated = {*arrays} - {"bias", "steps"} if deflate and weights.steps is not None else ()
-    contents, blocks = pack(arrays, deflated)
-    encoded = compact_json({**header, "sections": contents})
-    encoded += b" " * (-len(encoded) % 8)  # so that the floats are aligned
-    return [_PREFIX.pack(_MAGIC, version_of(model), len(encoded)), encoded, *blocks]
+    return arrays
 
 
 def _sealed(blocks: list[Any]) -> list[Any]:
@@ -175,14 +199,16 @@ def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) 
     data, width = body[header_size:], task_of(header).width
     contents = field(header, "sections", list) if version > 1 else _first_layout(header, len(data))
     arrays = unpack(contents, data)
-    lengths = _section(arrays, "lengths", "u")
-    vocabulary = Vocabulary.from_buffers(_section(arrays, "names", "u1").data, lengths)
+    lengths = section(arrays, "lengths", "u")
+    vocabulary = Vocabulary.from_buffers(section(arrays, "names", "u1").data, lengths)
+    if "hashing" in header:
+        return model_of_sections(header, vocabulary, arrays)
     return assemble(
         header,
         vocabulary,
         _weights(arrays, len(lengths), width),
-        _section(arrays, "bias", "f8", width),
-        _section(arrays, "scales", "f8", len(lengths)) if header["norm"] == "scaled" else None,
+        section(arrays, "bias", "f8", width),
+        section(arrays, "scales", "f8", len(lengths)) if header["norm"] == "scaled" else None,
     )
 
 
@@ -201,23 +227,16 @@ def _first_layout(header: dict[str, Any], size: int) -> list[Any]:
     ]
 
 
-def _section(arrays: Arrays, name: str, type_code: str, count: int | None = None) -> NDArray[Any]:
-    array = arrays[name]
-    if not array.dtype.str[1:].startswith(type_code) or count not in (None, len(array)):
-        raise ValueError(f"its {name} have the wrong type or number")
-    return array
-
-
 def _weights(arrays: Arrays, n_features: int, width: int) -> Weights:
-    steps = _section(arrays, "steps", "f8", width) if "steps" in arrays else None
+    steps = section(arrays, "steps", "f8", width) if "steps" in arrays else None
     type_code = "f8" if steps is None else "i1"
     if "counts" not in arrays:
-        table = _section(arrays, "weights", type_code, n_features * width)
+        table = section(arrays, "weights", type_code, n_features * width)
         return DenseWeights(table.reshape(n_features, width), steps)
-    counts = _section(arrays, "counts", "u", n_features)
+    counts = section(arrays, "counts", "u", n_features)
     if width == 1 or counts.max(initial=0) > width:
         raise ValueError("its sparse weights do not fit its classes")
     indptr = offsets(counts.astype(np.int64))
-    margins = _section(arrays, "margins", "u", int(indptr[-1]))
-    values = _section(arrays, "weights", type_code, len(margins))
+    margins = section(arrays, "margins", "u", int(indptr[-1]))
+    values = section(arrays, "weights", type_code, len(margins))
     return SparseWeights.checked(indptr, margins, values, width, steps)

@@ -13,14 +13,16 @@ from lrcore.core.errors import InputError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.model.hashed import HashedModel
 from lrcore.model.model import Model
 from lrcore.model.weights import Weights
 from lrcore.schema.stored import schema_from_json, schema_to_json
-from lrcore.targets.task import Task, one_label_task, task_named
+from lrcore.targets.task import OneOfManySigmoids, Task, one_label_task, task_named
 
 __all__ = [
     "assemble",
     "compact_json",
+    "decision_of",
     "field",
     "header_of",
     "refusing_damage",
@@ -30,7 +32,7 @@ __all__ = [
     "version_of",
 ]
 
-_LATEST_VERSION = 3
+_LATEST_VERSION = 4
 _NEW_IN_VERSION_3 = {"unspaced_ngrams", "fold_widths", "exact_codes", "spellings"}
 
 
@@ -46,14 +48,22 @@ def header_of(model: Model) -> dict[str, Any]:
         "task": model.task.name,
         "classes": list(model.classes),
         **({"positive": False} if model.task.lacks_positive else {}),
+        **({"sigmoids": True} if isinstance(model.task, OneOfManySigmoids) else {}),
         "threshold": model.threshold,
         "min_probability": model.min_probability,
         "presence": model.presence,
         "norm": "none" if scale is None else "unit" if (scale == 1).all() else "scaled",
-        **schema_to_json(model.schema),
+        **(_hashing(model) if isinstance(model, HashedModel) else schema_to_json(model.schema)),
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
     }
+
+
+def _hashing(model: HashedModel) -> dict[str, Any]:
+    own = model.hashing
+    lengths = {name: getattr(own, name) for name in ("ngrams", "shortest_run", "longest_run")}
+    sizes = {"buckets": own.n_buckets, "width": model.layers.table.shape[1]}
+    return {"hashing": {**lengths, **sizes, "labels": list(own.labels)}}
 
 
 def compact_json(header: Mapping[str, Any]) -> bytes:
@@ -67,6 +77,8 @@ def version_of(model: Model) -> int:
 
     So a stored model is written again as the same bytes, which is how `filter` recognises it.
     """
+    if isinstance(model, HashedModel):
+        return 4
     text = schema_to_json(model.schema)["text"] or {}
     return 3 if _NEW_IN_VERSION_3 & text.keys() else 2
 
@@ -113,6 +125,8 @@ def upgraded(header: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def task_of(header: Mapping[str, Any]) -> Task:
+    if "sigmoids" in header and len(_classes(header)) > 1:
+        return OneOfManySigmoids(_classes(header))
     has_positive = "positive" not in header or field(header, "positive", bool)
     return task_named(field(header, "task", str), _classes(header), has_positive)
 
@@ -145,18 +159,26 @@ def assemble(
         schema,
         presence=field(header, "presence", bool),
         norm_scale=norm_scale,
-        threshold=_threshold(header["threshold"], task),
-        min_probability=_probability(header["min_probability"]),
+        **decision_of(header, task),
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
         is_stored=True,
     )
 
 
+def decision_of(header: Mapping[str, Any], task: Task) -> dict[str, Any]:
+    """Return the fields of a Model that turn probabilities into answers."""
+    return {
+        "threshold": _threshold(header["threshold"], task),
+        "min_probability": _probability(header["min_probability"]),
+    }
+
+
 def _all_finite(weights: Weights, *arrays: Floats | None) -> bool:
     with np.errstate(over="ignore"):
         largest = weights.stored if weights.steps is None else weights.steps * 128
-    return all(np.isfinite(array).all() for array in (largest, *arrays) if array is not None)
+    given = [array for array in (largest, *arrays) if array is not None]
+    return all(np.isfinite([own.min(initial=0), own.max(initial=0)]).all() for own in given)
 
 
 def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.pickling import Upgraded
 from lrcore.core.threads import Workers, threads_for
@@ -12,6 +15,7 @@ from lrcore.core.types import Floats, Label, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.weights import Weights
 from lrcore.schema.schema import Schema
+from lrcore.targets.classes import ordered_task
 from lrcore.targets.task import Task
 
 __all__ = ["Model"]
@@ -61,6 +65,24 @@ class Model(Upgraded):
             scale = None if self.norm_scale is None else self.norm_scale.take(features)
             weights = self.weights.take(features)
             return replace(self, vocabulary=names(), weights=weights, norm_scale=scale)
+
+    def require_named_features(self) -> None:
+        """Refuse, unless each weight is that of a name, as matrices and training need."""
+
+    def with_positive(self, label: Label) -> "Model":
+        """Return the same model of two classes, with this one as the class that is looked for."""
+        task = ordered_task(self.classes, label)
+        if not self.task.is_binary:
+            reason = "this model has a probability of its own for each class, so none is positive"
+            raise UsageError(f"{reason}; leave out --positive, and give --class to filter")
+        if task.classes == self.classes:
+            return replace(self, task=task)
+        assert isinstance(self.threshold, float)
+        return replace(self.negated(), task=task, threshold=1 - self.threshold)
+
+    def negated(self) -> "Model":
+        """Return the model whose one margin has the other sign."""
+        return replace(self, weights=self.weights.stretched(-np.ones(1)), bias=-self.bias)
 
     @property
     def classes(self) -> tuple[Label, ...]:

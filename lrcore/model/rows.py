@@ -16,6 +16,7 @@ __all__ = [
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
     """Return the rows that the model's weights multiply: its columns, presence and row norm."""
+    model.require_named_features()
     if curves := model.schema.curves:
         numbers = [vocabulary.find(curve.name) for curve in curves]
         matrix = scaled_numbers(matrix, curves, numbers)
@@ -30,9 +31,9 @@ def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
 
 
 def shares(model: Model, rows: Matrix, row: int) -> tuple[list[str], Floats]:
-    """Return the features of one `aligned` row, and what each adds to each margin."""
+    """Return the features of an `aligned` row, and what each and then the bias add to margins."""
     entries = slice(rows.indptr[row], rows.indptr[row + 1])
     columns = rows.indices[entries]
     values = 1.0 if rows.values is None else rows.values[entries, np.newaxis]
     names = [model.vocabulary[column] for column in columns.tolist()]
-    return names, model.weights.of_features(columns) * values
+    return names, np.vstack([model.weights.of_features(columns) * values, model.bias])

@@ -8,11 +8,11 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-__all__ = ["Arrays", "narrowed", "pack", "unpack"]
+__all__ = ["Arrays", "narrowed", "pack", "section", "unpack"]
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_TYPES = ("f8", "i1", "u1", "u2", "u4", "u8")
+_TYPES = ("f4", "f8", "i1", "u1", "u2", "u4", "u8")
 
 
 def narrowed(counts: NDArray[Any]) -> NDArray[Any]:
@@ -51,6 +51,14 @@ def unpack(contents: list[Any], data: memoryview) -> Arrays:
     if len(data):
         raise ValueError("its header does not fit its size")
     return arrays
+
+
+def section(arrays: Arrays, name: str, type_code: str, count: int | None = None) -> NDArray[Any]:
+    """Return an array that must have this type, and any `count` that is given."""
+    array = arrays[name]
+    if not array.dtype.str[1:].startswith(type_code) or count not in (None, len(array)):
+        raise ValueError(f"its {name} have the wrong type or number")
+    return array
 
 
 def _deflated(flat: NDArray[Any]) -> bytes:

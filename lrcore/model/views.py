@@ -6,20 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from lrcore.core.cells import Cells
 from lrcore.core.errors import UsageError
 from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, Tabular
-from lrcore.core.types import Label
+from lrcore.core.types import Floats, Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
-from lrcore.model.rows import aligned, shares
 from lrcore.model.weights import Weights
-from lrcore.schema.builder import MatrixBuilder
-from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.task import DECLINED, Task
 
-__all__ = ["ByName", "Explanation", "explain", "top_features"]
+__all__ = ["ByName", "Explanation", "explanation", "top_features"]
 
 
 class ByName(Pickled, Mapping[str, Any]):
@@ -89,17 +85,10 @@ def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
     return found
 
 
-def explain(model: Model, row: Cells | Mapping[str, float]) -> Explanation:
-    """Explain the prediction for one row of cells, or of features by name."""
-    builder: TokenBuilder | MatrixBuilder
-    if isinstance(row, Mapping):
-        builder = TokenBuilder("pairs")
-        builder.add_dicts([row])
-    else:
-        builder = MatrixBuilder(model.schema)
-        builder.add(row)
-    names, parts = shares(model, aligned(model, *builder.finish()), 0)
-    chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + model.bias)
+def explanation(model: Model, names: list[str], shares: Floats) -> Explanation:
+    """Explain a prediction by what each feature, and then the bias, adds to each margin."""
+    parts, bias = shares[:-1], shares[-1]
+    chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + bias)
     answer = model.task.answer(chances, model.threshold, model.min_probability)[0]
     if model.task.is_multi_label:
         likeliest = np.argsort(-chances[0], kind="stable")
@@ -114,7 +103,7 @@ def explain(model: Model, row: Cells | Mapping[str, float]) -> Explanation:
         ranked = sorted(
             zip(names, parts[:, column].tolist(), strict=True), key=lambda p: -abs(p[1])
         )
-        figures = float(chances[0, column]), float(model.bias[column])
+        figures = float(chances[0, column]), float(bias[column])
         return Explanation(model.classes[code], *figures, dict(ranked), is_predicted)
 
     return replace(explained(codes[0]), others=tuple(map(explained, codes[1:])))

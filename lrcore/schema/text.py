@@ -16,6 +16,7 @@ from lrcore.schema.stop_words import ENGLISH
 from lrcore.schema.unicode import fold, has_unspaced, has_width_forms, is_one_token
 
 __all__ = [
+    "MAX_NGRAM",
     "WITH_CHARACTERS",
     "TextFeatures",
     "Tokenizer",

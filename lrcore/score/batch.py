@@ -47,12 +47,9 @@ def map_margins(
         if len(X) == 1:
             return [use(np.array(scorer.whole.text_margins(X[0]), ndmin=2))]
         return [use(scorer.whole.margins(Spans.of(X), "text"))]
-    if isinstance(X, Dataset):
-        X = X.under(model.schema, threads)
-        if X.schema.from_text and model.schema.features is None:
-            scorer.whole.text_margins("")  # refuses raw text, and says why
-        return list(map(use, _matrix_margins(model, X.matrix, X.vocabulary)))
-    rows = as_rows(X, model.schema)
+    rows = scorer.whole.readable(X, threads) if isinstance(X, Dataset) else as_rows(X, model.schema)
+    if isinstance(rows, Dataset):
+        return list(map(use, _matrix_margins(model, rows.matrix, rows.vocabulary)))
     if isinstance(rows, RawRows):
         return _map_text_margins(use, model, scorer, rows, thread_count(threads))
     if isinstance(rows, Numbers):
@@ -75,6 +72,7 @@ def _matrix_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Ite
 
 def _require_known_columns(model: Model, rows: Numbers) -> None:
     """Columns meet a model by name, so a matrix without the model's names would score nothing."""
+    model.require_named_features()
     given = rows.matrix.n_features
     trained = (model.schema.width or given) if rows.names is None else given
     if given > trained or (given < trained and not rows.is_sparse):

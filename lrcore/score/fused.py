@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,9 +13,12 @@ from lrcore import _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.core.values import is_missing
+from lrcore.data.dataset import Dataset
+from lrcore.data.raw_rows import RawRows
 from lrcore.model.model import Model
+from lrcore.model.rows import aligned, shares
 from lrcore.model.weights import SparseWeights
 from lrcore.schema.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
 from lrcore.schema.text import TextFeatures
@@ -42,14 +45,11 @@ class FusedScorer:
 
     def margins(self, spans: Spans, syntax: str, skip: bool = False) -> Floats:
         """Return a row of margins for each span. A bad row raises RowError, or is NaN if `skip`."""
-        margins = np.empty((len(spans.starts), self._width))
-        if syntax == "text" and self._own_tokenizer:
-            for row, counts in enumerate(own_token_rows(spans, _features(self._model))):
-                margins[row] = self.dict_margins(counts)
-            return margins
-        reader = self._borrow(syntax)
-        read_spans(reader, spans, margins, skip)
-        self._idle[syntax].append(reader)
+        if syntax != "text" or not self._own_tokenizer:
+            return self._read(spans, syntax, skip, self._width)
+        margins = np.empty((spans.n_rows, self._width))
+        for row, counts in enumerate(own_token_rows(spans, _features(self._model))):
+            margins[row] = self.dict_margins(counts)
         return margins
 
     def text_margins(self, text: str) -> float | Floats:
@@ -95,6 +95,24 @@ class FusedScorer:
         by_class: Floats = self._model.task.probabilities(margins[None])[0]
         return by_class
 
+    def readable(self, data: Dataset, threads: int | None) -> Dataset | RawRows:
+        """Return a Dataset's rows as this model takes them: as its features, or as raw texts."""
+        data = data.under(self._model.schema, threads)
+        if data.schema.from_text:
+            _features(self._model)  # refuses raw text if the model cannot tokenise it
+        return data
+
+    def shares(self, data: Dataset, rows: Offsets) -> Iterator[tuple[list[str], Floats]]:
+        """Yield each row's features, and what each of them and then the bias add to each margin."""
+        matrix = aligned(self._model, data.matrix.take(rows), data.vocabulary)
+        return (shares(self._model, matrix, row) for row in range(len(rows)))
+
+    def _read(self, spans: Spans, syntax: str, skip: bool, width: int) -> Floats:
+        out, reader = np.empty((spans.n_rows, width)), self._borrow(syntax)
+        read_spans(reader, spans, out, skip)
+        self._idle[syntax].append(reader)
+        return out
+
     def _score(self, row: object, syntax: str) -> float | Floats | None:
         # For one short row, each call here costs a tenth of the whole.
         idle = self._idle[syntax]
@@ -109,6 +127,9 @@ class FusedScorer:
     def _borrow(self, syntax: str) -> _text.Reader:
         with suppress(IndexError):
             return self._idle[syntax].pop()
+        return self._new_reader(syntax)
+
+    def _new_reader(self, syntax: str) -> _text.Reader:
         features = self._model.schema.features
         if syntax == "dict":  # for a few rows, a fixed lexicon would not repay its building
             syntax, lexicon = "pairs", self._model.vocabulary.index

@@ -9,13 +9,19 @@ import numpy as np
 from lrcore.core.cached import cached_property
 from lrcore.core.cells import Cells
 from lrcore.core.errors import RowError, UsageError
+from lrcore.core.spans import Spans
 from lrcore.core.types import Floats
+from lrcore.data.dataset import Dataset
 from lrcore.data.memory import one_row
+from lrcore.data.raw_rows import RawRows
+from lrcore.model.hashed import HashedModel
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
+from lrcore.model.views import Explanation, explanation
 from lrcore.schema.columns import word_values
 from lrcore.schema.schema import Schema
 from lrcore.score.fused import FusedScorer
+from lrcore.score.hashed import HashedScorer
 
 __all__ = ["Scorer"]
 
@@ -29,7 +35,7 @@ class Scorer:
 
     def __init__(self, model: Model):
         self.model = model
-        self.whole = FusedScorer(model)
+        self.whole = HashedScorer(model) if isinstance(model, HashedModel) else FusedScorer(model)
         """Scores the model's features by their whole names, as one text or a dict gives them."""
         if not model.schema.is_table:
             self.hypothesis = self.whole.hypothesis  # type: ignore[method-assign]
@@ -59,6 +65,17 @@ class Scorer:
         margins = self.margins(one_row(row, self.model.schema))
         chances = self.model.task.probabilities(margins)[0]
         return chances if len(chances) > 1 else float(chances[0])
+
+    def explain(self, row: str | Mapping[str, Any]) -> Explanation:
+        """Return one row's answer, and each feature's share in it."""
+        schema = self.model.schema
+        if isinstance(row, Mapping) and not schema.is_table:
+            data = Dataset.of_dicts([row])
+        else:
+            cells = one_row(row, schema) if schema.is_table else Cells([Spans.of([row])])
+            data = Dataset.of_raw(RawRows([cells]), schema)
+        [found] = self.whole.shares(data, np.arange(1))
+        return explanation(self.model, *found)
 
     @cached_property
     def _parts(self) -> tuple[list[FusedScorer], Model]:

@@ -19,6 +19,7 @@ from lrcore.targets.coding import DECLINED, Coding, MaskCoding
 __all__ = [
     "DECLINED",
     "OneOfMany",
+    "OneOfManySigmoids",
     "SeveralLabels",
     "Task",
     "TwoClasses",
@@ -241,7 +242,26 @@ class OneOfMany(Task):
         return probabilities.max(axis=1), truth == self.decide(probabilities)
 
 
-class SeveralLabels(MaskCoding, Task):
+class _Sigmoids(Task):
+    """Each class has its own log odds, so the probabilities need not add up to 1."""
+
+    def probabilities(self, margins: Floats) -> Floats:
+        return _sigmoids(margins)
+
+    def probability_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
+        chances = self.probabilities(margins)[:, codes]
+        return chances[:, 0] if len(codes) == 1 else 1 - (1 - chances).prod(axis=1)
+
+    def log_odds_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
+        # Of two labels with the odds a and b, either has the odds a + b + ab.
+        return reduce(lambda a, b: np.logaddexp(np.logaddexp(a, b), a + b), margins[:, codes].T)
+
+
+class OneOfManySigmoids(_Sigmoids, OneOfMany):
+    """Each row gets the likeliest of two or more classes, as under fastText's `ova` and `ns`."""
+
+
+class SeveralLabels(MaskCoding, _Sigmoids):
     """Each row has any number of the labels. Each label has its own log odds and threshold."""
 
     name = "several labels"
@@ -249,15 +269,6 @@ class SeveralLabels(MaskCoding, Task):
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         """Return the probability that was given to each label's being there, or not."""
         return np.where(codes, probabilities, 1 - probabilities)
-
-    def probability_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
-        # A row may have several of the labels, so a sum of their probabilities would not be one.
-        chances = self.probabilities(margins)[:, codes]
-        return chances[:, 0] if len(codes) == 1 else 1 - (1 - chances).prod(axis=1)
-
-    def log_odds_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
-        # Of two labels with the odds a and b, either has the odds a + b + ab.
-        return reduce(lambda a, b: np.logaddexp(np.logaddexp(a, b), a + b), margins[:, codes].T)
 
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return probabilities > np.asarray(threshold)

@@ -97,15 +97,34 @@ cdef extern from "text/loops.h" nogil:
         const Id* indices
         const void* entries
 
+    ctypedef struct KeptBuckets:
+        pass
+
+    ctypedef struct HashedView:
+        const float* table
+        Py_ssize_t width
+        Id n_words
+        uint32_t n_buckets
+        const KeptBuckets* kept
+        int ngrams, shortest_run, longest_run
+
+    cdef cppclass Averager:
+        Tokens missed
+        double* out
+        void set_up(const HashedView& view, Py_ssize_t budget, uint64_t secret) except +
+
     cdef cppclass Loops:
         Py_ssize_t lower_ascii(Text text, Text end, Text limit, uint8_t* out)
         void split_words(Splitter* splitter, Py_ssize_t enough)
-        void split_fields(Splitter* splitter)
+        void split_fields(Splitter* splitter, Py_ssize_t enough)
+        void split_blanks(Splitter* splitter, Py_ssize_t enough)
         Py_ssize_t find_words(const PerfectView*, const Tokens* words, Id* ids, Id* long_ones)
         void find_ngrams(const PerfectView*, const Id* prefixes, const Id* lasts, Py_ssize_t, Id*)
         Py_ssize_t keep_below(const Id* ids, Py_ssize_t count, uint32_t limit, Id* out)
         Py_ssize_t keep_unseen(Id* ids, Py_ssize_t count, uint32_t* seen)
         void add_weights(const StoredWeights*, const Id*, const double* values, Py_ssize_t, double*)
+        void recall_words(Averager* averager, const Tokens* tokens) except +
+        bint average_rows(Averager*, const Id*, const Py_ssize_t* ends, Py_ssize_t) except +
 
 cdef enum:
     PADDING = 96  # readable bytes after any text that is split or used as a key
@@ -146,3 +165,4 @@ include "numbers.pxi"
 include "readers.pxi"
 include "tokenizer.pxi"
 include "merge.pxi"
+include "hashed.pxi"

@@ -51,6 +51,12 @@ inline uint32_t load32(const uint8_t* bytes) {
 inline void store64(uint8_t* bytes, uint64_t value) { std::memcpy(bytes, &value, sizeof value); }
 
 constexpr uint64_t EACH_BYTE = 0x0101010101010101;
+constexpr uint64_t GOLDEN = 0x9E3779B97F4A7C15;  // an odd number whose bits have no pattern
+
+// A mask of the lowest bytes. Their number may be under 0 or over 8.
+constexpr uint64_t low_bytes(ptrdiff_t count) {
+    return count >= 8 ? ~uint64_t{0} : count <= 0 ? 0 : (uint64_t{1} << 8 * count) - 1;
+}
 
 inline int count_bits(uint64_t bits) {
 #if defined(TEXT_VECTORS) && (defined(__POPCNT__) || defined(__aarch64__))
@@ -67,6 +73,11 @@ inline int count_bits(uint64_t bits) {
 // The position of the lowest set bit. There must be one.
 inline unsigned lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 
+// The upper half of the 128-bit product.
+inline uint64_t high_product(uint64_t a, uint64_t b) {
+    return static_cast<uint64_t>(static_cast<unsigned __int128>(a) * b >> 64);
+}
+
 // The two halves of the 128-bit product, folded together.
 inline uint64_t mix(uint64_t a, uint64_t b) {
     const unsigned __int128 product = static_cast<unsigned __int128>(a) * b;
@@ -77,12 +88,14 @@ inline uint64_t mix(uint64_t a, uint64_t b) {
 
 inline unsigned lowest_bit(uint64_t bits) { return count_bits(~bits & (bits - 1)); }
 
-inline uint64_t mix(uint64_t a, uint64_t b) {
+inline uint64_t high_product(uint64_t a, uint64_t b) {
     const uint64_t half = 0xFFFFFFFF;
     const uint64_t middle = (a >> 32) * (b & half) + ((a & half) * (b & half) >> 32);
     const uint64_t carry = ((middle & half) + (a & half) * (b >> 32)) >> 32;
-    return (a * b) ^ ((a >> 32) * (b >> 32) + (middle >> 32) + carry);
+    return (a >> 32) * (b >> 32) + (middle >> 32) + carry;
 }
+
+inline uint64_t mix(uint64_t a, uint64_t b) { return (a * b) ^ high_product(a, b); }
 
 #endif
 

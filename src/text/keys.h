@@ -39,9 +39,6 @@ struct KeyMask {
 
 // By the length of the word. The last is for all longer words, and gives a key that none has.
 constexpr auto KEY_MASKS = [] {
-    const auto low_bytes = [](ptrdiff_t count) {
-        return count >= 8 ? ~uint64_t{0} : count <= 0 ? 0 : (uint64_t{1} << 8 * count) - 1;
-    };
     std::array<KeyMask, SHORT_WORD + 2> masks{};
     for (ptrdiff_t length = 0; length <= SHORT_WORD + 1; ++length) {
         masks[length] = {low_bytes(length), uint32_t(low_bytes(length - 8)) & 0xFFFFFF,

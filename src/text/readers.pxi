@@ -12,6 +12,12 @@ cdef struct Rows:
     Py_ssize_t count
 
 
+cdef double* first_margin(double[:, ::1] margins, Py_ssize_t n_rows, Py_ssize_t width) except NULL:
+    if margins is None or margins.shape[0] != n_rows or margins.shape[1] != width:
+        raise IndexError(n_rows, width)
+    return &margins[0, 0]
+
+
 cdef class Reader:
     """Sends rows' features to a sink. It owns scratch space, so it serves one thread at a time.
 
@@ -58,16 +64,11 @@ cdef class Reader:
             self.sink.drop_row()
         return fault
 
-    @cython.final
     cdef int direct_margins(self, double[:, ::1] margins, Py_ssize_t n_rows) except -1:
         cdef MarginSink sink
         if isinstance(self.sink, MarginSink) and n_rows:
             sink = <MarginSink>self.sink
-            if margins is None or margins.shape[0] != n_rows:
-                raise IndexError(n_rows)
-            if margins.shape[1] != sink.model.width:
-                raise IndexError(margins.shape[1])
-            sink.out = &margins[0, 0]
+            sink.out = first_margin(margins, n_rows, sink.model.width)
         return 0
 
     def read(
@@ -194,10 +195,16 @@ cdef class FieldReader(Reader):
 
     @cython.final
     cdef int start_row(self, Text start, Text end, Text limit) except -1 nogil:
+        self.splitter.tokens.count = self.splitter.n_starts = 0
+        return self.continue_row(start, end, limit)
+
+    @cython.final
+    cdef int continue_row(self, Text start, Text end, Text limit) except -1 nogil:
+        """Begin on a row, and keep the tokens so far."""
         cdef Py_ssize_t length = end - start
         if limit - end < PADDING:
             start = <Text>memcpy(self.copy.room(length + PADDING), start, length)
-        start_split(&self.splitter, start, start + length)
+        continue_split(&self.splitter, start, start + length)
         return 0
 
 
@@ -210,7 +217,7 @@ cdef class PairsReader(FieldReader):
         cdef Py_ssize_t i, value
         self.start_row(start, end, limit)
         while not split_done(&self.splitter):
-            loops.split_fields(&self.splitter)
+            loops.split_fields(&self.splitter, BATCH)
             self.names.count = fields.count // 2
             for i in range(self.names.count):
                 self.names.starts[i], self.names.ends[i] = fields.starts[2 * i], fields.ends[2 * i]
@@ -245,7 +252,7 @@ cdef class SvmlightReader(FieldReader):
         cdef int fault
         self.start_row(start, comment if comment else end, limit)
         while not split_done(&self.splitter):
-            loops.split_fields(&self.splitter)
+            loops.split_fields(&self.splitter, BATCH)
             fault = self.read_entries(&self.splitter.tokens)
             if fault:
                 return fault

@@ -41,12 +41,14 @@ inline void list_tokens(Splitter* self, ptrdiff_t enough, int usual, Classify cl
     self->after_symbol = after_symbol;
 }
 
-// Fills the batch with the runs between ASCII blanks.
-inline void split_fields(Splitter* self) {
-    list_tokens(self, BATCH, 12, [end = self->end](const uint8_t* text, uint64_t) {
+// Lists the runs between ASCII blanks, until there are enough. NUL may count as one.
+template <bool PARTS_AT_NUL>
+inline void split_at_blanks(Splitter* self, ptrdiff_t enough) {
+    list_tokens(self, enough, 12, [end = self->end](const uint8_t* text, uint64_t) {
         const uint64_t inside = end - text < 64 ? (uint64_t{1} << (end - text)) - 1 : ~uint64_t{0};
         const uint64_t blank = marks64(text, [](Widest bytes) {
-            return bytes.within('\t', '\r') | bytes.equal(' ');
+            const Widest blanks = bytes.within('\t', '\r') | bytes.equal(' ');
+            return PARTS_AT_NUL ? blanks | bytes.equal(0) : blanks;
         });
         return TokenBytes{~blank & inside, 0};
     });

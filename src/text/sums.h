@@ -74,9 +74,9 @@ auto add_to_one_margin(const Number* numbers, const int32_t* ids, Values values,
 constexpr ptrdiff_t MOST_ROWS = INT16_MAX / 128;
 
 // Adds up rows from margin `first` on: N margins at a time in a register, then half as many.
-template <class Sum, int N = sizeof(Widest) / sizeof(Sum), class Number, class Values>
+template <class Sum, int N = sizeof(Widest) / sizeof(Sum), class Number, class Values, class Total>
 void add_rows(const Number* const* rows, Values values, ptrdiff_t count, ptrdiff_t first,
-              ptrdiff_t width, double* __restrict sums) {
+              ptrdiff_t width, Total* __restrict sums) {
     if constexpr (N > 1) {
 #ifdef TEXT_VECTORS
         using Sums = typename VectorOf<Sum, N * sizeof(Sum)>::type;

@@ -13,11 +13,11 @@ from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
-from lrcore.model.rows import aligned, shares
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
 from lrcore.score.predictions import Predictions
+from lrcore.score.scorer import Scorer
 from lrcore.targets.task import DECLINED
 
 __all__ = ["Mistake", "StrongFeature", "confident_mistakes", "strongest_features", "word_shares"]
@@ -79,10 +79,8 @@ def confident_mistakes(
         ranks = np.flatnonzero(np.isin(rows, own))
         if not len(ranks):
             continue
-        matrix = aligned(model, data.matrix.take(rows[ranks]), data.vocabulary)
-        for index, rank in enumerate(ranks.tolist()):
-            names, parts = shares(model, matrix, index)
-            parts = np.vstack([parts, model.bias])
+        explained = Scorer(model).whole.shares(data, rows[ranks])
+        for rank, (names, parts) in zip(ranks.tolist(), explained, strict=True):
             one = scored.take(places[rank : rank + 1])
             found[rank] = _mistake(one, int(rows[rank]), codes[rank], names, parts, texts[rank])
     return [found[rank] for rank in range(len(rows))]

@@ -119,7 +119,7 @@ def open_model(path: PathLike) -> tuple[Model, int | str]:
             return read_text_model(file, path)
         prefix = file.read(_PREFIX.size)
         version = _version(prefix, path)
-        return _read_binary(version, prefix, memoryview(file.read()), path), version
+        return _read_binary(version, prefix, _rest(file), path), version
 
 
 def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
@@ -188,6 +188,16 @@ def _version(prefix: bytes, path: PathLike) -> int:
     version: int = _PREFIX.unpack(prefix)[1]
     require_version(version, path)
     return version
+
+
+def _rest(file: io.BufferedReader) -> memoryview:
+    """NumPy asks for huge pages, which are quicker both to fill and to read at random."""
+    if not file.seekable():
+        return memoryview(file.read())
+    start = file.tell()
+    rest = np.empty(file.seek(0, io.SEEK_END) - start, np.uint8).data
+    file.seek(start)
+    return rest[: file.readinto(rest)]
 
 
 def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) -> Model:

@@ -5,60 +5,8 @@
 // on the text alone, so neither that memory nor a row's neighbours change a score.
 #pragma once
 
-#include "common/buffer.h"
+#include "text/buckets.h"
 #include "text/prints.h"
-#include "text/sums.h"
-
-// Says which of 32 buckets a pruned model has kept, and how many it has kept before them.
-struct KeptBuckets {
-    uint32_t bits, before;
-};
-
-struct HashedView {
-    const float* table;  // `width` numbers for each word, and then for each bucket that was kept
-    ptrdiff_t width;
-    int32_t n_words;  // a name with a later id is a label
-    uint32_t n_buckets;
-    const KeptBuckets* kept;  // null if all were
-    int ngrams, shortest_run, longest_run;
-};
-
-// Rows that wait to be added up, so that they come from memory together.
-class RowQueue {
-  public:
-    Buffer<const float*> rows;
-
-    // The rows since the last call are for `sums`. Returns their number.
-    ptrdiff_t close(float* sums) {
-        const ptrdiff_t count = rows.size - (groups.size ? groups.data[groups.size - 1].end : 0);
-        groups.push({rows.size, sums});
-        return count;
-    }
-
-    void add_up(ptrdiff_t width) {
-        constexpr ptrdiff_t LINE = 16, LINES_AHEAD = 64;
-        const ptrdiff_t ahead = 1 + LINES_AHEAD * LINE / std::max(width, LINE);
-        ptrdiff_t first = 0, fetched = 0;
-        for (ptrdiff_t g = 0; g < groups.size; ++g) {
-            const auto [end, sums] = groups.data[g];
-            // A row of one number needs no prefetch: nothing else would fill the wait for it.
-            for (; width > 1 && fetched < std::min(end + ahead, rows.size); ++fetched) {
-                const float* row = rows.data[fetched];
-                for (ptrdiff_t at = 0; at < width; at += LINE) prefetch_far(row + at);
-            }
-            add_rows<float>(rows.data + first, Ones{}, end - first, 0, width, sums);
-            first = end;
-        }
-        rows.size = groups.size = 0;
-    }
-
-  private:
-    struct Group {
-        ptrdiff_t end;
-        float* sums;
-    };
-    Buffer<Group> groups;
-};
 
 // Takes a batch of tokens through `recall`, and then `average`. In between, the caller looks up
 // the `missed` words.
@@ -71,7 +19,8 @@ class Averager {
     void set_up(const HashedView& view, ptrdiff_t budget, uint64_t secret) {
         model = view;
         printer.seed(secret);
-        inverse = UINT64_MAX / std::max(model.n_buckets, 1u);
+        runs.set_up(view);
+        bucket = Remainder(view.n_buckets);
         stride = (sizeof(Word) + model.width * sizeof(float) + 15) / 16 * 16;
         while (2 * most_slots * stride <= budget && most_slots < MOST_SLOTS) most_slots *= 2;
         fresh.room(BATCH_ROOM * stride);
@@ -120,8 +69,6 @@ class Averager {
 
   private:
     static constexpr ptrdiff_t FEWEST_SLOTS = 1 << 9, MOST_SLOTS = 1 << 18;
-    static constexpr ptrdiff_t RUNS_AT_ONCE = 1024;
-    static constexpr uint32_t FNV_START = 2166136261u, FNV_PRIME = 16777619u;
     static constexpr uint64_t NGRAM_FACTOR = 116049371;
 
     // The sum of the word's rows follows this.
@@ -139,12 +86,12 @@ class Averager {
 
     HashedView model;
     Printer printer;
-    uint64_t inverse;
+    Remainder bucket;
     ptrdiff_t stride, n_slots, most_slots = 1, n_learnt;
-    Buffer<uint8_t> slots, fresh, marked;  // `fresh` has a Word for each missed one
+    Buffer<uint8_t> slots, fresh;  // `fresh` has a Word for each missed one
     Buffer<float> piece_sums;
     Buffer<int32_t> hashes;  // of the current text's latest words
-    Buffer<uint64_t> runs;
+    Runs runs;
     RowQueue queue;
     uint64_t prints[BATCH_ROOM];
     Word* words[BATCH_ROOM];
@@ -164,93 +111,44 @@ class Averager {
         n_slots = count, n_learnt = 0;
     }
 
-    static uint32_t hashed(uint32_t hash, uint8_t byte) {
-        return (hash ^ uint32_t(int8_t(byte))) * FNV_PRIME;
-    }
-
-    // Queues the rows of the buckets that these hashes fall into.
-    void queue_buckets(const uint64_t* found, ptrdiff_t count) {
-        const ptrdiff_t width = model.width;
-        const float* table = model.table + model.n_words * width;
-        const float** rows = queue.rows.room(count);
-        const auto bucket_of = [inverse = inverse, n = uint64_t{model.n_buckets}](uint64_t hash) {
-            const uint64_t rest = hash - high_product(hash, inverse) * n;
-            return std::min(rest, rest - n);
-        };
-        if (const KeptBuckets* kept = model.kept) {
-            ptrdiff_t n_kept = 0;
-            LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-                const uint64_t bucket = bucket_of(found[i]);
-                const auto [bits, before] = kept[bucket / 32];
-                const uint32_t bit = 1u << bucket % 32;
-                rows[n_kept] = table + (before + count_bits(bits & (bit - 1))) * width;
-                n_kept += (bits & bit) != 0;
-            }
-            queue.rows.size += n_kept;
-            return;
-        }
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            rows[i] = table + bucket_of(found[i]) * width;
-        }
-        queue.rows.size += count;
-    }
-
-    // Queues the runs of characters of `<word>`, and returns their number of rows.
-    int64_t queue_runs(const uint8_t* word, ptrdiff_t length, float* sums) {
-        uint8_t* first = marked.room(length + 3);
-        first[0] = '<';
-        std::memcpy(first + 1, word, length);
-        first[length + 1] = '>', first[length + 2] = 0;
-        const uint8_t *start = first, *end = first + length + 2;
-        const auto goes_on = [](const uint8_t* at) { return (*at & 0xC0) == 0x80; };
-        const int shortest = model.shortest_run, longest = model.longest_run;
-        int64_t n_rows = 0;
-        for (uint64_t* found = runs.room(RUNS_AT_ONCE + longest);;) {
-            ptrdiff_t count = 0;
-            while (start < end && count < RUNS_AT_ONCE) {
-                uint32_t hash = FNV_START;
-                const uint8_t* at = start;
-                for (int n = 1; n <= longest && at < end; ++n) {
-                    do hash = hashed(hash, *at++);
-                    while (goes_on(at));
-                    found[count] = hash;
-                    count += (n >= shortest) & ((n > 1) | ((start > first) & (at < end)));
-                }
-                while (goes_on(++start)) continue;
-            }
-            queue_buckets(found, count);
-            n_rows += queue.close(sums);
-            if (queue.rows.size >= RUNS_AT_ONCE) queue.add_up(model.width);
-            if (start == end) return n_rows;
-        }
-    }
-
     void learn(const int32_t* ids) {
+        const ptrdiff_t width = model.width;
+        int64_t n_rows[BATCH_ROOM];
         for (ptrdiff_t j = 0; j < missed.count; ++j) {
-            const uint8_t* start = missed.starts[j];
-            const ptrdiff_t length = missed.ends[j] - start;
+            prefetch(model.table + std::clamp(ids[j], 0, model.n_words) * width);
+            const uint8_t *start = missed.starts[j], *end = missed.ends[j];
             Word* word = words[places[j]] = reinterpret_cast<Word*>(fresh.data + j * stride);
             word->bits = prints[places[j]] >> Word::LOW_BITS << Word::LOW_BITS;
-            std::fill_n(word->sums(), model.width, 0.0f);
-            const bool is_marked = length >= 9 && !std::memcmp(start, "__label__", 9);
-            if (ids[j] >= model.n_words || (ids[j] == ABSENT && is_marked)) {
+            n_rows[j] = 0;
+            std::fill_n(word->sums(), width, 0.0f);
+            const bool is_marked = !std::memcmp(start, "__label__", 9) && end - start >= 9;
+            if (ids[j] >= model.n_words || (is_marked && ids[j] == ABSENT)) {
                 word->bits |= Word::IS_LABEL;
                 continue;
             }
             uint32_t hash = FNV_START;
-            for (ptrdiff_t at = 0; at < length; ++at) hash = hashed(hash, start[at]);
+            for (const uint8_t* at = start; model.ngrams > 1 && at < end; ++at) {
+                hash = fnv_step(hash, int8_t(*at));
+            }
             word->hash = int32_t(hash);
-            *queue.rows.room(1) = model.table + std::max(ids[j], 0) * model.width;
-            queue.rows.size += ids[j] != ABSENT;
-            const bool ends_text = length == 4 && !std::memcmp(start, "</s>", 4);
-            const bool has_runs = model.longest_run && !ends_text;
-            const int64_t n_rows =
-                has_runs ? queue_runs(start, length, word->sums()) : queue.close(word->sums());
-            word->bits |= ends_text * Word::ENDS_TEXT | uint16_t(n_rows * Word::A_ROW);
-            uncounted[places[j]] = n_rows - word->n_rows();
+            if (!std::memcmp(start, "</s>", 4) && end - start == 4) {
+                word->bits |= Word::ENDS_TEXT;
+            } else if (model.longest_run) {
+                runs.add(start, end, word->sums(), n_rows + j);
+            }
+        }
+        runs.finish();
+        for (ptrdiff_t j = 0; j < missed.count; ++j) {
+            Word* word = words[places[j]];
+            if (uint32_t(ids[j]) < uint32_t(model.n_words)) {
+                const float* row = model.table + ids[j] * width;
+                for (ptrdiff_t k = 0; k < width; ++k) word->sums()[k] += row[k];
+                ++n_rows[j];
+            }
+            word->bits |= uint16_t(n_rows[j] * Word::A_ROW);
+            uncounted[places[j]] = n_rows[j] - word->n_rows();
             has_uncounted |= uncounted[places[j]] != 0;
         }
-        queue.add_up(model.width);
     }
 
     void remember() {
@@ -280,18 +178,27 @@ class Averager {
         while (has_uncounted && i > first) n_rows += uncounted[--i];
         queue.rows.size += count;
 
+        const HashedView view = model;
+        const Remainder remainder = bucket;
         uint64_t grams[BATCH_ROOM], power = 1;
         std::copy_n(own, count, grams);
         for (ptrdiff_t back = 1; back < model.ngrams; ++back) {
             const ptrdiff_t from = std::clamp<ptrdiff_t>(back - n_earlier, 0, count);
             power *= NGRAM_FACTOR;
-            for (ptrdiff_t at = from; at < count; ++at) grams[at] += uint64_t(own[at - back]) * power;
-            queue_buckets(grams + from, count - from);
+            const float** found = queue.rows.room(count);
+            ptrdiff_t n_found = 0;
+            LRCORE_UNROLL for (ptrdiff_t at = from; at < count; ++at) {
+                grams[at] += uint64_t(own[at - back]) * power;
+                const bool has_row = view.find_row(remainder.of(grams[at]), found + n_found);
+                prefetch_far(found[n_found]);
+                n_found += has_row;
+            }
+            queue.rows.size += n_found;
         }
         hashes.size = ends_text ? 0 : std::min<ptrdiff_t>(n_earlier + count, model.ngrams - 1);
         std::memmove(hashes.data, own + count - hashes.size, hashes.size * sizeof(int32_t));
         *has_ended = ends_text;
-        return n_rows + queue.close(sums) - count;
+        return n_rows + queue.group(queue.rows.size, sums) - count;
     }
 
     void add_piece(const float* sums, int64_t n_rows, bool ends_text) {

@@ -1,0 +1,222 @@
+// From the hashes of a fastText model's n-grams to rows of its table, and on to their sums.
+#pragma once
+
+#include <functional>
+#include <numeric>
+
+#include "common/buffer.h"
+#include "text/sums.h"
+
+// Says which of 32 buckets a pruned model has kept, and how many it has kept before them.
+struct KeptBuckets {
+    uint32_t bits, before;
+};
+
+struct HashedView {
+    const float* table;  // `width` numbers for each word, and then for each bucket that was kept
+    ptrdiff_t width;
+    int32_t n_words;  // a name with a later id is a label
+    uint32_t n_buckets;
+    const KeptBuckets* kept;  // null if all were
+    int ngrams, shortest_run, longest_run;
+
+    // Writes the row of a bucket, and returns whether it has one. The bucket `n_buckets` has none.
+    bool find_row(uint32_t bucket, const float** row) const {
+        uint32_t place = bucket, has_row = bucket < n_buckets;
+        if (kept) {
+            const auto [bits, before] = kept[bucket / 32];
+            place = before + count_bits(bits & ((1u << bucket % 32) - 1));
+            has_row = bits >> bucket % 32 & 1;
+        }
+        *row = table + (n_words + ptrdiff_t{place}) * width;
+        return has_row;
+    }
+};
+
+// Remainders by one number, by multiplying. The quotient that this finds may be one short.
+struct Remainder {
+    uint32_t divisor, short_inverse;
+    uint64_t inverse;
+
+    explicit Remainder(uint32_t by = 1)
+        : divisor(std::max(by, 1u)), short_inverse(UINT32_MAX / divisor),
+          inverse(UINT64_MAX / divisor) {}
+
+    uint32_t of(uint64_t number) const {
+        return corrected(uint32_t(number - high_product(number, inverse) * divisor));
+    }
+    uint32_t of(uint32_t number) const {
+        const auto quotient = uint32_t(uint64_t{number} * short_inverse >> 32);
+        return corrected(number - quotient * divisor);
+    }
+    uint32_t corrected(uint32_t rest) const { return std::min(rest, rest - divisor); }
+};
+
+// fastText's hash is FNV-1a, but of signed bytes.
+constexpr uint32_t FNV_START = 2166136261u;
+inline uint32_t fnv_step(uint32_t hash, int32_t signed_byte) {
+    return (hash ^ uint32_t(signed_byte)) * 16777619u;
+}
+
+// Rows that wait to be added up, so that they come from memory together.
+class RowQueue {
+  public:
+    Buffer<const float*> rows;
+
+    // The rows that are in no group yet, up to `end`, are for `sums`. Returns their number.
+    ptrdiff_t group(ptrdiff_t end, float* sums) {
+        const ptrdiff_t first = groups.size ? groups.data[groups.size - 1].end : 0;
+        groups.push({end, sums});
+        return end - first;
+    }
+
+    void add_up(ptrdiff_t width) {
+        constexpr ptrdiff_t LINE = 16, LINES_AHEAD = 64;
+        const ptrdiff_t ahead = 1 + LINES_AHEAD * LINE / std::max(width, LINE);
+        ptrdiff_t first = 0, fetched = 0;
+        for (ptrdiff_t g = 0; g < groups.size; first = groups.data[g++].end) {
+            const auto [end, sums] = groups.data[g];
+            if (width == 1) {
+                *sums += sum_of_firsts(rows.data + first, end - first);
+                continue;
+            }
+            for (; fetched < std::min(end + ahead, rows.size); ++fetched) {
+                const float* row = rows.data[fetched];
+                for (ptrdiff_t at = 0; at < width; at += LINE) prefetch_far(row + at);
+                prefetch_far(row + width - 1);
+            }
+            add_rows<float>(rows.data + first, Ones{}, end - first, 0, width, sums);
+        }
+        rows.size = groups.size = 0;
+    }
+
+  private:
+    struct Group {
+        ptrdiff_t end;
+        float* sums;
+    };
+    Buffer<Group> groups;
+
+    // Two sums, so that each addition need not wait for the last.
+    static float sum_of_firsts(const float* const* rows, ptrdiff_t count) {
+        float even = count % 2 ? *rows[0] : 0, odd = 0;
+        LRCORE_UNROLL for (ptrdiff_t i = count % 2; i < count; i += 2) {
+            even += *rows[i];
+            odd += *rows[i + 1];
+        }
+        return even + odd;
+    }
+};
+
+// Adds up the rows of the runs of characters in some words. The words lie end to end, as `<word>`
+// and a 0, so that the runs from all their characters are hashed together in vector lanes.
+class Runs {
+  public:
+    void set_up(const HashedView& view) {
+        model = view, bucket = Remainder(view.n_buckets);
+        letters.fill_to(ROOM + model.longest_run, 0);
+        buckets.room(ROOM * model.longest_run);
+    }
+
+    // By the time that `finish` returns, the word's rows are added to `sums` and to `n_rows`.
+    void add(const uint8_t* start, const uint8_t* end, float* sums, int64_t* n_rows) {
+        // A long word is cut at the same places, whatever came before it.
+        if (size > CHUNK || end - start > CHUNK) finish();
+        uint32_t letter = letters.data[size] = '<';
+        while (true) {
+            ptrdiff_t last = size;
+            for (const uint8_t* stop = start + std::min(end - start, CHUNK); start < stop; ++start) {
+                const bool goes_on = (*start & 0xC0) == 0x80;
+                last += !goes_on;
+                letters.data[last] = letter = (letter << 8 & -uint32_t{goes_on}) | *start;
+            }
+            size = last;
+            if (start == end) break;
+            words.push({std::max<ptrdiff_t>(size - model.longest_run, 1), sums, n_rows});
+            finish();
+        }
+        letters.data[size + 1] = '>', letters.data[size + 2] = 0;
+        words.push({size += 3, sums, n_rows});
+    }
+
+    void finish() {
+        if (!words.size) return;
+        const ptrdiff_t end = words.data[words.size - 1].end;
+        queue_rows(hash_runs(end), end);
+        queue.add_up(model.width);
+        std::copy(letters.data + end - 1, letters.data + size + 1, letters.data);
+        size -= end - 1, words.size = 0;
+    }
+
+  private:
+    static constexpr ptrdiff_t CHUNK = 512, ROOM = 2 * CHUNK + 128;
+    struct Word {
+        ptrdiff_t end;
+        float* sums;
+        int64_t* n_rows;
+    };
+
+    HashedView model;
+    Remainder bucket;
+    Buffer<uint32_t> letters;  // each character's bytes, as one number; the first is already done
+    ptrdiff_t size = 1;
+    Buffer<uint32_t> buckets;  // for each length of run, by its first character
+    Buffer<Word> words;
+    RowQueue queue;
+
+    // Returns how many lengths there are.
+    int hash_runs(ptrdiff_t end) {
+        alignas(64) uint32_t hashes[ROOM], lives[ROOM];  // a run that has met a 0 is dead
+        const uint32_t* own = letters.data;
+        const uint32_t none = model.n_buckets;
+        const Remainder remainder = bucket;
+        const uint32_t widest = std::accumulate(own, own + size + 1, 0u, std::bit_or());
+        std::fill_n(hashes, end, FNV_START);
+        std::fill_n(lives, end, UINT32_MAX);
+        int n_lengths = 0;
+        for (int n = 1; n <= model.longest_run; ++n) {
+            const uint32_t* lasts = own + n - 1;
+            for (int shift = 24; shift >= 0; shift -= 8) {
+                if (widest >> shift) hash_byte(lasts, shift, end, hashes);
+            }
+            for (ptrdiff_t i = 1; i < end; ++i) lives[i] &= -uint32_t{lasts[i] != 0};
+            if (n < model.shortest_run) continue;
+            uint32_t* found = buckets.data + ROOM * n_lengths++;
+            for (ptrdiff_t i = 1; i < end; ++i) {
+                found[i] = (remainder.of(hashes[i]) & lives[i]) | (none & ~lives[i]);
+            }
+            if (n > 1) continue;
+            // A mark by itself is no run.
+            for (ptrdiff_t i = 1; i < end; ++i) {
+                found[i] = std::max(found[i], none * ((own[i - 1] == 0) | (own[i + 1] == 0)));
+            }
+        }
+        return n_lengths;
+    }
+
+    // Takes in one byte of each character, unless it is too short to have that one.
+    static void hash_byte(const uint32_t* letters, int shift, ptrdiff_t count,
+                          uint32_t* __restrict hashes) {
+        for (ptrdiff_t i = 0; i < count; ++i) {
+            const int32_t byte = int32_t(letters[i] << (24 - shift)) >> 24;
+            const uint32_t before = hashes[i], after = fnv_step(before, byte);
+            hashes[i] = byte ? after : before;
+        }
+    }
+
+    void queue_rows(int n_lengths, ptrdiff_t end) {
+        const HashedView view = model;
+        const float** __restrict rows = queue.rows.room(end * n_lengths + 1);
+        uint32_t rows_before[ROOM], count = 0;
+        for (ptrdiff_t i = 1; i < end; ++i) {
+            for (int n = 0; n < n_lengths; ++n) {
+                count += view.find_row(buckets.data[ROOM * n + i], rows + count);
+            }
+            rows_before[i + 1] = count;
+        }
+        rows_before[1] = 0, queue.rows.size = count;
+        for (const Word* word = words.data; word < words.data + words.size; ++word) {
+            *word->n_rows += queue.group(rows_before[word->end], word->sums);
+        }
+    }
+};

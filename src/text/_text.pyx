@@ -18,7 +18,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check, PyUnicode_DecodeUTF8
 from libc.math cimport NAN, exp, fabs, isfinite, sqrt
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memchr, memcmp, memcpy, memset
 
@@ -85,8 +85,12 @@ cdef extern from "text/loops.h" nogil:
         Text next, end
         uint64_t after_word, after_symbol
 
-    ctypedef struct PerfectView:
-        pass
+    cdef cppclass Secrets:
+        uint64_t draw(uint64_t seed)
+        Slot key(Text start, Text end)
+
+    cdef cppclass PerfectView:
+        Secrets of_long_words
 
     ctypedef struct StoredWeights:
         bint in_8_bits
@@ -114,11 +118,11 @@ cdef extern from "text/loops.h" nogil:
         void set_up(const HashedView& view, Py_ssize_t budget, uint64_t secret) except +
 
     cdef cppclass Loops:
-        Py_ssize_t lower_ascii(Text text, Text end, Text limit, uint8_t* out)
+        Py_ssize_t fold_simple(Text text, Text end, Text limit, const uint16_t*, uint8_t* out)
         void split_words(Splitter* splitter, Py_ssize_t enough)
         void split_fields(Splitter* splitter, Py_ssize_t enough)
         void split_blanks(Splitter* splitter, Py_ssize_t enough)
-        Py_ssize_t find_words(const PerfectView*, const Tokens* words, Id* ids, Id* long_ones)
+        void find_words(const PerfectView*, const Tokens* words, Id* ids)
         void find_ngrams(const PerfectView*, const Id* prefixes, const Id* lasts, Py_ssize_t, Id*)
         Py_ssize_t keep_below(const Id* ids, Py_ssize_t count, uint32_t limit, Id* out)
         Py_ssize_t keep_unseen(Id* ids, Py_ssize_t count, uint32_t* seen)

@@ -24,10 +24,24 @@
 
 // For short loops over a batch, in which counting and branching would be much of the work.
 #ifdef __GNUC__
-#define LRCORE_UNROLL _Pragma("GCC unroll 4")
+#define LRCORE_UNROLL _Pragma("GCC unroll 8")
 #else
 #define LRCORE_UNROLL
 #endif
+
+// For a loop of a few independent steps. Left as a loop, it becomes vector instructions.
+#if defined(__GNUC__) && !defined(__clang__)
+#define LRCORE_AS_VECTOR _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#else
+#define LRCORE_AS_VECTOR
+#endif
+
+// Keeps the compiler from vectorising the loop that calls this.
+inline void keep_scalar() {
+#ifdef __GNUC__
+    asm("");
+#endif
+}
 
 // Prefetches into the second level of the cache only, which can wait for more lines at once.
 inline void prefetch_far([[maybe_unused]] const void* address) {

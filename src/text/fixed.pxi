@@ -35,36 +35,64 @@ cdef inline Py_ssize_t count_parts(Text start, Text end) noexcept nogil:
 cdef class FixedLexicon(Lexicon):
     """Finds the names that are words, or n-grams of up to `longest` words. It cannot grow.
 
-    If `longest` is 0, every name is a word, as it is in a file of features.
-    A word or a prefix that is only a part of other names has an id past those of the names.
+    If `longest` is 0, every name is a word, as it is in a file of features. A word or a prefix
+    that is only a part of other names has an id past those of the names. Only words that have
+    padding can be looked up.
     """
 
-    cdef PerfectTable short_words, all_ngrams
+    cdef PerfectTable all_words, all_ngrams
 
     @staticmethod
     def of(Names names not None, uint8_t longest):
         cdef FixedLexicon self = FixedLexicon(None, names.count())
-        cdef Buffer[uint8_t] orders
         cdef Buffer[Slot] keys
-        cdef Py_ssize_t name, parts, order, n_words = 0
+        cdef Py_ssize_t name
         with nogil:
-            orders.room(names.count())
+            self.all_words.view.of_long_words.draw(SECRET[1])
             keys.room(names.count())
-            for name in range(names.count()):
-                parts = count_parts(names.start(name), names.end(name)) if longest else 1
-                orders.data[name] = <uint8_t>parts if parts <= max(longest, 1) else 0
-                n_words += parts == 1
-            self.words.reserve(n_words + BATCH)
-            # Shorter ones first, so that a prefix that is itself a name already has its id.
-            for order in range(1, max(longest, 1) + 1):
-                self.add_order(names, orders.data, order, &keys if order == longest else NULL)
-            self.ngrams.list_keys(&keys)
-            self.all_ngrams.build(keys.data, keys.size, True, self.next_id, SECRET[2])
-            keys.size = 0
-            self.words.list_keys(&keys)
-            self.short_words.build(keys.data, keys.size, False, self.next_id, SECRET[2])
-        self.ngrams = Table()
+            if longest:
+                self.build_ngrams(names, longest, &keys)
+                self.list_words(&keys)
+            for name in range(0 if longest else names.count()):
+                keys.push(self.word_key(names.start(name), names.end(name), <Id>name))
+            self.all_words.build(keys.data, keys.size, False, self.next_id, SECRET[2])
+        self.words, self.ngrams = Table(), Table()
         return self
+
+    cdef inline Slot word_key(self, Text start, Text end, Id word) noexcept nogil:
+        cdef Slot key = self.all_words.view.of_long_words.key(start, end)
+        key.id = word
+        return key
+
+    cdef int build_ngrams(self, Names names, Py_ssize_t longest, Buffer[Slot]* keys) except -1 nogil:
+        """Build the table of n-grams, and leave all their words in the growing one."""
+        cdef Buffer[uint8_t] orders
+        cdef Py_ssize_t name, parts, order, n_words = 0
+        orders.room(names.count())
+        for name in range(names.count()):
+            parts = count_parts(names.start(name), names.end(name))
+            orders.data[name] = <uint8_t>parts if parts <= longest else 0
+            n_words += parts == 1
+        self.words.reserve(n_words + BATCH)
+        # Shorter ones first, so that a prefix that is itself a name already has its id.
+        for order in range(1, longest + 1):
+            self.add_order(names, orders.data, order, keys if order == longest else NULL)
+        self.ngrams.list_keys(keys)
+        self.all_ngrams.build(keys.data, keys.size, True, self.next_id, SECRET[2])
+        keys.size = 0
+        return 0
+
+    cdef int list_words(self, Buffer[Slot]* keys) except -1 nogil:
+        cdef Buffer[uint8_t] letters
+        cdef Py_ssize_t i
+        cdef Text stored
+        letters.swap(self.long_words)
+        self.words.list_keys(keys)
+        for i in range(keys.size):
+            if is_long(keys.data[i].tail):
+                stored = letters.data + keys.data[i].head + 8
+                keys.data[i] = self.word_key(stored, stored + load64(stored - 8), keys.data[i].id)
+        return 0
 
     cdef int add_order(
         self, Names names, Text orders, Py_ssize_t order, Buffer[Slot]* keys
@@ -118,13 +146,10 @@ cdef class FixedLexicon(Lexicon):
         return Lexicon.word_ids(self, &words, True, True, ids)
 
     cdef int word_ids(self, const Tokens* tokens, bint padded, bint grow, Id* ids) except -1 nogil:
-        cdef Id places[BATCH_ROOM]
-        cdef Py_ssize_t i, n_long
         if not padded:
-            return Lexicon.word_ids(self, tokens, False, False, ids)
-        n_long = loops.find_words(&self.short_words.view, tokens, ids, places)
-        for i in range(n_long):
-            ids[places[i]] = self.find_long(tokens.starts[places[i]], tokens.ends[places[i]])
+            with gil:
+                raise TypeError(self)
+        loops.find_words(&self.all_words.view, tokens, ids)
         return 0
 
     cdef int ngram_ids(

@@ -30,6 +30,8 @@ cdef enum:
 # By code point; 0 until first met. Only the pages in use take memory. Threads may race to fill an
 # entry, but they store the same aligned word.
 cdef uint64_t CHARACTERS[0x110000]
+# By its two bytes, the two that a character folds to, if it causes no doubt. Otherwise 0.
+cdef uint16_t SIMPLE_PAIRS[1 << 16]
 
 
 cdef inline uint8_t lower_letter(uint8_t byte) noexcept nogil:
@@ -115,6 +117,9 @@ cdef class Folder:
         )
         entry |= (flags | <uint64_t>len(folded)) << LENGTH_SHIFT
         CHARACTERS[code] = entry | <uint64_t><uint8_t>found.combining_class << CLASS_SHIFT
+        flags = CHARACTERS[code] >> LENGTH_SHIFT
+        if width == len(folded) == 2 and not flags & ~<uint64_t>(CAUSES_NO_DOUBT & ~UNSPACED):
+            SIMPLE_PAIRS[0x80C0 | code >> 6 | (code & 0x3F) << 8] = <uint16_t>entry
         return 0
 
     cdef Text piece_end(self, Text start, Text end) except NULL nogil:
@@ -172,15 +177,8 @@ cdef class Folder:
         cdef uint32_t code = 0
         cdef Py_ssize_t width
         while text < end:
-            if text[0] < 0x80:
-                if limit - text >= 16:
-                    width = lower_ascii16(text, out)
-                    if width == 16 and end - text > 16:
-                        width += loops.lower_ascii(text + 16, end, limit, out + 16)
-                    width = min(width, end - text)
-                else:
-                    width = 1
-                    out[0] = lower_letter(text[0])
+            width = fold_run(text, end, limit, out) if text[0] < 0xE0 else 0
+            if width:
                 text += width
                 out += width
                 previous = <uint64_t>JOINS_NEXT << LENGTH_SHIFT
@@ -211,6 +209,16 @@ cdef class Folder:
         self.folded.size = out - self.folded.data
         self.flags_met |= flags_met
         return not doubts
+
+
+cdef inline Py_ssize_t fold_run(Text text, Text end, Text limit, uint8_t* out) noexcept nogil:
+    """Fold simple characters, and return how many bytes they have."""
+    if limit - text > 64:
+        return loops.fold_simple(text, end, limit, SIMPLE_PAIRS, out)
+    if limit - text >= 16:
+        return min(<Py_ssize_t>lower_ascii16(text, out), end - text)
+    out[0] = lower_letter(text[0])
+    return text[0] < 0x80
 
 
 cdef inline bint is_doubtful(uint64_t previous, uint64_t entry) noexcept nogil:

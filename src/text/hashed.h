@@ -6,7 +6,7 @@
 #pragma once
 
 #include "text/buckets.h"
-#include "text/prints.h"
+#include "text/word_keys.h"
 
 // Takes a batch of tokens through `recall`, and then `average`. In between, the caller looks up
 // the `missed` words.
@@ -18,10 +18,10 @@ class Averager {
     // It remembers up to about `budget` bytes of words.
     void set_up(const HashedView& view, ptrdiff_t budget, uint64_t secret) {
         model = view;
-        printer.seed(secret);
+        secrets.draw(secret);
         runs.set_up(view);
         bucket = Remainder(view.n_buckets);
-        stride = (sizeof(Word) + model.width * sizeof(float) + 15) / 16 * 16;
+        stride = (offsetof(Word, first_sum) + model.width * sizeof(float) + 31) / 32 * 32;
         while (2 * most_slots * stride <= budget && most_slots < MOST_SLOTS) most_slots *= 2;
         fresh.room(BATCH_ROOM * stride);
         piece_sums.room(BATCH_ROOM * model.width);
@@ -32,13 +32,14 @@ class Averager {
     void recall(const Tokens& tokens) {
         // A few texts need little memory, and would spend most of their time on clearing more.
         if (n_learnt > n_slots / 4 && n_slots < most_slots) forget(std::min(8 * n_slots, most_slots));
-        printer.print(tokens, prints);
         const ptrdiff_t count = tokens.count;
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) prefetch(words[i] = slot_of(prints[i]));
+        keys.make(tokens, secrets);
+        aim(count);
+        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) prefetch(words[i] = slot_of(i));
         ptrdiff_t n_missed = 0;
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
             places[n_missed] = int32_t(i);
-            n_missed += words[i]->print() != prints[i] >> Word::LOW_BITS;
+            n_missed += ((words[i]->head ^ keys.heads[i]) | (words[i]->tail ^ keys.tails[i])) != 0;
         }
         for (ptrdiff_t j = 0; j < n_missed; ++j) {
             missed.starts[j] = tokens.starts[places[j]];
@@ -71,21 +72,20 @@ class Averager {
     static constexpr ptrdiff_t FEWEST_SLOTS = 1 << 9, MOST_SLOTS = 1 << 18;
     static constexpr uint64_t NGRAM_FACTOR = 116049371;
 
-    // The sum of the word's rows follows this.
-#pragma pack(push, 4)
+    // It goes on to hold the whole sum of the word's rows.
     struct Word {
-        static constexpr uint64_t LOW_BITS = 16, IS_LABEL = 1, ENDS_TEXT = 2, A_ROW = 4;
-        uint64_t bits;  // the top of its fingerprint, and then its number of rows and its flags
+        uint64_t head;
+        uint32_t tail;
         int32_t hash;
+        int64_t n_rows;
+        enum Kind : uint32_t { PLAIN, LABEL, END } kind;
+        float first_sum;
 
-        uint64_t print() const { return bits >> LOW_BITS; }
-        int64_t n_rows() const { return uint16_t(bits) / A_ROW; }
-        float* sums() { return reinterpret_cast<float*>(this + 1); }
+        float* sums() { return &first_sum; }
     };
-#pragma pack(pop)
 
     HashedView model;
-    Printer printer;
+    Secrets secrets;
     Remainder bucket;
     ptrdiff_t stride, n_slots, most_slots = 1, n_learnt;
     Buffer<uint8_t> slots, fresh;  // `fresh` has a Word for each missed one
@@ -93,16 +93,23 @@ class Averager {
     Buffer<int32_t> hashes;  // of the current text's latest words
     Runs runs;
     RowQueue queue;
-    uint64_t prints[BATCH_ROOM];
+    WordKeys keys;
+    uint32_t homes[BATCH_ROOM];
     Word* words[BATCH_ROOM];
     int32_t places[BATCH_ROOM];  // of the missed words
-    int64_t uncounted[BATCH_ROOM] = {};  // the rows of a word that has too many for its bits
-    bool has_uncounted = false;
     int64_t rows_of_text = 0;
     bool is_inside_text = false;
 
-    Word* slot_of(uint64_t print) const {
-        return reinterpret_cast<Word*>(slots.data + (print & (n_slots - 1)) * stride);
+    void aim(ptrdiff_t count) {
+        const Secrets own = secrets;
+        const int shift = 63 - lowest_bit(n_slots);
+        in_whole_vectors(count, [&](ptrdiff_t i) {
+            homes[i] = uint32_t(own.word_hash(keys.heads[i], keys.tails[i]) >> 1 >> shift);
+        });
+    }
+
+    Word* slot_of(ptrdiff_t token) const {
+        return reinterpret_cast<Word*>(slots.data + homes[token] * stride);
     }
 
     void forget(ptrdiff_t count) {
@@ -113,51 +120,44 @@ class Averager {
 
     void learn(const int32_t* ids) {
         const ptrdiff_t width = model.width;
-        int64_t n_rows[BATCH_ROOM];
         for (ptrdiff_t j = 0; j < missed.count; ++j) {
             prefetch(model.table + std::clamp(ids[j], 0, model.n_words) * width);
             const uint8_t *start = missed.starts[j], *end = missed.ends[j];
             Word* word = words[places[j]] = reinterpret_cast<Word*>(fresh.data + j * stride);
-            word->bits = prints[places[j]] >> Word::LOW_BITS << Word::LOW_BITS;
-            n_rows[j] = 0;
-            std::fill_n(word->sums(), width, 0.0f);
-            const bool is_marked = !std::memcmp(start, "__label__", 9) && end - start >= 9;
-            if (ids[j] >= model.n_words || (is_marked && ids[j] == ABSENT)) {
-                word->bits |= Word::IS_LABEL;
-                continue;
-            }
             uint32_t hash = FNV_START;
             for (const uint8_t* at = start; model.ngrams > 1 && at < end; ++at) {
                 hash = fnv_step(hash, int8_t(*at));
             }
-            word->hash = int32_t(hash);
-            if (!std::memcmp(start, "</s>", 4) && end - start == 4) {
-                word->bits |= Word::ENDS_TEXT;
-            } else if (model.longest_run) {
-                runs.add(start, end, word->sums(), n_rows + j);
+            const uint32_t tail = uint32_t(keys.tails[places[j]]);
+            *word = {keys.heads[places[j]], tail, int32_t(hash), 0, kind_of(start, end, ids[j]), 0};
+            std::fill_n(word->sums() + 1, width - 1, 0.0f);
+            if (model.longest_run && word->kind == Word::PLAIN) {
+                runs.add(start, end, word->sums(), &word->n_rows);
             }
         }
         runs.finish();
         for (ptrdiff_t j = 0; j < missed.count; ++j) {
+            if (uint32_t(ids[j]) >= uint32_t(model.n_words)) continue;
             Word* word = words[places[j]];
-            if (uint32_t(ids[j]) < uint32_t(model.n_words)) {
-                const float* row = model.table + ids[j] * width;
-                for (ptrdiff_t k = 0; k < width; ++k) word->sums()[k] += row[k];
-                ++n_rows[j];
-            }
-            word->bits |= uint16_t(n_rows[j] * Word::A_ROW);
-            uncounted[places[j]] = n_rows[j] - word->n_rows();
-            has_uncounted |= uncounted[places[j]] != 0;
+            const float* row = model.table + ids[j] * width;
+            for (ptrdiff_t k = 0; k < width; ++k) word->sums()[k] += row[k];
+            ++word->n_rows;
         }
+    }
+
+    Word::Kind kind_of(const uint8_t* start, const uint8_t* end, int32_t id) const {
+        const bool is_marked = !std::memcmp(start, "__label__", 9) && end - start >= 9;
+        if (id >= model.n_words || (is_marked && id == ABSENT)) return Word::LABEL;
+        return !std::memcmp(start, "</s>", 4) && end - start == 4 ? Word::END : Word::PLAIN;
     }
 
     void remember() {
         for (ptrdiff_t j = 0; j < missed.count; ++j) {
-            const ptrdiff_t i = places[j];
-            if (!uncounted[i]) std::memcpy(slot_of(prints[i]), words[i], stride);
-            uncounted[i] = 0;
+            uint8_t* slot = reinterpret_cast<uint8_t*>(slot_of(places[j]));
+            const uint8_t* word = fresh.data + j * stride;
+            for (ptrdiff_t at = 0; at < stride; at += 32) std::memcpy(slot + at, word + at, 32);
         }
-        n_learnt += missed.count, has_uncounted = false;
+        n_learnt += missed.count;
     }
 
     // Queues the words from `first` to `last` and their n-grams, and returns their number of rows.
@@ -165,17 +165,16 @@ class Averager {
         const ptrdiff_t n_earlier = hashes.size;
         const float** rows = queue.rows.room(last - first);
         int32_t* own = hashes.data + n_earlier;
-        int64_t n_rows = 0, count = 0, i = first;
-        uint64_t ends_text = 0;
-        for (; i < last && !ends_text; ++i) {
+        int64_t n_rows = 0, count = 0;
+        bool ends_text = false;
+        for (ptrdiff_t i = first; i < last; ++i) {
             Word* word = words[i];
-            if (word->bits & Word::IS_LABEL) continue;
+            if (word->kind == Word::LABEL) continue;
             own[count] = word->hash;
             rows[count++] = word->sums();
-            n_rows += word->n_rows();
-            ends_text = word->bits & Word::ENDS_TEXT;
+            n_rows += word->n_rows;
+            if ((ends_text = word->kind == Word::END)) break;
         }
-        while (has_uncounted && i > first) n_rows += uncounted[--i];
         queue.rows.size += count;
 
         const HashedView view = model;

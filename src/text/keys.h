@@ -14,6 +14,29 @@ constexpr ptrdiff_t BATCH_ROOM = 2 * BATCH + 32;
 constexpr ptrdiff_t SHORT_WORD = 11;  // a word up to this long is its own key
 constexpr uint32_t NGRAM = 0x40000000, LONG_WORD = 0x80000000;
 
+// Calls `step` with each number under `count`, and on to a multiple of 16. That spares the
+// compiler's slow ending of a loop. The further steps work on leftovers, and nothing uses them.
+template <class Step>
+inline void in_whole_vectors(ptrdiff_t count, Step step) {
+    for (ptrdiff_t first = 0; first < count; first += 16) {
+        LRCORE_AS_VECTOR for (ptrdiff_t lane = 0; lane < 16; ++lane) step(first + lane);
+    }
+}
+
+// Copies the entries at some places. Plain loads are faster than many CPUs' own vector gathers.
+template <class Entry, class Found>
+inline void gather(const Entry* table, const uint32_t* __restrict places, ptrdiff_t count,
+                   Found* __restrict found) {
+    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+        if constexpr (sizeof(Entry) == sizeof(Found)) {
+            std::memcpy(found + i, table + places[i], sizeof(Entry));
+        } else {
+            found[i] = table[places[i]];
+        }
+        keep_scalar();
+    }
+}
+
 struct Tokens {
     ptrdiff_t count;
     const uint8_t *starts[BATCH_ROOM], *ends[BATCH_ROOM];
@@ -23,7 +46,8 @@ struct Tokens {
 //   empty slot   0
 //   short word   1 + its length; the other 11 bytes are the word, padded with zeros
 //   n-gram       0x40; `head` is the id of its prefix and that of its last word
-//   long word    0x80 and up; `tail` holds 31 bits of its hash, and `head` where its bytes are
+//   long word    0x80 and up; `tail` holds 31 bits of its hash, and `head` where its bytes are,
+//                or else more of its hash: see word_keys.h
 struct Slot {
     uint64_t head;
     uint32_t tail;

@@ -73,11 +73,6 @@ cdef class Lexicon:
             at = (at + 1) & self.words.slots.mask
 
     @cython.final
-    cdef Id find_long(self, Text start, Text end) noexcept nogil:
-        cdef uint32_t tail = long_word_tail(start, end)
-        return self.probe_long(home(self.words.slots, 0, tail), tail, start, end).id
-
-    @cython.final
     cdef void aim(
         self, const Tokens* tokens, bint padded, Slot* keys, size_t* homes
     ) noexcept nogil:
@@ -204,7 +199,7 @@ cdef class Lexicon:
             raise IndexError(ids.shape[0])
         for first in range(0, ids.shape[0], BATCH):
             names.batch(first, &tokens)
-            self.word_ids(&tokens, True, grow, &ids[first])
+            Lexicon.word_ids(self, &tokens, True, grow, &ids[first])
 
     cdef int word_ids(self, const Tokens* tokens, bint padded, bint grow, Id* ids) except -1 nogil:
         if grow:

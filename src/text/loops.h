@@ -8,7 +8,7 @@
 #include "text/sums.h"
 
 struct Loops {
-    decltype(&::lower_ascii) lower_ascii = ::lower_ascii;
+    decltype(&::fold_simple) fold_simple = ::fold_simple;
     decltype(&::split_words) split_words = ::split_words;
     decltype(&::split_words) split_fields = ::split_at_blanks<false>;
     decltype(&::split_words) split_blanks = ::split_at_blanks<true>;

@@ -15,12 +15,8 @@ class PerfectTable {
         view.is_packed = are_ngrams && n_ids <= PACKED_ABSENT;
         view.n_buckets = uint32_t(count / KEYS_PER_BUCKET + 1);
         view.n_slots = uint32_t(count + count / 4 + 8);
-        do {
-            for (uint64_t& each : view.secrets) {
-                secret = mix(secret + 1, 0x9E3779B97F4A7C15);
-                each = secret | 1;
-            }
-        } while (!try_to_build(keys, count));
+        do secret = view.secrets.draw(secret);
+        while (!try_to_build(keys, count));
     }
 
   private:

@@ -75,19 +75,31 @@ inline void split_words(Splitter* self, ptrdiff_t enough) {
     });
 }
 
-// Copies ASCII with A to Z lower-cased, and returns how many bytes that was. It stops at other
-// text, and just before `limit`, which is how far it may read. It may scribble on 64 more bytes.
-inline ptrdiff_t lower_ascii(const uint8_t* text, const uint8_t* end, const uint8_t* limit,
-                             uint8_t* out) {
-    constexpr ptrdiff_t STEP = sizeof(Widest);
+// Copies text in lower case for as long as that is simple, and returns how many bytes that was.
+// Simple are ASCII, and the characters of two bytes that have an entry in `pairs` by those bytes.
+// It stops just before `limit`, which is how far it may read. It may scribble on 65 more bytes.
+inline ptrdiff_t fold_simple(const uint8_t* text, const uint8_t* end, const uint8_t* limit,
+                             const uint16_t* pairs, uint8_t* out) {
+    const ptrdiff_t length = end - text - (end[-1] >= 0xC0);  // it may be cut inside a character
     ptrdiff_t done = 0;
-    for (; done < end - text && done + STEP <= limit - text; done += STEP) {
-        const Widest bytes = Widest::load(text + done);
-        bytes.lower().store(out + done);
-        if (const uint64_t others = bytes.high_bits()) {
-            done += lowest_bit(others);
-            break;
+    for (; done < length && limit - text - done > 64; done += 64) {
+        const uint8_t* from = text + done;
+        uint64_t others = 0;
+        for (size_t at = 0; at < 64; at += sizeof(Widest)) {
+            const Widest bytes = Widest::load(from + at);
+            bytes.lower().store(out + done + at);
+            others |= bytes.high_bits() << at;
         }
+        if (!others) continue;
+        for (; others; others &= others - 1, others &= others - 1) {
+            const ptrdiff_t at = lowest_bit(others);
+            uint16_t pair;
+            std::memcpy(&pair, from + at, 2);
+            const uint16_t folded = pairs[pair];
+            if (!folded) return std::min(done + at, length);
+            std::memcpy(out + done + at, &folded, 2);
+        }
+        done += from[63] >= 0xC0;
     }
-    return std::min(done, end - text);
+    return std::min(done, length);
 }

@@ -88,12 +88,12 @@ cdef class Table:
         probe(self.slots, at, 0, 0)[0] = slot
 
     cdef int list_keys(self, Buffer[Slot]* keys) except -1 nogil:
-        """Append the slots in use, except those of long words."""
+        """Append the slots in use."""
         cdef Slot* out = keys.room(self.used + 1)
         cdef Py_ssize_t i, count = 0
         for i in range(self.size):
             out[count] = self.slots.first[i]
-            count += <int32_t>out[count].tail > 0
+            count += out[count].tail != 0
         keys.size += count
         return 0
 

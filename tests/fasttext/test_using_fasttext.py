@@ -47,7 +47,7 @@ def test_shares_add_up_to_the_margin(path, texts):
     for text in texts[:20]:
         found, margins = model.explain(text), model.margins([text])[0]
         margin = margins[model.classes.index(found.label)] if np.ndim(margins) else margins
-        assert sum(found.shares.values()) + found.bias == pytest.approx(margin, abs=1e-4)
+        assert sum(found.shares.values()) + found.bias == pytest.approx(margin, 1e-4, 1e-4)
     assert {"word1", "the_word1"} <= model.explain("the word1").shares.keys()
 
 

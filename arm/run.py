@@ -23,6 +23,7 @@ PACKAGES = ["python3", "libpython3-dev", "libstdc++6"]
 WHEELS = "numpy scipy scikit-learn PyStemmer isal click tqdm python-dateutil pytest hypothesis"
 TESTS = [
     "tests/core/test_matrix.py",
+    "tests/test_fuzz.py",
     "tests/schema/test_tokens.py",
     "tests/schema/test_tokenizer.py",
     "tests/score/test_fused.py",

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -96,7 +97,7 @@ class TextCells(NamedTuple):
         if isinstance(values, Lists):
             return self._filled(self._lists(values), values.missing)
         if isinstance(values, Coded):
-            return self._with_missing(self.escaped(Spans.of(values.names))).take(values.codes)
+            return _spelt_names(self, tuple(values.names)).take(values.codes)
         return Spans.of_numbers(values, -1 if self.digits is None else self.digits, self.missing)
 
     def kept(self, column: Column, skipped: Mask) -> Spans:
@@ -127,10 +128,14 @@ class TextCells(NamedTuple):
     def _filled(self, cells: Spans, missing: Mask) -> Spans:
         if not missing.any():
             return cells
-        return self._with_missing(cells).take(np.where(missing, -1, np.arange(len(missing))))
+        cells = cells.followed_by(Spans.of_bytes([self.missing]))
+        return cells.take(np.where(missing, -1, np.arange(len(missing))))
 
-    def _with_missing(self, cells: Spans) -> Spans:
-        return cells.followed_by(Spans.of_bytes([self.missing]))
+
+@lru_cache(8)
+def _spelt_names(cells: TextCells, names: tuple[str, ...]) -> Spans:
+    """Every batch has the same classes. The last cell is for no answer."""
+    return cells.escaped(Spans.of(names)).followed_by(Spans.of_bytes([cells.missing]))
 
 
 def arrow_values(values: OutputColumn, digits: int | None) -> Any:

@@ -20,16 +20,18 @@ struct HashedView {
     const KeptBuckets* kept;  // null if all were
     int ngrams, shortest_run, longest_run;
 
-    // Writes the row of a bucket, and returns whether it has one. The bucket `n_buckets` has none.
-    bool find_row(uint32_t bucket, const float** row) const {
-        uint32_t place = bucket, has_row = bucket < n_buckets;
-        if (kept) {
-            const auto [bits, before] = kept[bucket / 32];
-            place = before + count_bits(bits & ((1u << bucket % 32) - 1));
-            has_row = bits >> bucket % 32 & 1;
+    const float* row(ptrdiff_t place) const { return table + (n_words + place) * width; }
+
+    // Turns buckets, or ABSENT, into their places among those that have a row, or ABSENT.
+    void find_places(int32_t* __restrict buckets, ptrdiff_t count) const {
+        const KeptBuckets* known = kept;
+        if (!known) return;
+        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+            const uint32_t bucket = std::min(uint32_t(buckets[i]), n_buckets);
+            const auto [bits, before] = known[bucket / 32];
+            const uint32_t up_to = bits << (~bucket % 32);
+            buckets[i] = (before + count_bits(up_to) - 1) | ((up_to >> 31) - 1);
         }
-        *row = table + (n_words + ptrdiff_t{place}) * width;
-        return has_row;
     }
 };
 
@@ -160,7 +162,7 @@ class Runs {
     Remainder bucket;
     Buffer<uint32_t> letters;  // each character's bytes, as one number; the first is already done
     ptrdiff_t size = 1;
-    Buffer<uint32_t> buckets;  // for each length of run, by its first character
+    Buffer<int32_t> buckets;  // for each length of run, by its first character
     Buffer<Word> words;
     RowQueue queue;
 
@@ -168,7 +170,6 @@ class Runs {
     int hash_runs(ptrdiff_t end) {
         alignas(64) uint32_t hashes[ROOM], lives[ROOM];  // a run that has met a 0 is dead
         const uint32_t* own = letters.data;
-        const uint32_t none = model.n_buckets;
         const Remainder remainder = bucket;
         const uint32_t widest = std::accumulate(own, own + size + 1, 0u, std::bit_or());
         std::fill_n(hashes, end, FNV_START);
@@ -181,15 +182,12 @@ class Runs {
             }
             for (ptrdiff_t i = 1; i < end; ++i) lives[i] &= -uint32_t{lasts[i] != 0};
             if (n < model.shortest_run) continue;
-            uint32_t* found = buckets.data + ROOM * n_lengths++;
-            for (ptrdiff_t i = 1; i < end; ++i) {
-                found[i] = (remainder.of(hashes[i]) & lives[i]) | (none & ~lives[i]);
+            int32_t* found = buckets.data + ROOM * n_lengths++;
+            for (ptrdiff_t i = 1; i < end; ++i) found[i] = remainder.of(hashes[i]) | ~lives[i];
+            if (n == 1) {  // a mark by itself is no run
+                for (ptrdiff_t i = 1; i < end; ++i) found[i] |= -((own[i - 1] == 0) | (own[i + 1] == 0));
             }
-            if (n > 1) continue;
-            // A mark by itself is no run.
-            for (ptrdiff_t i = 1; i < end; ++i) {
-                found[i] = std::max(found[i], none * ((own[i - 1] == 0) | (own[i + 1] == 0)));
-            }
+            model.find_places(found + 1, end - 1);
         }
         return n_lengths;
     }
@@ -207,10 +205,13 @@ class Runs {
     void queue_rows(int n_lengths, ptrdiff_t end) {
         const HashedView view = model;
         const float** __restrict rows = queue.rows.room(end * n_lengths + 1);
+        const int32_t* places = buckets.data;
         uint32_t rows_before[ROOM], count = 0;
         for (ptrdiff_t i = 1; i < end; ++i) {
             for (int n = 0; n < n_lengths; ++n) {
-                count += view.find_row(buckets.data[ROOM * n + i], rows + count);
+                const int32_t place = places[ROOM * n + i];
+                rows[count] = view.row(place);
+                count += place != ABSENT;
             }
             rows_before[i + 1] = count;
         }

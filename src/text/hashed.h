@@ -36,11 +36,12 @@ class Averager {
         keys.make(tokens, secrets);
         aim(count);
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) prefetch(words[i] = slot_of(i));
-        ptrdiff_t n_missed = 0;
+        // They are listed later, as a store to a place that depends on a load stalls later loads.
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            places[n_missed] = int32_t(i);
-            n_missed += ((words[i]->head ^ keys.heads[i]) | (words[i]->tail ^ keys.tails[i])) != 0;
+            const bool is_known = !((words[i]->head ^ keys.heads[i]) | (words[i]->tail ^ keys.tails[i]));
+            places[i] = int32_t(i) | -int32_t{is_known};
         }
+        const ptrdiff_t n_missed = keep_below(places, count, uint32_t(count), places);
         for (ptrdiff_t j = 0; j < n_missed; ++j) {
             missed.starts[j] = tokens.starts[places[j]];
             missed.ends[j] = tokens.ends[places[j]];
@@ -184,14 +185,15 @@ class Averager {
         for (ptrdiff_t back = 1; back < model.ngrams; ++back) {
             const ptrdiff_t from = std::clamp<ptrdiff_t>(back - n_earlier, 0, count);
             power *= NGRAM_FACTOR;
-            const float** found = queue.rows.room(count);
-            ptrdiff_t n_found = 0;
+            int32_t found[BATCH_ROOM];
             LRCORE_UNROLL for (ptrdiff_t at = from; at < count; ++at) {
                 grams[at] += uint64_t(own[at - back]) * power;
-                const bool has_row = view.find_row(remainder.of(grams[at]), found + n_found);
-                prefetch_far(found[n_found]);
-                n_found += has_row;
+                found[at - from] = int32_t(remainder.of(grams[at]));
             }
+            view.find_places(found, count - from);
+            const ptrdiff_t n_found = keep_below(found, count - from, view.n_buckets, found);
+            rows = queue.rows.room(n_found);
+            LRCORE_UNROLL for (ptrdiff_t j = 0; j < n_found; ++j) prefetch_far(rows[j] = view.row(found[j]));
             queue.rows.size += n_found;
         }
         hashes.size = ends_text ? 0 : std::min<ptrdiff_t>(n_earlier + count, model.ngrams - 1);

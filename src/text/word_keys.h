@@ -1,8 +1,8 @@
 // The keys of words in tables that keep no names: a model's, and a scorer's memory of words.
 //
 // A short word is its own key, as in keys.h. A long one is stood for by a fingerprint of 95 bits,
-// which is keyed by a secret. So whoever chose the words, an unknown one is taken for one of a
-// billion others less than once in 10^19 searches.
+// which is keyed by a secret. So whoever chose the words, an unknown one is taken for one of even
+// 2^31 others less than once in 10^18 searches.
 #pragma once
 
 #include "text/keys.h"

@@ -72,3 +72,16 @@ def test_sweep_shows_both_classes():
     run("cv rows.txt --out out")
     assert list(json.loads(run("sweep out/predict.txt --json"))) == ["high", "low"]
     assert list(json.loads(run("sweep out/predict.txt --positive high --json"))) == ["high"]
+
+
+@pytest.mark.parametrize("max_size", [None, 1500])
+def test_a_stored_model_can_be_given_another_positive_class(max_size):
+    model = LogisticRegression(threshold=0.8, max_size=max_size).fit(TEXTS, LABELS, positive="low")
+    model.save("old.lrc")
+    done = CliRunner().invoke(commands, "convert old.lrc -o new.lrc --positive HIGH")
+    assert done.exit_code == 0
+    turned = lrcore.load("new.lrc")
+    assert (turned.classes, turned.threshold) == (("low", "high"), pytest.approx(0.2))
+    assert turned.predict_proba(TEXTS)[:, ::-1] == pytest.approx(model.predict_proba(TEXTS))
+    with pytest.raises(UsageError, match="not one of the labels"):
+        lrcore.load("old.lrc", positive="middle")

@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +86,17 @@ def test_a_workers_warning_reaches_the_client(client, model, shards, tmp_path):
     paths = shards(["w1 w2", *["nichts Bekanntes"] * 10], [1])
     with pytest.warns(lrcore.DataWarning, match=r"part1\.txt: no row has a feature"):
         lrcore.dask.score_file(model, paths, tmp_path / "out.tsv")
+
+
+def test_a_fasttext_model(client, reviews, shards, tmp_path):
+    model = lrcore.load(Path(__file__).parents[1] / "model" / "version-4.lrc")
+    paths = shards(texts := reviews(60)[0], [20, 20])
+    assert assert_same_output(model, tmp_path, "csv", *paths, top=2) == (60, 0)
+    column = dask.dataframe.from_pandas(pd.Series(texts), npartitions=2)
+    found = lrcore.dask.predict_proba(model, column).compute()
+    assert (found.to_numpy() == model.predict_proba(texts)).all()
+    kept = lrcore.dask.filter(model, paths, tmp_path / "kept", classes="c2", top="50%").kept
+    assert kept == model.filter(paths, tmp_path / "local", classes="c2", top="50%").kept
 
 
 def test_a_dataframe(client, model, reviews):

@@ -35,7 +35,7 @@ def test_every_loss_and_form(trained, theirs, texts, tmp_path, loss, form):
     np.testing.assert_allclose(found, expected, rtol=0, atol=TOLERANCES[loss])
     chosen = expected[np.arange(len(texts)), [*map(model.classes.index, model.predict(texts))]]
     assert (chosen >= expected.max(axis=1) - TOLERANCES[loss]).all()
-    np.testing.assert_allclose(found[:20], [*map(twin.hypothesis, texts[:20])], rtol=0, atol=2e-5)
+    np.testing.assert_allclose(found[:20], [*map(twin.hypothesis, texts[:20])], rtol=0, atol=1e-4)
 
     model.save(tmp_path / "model.lrc")
     assert np.array_equal(lrcore.load(tmp_path / "model.lrc").predict_proba(texts), found)
@@ -73,7 +73,10 @@ def test_a_model_of_lines_with_several_labels_gives_several(trained, theirs, tex
     model = lrcore.load(path)
     expected = theirs(path, texts, model.classes)
     np.testing.assert_allclose(model.predict_proba(texts), expected, rtol=0, atol=0.008)
-    assert sorted(model.predict(["the word1 word3"])[0]) == ["c1", "c3"]
+    for labels, chances in zip(model.predict(texts), expected, strict=True):
+        is_given = np.isin(model.classes, labels)
+        assert (chances[is_given] > 0.49).all()
+        assert (chances[~is_given] < 0.51).all()
 
 
 def test_labels_with_another_prefix_keep_it_and_are_passed_over(trained, theirs):

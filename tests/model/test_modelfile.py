@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lrcore
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.vocabulary import Vocabulary
@@ -298,3 +299,11 @@ def test_what_is_not_a_text_model_is_refused(text, line, message, path):
     with pytest.raises(InputError, match=message) as caught:
         load_model(path)
     assert caught.value.line == line
+
+
+def test_a_converted_fasttext_model_scores_as_fasttext_did():
+    """It is pruned, and has a projection and a tree."""
+    model = lrcore.load(Path(__file__).with_name("version-4.lrc"))
+    labels, chances = model.predict_top(["w2 café unseen"], 3)
+    assert labels.tolist() == [["c2", "c4", "c3"]]
+    assert chances[0] == pytest.approx([0.40324, 0.36466, 0.08912], abs=1e-4)

@@ -116,6 +116,19 @@ def test_every_alignment():
     )
 
 
+def test_letters_of_two_bytes_at_every_alignment():
+    tails = ["Ж", "Жизнь ΟΔΟΣ", "И\u0306 \xabЁж\xbb", "Éİȿ"]
+    rows = [f"{'a' * odd}{'Я' * n}{tail}" for odd in (0, 1) for n in range(70) for tail in tails]
+    assert_as_expected(rows * 2)
+
+
+def test_a_row_that_ends_inside_a_letter_does_not_borrow_from_the_next():
+    whole = ("Ж" * 80).encode()
+    pieces = [whole, whole[:71], whole[71:], whole]
+    found = rows_of(Spans.of_bytes(pieces), ngrams=1)
+    assert found == [expected(row.decode(errors="replace"), 1) for row in pieces]
+
+
 @pytest.mark.parametrize("alphabet", [AWKWARD, "abc  ", "!?", "ab", "漢字。"])
 def test_rows_longer_than_a_piece(alphabet):
     assert_as_expected(["".join(random.Random(0).choices(alphabet, k=30_000))], 3, 2)

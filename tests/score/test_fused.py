@@ -335,3 +335,12 @@ def test_threads_and_pickles_give_the_same_bits():
     with ThreadPoolExecutor(7) as pool:
         found = list(pool.map(shared.margins, blocks))
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("syntax", ["text", "pairs"])
+def test_a_word_is_not_taken_for_one_that_differs_in_one_letter(syntax):
+    known = {"a" * n: float(n) for n in range(1, 70)}
+    others = [f"{name[:at]}b{name[at + 1 :]}" for name in known for at in range(len(name))]
+    rows = [name + " 1" * (syntax == "pairs") for name in (*known, *others, "a" * 70)]
+    found = FusedScorer(small_model(known, TextFeatures(1))).margins(Spans.of(rows), syntax)
+    assert (found[:, 0] - 0.5).tolist() == [*known.values(), *[0] * (len(others) + 1)]

@@ -89,7 +89,7 @@ class Hashing:
     def _rows(self, hashes: list[int], words: Vocabulary) -> list[int]:
         buckets = np.array([each % self.n_buckets for each in hashes], np.int32)
         if self.kept is not None:
-            places = self.kept.searchsorted(buckets)
+            places = self.kept.searchsorted(buckets).astype(np.int32)
             buckets = places[self.kept.searchsorted(buckets, "right") > places]
         return [len(words) + bucket for bucket in buckets.tolist()]
 

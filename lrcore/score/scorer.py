@@ -69,11 +69,12 @@ class Scorer:
     def explain(self, row: str | Mapping[str, Any]) -> Explanation:
         """Return one row's answer, and each feature's share in it."""
         schema = self.model.schema
-        if isinstance(row, Mapping) and not schema.is_table:
+        if schema.is_table:
+            data = Dataset.of_raw(RawRows([one_row(row, schema)]), schema)
+        elif isinstance(row, Mapping):
             data = Dataset.of_dicts([row])
         else:
-            cells = one_row(row, schema) if schema.is_table else Cells([Spans.of([row])])
-            data = Dataset.of_raw(RawRows([cells]), schema)
+            data = Dataset.of_raw(RawRows([Cells([Spans.of([row])])]), schema)
         [found] = self.whole.shares(data, np.arange(1))
         return explanation(self.model, *found)
 

@@ -127,7 +127,8 @@ class Runs {
         uint32_t letter = letters.data[size] = '<';
         while (true) {
             ptrdiff_t last = size;
-            for (const uint8_t* stop = start + std::min(end - start, CHUNK); start < stop; ++start) {
+            const uint8_t* stop = start + std::min(end - start, CHUNK);
+            for (; start < stop; ++start) {
                 const bool goes_on = (*start & 0xC0) == 0x80;
                 last += !goes_on;
                 letters.data[last] = letter = (letter << 8 & -uint32_t{goes_on}) | *start;
@@ -185,7 +186,7 @@ class Runs {
             int32_t* found = buckets.data + ROOM * n_lengths++;
             for (ptrdiff_t i = 1; i < end; ++i) found[i] = remainder.of(hashes[i]) | ~lives[i];
             if (n == 1) {  // a mark by itself is no run
-                for (ptrdiff_t i = 1; i < end; ++i) found[i] |= -((own[i - 1] == 0) | (own[i + 1] == 0));
+                for (ptrdiff_t i = 1; i < end; ++i) found[i] |= -(!own[i - 1] | !own[i + 1]);
             }
             model.find_places(found + 1, end - 1);
         }

@@ -64,7 +64,7 @@ cdef class FixedLexicon(Lexicon):
         key.id = word
         return key
 
-    cdef int build_ngrams(self, Names names, Py_ssize_t longest, Buffer[Slot]* keys) except -1 nogil:
+    cdef int build_ngrams(self, Names names, int longest, Buffer[Slot]* keys) except -1 nogil:
         """Build the table of n-grams, and leave all their words in the growing one."""
         cdef Buffer[uint8_t] orders
         cdef Py_ssize_t name, parts, order, n_words = 0

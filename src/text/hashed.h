@@ -31,14 +31,16 @@ class Averager {
 
     void recall(const Tokens& tokens) {
         // A few texts need little memory, and would spend most of their time on clearing more.
-        if (n_learnt > n_slots / 4 && n_slots < most_slots) forget(std::min(8 * n_slots, most_slots));
+        const bool grows = n_learnt > n_slots / 4 && n_slots < most_slots;
+        if (grows) forget(std::min(8 * n_slots, most_slots));
         const ptrdiff_t count = tokens.count;
         keys.make(tokens, secrets);
         aim(count);
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) prefetch(words[i] = slot_of(i));
         // They are listed later, as a store to a place that depends on a load stalls later loads.
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            const bool is_known = !((words[i]->head ^ keys.heads[i]) | (words[i]->tail ^ keys.tails[i]));
+            const Word& word = *words[i];
+            const bool is_known = !((word.head ^ keys.heads[i]) | (word.tail ^ keys.tails[i]));
             places[i] = int32_t(i) | -int32_t{is_known};
         }
         const ptrdiff_t n_missed = keep_below(places, count, uint32_t(count), places);
@@ -193,7 +195,9 @@ class Averager {
             view.find_places(found, count - from);
             const ptrdiff_t n_found = keep_below(found, count - from, view.n_buckets, found);
             rows = queue.rows.room(n_found);
-            LRCORE_UNROLL for (ptrdiff_t j = 0; j < n_found; ++j) prefetch_far(rows[j] = view.row(found[j]));
+            LRCORE_UNROLL for (ptrdiff_t j = 0; j < n_found; ++j) {
+                prefetch_far(rows[j] = view.row(found[j]));
+            }
             queue.rows.size += n_found;
         }
         hashes.size = ends_text ? 0 : std::min<ptrdiff_t>(n_earlier + count, model.ngrams - 1);

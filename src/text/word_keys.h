@@ -28,13 +28,16 @@ struct Secrets {
         };
         // Few words are longer than two steps, so that the loop's end is predicted.
         take(load64(start), load64(std::min(start + 8, end - 8)));
-        for (const uint8_t* at = start + 16; end - at > 16; at += 16) take(load64(at), load64(at + 8));
+        for (ptrdiff_t at = 16; end - start - at > 16; at += 16) {
+            take(load64(start + at), load64(start + at + 8));
+        }
         take(load64(std::max(start, end - 16)), load64(end - 8));
         return {one, uint32_t(other) | LONG_WORD, ABSENT};
     }
 
     Slot key(const uint8_t* start, const uint8_t* end) const {
-        return end - start > SHORT_WORD ? long_key(start, end) : unpadded_short_key(start, end - start);
+        const ptrdiff_t length = end - start;
+        return length > SHORT_WORD ? long_key(start, end) : unpadded_short_key(start, length);
     }
 };
 

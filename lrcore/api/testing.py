@@ -140,7 +140,8 @@ def _measured(
 ) -> ModelTest:
     """Put the truth and the models' answers in terms of one set of classes."""
     task, other = sides[0].task, sides[-1].task
-    if other.name != task.name:
+    are_pairs = len(task.classes) == len(other.classes) == 2
+    if other.name != task.name and (task.is_multi_label or other.is_multi_label or not are_pairs):
         raise UsageError(f"one model predicts {task.name}, and the other {other.name}")
     labels, task = task.label_lists(labels), task.widened(other.classes)
     if task.is_binary and len(task.classes) > 2:

@@ -18,7 +18,8 @@ from lrcore.core.spans import Spans
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Ids, Offsets, PathLike
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.model.hashed import LABEL_PREFIX, HashedModel, Hashing, Layers, Singles, hashed_model
+from lrcore.model.hashed import LABEL_PREFIX, HashedModel, Hashing, hashed_model
+from lrcore.model.layers import Layers, Singles
 from lrcore.targets.classes import ordered_task
 from lrcore.targets.task import OneOfManySigmoids, SeveralLabels, Task, one_label_task
 
@@ -38,8 +39,8 @@ class _Dictionary(NamedTuple):
     label_counts: list[int]
     buckets: NDArray[np.int32] | None
     """In a pruned model, the number of each kept bucket beside its place among the kept."""
-    has_several_labels: bool
-    """Whether the training lines had more than one label each."""
+    has_one_label: bool
+    """Whether the training lines had one label each."""
 
 
 class _Matrix(NamedTuple):
@@ -83,7 +84,7 @@ def read_fasttext(file: BinaryIO, path: PathLike) -> tuple[HashedModel, str]:
         )
     if kind != _CLASSIFIER or loss not in _LOSSES or dim < 1:
         raise ValueError("its settings are impossible")
-    words, labels, counts, buckets, has_several_labels = _dictionary(cursor)
+    words, labels, counts, buckets, has_one_label = _dictionary(cursor)
     (is_quantised,) = cursor.numbers("?")
     inputs = _matrix(cursor, is_quantised, dim)
     outputs = _matrix(cursor, cursor.numbers("?")[0] and is_quantised, dim)
@@ -103,7 +104,7 @@ def read_fasttext(file: BinaryIO, path: PathLike) -> tuple[HashedModel, str]:
         raise ValueError("its list of buckets is impossible")
 
     with np.errstate(all="ignore"):  # the model refuses weights that are not finite
-        task, output, tree = _head(_LOSSES[loss], labels, counts, has_several_labels, outputs, path)
+        task, output, tree = _head(_LOSSES[loss], labels, counts, has_one_label, outputs, path)
         rows = np.append(np.flatnonzero(is_text), places + np.int64(words.n_rows))
         layers = _layers(inputs, rows, output, tree)
     words = words.take(is_text)
@@ -144,7 +145,8 @@ def _dictionary(cursor: _Cursor) -> _Dictionary:
         [label.decode(errors="backslashreplace") for label in labels.to_bytes()],
         counts(labels),
         None if n_kept == -1 else cursor.table("i4", n_kept, 2),
-        bool(n_lines) and sum(counts(labels)) > n_lines[0] + 1,  # the last line may lack its end
+        # A few lines may be blank, and the last may lack its end.
+        any(0.95 * count <= sum(counts(labels)) <= count + 1 for count in n_lines),
     )
 
 
@@ -184,15 +186,15 @@ def _decoder(
 
 
 def _head(
-    loss: str, labels: list[str], counts: list[int], several: bool, matrix: _Matrix, path: PathLike
+    loss: str, labels: list[str], counts: list[int], is_one: bool, matrix: _Matrix, path: PathLike
 ) -> tuple[Task, Singles, Ids | None]:
     """Return the task, a row of the output matrix for each of its margins, and any tree."""
     is_marked = all(own.startswith(LABEL_PREFIX) and own != LABEL_PREFIX for own in labels)
     classes = tuple(own.removeprefix(LABEL_PREFIX * is_marked) for own in labels)
     output = matrix.take(np.arange(matrix.n_rows))
     if loss in ("ova", "ns"):
-        is_one = len(classes) > 1 and not several
-        return (OneOfManySigmoids if is_one else SeveralLabels)(classes), output, None
+        kind = OneOfManySigmoids if is_one and len(classes) > 1 else SeveralLabels
+        return kind(classes), output, None
     if len(classes) == 1:
         reason = "this fastText model has only one label, which it gives to every text"
         raise InputError(f"{reason}; train it on two or more", path)

@@ -109,6 +109,8 @@ def open_model(path: PathLike) -> tuple[Model, int | str]:
     stored: Any = Place.of(path).open()
     # A buffer of just the prefix lets the rest be read in one piece, with no copy.
     with io.BufferedReader(stored.detach(), _PREFIX.size) as file, refusing_damage(path):
+        if not file.peek(1):
+            raise InputError("this file is empty, so it is not a whole model; copy it again", path)
         if file.peek(len(_FASTTEXT_MAGIC)).startswith(_FASTTEXT_MAGIC):
             from lrcore.model.fasttext import read_fasttext
 

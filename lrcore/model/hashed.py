@@ -7,27 +7,22 @@ from functools import reduce
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Ids
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.model.layers import Layers, WordWeights
 from lrcore.model.model import Model
-from lrcore.model.weights import FactoredWeights
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import MAX_NGRAM, TextFeatures
 from lrcore.targets.task import Task
 
-__all__ = ["LABEL_PREFIX", "HashedModel", "Hashing", "Layers", "Singles", "hashed_model"]
-
-Singles = NDArray[np.float32]
+__all__ = ["LABEL_PREFIX", "HashedModel", "Hashing", "hashed_model"]
 
 LABEL_PREFIX = "__label__"
 _END = "</s>"
 _TOKEN = re.compile("[^\0\t-\r ]+")
 _LONGEST = 64
-# No sum or product of such numbers overflows, so scoring need not check.
-_LARGEST_WEIGHT = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,70 +98,13 @@ def _hash(token: str) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Layers:
-    """How a text's rows become margins: their mean in `table`, times `projection`, down `tree`."""
-
-    table: Singles
-    projection: Singles | None = None
-    """None if it has been multiplied into the table."""
-    tree: Ids | None = None
-    """The left and the right child of each fork. The classes are the first nodes, and the root is
-    the last. The product gives each fork's log odds of going right, and a margin is the log of the
-    probability of reaching a class.
-    """
-
-    def require_width(self, width: int) -> None:
-        """Raise ValueError unless these layers give so many margins, all finite."""
-        matrices = [own for own in (self.table, self.projection) if own is not None]
-        if not self.table.shape[1] or matrices[-1].shape[1] + (self.tree is not None) != width:
-            raise ValueError("its weights do not fit its classes")
-        bounds = (bound for own in matrices for bound in (own.min(initial=0), own.max(initial=0)))
-        if not all(abs(bound) < _LARGEST_WEIGHT for bound in bounds):
-            raise ValueError("a weight is not finite, or is impossibly large")
-        if self.tree is not None:
-            has_each = np.array_equal(np.sort(self.tree, axis=None), np.arange(2 * width - 2))
-            if not has_each or (self.tree.max(axis=1) >= width + np.arange(width - 1)).any():
-                raise ValueError("its tree does not fit its classes")
-
-    def projected(self, vectors: NDArray[Any]) -> Floats:
-        wide = vectors.astype(np.float64)
-        return wide if self.projection is None else wide @ self.projection
-
-    def shares(self, vectors: Floats) -> Floats:
-        """Return what each part of a text's mean adds to each margin, and last what remains."""
-        parts = self.projected(vectors)
-        if self.tree is None:
-            return np.vstack([parts, np.zeros(parts.shape[1])])
-        # At a fork, what the odds add to the log of a half is shared out as the odds are.
-        odds = parts.sum(axis=0)
-        is_even, halves = abs(odds) < 1e-6, np.full(len(odds), -np.log(2))
-        right = np.where(is_even, 0.5, (np.log(2) - np.logaddexp(0, -odds)) / (odds + is_even))
-        return self.down(*(np.vstack([parts * slope, halves]) for slope in (right - 1, right)))
-
-    def down(self, left: Floats, right: Floats) -> Floats:
-        """Add up, on the way to each class, the column of each fork for the side that is taken."""
-        assert self.tree is not None
-        n_classes = len(self.tree) + 1
-        sums = np.zeros((2 * n_classes - 1, len(left)))
-        for fork in reversed(range(len(self.tree))):
-            sums[self.tree[fork]] = sums[n_classes + fork] + [left[:, fork], right[:, fork]]
-        return sums[:n_classes].T
-
-    def word_weights(self, n_words: int) -> FactoredWeights:
-        """Under a tree, they are those of a text for which every fork is even."""
-        factor: Any = self.projection
-        if self.tree is not None:
-            forks = np.eye(len(self.tree)) if factor is None else factor
-            factor = self.down(forks / -2, forks / 2)
-        return FactoredWeights(self.table, n_words, factor)
-
-
-@dataclass(frozen=True, eq=False)
 class HashedModel(Model):
     """Its vocabulary and weights are only those of whole words, and are for people to read."""
 
     hashing: Hashing = field(kw_only=True)
     layers: Layers = field(kw_only=True)
+
+    has_marked_labels = True
 
     def require_named_features(self) -> NoReturn:
         raise UsageError(
@@ -176,7 +114,7 @@ class HashedModel(Model):
 
     def negated(self) -> "HashedModel":
         layers = replace(self.layers, table=-self.layers.table)
-        return replace(self, layers=layers, weights=layers.word_weights(len(self.vocabulary)))
+        return replace(self, layers=layers, weights=WordWeights(layers, len(self.vocabulary)))
 
 
 def hashed_model(
@@ -192,7 +130,7 @@ def hashed_model(
     features = TextFeatures(min(hashing.ngrams, MAX_NGRAM), tokenizer=str.split)
     return HashedModel(
         words,
-        layers.word_weights(len(words)),
+        WordWeights(layers, len(words)),
         np.zeros(task.width),
         task,
         Schema.named({}, features),

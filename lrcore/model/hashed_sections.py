@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.model.hashed import HashedModel, Hashing, Layers, hashed_model
+from lrcore.model.hashed import HashedModel, Hashing, hashed_model
 from lrcore.model.header import decision_of, field, task_of
+from lrcore.model.layers import Layers
 from lrcore.model.sections import Arrays, narrowed, section
 
 __all__ = ["hashed_sections", "model_of_sections"]

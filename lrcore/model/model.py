@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Model(Upgraded):
     """Where it was loaded from, if it was. Nothing that it scores is written there."""
     is_stored: bool = False
     """Whether it comes from a file or a pickle, and so is stored again just as it is."""
+
+    has_marked_labels: ClassVar[bool] = False
+    """Whether a label in its lines has a prefix, so that a bare word is none."""
 
     def to_store(self, threads: int = 1) -> "Model":
         """Sort the features, which a new model has in the order in which its rows said them."""

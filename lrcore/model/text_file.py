@@ -105,6 +105,7 @@ def read_text_model(file: BinaryIO, path: PathLike) -> tuple[Model, int]:
             table.add(line)
         except (ValueError, OverflowError):
             advice = f"expected a word and {table.wanted}; is this a model that lrcore wrote?"
+            advice += " If it is compressed, decompress it" * (number == 1)
             raise InputError(advice, path, number) from None
     if len(table.biases) != 1:
         raise InputError(

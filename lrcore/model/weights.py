@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from lrcore.core.matrix import Matrix, dense
 from lrcore.core.types import Floats, Ids, Offsets
 
-__all__ = ["DenseWeights", "FactoredWeights", "SparseWeights", "Weights", "stacked", "weights_of"]
+__all__ = ["DenseWeights", "Features", "SparseWeights", "Weights", "stacked", "weights_of"]
 
 Features = ArrayLike | slice
 
@@ -113,47 +113,6 @@ class DenseWeights(Weights):
     def matrix(self) -> Matrix:
         stored = Matrix.of_dense(self.table)
         return replace(stored, values=self._floats(stored.entry_values, stored.indices))
-
-
-@dataclass(frozen=True, eq=False)
-class FactoredWeights(Weights):
-    """The first rows of a table, times a factor if there is one. The product may be far larger."""
-
-    table: NDArray[Any]
-    n_features: int
-    factor: NDArray[Any] | None
-    steps: None = None
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.n_features, (self.table if self.factor is None else self.factor).shape[1]
-
-    @property
-    def stored(self) -> NDArray[Any]:
-        return self.table
-
-    def times(self, rows: Matrix) -> Floats:
-        return rows.times(self.dense())
-
-    def take(self, features: Features) -> "FactoredWeights":
-        rows = self.table[: self.n_features][_index(features)]
-        return replace(self, table=rows, n_features=len(rows))
-
-    def column(self, index: int) -> Floats:
-        if self.factor is None:
-            return self.table[: self.n_features, index].astype(np.float64)
-        return replace(self, factor=self.factor[:, [index]]).dense()[:, 0]
-
-    def stretched(self, factors: Floats) -> DenseWeights:
-        return DenseWeights(self.dense() * factors)
-
-    def dense(self) -> Floats:
-        rows = self.table[: self.n_features]
-        product = rows if self.factor is None else rows @ self.factor.astype(rows.dtype)
-        return product.astype(np.float64)
-
-    def matrix(self) -> Matrix:
-        return Matrix.of_dense(self.dense())
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,8 +174,10 @@ class Schema:
         return Layout(texts, found, numbers.tolist(), others)
 
     def text_parts(self, cells: Cells) -> Sequence[Spans]:
-        """Return the text that goes with each of the `prefixes`."""
-        return [Spans.joined(cells.texts), *cells.texts] if cells.texts[1:] else cells.texts
+        """Return the text for each of the `prefixes`. A schema of one text joins several."""
+        if len(cells.texts) < 2:
+            return cells.texts
+        return [Spans.joined(cells.texts), *(cells.texts if self.is_table else ())]
 
     def other_entries(self, cells: Cells) -> tuple[Matrix, Vocabulary, dict[int, str]]:
         """Return an entry for every category and number, their names, and the rows' faults."""

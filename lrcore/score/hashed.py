@@ -15,7 +15,8 @@ from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.raw_rows import RawRows
-from lrcore.model.hashed import HashedModel, Singles
+from lrcore.model.hashed import HashedModel
+from lrcore.model.layers import Singles
 from lrcore.score.fused import FusedScorer
 
 __all__ = ["HashedScorer"]

@@ -56,7 +56,7 @@ class Predictions(NamedTuple):
 
         A class that the model lacks has the probability 0, and is never predicted.
         """
-        if task.classes == self.task.classes:
+        if (task.classes, task.width) == (self.task.classes, self.task.width):
             return self._replace(task=task, truth=truth)
         places = match_labels(self.task.classes, task.classes)
         chances = np.zeros((len(truth), len(task.classes)))

@@ -47,7 +47,7 @@ class Scorer:
         """Return a row of margins for each row. A bad row raises RowError, or is NaN if `skip`."""
         schema = self.model.schema
         if not schema.is_table:
-            return self.whole.margins(cells.texts[0], cells.syntax, skip)
+            return self.whole.margins(schema.text_parts(cells)[0], cells.syntax, skip)
         if cells.syntax != "text":
             raise UsageError(f"this model reads {schema}, not a file of features")
         entries, names, faults = schema.other_entries(cells)

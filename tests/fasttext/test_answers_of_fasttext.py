@@ -101,3 +101,6 @@ def test_the_published_model_of_languages(corpora, theirs, texts):
     expected = theirs(path, rows, model.classes)
     np.testing.assert_allclose(model.predict_proba(rows), expected, rtol=0, atol=1e-3)
     assert model.predict(["Das ist ein kleiner Test"]).tolist() == ["de"]
+    for language in ("ru", "de", "nl"):
+        words = [word for word, _ in model.top_features(5)[language]]
+        assert model.predict(words).tolist() == [language] * 5

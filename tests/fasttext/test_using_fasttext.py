@@ -53,10 +53,13 @@ def test_shares_add_up_to_the_margin(path, texts):
 
 def test_weights_are_those_of_words(path, run):
     model = lrcore.load(path)
-    assert "word1" in dict(model.top_features(2)[named(model, 1)])
+    own, other = (np.ravel(model.weights[f"word{n}"]) for n in (1, 0))
+    assert own[1] > other[1] if len(own) > 1 else own < other
     assert "café" in model.weights
+    word, weight = model.top_features(1)[model.classes[1]][0]
+    assert np.ravel(model.weights[word])[:2][-1] == pytest.approx(weight, 1e-4)
     assert pickle.loads(pickle.dumps(model.weights))["word1"] == model.weights["word1"]
-    assert "word1" in run("weights", path)
+    assert word in run("weights", path)
     assert "word1" in run("explain", path, "the word1")
 
 
@@ -98,6 +101,23 @@ def test_converting(path, run, tmp_path):
     assert "ngrams=2" in run("info", path)
     lrcore.load(tmp_path / "new.lrc").save(tmp_path / "again.lrc")
     assert (tmp_path / "again.lrc").read_bytes() == (tmp_path / "new.lrc").read_bytes()
+
+
+def test_a_line_may_start_with_a_word_that_names_a_class(trained, run, save):
+    path, lines = trained(labels=("la", "el", "en")), "la casa\nel perro\nen casa\n" * 3
+    assert run("predict", path, save(lines)).count("\n") == 9
+    with pytest.raises(lrcore.InputError, match="--labelled"):
+        run("predict", path, save(lines.replace(" ", "\t")))
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova"])
+def test_against_a_model_of_lrcores(trained, loss):
+    labels = ["c0", "c1", "c1", "c0"]
+    theirs = lrcore.load(trained(labels=2, loss=loss))
+    ours = lrcore.LogisticRegression().fit(ROWS, labels, positive="c0")
+    for one, other in ((theirs, ours), (ours, theirs)):
+        found = one.test(ROWS, labels, against=other).to_dict()
+        assert found["accuracy"] == found["against"]["accuracy"] == 1
 
 
 def test_a_model_comes_through_a_pipe(trained, save):

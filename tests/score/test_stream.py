@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
+from lrcore.api.estimator import state_of
+from lrcore.api.testing import measure_files
 from lrcore.formats import source
 
 TEXTS = ["a good film", "a bad film", "", "good, GOOD fun", "1 star, awful", "très bad"]
@@ -228,3 +230,14 @@ def test_columns_of_string_views_are_scored_and_kept(model):
     table = pq.read_table("out.parquet").to_pydict()
     assert table["text"] == TEXTS[:2]
     assert table["probability"] == pytest.approx(model.predict_proba(TEXTS[:2])[:, 1])
+
+
+@pytest.mark.filterwarnings("ignore::lrcore.DataWarning")
+def test_a_model_of_one_text_reads_several_columns_as_one(save, tmp_path):
+    model = lrcore.LogisticRegression().fit(["good film", "bad plot"], ["pos", "neg"])
+    source = save("title,body,label\nthe,good film,pos\nbad,plot,neg\n", "rows.csv")
+    model.score_file(source, tmp_path / "scores.txt", text="title,body")
+    found = [float(line.split()[1]) for line in (tmp_path / "scores.txt").read_text().splitlines()]
+    assert found == [model.hypothesis("the good film"), model.hypothesis("bad plot")]
+    tested = measure_files(state_of(model), source, keep_rows=True, text="title,body")
+    assert "good_film" in tested.data.vocabulary

@@ -63,7 +63,7 @@ class Layers:
         parts = self.projected(vectors)
         if self.tree is None:
             return np.vstack([parts, np.zeros(parts.shape[1])])
-        # At a fork, what the odds add to the log of a half is shared out as the odds themselves are.
+        # At a fork, what the odds add to the log of a half is shared out as the odds are.
         odds = parts.sum(axis=0)
         is_even, halves = abs(odds) < 1e-6, np.full(len(odds), -np.log(2))
         right = np.where(is_even, 0.5, (_logs(odds) - halves) / (odds + is_even))

@@ -281,7 +281,7 @@ def test_a_text_model_reads_as_an_editor_saves_it(path):
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
-        (b"", None, "bias"),
+        (b"", None, "empty"),
         (b"good 1\nbad 2\n", None, "bias"),
         (b" 1\n 2\n", None, "bias"),
         (b"good 1\ngood 2\n 0\n", None, "two lines"),

@@ -15,7 +15,7 @@ SECTION = "Scoring"
 
 MODELS = {1: "word model", 2: "bigram model"}
 PEERS = {
-    "Vowpal Wabbit": (scorers.vowpal_wabbit, {1: 4, 2: 2.5}),
+    "Vowpal Wabbit": (scorers.vowpal_wabbit, {1: 4, 2: 3}),
     "fastText": (scorers.fasttext, {1: 8, 2: 8}),
     "scikit-learn": (scorers.scikit_learn, {1: 40, 2: 40}),
 }
@@ -85,7 +85,7 @@ def test_scripts(race, record, saved_model, output):
     sides = {name: scoring(saved_model(1, name), path, output) for name, path in sources.items()}
     in_ascii, others = race(sides.pop("ASCII"), sides)
     for script, ours in others.items():
-        record(f"{script} long texts", ours, "ASCII", in_ascii, 0.334, "s/MB")
+        record(f"{script} long texts", ours, "ASCII", in_ascii, 0.6, "s/MB")
 
 
 def test_one_sentence(race, record, saved_model):

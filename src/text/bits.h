@@ -24,7 +24,7 @@
 
 // For short loops over a batch, in which counting and branching would be much of the work.
 #ifdef __GNUC__
-#define LRCORE_UNROLL _Pragma("GCC unroll 8")
+#define LRCORE_UNROLL _Pragma("GCC unroll 4")
 #else
 #define LRCORE_UNROLL
 #endif
@@ -35,13 +35,6 @@
 #else
 #define LRCORE_AS_VECTOR
 #endif
-
-// Keeps the compiler from vectorising the loop that calls this.
-inline void keep_scalar() {
-#ifdef __GNUC__
-    asm("");
-#endif
-}
 
 // Prefetches into the second level of the cache only, which can wait for more lines at once.
 inline void prefetch_far([[maybe_unused]] const void* address) {

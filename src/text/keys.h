@@ -23,20 +23,6 @@ inline void in_whole_vectors(ptrdiff_t count, Step step) {
     }
 }
 
-// Copies the entries at some places. Plain loads are faster than many CPUs' own vector gathers.
-template <class Entry, class Found>
-inline void gather(const Entry* table, const uint32_t* __restrict places, ptrdiff_t count,
-                   Found* __restrict found) {
-    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-        if constexpr (sizeof(Entry) == sizeof(Found)) {
-            std::memcpy(found + i, table + places[i], sizeof(Entry));
-        } else {
-            found[i] = table[places[i]];
-        }
-        keep_scalar();
-    }
-}
-
 struct Tokens {
     ptrdiff_t count;
     const uint8_t *starts[BATCH_ROOM], *ends[BATCH_ROOM];

@@ -6,7 +6,6 @@ cdef extern from "text/sums.h" nogil:
 
 cdef enum:
     FITS_THE_CACHE = 1 << 18  # so few weights are quicker to read than to prefetch
-    SHORT_ROW = 32
 
 
 cdef const void* first_number(numbers, bint in_8_bits) except? NULL:
@@ -176,10 +175,7 @@ cdef class PresenceSink(MarginSink):
 
     cdef int take(self, const Id* ids, const double* values, Py_ssize_t count) except -1 nogil:
         cdef Id* known = self.ids.room(count + 16)
-        count = loops.keep_below(ids, count, <uint32_t>self.model.n_features, known)
-        self.ids.size += count
-        if count > SHORT_ROW:
-            self.expect(known, count)
+        self.ids.size += loops.keep_below(ids, count, <uint32_t>self.model.n_features, known)
         if self.ids.size - self.n_distinct > 4 * BATCH:
             self.drop_repeats()
         return 0

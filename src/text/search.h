@@ -49,26 +49,32 @@ struct PerfectView {
         return {coarse, (coarse ^ coarse >> 16) + last * uint32_t(odd[2])};
     }
     uint32_t bucket(Hash hash) const { return uint32_t(uint64_t{hash.coarse} * n_buckets >> 32); }
-    uint32_t place(uint32_t fine, uint32_t multiplier) const {
-        return uint32_t(uint64_t{fine * multiplier} * n_slots >> 32);
+    uint64_t place(uint32_t fine, uint32_t multiplier) const {
+        return uint64_t{fine * multiplier} * n_slots >> 32;
     }
 
     // Copies out the one slot in which each key of a batch could be.
     template <class Entry, class HashOf>
     void fetch(ptrdiff_t count, HashOf hash_of, Entry* __restrict found) const {
-        constexpr size_t CACHED_BYTES = 1 << 20;
-        alignas(64) uint32_t places[BATCH_ROOM], fines[BATCH_ROOM], factors[BATCH_ROOM];
-        const Entry* entries = static_cast<const Entry*>(slots);
+        constexpr uint32_t CACHED_BUCKETS = 1 << 17;
+        alignas(64) uint32_t buckets[BATCH_ROOM], fines[BATCH_ROOM];
+        const Entry *first = static_cast<const Entry*>(slots), *entries[BATCH_ROOM];
         in_whole_vectors(count, [&](ptrdiff_t i) {
             const Hash hash = hash_of(i);
-            places[i] = bucket(hash), fines[i] = hash.fine;
+            buckets[i] = bucket(hash), fines[i] = hash.fine;
         });
-        gather(multipliers, places, count, factors);
-        in_whole_vectors(count, [&](ptrdiff_t i) { places[i] = place(fines[i], factors[i]); });
-        if (n_slots * sizeof(Entry) > CACHED_BYTES) {
-            LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) prefetch_far(entries + places[i]);
+        if (n_buckets > CACHED_BUCKETS) {
+            LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+                prefetch_far(multipliers + buckets[i]);
+            }
         }
-        gather(entries, places, count, found);
+        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+            entries[i] = first + place(fines[i], multipliers[buckets[i]]);
+            prefetch(entries[i]);
+        }
+        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+            std::memcpy(found + i, entries[i], sizeof(Entry));
+        }
     }
 };
 

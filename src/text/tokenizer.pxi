@@ -119,8 +119,6 @@ cdef class Tokenizer(Reader):
             return Reader.read_some(self, rows, first)
         self.words_before = 0
         self.find_runs(&self.splitter.tokens)
-        for i in range(self.ngrams):
-            self.sink.expect(&self.runs[i][1], bounds[count])
         for i in range(count):
             self.send_runs(bounds[i], bounds[i + 1])
             if self.may_have_char_ngrams():
@@ -206,11 +204,13 @@ cdef class Tokenizer(Reader):
         cdef Id* words = &self.runs[0][1]
         cdef Id* ids
         self.lexicon.word_ids(tokens, True, self.grow, words)
+        self.sink.expect(words, count)
         for n in range(1, self.ngrams):
             first = max(n - self.words_before, 0)
             if first < count:
                 ids = &self.runs[n][1 + first]
                 self.lexicon.ngram_ids(&self.runs[n - 1][first], words + first, count - first, ids)
+                self.sink.expect(ids, count - first)
         return 0
 
     cdef int send_runs(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil:

@@ -59,8 +59,10 @@ struct WordKeys {
     // The words must have padding after them.
     void make(const Tokens& words, const Secrets& secrets) {
         const ptrdiff_t count = words.count;
-        alignas(64) Halves bytes[BATCH_ROOM];
         alignas(64) int32_t long_ones[BATCH_ROOM];
+        ptrdiff_t n_long = 0;
+#ifdef TEXT_AVX512
+        alignas(64) Halves bytes[BATCH_ROOM];
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
             std::memcpy(bytes + i, words.starts[i], sizeof(Halves));
         }
@@ -72,7 +74,17 @@ struct WordKeys {
             tails[i] = first_bytes(bytes[i].high, length - in_head) | (length + 1) << 24;
             long_ones[i] = int32_t(i | (size - SHORT_WORD - 1) >> 63);
         });
-        const ptrdiff_t n_long = keep_below(long_ones, count, uint32_t(count), long_ones);
+        n_long = keep_below(long_ones, count, uint32_t(count), long_ones);
+#else
+        // Narrower vectors are slower than this.
+        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+            const ptrdiff_t length = words.ends[i] - words.starts[i];
+            const Slot key = short_key(words.starts[i], length);
+            heads[i] = key.head, tails[i] = key.tail;
+            long_ones[n_long] = int32_t(i);
+            n_long += length > SHORT_WORD;
+        }
+#endif
         for (ptrdiff_t j = 0; j < n_long; ++j) {
             const int32_t i = long_ones[j];
             const Slot key = secrets.long_key(words.starts[i], words.ends[i]);

@@ -11,16 +11,14 @@ from lrcore.schema.curves import knot_names, scaled_numbers
 __all__ = [
     "aligned",
     "shares",
+    "table_margins",
 ]
 
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
     """Return the rows that the model's weights multiply: its columns, presence and row norm."""
     model.require_named_features()
-    if curves := model.schema.curves:
-        numbers = [vocabulary.find(curve.name) for curve in curves]
-        matrix = scaled_numbers(matrix, curves, numbers)
-        vocabulary = Vocabulary.joined([vocabulary, knot_names(curves)])
+    matrix, vocabulary = _with_knots(model, matrix, vocabulary)
     if vocabulary is not model.vocabulary:
         matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
     if model.presence:
@@ -28,6 +26,22 @@ def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
     if model.norm_scale is None:
         return matrix
     return matrix.scaled(row_scale=matrix.unit_factors(model.norm_scale))
+
+
+def table_margins(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Floats:
+    """Score a table's categories and numbers. Their names are few, so the weights go to them."""
+    matrix, vocabulary = _with_knots(model, matrix, vocabulary)
+    ids = model.vocabulary.locate(vocabulary)
+    weights = np.zeros((len(vocabulary), model.task.width))
+    weights[ids >= 0] = model.weights.of_features(ids[ids >= 0])
+    return matrix.times(weights) + model.bias
+
+
+def _with_knots(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> tuple[Matrix, Vocabulary]:
+    if not (curves := model.schema.curves):
+        return matrix, vocabulary
+    scaled = scaled_numbers(matrix, curves, [vocabulary.find(curve.name) for curve in curves])
+    return scaled, Vocabulary.joined([vocabulary, knot_names(curves)])
 
 
 def shares(model: Model, rows: Matrix, row: int) -> tuple[list[str], Floats]:

@@ -16,7 +16,7 @@ from lrcore.data.memory import one_row
 from lrcore.data.raw_rows import RawRows
 from lrcore.model.hashed import HashedModel
 from lrcore.model.model import Model
-from lrcore.model.rows import aligned
+from lrcore.model.rows import table_margins
 from lrcore.model.views import Explanation, explanation
 from lrcore.schema.columns import word_values
 from lrcore.schema.schema import Schema
@@ -54,7 +54,7 @@ class Scorer:
         if faults and not skip:
             raise RowError(faults[min(faults)], min(faults))
         texts, others = self._parts
-        margins = others.weights.times(aligned(others, entries, names)) + others.bias
+        margins = table_margins(others, entries, names)
         for scorer, part in zip(texts, schema.text_parts(cells), strict=True):
             margins += scorer.margins(part, "text") * word_values(part)[:, np.newaxis]
         margins[list(faults)] = np.nan

@@ -249,7 +249,7 @@ inline bool all_finite(const double* values, ptrdiff_t count) {
 // 24 entries even if there are fewer bits: fixed work is cheaper than a mispredicted branch.
 //
 // `keep_below` copies the ids that are from 0 to `limit - 1`, perhaps in place, and returns their
-// number. `out` must have room for all of them.
+// number. `out` must have room for all of them, in whole vectors of 16.
 #ifdef TEXT_AVX512
 
 inline int list_bits(uint64_t bits, int, const uint8_t* base, const uint8_t** out) {
@@ -279,7 +279,8 @@ inline ptrdiff_t keep_below(const int32_t* ids, ptrdiff_t count, uint32_t limit,
         const __mmask16 inside = _bzhi_u32(0xFFFF, std::min<ptrdiff_t>(count - i, 16));
         const __m512i some = _mm512_maskz_loadu_epi32(inside, ids + i);
         const __mmask16 kept = _mm512_mask_cmplt_epu32_mask(inside, some, _mm512_set1_epi32(limit));
-        _mm512_mask_storeu_epi32(out + n_kept, inside, _mm512_maskz_compress_epi32(kept, some));
+        // Later loads would have to wait for a masked store to reach the cache.
+        _mm512_storeu_si512(out + n_kept, _mm512_maskz_compress_epi32(kept, some));
         n_kept += count_bits(kept);
     }
     return n_kept;

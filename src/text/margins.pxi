@@ -5,7 +5,7 @@ cdef extern from "text/sums.h" nogil:
     void forget(const Id* ids, Py_ssize_t count, uint32_t* seen)
 
 cdef enum:
-    FITS_THE_CACHE = 1 << 18  # so few weights are quicker to read than to prefetch
+    FITS_THE_CACHE = 1 << 18  # so few bytes of weights are quicker to read than to prefetch
 
 
 cdef const void* first_number(numbers, bint in_8_bits) except? NULL:
@@ -191,7 +191,8 @@ cdef class PresenceSink(MarginSink):
         self.ids.size = self.n_distinct = 0
 
     cdef void expect(self, const Id* ids, Py_ssize_t count) noexcept nogil:
-        if self.model.n_features * self.model.width > FITS_THE_CACHE:
+        cdef Py_ssize_t row_bytes = self.model.width * (1 if self.model.weights.in_8_bits else 8)
+        if self.model.n_features * row_bytes > FITS_THE_CACHE:
             prefetch_weights(self.model.weights, ids, count)
 
     cdef int end_row(self) except -1 nogil:

@@ -144,11 +144,7 @@ def _blocks(model: Model, deflate: bool = True) -> list[Any]:
     model = model.to_store()
     header, weights = header_of(model), model.weights
     names, lengths = model.vocabulary.to_buffers()
-    own = (
-        hashed_sections(model)
-        if isinstance(model, HashedModel)
-        else _sections(model, header["norm"])
-    )
+    own = hashed_sections(model) if isinstance(model, HashedModel) else _sections(model, header)
     arrays = {**own, "lengths": narrowed(lengths), "names": np.frombuffer(names, np.uint8)}
     # A full model is mostly floats, which would barely shrink and would take longer to open.
     deflated = {*arrays} - {"bias", "steps"} if deflate and weights.steps is not None else ()
@@ -158,7 +154,7 @@ def _blocks(model: Model, deflate: bool = True) -> list[Any]:
     return [_PREFIX.pack(_MAGIC, version_of(model), len(encoded)), encoded, *blocks]
 
 
-def _sections(model: Model, norm: str) -> Arrays:
+def _sections(model: Model, header: dict[str, Any]) -> Arrays:
     weights = model.weights
     arrays: dict[str, NDArray[Any]] = {"bias": np.asarray(model.bias, np.float64)}
     if weights.steps is not None:
@@ -169,7 +165,7 @@ def _sections(model: Model, norm: str) -> Arrays:
             "counts": narrowed(np.diff(weights.indptr)),
             "margins": narrowed(weights.indices),
         }
-    if norm == "scaled":
+    if header["norm"] == "scaled":
         arrays["scales"] = np.asarray(model.norm_scale, np.float64)
     return arrays
 

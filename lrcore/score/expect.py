@@ -72,9 +72,8 @@ def _require_labels(model: Model, source: Source, sample: Sequence[bytes], name:
 
 
 def _require_no_labels(model: Model, source: Source, sample: Sequence[bytes], name: str) -> None:
-    if (model.has_marked_labels and b"\t" not in sample[0]) or _labelled_share(
-        model, sample
-    ) < 0.75:
+    may_have_labels = not model.has_marked_labels or b"\t" in sample[0]
+    if not may_have_labels or _labelled_share(model, sample) < 0.75:
         return
     # One label that is a word may start a sentence, but not two, or one such as +1 or top_up.
     starts = set(_starts([line for line in sample if line.split()[1:]], None))

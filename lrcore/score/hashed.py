@@ -52,7 +52,7 @@ class HashedScorer(FusedScorer):
         return self._model.require_named_features() if row else self.text_margins("")
 
     def readable(self, data: Dataset, threads: int | None) -> RawRows:
-        if data.texts is None or data.schema.is_table:
+        if data.texts is None or len(data.texts) != len(data) or data.schema.is_table:
             self._model.require_named_features()
         return data.texts
 

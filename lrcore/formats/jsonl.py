@@ -33,6 +33,7 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _LONGEST_SAMPLE = 1 << 14
 _BLANKS = b" \t\r"
 _CUT_SHORT = "the file is cut short in the middle of this record; get a whole copy"
+_RESPELT = "the records spell one key in several ways, {}; spell it alike"
 _TOO_LONG = (
     "this record is longer than the limit of 256 MiB; close its quotes and brackets, or save the "
     "rows that are inside it as an array or as JSON Lines"
@@ -114,8 +115,8 @@ def open_table(source: Source, request: Request) -> OpenTable:
     head, objects = _first_objects(blocks)
     if not objects.n_rows and not request.skip_faults:
         for records in head:
-            _parse(source, records, {}).batch.raise_first_fault()
-    rows = [_DECODER.decode(row.decode("utf-8-sig", "replace")) for row in _abridged(objects)]
+            _parse(source, records, {}, []).batch.raise_first_fault()
+    rows = _abridged(objects)
     if len(rows) == 1 and (is_document or len(lines) == 1):
         _require_record(source, request, rows[0])
     sample = _sample(source, request, objects, rows)
@@ -132,7 +133,7 @@ def open_table(source: Source, request: Request) -> OpenTable:
         unseen = [paths[index] for index in sample.unseen if index in paths]
         for records in chain(head, blocks):
             unseen = unseen and _still_unseen(records, unseen)
-            yield partial(_parse, source, records, paths)
+            yield partial(_parse, source, records, paths, sample.names)
         for name in unseen:
             source.account.remark(f"no record has {shown(name)}", 1, "to keep, so it is null", True)
 
@@ -179,11 +180,12 @@ def _first_objects(blocks: Iterator[Records]) -> tuple[list[Records], Spans]:
     return head, Spans.of([])
 
 
-def _abridged(objects: Spans) -> list[bytes]:
-    """Python's strings and lists would take several times the room that a long record does."""
+def _abridged(objects: Spans) -> list[dict[str, Any]]:
+    """Whole, Python's strings and lists would take several times the room of a long record."""
     data = memoryview(objects.data)
     bounds = zip(objects.starts.tolist(), objects.ends.tolist(), strict=True)
-    return [_lines.abridge_json(data[start:end], _LONGEST_SAMPLE) for start, end in bounds]
+    short = (_lines.abridge_json(data[start:end], _LONGEST_SAMPLE) for start, end in bounds)
+    return [_DECODER.decode(row.decode("utf-8-sig", "replace")) for row in short]
 
 
 def _require_record(source: Source, request: Request, only: dict[str, Any]) -> None:
@@ -238,8 +240,25 @@ def _require_one_spelling(
     for wanted in map(name_key, asked_names(request)):
         alike = [key for key in keys if name_key(key) == wanted]
         if alike[1:] and not any(row.keys() >= {*alike} for row in rows):
-            reason = f"the records spell one key in several ways, {listed(alike)}; spell it alike"
-            raise InputError(reason, source.name)
+            raise InputError(_RESPELT.format(listed(alike)), source.name)
+
+
+def _respelt(batch: Batch, name: str, absent: Mask, known: Sequence[str]) -> dict[int, str]:
+    """Find later records that spell a key in a new way, as where two exports were joined."""
+
+    def among(rows: Offsets) -> dict[int, str]:
+        return {
+            row: _RESPELT.format(listed([name, key]))
+            for row, record in zip(rows.tolist(), _abridged(batch.records.take(rows)), strict=True)
+            for key in record
+            if key not in known and name_key(key) == name_key(name)
+        }
+
+    lacking = absent & ~batch.is_blank()
+    lacking[list(batch.faults)] = False
+    rows = np.flatnonzero(lacking)
+    # A key may rightly be absent from most records, so the first and the last are tried first.
+    return among(rows) if len(rows) and among(rows[[0, -1]]) else {}
 
 
 def _still_unseen(records: Records, paths: list[str]) -> list[str]:
@@ -247,14 +266,17 @@ def _still_unseen(records: Records, paths: list[str]) -> list[str]:
     return [path for path, field in zip(paths, fields, strict=True) if not field.kinds.any()]
 
 
-def _parse(source: Source, records: Records, paths: dict[int, str]) -> Part:
+def _parse(source: Source, records: Records, paths: dict[int, str], known: Sequence[str]) -> Part:
     batch = checked_batch(source, records)
     fields, batch.blank, faults = find_fields(batch.cells.texts[0], list(paths.values()))
     cut = (row for row in batch.faults if _ends_in_character(records.spans.row(row)))
     batch.faults = faults | batch.faults | dict.fromkeys(cut, _CUT_SHORT)
     batch.comments = batch.blank
     columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
-    absent = (kinds == JsonKind.ABSENT for _, kinds in fields)
+    absent = [kinds == JsonKind.ABSENT for _, kinds in fields]
+    for name, own in zip(paths.values(), absent, strict=True):
+        if own.any():
+            batch.faults |= _respelt(batch, name, own, known)
     return Part(
         batch, dict(zip(paths, columns, strict=True)), dict(zip(paths, absent, strict=True))
     )

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,18 +34,25 @@ _VALUELESS = (
 )
 
 
+class _Sheet(NamedTuple):
+    name: str
+    rows: list[list[Any]]
+    errors: list[tuple[int, int]]
+    """The row, from 1, and the column, from 0, of each error. In `rows` it is an empty cell."""
+
+
 def open_reader(source: Source, request: Request) -> Reader:
     """Spell the sheet as CSV, so that it is read just as the saved CSV would be."""
     content = source.open().read()
     source.on_read(len(content))
-    (name, rows), *others = _sheets(source, content) or [("", [])]
-    valueless = list(_valueless_cells(content, name)) if rows else []
+    (name, rows, errors), *others = _sheets(source, content) or [_Sheet("", [], [])]
+    valueless = [*errors, *_uncomputed_formulas(content, name)] if rows else []
     rows += [[]] * (max((row for row, _ in valueless), default=0) - len(rows))
     blocks = _records(rows)
     head = [*filter(None, [next(blocks, None)])]
     heading = find_heading(first_rows(head, ","), name_test(request))
-    for other, first in others:
-        _pass_over(source, request, heading, other, first)
+    for other in others:
+        _pass_over(source, request, heading, other)
     table = csv.open_table(source, Layout(Dialect(","), heading), chain(head, blocks))
     header = f"header in row {heading.header.line}" if heading.header else "no header"
     table.description = f"xlsx (sheet {shown(name)}, {header})"
@@ -70,10 +77,11 @@ def _with_faults(job: PartJob, bad_lines: Offsets) -> Part:
     return part
 
 
-def _valueless_cells(content: bytes, sheet: str) -> Iterator[tuple[int, int]]:
-    """Yield the row, from 1, and the column, from 0, of each error and each uncomputed formula.
+def _uncomputed_formulas(content: bytes, sheet: str) -> Iterator[tuple[int, int]]:
+    """Yield the row, from 1, and the column, from 0, of each formula with no stored value.
 
-    The library gives both as empty cells, so they are looked up in the XML of an .xlsx file.
+    The library gives it as an empty cell, so it is looked up in the XML of an .xlsx file. Other
+    workbooks store it just as they do a formula whose value is empty.
     """
     import zipfile
     from xml.etree import ElementTree
@@ -88,51 +96,63 @@ def _valueless_cells(content: bytes, sheet: str) -> Iterator[tuple[int, int]]:
             xml = book.read(posixpath.join("/xl", target)[1:])
     except (zipfile.BadZipFile, KeyError):
         return
-    if not re.search(rb"""t=["']e["']|[<:]f[ >/]""", xml):
+    if not re.search(rb"[<:]f[ >/]", xml):
         return
     for _, cell in ElementTree.iterparse(io.BytesIO(xml)):
         if cell.tag.endswith("}c"):
             value, kind = cell.findtext("{*}v"), cell.get("t")
             is_stored = value or kind == "inlineStr" or (kind == "str" and value is not None)
             place = re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))
-            if place and (kind == "e" or (cell.find("{*}f") is not None and not is_stored)):
+            if place and cell.find("{*}f") is not None and not is_stored:
                 column = reduce(lambda total, letter: 26 * total + ord(letter) - 64, place[1], 0)
                 yield int(place[2]), column - 1
             cell.clear()
 
 
-def _pass_over(
-    source: Source, request: Request, first: Heading, name: str, rows: list[list[Any]]
-) -> None:
+def _pass_over(source: Source, request: Request, first: Heading, sheet: _Sheet) -> None:
     """A further sheet with the same columns may be more of the rows, or a copy, or a test set."""
-    names = find_heading(first_rows(_records(rows), ","), name_test(request)).names
+    names = find_heading(first_rows(_records(sheet.rows), ","), name_test(request)).names
     if first.header and {*map(name_key, first.names)} - {""} <= {*map(name_key, names)}:
         raise InputError(
-            f"the sheet {shown(name)} has the columns of the first, but only one sheet can be "
-            "read; hide or remove the others, or save each sheet as CSV",
+            f"the sheet {shown(sheet.name)} has the columns of the first, but only one sheet can "
+            "be read; hide or remove the others, or save each sheet as CSV",
             source.name,
         )
-    source.account.pass_over_named("{n} further sheet{s}", [name])
+    source.account.pass_over_named("{n} further sheet{s}", [sheet.name])
 
 
-def _sheets(source: Source, content: bytes) -> list[tuple[str, list[list[Any]]]]:
+def _sheets(source: Source, content: bytes) -> list[_Sheet]:
     """Return the visible sheets that have cells: the first whole, and the start of each other."""
     try:
-        import python_calamine as calamine
+        from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
     except ImportError:
         remedy = 'run pip install "lrcore[xlsx]", or save the sheet as CSV'
         raise UsageError(f"{source.name}: workbooks need an extra; {remedy}") from None
     try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        visible = calamine.SheetVisibleEnum.Visible
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
-    except calamine.CalamineError as error:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        visible = [
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        ]
+    except CalamineError as error:
         raise InputError(f"cannot read this file as a workbook: {error}", source.name) from None
-    return [
-        (sheet.name, sheet.to_python(skip_empty_area=False, nrows=_SAMPLE_ROWS if later else None))
-        for later, sheet in enumerate(sheets)
-    ]
+    sheets: list[_Sheet] = []
+    for sheet in (sheet for sheet in visible if sheet.height):
+        most = _SAMPLE_ROWS if sheets else None
+        rows: list[list[Any]] = sheet.to_python(
+            skip_empty_area=False, nrows=most, preserve_errors=True
+        )
+        errors = [
+            (number, column)
+            for number, row in enumerate(rows, 1)
+            for column, cell in enumerate(row)
+            if isinstance(cell, CellError)
+        ]
+        for number, column in errors:
+            rows[number - 1][column] = ""
+        sheets.append(_Sheet(sheet.name, rows, errors))
+    return sheets
 
 
 def _records(rows: list[list[Any]]) -> Iterator[Records]:

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import json
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -106,6 +107,17 @@ def test_the_keys_after_a_long_value_are_found(save, piece, ensure_ascii):
     assert rows_of(path, text="doc.body") == rows
 
 
+@pytest.mark.parametrize(("copies", "place"), [(1, ""), (30, ":187")])
+def test_a_key_that_changes_its_spelling_is_not_a_missing_value(save, copies, place):
+    first, later = ([{**row, key: "red"} for row in RECORDS] for key in ("shop_id", "Shop ID"))
+    path = save(json_lines(first * copies + RECORDS + later), "a.jsonl")
+    cause = rf'a\.jsonl{place}: .*several ways, "shop_id", "Shop ID"'
+    with pytest.raises(InputError, match=cause):
+        read(path, text="text", category="shop_id")
+    path = save(json_lines(first * copies + RECORDS), "b.jsonl")
+    assert len(read(path, text="text", category="shop_id")) == 6 * copies + 6
+
+
 def test_the_limit_is_on_a_record_and_not_on_its_array(save, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_SIZE", 200)
     for module in (source, jsonl):
@@ -144,6 +156,17 @@ def test_a_cell_with_an_error_or_no_stored_value_is_a_bad_row(tmp_path, scored, 
             use(path)
     rows = scored(path, on_error="skip")
     assert [line for line, row in enumerate(rows, 2) if row["predicted"] is None] == [4, 9, 10]
+
+
+@pytest.mark.parametrize("name", ["errors.xls", "errors.ods"])
+def test_errors_in_other_workbooks_are_bad_rows(scored, name):
+    """LibreOffice saved these. Rows 3 and 6 have errors for texts, and row 5 computes ""."""
+    pytest.importorskip("python_calamine")
+    path = Path(__file__).with_name(name)
+    with pytest.raises(InputError, match=rf"{name}:3: .*an error such as #N/A"):
+        read(path)
+    rows = scored(path, on_error="skip")
+    assert [line for line, row in enumerate(rows, 2) if row["predicted"] is None] == [3, 6]
 
 
 def test_a_second_sheet_is_refused_if_it_may_hold_more_rows(tmp_path):

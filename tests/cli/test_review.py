@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 import lrcore
-from lrcore.api import review
 from lrcore.cli.commands import lrcore as commands
 from lrcore.formats import source
 
@@ -88,7 +87,6 @@ def test_the_file_is_safe_in_a_spreadsheet():
 @pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
 def test_rows_to_label_are_unsure_and_unlike_each_other(labels, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_SIZE", 2048)
-    monkeypatch.setattr(review, "_CANDIDATES", 20)
     save(labels)
     random = np.random.default_rng(1)
     sure = [text(row % len(labels), random) for row in range(600)]
@@ -103,6 +101,17 @@ def test_rows_to_label_are_unsure_and_unlike_each_other(labels, monkeypatch):
     assert len(set(chosen) & set(unsure)) >= 5
     assert all(pool[int(row["key"])] == row["text"] == pool[int(row["line"]) - 2] for row in rows)
     assert {row["label"] for row in rows} == {""}
+
+
+def test_of_a_large_pool_only_the_least_sure_rows_are_candidates(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_SIZE", 1 << 16)
+    save(LABELS["two"])
+    random = np.random.default_rng(1)
+    pool = [text(random.choice([0, 1, 9]), random) for _ in range(100_000)]
+    Path("pool.txt").write_text("\n".join(pool))
+    rows = listed("rows.jsonl --unlabelled pool.txt --top 10")
+    assert [row["text"][:5] for row in rows] == ["sign9"] * 10
+    assert all(pool[int(row["line"]) - 1] == row["text"] for row in rows)
 
 
 def test_labelled_rows_are_not_asked_for_again():

@@ -1,6 +1,8 @@
 import csv
 import errno
+import itertools
 import json
+import string
 import subprocess
 import sys
 
@@ -130,11 +132,13 @@ def test_a_folds_text_model_gives_its_predictions(weighting, labels, tmp_path):
 
 
 @pytest.mark.parametrize(("labels", "is_written"), [("ny", True), ("abc", False)])
-def test_large_models_of_several_classes_are_written_on_request(
-    labels, is_written, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(results, "_MOST_WEIGHTS", 100)
-    result, _ = validated(labels)
+def test_large_models_of_several_classes_are_written_on_request(labels, is_written, tmp_path):
+    texts, truth = sentences(labels)
+    words = map("".join, itertools.product(string.ascii_lowercase, repeat=4))
+    texts = [" ".join([text, *itertools.islice(words, 2500)]) for text in texts]
+    data = lrcore.Dataset.from_texts(texts, truth)
+    result = lrcore.cross_validate(lrcore.LogisticRegression(), data, folds=3)
+    assert sum(fold.fitted.weights.stored.size for fold in result.folds) > 1_000_000
     result.write(tmp_path, models=True)
     assert (tmp_path / "model2.txt").exists()
     result.write(tmp_path)

@@ -155,9 +155,7 @@ def test_stop_words_go_before_stems_and_ngrams():
     assert list(counts("Häuser", stem="german")) == ["haus"]
 
 
-@pytest.mark.parametrize("budget", [0, 2000, 1 << 20])
-def test_the_stem_cache_may_forget(budget, monkeypatch):
-    monkeypatch.setattr(syntax, "_STEM_CACHE_BYTES", budget)
+def test_stems_and_stop_words_in_rows_of_every_length():
     choose = random.Random(1).choices
     words = ["".join(choose("abcde", k=n % 14)) + "ings" for n in range(300)] + ["the"] * 100
     texts = [" ".join(choose(words, k=k)) for k in (0, 1, 5, 900, 40)] + ["the " * 600 + "a b"]
@@ -165,6 +163,17 @@ def test_the_stem_cache_may_forget(budget, monkeypatch):
     assert rows_of(Spans.of(texts), ngrams=3, stem=True, stop_words=["the"]) == [
         expected(text, 3, 0, stem, {"the"}) for text in texts
     ]
+
+
+def test_stems_are_forgotten_when_they_take_too_much_room(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        syntax, "word_rewriter", lambda _: lambda word: asked.append(word) or word[-1]
+    )
+    twenty_megabytes = " ".join(f"{n}{'x' * 10_000}" for n in range(2000))
+    rows = rows_of(Spans.of(["ab ac", twenty_megabytes, "ac ab"]), ngrams=2, stem=True)
+    assert rows == [expected(text, 2, 0) for text in ("b c", "x " * 2000, "c b")]
+    assert asked.count("ab") == 2
 
 
 def test_each_distinct_word_is_stemmed_once(monkeypatch):

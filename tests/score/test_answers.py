@@ -15,7 +15,6 @@ from lrcore.evaluate.scores import measure
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights
 from lrcore.schema.schema import Schema
-from lrcore.score import batch, stream
 from lrcore.score.prediction_reader import read_predictions
 from lrcore.targets.task import SeveralLabels, best_columns, one_label_task
 
@@ -27,8 +26,6 @@ OUTPUTS = ["out.tsv", "out.csv", "out.jsonl", "out.parquet"]
 @pytest.fixture(autouse=True)
 def _with_rows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(batch, "_MOST_MARGINS", 4)
-    monkeypatch.setattr(stream, "_SCORES_AT_ONCE", 8)
     Path("rows.txt").write_text("\n".join(TEXTS))
 
 
@@ -84,6 +81,28 @@ def test_lists_of_labels_in_each_format(name):
         assert rows == [["x,y", "0.73,0.88"], ["", ""]]
     else:
         assert rows == [[["x", "y"], [0.73, 0.88]], [[], []]]
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+@pytest.mark.parametrize("options", [{}, {"top": 2}, {"all_classes": True}], ids=str)
+@pytest.mark.parametrize(
+    ("model", "truth"), [(one_of(), "xxyzy"), (several(), TRUTH)], ids=["many", "lists"]
+)
+def test_many_rows_get_the_answers_of_a_few(model, truth, options, name):
+    lines = "".join(f"{text}\t{','.join(own)}\n" for text, own in zip(TEXTS, truth, strict=True))
+
+    def answers(copies):
+        Path("rows.tsv").write_text("text\tlabel\n" + lines * copies)
+        rows = written(model, name, "rows.tsv", labelled=True, keep=["text"], **options)
+        return rows[name == "out.tsv" :]  # with a kept column, it has a header
+
+    assert answers(15_000) == answers(1) * 15_000  # their margins are not all held at once
+
+
+@pytest.mark.parametrize("model", [one_of(min_probability=0.75), several()], ids=["many", "lists"])
+def test_many_texts_get_the_answers_of_a_few(model):
+    for answer in (model.predict, model.predict_proba, lambda rows: model.predict_top(rows, 2)[0]):
+        np.testing.assert_equal(list(answer(TEXTS * 5000)), list(answer(TEXTS)) * 5000)
 
 
 def test_lists_can_be_asked_for_where_no_prediction_shows_them():

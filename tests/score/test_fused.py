@@ -231,12 +231,12 @@ def each_target(request):
 @pytest.mark.parametrize("width", [1, 127])
 @pytest.mark.parametrize("in_8_bits", [False, True])
 @pytest.mark.parametrize("presence", [False, True])
-def test_every_vector_target_splits_finds_and_adds_alike(width, in_8_bits, presence, monkeypatch):
-    monkeypatch.setattr("lrcore.score.fused._SMALL_TABLE", 0)
+def test_every_vector_target_splits_finds_and_adds_alike(width, in_8_bits, presence):
     rng = random.Random(0)
     words = ["!", "it's", "é", *("abcdefghijklmnop"[:length] for length in range(1, 17))]
     rows = [" ".join(rng.choices(words, k=k)) for k in range(90)]
-    rows = [*rows, *map(str.upper, rows), "! " * 700]
+    # The last row makes the model too large for every feature to get a dense row.
+    rows = [*rows, *map(str.upper, rows), "! " * 700, " ".join(f"w{n}" for n in range(11_000))]
     plain = TextFeatures(3, tokenizer=lambda text: text.lower().split())
     matrix, vocabulary = build("text", rows, plain)
     model = random_model(vocabulary, width, presence, "ones", TextFeatures(3))

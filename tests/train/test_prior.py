@@ -71,9 +71,14 @@ def test_random_vectors_do_no_harm(tmp_path):
     assert misled.score(texts[200:], labels[200:]) > plain.score(texts[200:], labels[200:]) - 0.01
 
 
-def test_the_discriminant_is_scikit_learns_but_for_the_shrinkage(monkeypatch):
-    monkeypatch.setattr(prior, "_SHRINKAGE", 0.0)
+def test_the_discriminant_is_scikit_learns_with_a_covariance_drawn_toward_a_sphere():
     points, truth = VECTORS[:600], VECTORS[:600, :3].argmax(axis=1)
+
+    class Drawn:
+        def fit(self, rows):
+            sphere = 3 * 12 * np.eye(12) * points.var(axis=0).mean()  # 3 rows for each dimension
+            self.covariance_ = (600 * np.cov(rows.T, bias=True) + sphere) / (600 + 3 * 12)
+
     task = OneOfMany((0, 1, 2))
     rows = Matrix(np.arange(601), np.arange(600, dtype=np.int32), np.ones(600), 600)
     words, counts = Shard(rows, truth, np.ones(600)), np.bincount(truth)
@@ -82,7 +87,7 @@ def test_the_discriminant_is_scikit_learns_but_for_the_shrinkage(monkeypatch):
     covariance = learner._covariance([words], task, centres)
     directions, bias = prior._discriminant(covariance, centres, task)
     ours = task.probabilities(points @ directions + bias + np.log(counts))
-    reference = LinearDiscriminantAnalysis(solver="lsqr").fit(points, truth)
+    reference = LinearDiscriminantAnalysis("lsqr", covariance_estimator=Drawn()).fit(points, truth)
     assert_allclose(ours, reference.predict_proba(points), atol=1e-5)  # The vectors are float32.
 
 

@@ -7,7 +7,6 @@ from sklearn.metrics import f1_score
 from lrcore import LogisticRegression
 from lrcore.api.estimator import state_of
 from lrcore.evaluate.scores import Metrics
-from lrcore.train import blend
 from lrcore.train.trainer import Trainer
 
 
@@ -58,11 +57,13 @@ def test_the_estimate_is_close_to_the_accuracy_on_new_rows(kind):
     ("kind", "settings"),
     [("two", {}), ("many", {"min_accuracy": 0.9}), ("labels", {"threshold": "f1"})],
 )
-def test_threads_do_not_change_a_byte_of_the_model(kind, settings, monkeypatch, tmp_path):
-    monkeypatch.setattr(blend, "_SMALLEST_RUN", 1000)
-    monkeypatch.setattr(blend, "_LARGEST_RUN", 1000)
+def test_threads_do_not_change_a_byte_of_the_model(kind, settings, tmp_path):
+    texts, labels = drawn(1200, kind)
+    # So many features that a fold's rows are scored in several parts.
+    words = np.random.default_rng(0).choice(list("abcdefgh"), (1200, 600, 2)).view("U2")[..., 0]
+    texts = [" ".join([text, *own]) for text, own in zip(texts, words, strict=True)]
     for threads in (1, 2, 5):
-        model = LogisticRegression(threads=threads, **settings).fit(*drawn(1200, kind))
+        model = LogisticRegression(threads=threads, **settings).fit(texts, labels)
         model.save(tmp_path / f"{threads}.lrc")
     assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
 

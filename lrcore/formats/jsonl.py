@@ -276,7 +276,7 @@ def _parse(source: Source, records: Records, paths: dict[int, str], known: Seque
     absent = [kinds == JsonKind.ABSENT for _, kinds in fields]
     for name, own in zip(paths.values(), absent, strict=True):
         if own.any():
-            batch.faults |= _respelt(batch, name, own, known)
+            batch.add_faults(_respelt(batch, name, own, known))
     return Part(
         batch, dict(zip(paths, columns, strict=True)), dict(zip(paths, absent, strict=True))
     )

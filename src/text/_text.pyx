@@ -125,7 +125,7 @@ cdef extern from "text/loops.h" nogil:
         void find_words(const PerfectView*, const Tokens* words, Id* ids)
         void find_ngrams(const PerfectView*, const Id* prefixes, const Id* lasts, Py_ssize_t, Id*)
         Py_ssize_t keep_below(const Id* ids, Py_ssize_t count, uint32_t limit, Id* out)
-        Py_ssize_t keep_unseen(Id* ids, Py_ssize_t count, uint32_t* seen)
+        Py_ssize_t keep_unseen(Id* ids, Py_ssize_t count, uint64_t* seen, uint64_t stamp)
         void add_weights(const StoredWeights*, const Id*, const double* values, Py_ssize_t, double*)
         void recall_words(Averager* averager, const Tokens* tokens) except +
         bint average_rows(Averager*, const Id*, const Py_ssize_t* ends, Py_ssize_t) except +

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
@@ -198,10 +199,13 @@ struct Bytes16 {
 
 #endif
 
-#if defined(TEXT_VECTORS) && defined(__AVX512BW__)
+#if defined(TEXT_VECTORS) && defined(__AVX2__)
+#define TEXT_AVX2  // or wider
+#endif
+#if defined(TEXT_AVX2) && defined(__AVX512BW__)
 #define TEXT_AVX512
 using Widest = Bytes<64>;
-#elif defined(TEXT_VECTORS) && defined(__AVX2__)
+#elif defined(TEXT_AVX2)
 using Widest = Bytes<32>;
 #else
 using Widest = Bytes16;
@@ -298,9 +302,31 @@ inline int list_bits(uint64_t bits, int usual, const uint8_t* base, const uint8_
     return count;
 }
 
+// For each byte, the positions of its set bits, as a byte each.
+constexpr auto SET_BITS = [] {
+    std::array<uint64_t, 256> positions{};
+    for (int byte = 0; byte < 256; ++byte) {
+        for (int bit = 7; bit >= 0; --bit) {
+            if (byte >> bit & 1) positions[byte] = positions[byte] << 8 | bit;
+        }
+    }
+    return positions;
+}();
+
 inline ptrdiff_t keep_below(const int32_t* ids, ptrdiff_t count, uint32_t limit, int32_t* out) {
-    ptrdiff_t n_kept = 0;
-    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
+    ptrdiff_t n_kept = 0, i = 0;
+#ifdef TEXT_AVX2
+    for (; i + 8 <= count; i += 8) {
+        VectorOf<uint32_t, 32>::type some;
+        std::memcpy(&some, ids + i, sizeof some);
+        const int kept = _mm256_movemask_ps(__m256(some < limit));
+        const __m256i order = _mm256_cvtepu8_epi32(_mm_loadu_si64(&SET_BITS[kept]));
+        const __m256i packed = _mm256_permutevar8x32_epi32(__m256i(some), order);
+        std::memcpy(out + n_kept, &packed, sizeof packed);
+        n_kept += count_bits(kept);
+    }
+#endif
+    LRCORE_UNROLL for (; i < count; ++i) {
         const int32_t id = ids[i];
         out[n_kept] = id;
         n_kept += uint32_t(id) < limit;

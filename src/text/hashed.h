@@ -40,7 +40,7 @@ class Averager {
         // They are listed later, as a store to a place that depends on a load stalls later loads.
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
             const Word& word = *words[i];
-            const bool is_known = !((word.head ^ keys.heads[i]) | (word.tail ^ keys.tails[i]));
+            const bool is_known = !((word.head ^ keys.head(i)) | (word.tail ^ keys.c[i]));
             places[i] = int32_t(i) | -int32_t{is_known};
         }
         const ptrdiff_t n_missed = keep_below(places, count, uint32_t(count), places);
@@ -105,9 +105,9 @@ class Averager {
 
     void aim(ptrdiff_t count) {
         const Secrets own = secrets;
-        const int shift = 63 - lowest_bit(n_slots);
+        const int shift = 31 - lowest_bit(n_slots);
         in_whole_vectors(count, [&](ptrdiff_t i) {
-            homes[i] = uint32_t(own.word_hash(keys.heads[i], keys.tails[i]) >> 1 >> shift);
+            homes[i] = own.word_hash(keys.a[i], keys.b[i], keys.c[i]).coarse >> 1 >> shift;
         });
     }
 
@@ -131,8 +131,8 @@ class Averager {
             for (const uint8_t* at = start; model.ngrams > 1 && at < end; ++at) {
                 hash = fnv_step(hash, int8_t(*at));
             }
-            const uint32_t tail = uint32_t(keys.tails[places[j]]);
-            *word = {keys.heads[places[j]], tail, int32_t(hash), 0, kind_of(start, end, ids[j]), 0};
+            const uint32_t tail = keys.c[places[j]];
+            *word = {keys.head(places[j]), tail, int32_t(hash), 0, kind_of(start, end, ids[j]), 0};
             std::fill_n(word->sums() + 1, width - 1, 0.0f);
             if (model.longest_run && word->kind == Word::PLAIN) {
                 runs.add(start, end, word->sums(), &word->n_rows);

@@ -2,7 +2,7 @@
 
 cdef extern from "text/sums.h" nogil:
     void prefetch_weights(const StoredWeights& weights, const Id* ids, Py_ssize_t count)
-    void forget(const Id* ids, Py_ssize_t count, uint32_t* seen)
+    const uint64_t STAMP_STEP
 
 cdef enum:
     FITS_THE_CACHE = 1 << 18  # so few bytes of weights are quicker to read than to prefetch
@@ -165,7 +165,8 @@ cdef class TallySink(MarginSink):
 cdef class PresenceSink(MarginSink):
     """Presence in text, where no value can cancel another."""
 
-    cdef Buffer[uint32_t] seen  # a bit for each feature, set for the first `n_distinct` ids
+    cdef Buffer[uint64_t] seen  # has the first `n_distinct` ids: see `keep_unseen`
+    cdef uint64_t stamp
     cdef Buffer[Id] ids
     cdef Py_ssize_t n_distinct
 
@@ -181,13 +182,15 @@ cdef class PresenceSink(MarginSink):
         return 0
 
     cdef inline void drop_repeats(self) noexcept nogil:
-        self.n_distinct += loops.keep_unseen(
-            self.ids.data + self.n_distinct, self.ids.size - self.n_distinct, self.seen.data
-        )
+        cdef Id* fresh = self.ids.data + self.n_distinct
+        cdef Py_ssize_t count = self.ids.size - self.n_distinct
+        self.n_distinct += loops.keep_unseen(fresh, count, self.seen.data, self.stamp)
         self.ids.size = self.n_distinct
 
     cdef inline void clear(self) noexcept nogil:
-        forget(self.ids.data, self.n_distinct, self.seen.data)
+        self.stamp += STAMP_STEP
+        if not self.stamp:
+            memset(self.seen.data, 0, self.seen.size * sizeof(uint64_t))
         self.ids.size = self.n_distinct = 0
 
     cdef void expect(self, const Id* ids, Py_ssize_t count) noexcept nogil:

@@ -12,8 +12,9 @@ class PerfectTable {
     // they name is below `n_ids`. `secret` must be random.
     void build(const Slot* keys, ptrdiff_t count, bool ngrams, uint64_t n_ids, uint64_t secret) {
         are_ngrams = ngrams;
-        view.is_packed = are_ngrams && n_ids <= PACKED_ABSENT;
-        view.n_buckets = uint32_t(count / KEYS_PER_BUCKET + 1);
+        view.is_packed = are_ngrams && n_ids <= Packed::MOST_IDS;
+        view.buckets = Buckets::about(uint32_t(count / KEYS_PER_BUCKET + 1));
+        n_buckets = view.buckets.count();
         view.n_slots = uint32_t(count + count / 4 + 8);
         do secret = view.secrets.draw(secret);
         while (!try_to_build(keys, count));
@@ -24,19 +25,21 @@ class PerfectTable {
     static constexpr ptrdiff_t AHEAD = 16;
 
     bool are_ngrams = false;
+    uint32_t n_buckets = 0;
     Buffer<Slot> slots;
-    Buffer<uint64_t> packed_slots;
+    Buffer<Packed> packed_slots;
     Buffer<uint16_t> multipliers;
 
     Hash hash_of(const Slot& key) const {
-        if (!are_ngrams) return view.word_hash(key.head, key.tail);
-        return view.ngram_hash(uint32_t(key.head), uint32_t(key.head >> 32));
+        const auto first = uint32_t(key.head), second = uint32_t(key.head >> 32);
+        if (are_ngrams) return view.secrets.ngram_hash(first, second);
+        return view.secrets.word_hash(first, second, key.tail);
     }
 
     // Fails, rarely, when a bucket has no multiplier that fits, or two of its keys hash alike.
     bool try_to_build(const Slot* keys, ptrdiff_t count) {
         multipliers.size = 0;
-        multipliers.fill_to(view.n_buckets, 1);
+        multipliers.fill_to(n_buckets, 1);
         view.multipliers = multipliers.data;
         if (!choose_multipliers(keys, count)) return false;
         if (!view.is_packed) {
@@ -44,8 +47,9 @@ class PerfectTable {
                 return !old.tail || (old.head == key.head && old.tail == key.tail);
             });
         }
-        return fill(packed_slots, keys, count, pack_ngram, [](uint64_t old, uint64_t key) {
-            return int64_t(old) < 0 || !((old ^ key) & PACKED_KEY);
+        const auto pack = [](Slot key) { return Packed::of(key.head, key.head >> 32, key.id); };
+        return fill(packed_slots, keys, count, pack, [](Packed old, Packed key) {
+            return old.id() == ABSENT || !old.difference(key);
         });
     }
 
@@ -57,7 +61,7 @@ class PerfectTable {
         view.slots = table.data;
         const auto slot_of = [&](const Slot& key) {
             const Hash hash = hash_of(key);
-            return table.data + view.place(hash.fine, multipliers.data[view.bucket(hash)]);
+            return table.data + view.place(hash.fine, multipliers.data[view.buckets.of(hash)]);
         };
         for (ptrdiff_t i = count - 1; i >= 0; --i) {
             if (i >= AHEAD) prefetch(slot_of(keys[i - AHEAD]));
@@ -71,9 +75,9 @@ class PerfectTable {
     // Writes the fine hashes bucket by bucket. Those of bucket b run from starts[b] to
     // starts[b + 1].
     void sort_hashes(const Slot* keys, ptrdiff_t count, uint32_t* starts, uint32_t* hashes) const {
-        const auto bucket_of = [&](ptrdiff_t i) { return view.bucket(hash_of(keys[i])); };
+        const auto bucket_of = [&](ptrdiff_t i) { return view.buckets.of(hash_of(keys[i])); };
         for (ptrdiff_t i = 0; i < count; ++i) ++starts[bucket_of(i)];
-        for (uint64_t b = 0; b < view.n_buckets; ++b) starts[b + 1] += starts[b];
+        for (uint64_t b = 0; b < n_buckets; ++b) starts[b + 1] += starts[b];
         for (ptrdiff_t i = 0; i < count; ++i) {
             if (i + AHEAD < count) prefetch(hashes + starts[bucket_of(i + AHEAD)]);
             hashes[--starts[bucket_of(i)]] = hash_of(keys[i]).fine;
@@ -83,15 +87,15 @@ class PerfectTable {
     bool choose_multipliers(const Slot* keys, ptrdiff_t count) {
         Buffer<uint32_t> starts, chosen, hashes;
         Buffer<uint64_t> taken;
-        starts.fill_to(view.n_buckets + 1, 0);
+        starts.fill_to(n_buckets + 1, 0);
         taken.fill_to(view.n_slots / 64 + 1, 0);
         sort_hashes(keys, count, starts.data, hashes.room(count));
-        chosen.room(view.n_buckets + 1);
+        chosen.room(n_buckets + 1);
         // Large buckets go first, while most slots are free. All from LARGE up go together.
         constexpr uint32_t LARGE = 8;
         for (uint32_t size = LARGE; size; --size) {
             ptrdiff_t n_chosen = 0;
-            for (uint32_t b = 0; b < view.n_buckets; ++b) {
+            for (uint32_t b = 0; b < n_buckets; ++b) {
                 chosen.data[n_chosen] = b;
                 n_chosen += std::min(starts.data[b + 1] - starts.data[b], LARGE) == size;
             }

@@ -5,116 +5,129 @@
 // key in the slot.
 //
 // A search takes a whole batch through one step at a time. The steps that compute are plain loops
-// that the compiler vectorises, and the steps between them only move memory.
+// over 32-bit numbers, which the compiler vectorises, and the steps between them move memory.
 #pragma once
 
 #include "common/prefetch.h"
 #include "text/word_keys.h"
 
-struct Hash {
-    uint32_t coarse, fine;  // one chooses the bucket, and the other the slot
-};
-
 // While ids are small, an n-gram is packed into half a Slot, so that twice as many stay in the
 // cache: the id of its prefix, that of its last word, and its own.
-constexpr int PACKED_BITS = 21;
-constexpr uint64_t PACKED_ABSENT = (1 << PACKED_BITS) - 1;
-constexpr uint64_t PACKED_KEY = (uint64_t{1} << 2 * PACKED_BITS) - 1;
+struct Packed {
+    static constexpr int ID_BITS = 21, OVER = 2 * ID_BITS - 32;  // of the key, in `high`
+    static constexpr uint32_t MOST_IDS = (1 << ID_BITS) - 1;
+    uint32_t low, high;
 
-inline uint64_t packed_key(int32_t prefix, int32_t last) {
-    return (prefix & PACKED_ABSENT) | (last & PACKED_ABSENT) << PACKED_BITS;
-}
+    static Packed of(uint32_t prefix, uint32_t last, uint32_t id = 0) {
+        const uint32_t rest_of_last = (last & MOST_IDS) >> (32 - ID_BITS);
+        return {(prefix & MOST_IDS) | last << ID_BITS, rest_of_last | id << OVER};
+    }
+    int32_t id() const { return int32_t(high) >> OVER; }
+    // It is 0 if the two have the same key.
+    uint32_t difference(Packed other) const {
+        return (low ^ other.low) | (high ^ other.high) << (32 - OVER);
+    }
+};
 
-inline uint64_t pack_ngram(Slot ngram) {
-    const uint64_t key = packed_key(int32_t(ngram.head), int32_t(ngram.head >> 32));
-    return key | uint64_t(ngram.id) << 2 * PACKED_BITS;
-}
+// A number of buckets that is a small factor times a power of two, so that a hash chooses among
+// them with no product of 64 bits.
+struct Buckets {
+    static constexpr uint32_t FACTOR_BITS = 4, HASH_BITS = 32 - FACTOR_BITS;
+    uint32_t factor, shift;
+
+    static Buckets about(uint32_t count) {
+        uint32_t shift = HASH_BITS;
+        for (; count > 1 << FACTOR_BITS && shift; --shift) count -= count / 2;
+        return {std::min(count, 1u << FACTOR_BITS), shift};
+    }
+    uint64_t count() const { return uint64_t{factor} << (HASH_BITS - shift); }
+    uint32_t of(Hash hash) const { return (hash.coarse >> FACTOR_BITS) * factor >> shift; }
+};
 
 // What a search needs, as a plain value that the compiler can keep in registers.
 struct PerfectView {
     const void* slots;
     bool is_packed;
     const uint16_t* multipliers;
-    uint32_t n_slots, n_buckets;
+    uint32_t n_slots;
+    Buckets buckets;
     Secrets secrets, of_long_words;
 
-    Hash word_hash(uint64_t head, uint64_t tail) const {
-        const uint64_t both = secrets.word_hash(head, tail);
-        return {uint32_t(both >> 32), uint32_t(both)};
-    }
-    Hash ngram_hash(uint32_t prefix, uint32_t last) const {
-        const uint64_t* odd = secrets.odd;
-        const uint32_t sum = prefix * uint32_t(odd[0]) + last * uint32_t(odd[1]);
-        const uint32_t coarse = (sum ^ sum >> 15) * 0x846CA68B + uint32_t(odd[3]);
-        return {coarse, (coarse ^ coarse >> 16) + last * uint32_t(odd[2])};
-    }
-    uint32_t bucket(Hash hash) const { return uint32_t(uint64_t{hash.coarse} * n_buckets >> 32); }
     uint64_t place(uint32_t fine, uint32_t multiplier) const {
         return uint64_t{fine * multiplier} * n_slots >> 32;
     }
+};
 
-    // Copies out the one slot in which each key of a batch could be.
-    template <class Entry, class HashOf>
-    void fetch(ptrdiff_t count, HashOf hash_of, Entry* __restrict found) const {
+// Finds the one slot in which each key of a batch could be, and does so on to a multiple of 16.
+class Probes {
+  public:
+    template <class HashOf>
+    LRCORE_INLINE Probes(const PerfectView& view, ptrdiff_t count, HashOf hash_of) : table(view) {
         constexpr uint32_t CACHED_BUCKETS = 1 << 17;
-        alignas(64) uint32_t buckets[BATCH_ROOM], fines[BATCH_ROOM];
-        const Entry *first = static_cast<const Entry*>(slots), *entries[BATCH_ROOM];
         in_whole_vectors(count, [&](ptrdiff_t i) {
-            const Hash hash = hash_of(i);
-            buckets[i] = bucket(hash), fines[i] = hash.fine;
+            const Hash hash = hash_of(i, table.secrets);
+            buckets[i] = table.buckets.of(hash), fines[i] = hash.fine;
         });
-        if (n_buckets > CACHED_BUCKETS) {
-            LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-                prefetch_far(multipliers + buckets[i]);
-            }
-        }
+        if (table.buckets.count() <= CACHED_BUCKETS) return;
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            entries[i] = first + place(fines[i], multipliers[buckets[i]]);
-            prefetch(entries[i]);
-        }
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            std::memcpy(found + i, entries[i], sizeof(Entry));
+            prefetch_far(table.multipliers + buckets[i]);
         }
     }
+
+    template <class Entry>
+    const Entry* slot(ptrdiff_t i) const {
+        const uint64_t place = table.place(fines[i], table.multipliers[buckets[i]]);
+        return static_cast<const Entry*>(table.slots) + place;
+    }
+
+  private:
+    const PerfectView table;
+    alignas(64) uint32_t buckets[BATCH_ROOM], fines[BATCH_ROOM];
 };
 
 // Arithmetic, because a compiler would branch, and nothing predicts which keys are known.
-inline int32_t id_if_same(int64_t id, uint64_t difference) {
-    return int32_t(id | -int64_t(difference != 0));
+inline int32_t id_if_same(int32_t id, uint32_t difference) {
+    return id | -int32_t{difference != 0};
 }
 
 // Writes the id of each word, or ABSENT. `ids` must have room for whole vectors.
 inline void find_words(const PerfectView* view, const Tokens* words, int32_t* ids) {
-    const PerfectView table = *view;
-    alignas(64) Halves found[BATCH_ROOM];
+    const ptrdiff_t count = words->count;
     alignas(64) WordKeys keys;
-    keys.make(*words, table.of_long_words);
-    const auto hash_of = [&](ptrdiff_t i) { return table.word_hash(keys.heads[i], keys.tails[i]); };
-    table.fetch(words->count, hash_of, found);
-    in_whole_vectors(words->count, [&](ptrdiff_t i) {
-        const uint64_t of_tail = (found[i].high ^ keys.tails[i]) << 32;
-        ids[i] = id_if_same(found[i].high >> 32, (found[i].low ^ keys.heads[i]) | of_tail);
+    alignas(64) Quads found;
+    keys.make(*words, view->of_long_words);
+    const Probes probes(*view, count, [&](ptrdiff_t i, const Secrets& secrets) {
+        return secrets.word_hash(keys.a[i], keys.b[i], keys.c[i]);
+    });
+    found.fetch(count, [&](ptrdiff_t i) { return probes.slot<Slot>(i); });
+    in_whole_vectors(count, [&](ptrdiff_t i) {
+        const uint32_t of_head = (found.a[i] ^ keys.a[i]) | (found.b[i] ^ keys.b[i]);
+        ids[i] = id_if_same(found.d[i], of_head | (found.c[i] ^ keys.c[i]));
     });
 }
 
 // Writes the id of each n-gram, or ABSENT. All the arrays must have room for whole vectors.
 inline void find_ngrams(const PerfectView* view, const int32_t* prefixes, const int32_t* lasts,
                         ptrdiff_t count, int32_t* ids) {
-    const PerfectView table = *view;
-    const auto hash_of = [&](ptrdiff_t i) { return table.ngram_hash(prefixes[i], lasts[i]); };
-    if (table.is_packed) {
-        alignas(64) uint64_t found[BATCH_ROOM];
-        table.fetch(count, hash_of, found);
+    const Probes probes(*view, count, [&](ptrdiff_t i, const Secrets& secrets) {
+        return secrets.ngram_hash(prefixes[i], lasts[i]);
+    });
+    if (view->is_packed) {
+        alignas(64) Packed found[BATCH_ROOM];
+        for (ptrdiff_t first = 0; first < count; first += 8) {
+            for (int k = 0; k < 8; ++k) {
+                std::memcpy(found + first + k, probes.slot<Packed>(first + k), sizeof(Packed));
+            }
+        }
         in_whole_vectors(count, [&](ptrdiff_t i) {
-            const uint64_t difference = found[i] ^ packed_key(prefixes[i], lasts[i]);
-            ids[i] = id_if_same(int64_t(found[i]) >> 2 * PACKED_BITS, difference & PACKED_KEY);
+            const Packed key = Packed::of(prefixes[i], lasts[i]);
+            ids[i] = id_if_same(found[i].id(), found[i].difference(key));
         });
     } else {
-        alignas(64) Halves found[BATCH_ROOM];
-        table.fetch(count, hash_of, found);
+        alignas(64) Quads found;
+        found.fetch(count, [&](ptrdiff_t i) { return probes.slot<Slot>(i); });
         in_whole_vectors(count, [&](ptrdiff_t i) {
-            const uint64_t difference = found[i].low ^ ngram_head(prefixes[i], lasts[i]);
-            ids[i] = id_if_same(found[i].high >> 32, difference);
+            ids[i] = id_if_same(found.d[i], (found.a[i] ^ prefixes[i]) | (found.b[i] ^ lasts[i]));
         });
     }
 }

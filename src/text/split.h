@@ -19,26 +19,32 @@ struct TokenBytes {
 // `usual` of them in 64 bytes.
 template <class Classify>
 inline void list_tokens(Splitter* self, ptrdiff_t enough, int usual, Classify classify) {
-    const uint8_t *next = self->next, *end = self->end;
-    ptrdiff_t n_starts = self->n_starts, n_ends = self->tokens.count;
-    uint64_t after_word = self->after_word, after_symbol = self->after_symbol;
+    // Marking and listing are loops of their own, so that each has its constants in registers.
+    constexpr ptrdiff_t MOST_STEPS = 64;
+    uint64_t starts[MOST_STEPS], ends[MOST_STEPS];
     // The position `end` itself is scanned too: it closes the last token.
-    for (; n_ends < enough && next <= end; next += 64) {
-        const auto [word, symbol] = classify(next, after_word);
-        after_word |= word << 1;
-        after_symbol |= symbol << 1;
-        const uint64_t starts = (word & ~after_word) | symbol;
-        const uint64_t ends = (after_word & ~word) | after_symbol;
-        n_starts += list_bits(starts, usual, next, self->tokens.starts + n_starts);
-        n_ends += list_bits(ends, usual, next, self->tokens.ends + n_ends);
-        after_word = word >> 63;
-        after_symbol = symbol >> 63;
+    while (self->tokens.count < enough && self->next <= self->end) {
+        const uint8_t* first = self->next;
+        const ptrdiff_t most = std::min((self->end - first) / 64 + 1, MOST_STEPS);
+        uint64_t after_word = self->after_word, after_symbol = self->after_symbol;
+        ptrdiff_t n_steps = 0;
+        for (ptrdiff_t count = self->tokens.count; count < enough && n_steps < most; ++n_steps) {
+            const auto [word, symbol] = classify(first + 64 * n_steps, after_word);
+            after_word |= word << 1, after_symbol |= symbol << 1;
+            starts[n_steps] = (word & ~after_word) | symbol;
+            count += count_bits(ends[n_steps] = (after_word & ~word) | after_symbol);
+            after_word = word >> 63, after_symbol = symbol >> 63;
+        }
+        self->next += 64 * n_steps;
+        self->after_word = after_word, self->after_symbol = after_symbol;
+        Tokens& tokens = self->tokens;
+        ptrdiff_t n_starts = self->n_starts, n_ends = tokens.count;
+        for (ptrdiff_t step = 0; step < n_steps; ++step) {
+            n_starts += list_bits(starts[step], usual, first + 64 * step, tokens.starts + n_starts);
+            n_ends += list_bits(ends[step], usual, first + 64 * step, tokens.ends + n_ends);
+        }
+        self->n_starts = n_starts, tokens.count = n_ends;
     }
-    self->next = next;
-    self->n_starts = n_starts;
-    self->tokens.count = n_ends;
-    self->after_word = after_word;
-    self->after_symbol = after_symbol;
 }
 
 // Lists the runs between ASCII blanks, until there are enough. NUL may count as one.

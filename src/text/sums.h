@@ -4,32 +4,32 @@
 #include "common/prefetch.h"
 #include "text/keys.h"
 
-// Sets the bit of each id in `seen`, and keeps only the ids whose bit was clear. Returns their
-// number. There must be room for 16 more ids.
-inline ptrdiff_t keep_unseen(int32_t* __restrict ids, ptrdiff_t count, uint32_t* __restrict seen) {
+// Which features a row has had. Each number of `seen` has a bit for each of 32 ids, and above those
+// the `stamp` of the row that last set one. Stamps rise, so no bit has to be cleared for a new row.
+constexpr uint64_t STAMP_STEP = uint64_t{1} << 32;
+
+// Sets the bit of each id, and keeps only the ids whose bit was clear. Returns their number. There
+// must be room for 16 more ids.
+inline ptrdiff_t keep_unseen(int32_t* __restrict ids, ptrdiff_t count, uint64_t* __restrict seen,
+                             uint64_t stamp) {
     for (ptrdiff_t first = 0; first < count; first += BATCH) {
         alignas(64) uint32_t words[BATCH], bits[BATCH];
         int32_t* some = ids + first;
-        // Whole vectors spare the compiler's slow ending of a loop, which is most of a short row.
-        const ptrdiff_t n_ids = std::min(count - first, BATCH), whole = (n_ids + 15) & ~15;
-        for (ptrdiff_t i = 0; i < whole; ++i) {
-            words[i] = uint32_t(some[i]) / 32;
-            bits[i] = 1u << (some[i] & 31);
-        }
+        const ptrdiff_t n_ids = std::min(count - first, BATCH);
+        in_whole_vectors(n_ids, [&](ptrdiff_t i) {
+            words[i] = uint32_t(some[i]) / 32, bits[i] = 1u << (some[i] & 31);
+        });
         // Ids are dropped later, as a store to a place that depends on a load stalls later loads.
         LRCORE_UNROLL for (ptrdiff_t i = 0; i < n_ids; ++i) {
-            const uint32_t before = seen[words[i]];
+            const uint64_t before = std::max(seen[words[i]], stamp);
             seen[words[i]] = before | bits[i];
-            words[i] = before;
+            words[i] = uint32_t(before);
         }
-        for (ptrdiff_t i = 0; i < whole; ++i) some[i] |= -int32_t((words[i] & bits[i]) != 0);
+        in_whole_vectors(n_ids, [&](ptrdiff_t i) {
+            some[i] |= -int32_t{(words[i] & bits[i]) != 0};
+        });
     }
     return keep_below(ids, count, INT32_MAX, ids);
-}
-
-// Undoes `keep_unseen`, given all the ids that it has kept.
-inline void forget(const int32_t* __restrict ids, ptrdiff_t count, uint32_t* __restrict seen) {
-    LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) seen[uint32_t(ids[i]) / 32] = 0;
 }
 
 // A feature's weights are either a row of `table`, which has all `width` margins, or sparse.

@@ -5,7 +5,11 @@
 // 2^31 others less than once in 10^18 searches.
 #pragma once
 
-#include "text/keys.h"
+#include "text/quads.h"
+
+struct Hash {
+    uint32_t coarse, fine;  // in a perfect table, one chooses the bucket, and the other the slot
+};
 
 struct Secrets {
     uint64_t odd[4];
@@ -16,9 +20,18 @@ struct Secrets {
         return seed;
     }
 
-    uint64_t word_hash(uint64_t head, uint64_t tail) const {
-        const uint64_t first = (head ^ odd[0]) * odd[1];
-        return ((first ^ first >> 32) + tail) * odd[2];
+    // These two take only steps of 32 bits, which all kinds of vector have.
+    Hash word_hash(uint32_t first, uint32_t second, uint32_t tail) const {
+        const uint32_t one = first * uint32_t(odd[0]);
+        const uint32_t two = (second ^ one >> 15) * uint32_t(odd[1]);
+        const uint32_t three = (one + (tail ^ two >> 16)) * uint32_t(odd[2]);
+        const uint32_t fine = two + (tail ^ three >> 15);
+        return {three ^ fine << 7, fine};
+    }
+    Hash ngram_hash(uint32_t prefix, uint32_t last) const {
+        const uint32_t sum = prefix * uint32_t(odd[0]) + last * uint32_t(odd[1]);
+        const uint32_t coarse = (sum ^ sum >> 15) * 0x846CA68B + uint32_t(odd[3]);
+        return {coarse, (coarse ^ coarse >> 16) + last * uint32_t(odd[2])};
     }
 
     Slot long_key(const uint8_t* start, const uint8_t* end) const {
@@ -41,54 +54,32 @@ struct Secrets {
     }
 };
 
-// A Slot, or any 16 bytes, in the form that vectorises best.
-struct Halves {
-    uint64_t low, high;
-};
-
-// Up to all 8 bytes. Each shift is made in two, as one of 64 bits would be undefined.
-inline uint64_t first_bytes(uint64_t bytes, uint64_t count) {
-    const uint64_t half = 4 * count;
-    return bytes ^ (bytes >> half >> half << half << half);
+// The lowest of 32 bits. Their number may be under 0 or over 32.
+inline uint32_t low_bits(uint32_t bits, int32_t count) {
+    return bits & ((uint32_t{count < 32} << (std::max(count, 0) & 31)) - 1);
 }
 
-// The keys of a batch of words.
-struct WordKeys {
-    uint64_t heads[BATCH_ROOM], tails[BATCH_ROOM];
-
+// The keys of a batch of words: `a` and `b` are the halves of the head, and `c` is the tail.
+struct WordKeys : Quads {
     // The words must have padding after them.
     void make(const Tokens& words, const Secrets& secrets) {
         const ptrdiff_t count = words.count;
         alignas(64) int32_t long_ones[BATCH_ROOM];
-        ptrdiff_t n_long = 0;
-#ifdef TEXT_AVX512
-        alignas(64) Halves bytes[BATCH_ROOM];
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            std::memcpy(bytes + i, words.starts[i], sizeof(Halves));
-        }
+        fetch(count, [&](ptrdiff_t i) { return words.starts[i]; });
         in_whole_vectors(count, [&](ptrdiff_t i) {
             const int64_t size = intptr_t(words.ends[i]) - intptr_t(words.starts[i]);
-            const int64_t length = std::min<int64_t>(size & INT64_MAX, SHORT_WORD);
-            const int64_t in_head = std::min<int64_t>(length, 8);
-            heads[i] = first_bytes(bytes[i].low, in_head);
-            tails[i] = first_bytes(bytes[i].high, length - in_head) | (length + 1) << 24;
-            long_ones[i] = int32_t(i | (size - SHORT_WORD - 1) >> 63);
+            const auto length = uint32_t(std::min<int64_t>(size, SHORT_WORD + 1));
+            a[i] = low_bits(a[i], 8 * length), b[i] = low_bits(b[i], 8 * length - 32);
+            c[i] = low_bits(c[i], 8 * length - 64) | (length + 1) << 24;
+            long_ones[i] = int32_t(i) | -int32_t{int32_t(length) <= SHORT_WORD};
         });
-        n_long = keep_below(long_ones, count, uint32_t(count), long_ones);
-#else
-        // Narrower vectors are slower than this.
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            const ptrdiff_t length = words.ends[i] - words.starts[i];
-            const Slot key = short_key(words.starts[i], length);
-            heads[i] = key.head, tails[i] = key.tail;
-            long_ones[n_long] = int32_t(i);
-            n_long += length > SHORT_WORD;
-        }
-#endif
+        const ptrdiff_t n_long = keep_below(long_ones, count, uint32_t(count), long_ones);
         for (ptrdiff_t j = 0; j < n_long; ++j) {
             const int32_t i = long_ones[j];
             const Slot key = secrets.long_key(words.starts[i], words.ends[i]);
-            heads[i] = key.head, tails[i] = key.tail;
+            a[i] = uint32_t(key.head), b[i] = uint32_t(key.head >> 32), c[i] = key.tail;
         }
     }
+
+    uint64_t head(ptrdiff_t i) const { return uint64_t{b[i]} << 32 | a[i]; }
 };

@@ -11,7 +11,7 @@ from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.pickling import Upgraded
 from lrcore.core.threads import Workers, threads_for
-from lrcore.core.types import Floats, Label, Offsets, Threshold
+from lrcore.core.types import Floats, Label, Mask, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.weights import Weights
 from lrcore.schema.schema import Schema
@@ -50,6 +50,8 @@ class Model(Upgraded):
     """Where it was loaded from, if it was. Nothing that it scores is written there."""
     is_stored: bool = False
     """Whether it comes from a file or a pickle, and so is stored again just as it is."""
+    common: Mask | None = None
+    """Marks the features to store first, so that the weights which most texts need lie together."""
 
     has_marked_labels: ClassVar[bool] = False
     """Whether a label in its lines has a prefix, so that a bare word is none."""
@@ -59,6 +61,9 @@ class Model(Upgraded):
         if self.is_stored:
             return self
         order = self.vocabulary.order(threads_for(len(self.vocabulary), threads))
+        if self.common is not None:
+            is_common = self.common[order]
+            order = np.concatenate([order[is_common], order[~is_common]])
         return replace(self.take(order, threads), is_stored=True)
 
     def take(self, features: Offsets, threads: int = 1) -> "Model":
@@ -67,7 +72,7 @@ class Model(Upgraded):
             names = workers.start(partial(self.vocabulary.take, features))
             scale = None if self.norm_scale is None else self.norm_scale.take(features)
             weights = self.weights.take(features)
-            return replace(self, vocabulary=names(), weights=weights, norm_scale=scale)
+            return replace(self, vocabulary=names(), weights=weights, norm_scale=scale, common=None)
 
     def require_named_features(self) -> None:
         """Refuse, unless each weight is that of a name, as matrices and training need."""

@@ -70,7 +70,10 @@ class Continuation:
         norm_scale = None
         if new.norm_scale is not None and old.norm_scale is not None:
             norm_scale = np.concatenate([new.norm_scale, old.norm_scale[carried]])
-        return replace(new, vocabulary=vocabulary, weights=weights, norm_scale=norm_scale)
+        common = None if new.common is None else np.pad(new.common, (0, len(carried)))
+        return replace(
+            new, vocabulary=vocabulary, weights=weights, norm_scale=norm_scale, common=common
+        )
 
 
 def _with_classes(old: Model, data: Dataset) -> Model:

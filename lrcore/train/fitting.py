@@ -142,7 +142,9 @@ class Fitter:
         return needed
 
     def _fit(self, training: Training, linear: Linear, penalty: float) -> Fit:
-        build = partial(self._model, training.rows.header, linear, training.norm_scale)
+        build = partial(
+            self._model, training.rows.header, linear, training.norm_scale, training.common
+        )
         fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
         if self._continuation:
             # The earlier model's other features join in, and held-out rows may have them.
@@ -156,7 +158,9 @@ class Fitter:
         margins = partial(_model_margins, model, self.rows.header.vocabulary)
         return replace(fit, margins=margins, model=lambda: model, unseen=None)
 
-    def _model(self, data: Dataset, linear: Linear, norm_scale: Floats | None) -> Model:
+    def _model(
+        self, data: Dataset, linear: Linear, norm_scale: Floats | None, common: Mask | None
+    ) -> Model:
         """Leave out the features that have no effect."""
         table, bias = linear.parameters()
         used = _has_weight(table) if norm_scale is None else norm_scale != 0
@@ -165,6 +169,7 @@ class Fitter:
             ids = np.flatnonzero(used)
             names, table = names.take(ids), compacted(table, ids)
             norm_scale = None if norm_scale is None else norm_scale[ids]
+            common = None if common is None else common[ids]
         return Model(
             names,
             weights_of(table),
@@ -174,6 +179,7 @@ class Fitter:
             presence=self._recipe.weighting.presence,
             norm_scale=norm_scale,
             report=linear.report,
+            common=common,
         )
 
 

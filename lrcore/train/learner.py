@@ -35,6 +35,9 @@ __all__ = [
 
 Derived = TypeVar("Derived")
 
+_COMMON_ROWS = 10
+_CACHED_FEATURES = 1 << 17
+
 MarginsOf = Callable[[Shard, Picked], Floats]
 """Gives the margins of some of a shard's rows. It may be sent to the shard, so it holds no Rows."""
 
@@ -73,6 +76,14 @@ class Training:
     def kept(self) -> Mask:
         """Marks the features that the model may use."""
         return self.derived(_kept)
+
+    @property
+    def common(self) -> Mask | None:
+        """Marks the features that many rows have. That helps only a model too large for a cache,
+        and is not worth a count of its own.
+        """
+        is_large = len(self.rows.header.vocabulary) > _CACHED_FEATURES
+        return self.derived(_common) if is_large and _statistics in self._derived else None
 
     @property
     def column_scale(self) -> Floats | None:
@@ -179,6 +190,10 @@ def _kept(training: Training) -> Mask:
     needed = training.needed_rows
     kept: Mask = training.statistics.support >= (1 if needed is None else needed)
     return kept
+
+
+def _common(training: Training) -> Mask:
+    return training.statistics.support >= _COMMON_ROWS
 
 
 def _column_scale(training: Training) -> Floats | None:

@@ -108,6 +108,7 @@ class _Ranking:
             vocabulary=full.vocabulary.take(features),
             weights=weights_of(matrix, self._steps),
             norm_scale=None if full.norm_scale is None else _rough(full.norm_scale[features]),
+            common=None,  # one sorted run of names compresses best
         )
 
 

@@ -1,6 +1,9 @@
 """What a stored model does not say of its training rows."""
 
 import pickle
+from functools import partial
+from itertools import islice, product
+from string import ascii_lowercase
 
 import pandas as pd
 import pytest
@@ -35,6 +38,22 @@ def test_names_are_sorted_and_the_numbers_of_one_row_left_out(settings, tmp_path
     assert names == sorted(names)
     assert {"card", "number_2"} <= set(names)
     assert not [name for name in names if set(name) & set("3456789")]
+
+
+@pytest.mark.parametrize("continued", [False, True])
+def test_a_large_model_stores_its_common_names_first(continued, tmp_path):
+    rare = ["".join(word) for word in islice(product(ascii_lowercase, repeat=4), 140_000)]
+    labels = ["no", "yes"] * 20
+    texts = [
+        " ".join([*rare[row::40], label, "zebra" * (row < 10), "yak" * (row < 9)])
+        for row, label in enumerate(labels)
+    ]
+    estimator = partial(LogisticRegression, weighting="tfidf", features=TextFeatures(1))
+    earlier = estimator().fit(["older", "oldest"], labels[:2]) if continued else None
+    model = estimator(init=earlier).fit(texts, labels)
+    others = sorted([*rare, "yak", *["older", "oldest"] * continued])
+    assert stored_names(model, tmp_path / "m") == ["no", "yes", "zebra", *others]
+    assert lrcore.load(tmp_path / "m").weights == model.weights
 
 
 @pytest.mark.parametrize("card", [CARD, "بطاقتي ٤٩٢٩ ١٣٥٧", "カードは４９２９です"])

@@ -26,7 +26,7 @@ class Spans(NamedTuple):
     @classmethod
     def of(cls, texts: Iterable[str | None]) -> "Spans":
         """Encode texts. None is an empty row, and half a surrogate pair is a question mark."""
-        return cls.of_bytes([text.encode(errors="replace") if text else b"" for text in texts])
+        return cls(*_lines.encode_texts(list(texts)))
 
     @classmethod
     def of_bytes(cls, rows: list[bytes]) -> "Spans":

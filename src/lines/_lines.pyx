@@ -4,6 +4,7 @@ A `spans` argument is a triple (data, starts, ends), as in lrcore.core.spans, an
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcmp, memcpy
@@ -13,10 +14,15 @@ import numpy as np
 
 ctypedef const uint8_t* Cursor
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
 cdef extern from "<string_view>" namespace "std" nogil:
     cdef cppclass string_view:
         string_view()
         string_view(const char*, size_t)
+        const char* data()
+        size_t size()
 
 cdef extern from "lines/distinct.h" namespace "lines" nogil:
     int64_t number_distinct(

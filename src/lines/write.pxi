@@ -196,3 +196,26 @@ def join_rows(list columns, glue_spans):
                 to = copy_row(copy_row(to, &glue, column), &cells[column], row)
             to = copy_row(to, &glue, width)
     return joined
+
+
+def encode_texts(list texts):
+    """Return the UTF-8 of each str or None, end to end, and their starts and ends."""
+    bounds = np.zeros(len(texts) + 1, np.int64)
+    cdef int64_t[::1] found = bounds
+    cdef vector[string_view] rows
+    cdef Py_ssize_t row, size
+    cdef const char* letters
+    encoded = []  # keeps what `rows` points at
+    for row, text in enumerate(texts):
+        if type(text) is str and PyUnicode_IS_ASCII(text):  # it is its own UTF-8
+            letters = PyUnicode_AsUTF8AndSize(text, &size)
+        else:
+            text = text.encode(errors="replace") if text else b""
+            letters, size = <bytes?>text, len(text)
+            encoded.append(text)
+        rows.push_back(string_view(letters, size))
+        found[row + 1] = found[row] + size
+    joined = PyBytes_FromStringAndSize(NULL, found[len(texts)])
+    for row in range(len(texts)):
+        memcpy(PyBytes_AS_STRING(joined) + found[row], rows[row].data(), rows[row].size())
+    return joined, bounds[: len(texts)], bounds[1:]

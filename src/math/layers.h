@@ -59,7 +59,9 @@ inline void times_panels(const float* rows, int64_t n_rows, int64_t depth, const
 inline void descend_tree(const double* __restrict odds, const int32_t* children, int64_t n_forks,
                          double* __restrict reached) {
     double *forks = reached + n_forks + 1, *lefts = forks + n_forks;
-    for (int64_t fork = 0; fork < n_forks; fork++) lefts[fork] = -softplus(odds[fork]);
+    // This is -softplus, in two loops so that more of their long steps run side by side.
+    for (int64_t i = 0; i < n_forks; i++) lefts[i] = exp_negative(-std::fabs(odds[i]));
+    for (int64_t i = 0; i < n_forks; i++) lefts[i] = -std::max(odds[i], 0.0) - log1p_unit(lefts[i]);
     forks[n_forks - 1] = 0;
     for (int64_t fork = n_forks - 1; fork >= 0; fork--) {
         const double here = forks[fork], left = lefts[fork];

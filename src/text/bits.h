@@ -66,13 +66,20 @@ constexpr uint64_t low_bytes(ptrdiff_t count) {
     return count >= 8 ? ~uint64_t{0} : count <= 0 ? 0 : (uint64_t{1} << 8 * count) - 1;
 }
 
+// The number of set bits, in steps that all kinds of vector have.
+inline uint32_t count_by_halves(uint32_t bits) {
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    bits = (bits + (bits >> 4)) & 0x0F0F0F0F;
+    bits += bits >> 8;
+    return (bits + (bits >> 16)) & 63;
+}
+
 inline int count_bits(uint64_t bits) {
 #if defined(TEXT_VECTORS) && (defined(__POPCNT__) || defined(__aarch64__))
     return __builtin_popcountll(bits);
 #else
-    bits -= (bits >> 1) & (0x55 * EACH_BYTE);
-    bits = (bits & (0x33 * EACH_BYTE)) + ((bits >> 2) & (0x33 * EACH_BYTE));
-    return static_cast<int>((((bits + (bits >> 4)) & (0x0F * EACH_BYTE)) * EACH_BYTE) >> 56);
+    return count_by_halves(uint32_t(bits)) + count_by_halves(uint32_t(bits >> 32));
 #endif
 }
 

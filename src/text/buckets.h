@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "common/buffer.h"
+#include "text/records.h"
 #include "text/sums.h"
 
 // Says which of 32 buckets a pruned model has kept, and how many it has kept before them.
@@ -22,15 +23,23 @@ struct HashedView {
 
     const float* row(ptrdiff_t place) const { return table + (n_words + place) * width; }
 
-    // Turns buckets, or ABSENT, into their places among those that have a row, or ABSENT.
-    void find_places(int32_t* __restrict buckets, ptrdiff_t count) const {
-        const KeptBuckets* known = kept;
-        if (!known) return;
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            const uint32_t bucket = std::min(uint32_t(buckets[i]), n_buckets);
-            const auto [bits, before] = known[bucket / 32];
-            const uint32_t up_to = bits << (~bucket % 32);
-            buckets[i] = (before + count_bits(up_to) - 1) | ((up_to >> 31) - 1);
+    // Turns buckets, or ABSENT, into their places among those that have a row, or ABSENT. There
+    // must be room for whole vectors.
+    void find_places(int32_t* buckets, ptrdiff_t count) const {
+        if (!kept) return;
+        const HashedView view = *this;
+        for (; count > 0; buckets += BATCH, count -= BATCH) {
+            alignas(64) uint32_t own[BATCH];
+            alignas(64) KeptBuckets near[BATCH];
+            const ptrdiff_t some = std::min(count, BATCH);
+            in_whole_vectors(some, [&](ptrdiff_t i) {
+                own[i] = std::min(uint32_t(buckets[i]), view.n_buckets);
+            });
+            fetch_pairs(some, [&](ptrdiff_t i) { return view.kept + own[i] / 32; }, near);
+            in_whole_vectors(some, [&](ptrdiff_t i) {
+                const uint32_t up_to = near[i].bits << (~own[i] % 32);
+                buckets[i] = (near[i].before + count_by_halves(up_to) - 1) | ((up_to >> 31) - 1);
+            });
         }
     }
 };
@@ -64,6 +73,12 @@ inline uint32_t fnv_step(uint32_t hash, int32_t signed_byte) {
 class RowQueue {
   public:
     Buffer<const float*> rows;
+
+    void add(HashedView model, const int32_t* places, ptrdiff_t count) {
+        const float** __restrict added = rows.room(count);
+        for (ptrdiff_t i = 0; i < count; ++i) added[i] = model.row(places[i]);
+        rows.size += count;
+    }
 
     // The rows that are in no group yet, up to `end`, are for `sums`. Returns their number.
     ptrdiff_t group(ptrdiff_t end, float* sums) {
@@ -99,14 +114,14 @@ class RowQueue {
     };
     Buffer<Group> groups;
 
-    // Two sums, so that each addition need not wait for the last.
+    // Four sums, so that each addition need not wait for the last.
     static float sum_of_firsts(const float* const* rows, ptrdiff_t count) {
-        float even = count % 2 ? *rows[0] : 0, odd = 0;
-        LRCORE_UNROLL for (ptrdiff_t i = count % 2; i < count; i += 2) {
-            even += *rows[i];
-            odd += *rows[i + 1];
+        float a = 0, b = 0, c = 0, d = 0;
+        for (; count >= 4; rows += 4, count -= 4) {
+            a += *rows[0], b += *rows[1], c += *rows[2], d += *rows[3];
         }
-        return even + odd;
+        while (count) a += *rows[--count];
+        return (a + b) + (c + d);
     }
 };
 
@@ -164,6 +179,7 @@ class Runs {
     Buffer<uint32_t> letters;  // each character's bytes, as one number; the first is already done
     ptrdiff_t size = 1;
     Buffer<int32_t> buckets;  // for each length of run, by its first character
+    Buffer<int32_t> places;  // of those that have a row, word by word
     Buffer<Word> words;
     RowQueue queue;
 
@@ -204,21 +220,15 @@ class Runs {
     }
 
     void queue_rows(int n_lengths, ptrdiff_t end) {
-        const HashedView view = model;
-        const float** __restrict rows = queue.rows.room(end * n_lengths + 1);
-        const int32_t* places = buckets.data;
-        uint32_t rows_before[ROOM], count = 0;
-        for (ptrdiff_t i = 1; i < end; ++i) {
+        int32_t* own = places.room(end * n_lengths + 16);
+        ptrdiff_t first = 1, count = 0;
+        for (const Word* word = words.data; word < words.data + words.size; first = word++->end) {
             for (int n = 0; n < n_lengths; ++n) {
-                const int32_t place = places[ROOM * n + i];
-                rows[count] = view.row(place);
-                count += place != ABSENT;
+                const int32_t* found = buckets.data + ROOM * n + first;
+                count += keep_below(found, word->end - first, model.n_buckets, own + count);
             }
-            rows_before[i + 1] = count;
+            *word->n_rows += queue.group(count, word->sums);
         }
-        rows_before[1] = 0, queue.rows.size = count;
-        for (const Word* word = words.data; word < words.data + words.size; ++word) {
-            *word->n_rows += queue.group(rows_before[word->end], word->sums);
-        }
+        queue.add(model, own, count);
     }
 };

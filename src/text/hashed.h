@@ -22,7 +22,9 @@ class Averager {
         runs.set_up(view);
         bucket = Remainder(view.n_buckets);
         stride = (offsetof(Word, first_sum) + model.width * sizeof(float) + 31) / 32 * 32;
-        while (2 * most_slots * stride <= budget && most_slots < MOST_SLOTS) most_slots *= 2;
+        // A word without runs is quick to work out again, so fewer of them repay their memory.
+        const ptrdiff_t limit = model.longest_run ? MOST_SLOTS : MOST_SLOTS / 4;
+        while (2 * most_slots * stride <= budget && most_slots < limit) most_slots *= 2;
         fresh.room(BATCH_ROOM * stride);
         piece_sums.room(BATCH_ROOM * model.width);
         hashes.room(model.ngrams + BATCH_ROOM);
@@ -36,13 +38,11 @@ class Averager {
         const ptrdiff_t count = tokens.count;
         keys.make(tokens, secrets);
         aim(count);
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) prefetch(words[i] = slot_of(i));
-        // They are listed later, as a store to a place that depends on a load stalls later loads.
-        LRCORE_UNROLL for (ptrdiff_t i = 0; i < count; ++i) {
-            const Word& word = *words[i];
-            const bool is_known = !((word.head ^ keys.head(i)) | (word.tail ^ keys.c[i]));
-            places[i] = int32_t(i) | -int32_t{is_known};
-        }
+        alignas(64) Quads found;
+        found.fetch(count, [&](ptrdiff_t i) { return words[i] = slot_of(i); });
+        in_whole_vectors(count, [&](ptrdiff_t i) {
+            places[i] = int32_t(i) | -int32_t{!keys.difference(found, i)};
+        });
         const ptrdiff_t n_missed = keep_below(places, count, uint32_t(count), places);
         for (ptrdiff_t j = 0; j < n_missed; ++j) {
             missed.starts[j] = tokens.starts[places[j]];
@@ -72,7 +72,7 @@ class Averager {
     }
 
   private:
-    static constexpr ptrdiff_t FEWEST_SLOTS = 1 << 9, MOST_SLOTS = 1 << 18;
+    static constexpr ptrdiff_t FEWEST_SLOTS = 1 << 9, MOST_SLOTS = 1 << 18, LINE = 64;
     static constexpr uint64_t NGRAM_FACTOR = 116049371;
 
     // It goes on to hold the whole sum of the word's rows.
@@ -92,6 +92,7 @@ class Averager {
     Remainder bucket;
     ptrdiff_t stride, n_slots, most_slots = 1, n_learnt;
     Buffer<uint8_t> slots, fresh;  // `fresh` has a Word for each missed one
+    uint8_t* first_slot;  // at the start of a line of the cache, so that a slot takes few
     Buffer<float> piece_sums;
     Buffer<int32_t> hashes;  // of the current text's latest words
     Runs runs;
@@ -112,12 +113,13 @@ class Averager {
     }
 
     Word* slot_of(ptrdiff_t token) const {
-        return reinterpret_cast<Word*>(slots.data + homes[token] * stride);
+        return reinterpret_cast<Word*>(first_slot + homes[token] * stride);
     }
 
     void forget(ptrdiff_t count) {
         Buffer<uint8_t>().swap(slots);
-        slots.fill_to(count * stride, 0);
+        slots.fill_to(count * stride + LINE, 0);
+        first_slot = slots.data + (0 - uintptr_t(slots.data)) % LINE;
         n_slots = count, n_learnt = 0;
     }
 
@@ -193,12 +195,7 @@ class Averager {
                 found[at - from] = int32_t(remainder.of(grams[at]));
             }
             view.find_places(found, count - from);
-            const ptrdiff_t n_found = keep_below(found, count - from, view.n_buckets, found);
-            rows = queue.rows.room(n_found);
-            LRCORE_UNROLL for (ptrdiff_t j = 0; j < n_found; ++j) {
-                prefetch_far(rows[j] = view.row(found[j]));
-            }
-            queue.rows.size += n_found;
+            queue.add(view, found, keep_below(found, count - from, view.n_buckets, found));
         }
         hashes.size = ends_text ? 0 : std::min<ptrdiff_t>(n_earlier + count, model.ngrams - 1);
         std::memmove(hashes.data, own + count - hashes.size, hashes.size * sizeof(int32_t));

@@ -101,8 +101,7 @@ inline void find_words(const PerfectView* view, const Tokens* words, int32_t* id
     });
     found.fetch(count, [&](ptrdiff_t i) { return probes.slot<Slot>(i); });
     in_whole_vectors(count, [&](ptrdiff_t i) {
-        const uint32_t of_head = (found.a[i] ^ keys.a[i]) | (found.b[i] ^ keys.b[i]);
-        ids[i] = id_if_same(found.d[i], of_head | (found.c[i] ^ keys.c[i]));
+        ids[i] = id_if_same(found.d[i], keys.difference(found, i));
     });
 }
 
@@ -114,11 +113,7 @@ inline void find_ngrams(const PerfectView* view, const int32_t* prefixes, const 
     });
     if (view->is_packed) {
         alignas(64) Packed found[BATCH_ROOM];
-        for (ptrdiff_t first = 0; first < count; first += 8) {
-            for (int k = 0; k < 8; ++k) {
-                std::memcpy(found + first + k, probes.slot<Packed>(first + k), sizeof(Packed));
-            }
-        }
+        fetch_pairs(count, [&](ptrdiff_t i) { return probes.slot<Packed>(i); }, found);
         in_whole_vectors(count, [&](ptrdiff_t i) {
             const Packed key = Packed::of(prefixes[i], lasts[i]);
             ids[i] = id_if_same(found[i].id(), found[i].difference(key));

@@ -5,7 +5,7 @@
 // 2^31 others less than once in 10^18 searches.
 #pragma once
 
-#include "text/quads.h"
+#include "text/records.h"
 
 struct Hash {
     uint32_t coarse, fine;  // in a perfect table, one chooses the bucket, and the other the slot
@@ -82,4 +82,8 @@ struct WordKeys : Quads {
     }
 
     uint64_t head(ptrdiff_t i) const { return uint64_t{b[i]} << 32 | a[i]; }
+    // It is 0 if record i of `found` starts with key i.
+    uint32_t difference(const Quads& found, ptrdiff_t i) const {
+        return (found.a[i] ^ a[i]) | (found.b[i] ^ b[i]) | (found.c[i] ^ c[i]);
+    }
 };

@@ -1,11 +1,11 @@
-// Records of 16 bytes, fetched from anywhere and laid out in the form that vectorises best.
+// Small records, fetched from anywhere and laid out in the form that vectorises best.
 #pragma once
 
 #include "common/lanes.h"
 #include "text/keys.h"
 
-// Record i is a[i], b[i], c[i] and d[i]. No gather instruction is used, as on many processors
-// those are several times slower than plain loads.
+// Records of 16 bytes. Record i is a[i], b[i], c[i] and d[i]. No gather instruction is used, as on
+// many processors those are several times slower than plain loads.
 struct Quads {
     uint32_t a[BATCH_ROOM], b[BATCH_ROOM], c[BATCH_ROOM], d[BATCH_ROOM];
 
@@ -63,3 +63,11 @@ struct Quads {
     }
 #endif
 };
+
+// Copies records of 8 bytes, on to a multiple of 8 of them. Loops over those vectorise as they are.
+template <class Pair, class Address>
+LRCORE_INLINE void fetch_pairs(ptrdiff_t count, Address address, Pair* __restrict found) {
+    for (ptrdiff_t first = 0; first < count; first += 8) {
+        for (int k = 0; k < 8; ++k) std::memcpy(found + first + k, address(first + k), 8);
+    }
+}

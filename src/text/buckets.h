@@ -30,15 +30,15 @@ struct HashedView {
         const HashedView view = *this;
         for (; count > 0; buckets += BATCH, count -= BATCH) {
             alignas(64) uint32_t own[BATCH];
-            alignas(64) KeptBuckets near[BATCH];
+            alignas(64) KeptBuckets groups[BATCH];
             const ptrdiff_t some = std::min(count, BATCH);
             in_whole_vectors(some, [&](ptrdiff_t i) {
                 own[i] = std::min(uint32_t(buckets[i]), view.n_buckets);
             });
-            fetch_pairs(some, [&](ptrdiff_t i) { return view.kept + own[i] / 32; }, near);
+            fetch_pairs(some, [&](ptrdiff_t i) { return view.kept + own[i] / 32; }, groups);
             in_whole_vectors(some, [&](ptrdiff_t i) {
-                const uint32_t up_to = near[i].bits << (~own[i] % 32);
-                buckets[i] = (near[i].before + count_by_halves(up_to) - 1) | ((up_to >> 31) - 1);
+                const uint32_t up_to = groups[i].bits << (~own[i] % 32);
+                buckets[i] = (groups[i].before + count_by_halves(up_to) - 1) | ((up_to >> 31) - 1);
             });
         }
     }

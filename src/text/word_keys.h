@@ -25,7 +25,7 @@ struct Secrets {
         const uint32_t one = first * uint32_t(odd[0]);
         const uint32_t two = (second ^ one >> 15) * uint32_t(odd[1]);
         const uint32_t three = (one + (tail ^ two >> 16)) * uint32_t(odd[2]);
-        const uint32_t fine = two + (tail ^ three >> 15);
+        const uint32_t fine = two + (tail ^ (three >> 15 | three << 17));
         return {three ^ fine << 7, fine};
     }
     Hash ngram_hash(uint32_t prefix, uint32_t last) const {

@@ -43,6 +43,11 @@ def test_last_line_needs_no_line_feed():
     assert Spans.of_lines(b"a\n\nb").to_texts() == ["a", "", "b"]
 
 
+@given(st.lists(st.none() | st.sampled_from(["", "a\0", "é語", "a\ud800", np.str_("ab")])))
+def test_texts_are_encoded_as_python_encodes_them(texts):
+    assert Spans.of(texts).to_bytes() == [(text or "").encode(errors="replace") for text in texts]
+
+
 @given(st.lists(st.sampled_from(["", "a", "b", "é", "ab"])))
 def test_distinct_numbers_rows_as_they_appear(rows):
     codes, texts = Spans.of(rows).distinct()

@@ -69,6 +69,29 @@ inline uint32_t fnv_step(uint32_t hash, int32_t signed_byte) {
     return (hash ^ uint32_t(signed_byte)) * 16777619u;
 }
 
+// The first 16 bytes of all the words are hashed together, in vector lanes.
+inline void hash_words(const Tokens& words, uint32_t* hashes) {
+    alignas(64) Quads heads;
+    heads.fetch(words.count, [&](ptrdiff_t i) { return words.starts[i]; });
+    in_whole_vectors(words.count, [&](ptrdiff_t i) {
+        const int32_t length = words.length_up_to(i, 16);
+        uint32_t hash = FNV_START;
+        const auto take = [&](uint32_t four, int first) {
+            for (int at = 0; at < 4; ++at) {
+                const uint32_t after = fnv_step(hash, int32_t(four << (24 - 8 * at)) >> 24);
+                hash ^= (hash ^ after) & (first + at - length) >> 31;  // if the word has that byte
+            }
+        };
+        take(heads.a[i], 0), take(heads.b[i], 4), take(heads.c[i], 8), take(heads.d[i], 12);
+        hashes[i] = hash;
+    });
+    for (ptrdiff_t i = 0; i < words.count; ++i) {
+        for (const uint8_t* at = words.starts[i] + 16; at < words.ends[i]; ++at) {
+            hashes[i] = fnv_step(hashes[i], int8_t(*at));
+        }
+    }
+}
+
 // Rows that wait to be added up, so that they come from memory together.
 class RowQueue {
   public:

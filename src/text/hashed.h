@@ -125,16 +125,15 @@ class Averager {
 
     void learn(const int32_t* ids) {
         const ptrdiff_t width = model.width;
+        alignas(64) uint32_t own_hashes[BATCH_ROOM];
+        if (model.ngrams > 1) hash_words(missed, own_hashes);
         for (ptrdiff_t j = 0; j < missed.count; ++j) {
             prefetch(model.table + std::clamp(ids[j], 0, model.n_words) * width);
             const uint8_t *start = missed.starts[j], *end = missed.ends[j];
             Word* word = words[places[j]] = reinterpret_cast<Word*>(fresh.data + j * stride);
-            uint32_t hash = FNV_START;
-            for (const uint8_t* at = start; model.ngrams > 1 && at < end; ++at) {
-                hash = fnv_step(hash, int8_t(*at));
-            }
             const uint32_t tail = keys.c[places[j]];
-            *word = {keys.head(places[j]), tail, int32_t(hash), 0, kind_of(start, end, ids[j]), 0};
+            const int32_t hash = model.ngrams > 1 ? own_hashes[j] : 0;
+            *word = {keys.head(places[j]), tail, hash, 0, kind_of(start, end, ids[j]), 0};
             std::fill_n(word->sums() + 1, width - 1, 0.0f);
             if (model.longest_run && word->kind == Word::PLAIN) {
                 runs.add(start, end, word->sums(), &word->n_rows);

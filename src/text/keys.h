@@ -26,6 +26,11 @@ inline void in_whole_vectors(ptrdiff_t count, Step step) {
 struct Tokens {
     ptrdiff_t count;
     const uint8_t *starts[BATCH_ROOM], *ends[BATCH_ROOM];
+
+    // As integers, because a loop over whole vectors also takes what is left past `count`.
+    uint32_t length_up_to(ptrdiff_t i, int64_t most) const {
+        return uint32_t(std::min<int64_t>(uintptr_t(ends[i]) - uintptr_t(starts[i]), most));
+    }
 };
 
 // A key is `head` and `tail`. The top byte of `tail` tells the kinds apart:

@@ -67,8 +67,7 @@ struct WordKeys : Quads {
         alignas(64) int32_t long_ones[BATCH_ROOM];
         fetch(count, [&](ptrdiff_t i) { return words.starts[i]; });
         in_whole_vectors(count, [&](ptrdiff_t i) {
-            const int64_t size = intptr_t(words.ends[i]) - intptr_t(words.starts[i]);
-            const auto length = uint32_t(std::min<int64_t>(size, SHORT_WORD + 1));
+            const uint32_t length = words.length_up_to(i, SHORT_WORD + 1);
             a[i] = low_bits(a[i], 8 * length), b[i] = low_bits(b[i], 8 * length - 32);
             c[i] = low_bits(c[i], 8 * length - 64) | (length + 1) << 24;
             long_ones[i] = int32_t(i) | -int32_t{int32_t(length) <= SHORT_WORD};

@@ -42,6 +42,13 @@ def filter_(model: str, source: str, out: str, top: str) -> dict[str, float]:
     return {"peak": _status_bytes("VmHWM")}
 
 
+def curate(model: str, source: str, out: str) -> dict[str, float]:
+    """Keep the best tenth of each site's rows."""
+    options = {"top": "10%", "per": "site", "overwrite": True, "threads": 2}
+    lrcore.curate(source, out, models={"quality": model}, **options)
+    return {"peak": _status_bytes("VmHWM")}
+
+
 def train(source: str, model: str) -> dict[str, float]:
     """Run the whole command, with its defaults."""
     from lrcore.cli import main
@@ -92,6 +99,7 @@ def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    probes = {own.__name__.strip("_"): own for own in (stream, filter_, train, convert, hold, fit)}
+    every = stream, filter_, curate, train, convert, hold, fit
+    probes = {own.__name__.strip("_"): own for own in every}
     figures = probes[sys.argv[1]](*sys.argv[2:])
     print(json.dumps(figures), file=sys.stderr)

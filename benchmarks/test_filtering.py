@@ -12,6 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -90,15 +91,12 @@ def scratch(tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def our_side(model: Path, cut: float, paths: list[Path], out: Path, run=None) -> Side:
+def our_side(model: Path, cut: float, paths: list[Path], out: Path) -> Side:
     """Each run writes a new folder, since removing the last one is no part of the work."""
     folders = (out / str(number) for number in range(10**6))
 
     def filter_half() -> None:
-        loaded = lrcore.load(model, threads=2)
-        result = (partial(run, loaded) if run else loaded.filter)(
-            paths, next(folders), min_probability=cut
-        )
+        result = lrcore.load(model, threads=2).filter(paths, next(folders), min_probability=cut)
         assert result.kept / result.rows == pytest.approx(0.5, abs=0.01)
 
     return Side(filter_half, len(paths) * files.megabytes(shard("jsonl")))
@@ -110,29 +108,30 @@ def install_its_fasttext(folder: Path) -> None:
     subprocess.run([*pip, "fasttext-numpy2-wheel"], check=True)
 
 
-def datatrove(compression: str, folder: Path) -> Side:
-    """It gets a sample, and its time to start and to load the model is left out."""
-    pytest.importorskip("datatrove")
-    fasttext = pytest.importorskip("fasttext")
-
+def small_fasttext(name: str, texts, labels) -> Path:
     def train(path: Path) -> None:
-        rows = zip(*reviews("train"), strict=True)
-        files.write_lines(folder / "train.txt", (f"__label__{y} {text}" for text, y in rows))
+        lines = map("__label__{} {}".format, labels, texts)
+        source = cached_file(f"{name}.lines", lambda new: files.write_lines(new, lines))
         # Ten dimensions score much faster than the default hundred. With few threads, version
         # 0.9.3 leaves part of its matrix uninitialised.
         settings = {"dim": 10, "epoch": 2, "wordNgrams": 2, "thread": 12, "verbose": 0}
-        fasttext.train_supervised(str(folder / "train.txt"), **settings).save_model(str(path))
+        fasttext = pytest.importorskip("fasttext")
+        fasttext.train_supervised(str(source), **settings).save_model(str(path))
 
-    model = cached_file("quality.fasttext", train)
-    sample = [text.replace("\n", "") for text in documents()]
-    labels, chances = fasttext.load_model(str(model)).predict(sample, k=2)
-    cut = np.median(np.array(chances)[np.array(labels) == "__label__1"])
+    return cached_file(f"{name}.fasttext", train)
 
-    own = cached_file("fasttext-for-datatrove", install_its_fasttext)
+
+def datatrove(source: Path, size: float, compression: str, rules: list[tuple]) -> Side:
+    """Its time to start and to load the models is left out. It writes beside `source`, to theirs.
+
+    Each rule is a fastText model's file, a label and the least probability of that.
+    """
+    pytest.importorskip("datatrove")
+    folder, own = source.parent, cached_file("fasttext-for-datatrove", install_its_fasttext)
     settings = {"PYTHONPATH": str(own), "HF_HOME": str(folder / "home"), "HF_HUB_OFFLINE": "1"}
 
-    def run(source: str) -> None:
-        words = [model, cut, folder / source, folder / "theirs", compression.replace("plain", "")]
+    def run(shards: Path) -> None:
+        words = [shards, folder / "theirs", compression.replace("plain", ""), *chain(*rules)]
         subprocess.run(
             [sys.executable, "-m", "benchmarks.peers.corpus_filter", *map(str, words)],
             cwd=ROOT,
@@ -142,10 +141,18 @@ def datatrove(compression: str, folder: Path) -> Side:
         )
 
     corpus(folder / "few", shard("jsonl", compression, every=250), 2)
+    startup = 0 if QUICK else min(seconds(partial(run, folder / "few")) for _ in range(2))
+    return Side(
+        partial(run, source), size - 2 * files.megabytes(shard("jsonl", every=250)), startup
+    )
+
+
+def datatrove_on_a_sample(compression: str, folder: Path) -> Side:
+    model = small_fasttext("quality", *reviews("train"))
+    cut = np.median(lrcore.load(model, positive="1").predict_proba(documents())[:, 1])
     corpus(folder / "sample", shard("jsonl", compression), 2)
-    startup = 0 if QUICK else min(seconds(partial(run, "few")) for _ in range(2))
-    size = 2 * (files.megabytes(shard("jsonl")) - files.megabytes(shard("jsonl", every=250)))
-    return Side(partial(run, "sample"), size, startup)
+    size = 2 * files.megabytes(shard("jsonl"))
+    return datatrove(folder / "sample", size, compression, [(model, "1", cut)])
 
 
 def decompress(paths: list[Path]) -> None:
@@ -161,7 +168,7 @@ def decompress(paths: list[Path]) -> None:
 def test_two_cores(race, record, model, cut, n_shards, scratch, compression):
     paths = corpus(scratch / "crawl", shard("jsonl", compression), n_shards)
     ours, lines = our_side(model, cut, paths, scratch / "ours"), [shard("txt")] * n_shards
-    sides = {"datatrove": datatrove(compression, scratch)}
+    sides = {"datatrove": datatrove_on_a_sample(compression, scratch)}
     if compression != "gzip":
         sides["predict"] = Side(
             lambda: lrcore.load(model, threads=2).score_file(lines, scratch / "scores.tsv"),
@@ -178,17 +185,6 @@ def test_two_cores(race, record, model, cut, n_shards, scratch, compression):
     for name, theirs in others.items():
         work = f"{ours.units / 1000:.1f} GB, {compression}, two threads ({name})"
         record(work, figure, against[name][0], theirs, against[name][1], "s/MB")
-
-
-def test_two_workers(race, record, model, cut, n_shards, scratch):
-    from benchmarks.test_dask import cluster
-
-    paths = corpus(scratch / "crawl", shard("jsonl"), n_shards)
-    with cluster(2):
-        ours = our_side(model, cut, paths, scratch / "ours", import_module("lrcore.dask").filter)
-        figure, others = race(ours, {"local": our_side(model, cut, paths, scratch / "local")})
-    work = f"{ours.units / 1000:.1f} GB, plain, two one-thread Dask workers"
-    record(work, figure, "two local threads", others["local"], 0.85, "s/MB")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -21,6 +21,7 @@ __all__ = [
     "TextFeatures",
     "UsageError",
     "cross_validate",
+    "curate",
     "load",
     "pure",
     "read",
@@ -38,12 +39,14 @@ _HOMES = {
     "UsageError": "core.errors",
     "_unpickle": "core.pickling",
     "cross_validate": "api.validation",
+    "curate": "api.curation",
     "load": "api.estimator",
     "read": "data.reading",
 }
 
 if TYPE_CHECKING:
     from lrcore import pure
+    from lrcore.api.curation import curate
     from lrcore.api.estimator import LogisticRegression, load
     from lrcore.api.validation import cross_validate
     from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError

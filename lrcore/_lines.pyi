@@ -29,7 +29,7 @@ class JsonLine(IntEnum):
 
 def find_json_fields(
     spans: _Spans, paths: list[bytes]
-) -> tuple[memoryview, Offsets, NDArray[np.uint8], NDArray[np.uint8], Offsets]: ...
+) -> tuple[memoryview, Offsets, NDArray[np.uint8], Offsets, NDArray[np.uint8], Offsets]: ...
 
 class LabelStyle(IntEnum):
     FIRST_WORD = 0

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -34,3 +35,15 @@ def save(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        names = ("chromium", "chromium-browser", "google-chrome")
+        found = [*map(shutil.which, names), driver.chromium.executable_path]
+        path = next((path for path in found if path and Path(path).exists()), None)
+        if path is None:
+            pytest.skip("needs a browser: install Chromium, or run `playwright install chromium`")
+        yield driver.chromium.launch(executable_path=path)

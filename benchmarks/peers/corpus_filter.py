@@ -1,7 +1,7 @@
-"""datatrove's fastText filter on two workers.
+"""datatrove's fastText filters on two workers.
 
-`python -m benchmarks.peers.corpus_filter MODEL CUT SOURCE OUT COMPRESSION` keeps the documents
-that score CUT or more.
+`python -m benchmarks.peers.corpus_filter SOURCE OUT COMPRESSION MODEL LABEL CUT ...` keeps the
+documents to which each MODEL gives its LABEL with the probability CUT or more.
 """
 
 import sys
@@ -12,10 +12,15 @@ from datatrove.pipeline.readers import JsonlReader
 from datatrove.pipeline.writers import JsonlWriter
 
 if __name__ == "__main__":
-    model, cut, source, out, compression = sys.argv[1:]
+    source, out, compression, *rules = sys.argv[1:]
+    options = {"save_labels_in_metadata": False, "newline_replacement": " "}
+    filters = [
+        FastTextClassifierFilter(model, (label, float(cut)), **options)
+        for model, label, cut in zip(rules[::3], rules[1::3], rules[2::3], strict=True)
+    ]
     steps = [
         JsonlReader(source),
-        FastTextClassifierFilter(model, ("1", float(cut)), save_labels_in_metadata=False),
+        *filters,
         JsonlWriter(f"{out}/kept", compression=compression or None),
     ]
     LocalPipelineExecutor(

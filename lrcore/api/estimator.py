@@ -330,6 +330,7 @@ class LogisticRegression(ScikitProtocol):
         text: Columns = None,
         on_error: Literal["stop", "skip"] = "stop",
         overwrite: bool = False,
+        part: str | tuple[int, int] | None = None,
     ) -> "FilterSummary":
         """Copy the rows that score well from files, folders, globs or URLs to the folder `out`.
 
@@ -338,13 +339,15 @@ class LogisticRegression(ScikitProtocol):
         all the rows, such as 0.1 or "10%". With none of these, the model's threshold decides.
 
         Each file gives one with the same name and format. Files that an earlier call finished
-        are not read again. The result has the counts `rows`, `kept` and `skipped`.
+        are not read again. The result has the counts `rows`, `kept` and `skipped`. This is the
+        form of `lrcore.curate` for one model, and the other options are the same.
         """
         options = _keywords(locals(), "sources", "out")
-        from lrcore.score.filtering.run import filter_corpus, on_threads
+        from lrcore.api.filtering import filter_on
+        from lrcore.score.filtering.run import on_threads
 
         runner = partial(on_threads, self._threads)
-        return filter_corpus(self._state.scorer, runner, sources, out, **options)
+        return filter_on(runner, self._state.scorer, sources, out, **options)
 
     # The objective
 

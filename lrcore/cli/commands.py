@@ -29,6 +29,7 @@ _COMMANDS = {
     "cv": "cross_validating.cv",
     "train": "training.train",
     "predict": "scoring.predict",
+    "curate": "filtering.curate_corpus",
     "filter": "filtering.filter_corpus",
     "test": "evaluating.test",
     "eval": "evaluating.evaluate",

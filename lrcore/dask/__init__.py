@@ -7,7 +7,7 @@ except ImportError as error:
 
 from lrcore.dask.collections import predict, predict_proba
 from lrcore.dask.dataset import Dataset
-from lrcore.dask.filtering import filter
+from lrcore.dask.filtering import curate, filter
 from lrcore.dask.reading import read
 from lrcore.dask.scoring import score_file
 from lrcore.dask.validation import cross_validate, fit
@@ -15,6 +15,7 @@ from lrcore.dask.validation import cross_validate, fit
 __all__ = [
     "Dataset",
     "cross_validate",
+    "curate",
     "filter",
     "fit",
     "predict",

@@ -1,40 +1,52 @@
-"""The filter on a cluster. Workers read and write the shards, and only counts come back."""
+"""`curate` and `filter` on a cluster. Workers read and write the shards, and return counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from distributed import as_completed
 
+from lrcore.api.curation import curate_on
 from lrcore.api.estimator import LogisticRegression, state_of
+from lrcore.api.filtering import filter_on
 from lrcore.core.types import PathLike
 from lrcore.dask.graph import Parts, broadcast, each
 from lrcore.formats.choose import Paths
-from lrcore.score.filtering.run import FilterSummary, Runner, ShardJob, filter_corpus
+from lrcore.score.filtering.run import FilterSummary, Runner, ShardJob
 from lrcore.score.filtering.shard import Filtering, Resources, Watcher
 
-__all__ = ["filter"]
+__all__ = ["curate", "filter"]
+
+
+def curate(sources: Paths, out: PathLike, **options: Any) -> FilterSummary:
+    """Write what `lrcore.curate` does. Every worker must reach the sources and the outputs."""
+    return curate_on(_on_cluster, sources, out, **options)
 
 
 def filter(
     model: LogisticRegression, sources: Paths, out: PathLike, **options: Any
 ) -> FilterSummary:
     """Write what `model.filter` does. Every worker must reach the sources and the outputs."""
-    return filter_corpus(state_of(model).scorer, _on_cluster, sources, out, **options)
+    return filter_on(_on_cluster, state_of(model).scorer, sources, out, **options)
 
 
 def _on_cluster(job: Filtering) -> Runner:
     shared = broadcast(job)
 
-    def run(task: ShardJob, names: Sequence[str], watcher: Watcher) -> list[Any]:
-        results = each(_call, broadcast(task), shared, Parts(names))
+    def run(
+        task: ShardJob, names: Sequence[str], watcher: Watcher, use: Callable[[str, Any], None]
+    ) -> None:
+        waiting = dict(
+            zip(each(_call, broadcast(task), shared, Parts(names)).items, names, strict=True)
+        )
         try:
-            for future in as_completed(results.items):
+            for future in as_completed(list(waiting)):
                 if future.status != "finished":
-                    break
-                watcher.tell(*future.result()[1])
-            return [result for result, _ in results.gather()]
+                    Parts(list(waiting)).gather()  # which raises the error of the first shard
+                result, totals = future.result()
+                watcher.tell(*totals)
+                use(waiting.pop(future), result)
         finally:
-            shared.future.client.cancel(results.items)
+            shared.future.client.cancel(list(waiting))
 
     return run
 

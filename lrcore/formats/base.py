@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.cells import Cells, Column
+from lrcore.core.cells import Cells, Column, WrittenNumbers
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Mask, Offsets
 from lrcore.formats.source import TOO_LONG, Records, Source
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Columns",
     "Copy",
     "Job",
+    "NewFields",
     "Reader",
     "Request",
     "checked_batch",
@@ -43,6 +44,7 @@ BY_SUFFIX = {
     ".json": "jsonl",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".wet": "wet",
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "xlsx"),
 }
 """The format that each extension declares."""
@@ -75,6 +77,12 @@ class Request:
     """Whether Parquet should read every column, into `Batch.table`."""
     category: Columns = None
     number: Columns = None
+    others: Sequence[ColumnNames] = ()
+    """What stands for `trained_on` for each further model that reads other columns."""
+    fields: Sequence[str] = ()
+    """Fields that rules read. A record without one is a bad row."""
+    needs_text: bool = True
+    """Without this, a table's text is read only if its column has a usual name."""
 
     @property
     def names_columns(self) -> bool:
@@ -84,8 +92,11 @@ class Request:
 
     @property
     def is_for_table(self) -> bool:
-        """Whether `trained_on` is of a model of several columns, which needs them all."""
-        return "number" in self.trained_on
+        """Whether it is for a model of several columns, which needs them all."""
+        return any("number" in names for names in (self.trained_on, *self.others))
+
+    def for_each_model(self) -> list["Request"]:
+        return [replace(self, trained_on=own, others=()) for own in (self.trained_on, *self.others)]
 
 
 @dataclass
@@ -113,7 +124,11 @@ class Batch:
     n_cells: Offsets | None = None
     """How many cells each record of a delimited table has."""
     table: Any = None
-    """The rows of Parquet as an Arrow record batch."""
+    """The rows of Parquet as an Arrow record batch, or the columns of a WET file's."""
+    other_cells: Sequence[Cells] = ()
+    """For each of `Request.others`. Where there are no columns to choose, `cells` serves all."""
+    fields: dict[str, WrittenNumbers] = field(default_factory=dict)
+    """Those of `Request.fields` that the input has. Each may hold numbers, or any other values."""
 
     def place(self, row: int) -> tuple[str, int | None]:
         return (self.files[row], None) if self.files else (self.path, int(self.lines[row]))
@@ -144,8 +159,10 @@ class Batch:
 
 Job: TypeAlias = Callable[[], Batch]
 """Makes a Batch from bytes that were already read. Any thread may run it."""
-Copy: TypeAlias = Callable[[Batch, Offsets, Floats], None]
-"""Writes the given rows of a batch. It is told the scores of those rows."""
+NewFields: TypeAlias = Mapping[tuple[str, ...], Any]
+"""An OutputColumn for each field that is added to some rows, by the keys that lead to it."""
+Copy: TypeAlias = Callable[[Batch, Offsets, NewFields], None]
+"""Writes the given rows of a batch, with their new fields."""
 
 
 @dataclass
@@ -166,8 +183,10 @@ class Reader:
     format: str | None = None
     unused: Sequence[str] = ()
     """The names of the columns that nothing reads."""
-    open_copy: Callable[[BinaryIO, str | None], AbstractContextManager[Copy]] | None = None
-    """Starts a file of this format, with the scores in a new field if one is named."""
+    open_copy: Callable[[BinaryIO, NewFields], AbstractContextManager[Copy]] | None = None
+    """Starts a file for some of the rows, given the new fields of none of them."""
+    fields: Sequence[str] = ()
+    """The fields that the first rows are seen to have: `names`, inner ones and any of a request."""
 
 
 def checked_batch(source: Source, records: Records) -> Batch:

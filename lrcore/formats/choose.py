@@ -9,7 +9,18 @@ from functools import partial
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import held_notes, note
 from lrcore.core.types import PathLike
-from lrcore.formats import csv, fasttext, folders, jsonl, pairs, parquet, svmlight, text, workbook
+from lrcore.formats import (
+    csv,
+    fasttext,
+    folders,
+    jsonl,
+    pairs,
+    parquet,
+    svmlight,
+    text,
+    wet,
+    workbook,
+)
 from lrcore.formats.account import Account
 from lrcore.formats.base import BY_SUFFIX, ColumnNames, Reader, Request
 from lrcore.formats.corpus import Corpus, find_shards, partition_of, refuse_splits
@@ -21,6 +32,7 @@ from lrcore.storage.place import Place
 
 __all__ = [
     "FORMATS",
+    "Detect",
     "Inputs",
     "Paths",
     "declared_format",
@@ -44,6 +56,7 @@ FORMATS: dict[str, Callable[[Source, Request], Reader]] = {
     "json": jsonl.open_reader,
     "xlsx": workbook.open_reader,
     "parquet": parquet.open_reader,
+    "wet": wet.open_reader,
     "folders": folders.open_reader,
 }
 
@@ -118,8 +131,8 @@ class Inputs:
                 part(paths=[own.place.path], folder=corpus.root.path) for own in corpus.shards
             ]
             # A shard may be too small to tell its columns by, so the first one's choice holds.
-            found = (shard.chosen_columns(request, detect) for shard in shards)
-            columns = next((own for own in found if own is not None), None)
+            found = (shard.first_reader(request, detect) for shard in shards)
+            columns = next((reader.columns for reader in found if reader), None)
             parts += [replace(shard, columns=columns) for shard in shards]
         return parts + [part(pos=[p]) for p in self.pos] + [part(neg=[p]) for p in self.neg]
 
@@ -136,13 +149,13 @@ class Inputs:
             account.report()
         return corpus
 
-    def chosen_columns(self, request: Request, detect: Detect) -> ColumnNames | None:
-        """Look at the start of the first input. Return None if it has no rows that can be read."""
+    def first_reader(self, request: Request, detect: Detect) -> Reader | None:
+        """Return the first input's reader, closed again, or None if no row of it can be read."""
         readers = self.readers(request, detect, quiet=True)
         with suppress(InputError), held_notes(), closing(readers):
             _, reader = next(readers)
             if next(reader.jobs, None):
-                return reader.columns
+                return reader
         return None
 
     def can_be_read_again(self) -> bool:

@@ -14,7 +14,7 @@ from lrcore.formats.base import ColumnNames, Columns, Request
 
 __all__ = ["Chosen", "Sample", "asked_names", "count_words", "name_test", "note_unused"]
 
-_KEPT = ("keep", "group", "time")
+_KEPT = ("keep", "group", "time", "where")
 _TEXT_NAMES = (
     "text", "review", "sentence", "comment", "message", "body", "content", "tweet", "document",
     "phrase", "utterance", "question", "feedback", "description", "sms",
@@ -31,9 +31,10 @@ def _listed_columns(columns: Columns) -> list[str | int]:
 
 def asked_names(request: Request) -> list[str]:
     """Return everything that the request may mean as the name of a column."""
-    asked: list[Any] = [request.weight, *request.keep]
+    asked: list[Any] = [request.weight, *request.keep, *request.fields]
     for role in (*KINDS, "label"):
-        for columns in (getattr(request, role), request.trained_on.get(role)):
+        known = (names.get(role) for names in (request.trained_on, *request.others))
+        for columns in (getattr(request, role), *known):
             for each in [columns] if isinstance(columns, str) else _listed_columns(columns):
                 asked += [each, *_listed_columns(each)]
     return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
@@ -95,6 +96,8 @@ class Sample:
     """Fields that are to be kept, but that the first JSON records do not have."""
     needs_prose: bool = False
     """Whether the text may be missing, so that a column of single words must not stand in."""
+    inner: Sequence[str] = ()
+    """The dotted paths of some fields that lie inside objects."""
 
     @classmethod
     def of_names(cls, names: Sequence[object]) -> "Sample":
@@ -123,7 +126,9 @@ class Sample:
         options = {request.group: "group", request.time: "time"}
         keep = [self._named(name, options.get(name, "keep")) for name in request.keep]
         free = [index for index in range(len(self.names)) if index not in taken]
-        if not (texts or categories or numbers):
+        if not (texts or request.needs_text):
+            texts = self._by_name(self._of_words(free), _TEXT_NAMES)[:1]
+        elif not (texts or categories or numbers):
             texts = [self._only(self._text_candidates(free), "text")]
         elif asked["text"] is None and (prose := self._prose(free)):
             texts = [self._only(self._text_candidates(prose), "text")]
@@ -131,6 +136,10 @@ class Sample:
             others = {*texts, *(i for i, n in zip(keep, request.keep, strict=True) if n in options)}
             labels = [self._obvious_label([index for index in free if index not in others])]
         return Chosen(texts, categories, numbers, labels, weights, keep)
+
+    def field(self, name: str) -> int | None:
+        """Return the column of a field that a rule names, if there is one."""
+        return self._named(name, "where") if name_key(name) in map(name_key, self.names) else None
 
     def expecting(self, text: str) -> "Sample":
         """Add the text column of the other shards if none here is one, so that its rows are bad."""

@@ -9,14 +9,15 @@ from typing import BinaryIO
 
 import numpy as np
 
+from lrcore._lines import Escape
 from lrcore.core.cells import Column
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Mask, Offsets
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Copy, Reader, Request, checked_batch
+from lrcore.formats.base import Batch, Copy, NewFields, Reader, Request, checked_batch
 from lrcore.formats.columns import Sample, name_test
-from lrcore.formats.copying import copy_lines, with_scores
+from lrcore.formats.copying import Edit, copy_lines, edited
 from lrcore.formats.delimited import (
     SINGLE_QUOTES,
     cut_cells,
@@ -25,6 +26,7 @@ from lrcore.formats.delimited import (
     row_faults,
 )
 from lrcore.formats.headers import ColumnProfiles, Heading, Layout, find_layout
+from lrcore.formats.output_columns import TextCells
 from lrcore.formats.source import Records, Source
 from lrcore.formats.stray_quotes import StrayQuotes
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
@@ -215,16 +217,16 @@ def _plain(record: bytes, width: int) -> bytes:
 
 
 def _open_copy(
-    source: Source, layout: Layout, file: BinaryIO, field: str | None
+    source: Source, layout: Layout, file: BinaryIO, fields: NewFields
 ) -> AbstractContextManager[Copy]:
     (delimiter, _), heading = layout
-    rewritten = None if field is None else partial(_with_scores, layout)
+    rewritten = partial(_with_fields, layout) if fields else None
     if not heading.header:
         return copy_lines(file, source, rewritten)
     names = heading.header.record
     ending = b"\r\n" if names + b"\r\n" in source.head else b"\n"
-    if field is not None:
-        names += f"{delimiter}{spelt_cell(field, delimiter)}".encode()
+    for path in fields:
+        names += f"{delimiter}{spelt_cell('.'.join(path), delimiter)}".encode()
     # Without its byte order mark, a spreadsheet would misread the table.
     return copy_lines(file, source, rewritten, BOM_UTF8 * source.has_bom + names + ending)
 
@@ -234,16 +236,18 @@ def spelt_cell(text: str, delimiter: str) -> str:
     return text if is_plain else '"{}"'.format(text.replace('"', '""'))
 
 
-def _with_scores(layout: Layout, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
-    """A row that stops early gets its empty cells, so that the score is under its name."""
+def _with_fields(layout: Layout, batch: Batch, rows: Offsets, fields: NewFields) -> bytes:
+    """A row that stops early gets its empty cells, so that each new one is under its name."""
     records, width = batch.records.take(rows), len(layout.heading.names)
     delimiter = layout.dialect.delimiter.encode()
     n_cells = np.full(len(rows), width) if batch.n_cells is None else batch.n_cells[rows]
     gaps = np.maximum(width - n_cells, 0).astype(np.int64) + 1
     delimiters = Spans(delimiter * (width + 1), np.zeros_like(gaps), gaps)
-    # Cells past the last column are empty, so the score can go in front of them.
+    # Cells past the last column are empty, so the new ones can go in front of them.
     ends = records.ends.copy()
     for row in np.flatnonzero(n_cells > width).tolist():
         kept = records.row(row).rsplit(delimiter, n_cells[row] - width)[0]
         ends[row] = records.starts[row] + len(kept)
-    return with_scores(records, ends, delimiters, scores)
+    spell = TextCells(Escape.SHEET if delimiter == b"\t" else Escape.CSV, is_copy=True)
+    cells = Spans.joined([spell.of(values) for values in fields.values()], delimiter)
+    return edited(records, [Edit(ends, ends, Spans.joined([delimiters, cells], b""))])

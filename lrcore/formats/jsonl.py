@@ -6,32 +6,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore import _lines
-from lrcore._lines import JsonKind, JsonLine
+from lrcore._lines import JsonKind
 from lrcore.core.cells import Column
 from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Mask, Offsets
 from lrcore.core.values import is_number, name_key
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Reader, Request, checked_batch
+from lrcore.formats.base import Batch, NewFields, Reader, Request, checked_batch
 from lrcore.formats.columns import Sample, asked_names, name_test
-from lrcore.formats.copying import copy_lines, field_taken, past, with_scores
+from lrcore.formats.copying import copy_lines
+from lrcore.formats.json_fields import find_fields, with_fields
 from lrcore.formats.lines import SAMPLE_ROWS, sample_lines
 from lrcore.formats.source import BLOCK_SIZE, LINE_LIMIT, Block, Records, Source
 from lrcore.formats.table import OpenTable, Part, PartJob, first_texts, table_reader
 
-__all__ = ["find_fields", "fits", "open_reader", "open_table"]
+__all__ = ["fits", "open_reader", "open_table"]
 
 # Python's parser sees only the first records, to learn their keys. Numbers stay as they are spelt.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _LONGEST_SAMPLE = 1 << 14
-_BLANKS = b" \t\r"
 _CUT_SHORT = "the file is cut short in the middle of this record; get a whole copy"
 _RESPELT = "the records spell one key in several ways, {}; spell it alike"
 _TOO_LONG = (
@@ -40,46 +39,6 @@ _TOO_LONG = (
 )
 _ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{\s*\"")
 _SPREAD_OBJECT = re.compile(rb"\s*\{\s*\n\s*\"")
-_FAULTS: dict[int, str] = {
-    JsonLine.NO_OBJECT: 'this is not an object such as {{"text": "good"}}; remove or rewrite it',
-    JsonLine.MALFORMED: "this record is not valid JSON, from its byte {:,} on",
-    JsonLine.UNFINISHED: "this record is not valid JSON: its line or the file is cut short",
-    JsonLine.TOO_DEEP: "this line is nested deeper than the limit of 500 levels",
-}
-
-
-class _Field(NamedTuple):
-    """One field of every line."""
-
-    values: Spans
-    """Strings are decoded, a null or absent value is empty, and the rest are spelt as JSON."""
-    kinds: NDArray[np.uint8]
-    """The JsonKind of each value. It is ABSENT in blank and bad lines too."""
-
-
-class _Found(NamedTuple):
-    fields: list[_Field]
-    blank: Mask
-    faults: dict[int, str]
-    """Why each bad line is bad."""
-
-
-def find_fields(lines: Spans, paths: Sequence[str]) -> _Found:
-    """Check that each line of UTF-8 is one object, and return its value at each path.
-
-    The path "doc.body" finds the "body" inside "doc", and also a key with that dot in it. "doc.0"
-    and "doc.-1" find the ends of a list. If an object has a key twice, the last one counts.
-    """
-    distinct = list(dict.fromkeys(paths))
-    encoded = [path.encode(errors="replace") for path in distinct]
-    data, offsets, kinds, states, stops = _lines.find_json_fields(lines, encoded)
-    fields = [
-        _Field(Spans(data, offsets[index, :-1], offsets[index, 1:]), kinds[index])
-        for index in map(distinct.index, paths)
-    ]
-    bad = np.flatnonzero(states > JsonLine.EMPTY).tolist()
-    faults = {row: _FAULTS[states[row]].format(stops[row] + 1) for row in bad}
-    return _Found(fields, states == JsonLine.EMPTY, faults)
 
 
 def _are_objects(lines: Spans) -> Mask:
@@ -102,10 +61,14 @@ def fits(sample: Sequence[bytes]) -> bool:
 
 def open_reader(source: Source, request: Request) -> Reader:
     reader = table_reader(source, request, open_table(source, request))
-    reader.open_copy = lambda file, field: copy_lines(
-        file, source, None if field is None else partial(_with_scores, field)
+    reader.open_copy = lambda file, fields: copy_lines(
+        file, source, _with_fields if fields else None
     )
     return reader
+
+
+def _with_fields(batch: Batch, rows: Offsets, fields: NewFields) -> bytes:
+    return with_fields(batch, rows, fields, batch.records.take(rows))
 
 
 def open_table(source: Source, request: Request) -> OpenTable:
@@ -130,7 +93,7 @@ def open_table(source: Source, request: Request) -> OpenTable:
 
     def read(wanted: Sequence[int], _needed: Sequence[int]) -> Iterator[PartJob]:
         paths = {index: sample.names[index] for index in wanted}
-        unseen = [paths[index] for index in sample.unseen if index in paths]
+        unseen = [paths[index] for index in sample.unseen if paths.get(index) in request.keep]
         for records in chain(head, blocks):
             unseen = unseen and _still_unseen(records, unseen)
             yield partial(_parse, source, records, paths, sample.names)
@@ -218,9 +181,8 @@ def _sample(source: Source, request: Request, objects: Spans, rows: list[dict[st
         if field.kinds.any():
             columns[name] = [*first_texts(field.values.take(field.kinds < JsonKind.ARRAY))]
     known = {*map(name_key, [*columns, *source.partition])}
-    late = [
-        name for name in others if rows and name in request.keep and name_key(name) not in known
-    ]
+    may_be_late = {*request.keep, *request.fields}
+    late = [name for name in others if rows and name in may_be_late and name_key(name) not in known]
     columns |= {name: [] for name in late}
     values = [
         [str(value) for value in column if isinstance(value, str | bool) and value != ""]
@@ -230,7 +192,14 @@ def _sample(source: Source, request: Request, objects: Spans, rows: list[dict[st
     unseen = range(len(columns) - len(late), len(columns))
     is_nested = any(dict in map(type, column) for column in columns.values())
     needs_prose = not request.labelled and (is_nested or source.is_shard)
-    return Sample(source.name, list(columns), values, True, lists, unseen, needs_prose)
+    inner = [path for row in rows[:1] for path in _inner_paths(row)]
+    return Sample(source.name, list(columns), values, True, lists, unseen, needs_prose, inner)
+
+
+def _inner_paths(row: dict[str, Any]) -> Iterator[str]:
+    return (
+        f"{key}.{own}" for key, value in row.items() if isinstance(value, dict) for own in value
+    )
 
 
 def _require_one_spelling(
@@ -272,8 +241,8 @@ def _parse(source: Source, records: Records, paths: dict[int, str], known: Seque
     cut = (row for row in batch.faults if _ends_in_character(records.spans.row(row)))
     batch.faults = faults | batch.faults | dict.fromkeys(cut, _CUT_SHORT)
     batch.comments = batch.blank
-    columns = (Column(values, kinds != JsonKind.STRING) for values, kinds in fields)
-    absent = [kinds == JsonKind.ABSENT for _, kinds in fields]
+    columns = (Column(values, kinds != JsonKind.STRING) for values, kinds, _ in fields)
+    absent = [kinds == JsonKind.ABSENT for _, kinds, _ in fields]
     for name, own in zip(paths.values(), absent, strict=True):
         if own.any():
             batch.add_faults(_respelt(batch, name, own, known))
@@ -288,17 +257,3 @@ def _ends_in_character(line: bytes) -> bool:
     except UnicodeDecodeError as error:
         return error.reason == "unexpected end of data"
     return False
-
-
-def _with_scores(field: str, batch: Batch, rows: Offsets, scores: Floats) -> bytes:
-    records = batch.records.take(rows)
-    [(_, kinds)] = find_fields(records, [field]).fields
-    # A path also counts as null where the object that would hold it is.
-    if len(taken := np.flatnonzero(kinds > (JsonKind.NOTHING if "." in field else 0))):
-        raise batch.error(rows[taken[0]], field_taken(field))
-    braces = past(records.data, records.ends - 1, _BLANKS, -1)
-    before = past(records.data, braces - 1, _BLANKS, -1)
-    is_empty = np.frombuffer(records.data, np.uint8)[before] == ord("{")
-    key = f", {json.dumps(field)}: ".encode()
-    keys = Spans(key, 2 * is_empty.astype(np.int64), np.full(len(rows), len(key), np.int64))
-    return with_scores(records, braces, keys, scores)

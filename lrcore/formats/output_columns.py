@@ -39,6 +39,8 @@ def style_of(path: PathLike | None) -> str:
     suffix = "" if path is None else content_suffix(path)
     if BY_SUFFIX.get(suffix) == "xlsx":
         raise UsageError(f"{path}: lrcore writes no workbooks; end the name in .csv")
+    if BY_SUFFIX.get(suffix) == "wet":
+        raise UsageError(f"{path}: lrcore writes no WET files; end the name in .jsonl")
     return "sheet" if suffix in (".tsv", ".tab") else BY_SUFFIX.get(suffix, "tsv")
 
 
@@ -88,10 +90,12 @@ class TextCells(NamedTuple):
 
     escape: Escape
     digits: int | None = None
+    is_copy: bool = False
+    """Whether rules may read the cells again, so that none but a label may look like one."""
 
     @property
     def missing(self) -> bytes:
-        return b"null" if self.escape == Escape.JSON else b"NA"
+        return b"null" if self.escape == Escape.JSON else b"" if self.is_copy else b"NA"
 
     def of(self, values: OutputColumn) -> Spans:
         if isinstance(values, Lists):
@@ -117,7 +121,7 @@ class TextCells(NamedTuple):
         items = lists.items
         as_json = self._replace(escape=Escape.JSON)
         has_commas = isinstance(items, Coded) and any("," in name for name in items.names)
-        if self.escape == Escape.JSON or has_commas:
+        if self.escape == Escape.JSON or has_commas or self.is_copy:
             cells = Spans.joined([_runs(as_json.of(items), lists.offsets, b", ")], b"", b"[", b"]")
         elif isinstance(items, Coded):
             cells = _runs(Spans.of(items.names).take(items.codes), lists.offsets, b",")

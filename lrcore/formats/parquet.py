@@ -15,7 +15,7 @@ from lrcore.core.errors import DamageError, InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
 from lrcore.core.wording import listed, shown
-from lrcore.formats.base import Batch, Copy, Job, Reader, Request
+from lrcore.formats.base import Batch, Copy, Job, NewFields, Reader, Request
 from lrcore.formats.columns import Sample, asked_names
 from lrcore.formats.source import BLOCK_SIZE, Source
 from lrcore.formats.table import OpenTable, Part, PartJob, first_texts, table_reader
@@ -47,10 +47,10 @@ def open_reader(source: Source, request: Request) -> Reader:
     return reader
 
 
-def _open_copy(source: Source, file: BinaryIO, field: str | None) -> AbstractContextManager[Copy]:
+def _open_copy(source: Source, file: BinaryIO, fields: NewFields) -> AbstractContextManager[Copy]:
     from lrcore.formats.parquet_writer import parquet_copy
 
-    return parquet_copy(_open_file(source), file, field)
+    return parquet_copy(_open_file(source), source.name, file, fields)
 
 
 def _open_file(source: Source, int96_unit: str = "us") -> Any:
@@ -136,7 +136,9 @@ def open_table(source: Source, request: Request) -> OpenTable:
             first += rows.num_rows
 
     needs_prose = source.is_shard and not request.labelled
-    sample = Sample(source.name, names, values, lists=lists, needs_prose=needs_prose)
+    objects = (field for field in head.schema if pa.types.is_struct(field.type))
+    inside = [own.name for field in objects for own in field.flatten()]
+    sample = Sample(source.name, names, values, True, lists, needs_prose=needs_prose, inner=inside)
     return OpenTable("parquet", sample, read, ".jsonl", is_empty=not head.num_rows)
 
 

@@ -13,10 +13,11 @@ import pyarrow.parquet
 
 from lrcore.core.cells import Column, as_json
 from lrcore.core.errors import InputError
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.types import Offsets
 from lrcore.core.wording import shown
-from lrcore.formats.base import Batch, Copy
-from lrcore.formats.output_columns import json_values
+from lrcore.formats.base import Batch, Copy, NewFields
+from lrcore.formats.copying import field_taken, nested, no_object
+from lrcore.formats.output_columns import arrow_values, json_values
 
 __all__ = ["kept_array", "parquet_copy", "parquet_writer"]
 
@@ -158,8 +159,8 @@ def _converted(column: Any, field: Any, wanted: Any) -> Any:
 
 
 @contextmanager
-def parquet_copy(original: Any, file: BinaryIO, field: str | None) -> Iterator[Copy]:
-    """Copy rows of the ParquetFile `original`. The scores go in the new column `field`."""
+def parquet_copy(original: Any, name: str, file: BinaryIO, no_rows: NewFields) -> Iterator[Copy]:
+    """Copy rows of the ParquetFile `original`, which is called `name`, with some new fields."""
     schema, metadata = original.schema_arrow, original.metadata
     # Each row group has a dictionary of its own, and two together may overflow their indices.
     sizes = (metadata.row_group(group).num_rows for group in range(original.num_row_groups))
@@ -168,7 +169,9 @@ def parquet_copy(original: Any, file: BinaryIO, field: str | None) -> Iterator[C
     def start(_: list[Any]) -> Any:
         return pyarrow.parquet.ParquetWriter(
             file,
-            schema if field is None else _with_field(schema, field),
+            _with_fields(pa.RecordBatch.from_pylist([], schema), no_rows, name).schema
+            if no_rows
+            else schema,
             compression=_compression(metadata),
             # Arrow writes all times in this way or none.
             use_deprecated_int96_timestamps=all(
@@ -177,23 +180,52 @@ def parquet_copy(original: Any, file: BinaryIO, field: str | None) -> Iterator[C
             write_page_checksum=True,
         )
 
-    def copy(batch: Batch, rows: Offsets, scores: Floats) -> None:
+    def copy(batch: Batch, rows: Offsets, fields: NewFields) -> None:
         nonlocal schema
         schema = batch.table.schema  # the reader chooses the unit of INT96 times
         if not breaks.isdisjoint(batch.lines[:1].tolist()):
             groups.end_group()
         if len(rows):
             taken = _taken_rows(batch.table, rows)
-            groups.add(taken if field is None else taken.append_column(field, pa.array(scores)))
+            groups.add(_with_fields(taken, fields, name) if fields else taken)
 
     with _RowGroups(start, _joined_copies, _GROUP_OF_COPIES) as groups:
         yield copy
 
 
-def _with_field(schema: Any, field: str) -> Any:
-    metadata = (schema.metadata or {}).items()
+def _with_fields(rows: Any, fields: NewFields, name: str) -> Any:
+    every = _added([*zip(rows.schema, rows.columns, strict=True)], nested(fields), "", name)
+    metadata = (rows.schema.metadata or {}).items()
     kept = {key: value for key, value in metadata if not key.startswith(_SCHEMA_KEYS)}
-    return schema.append(pa.field(field, pa.float64())).with_metadata(kept)
+    schema = pa.schema([field for field, _ in every], kept)
+    return pa.RecordBatch.from_arrays([array for _, array in every], schema=schema)
+
+
+def _added(
+    old: list[tuple[Any, Any]], new: dict[str, Any], path: str, name: str
+) -> list[tuple[Any, Any]]:
+    """Return the fields and the arrays of an object, with the new ones among them."""
+    for key, value in new.items():
+        at = next((i for i, (field, _) in enumerate(old) if field.name == key), len(old))
+        if not isinstance(value, dict):
+            if old[at:]:
+                raise InputError(field_taken(path + key), name)
+            array = arrow_values(value, None)
+        else:
+            members = _members(old[at][1], path + key, name) if old[at:] else []
+            inner, arrays = zip(*_added(members, value, f"{path}{key}.", name), strict=True)
+            array = pa.StructArray.from_arrays(arrays, fields=inner)
+        old[at : at + 1] = [(pa.field(key, array.type), array)]
+    return old
+
+
+def _members(array: Any, path: str, name: str) -> list[tuple[Any, Any]]:
+    """Return the fields and the arrays inside a column. Where it is null, each of them is."""
+    if pa.types.is_null(array.type):
+        return []
+    if not pa.types.is_struct(array.type):
+        raise InputError(no_object(path), name)
+    return [*zip((field.with_nullable(True) for field in array.type), array.flatten(), strict=True)]
 
 
 def _joined_copies(batches: list[Any], schema: Any) -> Any:

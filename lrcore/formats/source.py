@@ -41,7 +41,7 @@ _NOT_TEXT = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": (
         "this is a workbook or a zip archive; unzip it, or give a workbook with --format xlsx"
     ),
-    rb"WARC/\d\.\d+\r?\n": "this is a WET or WARC file; save its records as JSON Lines",
+    rb"WARC/\d\.\d+\r?\n": "this is a WET or WARC file; for WET, give --format wet",
     rb"PAR1\x15": "this is Parquet data; give it as a file, with --format parquet",
     rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}": "this is not UTF-8 text; try --encoding utf-16",
 }
@@ -127,7 +127,7 @@ class Source:
         self._decoder = _decoder(encoding)
         self._open_files = ExitStack()
         self._seekable: Any = None
-        self._unread = _with_line_feeds(self._decoded(self._content()))
+        self._unread = _with_line_feeds(self._decoded(self.content()))
         self._peeked: list[Chunk] = []
         self._head: bytes | None = None
         self._damage: EOFError | None = None
@@ -212,7 +212,8 @@ class Source:
                 shutil.copyfileobj(file, self._seekable)
         return self._seekable
 
-    def _content(self) -> Iterator[Chunk]:
+    def content(self) -> Iterator[Chunk]:
+        """Yield the bytes, decompressed, for a format that is not text. Damage is an EOFError."""
         stored, compression, position = self.open(), codec(self.path), 0
         measure_stored = compression and stored.seekable()
         self._is_live = self.is_prompt and not compression and is_live(stored)
@@ -300,9 +301,8 @@ def _whole_lines(chunks: Iterator[Chunk]) -> Iterator[Chunk | None]:
 
 
 def _drained(file: IO[bytes], ending: bytes | memoryview) -> bytes:
-    file.write(ending)
     file.seek(0)
-    content = file.read()
+    content = b"".join([file.read(), ending])
     _empty(file)
     return content
 

@@ -16,7 +16,7 @@ from lrcore.formats.base import Batch, Job, Reader, Request
 from lrcore.formats.columns import Chosen, Sample
 from lrcore.formats.source import BLOCK_SIZE, Source
 
-__all__ = ["OpenTable", "Part", "PartJob", "first_texts", "table_reader"]
+__all__ = ["OpenTable", "Part", "PartJob", "first_texts", "lacks", "table_reader"]
 
 _NO_TEXT = "this record lacks the text field; give it one, even null, or name another with --text"
 
@@ -61,31 +61,35 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
     values = [*own.values, *([value] * n_rows for value in given.values())]
     sample = replace(own, names=[*own.names, *given], values=values)
     try:
-        chosen = sample.choose(request)
+        chosen, *others = map(sample.choose, request.for_each_model())
     except InputError:
         # With no rows there are no values to tell the columns by, and nothing to lose.
         if table.is_empty and not (own.names and request.names_columns):
             return Reader("an empty table", request.labelled, iter(()))
         raise
+    fields = {name: at for name in request.fields if (at := sample.field(name)) is not None}
     constants = dict(enumerate(given.values(), len(own.names)))
-    wanted, needed = ([i for i in some if i not in constants] for some in chosen.indices())
+    further = {*fields.values(), *(index for other in others for index in other.cells)}
+    wanted, needed = (sorted({*some, *further} - {*constants}) for some in chosen.indices())
     numbers = {
-        i: NumberSample(tuple(sample.values[i]), table.decimal_marks) for i in chosen.numbers
+        index: NumberSample(tuple(sample.values[index]), table.decimal_marks)
+        for index in (*chosen.numbers, *further)
     }
+    reading = _Reading(sample.names, [chosen, *others], fields, numbers, constants)
     jobs: Iterator[Job] = (
-        partial(_batch, job, sample.names, chosen, numbers, constants)
-        for job in table.read(wanted, needed)
+        partial(reading.batch, job, request.needs_text) for job in table.read(wanted, needed)
     )
     roles = zip((*KINDS, "label", "weight"), chosen, strict=False)
     names = {role: [sample.names[index] for index in some] for role, some in roles if some}
     spell = shown if sample.has_header else "column {}".format
     facts = [table.description]
     facts += (f"{role} in {' and '.join(map(spell, some))}" for role, some in names.items())
-    found = dict(chosen.names(sample.names))
+    found = dict(chosen.names(sample.names) if chosen.cells else {})
     if not own.has_header and len(found) == 1:
         found = {}
     if own.has_header and chosen.labels:
         found["label"] = ",".join(names["label"])
+    seen = (name for index, name in enumerate(sample.names) if index not in own.unseen)
     return Reader(
         ", ".join(facts),
         bool(chosen.labels),
@@ -96,34 +100,60 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
         own.names,
         table.format,
         sample.unused(chosen) if own.has_header else (),
+        fields=[
+            *dict.fromkeys([*seen, *own.inner, *(n for n in fields if fields[n] not in own.unseen)])
+        ],
     )
 
 
-def _batch(
-    job: PartJob,
-    names: Sequence[str],
-    chosen: Chosen,
-    numbers: dict[int, NumberSample],
-    constants: dict[int, str],
-) -> Batch:
-    batch, columns, absent = job()
-    columns |= {index: _constant(value, len(batch.lines)) for index, value in constants.items()}
-    for index in (*chosen.cells, *chosen.weights):
-        reason = f"{shown(names[index])} must be one string or number in each row"
-        batch.add_faults(dict.fromkeys(_nested_rows(columns[index]), reason))
-    # Such a record would be scored, and could pass a filter, with nothing of it read.
-    if chosen.texts and all(index in absent for index in chosen.texts):
-        lacking = np.logical_and.reduce([absent[index] for index in chosen.texts])
-        batch.add_faults(dict.fromkeys(np.flatnonzero(lacking).tolist(), _NO_TEXT))
-    batch.cells = Cells(
-        [columns[index].cells for index in chosen.texts],
-        [columns[index].cells for index in chosen.categories],
-        [WrittenNumbers(columns[i].cells, columns[i].literal, own) for i, own in numbers.items()],
-    )
-    batch.labels = {names[index]: columns[index] for index in chosen.labels}
-    batch.kept = [columns[index] for index in chosen.keep]
-    batch.weights = columns[chosen.weights[0]].cells if chosen.weights else None
-    return batch
+class _Reading(NamedTuple):
+    """How the columns of a table make a Batch."""
+
+    names: Sequence[str]
+    chosen: Sequence[Chosen]
+    """For each model. The first also has the labels and all else that was asked for."""
+    fields: dict[str, int]
+    numbers: dict[int, NumberSample]
+    constants: dict[int, str]
+
+    def batch(self, job: PartJob, needs_text: bool) -> Batch:
+        (batch, columns, absent), first = job(), self.chosen[0]
+        columns |= {i: _constant(value, len(batch.lines)) for i, value in self.constants.items()}
+
+        def written(index: int) -> WrittenNumbers:
+            return WrittenNumbers(*columns[index][:2], self.numbers[index])
+
+        def cells(chosen: Chosen) -> Cells:
+            texts, categories = ([columns[index].cells for index in own] for own in chosen[:2])
+            return Cells(texts, categories, list(map(written, chosen.numbers)))
+
+        for chosen in self.chosen if needs_text else ():
+            self._check(Part(batch, columns, absent), chosen)
+        for name, index in self.fields.items():
+            batch.fields[name] = written(index)
+            if index in absent:
+                batch.add_faults(dict.fromkeys(np.flatnonzero(absent[index]).tolist(), lacks(name)))
+        if first.cells:
+            batch.cells, *batch.other_cells = map(cells, self.chosen)
+        batch.labels = {self.names[index]: columns[index] for index in first.labels}
+        batch.kept = [columns[index] for index in first.keep]
+        batch.weights = columns[first.weights[0]].cells if first.weights else None
+        return batch
+
+    def _check(self, part: Part, chosen: Chosen) -> None:
+        batch, columns, absent = part
+        for index in (*chosen.cells, *chosen.weights):
+            reason = f"{shown(self.names[index])} must be one string or number in each row"
+            batch.add_faults(dict.fromkeys(_nested_rows(columns[index]), reason))
+        # Such a record would be scored, and could pass a filter, with nothing of it read.
+        if chosen.texts and all(index in absent for index in chosen.texts):
+            lacking = np.logical_and.reduce([absent[index] for index in chosen.texts])
+            batch.add_faults(dict.fromkeys(np.flatnonzero(lacking).tolist(), _NO_TEXT))
+
+
+def lacks(field: str) -> str:
+    """Word the fault of a row that a rule cannot judge."""
+    return f"this row lacks the field {shown(field)}; give it one, or add --on-error skip"
 
 
 def _constant(value: str, n_rows: int) -> Column:
@@ -137,7 +167,6 @@ def _nested_rows(column: Column) -> list[int]:
         return []
     data, starts, ends = column.cells
     rows = np.flatnonzero(column.literal & (ends > starts))
-    nested: list[int] = rows[
-        np.isin(np.frombuffer(data, np.uint8)[starts[rows]], [*b"[{"])
-    ].tolist()
+    firsts = np.frombuffer(data, np.uint8)[starts[rows]]
+    nested: list[int] = rows[(firsts == ord("[")) | (firsts == ord("{"))].tolist()
     return nested

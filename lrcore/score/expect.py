@@ -25,10 +25,12 @@ __all__ = ["check_coverage", "detect_for"]
 _ENOUGH_LINES = 5
 
 
-def detect_for(model: Model, source: Source, request: Request) -> str:
+def detect_for(model: Model | None, source: Source, request: Request) -> str:
     """Return the format of a source that does not declare one, unless that is in doubt."""
     if evident := evident_format(source, request):
         return evident
+    if model is None:
+        return "csv" if csv.has_known_header(source) else "text"
     sample = sample_lines(source)
     name = _format_of(model, source, request, sample)
     if name in ("text", "pairs") and sample:

@@ -15,6 +15,7 @@ from lrcore.core.types import PathLike
 __all__ = ["Codec", "codec", "content_suffix"]
 
 _READ_SIZE = 1 << 16
+_FIRST_READ = 1 << 14  # what a stream leaves of a read is copied, and WET has one for each record
 
 
 class Codec(NamedTuple):
@@ -49,21 +50,21 @@ class Codec(NamedTuple):
         """A file holds one stream or more. Zeros in place of one are what a crash leaves."""
         library, data = import_module(self.module), b""
         while True:
-            stream = self.decompressor(library)
+            stream, size = self.decompressor(library), _FIRST_READ
             # ISA-L misreads a header that comes in two pieces.
-            while len(data) < _gzip_header_room(data) and (more := file.read(_READ_SIZE)):
+            while len(data) < _gzip_header_room(data) and (more := file.read(size)):
                 data += more
             while not stream.eof:
-                if stream.needs_input and not (data := data or file.read(_READ_SIZE)):
+                if stream.needs_input and not (data := data or file.read(size)):
                     raise EOFError("it is cut short")
                 try:
-                    piece, data = stream.decompress(data, most), b""
+                    piece, data, size = stream.decompress(data, most), b"", _READ_SIZE
                 except MemoryError:
                     raise
                 except Exception as error:  # each library has its own, with no common base
                     raise EOFError(str(error)) from None
                 yield piece
-            if not (data := stream.unused_data or file.read(_READ_SIZE)):
+            if not (data := stream.unused_data or file.read(_FIRST_READ)):
                 return
             if not data[0]:
                 rest = chain([data], iter(partial(file.read, _READ_SIZE), b""))

@@ -34,6 +34,7 @@ struct Field {
     uint8_t* start;
     uint8_t* end;
     uint8_t kind;
+    Cursor after;  // the byte of the line that follows the value
     uint64_t entered;  // that of the Finder, when the value was found
 };
 
@@ -284,10 +285,11 @@ class Finder {
         wanted->end = wanted->start, wanted->entered = entered;
         if (next() == '"') {
             wanted->kind = STRING;
-            return string<true>(&wanted->end);
+            const bool is_whole = string<true>(&wanted->end);
+            return wanted->after = at, is_whole;
         }
         const Cursor first = at;
-        wanted->kind = searched ? parent() : value(false);
+        wanted->kind = searched ? parent() : value(false), wanted->after = at;
         if (wanted->kind != NOTHING) wanted->end = std::copy(first, at, wanted->start);
         return wanted->kind != ABSENT;
     }

@@ -99,8 +99,8 @@ cdef bint is_formula(Cursor at, Cursor end) noexcept nogil:
 
 cdef uint8_t* write_csv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
     cdef Cursor special = at
-    # Semicolons and tabs are quoted too, because some spreadsheets split on them.
-    while special < end and special[0] not in b',;"\t\r\n':
+    # Semicolons, bars and tabs are quoted too, because some spreadsheets split on them.
+    while special < end and special[0] not in b',;|"\t\r\n':
         special += 1
     cdef bint quoted = special < end
     to[0] = b'"'

@@ -1,6 +1,8 @@
 // Finding a row's distinct features, and adding up their weights as the model stores them.
 #pragma once
 
+#include <type_traits>
+
 #include "common/prefetch.h"
 #include "text/keys.h"
 
@@ -74,11 +76,12 @@ auto add_to_one_margin(const Number* numbers, const int32_t* ids, Values values,
 constexpr ptrdiff_t MOST_ROWS = INT16_MAX / 128;
 
 // Adds up rows from margin `first` on: N margins at a time in a register, then half as many.
-template <class Sum, int N = sizeof(Widest) / sizeof(Sum), class Number, class Values, class Total>
-void add_rows(const Number* const* rows, Values values, ptrdiff_t count, ptrdiff_t first,
-              ptrdiff_t width, Total* __restrict sums) {
+template <class Sum, int N = sizeof(Widest) / sizeof(Sum), class Rows, class Values, class Total>
+void add_rows(Rows rows, Values values, ptrdiff_t count, ptrdiff_t first, ptrdiff_t width,
+              Total* __restrict sums) {
     if constexpr (N > 1) {
 #ifdef TEXT_VECTORS
+        using Number = std::decay_t<decltype(*rows[0])>;
         using Sums = typename VectorOf<Sum, N * sizeof(Sum)>::type;
         for (; first + N <= width; first += N) {
             Sums block = {};
@@ -101,6 +104,23 @@ void add_rows(const Number* const* rows, Values values, ptrdiff_t count, ptrdiff
         }
     }
 }
+
+template <class Rows>
+void add_dense(Rows rows, const double* values, ptrdiff_t count, ptrdiff_t width, double* sums) {
+    if (values) return add_rows<double>(rows, values, count, 0, width, sums);
+    using Sum = std::conditional_t<sizeof(*rows[0]) == 1, int16_t, double>;
+    add_rows<Sum>(rows, Ones{}, count, 0, width, sums);
+}
+
+// Stands for the addresses of some features' rows, where each feature has one.
+template <class Number>
+struct RowsOf {
+    const Number* table;
+    const int32_t* ids;
+    ptrdiff_t width;
+
+    const Number* operator[](ptrdiff_t i) const { return table + ids[i] * width; }
+};
 
 template <class Number>
 void add_to_margins(const StoredWeights& weights, const int32_t* ids, const double* values,
@@ -126,13 +146,7 @@ void add_to_margins(const StoredWeights& weights, const int32_t* ids, const doub
         prefetch(entries + weights.indptr[ids[sparse[i]]]);
         prefetch(weights.indices + weights.indptr[ids[sparse[i]]]);
     }
-    if (values) {
-        add_rows<double>(rows, row_values, n_rows, 0, width, sums);
-    } else if constexpr (sizeof(Number) == 1) {
-        add_rows<int16_t>(rows, Ones{}, n_rows, 0, width, sums);
-    } else {
-        add_rows<double>(rows, Ones{}, n_rows, 0, width, sums);
-    }
+    add_dense(rows, values ? row_values : nullptr, n_rows, width, sums);
     for (ptrdiff_t i = 0; i < n_sparse; ++i) {
         const double value = values ? values[sparse[i]] : 1;
         const int64_t* bounds = weights.indptr + ids[sparse[i]];
@@ -145,15 +159,22 @@ void add_to_margins(const StoredWeights& weights, const int32_t* ids, const doub
 template <class Number>
 void add_numbers(const StoredWeights& weights, const int32_t* ids, const double* values,
                  ptrdiff_t count, double* sums) {
-    if (weights.width == 1 && !weights.table_rows) {
-        const Number* numbers = static_cast<const Number*>(weights.table);
+    const Number* numbers = static_cast<const Number*>(weights.table);
+    const ptrdiff_t width = weights.width;
+    if (width == 1 && !weights.table_rows) {
         *sums += values ? add_to_one_margin(numbers, ids, values, count)
                         : double(add_to_one_margin(numbers, ids, Ones{}, count));
         return;
     }
     for (ptrdiff_t first = 0; first < count; first += MOST_ROWS) {
         const ptrdiff_t n_ids = std::min(count - first, MOST_ROWS);
-        add_to_margins<Number>(weights, ids + first, values ? values + first : values, n_ids, sums);
+        const double* own = values ? values + first : values;
+        // A narrow row is read sooner than its address is listed and asked for.
+        if (!weights.table_rows && width * sizeof(Number) <= sizeof(Bytes16)) {
+            add_dense(RowsOf<Number>{numbers, ids + first, width}, own, n_ids, width, sums);
+        } else {
+            add_to_margins<Number>(weights, ids + first, own, n_ids, sums);
+        }
     }
 }
 

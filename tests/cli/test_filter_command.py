@@ -1,4 +1,4 @@
-"""`lrcore filter`, as it is typed."""
+"""`lrcore curate` and `lrcore filter`, as they are typed."""
 
 import json
 from pathlib import Path
@@ -24,6 +24,22 @@ def test_options_and_messages(lrcore):
     (other,) = map(json.loads, Path("others/a.jsonl").read_text().splitlines())
     assert other["doc"]["body"] == "good day"
     assert other["p"] < 0.5
+
+
+def test_curating_in_two_steps(lrcore):
+    texts = ["guten tag", "goede dag", "good day"]
+    library.LogisticRegression().fit(texts * 5, ["de", "nl", "en"] * 5).save("a=b.lrc")
+    Path("a.csv").write_text("id,text\n" + "".join(f"{n},{text}\n" for n, text in enumerate(texts)))
+    words = ["curate", "a.csv", "--out", "scored", "--model", "lang=a=b.lrc"]
+    assert "NAME=FILE" in lrcore(*words, "--model", "m.lrc", status=2).err
+    assert "two models" in lrcore(*words, "--model", "lang=a=b.lrc", status=2).err
+    words += ["--model", "near=a=b.lrc", "--class", "near=de", "--class", "near=nl"]
+    assert "kept 3 of 3 rows" in lrcore(*words, "--part", "1/1").err
+    rules = ["--where", "lang != DE", "--where", "near>=50%"]
+    assert "kept 1 of 3 rows" in lrcore("curate", "scored", "--out", "kept", *rules).err
+    header, row = Path("kept/a.csv").read_text().splitlines()
+    assert header == "id,text,lang,lang_score,near"
+    assert row.startswith("1,goede dag,nl,0.")
 
 
 def test_progress_is_in_bytes_with_the_share_kept(tmp_path, monkeypatch, request):

@@ -34,6 +34,19 @@ def test_the_same_folders(client, model, reviews, shards, tmp_path, rule):
     assert everything(tmp_path / "a") == everything(tmp_path / "b")
 
 
+@pytest.mark.parametrize("rule", [{"part": "1/1"}, {"top": "20%", "by": "a", "per": "site"}])
+def test_the_same_curated_folders(client, model, reviews, shards, tmp_path, rule):
+    texts = reviews(300, seed=1)[0]
+    lines = [f'{{"site": {row % 3}, "text": "{text}"}}' for row, text in enumerate(texts)]
+    other = lrcore.LogisticRegression().fit(*reviews(200, seed=2))
+    options = {"models": {"a": model, "m.b": other}, "where": ["m.b>0.2", "site!=2"], **rule}
+    paths = shards(lines, [0, 90, 100], ".jsonl")
+    ours = lrcore.dask.curate(paths, tmp_path / "a", **options)
+    assert ours == lrcore.curate(paths, tmp_path / "b", **options)
+    assert 0 < ours.kept < 200
+    assert everything(tmp_path / "a") == everything(tmp_path / "b")
+
+
 def test_no_input_is_written_over(client, model, reviews, tmp_path):
     rows = "".join(f"{label} {text}\n" for text, label in zip(*reviews(60), strict=True))
     (source := tmp_path / "predict.txt").write_text(rows)

@@ -1,7 +1,5 @@
 import re
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,18 +22,6 @@ def validated(n_classes, positive=None):
     labels = [LABELS[code] for code in codes]
     data = lrcore.Dataset.from_texts(texts, labels, features=features, positive=positive)
     return lrcore.cross_validate(lrcore.LogisticRegression(weighting="count"), data), data
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        names = ("chromium", "chromium-browser", "google-chrome")
-        found = [*map(shutil.which, names), driver.chromium.executable_path]
-        path = next((path for path in found if path and Path(path).exists()), None)
-        if path is None:
-            pytest.skip("needs a browser: install Chromium, or run `playwright install chromium`")
-        yield driver.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(

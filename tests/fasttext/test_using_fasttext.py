@@ -91,6 +91,8 @@ def test_files_frames_and_pickles(path, save, tmp_path):
     model.filter(source, tmp_path / "kept", classes=named(model, 1))
     kept = (tmp_path / "kept" / "rows.jsonl").read_text("utf-8").splitlines()
     assert ["word1" in line for line in kept] == [True, True]
+    options = {"models": {"m": path}, "classes": {"m": [named(model, 1)]}, "where": "m>0.5"}
+    assert lrcore.curate(source, tmp_path / "curated", **options).kept == 2
 
 
 def test_converting(path, run, tmp_path):

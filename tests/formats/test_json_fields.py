@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lrcore._lines import JsonKind
 from lrcore.core.spans import Spans
-from lrcore.formats.jsonl import find_fields
+from lrcore.formats.json_fields import find_fields
 
 PATHS = ["text", "doc", "doc.body", "é", "doc.0", "doc.-1", "doc.-1.body", "text.1.0", "a.-2"]
 KINDS = {
@@ -55,7 +55,7 @@ def assert_read_as_python_does(lines):
         except ValueError:
             record = None
         assert (row in faults or blank[row]) == (not isinstance(record, dict)), line
-        for path, (values, kinds) in zip(PATHS, fields, strict=True):
+        for path, (values, kinds, _) in zip(PATHS, fields, strict=True):
             value = reduce(step, path.split("."), record) if isinstance(record, dict) else ...
             assert kinds[row] == KINDS.get(type(value), JsonKind.ABSENT), line
             if isinstance(value, str):

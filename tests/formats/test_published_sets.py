@@ -132,7 +132,7 @@ def test_a_table_with_a_log_is_refused(save, hub_file, model, tmp_path, log, kin
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.warc.wet.gz", gzip.compress(b"WARC/1.0\r\nWARC-Type: warcinfo\r\n"), "WET or WARC"),
+        ("a.warc.gz", gzip.compress(b"WARC/1.0\r\nWARC-Type: warcinfo\r\n"), "WET or WARC"),
         ("a.yaml", "- text: nice soup\n  label: pos\n", "YAML is not a format that lrcore reads"),
         ("a.yml.gz", gzip.compress(b"text: nice\n"), "YAML"),
         ("a.txt", "__label__food,warm soup\n__label__staff,kind man\n", "--format csv"),

@@ -10,6 +10,7 @@ import random
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -69,6 +70,17 @@ def test_s3_in_and_out_gives_what_a_disk_does(store, bucket, model, monkeypatch,
         model.filter(f"{bucket}/{source}", f"{bucket}/kept/", **rule)
 
 
+def test_parts_share_a_folder_in_a_store(store, bucket, model):
+    run = partial(lrcore.curate, models={"p": model}, where="p>0.5")
+    with ThreadPoolExecutor(3) as pool:
+        parts = [
+            pool.submit(run, f"{bucket}/crawl", f"{bucket}/kept", part=(n, 3)) for n in (1, 2, 3)
+        ]
+    assert sum(part.result().kept for part in parts) == run("crawl", "kept").kept > 0
+    for name in ("a.jsonl.gz", "b.csv", "more/c.parquet", "_lrcore/summary.json"):
+        assert store.cat(f"{bucket}/kept/{name}") == Path("kept", name).read_bytes()
+
+
 def test_an_object_appears_only_when_whole(store, bucket):
     data = random.Random(0).randbytes(1 << 20) * 17  # more than one part
 
@@ -112,8 +124,9 @@ def test_a_second_run_on_a_store_stops_the_first(store, bucket, model, monkeypat
     run, real = partial(model.filter, "crawl/b.csv", f"{bucket}/kept"), Source.open
 
     def open_after_another_run(source):
-        monkeypatch.setattr(Source, "open", real)
-        run(min_probability=0, overwrite=True)
+        if store.exists(f"{bucket}/kept/_lrcore/plan.json"):  # so the first run has begun
+            monkeypatch.setattr(Source, "open", real)
+            run(min_probability=0, overwrite=True)
         return real(source)
 
     monkeypatch.setattr(Source, "open", open_after_another_run)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib import resources
 
-__all__ = ["Markup", "clipped", "join", "name_tag", "table", "tag"]
+__all__ = ["Markup", "asset", "card", "clipped", "join", "name_tag", "section", "table", "tag"]
 
 _NAME_LENGTH = 60
 
@@ -33,6 +34,19 @@ def table(
     head = tag("thead", tag("tr", *(tag("th", title, scope="col") for title in header)))
     body, foot = tag("tbody", *map(_row, rows)), tag("tfoot", *map(_row, footer))
     return tag("div.scroll", tag("table", head, body, foot))
+
+
+def section(name: str, title: str, lead: str, content: Markup) -> Markup:
+    return tag("section", tag("h2", title), tag("p", lead), content, id=name)
+
+
+def card(title: str, figure: str, remark: str) -> Markup:
+    return tag("div.card", tag("span", title), tag("b", figure), tag("small", remark))
+
+
+def asset(name: str) -> str:
+    """Return a template, the style sheet or the script."""
+    return resources.files("lrcore.evaluate.report").joinpath(name).read_text("utf-8")
 
 
 def name_tag(name: object) -> Markup:

@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
-from importlib import resources
 from string import Template
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.intervals import intervals
 from lrcore.evaluate.records import Evaluation, FoldResult, Measurement, RowResults
 from lrcore.evaluate.report.findings import confident_mistakes
-from lrcore.evaluate.report.markup import Markup, clipped, join, table, tag
+from lrcore.evaluate.report.markup import Markup, asset, card, clipped, join, section, table, tag
 from lrcore.evaluate.report.sections import class_tables, feature_lists, mistake_cards
 from lrcore.evaluate.scores import Metrics, headline_titles
 from lrcore.evaluate.sweep import Sweep, counts_above, threshold_text
@@ -76,13 +75,13 @@ def _page(
     **sections: str,
 ) -> str:
     """`models` pairs each model with the rows of `data` that it predicted."""
-    script, curves, found = _asset("report.js"), result.curves, result.predictions
+    script, curves, found = asset("report.js"), result.curves, result.predictions
     bins = calibration(found)
     fitted = [model for _, model in models]
     mistakes = confident_mistakes(found, data, models, _MISTAKES)
-    return Template(_asset("report.html")).substitute(
+    return Template(asset("report.html")).substitute(
         **sections,
-        style=_asset("report.css"),
+        style=asset("report.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         slider_data=_slider_data(found.task, curves.shown, fitted),
@@ -135,12 +134,7 @@ def _headlines(metrics: Metrics, found: Predictions) -> Markup:
         "answered": "of the rows",
     }
     return join(
-        tag(
-            "div.card",
-            tag("span", title),
-            tag("b", f"{getattr(metrics, name):.3f}"),
-            tag("small", remarks[name]),
-        )
+        card(title, f"{getattr(metrics, name):.3f}", remarks[name])
         for name, title in {**_titles(metrics), "roc_auc": "ROC AUC"}.items()
     )
 
@@ -162,7 +156,7 @@ def _fold_section(result: Evaluation) -> Markup:
         "Each row is scored by a model that was fitted without it. The ranges are 95% confidence "
         "intervals; the spread is the standard deviation between folds."
     )
-    return _section("folds", "Folds", lead, table(header, rows, footer))
+    return section("folds", "Folds", lead, table(header, rows, footer))
 
 
 def _fold_cells(result: Evaluation, fold: FoldResult, names: list[str]) -> list[str]:
@@ -180,7 +174,7 @@ def _learning_section(result: Evaluation) -> Markup:
     picture = _plot(partial(plots.plot_learning_curve, curve), "learning-plot")
     lead = f"Each fold was also fitted on parts of its training rows. {curve.verdict}"
     content = tag("div.pair", picture, table(found.header, found.rows))
-    return _section("learning", "Learning curve", lead, content)
+    return section("learning", "Learning curve", lead, content)
 
 
 def _comparison_section(result: Measurement) -> Markup:
@@ -191,7 +185,7 @@ def _comparison_section(result: Measurement) -> Markup:
         "Both models scored the same rows. Where an interval includes 0, these rows do not show "
         "which of the two is better."
     )
-    return _section("against", "Against the other model", lead, table(found.header, found.rows))
+    return section("against", "Against the other model", lead, table(found.header, found.rows))
 
 
 def _penalty_section(result: Evaluation) -> Markup:
@@ -203,11 +197,7 @@ def _penalty_section(result: Evaluation) -> Markup:
         _plot(partial(plots.plot_penalty, curve, metric="log_loss"), "penalty-loss-plot"),
     )
     lead = "Where the training curve pulls away from the held-out one, the model is overfitting."
-    return _section("penalty", "Penalty", lead, tag("div.pair", *pictures))
-
-
-def _section(name: str, title: str, lead: str, content: Markup) -> Markup:
-    return tag("section", tag("h2", title), tag("p", lead), content, id=name)
+    return section("penalty", "Penalty", lead, tag("div.pair", *pictures))
 
 
 def _slider_data(task: Task, sweeps: Sequence[Sweep], models: Sequence[Model]) -> str:
@@ -243,10 +233,6 @@ def _plot(draw: Callable[["Axes"], object], name: str) -> Markup:
     image = Markup(f'<img alt="{escape(picture.title)}" src="{source}">')
     frame = "left:{:.2%};bottom:{:.2%};width:{:.2%};height:{:.2%}".format(*picture.unit_box)
     return tag("figure", image, tag("div.frame", style=frame), id=name)
-
-
-def _asset(name: str) -> str:
-    return resources.files("lrcore.evaluate.report").joinpath(name).read_text("utf-8")
 
 
 def _base64(data: bytes) -> str:

@@ -1,3 +1,3 @@
-"""Keeping the rows of a corpus that score well, shard by shard."""
+"""The corpus engine: models and rules choose the rows to keep, shard by shard."""
 
 __all__: list[str] = []

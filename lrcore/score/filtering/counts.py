@@ -1,31 +1,91 @@
-"""What became of a shard's rows, and the summary of a whole corpus."""
+"""What became of some rows. The counts of a corpus are those of its shards, added up."""
 
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Floats, Mask
+from lrcore.score.filtering.rules import Bound, Match, Step
+from lrcore.score.filtering.selection import Groups, Judged, Selection
+from lrcore.score.filtering.top import RANK, Chooser
 
-__all__ = ["ShardCounts", "summary"]
+__all__ = ["EDGES", "ZERO", "Counts", "Example", "GroupCounts", "Spread", "StepCounts"]
 
-_BINS = 100
 # A text's band is the number of binary digits in its length: 0, 1, 2 to 3, 4 to 7, and so on.
 _BANDS = 33
+_EXAMPLES, _EXAMPLE_BYTES = 3, 240
+
+_SIZES = [digits * 10**power / 10 for power in range(15) for digits in range(10, 100)]
+_UPPER = [*(step / 100 for step in range(1, 100)), *_SIZES]
+EDGES = np.array([*(-edge for edge in reversed(_UPPER)), 0, *_UPPER])
+"""Those of every histogram: hundredths from -1 to 1, and further out two leading digits."""
+ZERO = len(_UPPER)
+"""The bin that starts at 0."""
+
+
+class Example(NamedTuple):
+    """The start of a row. Those that are nearest to a cut come first."""
+
+    distance: float
+    shard: str
+    line: int
+    value: str
+    text: str
 
 
 @dataclass
-class ShardCounts:
+class StepCounts:
+    removed: int = 0
+    passing: list[Example] = field(default_factory=list)
+    failing: list[Example] = field(default_factory=list)
+
+
+@dataclass
+class Spread:
+    """How the numbers of a field are spread."""
+
+    lowest: float = math.inf
+    highest: float = -math.inf
+    bins: Counter[int] = field(default_factory=Counter)
+
+    def add(self, numbers: Floats) -> None:
+        # A probability of 1 belongs to the last hundredth.
+        bins = EDGES[1:-1].searchsorted(numbers, "right") - (numbers == 1)
+        places, counts = np.unique(bins, return_counts=True)
+        self.bins.update(dict(zip(places.tolist(), counts.tolist(), strict=True)))
+        self.lowest = float(numbers.min(initial=self.lowest))
+        self.highest = float(numbers.max(initial=self.highest))
+
+
+class GroupCounts(NamedTuple):
+    name: str
+    rows: int = 0
+    ranked: int = 0
+    """Those that meet the rules, and so are what `--top` takes its share of."""
+    kept: int = 0
+
+
+@dataclass
+class Counts:
     skipped: int = 0
     """The bad rows. The unreadable rest of a damaged file counts as one."""
     first_fault: str | None = None
     damage: str | None = None
-    lowest: float = 1.0
-    highest: float = 0.0
-    histogram: Floats = field(default_factory=lambda: np.zeros(_BINS))
     bands: Floats = field(default_factory=lambda: np.zeros((3, _BANDS)))
-    """For each band of length: its rows, those kept, and the sum of their scores."""
+    """For each band of length: its rows, those kept, and the sum of a lone model's scores."""
+    steps: list[StepCounts] = field(default_factory=list)
+    spreads: list[Spread] = field(default_factory=list)
+    """For each of the selection's `number_fields`."""
+    groups: dict[str, GroupCounts] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, selection: Selection) -> "Counts":
+        steps = [StepCounts() for _ in selection.steps]
+        return cls(steps=steps, spreads=[Spread() for _ in selection.number_fields])
 
     @property
     def rows(self) -> int:
@@ -35,54 +95,111 @@ class ShardCounts:
     def kept(self) -> int:
         return int(self.bands[1].sum())
 
-    def add(self, scores: Floats, lengths: Offsets, kept: Mask) -> None:
-        self.lowest = float(scores.min(initial=self.lowest))
-        self.highest = float(scores.max(initial=self.highest))
-        bins = np.minimum((scores * _BINS).astype(np.intp), _BINS - 1)
-        self.histogram += np.bincount(bins, minlength=_BINS)
-        bands = np.frexp(lengths)[1].astype(np.intp)
-        self.bands += [np.bincount(bands, weights, _BANDS) for weights in (None, kept, scores)]
+    def add(self, selection: Selection, shard: str, judged: Judged, chooser: Chooser) -> Mask:
+        """Take a batch through the steps, and return the rows that are kept."""
+        fields, good, kept = judged.fields, judged.good, judged.good
+        ranked = None
+        for step, counts in zip(selection.steps, self.steps, strict=True):
+            if isinstance(step, Match):
+                passes, gaps = judged.passes[step], np.zeros(len(good))
+            elif isinstance(step, Bound):
+                passes, gaps = judged.passes[step], fields.numbers(step.field) - step.limit
+            else:
+                (passes, least), ranked = chooser(fields.answers), kept
+                with np.errstate(invalid="ignore"):  # both may be infinite
+                    gaps = fields.answers[RANK] - least
+            distances, failing, kept = np.nan_to_num(abs(gaps)), kept & ~passes, kept & passes
+            counts.removed += int(failing.sum())
+            for examples, side in ((counts.passing, kept), (counts.failing, failing)):
+                _add_examples(examples, shard, judged, step, np.where(side, distances, np.inf))
+        for name, spread in zip(selection.number_fields, self.spreads, strict=True):
+            spread.add(fields.numbers(name)[good & judged.reached[name]])
+        if judged.groups and selection.group_field:
+            grouped = good & judged.reached[selection.group_field]
+            self._add_groups(judged.groups, grouped, kept if ranked is None else ranked, kept)
+        bands = np.frexp(fields.batch.cells.text_sizes[good])[1].astype(np.intp)
+        self.bands[:2] += [np.bincount(bands, weights, _BANDS) for weights in (None, kept[good])]
+        if len(selection.models) == 1 and not selection.stored_fields:
+            scores = fields.numbers(selection.models[0].score_field)
+            self.bands[2] += np.bincount(bands, scores[good], _BANDS)
+        return kept
+
+    def _add_groups(self, groups: Groups, *marks: Mask) -> None:
+        names, keys, codes = groups
+        counts = np.array([np.bincount(codes[own], minlength=len(names)) for own in marks])
+        for code in np.flatnonzero(counts[0]).tolist():
+            self._add_group(keys[code], GroupCounts(names[code], *counts[:, code].tolist()))
+
+    def _add_group(self, key: str, new: GroupCounts) -> None:
+        name, *old = self.groups.get(key) or GroupCounts(new.name)
+        self.groups[key] = GroupCounts(
+            min(name, new.name), *map(sum, zip(old, new[1:], strict=True))
+        )
+
+    def merge(self, other: "Counts") -> None:
+        """Add in all that `other` counts."""
+        self.skipped += other.skipped
+        self.bands += other.bands
+        for own, its in zip(self.steps, other.steps, strict=False):
+            own.removed += its.removed
+            own.passing = _nearest([*own.passing, *its.passing])
+            own.failing = _nearest([*own.failing, *its.failing])
+        for spread, more in zip(self.spreads, other.spreads, strict=True):
+            spread.lowest = min(spread.lowest, more.lowest)
+            spread.highest = max(spread.highest, more.highest)
+            spread.bins.update(more.bins)
+        for key, counts in other.groups.items():
+            self._add_group(key, counts)
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "histogram": self.histogram.tolist(), "bands": self.bands.tolist()}
+        return {
+            **vars(self),
+            "bands": self.bands.tolist(),
+            "steps": [[own.removed, own.passing, own.failing] for own in self.steps],
+            "spreads": [
+                [own.lowest, own.highest, sorted(own.bins.items())] for own in self.spreads
+            ],
+            "groups": dict(sorted(self.groups.items())),
+        }
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "ShardCounts":
-        arrays: dict[str, Any] = {name: np.array(saved[name]) for name in ("histogram", "bands")}
-        return cls(**{**saved, **arrays})
+    def from_json(cls, saved: Mapping[str, Any]) -> "Counts":
+        counts = cls(
+            saved["skipped"], saved["first_fault"], saved["damage"], np.array(saved["bands"])
+        )
+        if "histogram" in saved:  # lrcore 0.1.0 had one score, and no count for each step
+            bins = Counter({ZERO + at: int(rows) for at, rows in enumerate(saved["histogram"])})
+            counts.spreads = [Spread(saved["lowest"], saved["highest"], bins)]
+            counts.steps = [StepCounts(counts.rows - counts.skipped - counts.kept)]
+            return counts
+        for removed, *sides in saved["steps"]:
+            counts.steps.append(StepCounts(removed, *([Example(*e) for e in own] for own in sides)))
+        counts.spreads = [
+            Spread(low, high, Counter(dict(bins))) for low, high, bins in saved["spreads"]
+        ]
+        counts.groups = {key: GroupCounts(*own) for key, own in saved["groups"].items()}
+        return counts
 
 
-def summary(shards: Mapping[str, ShardCounts], rule: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the content of summary.json, which docs/filtering.md describes."""
-    whole = ShardCounts()
-    for counts in shards.values():
-        whole.skipped += counts.skipped
-        whole.histogram += counts.histogram
-        whole.bands += counts.bands
-    return {
-        **_totals(whole),
-        **rule,
-        "by_length": [
-            {
-                "min_bytes": (1 << band) // 2,
-                "max_bytes": (1 << band) - 1,
-                "rows": int(rows),
-                "kept": int(kept),
-                "kept_share": kept / rows,
-                "mean_score": total / rows,
-            }
-            for band, (rows, kept, total) in enumerate(whole.bands.T.tolist())
-            if rows
-        ],
-        "histogram": {
-            "edges": [edge / _BINS for edge in range(_BINS + 1)],
-            "rows": whole.histogram.astype(int).tolist(),
-        },
-        "shards": {name: _totals(counts) for name, counts in shards.items()},
-    }
+def _add_examples(
+    examples: list[Example], shard: str, judged: Judged, step: Step, distances: Floats
+) -> None:
+    """Put in the rows of a batch that are nearer to the cut than the examples so far."""
+    farthest = examples[-1].distance if len(examples) == _EXAMPLES else math.inf
+    if not len(rows := np.flatnonzero(distances < farthest)):
+        return
+    rows, fields = rows[np.argsort(distances[rows], kind="stable")[:_EXAMPLES]], judged.fields
+    texts = fields.batch.cells.take(rows).lines()
+    for at, row in enumerate(rows.tolist()):
+        value = fields.shown(step.field, row)
+        if judged.groups and getattr(step, "per", None):
+            value += f" in {judged.groups.names[judged.groups.codes[row]][:_EXAMPLE_BYTES]}"
+        text = texts.row(at)
+        start = text[:_EXAMPLE_BYTES].decode(errors="ignore") + "…" * (len(text) > _EXAMPLE_BYTES)
+        line = int(fields.batch.lines[row])
+        examples.append(Example(float(distances[row]), shard, line, value[:_EXAMPLE_BYTES], start))
+    examples[:] = _nearest(examples)
 
 
-def _totals(counts: ShardCounts) -> dict[str, Any]:
-    totals = {"rows": counts.rows, "kept": counts.kept, "skipped": counts.skipped}
-    faults = {"first_fault": counts.first_fault, "damage": counts.damage}
-    return totals | {name: fault for name, fault in faults.items() if fault}
+def _nearest(examples: Iterable[Example]) -> list[Example]:
+    return sorted(examples)[:_EXAMPLES]

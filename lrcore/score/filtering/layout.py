@@ -1,5 +1,6 @@
 """Which shards a run reads, what each is called in its output, and where that may be."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from itertools import permutations, takewhile
@@ -15,9 +16,13 @@ from lrcore.storage.place import Place, Stored
 
 __all__ = ["named_shards"]
 
+_WET_SUFFIX = re.compile(r"(\.warc)?\.wet$", re.IGNORECASE)
 
-def named_shards(sources: Sequence[str], outputs: Sequence[Place]) -> dict[str, Stored]:
-    """Return the files by their paths from the deepest folder that all the sources share.
+
+def named_shards(
+    sources: Sequence[str], outputs: Sequence[Place], format: str | None
+) -> dict[str, Stored]:
+    """Return the files by their outputs' paths, from the deepest folder that all sources share.
 
     The `outputs` are folders that must be apart from them, and from each other.
     """
@@ -34,6 +39,8 @@ def named_shards(sources: Sequence[str], outputs: Sequence[Place]) -> dict[str, 
     named: dict[str, Stored] = {}
     for file in (file for files in found for file in files):
         name = file.place.name[start:]
+        if name and (format or declared_format(file.place.path)) == "wet":
+            name = _as_json_lines(name)
         if not name or named.setdefault(name, file).place != file.place:
             raise UsageError(
                 f"{file.place}: each input needs a file name of its own, for its output, and a "
@@ -45,12 +52,17 @@ def named_shards(sources: Sequence[str], outputs: Sequence[Place]) -> dict[str, 
     return dict(sorted(named.items()))
 
 
+def _as_json_lines(name: str) -> str:
+    stem, compression = posixpath.splitext(name) if codec(name) else (name, "")
+    return f"{_WET_SUFFIX.sub('', stem)}.jsonl{compression}"
+
+
 def _shards(source: Input, outputs: Sequence[Place]) -> tuple[str, list[Stored]]:
     """Return the folder in which a source starts, and its shards, for any working folder."""
     given, is_deep = source.place, False
     if corpus := find_shards(source, lambda name: codec(name) or declared_format(name), True):
         if corpus.others:
-            note(f"passing over {listed(corpus.others, 3)}; to filter such a file too, name it")
+            note(f"passing over {listed(corpus.others, 3)}; to read such a file too, name it")
         root, files = corpus.root.absolute().name, corpus.shards
         pattern = given.absolute().relative_to(corpus.root) if source.is_pattern else ""
         # Whether it takes in the folders below, as a folder, */a.txt, ** and * do, but not *.txt.

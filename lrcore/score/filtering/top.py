@@ -1,109 +1,193 @@
-"""The margin that a given share of a corpus reaches, found in flat memory.
+"""The rank that a given share of each group's rows reaches, found in flat memory.
 
-Every row's margin is in a file. Histograms of an ever narrower range of them close in on the cut.
-The ranges are of integers that are in the same order as the margins.
+Every row's rank is in a file. Histograms of an ever narrower range of them close in on the cuts.
+The ranges are of integers that are in the same order as the ranks.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import reduce
-from typing import NamedTuple, TypeAlias
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.types import Mask, Offsets
+from lrcore.core.errors import UsageError
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.storage.place import Place
 
-__all__ = ["ROW_SCORE", "Bins", "RowScores", "TopCut", "find_cut", "histogram"]
+__all__ = [
+    "GROUP",
+    "RANK",
+    "Bins",
+    "Chooser",
+    "Cut",
+    "Cuts",
+    "Histograms",
+    "find_cuts",
+    "histograms",
+    "require_few_groups",
+]
 
-ROW_SCORE = np.dtype([("score", "<f8"), ("margin", "<f8")])
-"""A row's score, which is NaN if it has none, and under `--top` the log odds of that."""
-RowScores: TypeAlias = NDArray[np.void]
+# The parts of a row's record that are read here. No field can have these names.
+RANK, GROUP = "<rank>", "<group>"
+_MOST_GROUPS = 10_000
 
 _BITS = 8
-_READ_SIZE = 1 << 20
+_LOWEST = -(1 << 63)
+_ROWS_AT_ONCE = 1 << 16
+
+
+class Cut(NamedTuple):
+    """The rows above `rank` are kept, and `tied_share` of those just at it."""
+
+    rank: float
+    tied_share: float = 1.0
+    tied_before: Mapping[str, int] = {}
+    """If that is not all: how many are just at it in the shards before each one that has any."""
+
+
+Cuts: TypeAlias = dict[int, Cut]
+"""By the number of each group. Without `--per`, all the rows are group 0."""
+_NO_ROW = Cut(math.inf, 0.0)
 
 
 class Bins(NamedTuple):
-    """The 2 ** _BITS bins from `start`, each 2 ** `shift` wide."""
+    """For each group, the 2 ** _BITS bins from its start, each 2 ** `shift` wide."""
 
-    start: int
+    starts: Mapping[int, int] | None
+    """None stands for every group, and all ranks."""
     shift: int
 
 
-@dataclass(frozen=True)
-class TopCut:
-    """The rows above the cut are kept, and those just at it, or else `tied_share` of those."""
-
-    score: float = 0.0
-    tied_share: float = 1.0
-    tied_before: Mapping[str, int] = field(default_factory=dict)
-    """How many rows are just at the cut in the shards before each shard."""
-    margin: float | None = None
-    """Where the cut is. In a run that lrcore 0.1 began, there is only `score` to go by."""
-
-    def chooser(self, shard: str) -> Callable[[RowScores], Mask]:
-        """Return a function that marks the rows to keep, given a shard's rows in order."""
-        seen = self.tied_before.get(shard, 0)
-        by, least = ("score", self.score) if self.margin is None else ("margin", self.margin)
-
-        def choose(rows: RowScores) -> Mask:
-            nonlocal seen
-            kept: Mask = rows[by] >= least
-            if self.tied_share < 1:
-                tied = np.flatnonzero(rows[by] == least)
-                quota = np.floor(np.arange(seen, seen + len(tied) + 1) * self.tied_share + 0.5)
-                kept[tied] = np.diff(quota) > 0
-                seen += len(tied)
-            return kept
-
-        return choose
+Histograms: TypeAlias = dict[int, tuple[NDArray[np.uint8], Offsets]]
+"""For each group, the bins that have rows, and how many each has."""
+EachShard: TypeAlias = Callable[[Bins, Callable[[str, Histograms], None]], None]
+"""Passes the name and the histograms of every shard to a function, in any order."""
 
 
-def histogram(place: Place, bins: Bins) -> Offsets:
-    """Count the margins of a file in each bin."""
-    counts = np.zeros(1 << _BITS, np.int64)
+class Chooser:
+    """Marks the rows that make the cuts, given one shard's rows in order."""
+
+    def __init__(self, cuts: Cuts, shard: str):
+        self._cuts = cuts
+        self._seen = Counter({group: own.tied_before.get(shard, 0) for group, own in cuts.items()})
+
+    def __call__(self, rows: NDArray[np.void]) -> tuple[Mask, Floats]:
+        """Also return the cut of each row's group."""
+        groups, of_row = _groups(rows)
+        cuts = [self._cuts.get(group, _NO_ROW) for group in groups]
+        least = np.array([cut.rank for cut in cuts])[of_row]
+        kept, tied = rows[RANK] > least, np.flatnonzero(rows[RANK] == least)
+        for code in np.unique(of_row[tied]).tolist():
+            own, seen = tied[of_row[tied] == code], self._seen[groups[code]]
+            quota = np.floor(np.arange(seen, seen + len(own) + 1) * cuts[code].tied_share + 0.5)
+            kept[own] = np.diff(quota) > 0
+            self._seen[groups[code]] += len(own)
+        return kept, least
+
+
+def require_few_groups(groups: Collection[Any]) -> None:
+    if len(groups) > _MOST_GROUPS:
+        raise UsageError(
+            f"the field of --per has more than the limit of {_MOST_GROUPS:,} values; name one with "
+            "fewer, such as the language"
+        )
+
+
+def histograms(place: Place, dtype: np.dtype[np.void], bins: Bins) -> Histograms:
+    """Count the ranks of a file in each bin."""
+    counts: dict[int, Offsets] = defaultdict(_no_counts)
     with place.open() as file:
-        while data := file.read(_READ_SIZE):
-            rows = np.frombuffer(data, ROW_SCORE)
-            margins = rows["margin"][rows["score"] >= 0] + 0.0  # which makes -0 into 0
-            places = (_flipped(margins.view(np.int64)) >> bins.shift) - (bins.start >> bins.shift)
-            inside = places[(places >= 0) & (places < len(counts))]
-            counts += np.bincount(inside, minlength=len(counts))
-    return counts
+        while data := file.read(_ROWS_AT_ONCE * dtype.itemsize):
+            rows = np.frombuffer(data, dtype)
+            rows = rows[~np.isnan(rows[RANK])]
+            groups, of_row = _groups(rows)
+            starts = np.array([(bins.starts or {}).get(own, _LOWEST) for own in groups], np.int64)
+            ranks = _flipped(np.ascontiguousarray(rows[RANK]).view(np.int64))
+            places = (ranks >> bins.shift) - (starts >> bins.shift)[of_row]
+            inside = (places >= 0) & (places < 1 << _BITS)
+            found = np.bincount(
+                (of_row << _BITS)[inside] + places[inside], None, len(groups) << _BITS
+            )
+            for group, own in zip(groups, found.reshape(-1, 1 << _BITS), strict=True):
+                if bins.starts is None or group in bins.starts:
+                    counts[group] += own
+    return {
+        group: (np.flatnonzero(own).astype(np.uint8), own[own > 0]) for group, own in counts.items()
+    }
 
 
-def find_cut(share: float, histograms: Callable[[Bins], Mapping[str, Offsets]]) -> TopCut:
-    """Return the cut that keeps a share of the rows, given a way to get each shard's histogram.
+def find_cuts(share: float, each_shard: EachShard) -> Cuts:
+    """Return the cuts that keep a share of each group's rows.
 
-    Rows with equal margins are all kept, unless that would add more than 0.1% of the corpus.
+    Rows of equal rank are all kept, unless that would add more than 0.1% of their group.
     """
-    bins = Bins(-(1 << 63), 64 - _BITS)
-    by_shard = histograms(bins)
-    n_rows = sum(int(counts.sum()) for counts in by_shard.values())
-    wanted = round(share * n_rows)
-    if not wanted:
-        return TopCut(1.0, tied_share=0.0)
-    while True:
-        counts = reduce(np.add, by_shard.values())
-        from_here_up = np.cumsum(counts[::-1])[::-1]
-        last = int(np.flatnonzero(from_here_up >= wanted)[-1])
-        extra = int(from_here_up[last]) - wanted
-        wanted = int(counts[last]) - extra
-        start = bins.start + (last << bins.shift)
-        margin = float(_flipped(np.array([start])).view(np.float64)[0])
-        score = math.exp(min(margin, 0)) / (1 + math.exp(-abs(margin)))
-        if extra <= n_rows // (1000 if bins.shift == 0 else 100_000):
-            return TopCut(score, margin=margin)
-        if bins.shift == 0:
-            totals = np.cumsum([0, *(own[last] for own in by_shard.values())]).tolist()
-            before = dict(zip(by_shard, totals, strict=False))
-            return TopCut(score, wanted / int(counts[last]), before, margin)
-        bins = Bins(start, bins.shift - _BITS)
-        del by_shard
-        by_shard = histograms(bins)
+    shift = 64 - _BITS
+    totals = _totals(each_shard, Bins(None, shift))
+    sizes = {group: int(totals[group].sum()) for group in sorted(totals)}
+    cuts = dict.fromkeys(sizes, _NO_ROW)
+    wanted = {group: count for group, size in sizes.items() if (count := round(share * size))}
+    starts = dict.fromkeys(wanted, _LOWEST)
+    while starts:
+        for group in list(starts):
+            from_here_up = np.cumsum(totals[group][::-1])[::-1]
+            last = int(np.flatnonzero(from_here_up >= wanted[group])[-1])
+            extra, in_bin = int(from_here_up[last]) - wanted[group], int(totals[group][last])
+            wanted[group] = in_bin - extra
+            starts[group] += last << shift
+            is_close = extra <= sizes[group] // (100_000 if shift else 1000)
+            rank = float(_flipped(np.array([starts[group]])).view(np.float64)[0])
+            cuts[group] = Cut(rank, 1.0 if is_close else wanted[group] / in_bin)
+            if is_close:
+                del starts[group]
+        if not (shift and starts):
+            break
+        totals = _totals(each_shard, Bins(starts, shift := shift - _BITS))
+    for group, before in (_ties_before(each_shard, starts) if starts else {}).items():
+        cuts[group] = cuts[group]._replace(tied_before=before)
+    return cuts
+
+
+def _totals(each_shard: EachShard, bins: Bins) -> dict[int, Offsets]:
+    totals: dict[int, Offsets] = defaultdict(_no_counts)
+
+    def add(_shard: str, found: Histograms) -> None:
+        for group, (places, counts) in found.items():
+            totals[group][places] += counts
+        require_few_groups(totals)
+
+    each_shard(bins, add)
+    return totals
+
+
+def _ties_before(each_shard: EachShard, starts: Mapping[int, int]) -> dict[int, dict[str, int]]:
+    tied: dict[int, dict[str, int]] = {group: {} for group in starts}
+
+    def add(shard: str, found: Histograms) -> None:
+        for group, (places, counts) in found.items():
+            if 0 in places:
+                tied[group][shard] = int(counts[0])
+
+    each_shard(Bins(starts, 0), add)
+    return {group: _running_totals(counts) for group, counts in tied.items()}
+
+
+def _running_totals(counts: Mapping[str, int]) -> dict[str, int]:
+    names = sorted(counts)
+    return dict(zip(names, accumulate((counts[name] for name in names), initial=0), strict=False))
+
+
+def _no_counts() -> Offsets:
+    return np.zeros(1 << _BITS, np.int64)
+
+
+def _groups(rows: NDArray[np.void]) -> tuple[list[int], Offsets]:
+    if GROUP not in (rows.dtype.names or ()):
+        return [0], np.zeros(len(rows), np.int64)
+    groups, of_row = np.unique(rows[GROUP], return_inverse=True)
+    return groups.tolist(), of_row
 
 
 def _flipped(bits: Offsets) -> Offsets:

@@ -70,6 +70,17 @@ def crawl(save, records):
 
 
 @pytest.fixture(scope="session")
+def rows_in(files):
+    """rows_in(folder) gives the records of all the JSON Lines under a folder."""
+    return lambda folder: [*map(json.loads, b"".join(files(folder).values()).splitlines())]
+
+
+@pytest.fixture(scope="session")
+def summary_of():
+    return lambda folder: json.loads(Path(folder, "_lrcore/summary.json").read_text())
+
+
+@pytest.fixture(scope="session")
 def files():
     """files(folder) gives the content of each shard under a folder, and of any stray file."""
 

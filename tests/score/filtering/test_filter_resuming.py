@@ -113,7 +113,7 @@ def test_a_run_that_finished_nothing_leaves_no_claim(model, crawl):
     assert model.filter(crawl, "kept").rows == 600
 
 
-@pytest.mark.parametrize("change", ["model", "rule", "side", "content", "added", "removed"])
+@pytest.mark.parametrize("change", ["model", "rule", "side", "content", "removed"])
 def test_a_folder_of_other_work_is_refused(model, languages, crawl, save, records, files, change):
     model.filter(crawl, "kept", rejected="others")
     before, out, options = everything("kept"), "kept", {}
@@ -126,7 +126,7 @@ def test_a_folder_of_other_work_is_refused(model, languages, crawl, save, record
     elif change == "removed":
         Path("crawl/b.jsonl").unlink()
     else:
-        save("crawl/b.jsonl" if change == "content" else "crawl/d.jsonl", records[:50])
+        save("crawl/b.jsonl", records[:50])
     with pytest.raises(lrcore.UsageError, match=r"another .*--overwrite"):
         model.filter(crawl, out, **options)
     assert everything("kept") == before

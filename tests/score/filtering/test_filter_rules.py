@@ -10,7 +10,7 @@ import pytest
 
 import lrcore
 from lrcore.api.estimator import estimator_of, state_of
-from lrcore.score.filtering.top import ROW_SCORE, find_cut, histogram
+from lrcore.score.filtering.top import GROUP, RANK, Chooser, find_cuts, histograms
 from lrcore.storage.place import Place
 
 
@@ -145,15 +145,26 @@ def test_the_cut_against_sorting(tmp_path, share, kind):
         "close": -0.5 - random.integers(10**4, size=200_000) * 2.0**-53,
         "few values": random.choice([-1.0, -0.0, 0.0, np.inf], 200_000),
     }[kind]
-    rows = np.zeros(len(scores), ROW_SCORE)
-    rows["margin"] = scores
+    rows = np.zeros(len(scores), [(RANK, "<f8"), (GROUP, "<u8")])
+    rows[RANK] = scores + 0.0
+    rows[GROUP] = random.choice(
+        np.array([0, 5, 2**63], np.uint64), len(rows), p=[0.9, 0.0999, 0.0001]
+    )
     shards = dict(zip("abc", np.split(rows, [0, 150_000]), strict=True))
     for name, own in shards.items():
-        np.append(own, np.array((np.nan, 0), ROW_SCORE)).tofile(tmp_path / name)
-    cut = find_cut(share, lambda bins: {n: histogram(Place.of(tmp_path) / n, bins) for n in shards})
-    kept = np.concatenate([cut.chooser(name)(own) for name, own in shards.items()])
-    assert 0 <= kept.sum() - round(share * len(scores)) <= len(scores) / 1000
-    assert scores[kept].min() >= scores[~kept].max(initial=-np.inf)
+        np.append(own, np.array((np.nan, 7), rows.dtype)).tofile(tmp_path / name)
+
+    def each_shard(bins, use):
+        for name in reversed(shards):
+            use(name, histograms(Place.of(tmp_path) / name, rows.dtype, bins))
+
+    cuts = find_cuts(share, each_shard)
+    chosen = np.concatenate([Chooser(cuts, name)(own)[0] for name, own in shards.items()])
+    assert len(cuts) == 3
+    for group in cuts:
+        own, kept = scores[rows[GROUP] == group], chosen[rows[GROUP] == group]
+        assert 0 <= kept.sum() - round(share * len(own)) <= len(own) / 1000
+        assert own[kept].min(initial=np.inf) >= own[~kept].max(initial=-np.inf)
 
 
 def test_a_corpus_that_means_nothing_to_the_model(model, save):

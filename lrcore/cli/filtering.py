@@ -30,6 +30,13 @@ def _by_name(_context: click.Context, option: click.Parameter, given: tuple[str,
     return found
 
 
+def _only(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(set(given)) > 1:
+        raise click.BadParameter("give it once")
+    return given[0] if given else None
+
+
+_ONCE: Values = {"multiple": True, "callback": _only}
 _FILTERING = Group(
     click.option(
         "--class",
@@ -81,15 +88,21 @@ _CURATING = Group(
         help="Keep only the rows that meet this rule, such as lang=de,nl or 'toxic<0.2'. It "
         "compares a new field, or one that the rows have, by =, !=, <, <=, > or >=.",
     ),
-    click.option("--top", metavar="X%", help="Of the rows that meet the rules, keep the best X%."),
+    click.option(
+        "--top", metavar="X%", help="Of the rows that meet the rules, keep the best X%.", **_ONCE
+    ),
     click.option(
         "--by",
         metavar="FIELD",
         help="The field that ranks the rows for --top, highest first.  "
         "[default: that of the only model whose field is a probability]",
+        **_ONCE,
     ),
     click.option(
-        "--per", metavar="FIELD", help="Take --top of the rows that have each value of this field."
+        "--per",
+        metavar="FIELD",
+        help="Take --top of the rows that have each value of this field.",
+        **_ONCE,
     ),
 )
 _CORPUS = Group(

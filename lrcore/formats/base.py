@@ -96,7 +96,13 @@ class Request:
         return any("number" in names for names in (self.trained_on, *self.others))
 
     def for_each_model(self) -> list["Request"]:
-        return [replace(self, trained_on=own, others=()) for own in (self.trained_on, *self.others)]
+        """Beside a model of one text, `text` is not meant for one of several columns."""
+        every = [
+            replace(self, trained_on=own, others=()) for own in (self.trained_on, *self.others)
+        ]
+        if all(own.is_for_table for own in every):
+            return every
+        return [replace(own, text=None) if own.is_for_table else own for own in every]
 
 
 @dataclass

@@ -93,7 +93,16 @@ def _encoding_to(file: BinaryIO, source: Source) -> Callable[[bytes], Any]:
     if name in ("utf-8", "utf-8-sig"):
         return file.write
     encoder = codecs.getincrementalencoder(name)()
-    return lambda data: file.write(encoder.encode(data.decode()))
+
+    def write(data: bytes) -> None:
+        try:
+            file.write(encoder.encode(data.decode()))
+        except UnicodeEncodeError as error:
+            letters = shown(error.object[error.start : error.end])
+            reason = f"a new field has {letters}, which {name} cannot hold; save the file as UTF-8"
+            raise InputError(reason, source.name) from None
+
+    return write
 
 
 def _unchanged(batch: Batch, rows: Offsets, _fields: NewFields) -> bytes:

@@ -17,7 +17,7 @@ from lrcore.core.types import Mask, Offsets
 from lrcore.core.wording import shown
 from lrcore.formats.base import Batch, Copy, NewFields, Reader, Request, checked_batch
 from lrcore.formats.columns import Sample, name_test
-from lrcore.formats.copying import Edit, copy_lines, edited
+from lrcore.formats.copying import Edit, copy_lines, edited, past
 from lrcore.formats.delimited import (
     SINGLE_QUOTES,
     cut_cells,
@@ -25,11 +25,12 @@ from lrcore.formats.delimited import (
     record_blocks,
     row_faults,
 )
-from lrcore.formats.headers import ColumnProfiles, Heading, Layout, find_layout
+from lrcore.formats.headers import NO_DELIMITER, ColumnProfiles, Heading, Layout, find_layout
 from lrcore.formats.output_columns import TextCells
 from lrcore.formats.source import Records, Source
 from lrcore.formats.stray_quotes import StrayQuotes
 from lrcore.formats.table import OpenTable, Part, PartJob, table_reader
+from lrcore.storage.compression import content_suffix
 
 __all__ = ["fits", "has_known_header", "open_reader", "open_table", "spelt_cell"]
 
@@ -220,11 +221,15 @@ def _open_copy(
     source: Source, layout: Layout, file: BinaryIO, fields: NewFields
 ) -> AbstractContextManager[Copy]:
     (delimiter, _), heading = layout
-    rewritten = partial(_with_fields, layout) if fields else None
+    if delimiter == NO_DELIMITER:
+        delimiter = "\t" if content_suffix(source.path) in (".tsv", ".tab") else ","
+    rewritten = partial(_with_fields, layout, delimiter) if fields else None
     if not heading.header:
         return copy_lines(file, source, rewritten)
     names = heading.header.record
     ending = b"\r\n" if names + b"\r\n" in source.head else b"\n"
+    if fields and layout.dialect.delimiter == NO_DELIMITER:
+        names = _as_first_cell(names, layout, delimiter)
     for path in fields:
         names += f"{delimiter}{spelt_cell('.'.join(path), delimiter)}".encode()
     # Without its byte order mark, a spreadsheet would misread the table.
@@ -236,10 +241,24 @@ def spelt_cell(text: str, delimiter: str) -> str:
     return text if is_plain else '"{}"'.format(text.replace('"', '""'))
 
 
-def _with_fields(layout: Layout, batch: Batch, rows: Offsets, fields: NewFields) -> bytes:
+def _as_first_cell(record: bytes, layout: Layout, delimiter: str) -> bytes:
+    """Quote the record of a table of one column, where a delimiter was just a letter."""
+    is_quoted = layout.dialect.quoted and record.startswith(b'"') and record.endswith(b'"')
+    return record if is_quoted else spelt_cell(record.decode(), delimiter).encode()
+
+
+def _with_fields(
+    layout: Layout, between: str, batch: Batch, rows: Offsets, fields: NewFields
+) -> bytes:
     """A row that stops early gets its empty cells, so that each new one is under its name."""
     records, width = batch.records.take(rows), len(layout.heading.names)
-    delimiter = layout.dialect.delimiter.encode()
+    delimiter = between.encode()
+    if layout.dialect.delimiter == NO_DELIMITER:
+        cells = [_as_first_cell(record, layout, between) for record in records.to_bytes()]
+        data, _, ends = records
+        endings = Spans(data, ends, past(data, ends, b"\r", 1) + 1)
+        lines = Spans.joined([Spans.of_bytes(cells), endings], b"")
+        records = lines._replace(ends=lines.ends - (endings.ends - endings.starts))
     n_cells = np.full(len(rows), width) if batch.n_cells is None else batch.n_cells[rows]
     gaps = np.maximum(width - n_cells, 0).astype(np.int64) + 1
     delimiters = Spans(delimiter * (width + 1), np.zeros_like(gaps), gaps)
@@ -249,5 +268,5 @@ def _with_fields(layout: Layout, batch: Batch, rows: Offsets, fields: NewFields)
         kept = records.row(row).rsplit(delimiter, n_cells[row] - width)[0]
         ends[row] = records.starts[row] + len(kept)
     spell = TextCells(Escape.SHEET if delimiter == b"\t" else Escape.CSV, is_copy=True)
-    cells = Spans.joined([spell.of(values) for values in fields.values()], delimiter)
-    return edited(records, [Edit(ends, ends, Spans.joined([delimiters, cells], b""))])
+    added = Spans.joined([spell.of(values) for values in fields.values()], delimiter)
+    return edited(records, [Edit(ends, ends, Spans.joined([delimiters, added], b""))])

@@ -17,6 +17,7 @@ from lrcore.formats.delimited import Dialect, cut_cells, record_blocks
 from lrcore.formats.source import Block, Records, Source
 
 __all__ = [
+    "NO_DELIMITER",
     "ColumnProfiles",
     "Heading",
     "Layout",
@@ -28,7 +29,7 @@ __all__ = [
 
 _MOST_TITLES = 30
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
-_NO_DELIMITER = "\x1f"
+NO_DELIMITER = "\x1f"
 _SAMPLE_ROWS = 300
 
 
@@ -229,7 +230,7 @@ def find_layout(
     best = max(map(layout, present), key=_merit)
     is_wide = len(best.heading.names) > 1
     if one_column and not (best.heading.n_known and is_wide):
-        single = layout(_NO_DELIMITER)
+        single = layout(NO_DELIMITER)
         if single.heading.n_known or not is_wide or best.heading.regularity < 0.9:
             best = single
     if (header := best.heading.header) and not _lines.all_utf8(header.record):

@@ -35,6 +35,7 @@ def test_curating_in_two_steps(lrcore):
     assert "two models" in lrcore(*words, "--model", "lang=a=b.lrc", status=2).err
     words += ["--model", "near=a=b.lrc", "--class", "near=de", "--class", "near=nl"]
     assert "kept 3 of 3 rows" in lrcore(*words, "--part", "1/1").err
+    assert "give it once" in lrcore(*words, "--per", "id", "--per", "lang", status=2).err
     rules = ["--where", "lang != DE", "--where", "near>=50%"]
     assert "kept 1 of 3 rows" in lrcore("curate", "scored", "--out", "kept", *rules).err
     header, row = Path("kept/a.csv").read_text().splitlines()

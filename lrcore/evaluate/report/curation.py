@@ -117,6 +117,11 @@ def _groups(summary: Mapping[str, Any]) -> Markup:
     ]
     header = [summary["grouped_by"], "Rows", "Met the rules", "Kept", "Share kept"]
     lead = "A group is the rows that have one value of a field. The largest come first."
+    if left_out := summary["rows"] - summary["skipped"] - sum(own["rows"] for _, own in groups):
+        lead += (
+            f" Left out are {left_out:,} rows, which rules removed before they had this field. To "
+            "count them, give its model first, and leave rules on stored fields to a second run."
+        )
     if groups[_GROUPS:]:
         lead += f" summary.json also has the other {len(groups) - _GROUPS:,}."
     return section("groups", "Kept by group", lead, table(header + ["Cut"] * has_cuts, rows))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, Offsets
+from lrcore.core.values import Key, label_key
 from lrcore.core.wording import shown
 from lrcore.formats.base import Batch
 from lrcore.formats.output_columns import Coded, Lists, OutputColumn, unescaped
@@ -20,7 +21,7 @@ from lrcore.schema.numbers import Spelling, spelling_of
 from lrcore.score.scorer import Scorer
 from lrcore.targets.names import class_names
 
-__all__ = ["Answers", "Fields", "Labels", "NamedModel"]
+__all__ = ["Answers", "Fields", "Labels", "NamedModel", "value_key"]
 
 Answers: TypeAlias = NDArray[np.void]
 """A record for each row, with the `parts` of each model. Its score is NaN until it has answered."""
@@ -153,6 +154,11 @@ class Fields:
         """Make every row a bad one, and return their number."""
         self.batch.add_faults(dict.fromkeys(self.batch.data_rows().tolist(), lacks(name)))
         return len(self.answers)
+
+
+def value_key(value: str) -> Key:
+    """Return what all spellings of a stored value share, as "News." and "news" do."""
+    return label_key(value.rstrip(". ") or value)
 
 
 def _no_number(name: str, cell: str) -> str:

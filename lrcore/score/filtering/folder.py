@@ -158,6 +158,8 @@ class Folder:
         for name in (name for name in found.ours if name in wanted):
             receipt = self.read(_receipt(name)) or {}
             if receipt and tuple(receipt["input"]) not in (shards[name][1:], shards[name].undated):
+                if receipt["counts"]["skipped"]:  # so it may have been repaired
+                    continue
                 raise self._refusal(f"was written from another input: {name} has changed")
             if receipt.get("plan", digest(self.plan)) != digest(self.plan):
                 raise self._refusal("was written by jobs with other options")
@@ -203,8 +205,10 @@ class Folder:
                 clear_abandoned(folder)
 
     def _refusal(self, reason: str) -> UsageError:
-        remedy = "choose another folder, or add --overwrite to start again"
-        return UsageError(f"{self.place} {reason}; {remedy}")
+        remedy = "remove it" if self.part else "add --overwrite"
+        return UsageError(
+            f"{self.place} {reason}; choose another folder, or {remedy} to start again"
+        )
 
 
 def _receipt(name: str) -> str:

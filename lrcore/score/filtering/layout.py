@@ -20,17 +20,24 @@ _WET_SUFFIX = re.compile(r"(\.warc)?\.wet$", re.IGNORECASE)
 
 
 def named_shards(
-    sources: Sequence[str], outputs: Sequence[Place], format: str | None
+    sources: Sequence[str], outputs: Sequence[Place], format: str | None, needs_all: bool
 ) -> dict[str, Stored]:
     """Return the files by their outputs' paths, from the deepest folder that all sources share.
 
-    The `outputs` are folders that must be apart from them, and from each other.
+    The `outputs` are folders that must be apart from them, and from each other. A run that
+    `needs_all` the rows refuses the output of a run that has not finished.
     """
     if not sources:
         raise UsageError("give the files, folders or URLs to read")
     if any(inner.is_within(outer) for inner, outer in permutations(outputs, 2)):
         raise UsageError("--out and --rejected must be two folders, with neither inside the other")
-    roots, found = zip(*(_shards(expand(source), outputs) for source in sources), strict=True)
+    inputs = [*map(expand, sources)]
+    for own in filter(_is_unfinished, inputs):
+        reason = f"{own.place}: the run that writes this folder has not finished"
+        if needs_all:
+            raise UsageError(f"{reason}, and --top needs the whole corpus; finish that run first")
+        note(f"{reason}, so give this command again once it has", is_warning=True)
+    roots, found = zip(*(_shards(source, outputs) for source in inputs), strict=True)
     levels = zip(*(root.rstrip("/").split("/") for root in roots), strict=False)
     shared = [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, levels)]
     if not shared:
@@ -50,6 +57,11 @@ def named_shards(
         for name in named:
             refuse_inputs(output / name)
     return dict(sorted(named.items()))
+
+
+def _is_unfinished(source: Input) -> bool:
+    names = {file.place.relative_to(source.root) for file in source.files} if source.root else ()
+    return "_lrcore/plan.json" in names and "_lrcore/summary.json" not in names
 
 
 def _as_json_lines(name: str) -> str:

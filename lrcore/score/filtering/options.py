@@ -46,9 +46,7 @@ def curation(
             raise UsageError(f"two models would add the field {shown(one)}; rename one of them")
     owners = {field: model for model in models for field in model.fields}
     rules = [*dict.fromkeys(parsed_rule(text, owners) for text in where)]
-    # Stored fields cost least, and a model that no rule asks for need see only the rows left.
-    asked = [owners[rule.field].name for rule in rules if rule.field in owners]
-    models.sort(key=lambda model: model.name not in asked)
+    # The rules on stored fields come first, as they need no model.
     places = {field: place for place, model in enumerate(models) for field in model.fields}
     steps: list[Step] = [*sorted(rules, key=lambda rule: places.get(rule.field, -1))]
     if top is not None:
@@ -57,7 +55,7 @@ def curation(
         raise UsageError("--by and --per go with --top, as in --top 10% --by quality --per lang")
     plan = {
         "model": digest([(own.name, own.codes, _model_digest(own.scorer.model)) for own in models]),
-        "rule": digest([names, [step.text for step in steps], top is not None and share_of(top)]),
+        "rule": digest([[step.text for step in steps], top is not None and share_of(top)]),
     }
     written = {tuple(name.split(".")): name for name in names}
     return Selection(models, steps, written, plan, needs_fields=not steps)
@@ -74,6 +72,8 @@ def _named(name: str, scorer: Scorer, classes: Any) -> NamedModel:
 def _top(
     top: float | str, by: str | None, per: str | None, owners: Mapping[str, NamedModel]
 ) -> Top:
+    if not all(name is None or (isinstance(name, str) and name) for name in (by, per)):
+        raise UsageError("--by and --per each take the name of one field")
     scores = [name for name, model in owners.items() if name == model.score_field]
     lone = [name for name in scores if owners[name].codes]
     if by is None and len(lone) != 1:
@@ -84,8 +84,6 @@ def _top(
         raise UsageError(f"--by: {by} is a label; give a number, such as {owners[by].score_field}")
     if per in scores:
         raise UsageError(f"--per: {per} is a probability; give a label, or a field of few values")
-    if "" in (by, per):
-        raise UsageError("--by and --per need the name of a field")
     return Top(share_of(top), by, per, by_odds=by in lone)
 
 

@@ -13,10 +13,10 @@ from lrcore.core.cells import NumberSample, WrittenNumbers
 from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Label, Mask
-from lrcore.core.values import is_number, label_key
+from lrcore.core.values import is_number
 from lrcore.core.wording import listed, shown
 from lrcore.schema.numbers import Spelling, spelling_of
-from lrcore.score.filtering.fields import Fields, NamedModel
+from lrcore.score.filtering.fields import Fields, NamedModel, value_key
 from lrcore.targets.names import class_names, find_class
 
 __all__ = ["Bound", "Match", "Rule", "Step", "Top", "class_codes", "parsed_rule", "share_of"]
@@ -27,8 +27,10 @@ _ORDERS: dict[str, Callable[[Any, float], Mask]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_RULE = re.compile(r"\s*([^<>=!~]*?)\s*([<>=!~]+)\s*(.*?)\s*", re.DOTALL)
-_JOINED = re.compile(r"(\s(and|or)\s|&&|\|\|).*[<>=]", re.IGNORECASE)
+_RULE = re.compile(r"\s*([^<>=!~]*?)\s*(!?=(?=<.+>)|[<>=!~]+)\s*(.*?)\s*", re.DOTALL)
+# A second rule, or brackets around a list, would be taken for values that no row has.
+_NOT_A_LIST = re.compile(r"[\s,;&|][\w.]+\s*(!?=|[<>])|^[\[({].*[])}]$")
+_IN_QUOTES = re.compile("\"[^\"]*\"|'[^']*'")
 _QUOTED = re.compile(r"^(['\"])(.*)\1$")
 
 
@@ -58,9 +60,9 @@ class Match:
     """Whether they are spelt just as a model does, which may have both US and us."""
 
     def holds(self, fields: Fields) -> Mask:
-        key = str if self.are_classes else label_key
+        key = str if self.are_classes else value_key
         (kinds, codes), keys = fields.labels(self.field), set(map(key, self.values))
-        found = [keys.isdisjoint(map(key, labels)) != self.wanted for labels in kinds]
+        found = [keys.isdisjoint(map(key, labels or [""])) != self.wanted for labels in kinds]
         return np.array(found, np.bool_)[codes]
 
 
@@ -97,8 +99,11 @@ def parsed_rule(text: str, owners: Mapping[str, NamedModel]) -> Rule:
                 "write a field, then one of =, !=, <, <=, > and >=, and then a value, and put it "
                 "all in quotes, as in 'quality>=0.5'"
             )
-        if _JOINED.search(value):
-            raise UsageError("give each rule a --where of its own, or list values as in lang=de,nl")
+        if _NOT_A_LIST.search(_IN_QUOTES.sub("", value)):
+            raise UsageError(
+                "give each rule a --where of its own, and list values as in lang=de,nl; if this "
+                "is one value, put it in quotes of its own"
+            )
         kind = _bound if order in _ORDERS else _match
         return kind(f"{field}{order}{value}", field, order, value, owners.get(field))
     except UsageError as error:

@@ -76,7 +76,7 @@ def run_corpus(
     with reading([*paths, *(own.scorer.model.file for own in models)]), ExitStack() as stack:
         outputs = [output_folder(path).absolute() for path in (out, rejected) if path is not None]
         shards, inputs = (
-            named_shards(paths, outputs, format),
+            named_shards(paths, outputs, format, needs_all=bool(selection.top)),
             Inputs(paths, [], [], format, encoding),
         )
         plan = {
@@ -209,7 +209,7 @@ class _Run:
         cuts = find_cuts(share, each_shard)
         if tied := [cut for cut in cuts.values() if cut.tied_before]:
             shares = (
-                f"in {len(tied):,} groups, some"
+                f"in {len(tied):,} of the groups, some"
                 if cuts.keys() != {0}
                 else f"{tied[0].tied_share:.1%}"
             )

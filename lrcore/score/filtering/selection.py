@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
 from lrcore.core.types import Mask, Offsets
-from lrcore.core.values import label_key
 from lrcore.formats.base import Batch, NewFields
 from lrcore.score.batch import runs_of
 from lrcore.score.blocks import batch_margins
-from lrcore.score.filtering.fields import Answers, Fields, NamedModel
+from lrcore.score.filtering.fields import Answers, Fields, NamedModel, value_key
 from lrcore.score.filtering.rules import Match, Step, Top
 from lrcore.score.filtering.top import GROUP, RANK
 from lrcore.score.together import Panel, panels
@@ -181,7 +180,7 @@ def group_number(key: str) -> int:
 
 
 def _group_key(labels: Iterable[str]) -> str:
-    keys = map(label_key, labels)
+    keys = map(value_key, labels)
     return repr(
         sorted(own if isinstance(own, str) else str(own.as_integer_ratio()) for own in keys)
     )

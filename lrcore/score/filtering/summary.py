@@ -52,10 +52,14 @@ class Outcome:
             if step.field in selection.stored_fields and counts.removed == rows >= _ENOUGH_ROWS:
                 seen = f"; one has {step.field}={counts.failing[0].value}"
                 note(f"no row meets {step.text}{seen}", is_warning=True)
+        small = [own.ranked for own in self.whole.groups.values() if own.ranked and not own.kept]
+        if small and selection.top and selection.top.per:
+            note(f"groups too small for --top to keep a row: {len(small):,}; rows: {sum(small):,}")
         if fault := next((counts.first_fault for counts in shards if counts.first_fault), None):
             note(f"first skipped row: {fault}")
         if damaged := [counts.damage for counts in shards if counts.damage]:
-            others = f" ({len(damaged) - 1:,} more shards are damaged)" if damaged[1:] else ""
+            are = "shards are" if damaged[2:] else "shard is"
+            others = f" ({len(damaged) - 1:,} more {are} damaged)" if damaged[1:] else ""
             note(f"skipped the rest of {damaged[0]}{others}", is_warning=True)
 
 

@@ -110,3 +110,22 @@ def test_plain_lines_are_only_selected(model, save, texts, files):
         lrcore.curate("a.txt", "kept", models={"p": model}, where="p>0.5")
     model.filter("a.txt", "filtered")
     assert files("kept") == files("filtered")
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_table_of_one_column_gets_a_delimiter(model, save, name, delimiter, ending):
+    texts = ["w1 w2", "w3, w4", 'w5 "w6" w7', "w8 w9"]
+    save(name, ending.join(["text", *texts[:3], '"w8 w9"', ""]).encode())
+    lrcore.curate(name, "kept", models={"p": model})
+    with open(f"kept/{name}") as file:
+        rows = list(csv.DictReader(file, delimiter=delimiter))
+    assert [row["text"] for row in rows] == texts
+    assert [float(row["p"]) for row in rows] == model.predict_proba(texts)[:, 1].tolist()
+    assert Path("kept", name).read_bytes().count(ending.encode()) == 5
+
+
+def test_a_field_that_the_encoding_cannot_hold(model, save):
+    save("a.csv", b"id,text\n1,w1 w2\n")
+    with pytest.raises(lrcore.InputError, match=r'a\.csv: .*"язык", which cp1252 cannot hold'):
+        lrcore.curate("a.csv", "kept", models={"язык": model}, encoding="cp1252")

@@ -110,3 +110,22 @@ def test_a_later_run_takes_up_new_shards(run, model):
     assert Path("kept/01.jsonl").stat().st_mtime_ns == written
     with pytest.raises(lrcore.UsageError, match="--top needs the whole corpus"):
         run("best", top=0.1)
+
+
+def test_a_folder_whose_parts_have_not_finished(run):
+    run("scored", part="1/2")
+    with pytest.raises(lrcore.UsageError, match="scored: the run that writes this folder has not"):
+        lrcore.curate("scored", "best", top=0.1, by="p")
+    with pytest.warns(lrcore.DataWarning, match="has not finished"):
+        lrcore.curate("scored", "kept", where="id>9")
+    run("scored", part="2/2")
+    assert lrcore.curate("scored", "kept", where="id>9").rows == run("whole").kept
+
+
+def test_a_shard_whose_bad_rows_were_skipped_may_be_repaired(run, save):
+    whole = Path("crawl/03.jsonl").read_bytes()
+    save("crawl/03.jsonl", whole[:-9])
+    assert run("kept", on_error="skip").skipped == 1
+    save("crawl/03.jsonl", whole)
+    assert run("kept", on_error="skip") == run("whole")
+    assert results("kept") == results("whole")

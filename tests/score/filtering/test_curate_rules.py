@@ -107,7 +107,7 @@ def test_a_removed_row_skips_the_later_models(model, crawl, texts, rows_in, summ
     seen = []
     features = lrcore.TextFeatures(tokenizer=lambda text: seen.append(text) or text.split())
     last = lrcore.LogisticRegression(features=features).fit(texts, [0, 1] * 300)
-    options = {"models": {"last": last, "first": model}, "where": ["first>0.5", "id>=300"]}
+    options = {"models": {"first": model, "last": last}, "where": ["first>0.5", "id>=300"]}
     seen.clear()
     lrcore.curate(crawl, "kept", **options)
     assert set(seen) == {row["text"] for row in rows_in("kept")} != set()
@@ -141,7 +141,7 @@ def test_ties_and_spellings_within_groups(save, rows_in, summary_of):
     sites = ["a", "A ", 1, 1.0, None, "b"]
     for name in "xy":
         save(f"crawl/{name}.jsonl", lines(*({"site": site, "stars": 4} for site in sites * 50)))
-    with pytest.warns(lrcore.DataWarning, match="in 4 groups"):
+    with pytest.warns(lrcore.DataWarning, match="in 4 of the groups"):
         lrcore.curate("crawl", "kept", top=0.1, by="stars", per="site")
     groups = summary_of("kept")["groups"]
     assert {name: own["kept"] for name, own in groups.items()} == {
@@ -171,6 +171,8 @@ def test_too_many_groups(save, files, n_shards):
         ("id,day\n1,2024-04-30\n2,2024-05-01T10:00:00Z\n", "day>=2024-05-01", [2]),
         ("id,day\n1,30.04.2024\n2,01.05.2024\n", "day<2024-05-01", [1]),
         ('id,city\n1,"Paris, Texas"\n2,Paris\n3,\n', 'city="Paris, Texas",Rome', [1]),
+        ("id,kind\n1,News.\n2,\n3,blog\n", 'kind!=news,""', [3]),
+        ("id,key\n1,<urn:1>\n2,<urn:2>\n", "key!=<urn:1>", [2]),
         ("id,ok\n1,TRUE\n2,false\n", "ok=true", [1]),
         ("id,url\n1,http://a/?b=c\n2,x\n", "url=http://a/?b=c", [1]),
     ],
@@ -246,6 +248,16 @@ def test_each_model_reads_its_own_columns(save, texts, rows_in):
     for name, model in models.items():
         expected = model.predict_proba(frame if name == "table" else frame[name[1:]])[:, 1]
         assert [row[name] for row in rows_in("scored")] == pytest.approx(expected)
+    lrcore.curate("a.jsonl", "same text", models=models, text="title")
+    assert [row["table"] for row in rows_in("same text")] == pytest.approx(expected)
+    models["table"] = lrcore.LogisticRegression(number="age").fit(frame[["age"]], labels)
+    assert lrcore.curate("a.jsonl", "no text", models=models, text="title").kept == 600
+
+
+def test_groups_count_the_rows_that_a_later_model_removes(models, crawl, answers, summary_of):
+    lrcore.curate(crawl, "kept", models=models, where="quality>0.5")
+    groups = summary_of("kept")["groups"]
+    assert {name: own["rows"] for name, own in groups.items()} == Counter(answers.lang)
 
 
 def test_the_summary_counts_each_rule(models, crawl, answers, summary_of):
@@ -275,7 +287,11 @@ def test_the_summary_counts_each_rule(models, crawl, answers, summary_of):
             ({"where": [rule]}, "=, !=, <, <=, > and >=")
             for rule in ("id==1", "id~1", "id", "id=", 3)
         ),
-        ({"where": "lang=de or lang=nl"}, "a --where of its own"),
+        *(
+            ({"where": rule}, "a --where of its own")
+            for rule in ("lang=de or lang=nl", "id=1,id<5", "id!=1 id<5", "id!=[1,2]")
+        ),
+        ({"top": 0.1, "per": ["lang"]}, "name of one field"),
         ({"where": "lang>0.5"}, "use lang_score"),
         ({"where": "quality=good"}, "is a probability"),
         ({"where": "quality>65"}, "from 0 to 1"),

@@ -39,8 +39,10 @@ class Codec(NamedTuple):
             for piece in self._pieces(file, size):
                 pieces.append(piece)
                 if (held := held + len(piece)) >= size:
-                    yield b"".join(pieces)
-                    pieces, held = [], 0
+                    # Ending at a line feed spares a reader of lines one more copy.
+                    end = piece.rfind(b"\n") + 1 or len(piece)
+                    yield b"".join([*pieces[:-1], memoryview(piece)[:end]])
+                    pieces, held = [piece[end:]], len(piece) - end
         except EOFError:
             yield b"".join(pieces)
             raise

@@ -18,6 +18,7 @@ __all__ = ["EDGES", "ZERO", "Counts", "Example", "GroupCounts", "Spread", "StepC
 # A text's band is the number of binary digits in its length: 0, 1, 2 to 3, 4 to 7, and so on.
 _BANDS = 33
 _EXAMPLES, _EXAMPLE_BYTES = 3, 240
+_FAR = 1e300  # from a cut that is infinite
 
 _SIZES = [digits * 10**power / 10 for power in range(15) for digits in range(10, 100)]
 _UPPER = [*(step / 100 for step in range(1, 100)), *_SIZES]
@@ -25,6 +26,8 @@ EDGES = np.array([*(-edge for edge in reversed(_UPPER)), 0, *_UPPER])
 """Those of every histogram: hundredths from -1 to 1, and further out two leading digits."""
 ZERO = len(_UPPER)
 """The bin that starts at 0."""
+# The outer bins take all that lies beyond them, and a probability of 1 is in the last hundredth.
+_BOUNDS = np.array([-np.inf, *np.where(EDGES == 1, np.nextafter(1, 2), EDGES)[1:-1], np.inf])
 
 
 class Example(NamedTuple):
@@ -53,12 +56,12 @@ class Spread:
     bins: Counter[int] = field(default_factory=Counter)
 
     def add(self, numbers: Floats) -> None:
-        # A probability of 1 belongs to the last hundredth.
-        bins = EDGES[1:-1].searchsorted(numbers, "right") - (numbers == 1)
-        places, counts = np.unique(bins, return_counts=True)
-        self.bins.update(dict(zip(places.tolist(), counts.tolist(), strict=True)))
-        self.lowest = float(numbers.min(initial=self.lowest))
-        self.highest = float(numbers.max(initial=self.highest))
+        if len(ordered := np.sort(numbers)):
+            counts = np.diff(ordered.searchsorted(_BOUNDS))
+            places = np.flatnonzero(counts)
+            self.bins.update(dict(zip(places.tolist(), counts[places].tolist(), strict=True)))
+            self.lowest = min(self.lowest, float(ordered[0]))
+            self.highest = max(self.highest, float(ordered[-1]))
 
 
 class GroupCounts(NamedTuple):
@@ -108,10 +111,10 @@ class Counts:
                 (passes, least), ranked = chooser(fields.answers), kept
                 with np.errstate(invalid="ignore"):  # both may be infinite
                     gaps = fields.answers[RANK] - least
-            distances, failing, kept = np.nan_to_num(abs(gaps)), kept & ~passes, kept & passes
+            distances, failing, kept = np.fmin(abs(gaps), _FAR), kept & ~passes, kept & passes
             counts.removed += int(failing.sum())
             for examples, side in ((counts.passing, kept), (counts.failing, failing)):
-                _add_examples(examples, shard, judged, step, np.where(side, distances, np.inf))
+                _add_examples(examples, shard, judged, step, side, distances)
         for name, spread in zip(selection.number_fields, self.spreads, strict=True):
             spread.add(fields.numbers(name)[good & judged.reached[name]])
         if judged.groups and selection.group_field:
@@ -182,11 +185,11 @@ class Counts:
 
 
 def _add_examples(
-    examples: list[Example], shard: str, judged: Judged, step: Step, distances: Floats
+    examples: list[Example], shard: str, judged: Judged, step: Step, side: Mask, distances: Floats
 ) -> None:
-    """Put in the rows of a batch that are nearer to the cut than the examples so far."""
+    """Put in the rows on one side of a cut that are nearer to it than the examples so far."""
     farthest = examples[-1].distance if len(examples) == _EXAMPLES else math.inf
-    if not len(rows := np.flatnonzero(distances < farthest)):
+    if not len(rows := np.flatnonzero(side & (distances < farthest))):
         return
     rows, fields = rows[np.argsort(distances[rows], kind="stable")[:_EXAMPLES]], judged.fields
     texts = fields.batch.cells.take(rows).lines()

@@ -36,7 +36,7 @@ _MOST_GROUPS = 10_000
 
 _BITS = 8
 _LOWEST = -(1 << 63)
-_ROWS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 1 << 15
 
 
 class Cut(NamedTuple):
@@ -102,17 +102,16 @@ def histograms(place: Place, dtype: np.dtype[np.void], bins: Bins) -> Histograms
     with place.open() as file:
         while data := file.read(_ROWS_AT_ONCE * dtype.itemsize):
             rows = np.frombuffer(data, dtype)
-            rows = rows[~np.isnan(rows[RANK])]
             groups, of_row = _groups(rows)
             starts = np.array([(bins.starts or {}).get(own, _LOWEST) for own in groups], np.int64)
-            ranks = _flipped(np.ascontiguousarray(rows[RANK]).view(np.int64))
-            places = (ranks >> bins.shift) - (starts >> bins.shift)[of_row]
-            inside = (places >= 0) & (places < 1 << _BITS)
-            found = np.bincount(
-                (of_row << _BITS)[inside] + places[inside], None, len(groups) << _BITS
-            )
+            places = _flipped(rows[RANK].view(np.int64)) >> bins.shift
+            places -= (starts >> bins.shift)[of_row if groups[1:] else 0]
+            inside = np.flatnonzero(places.view(np.uint64) < 1 << _BITS)
+            inside = inside[~np.isnan(rows[RANK][inside])]
+            cells = (of_row[inside] << _BITS) + places[inside]
+            found = np.bincount(cells, minlength=len(groups) << _BITS)
             for group, own in zip(groups, found.reshape(-1, 1 << _BITS), strict=True):
-                if bins.starts is None or group in bins.starts:
+                if own.any() and (bins.starts is None or group in bins.starts):
                     counts[group] += own
     return {
         group: (np.flatnonzero(own).astype(np.uint8), own[own > 0]) for group, own in counts.items()

@@ -75,10 +75,7 @@ def run_corpus(
     paths, models = path_list(sources), selection.models
     with reading([*paths, *(own.scorer.model.file for own in models)]), ExitStack() as stack:
         outputs = [output_folder(path).absolute() for path in (out, rejected) if path is not None]
-        shards, inputs = (
-            named_shards(paths, outputs, format, needs_all=bool(selection.top)),
-            Inputs(paths, [], [], format, encoding),
-        )
+        shards = named_shards(paths, outputs, format, needs_all=bool(selection.top))
         plan = {
             **selection.plan,
             "--format, --encoding or --text": digest([format, encoding, text]),
@@ -93,7 +90,9 @@ def run_corpus(
         request = Request(
             False, text, skip_faults=skips, fields=selection.stored_fields, needs_text=bool(models)
         )
-        job = Filtering(selection, inputs, request, shards, folders)
+        job = Filtering(
+            selection, Inputs(paths, [], [], format, encoding), request, shards, folders
+        )
         own = list(shards)[number - 1 :: n_parts]
         job, done = _take_over(job, own, overwrite, stack)
         outcome = _Run(job, runner_for).finish(own, done)

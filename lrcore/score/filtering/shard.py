@@ -23,7 +23,6 @@ from lrcore.score.filtering.folder import Folder, digest
 from lrcore.score.filtering.selection import Judged, Selection
 from lrcore.score.filtering.top import (
     GROUP,
-    RANK,
     Bins,
     Chooser,
     Cuts,
@@ -103,7 +102,7 @@ class Filtering:
             for judged in batches:
                 file.write((answers := judged.fields.answers).tobytes())
                 if self.selection.top and self.selection.top.per:
-                    groups.update(np.unique(answers[GROUP][~np.isnan(answers[RANK])]).tolist())
+                    groups.update(np.unique(answers[GROUP]).tolist())
                     require_few_groups(groups)
 
     def histograms(self, name: str, _resources: Resources, bins: Bins) -> Histograms:

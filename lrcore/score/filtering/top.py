@@ -111,7 +111,7 @@ def histograms(place: Place, dtype: np.dtype[np.void], bins: Bins) -> Histograms
             cells = (of_row[inside] << _BITS) + places[inside]
             found = np.bincount(cells, minlength=len(groups) << _BITS)
             for group, own in zip(groups, found.reshape(-1, 1 << _BITS), strict=True):
-                if own.any() and (bins.starts is None or group in bins.starts):
+                if bins.starts is None or group in bins.starts:
                     counts[group] += own
     return {
         group: (np.flatnonzero(own).astype(np.uint8), own[own > 0]) for group, own in counts.items()

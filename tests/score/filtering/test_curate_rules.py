@@ -154,13 +154,16 @@ def test_ties_and_spellings_within_groups(save, rows_in, summary_of):
 
 
 @pytest.mark.parametrize("n_shards", [1, 2])
-def test_too_many_groups(save, files, n_shards):
-    for shard in range(n_shards):
-        save(f"crawl/{shard}.jsonl", lines(*({"id": n} for n in range(shard, 10_001, n_shards))))
+def test_too_many_groups_even_of_removed_rows(save, files, n_shards):
+    def run(count):
+        for shard in range(n_shards):
+            save(f"crawl/{shard}.jsonl", lines(*({"id": n} for n in range(shard, count, n_shards))))
+        return lrcore.curate("crawl", "kept", where="id<9", top=1.0, by="id", per="id")
+
     with pytest.raises(lrcore.UsageError, match="limit of 10,000 values"):
-        lrcore.curate("crawl", "kept", top=0.1, by="id", per="id")
+        run(10_001)
     assert files("kept") == {}
-    assert lrcore.curate("crawl", "kept", where="id>0", top=1.0, by="id", per="id").kept == 10_000
+    assert run(10_000).kept == 9
 
 
 @pytest.mark.parametrize(

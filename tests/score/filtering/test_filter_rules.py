@@ -152,7 +152,7 @@ def test_the_cut_against_sorting(tmp_path, share, kind):
     )
     shards = dict(zip("abc", np.split(rows, [0, 150_000]), strict=True))
     for name, own in shards.items():
-        np.append(own, np.array((np.nan, 7), rows.dtype)).tofile(tmp_path / name)
+        np.append(own, np.array((np.nan, 5), rows.dtype)).tofile(tmp_path / name)
 
     def each_shard(bins, use):
         for name in reversed(shards):

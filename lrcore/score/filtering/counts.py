@@ -192,13 +192,13 @@ def _add_examples(
     if not len(rows := np.flatnonzero(side & (distances < farthest))):
         return
     rows, fields = rows[np.argsort(distances[rows], kind="stable")[:_EXAMPLES]], judged.fields
-    texts = fields.batch.cells.take(rows).lines()
+    data, starts, ends = fields.batch.cells.take(rows).lines()
     for at, row in enumerate(rows.tolist()):
         value = fields.shown(step.field, row)
         if judged.groups and getattr(step, "per", None):
             value += f" in {judged.groups.names[judged.groups.codes[row]][:_EXAMPLE_BYTES]}"
-        text = texts.row(at)
-        start = text[:_EXAMPLE_BYTES].decode(errors="ignore") + "…" * (len(text) > _EXAMPLE_BYTES)
+        text = memoryview(data)[starts[at] : ends[at]]
+        start = str(text[:_EXAMPLE_BYTES], "utf-8", "ignore") + "…" * (len(text) > _EXAMPLE_BYTES)
         line = int(fields.batch.lines[row])
         examples.append(Example(float(distances[row]), shard, line, value[:_EXAMPLE_BYTES], start))
     examples[:] = _nearest(examples)

@@ -1,6 +1,6 @@
 """What is found out from the first rows, before any work: the columns, and a wrong option."""
 
-import io
+import os
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -56,12 +56,11 @@ def try_out(job: Filtering, must_read: bool) -> None:
     tried, counts = set(), Counts.of(job.selection)
     for name, shard in job.shards.items():
         if (kind := content_suffix(shard.place.path)) not in tried:
-            batches = job.copy(
-                name, Resources(1, Watcher()), {}, [io.BytesIO(), io.BytesIO()], counts
-            )
-            with held_notes(), job.noting_damage(counts), closing(batches):
-                if any(batches):
-                    tried.add(kind)
+            with open(os.devnull, "wb") as nowhere, held_notes(), job.noting_damage(counts):
+                batches = job.copy(name, Resources(1, Watcher()), {}, [nowhere] * 2, counts)
+                with closing(batches):
+                    if any(batches):
+                        tried.add(kind)
     if must_read and counts.damage and not tried:
         raise InputError(counts.damage)
 

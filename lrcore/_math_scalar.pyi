@@ -78,6 +78,7 @@ class Trips:
         last: int,
         parameters: Floats,
         signed_weights: Floats,
+        doubts: Floats | None,
         loss: Floats,
         gradient: Floats,
         curvatures: Floats | None,

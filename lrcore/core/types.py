@@ -29,7 +29,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Picked: TypeAlias = slice | Offsets
 """Some rows or columns, by their numbers."""
 Codes: TypeAlias = NDArray[Any]
-"""Each row's index into the classes or, with several labels a row, a (n_rows, n_labels) Mask."""
+"""Each row's index into the classes, or its number, or a (n_rows, n_labels) Mask of its labels."""
 Threshold: TypeAlias = float | tuple[float, ...]
 """With several labels, each may have its own."""
 Label: TypeAlias = str | int | float | bool

@@ -10,7 +10,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense, row_blocks, short_runs
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.types import Codes, Floats, Ids, Offsets
 from lrcore.solvers.problem import Parameters
 
 __all__ = ["Compact"]
@@ -51,7 +51,7 @@ class Compact:
     """A row of length 1 for each private feature: the caller's features that it stands for."""
 
     def __init__(
-        self, matrix: Matrix, codes: Ids, n_classes: int, merge: bool = True, threads: int = 1
+        self, matrix: Matrix, codes: Codes, n_classes: int, merge: bool = True, threads: int = 1
     ):
         if matrix.values is not None and _all_ones(matrix.values):
             matrix = replace(matrix, values=None)
@@ -75,7 +75,7 @@ class Compact:
         self.order = np.argsort(keys, kind="stable")
         self.places = np.empty_like(self.order)
         self.places[self.order] = np.arange(self.n_rows)
-        self.codes: Ids = np.asarray(codes, np.int32)[self.order]
+        self.codes: Codes = np.asarray(codes)[self.order]
 
         # The tally is already negative for the features to merge.
         columns = tally

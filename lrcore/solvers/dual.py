@@ -14,11 +14,12 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import row_blocks
 from lrcore.core.simd import load
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Codes, Floats, Ids, Mask
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Fitted, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
+from lrcore.solvers.soft_labels import entropies, sides
 from lrcore.solvers.stopping import Measure, Step
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ _RUN_ENTRIES = 128
 _LONGEST_RUN = 8
 _FEWEST_RUNS = 1000
 _LOGIT_LIMIT = 36.0
+# An estimate of the cost cannot tell less than this share of the log loss from the labels' entropy.
+_LEAST_COST = 1e-4
 
 
 def lanes_for(n_models: int) -> int:
@@ -59,18 +62,19 @@ def lanes_for(n_models: int) -> int:
 
 
 class RowWeights(NamedTuple):
-    """Each row's class and weight, in the compact matrix's order, and each class's sum."""
+    """Each row's label and weight, in the compact matrix's order, and each class's sum."""
 
     codes: Ids
+    doubts: Floats | None
     each: Floats
     negative: float
     positive: float
     largest: float
 
     @classmethod
-    def of(cls, codes: Ids, each: Floats) -> "RowWeights":
-        negative, positive = np.bincount(codes, each, 2).tolist()
-        return cls(codes, each, negative, positive, float(each.max()))
+    def of(cls, codes: Codes, each: Floats) -> "RowWeights":
+        negative, positive = (float((each * side).sum()) for side in (1 - codes, codes))
+        return cls(*sides(codes), each, negative, positive, float(each.max()))
 
 
 class Lane(NamedTuple):
@@ -83,7 +87,7 @@ class Lane(NamedTuple):
     @property
     def conditioning(self) -> Conditioning:
         compact, squares, penalty = self.matrix.compact, self.matrix.squares, self.problem.penalty
-        _, _, negative, positive, largest = self.weights
+        *_, negative, positive, largest = self.weights
         return Conditioning(
             n_classes=2,
             n_rows=compact.n_rows,
@@ -110,7 +114,7 @@ class Certificate(NamedTuple):
 class CoordinateDescent:
     """Dual variables and float32 weights. Spare lanes repeat the last problem.
 
-    The lanes share one compact matrix, and either all have scales or none has.
+    The lanes share one compact matrix and any soft labels. Either all have scales or none has.
     """
 
     name = "dual"
@@ -148,18 +152,22 @@ class CoordinateDescent:
         self.reach, self.logits, self.shares = np.split(
             aligned_zeros(3 * n_rows, width, np.float32), 3
         )
-        self.logits[:] = -_LOGIT_LIMIT
+        self.doubts = lanes[0].weights.doubts
+        self._clear(slice(None))
         # The loops keep the arrays alive. Given `self`, they would form a cycle, freed late.
         self._loops = kernels.Loops(compact, copy(self))
 
         self._row_weights = np.empty((n_rows, width))
         self._curvatures = np.empty(width)
-        for i, (problem, _, (codes, each, negative, positive, _)) in enumerate(lanes):
+        for i, (problem, _, (codes, _, each, negative, positive, _)) in enumerate(lanes):
             checkpoint()
             self._loops.weigh(i, each, codes, problem.penalty, self._row_weights)
             # Begin at the model that has only a bias.
             self._bias[i] = np.log(positive / negative) if options.bias else 0.0
             self._curvatures[i] = positive / (positive + negative) * negative / problem.penalty
+        self._entropies = np.zeros(width)
+        if self.doubts is not None:
+            np.einsum("r,rl->l", entropies(self.doubts), abs(self._row_weights), out=self._entropies)
 
         self._attention = np.ones(width, np.float32)
         self._importance = np.ones(n_rows, np.float32)
@@ -196,6 +204,7 @@ class CoordinateDescent:
         self._total_importance = self._loops.survey(
             self._attention, self._importance, self._curvatures, costs
         )
+        costs = np.maximum(costs - self._entropies / self._penalties, _LEAST_COST * costs)
         gaps = np.maximum(gaps / costs, 1e-30)
         # The lanes furthest from their optimum have the most say in which rows are visited.
         self._attention[:] = (gaps / gaps.max() + 1e-3) / self._curvatures
@@ -236,12 +245,21 @@ class CoordinateDescent:
         if self.scaled:
             np.divide(weights, matrix.column_scale, out=weights, where=weights != 0)
         if certificate is None:
-            private[:] = self.reach[:n_private, lane] * self.shares[:n_private, lane]
+            doubts = 0 if self.doubts is None else self.doubts[:n_private]
+            private[:] = self.reach[:n_private, lane] * (self.shares[:n_private, lane] - doubts)
         else:
             private[:] = certificate.coefficients[lane, :n_private]
         private *= matrix.lone
         margins = None if certificate is None else certificate.margins[lane, :, np.newaxis]
         return Fitted(parameters[:, np.newaxis], report, margins)
+
+    def _clear(self, lanes: slice | Mask) -> None:
+        """Give some lanes the shares under which every weight is 0."""
+        if self.doubts is None:
+            self.logits[:, lanes], self.shares[:, lanes] = -_LOGIT_LIMIT, 0
+        else:
+            doubts = np.maximum(self.doubts, np.exp(-_LOGIT_LIMIT))[:, np.newaxis]
+            self.logits[:, lanes], self.shares[:, lanes] = np.log(doubts / (1 - doubts)), doubts
 
     def _resume(self) -> None:
         """Begin from the shares that the problems' starts imply, in the lanes where that helps.
@@ -265,7 +283,7 @@ class CoordinateDescent:
             weights *= self._column_scales()
         self.weights[:, helped] = weights[:, helped]
         self._imbalance[helped] = implied.coefficients[helped].sum(axis=1)
-        self.logits[:, ~helped], self.shares[:, ~helped] = -_LOGIT_LIMIT, 0
+        self._clear(~helped)
         self._bias[~helped] = cold_bias[~helped]
 
     def _certify(self, corrections: Floats) -> tuple[Certificate, Floats]:
@@ -287,11 +305,11 @@ class CoordinateDescent:
         for more_weights, more_sums in others:
             dual_weights += more_weights
             sums += more_sums
-        losses, entropies, norms = sums
+        losses, share_entropies, norms = sums
         dual_norms = norms.copy()
         self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
-        costs = losses + self._penalties * norms / 2
-        floors = entropies - self._penalties * dual_norms / 2
+        costs = losses - self._entropies + self._penalties * norms / 2
+        floors = share_entropies - self._entropies - self._penalties * dual_norms / 2
         return Certificate(costs, floors, margins, coefficients), dual_weights
 
     def _row_scales(self, dtype: type[Number]) -> NDArray[Number]:

@@ -6,12 +6,14 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, row_blocks, short_runs
 from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.problem import Limits
+from lrcore.solvers.soft_labels import entropies, sides
 
 __all__ = ["Expansion", "Loss", "RowLoss"]
 
@@ -99,14 +101,14 @@ class RowLoss:
     """The Loss of the rows of one matrix: logistic for width 1, else multinomial.
 
     Its state is each row's curvature for width 1, else each row's probabilities. With two
-    classes, `row_weights` may have a column for each of several models. Then `add_gradient` takes
-    parameters with a lane for each.
+    classes, the codes may be soft labels, and `row_weights` may have a column for each of several
+    models. Then `add_gradient` takes parameters with a lane for each.
     """
 
     def __init__(
         self,
         matrix: Matrix | Compact,
-        codes: Ids,
+        codes: Codes,
         row_weights: Floats | None,
         width: int,
         workers: Workers | None = None,
@@ -116,7 +118,7 @@ class RowLoss:
             n_columns, lone = matrix.n_columns, matrix.lone
         else:
             n_columns, lone = matrix.n_features, np.empty(0)
-        self._codes = np.ascontiguousarray(codes, np.int32)
+        self._codes, self._doubts = sides(codes)
         weights = np.ones(matrix.n_rows) if row_weights is None else row_weights
         if not self._codes.shape == weights.shape[:1] == (matrix.n_rows,):
             raise ValueError("there must be one label and one weight for each row")
@@ -146,7 +148,8 @@ class RowLoss:
 
         def add(a: int, b: int, loss: Floats, slope: Floats, sums: Floats | None = None) -> None:
             if self._logistic:
-                self._trips.two_class(a, b, parameters, self._signed, loss, slope, state, sums)
+                labels = self._signed, self._doubts
+                self._trips.two_class(a, b, parameters, *labels, loss, slope, state, sums)
             else:
                 self._trips.multinomial(
                     a, b, parameters, self._codes, self.row_weights, loss, slope, state, sums
@@ -154,7 +157,13 @@ class RowLoss:
 
         losses = np.zeros(self.width)
         self._blocks.add(add, losses, gradient, *moments)
-        return losses
+        return losses if self._doubts is None else np.maximum(losses - self._entropy, 0)
+
+    @cached_property
+    def _entropy(self) -> Floats:
+        assert self._doubts is not None
+        each: Floats = np.einsum("r,rl->l", entropies(self._doubts), np.abs(self._signed))
+        return each
 
     def expand(self, parameters: Floats) -> tuple[Expansion, Floats]:
         state = np.empty((len(self._codes), self.width))

@@ -10,7 +10,7 @@ import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.objective import reciprocal
 from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution
@@ -96,7 +96,7 @@ class Scaled:
         private = row_weights[: len(self.lone)] * np.square(self.lone)
         return np.concatenate([sums * np.square(self.column_scale), private])
 
-    def multiplied_out(self, codes: Ids) -> Compact:
+    def multiplied_out(self, codes: Codes) -> Compact:
         """Return the compact form of the scaled matrix, with these classes for its rows."""
         compact = self._with_private_features()
         compact.codes = codes

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from lrcore.core.threads import Workers
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Codes, Floats
 from lrcore.solvers.choice import NEAR, choose, suits_dual, too_tall
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.driver import drive
@@ -36,7 +36,7 @@ class Job(NamedTuple):
 
     matrix: Scaled
     problem: Problem
-    codes: Ids
+    codes: Codes
     begun: Fitted | None = None
     """Where the dual stalled."""
 

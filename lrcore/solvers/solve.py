@@ -26,7 +26,10 @@ __all__ = ["solve"]
 def solve(
     matrix: Matrix, truth: Codes, task: Outputs, problems: Sequence[Problem], options: SolverOptions
 ) -> list[Solution]:
-    """Fit every problem on one shared matrix. The reports say how each ended; nothing warns."""
+    """Fit every problem on one shared matrix. The reports say how each ended; nothing warns.
+
+    With one margin, the `truth` may be soft labels.
+    """
     if not problems:
         return []
     if task.is_multi_label:

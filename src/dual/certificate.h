@@ -20,7 +20,7 @@ struct Certificate {
     const double* corrections;  // share - sign * correction * share * (1 - share) is balanced
     // Written, (lanes, n_rows).
     double* margins;
-    double* coefficients;  // sign * row weight * balanced share / penalty
+    double* coefficients;  // sign * row weight * balanced excess / penalty
     // Added to.
     double* dual_weights;  // (n_columns, lanes): the sum of coefficient * row scale * row
     double* losses;
@@ -30,7 +30,7 @@ struct Certificate {
 
 namespace {
 
-// Add up sign * row weight * share, and its slope as every logit moves by its sign.
+// Add up sign * row weight * excess, and its slope as every logit moves by its sign.
 inline void measure_imbalance(const Descent& d, const Certificate& c, double* sums,
                               double* slopes) {
     with_lanes(d, [&](auto lanes) {
@@ -38,10 +38,9 @@ inline void measure_imbalance(const Descent& d, const Certificate& c, double* su
         double sum[N] = {}, slope[N] = {};
         for (int64_t row = 0; row < c.n_rows; row++) {
             for (int lane = 0; lane < N; lane++) {
-                double share = d.shares[row * N + lane];
-                double alpha = c.row_weights[row * N + lane] * share;
-                sum[lane] += alpha;
-                slope[lane] += std::fabs(alpha) * (1 - share);
+                double share = d.shares[row * N + lane], weight = c.row_weights[row * N + lane];
+                sum[lane] += weight * (share - doubt_of(d, row));
+                slope[lane] += std::fabs(weight * share) * (1 - share);
             }
         }
         for (int lane = 0; lane < N; lane++) sums[lane] += sum[lane], slopes[lane] += slope[lane];
@@ -70,7 +69,7 @@ void certify_lanes(const Descent d, const Certificate c, E entries, int64_t firs
 
         for (int i = 0; i < count; i++) {
             int64_t row = first + i, k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
-            double moves[N];
+            double moves[N], doubt = doubt_of(d, row);
             product<double, S>(entries, k, end, d.weights).store(margins + i * N);
             for (int lane = 0; lane < N; lane++) {
                 int at = i * N + lane;
@@ -79,7 +78,7 @@ void certify_lanes(const Descent d, const Certificate c, E entries, int64_t firs
                 double own = c.own_squares[S::SCALED ? row * N + lane : row];
                 double row_scale = S::SCALED ? c.row_scales[row * N + lane] : 1.0;
                 shares[at] = share - sign * c.corrections[lane] * share * (1 - share);
-                double coefficient = shares[at] * (weight / c.penalties[lane]);
+                double coefficient = (shares[at] - doubt) * (weight / c.penalties[lane]);
                 coefficients[at] = coefficient;
                 moves[lane] = coefficient * row_scale;
                 margins[at] = margins[at] * row_scale + (d.bias[lane] + own * coefficient);
@@ -94,6 +93,10 @@ void certify_lanes(const Descent d, const Certificate c, E entries, int64_t firs
             double row_weight = std::fabs(c.row_weights[first * N + at]);
             losses[at] = row_weight * softplus(errors[at]);
             entropies[at] = row_weight * entropy_at_least(shares[at], d.logits[first * N + at]);
+        }
+        for (int at = 0; d.doubts && at < count * N; at++) {
+            double row_weight = std::fabs(c.row_weights[first * N + at]);
+            losses[at] -= row_weight * d.doubts[first + at / N] * errors[at];
         }
         for (int lane = 0; lane < N; lane++) {
             for (int i = 0; i < count; i++) {

@@ -1,7 +1,8 @@
 // Dual coordinate descent for N models at once, one in each lane.
 //
-// With reach = sign * row weight / penalty, a model's weights are sum(reach * share * row), and an
-// unpenalised bias demands that its `imbalance`, sum(reach * share), be zero.
+// With reach = sign * row weight / penalty, a model's weights are sum(reach * excess * row), and an
+// unpenalised bias demands that its `imbalance`, sum(reach * excess), be zero. A row's excess is its
+// share less its `doubt`, the part of a soft label that is not of the row's class.
 //
 // Each lane may have its own column and row scales. Its weights then have the column scale in them,
 // so that a margin needs none, and a step moves each by the square of that scale. Those squares lie
@@ -27,6 +28,7 @@ struct Descent {
     const float* squares;      // of its entries in the matrix
     const float* own_squares;  // of the features that only this row has
     const float* row_scales;   // only if scaled
+    const double* doubts;      // one a row, or null if all are 0
     // One number a lane, for each row or column.
     float* reach;  // has the sign of the row's class, even where it is 0
     float* logits;
@@ -47,6 +49,10 @@ struct Shape {
     static constexpr int COLUMN = SCALED ? 2 * N : N;  // the numbers kept for each column
     static constexpr int ROW = SCALED ? N : 1;         // the squares kept for each row
 };
+
+LRCORE_INLINE double doubt_of(const Descent& d, int64_t row) {
+    return d.doubts ? d.doubts[row] : 0.0;
+}
 
 // Call `visit` with the number of lanes as a type.
 template <class Visit>
@@ -104,6 +110,7 @@ LRCORE_INLINE void fetch_row_state(const Descent& d, int64_t row) {
     prefetch(d.rows.indptr + row);
     prefetch(d.squares + row * S::ROW), prefetch(d.own_squares + row * S::ROW);
     if (S::SCALED) prefetch(d.row_scales + row * N);
+    if (d.doubts) prefetch(d.doubts + row);
     prefetch(d.reach + row * N), prefetch(d.logits + row * N), prefetch(d.shares + row * N);
 }
 
@@ -161,7 +168,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
     for (int64_t i = 0; i < count; i++) {
         fetch_row_state<S>(d, order[std::min(i + 12, count - 1)]);
         int64_t row = order[i], k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
-        float products[N], moves[N];
+        float products[N], moves[N], doubt = float(doubt_of(d, row));
         product<float, S>(entries, k, end, d.weights).store(products);
 
         for (int part = 0; part < N / STEP; part++) {
@@ -175,7 +182,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
             V reach = load<V>(d.reach + at), size = times_sign(reach, reach);
             V bias_square = load<V>(d.bias_square + lane);
             V score = load<V>(products + lane) * row_scale + bias[part];
-            V margin = times_sign(score, reach) + own * size * old.share;
+            V margin = times_sign(score, reach) + own * size * (old.share - doubt);
             V stiffness = size * ((square + bias_square) * damping + own);
 
             Coordinate<V> next = improve(old, margin, stiffness);
@@ -227,11 +234,11 @@ double survey_lanes(const Descent d, int64_t n_rows, const float* attention, flo
                 V reach = load<V>(d.reach + at), size = times_sign(reach, reach);
                 V bend = size * share * (1.f - share);
                 curvature += bend;
-                // At the optimum a row's loss is softplus(logit), here to within 1%, and the
-                // penalty comes to the sum of -share * logit / 2.
-                V least = smaller(share, 1.f - share);
-                V loss = larger(logit, V{}) + least * (1.f + least * (0.45f + least * 0.64f));
-                cost += size * (loss - 0.5f * share * logit);
+                // At the optimum a row's log loss is softplus(logit) - doubt * logit, here to
+                // within 0.0001, and the penalty comes to the sum of -excess * logit / 2.
+                V least = smaller(share, 1.f - share), s = least / (2.f - least);
+                V loss = larger(logit, V{}) + s * (2.f + s * s * (0.6625f + s * s * 0.4689f));
+                cost += size * (loss - 0.5f * (share + float(doubt_of(d, row))) * logit);
                 importance[row] += sum_of(bend * heed);
             }
             float sums[2][STEP];

@@ -1,4 +1,4 @@
-# The loops of dual coordinate descent. solvers/dual_lanes.py owns the arrays and decides.
+# The loops of dual coordinate descent. solvers/dual.py owns the arrays and decides.
 
 from libc.math cimport copysign, sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -13,6 +13,7 @@ cdef extern from "dual/certificate.h" namespace "lrcore" nogil:
         const float* squares
         const float* own_squares
         const float* row_scales
+        const double* doubts
         float* reach
         float* logits
         float* shares
@@ -89,6 +90,7 @@ cdef class Loops:
 
     def __init__(self, matrix, state):
         cdef float[:, ::1] per_lane = state.per_lane
+        cdef const double[::1] doubts = state.doubts
         self.state = matrix, state
         self.n_rows = matrix.n_rows
         self.descent.rows = rows_of(matrix)
@@ -97,6 +99,8 @@ cdef class Loops:
         self.descent.squares = floats(state.squares)
         self.descent.own_squares = floats(state.own_squares)
         self.descent.row_scales = floats(state.row_scales)
+        if doubts is not None:
+            self.descent.doubts = &doubts[0]
         self.descent.reach = floats(state.reach)
         self.descent.logits = floats(state.logits)
         self.descent.shares = floats(state.shares)

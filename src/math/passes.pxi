@@ -33,9 +33,10 @@ cdef enum:
 
 
 cdef inline void two_class_terms(
-    int64_t count, const double* signed_weights, double* margins, double* losses, double* curvatures
+    int64_t count, const double* signed_weights, const double* margins, double* losses,
+    double* residuals, double* curvatures
 ) noexcept nogil:
-    """Find each row's loss and curvature, and replace its margin by its residual."""
+    """Find each row's loss, and its first and second derivative."""
     cdef int64_t i
     cdef double error, small, large
     # Short loops let the CPU overlap more of their long chains. Outputs serve as scratch.
@@ -49,7 +50,19 @@ cdef inline void two_class_terms(
         large = 1 / (1 + small)
         losses[i] = fabs(signed_weights[i]) * (losses[i] + (error if error > 0 else 0.0))
         curvatures[i] = fabs(signed_weights[i]) * small * large * large
-        margins[i] = -signed_weights[i] * large * (1.0 if error > 0 else small)
+        residuals[i] = -signed_weights[i] * large * (1.0 if error > 0 else small)
+
+
+cdef inline void add_doubts(
+    int64_t count, int64_t width, const double* doubts, const double* signed_weights,
+    const double* margins, double* losses, double* residuals
+) noexcept nogil:
+    """Give each row's doubt to its other class, which adds a multiple of the margin to its loss."""
+    cdef int64_t row, i
+    for row in range(count):
+        for i in range(row * width, (row + 1) * width):
+            losses[i] += signed_weights[i] * doubts[row] * margins[i]
+            residuals[i] += signed_weights[i] * doubts[row]
 
 
 cdef inline void softmax_rows(
@@ -181,6 +194,7 @@ cdef class Trips:
         int64_t last,
         const double[:, ::1] parameters,
         const double[:, ::1] signed_weights,
+        const double[::1] doubts,
         double[::1] loss,
         double[:, ::1] gradient,
         double[:, ::1] curvatures,
@@ -188,12 +202,15 @@ cdef class Trips:
     ):
         """Loss and gradient of a model a lane. A negative row weight marks the negative class.
 
-        Sets `curvatures` for each row, if there are moments.
+        With soft labels, `doubts` has the part of each that is not of its row's class. Sets
+        `curvatures` for each row, if there are moments.
         """
         cdef int64_t width = self.design.width, end
-        cdef vector[double] scratch = vector[double](3 * CHUNK * width)
+        cdef vector[double] scratch = vector[double](4 * CHUNK * width)
+        cdef const double* weights
         cdef double* margins = scratch.data()
-        cdef double* losses = margins + CHUNK * width
+        cdef double* residuals = margins + CHUNK * width
+        cdef double* losses = residuals + CHUNK * width
         cdef double* bends = losses + CHUNK * width
         with nogil:
             while first < last:
@@ -201,11 +218,14 @@ cdef class Trips:
                 if moments is not None:
                     bends = &curvatures[first, 0]
                 design_dot(self.design, first, end, &parameters[0, 0], margins)
-                two_class_terms(
-                    (end - first) * width, &signed_weights[first, 0], margins, losses, bends
-                )
+                weights = &signed_weights[first, 0]
+                two_class_terms((end - first) * width, weights, margins, losses, residuals, bends)
+                if doubts is not None:
+                    add_doubts(
+                        end - first, width, &doubts[first], weights, margins, losses, residuals
+                    )
                 add_lanes(losses, end - first, width, &loss[0])
-                self.add_derivatives(first, end, margins, bends, &gradient[0, 0], moments)
+                self.add_derivatives(first, end, residuals, bends, &gradient[0, 0], moments)
                 first = end
 
     def multinomial(

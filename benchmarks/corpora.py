@@ -1,4 +1,4 @@
-"""The public corpora with many classes or several labels, read without lrcore."""
+"""The public corpora with many classes, several labels or ratings, read without lrcore."""
 
 import csv
 import gzip
@@ -31,3 +31,11 @@ def labelled(corpus: str, part: str) -> Labelled:
             rows = [(record["text"], record["label"]) for record in csv.DictReader(file)]
     texts, labels = zip(*rows, strict=True)
     return Labelled(list(texts), list(labels))
+
+
+@cache
+def rated(corpus: str, part: str) -> Labelled:
+    """A part of the ratings of "movies" or of "tweets"."""
+    with (CORPORA / "ratings" / f"{corpus}-{part}.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return Labelled([row["text"] for row in rows], [float(row["score"]) for row in rows])

@@ -15,6 +15,7 @@ import struct
 import sys
 import tempfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import inputs
@@ -38,6 +39,7 @@ from lrcore.schema.tokens import TokenBuilder
 from lrcore.score.fused import FusedScorer
 from lrcore.score.hashed import HashedScorer
 from lrcore.score.scorer import Scorer
+from lrcore.targets.number import OneNumber
 from lrcore.targets.task import SeveralLabels, one_label_task
 
 
@@ -203,6 +205,8 @@ def model_file(rng):
     builder = TokenBuilder("text", TextFeatures(3))
     builder.add(Spans.of_bytes([sample]))
     model = random_model(rng, builder.finish()[1], TextFeatures(3, stop_words=["a"]))
+    if model.task.width == 1 and rng.random() < 0.5:
+        model = replace(model, task=OneNumber())
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
         path.write_bytes((damaged_text if rng.random() < 0.25 else damaged_file)(rng, model))
@@ -211,7 +215,7 @@ def model_file(rng):
             assert loaded.weights.dense().shape == (len(loaded.vocabulary), loaded.task.width)
             scorer = FusedScorer(loaded)
             scorer.hypothesis(dict.fromkeys(loaded.vocabulary, 1))
-            scorer.margins(inputs.spans_of([sample]), "text")
+            loaded.answer(scorer.margins(inputs.spans_of([sample]), "text"))
         except Error:
             pass
 

@@ -18,6 +18,7 @@ __all__ = [
     "Error",
     "InputError",
     "LogisticRegression",
+    "Regression",
     "TextFeatures",
     "UsageError",
     "cross_validate",
@@ -35,6 +36,7 @@ _HOMES = {
     "Error": "core.errors",
     "InputError": "core.errors",
     "LogisticRegression": "api.estimator",
+    "Regression": "api.regression",
     "TextFeatures": "schema.text",
     "UsageError": "core.errors",
     "_unpickle": "core.pickling",
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
     from lrcore import pure
     from lrcore.api.curation import curate
     from lrcore.api.estimator import LogisticRegression, load
+    from lrcore.api.regression import Regression
     from lrcore.api.validation import cross_validate
     from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
     from lrcore.data.dataset import Dataset

@@ -1,8 +1,10 @@
 import os
 import shutil
 import signal
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -19,6 +21,21 @@ def corpora():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the public corpora: set LRCORE_DATA to their folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def rated():
+    """rated(n_rows, seed) gives texts, and targets near N(0, 1) that they mostly explain."""
+    words = np.array(["".join(letters) for letters in product("bdgklmnprs", "aeiou", "lnrst")])
+    effects = np.random.default_rng(0).normal(size=len(words))
+
+    def make(n_rows, seed=1):
+        random = np.random.default_rng(seed)
+        ids = random.integers(len(words), size=(n_rows, 8))
+        targets = effects[ids].sum(axis=1) / 10**0.5 + random.normal(size=n_rows) * 0.2**0.5
+        return [" ".join(row) for row in words[ids]], targets
+
+    return make
 
 
 @pytest.fixture

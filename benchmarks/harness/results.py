@@ -9,8 +9,8 @@ from typing import Literal
 SECTIONS = ("fastText's models", "Curating", "Kernels", "Reading", "Training", "Scoring", "Memory")
 """The order of the tables. Any other section follows these."""
 
-Unit = Literal["s", "s/MB", "bytes", "wrong", "nats"]
-"""The last two are a share of rows that were got wrong, and a log loss."""
+Unit = Literal["s", "s/MB", "bytes", "wrong", "nats", "rmse"]
+"""The last three are a share of rows that were got wrong, a log loss, and an error's size."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _with_unit(value: float, unit: Unit) -> str:
         return f"{rounded(1 / value)} MB/s"
     if unit == "wrong":
         return f"{value:.2%} wrong"
-    if unit == "nats":
+    if unit in ("nats", "rmse"):
         return f"{value:.4f}"
     if unit == "bytes":
         return f"{rounded(value / 1e6)} MB"

@@ -106,11 +106,11 @@ def _model_test(_: Any, held: Held) -> Held:
     return held | {"_read": partial(read.func, *read.args[:2]), "_training_texts": None}
 
 
-def old_areas(task: Task, truth: Any, probabilities: Any) -> tuple[float, float]:
+def old_areas(task: Task, truth: Any, probabilities: Any) -> tuple[float, ...]:
     return areas(Predictions(task, truth, truth, probabilities))
 
 
-def macro_areas(truth: Any, probabilities: Any, classes: Any) -> tuple[float, float]:
+def macro_areas(truth: Any, probabilities: Any, classes: Any) -> tuple[float, ...]:
     return old_areas(one_label_task(classes), truth, probabilities)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal
 
-from lrcore.api.estimator import LogisticRegression, load, state_of
+from lrcore.api.base import Estimator, state_of
+from lrcore.api.estimator import load
 from lrcore.api.filtering import run_and_report
 from lrcore.core.errors import UsageError
 from lrcore.core.threads import thread_count
@@ -23,7 +24,7 @@ def curate(
     sources: Paths,
     out: PathLike,
     *,
-    models: Mapping[str, LogisticRegression | PathLike] | None = None,
+    models: Mapping[str, Estimator | PathLike] | None = None,
     classes: Mapping[str, Label | Iterable[Label]] | None = None,
     where: str | Iterable[str] | None = None,
     top: float | str | None = None,
@@ -45,7 +46,8 @@ def curate(
 
     Args:
         models: Models, or their files, by the name of the field that each adds. That field is the
-            probability of the positive class, or else the label, with `NAME_score` beside it.
+            predicted number, the probability of the positive class, or else the label, with
+            `NAME_score` beside it.
         classes: By a model's name, the classes whose probability its field is instead.
         where: Rules that a kept row must meet, such as "lang=de,nl" or "toxic<0.2".
         top: Of the rows that meet the rules, keep this share, such as 0.1 or "10%".
@@ -63,7 +65,7 @@ def curate_on(
     sources: Paths,
     out: PathLike,
     *,
-    models: Mapping[str, LogisticRegression | PathLike] | None = None,
+    models: Mapping[str, Estimator | PathLike] | None = None,
     classes: Mapping[str, Any] | None = None,
     where: str | Iterable[str] | None = None,
     top: float | str | None = None,
@@ -81,9 +83,9 @@ def curate_on(
     return run_and_report(selection, summary_of, runner_for, sources, out, **options)
 
 
-def _opened(name: str, model: object) -> LogisticRegression:
+def _opened(name: str, model: object) -> Estimator:
     if isinstance(model, str | os.PathLike):
-        return load(model)
-    if not isinstance(model, LogisticRegression):
+        model = load(model)
+    if not isinstance(model, Estimator):
         raise UsageError(f"the model {name} must be a path, or a model such as lrcore.load returns")
     return model

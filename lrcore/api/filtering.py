@@ -15,14 +15,22 @@ from lrcore.score.scorer import Scorer
 
 __all__ = ["filter_on", "run_and_report"]
 
-_OF_THE_RULE = ("classes", "min_probability", "max_probability", "top", "score_field")
+_OF_THE_RULE = (
+    "classes",
+    "min_probability",
+    "max_probability",
+    "top",
+    "score_field",
+    "min_score",
+    "max_score",
+)
 
 
 def filter_on(
     runner_for: RunnerFor, scorer: Scorer, sources: Paths, out: PathLike, **options: Any
 ) -> FilterSummary:
-    """Do what `LogisticRegression.filter` describes, on threads or on a cluster."""
-    rule = OneModel.of(scorer, *(options.pop(name, None) for name in _OF_THE_RULE))
+    """Do what a model's `filter` describes, on threads or on a cluster."""
+    rule = OneModel.of(scorer, **{name: options.pop(name, None) for name in _OF_THE_RULE})
     return run_and_report(rule.selection(), rule.summary, runner_for, sources, out, **options)
 
 

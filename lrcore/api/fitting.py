@@ -20,14 +20,15 @@ from lrcore.data.memory import as_dataset, unlabelled
 from lrcore.data.reading import Reading
 from lrcore.data.rows import Rows
 from lrcore.data.side_columns import with_side_columns
+from lrcore.data.truth import coded
 from lrcore.schema.schema import Schema
-from lrcore.targets.classes import true_codes
 from lrcore.targets.labels import blame_row
+from lrcore.targets.task import Task
 from lrcore.train.characters import suited
 from lrcore.train.recipe import counts_words
 from lrcore.train.trainer import Trainer
 
-__all__ = ["holdout_of", "trained", "trainer_for"]
+__all__ = ["holdout_of", "require_kind", "trained", "trainer_for"]
 
 
 def trainer_for(
@@ -46,12 +47,21 @@ def trainer_for(
     """Turn the rows into a Dataset, and settle how they are held out."""
     settings, threads = state.settings, thread_count(state.threads)
     schema, presence = Schema.given(state.features), not counts_words(settings, state.init)
-    data = as_dataset(X, y, schema, weight, threads, state.columns, presence, date_format)
+    how = state.columns, presence, date_format, state.is_number
+    data = as_dataset(X, y, schema, weight, threads, *how)
+    require_kind(state, data.task)
     data = data if positive is None else data.with_positive(positive)
     data = suited(with_side_columns(data, group, time, date_format, X), settings, threads)
     return Trainer(
         holdout_of(Rows.of(data), folding, valid, threads), settings, state.init, threads
     )
+
+
+def require_kind(state: State, task: Task) -> None:
+    if task.is_number and not state.is_number:
+        raise UsageError("these rows were read with target=; fit them with lrcore.Regression")
+    if state.is_number and not task.is_number:
+        raise UsageError("a Regression needs rows that were read with target=")
 
 
 def holdout_of(rows: Rows, folding: Folding, valid: Any, threads: int = 1) -> Holdout:
@@ -78,7 +88,7 @@ def _validation_rows(data: Dataset, valid: Any) -> Dataset:
         rows, labels, blame = found.rows, found.labels, found.blame
     elif isinstance(valid, Dataset) or (isinstance(valid, Sequence) and len(valid) == 2):
         X, y = (valid, None) if isinstance(valid, Dataset) else valid
-        labels, blame = labels_of(X, y), blame_row
+        labels, blame = labels_of(X, y, data.task), blame_row
         rows = X.under(data.schema) if y is None else unlabelled(X, data.schema)
     else:
         raise UsageError("valid must be a Dataset, or a pair (X, y) of rows and their labels")
@@ -86,5 +96,5 @@ def _validation_rows(data: Dataset, valid: Any) -> Dataset:
         raise InputError("there are no validation rows")
     if rows.schema.from_text != data.schema.from_text:
         raise InputError("the training and validation rows must both be raw text, or both features")
-    codes, task = true_codes(data.task, labels, blame)
+    codes, task = coded(data.task, labels, blame)
     return Dataset(rows.matrix, rows.vocabulary, codes, task, row_weights=rows.row_weights)

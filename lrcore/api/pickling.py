@@ -31,6 +31,7 @@ def plain_state(state: State) -> dict[str, Any]:
         and (schema_to_json(Schema.given(features))["text"], features.tokenizer),
         "threads": state.threads,
         "penalty_curve": curve and asdict(curve),
+        "is_number": state.is_number,
     }
 
 
@@ -44,6 +45,7 @@ def state_of_plain(plain: dict[str, Any]) -> State:
         plain["threads"],
         _model(plain["model"]),
         plain["penalty_curve"] and PenaltyCurve(**plain["penalty_curve"]),
+        is_number=plain.get("is_number", False),
     )
 
 

@@ -24,7 +24,7 @@ from lrcore.formats.output_columns import printable
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.stream import Scoring
 from lrcore.targets.names import class_names
-from lrcore.targets.task import Task
+from lrcore.targets.task import Decision, Task
 
 __all__ = ["Sheet", "suspects", "to_label"]
 
@@ -35,25 +35,28 @@ Sheet = dict[str, Sequence[str]]
 _ALIKE_TEXTS, _ALIKE_FEATURES = 0.7, 0.99
 # Only the least sure rows of a large input are held in memory: this many, and ten for each wanted.
 _CANDIDATES = 30_000
+_SHOWN_DIGITS = 6
 
 
 def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet:
-    """List the rows of a file whose labels get the lowest probability out of fold."""
+    """List the rows of a file whose labels or targets are least believed out of fold."""
     trainer = trainer_for(state, folding, data)
     found = trainer.fit_folds(trainer.holdout.split)
     warn_of_stops([fit.report for fit in found.fits])
     task, (chances,) = data.task, found.probabilities.gather()
-    belief = task.beliefs(data.codes, chances)
-    rows = np.argsort(belief, kind="stable")[:count]
-    rows = rows[~np.isnan(belief[rows])]  # no fold holds out the earliest rows in time
-    threshold, _ = trainer.decider.decision(found.unseen(range(found.split.count)).gather())
+    decision = trainer.decider.decision(found.unseen(range(found.split.count)).gather())
+    predicted = _answers(task, chances, decision)
+    figures = predicted - data.codes if task.is_number else task.beliefs(data.codes, chances)
+    rows = np.argsort(-abs(figures) if task.is_number else figures, kind="stable")[:count]
+    rows = rows[~np.isnan(figures[rows])]  # no fold holds out the earliest rows in time
     assert data.positions is not None
     return _sheet(
+        task,
         data.positions,
         rows,
         _names(task, data.codes[rows]),
-        _names(task, task.decide(chances[rows], threshold)),
-        belief[rows],
+        _names(task, predicted[rows], _SHOWN_DIGITS),
+        figures[rows],
         data.texts(rows.tolist()) if data.texts else [""] * len(rows),
         {name: [cells[row] for row in rows] for name, cells in (data.kept or {}).items()},
     )
@@ -86,6 +89,7 @@ def to_label(state: State, data: Dataset, sources: Paths, count: int, **options:
         picked = worth_labelling(rows, labelled, count, _ALIKE_FEATURES)
     chosen = [candidates[index] for index in picked]
     return _sheet(
+        state.model.task,
         positions,
         np.array([own.row for own in chosen], np.int64),
         [""] * len(chosen),
@@ -100,19 +104,21 @@ def _least_sure(
     scoring: Scoring, count: int, threads: int | None
 ) -> tuple[list[_Candidate], Positions]:
     """Stream the input, and keep the first copy of each of the `count` least sure texts."""
-    task, threshold = scoring.model.task, scoring.model.threshold
+    task, decision = scoring.model.task, scoring.model.decision
     best: dict[str, _Candidate] = {}
     positions, first, cut = Positions(), 0, np.inf
     for batch, rows, _, (*_, chances) in scoring.predictions(threads):
-        own = np.flatnonzero((sure := task.sureness(chances, threshold)) < cut)
-        codes, wanted = task.decide(chances[own], threshold), rows[own]
+        own = np.flatnonzero((sure := task.sureness(chances, decision.threshold)) < cut)
+        codes, wanted = _answers(task, chances[own], decision), rows[own]
         kept = [printable(column).take(wanted).to_texts() for column in batch.kept]
         among = batch.cells.take(wanted).copied()
         facts = zip(
             sure[own].tolist(),
             (first + own).tolist(),
-            _names(task, codes),
-            task.beliefs(codes, chances[own]).tolist(),
+            _names(task, codes, _SHOWN_DIGITS),
+            (
+                np.full(len(own), np.nan) if task.is_number else task.beliefs(codes, chances[own])
+            ).tolist(),
             among.lines().to_texts(),
             *kept,
             strict=True,
@@ -140,26 +146,35 @@ def _features(candidates: list[_Candidate], state: State) -> tuple[Matrix, Vocab
     return matrix.take(np.argsort(order)), names
 
 
-def _names(task: Task, codes: Codes) -> list[str]:
+def _answers(task: Task, chances: Floats, decision: Decision) -> Codes:
+    """A list for review has an answer for every row, however unsure."""
+    return task.answer(chances, *decision._replace(min_probability=0.0))
+
+
+def _names(task: Task, codes: Codes, digits: int = 15) -> list[str]:
+    if task.is_number:
+        return [f"{number:.{digits}g}" for number in codes.tolist()]
     named = replace(task, classes=tuple(class_names(task.classes)))
     return [",".join(own) for own in named.decode(codes).as_lists().to_list()]
 
 
 def _sheet(
+    task: Task,
     positions: Positions,
     rows: Offsets,
     labels: list[str],
     predicted: list[str],
-    chances: Floats,
+    figures: Floats,
     texts: list[str],
     kept: Sheet,
 ) -> Sheet:
     found = list(map(positions.of_row, rows.tolist()))
+    truth, figure = ("target", "error") if task.is_number else ("label", "probability")
     sheet: Sheet = {
         "line": [str(line or "") for _, line in found],
-        "label": labels,
+        truth: labels,
         "predicted": predicted,
-        "probability": [f"{chance:.4g}" for chance in chances.tolist()],
+        figure: [f"{own:.4g}" if own == own else "" for own in figures.tolist()],
         "text": texts,
     }
     if not positions.is_one_file:

@@ -12,11 +12,11 @@ from lrcore.core.types import Floats
 
 __all__ = ["ScikitProtocol"]
 
-Estimator = TypeVar("Estimator", bound="ScikitProtocol")
+Own = TypeVar("Own", bound="ScikitProtocol")
 
 
 class ScikitProtocol(Upgraded):
-    """The base of LogisticRegression. Only scikit-learn's own calls import scikit-learn."""
+    """The base of the estimators. Only scikit-learn's own calls import scikit-learn."""
 
     _state: State
     # scikit-learn's scorers take the classes to be sorted, where lrcore puts the positive one last.
@@ -27,7 +27,7 @@ class ScikitProtocol(Upgraded):
         """Return the arguments that would make this estimator again."""
         raise NotImplementedError
 
-    def set_params(self: Estimator, **params: Any) -> Estimator:
+    def set_params(self: Own, **params: Any) -> Own:
         """Change some arguments, and forget any fit."""
         current = self.get_params()
         if unknown := params.keys() - current.keys():
@@ -39,11 +39,11 @@ class ScikitProtocol(Upgraded):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns, as scikit-learn names them."""
-        if self._state.fitted is None:
-            raise AttributeError("this model is not fitted, so it has no classes_")
+        if self._state.fitted is None or self._state.is_number:
+            raise AttributeError("only a fitted LogisticRegression has classes_")
         return self._in_order(np.array(self._state.fitted.classes))
 
-    def __sklearn_clone__(self: Estimator) -> Estimator:
+    def __sklearn_clone__(self: Own) -> Own:
         clone = type(self)(**self.get_params())
         vars(clone).update(_sorts_classes=True)
         return clone
@@ -52,12 +52,14 @@ class ScikitProtocol(Upgraded):
         return self._state.fitted is not None
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
+        is_number = self._state.is_number
         return Tags(
-            estimator_type="classifier",
+            estimator_type="regressor" if is_number else "classifier",
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_label=True),
+            classifier_tags=None if is_number else ClassifierTags(multi_label=True),
+            regressor_tags=RegressorTags() if is_number else None,
             input_tags=InputTags(sparse=True, string=True, dict=True),
         )
 

@@ -31,6 +31,15 @@ class State:
     penalty_curve: PenaltyCurve | None = None
     trained: "Trained | None" = None
     """What `fit` found out, which only the process that ran it has."""
+    is_number: bool = False
+    """Whether the labels of rows are targets."""
+
+    @classmethod
+    def of(cls, model: Model, threads: int | None = None) -> "State":
+        settings, features = Settings.among(model.settings), model.schema.for_users
+        return cls(
+            settings, features, threads=threads, fitted=model, is_number=model.task.is_number
+        )
 
     @property
     def model(self) -> Model:

@@ -18,6 +18,7 @@ from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import require_same_order, unlabelled
 from lrcore.data.raw_rows import RawRows
+from lrcore.data.truth import Truth, coded, joined_truth, truth_of
 from lrcore.evaluate.folder import write_measurement
 from lrcore.evaluate.records import Measurement
 from lrcore.evaluate.scores import warn_of_unpredicted
@@ -27,14 +28,14 @@ from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.batch import margins
 from lrcore.score.predictions import Predictions
 from lrcore.score.stream import Scoring
-from lrcore.targets.classes import true_codes
 from lrcore.targets.labels import Blame, Labels, blame_row
+from lrcore.targets.task import Task
 
 __all__ = ["ModelTest", "labels_of", "measure_files", "measure_rows"]
 
 
 class ModelTest(Measurement):
-    """The result of `LogisticRegression.test`."""
+    """The result of a model's `test`."""
 
     def __init__(self, state: State, read: Callable[[], Dataset], *sides: Predictions):
         super().__init__(state.model, *sides)
@@ -78,26 +79,23 @@ class ModelTest(Measurement):
 
 def measure_rows(state: State, X: Any, y: Any, against: State | None) -> ModelTest:
     """Test on a Dataset, or on rows in memory with their labels."""
-    labels = labels_of(X, y)
+    _require_comparable(state, against)
+    labels = labels_of(X, y, state.model.task)
     X = X if hasattr(X, "__len__") or hasattr(X, "shape") else list(X)
     states = [own for own in (state, against) if own]
     sides = [Predictions.of(own.model, margins(own.scorer, X, own.threads)) for own in states]
-    if len(sides[0].predicted) != len(labels.of_row):
-        raise InputError(
-            f"there are {len(sides[0].predicted)} rows but {len(labels.of_row)} labels"
-        )
+    n_labels = len(labels.of_row if isinstance(labels, Labels) else labels)
+    if len(sides[0].predicted) != n_labels:
+        raise InputError(f"there are {len(sides[0].predicted)} rows but {n_labels} labels")
     return _measured(state, partial(_rows_in_memory, state.model, X), sides, labels, blame_row)
 
 
-def labels_of(X: Any, y: Any) -> Labels:
-    """Return the labels of a Dataset, or else `y`."""
+def labels_of(X: Any, y: Any, task: Task) -> Truth:
+    """Return the labels of a Dataset, or else `y`, as a model of this task takes them."""
     if isinstance(X, Dataset) == (y is not None):
         raise UsageError("give a Dataset from lrcore.read alone, or rows with their labels y")
-    if y is None:
-        data: Dataset = X
-        return data.task.decode(data.codes)
     require_same_order(X, y=y)
-    return Labels.of(y)
+    return truth_of(X.task.decode(X.codes) if y is None else y, task.is_number)
 
 
 def measure_files(
@@ -110,10 +108,11 @@ def measure_files(
     """Test on files, which each model reads as `score_file` would. `write` needs `keep_rows`."""
     if against is not None and "-" in path_list(sources):
         raise UsageError("--against needs input that can be read twice; save it to a file first")
+    _require_comparable(state, against)
     scoring = Scoring(state.scorer, sources, labelled=True, **options)
     labels, parts, kept, positions = [], [], [], Positions()
     for batch, rows, own, found in scoring.predictions(state.threads):
-        assert own
+        assert own is not None
         labels.append(own)
         parts.append(found)
         kept += [batch.cells.take(rows)] * keep_rows
@@ -128,25 +127,30 @@ def measure_files(
             raise InputError("the two models read different rows in this input; give --format")
         sides.append(Predictions.joined(parts))
     read = partial(_rows_of_files, state.model, kept)
-    return _measured(state, read, sides, Labels.joined(labels), positions.blame)
+    return _measured(state, read, sides, joined_truth(labels), positions.blame)
+
+
+def _require_comparable(state: State, against: State | None) -> None:
+    task, other = state.model.task, (against or state).model.task
+    are_pairs = len(task.classes) == len(other.classes) == 2
+    if other.name != task.name and (task.is_multi_label or other.is_multi_label or not are_pairs):
+        raise UsageError(f"one model predicts {task.name}, and the other {other.name}")
 
 
 def _measured(
     state: State,
     read: Callable[[], Dataset],
     sides: list[Predictions],
-    labels: Labels,
+    labels: Truth,
     blame: Blame,
 ) -> ModelTest:
     """Put the truth and the models' answers in terms of one set of classes."""
     task, other = sides[0].task, sides[-1].task
-    are_pairs = len(task.classes) == len(other.classes) == 2
-    if other.name != task.name and (task.is_multi_label or other.is_multi_label or not are_pairs):
-        raise UsageError(f"one model predicts {task.name}, and the other {other.name}")
-    labels, task = task.label_lists(labels), task.widened(other.classes)
+    labels = task.label_lists(labels) if isinstance(labels, Labels) else labels
+    task = task.widened(other.classes)
     if task.is_binary and len(task.classes) > 2:
         raise UsageError(f"the two models have different classes: {listed(task.classes)}")
-    truth, task = true_codes(task, labels, blame)
+    truth, task = coded(task, labels, blame)
     result = ModelTest(state, read, *(side.with_truth(task, truth) for side in sides))
     warn_of_unpredicted(result)
     return result

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lrcore import pure
-from lrcore.api.estimator import LogisticRegression, estimator_of, state_of
+from lrcore.api.base import Estimator, state_of
+from lrcore.api.estimator import estimator_of
 from lrcore.api.fitting import trainer_for
 from lrcore.api.pure_backend import PureTrainer
 from lrcore.core.cached import cached_property
@@ -23,15 +24,12 @@ from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds
 from lrcore.data.holdout import Folding, Split
 from lrcore.evaluate import plots
-from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.folder import write_results
 from lrcore.evaluate.learning_curve import LearningCurve
 from lrcore.evaluate.records import Evaluation, FoldResult
 from lrcore.evaluate.scores import Metrics, areas, warn_of_unpredicted
-from lrcore.score.predictions import Predictions
-from lrcore.targets.tally import Tally
-from lrcore.targets.task import Task
-from lrcore.train.deciding import Decision, tally_of
+from lrcore.targets.task import Decision, Task
+from lrcore.train.deciding import answered, tally_of
 from lrcore.train.learner import MarginsOf, Unseen
 from lrcore.train.trainer import FoldFits, Trainer
 
@@ -48,7 +46,7 @@ class Fold(FoldResult):
     """One fold: the `rows` it held out, their `metrics`, and the `model` fitted without them."""
 
     @cached_property
-    def model(self) -> LogisticRegression:
+    def model(self) -> Any:
         return estimator_of(self.fitted)
 
 
@@ -76,13 +74,13 @@ class CrossValidation(Evaluation):
         return plots.plot_precision_recall(self.curves, plots.fold_sweeps(self), ax)
 
     def plot_calibration(self, ax: "Axes | None" = None) -> "Axes":
-        """Plot how often a prediction came true against its probability."""
-        return plots.plot_calibration(calibration(self.predictions), ax)
+        """Plot how often a prediction came true against its probability, or targets against it."""
+        return plots.plot_claims(self.predictions, ax)
 
     def plot_penalty(
         self, ax: "Axes | None" = None, metric: Literal["accuracy", "log_loss"] = "accuracy"
     ) -> "Axes":
-        """Plot the training and held-out score against the penalty."""
+        """Plot the training and held-out score against the penalty; for numbers, the loss."""
         if self.penalty_curve is None:
             raise UsageError('only one penalty was tried; give a list of them, or "auto"')
         return plots.plot_penalty(self.penalty_curve, ax, metric)
@@ -95,7 +93,7 @@ class CrossValidation(Evaluation):
 
 
 def cross_validate(
-    model: LogisticRegression | pure.LogisticRegression,
+    model: Estimator | pure.LogisticRegression,
     X: Any,
     y: Iterable[Label] | None = None,
     *,
@@ -135,8 +133,7 @@ def cross_validate(
             positive=positive,
         )
     found, summary = validate(trainer)
-    decisions = [(fold.threshold, fold.min_probability) for fold in summary["folds"]]
-    (rows,) = found.predictions(decisions).gather()
+    (rows,) = found.predictions([fold.decision for fold in summary["folds"]]).gather()
     if learning_curve:
         whole = [fold.metrics for fold in summary["folds"]]
         summary["learning_curve"] = _learning_curve(trainer, found.split, whole)
@@ -161,7 +158,7 @@ def _learning_curve(trainer: Trainer, split: Split, whole: list[Metrics]) -> Lea
         with suppress(InputError), warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)
             fits = trainer.fit_folds(fewer)
-            metrics.insert(0, [Metrics(_held_out(trainer, fits, i)[1]) for i in range(fewer.count)])
+            metrics.insert(0, [_held_out(trainer, fits, i)[1] for i in range(fewer.count)])
             rows.insert(0, size(fewer))
     return LearningCurve.of(rows, metrics)
 
@@ -183,10 +180,18 @@ def validate(trainer: Trainer) -> tuple[FoldFits, dict[str, Any]]:
     }
 
 
-def _held_out(trainer: Trainer, found: FoldFits, index: int) -> tuple[Decision, Tally]:
+def _held_out(trainer: Trainer, found: FoldFits, index: int) -> tuple[Decision, Metrics]:
     """Return how a fold's probabilities become answers, and how right those are."""
-    decision = trainer.decision_of_fold(found, index)
-    return decision, found.unseen([index]).map(tally_of, trainer.rows.task, decision).sum()
+    rows, decision = trainer.rows, trainer.decision_of_fold(found, index)
+    sums = found.unseen([index]).map(tally_of, rows.task, decision).sum()
+
+    def find_areas() -> tuple[float, ...]:
+        return found.unseen([index]).together(_areas, rows.task, decision).sum()
+
+    # Areas need a sort, so they wait until asked for, unless a cluster may be gone by then.
+    if rows.is_local:
+        return decision, Metrics(sums, find_areas)
+    return decision, Metrics(sums, partial(tuple, find_areas()) if rows.can_gather else None)
 
 
 def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
@@ -195,25 +200,15 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
     training, margins = found.split.folds.map(Folds.training, index), rows.shards.share(fit.margins)
     trained_on = found.tally(index, decision, training=True)
 
-    def held_out_areas() -> tuple[float, float]:
-        return found.unseen([index]).together(_areas, task, decision).sum()
-
-    def training_areas() -> tuple[float, float]:
+    def training_areas() -> tuple[float, ...]:
         scored = rows.shards.map(_scored, training, margins, task)
         return scored.together(_areas, task, decision).sum()
 
-    # Areas need a sort, so they wait until asked for, unless a cluster may be gone by then.
-    if (folds := found.split.folds.only) is not None:
-        numbers = np.flatnonzero(folds.held_out(index))
-        metrics = Metrics(held_out, held_out_areas), Metrics(trained_on, training_areas)
-    else:
-        numbers = np.empty(0, np.int64)
-        known: Any = partial(tuple, held_out_areas()) if rows.can_gather else None
-        metrics = Metrics(held_out, known), Metrics(trained_on)
+    folds = found.split.folds.only
     return Fold(
-        rows=numbers,
-        metrics=metrics[0],
-        train_metrics=metrics[1],
+        rows=np.empty(0, np.int64) if folds is None else np.flatnonzero(folds.held_out(index)),
+        metrics=held_out,
+        train_metrics=Metrics(trained_on, training_areas if rows.is_local else None),
         report=fit.report,
         penalty=fit.penalty,
         **decision._asdict(),
@@ -222,12 +217,11 @@ def _fold(trainer: Trainer, found: FoldFits, index: int) -> Fold:
 
 
 def _scored(shard: Shard, marked: Mask, margins: MarginsOf, task: Task) -> Unseen:
-    rows = np.flatnonzero(marked)
-    return Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
+    return Unseen.of(shard, np.flatnonzero(marked), margins, task)
 
 
-def _areas(parts: Sequence[Unseen], task: Task, decision: Decision) -> tuple[float, float]:
-    return areas(Predictions.decided(task, *Unseen.joined(parts), decision))
+def _areas(parts: Sequence[Unseen], task: Task, decision: Decision) -> tuple[float, ...]:
+    return areas(answered(Unseen.joined(parts), task, decision))
 
 
 def _notes(trainer: Trainer, found: FoldFits, repeated: int) -> Iterator[str]:
@@ -235,8 +229,9 @@ def _notes(trainer: Trainer, found: FoldFits, repeated: int) -> Iterator[str]:
     if curve := found.penalty_curve:
         own = "its own held-out rows" if found.split.count == 1 else "the other folds"
         yield f"Penalty {curve.best:g} is the best over all. Each fold's was chosen on {own}."
-    if trainer.settings.chooses_decision:
-        yield "Each fold's threshold was chosen on out-of-fold scores of its training rows."
+    if trainer.chooses_decision:
+        what = "calibration" if trainer.rows.task.is_number else "threshold"
+        yield f"Each fold's {what} was chosen on out-of-fold scores of its training rows."
     if repeated:
         yield f"Held-out rows that are copies of a text that their fold trained on: {repeated:,}."
     if trainer.continues:

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from lrcore import __version__
-from lrcore.api.estimator import LogisticRegression
+from lrcore.api.base import Estimator
 from lrcore.cli.options import Values
 from lrcore.cli.printing import class_counts, tell
 from lrcore.core.errors import UsageError
@@ -22,7 +22,7 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def cluster_data(
-    address: str, model: LogisticRegression, paths: Sequence[str], keywords: Values
+    address: str, model: Estimator, paths: Sequence[str], keywords: Values
 ) -> Iterator[tuple[Any, Any]]:
     """Yield `lrcore.dask`, and the rows that its workers have read. Say what they are."""
     with connected(address) as dask:

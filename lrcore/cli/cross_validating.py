@@ -46,13 +46,15 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
     """Estimate how well a model will do on new rows.
 
     The rows are cut into parts, called folds. Each fold is scored by a model that was trained on
-    the others, and its accuracy, precision, recall and F1 are printed.
+    the others, and its accuracy, precision, recall and F1 are printed. With --target, its errors
+    and correlations are.
 
     DATA is one or more files of labelled text or features, a table, or a folder with a folder
     for each class.
 
     \b
     lrcore cv reviews.csv --out results
+    lrcore cv rated.jsonl --target score --out results
     lrcore cv --pos good.txt --neg bad.txt --penalty auto
     """
     write_folds, learning_curve = values["write_folds"], values["learning_curve"]
@@ -101,6 +103,6 @@ def _print_folds(result: FoldSummary) -> None:
         if result.task.is_multi_label:
             blocks.append(rank_table(pooled))
         blocks += metrics_tables(pooled)
-    if isinstance(result, Evaluation) and len(result.classes) <= FEW_CLASSES:
+    if isinstance(result, Evaluation) and 0 < len(result.classes) <= FEW_CLASSES:
         blocks.append(sweep_table(result.curves.every))
     print_blocks(*blocks, result.learning_curve, "\n".join(result.notes))

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from lrcore.api.estimator import load, state_of
+from lrcore.api.base import state_of
+from lrcore.api.estimator import load
 from lrcore.api.testing import measure_files
 from lrcore.cli.options import ENCODING, JSON, LABELS, LAYOUT, PAIR, THREADS, Group, Values
 from lrcore.cli.paths import FOLDER, INPUT
@@ -126,6 +127,7 @@ def sweep(out: str | None, **values: Any) -> None:
     lrcore sweep scores.tsv --min-precision 0.95
     """
     found, _ = _read(values)
+    found.task.require_classes("a sweep")
     if found.probabilities is None:
         reason = "a sweep needs each class's probability; run predict with --all-classes"
         raise InputError(reason, values["predictions"][0])

@@ -58,6 +58,18 @@ _FILTERING = Group(
         "--max-probability", type=float, metavar="P", help="Keep the rows that score P or less."
     ),
     click.option(
+        "--min-score",
+        type=float,
+        metavar="X",
+        help="Keep the rows whose number is predicted as X or more.",
+    ),
+    click.option(
+        "--max-score",
+        type=float,
+        metavar="X",
+        help="Keep the rows whose number is predicted as X or less.",
+    ),
+    click.option(
         "--top", metavar="X%", help="Keep this share of the corpus: the rows that score highest."
     ),
     click.option("--score-field", metavar="NAME", help="Add each row's score under this name."),
@@ -69,9 +81,9 @@ _CURATING = Group(
         metavar="NAME=FILE",
         multiple=True,
         callback=_by_name,
-        help="Run this model, and add its answer to each row as the field NAME: the probability of "
-        "its positive class, or else its label, with that label's probability in NAME_score. Dots "
-        "nest, as in metadata.lang.",
+        help="Run this model, and add its answer to each row as the field NAME: its number, the "
+        "probability of its positive class, or else its label, with that label's probability in "
+        "NAME_score. Dots nest, as in metadata.lang.",
     ),
     click.option(
         "--class",
@@ -95,7 +107,7 @@ _CURATING = Group(
         "--by",
         metavar="FIELD",
         help="The field that ranks the rows for --top, highest first.  "
-        "[default: that of the only model whose field is a probability]",
+        "[default: that of the only model whose field is no label]",
         **_ONCE,
     ),
     click.option(

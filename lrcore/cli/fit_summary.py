@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from lrcore.api.estimator import LogisticRegression, state_of
+from lrcore.api.base import Estimator, state_of
 from lrcore.cli.printing import print_blocks, print_json
+from lrcore.core.table import figure_text
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
 
 __all__ = ["print_fit"]
 
 
-def print_fit(fitted: LogisticRegression, as_json: bool, has_valid: bool) -> None:
+def print_fit(fitted: Estimator, as_json: bool, has_valid: bool) -> None:
     trained = state_of(fitted).trained
     assert trained is not None
     model, curve = trained.model, trained.penalty_curve
@@ -52,6 +53,9 @@ def _answers(model: Model) -> Iterator[str]:
     elif model.task.has_threshold:
         what = model.classes[1] if model.task.is_binary else "a label"
         yield f"It predicts {what} when its probability is above {threshold:.4g}."
+    elif model.calibration:
+        least, *_, most = model.calibration.ys
+        yield f"It predicts a number from {least:.4g} to {most:.4g}."
     if model.min_probability:
         yield f"It answers NA when its answer has a probability under {model.min_probability:.4g}."
 
@@ -73,6 +77,8 @@ def _quality(
 
 def _figures(model: Model, metrics: Metrics) -> str:
     figures = metrics.to_dict()
+    if model.task.is_number:
+        return f"RMSE was {metrics.rmse:.4g} and R squared {figure_text(metrics.r2)}"
     if model.task.is_multi_label:
         return f"micro F1 was {figures['micro_f1']:.3f} and macro F1 {metrics.f1:.3f}"
     if "answered" in figures:

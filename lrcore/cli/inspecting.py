@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from lrcore.api.estimator import load, state_of
+from lrcore.api.base import state_of
+from lrcore.api.estimator import load
 from lrcore.cli.options import JSON
 from lrcore.cli.paths import INPUT
 from lrcore.cli.printing import print_blocks, print_json
@@ -40,6 +41,7 @@ def info(model: str, as_json: bool) -> None:
     facts = {
         "task": header["task"],
         "classes": header["classes"],
+        "range": found.calibration and [found.calibration.ys[0], found.calibration.ys[-1]],
         "threshold": found.threshold if found.task.has_threshold else None,
         "min_probability": found.min_probability,
         "input": "raw text" if found.schema.from_text else "features",
@@ -63,7 +65,8 @@ def _description(facts: dict[str, Any]) -> str:
     form = "sparse" if facts["sparse"] else "dense"
     lines = {
         "task": facts["task"],
-        "classes": f"{len(facts['classes']):,}: {_shown(facts['classes'])}",
+        "classes": facts["classes"] and f"{len(facts['classes']):,}: {_shown(facts['classes'])}",
+        "predicts": facts["range"] and "from {:.6g} to {:.6g}".format(*facts["range"]),
         "threshold": _shown(facts["threshold"]),
         "declines under": _shown(facts["min_probability"] or None),
         "input": facts["input"],
@@ -95,15 +98,15 @@ def _shown(value: Any) -> str:
 @click.option("--top", default=10, metavar="N", help="Features for each class.  [default: 10]")
 @JSON
 def weights(model: str, top: int, as_json: bool) -> None:
-    """List the features of MODEL that speak most for each class."""
+    """List the features of MODEL that speak most for each class, or for a high or low number."""
     fitted = load(model)
     strongest = fitted.top_features(top)
     if as_json:
         by_label = {str(label): dict(found) for label, found in strongest.items()}
         print_json({"bias": fitted.bias, "top_features": by_label})
         return
-    positive_first = state_of(fitted).model.task.is_binary
-    labels = reversed(fitted.classes) if positive_first else fitted.classes
+    task = state_of(fitted).model.task
+    labels = reversed(task.sides) if task.width < len(task.sides) else task.sides
     print_blocks(
         *(
             Table([f"for {label}", "weight"], [[n, f"{w:+.4f}"] for n, w in strongest[label]])
@@ -117,7 +120,7 @@ def weights(model: str, top: int, as_json: bool) -> None:
 @click.argument("text", nargs=-1, required=True)
 @JSON
 def explain(model: str, text: tuple[str, ...], as_json: bool) -> None:
-    """Show why TEXT gets its label, feature by feature.
+    """Show why TEXT gets its label or its number, feature by feature.
 
     A model trained on a feature file takes features, as in "good 1 film 2" or "3:0.5 7:1".
     A model of several columns takes a word for each, as in title="Good film" party=green.

@@ -90,6 +90,12 @@ def _one(_context: click.Context, _option: click.Parameter, values: tuple[str, .
     return values[-1] if values else None
 
 
+def _one_target(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> Any:
+    if len(set(values)) > 1:
+        raise click.BadParameter("give it once, and train a model for each column")
+    return values[-1] if values else None
+
+
 def _all(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> Any:
     return values[0] if len(values) == 1 else list(values) or None
 
@@ -140,6 +146,14 @@ LAYOUT = Group(
         multiple=True,
         callback=_one,
         help="A table's label column, or several columns of 0 and 1, as in a,b,c.",
+    ),
+    option(
+        "--target",
+        metavar="COLUMN",
+        multiple=True,
+        callback=_one_target,
+        help="In place of --label, a table's column of a number to predict, such as a rating. For "
+        "lines that start with the number, give 1.",
     ),
 )
 

@@ -34,12 +34,17 @@ def print_blocks(*blocks: str | Table | object) -> None:
 
 
 def truth_counts(task: Task, truth: Codes) -> str:
+    if task.is_number:
+        ends = f"from {truth.min():.6g} to {truth.max():.6g}, with a mean of {truth.mean():.4g}"
+        return f"{class_counts(task, (), len(truth))} {ends}"
     return class_counts(task, task.sizes(truth).tolist(), len(truth))
 
 
 def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
     """Say how many rows each class has; of many classes, name only the largest."""
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
+    if task.is_number:
+        return f"{rows} with targets"
     if task.is_multi_label:
         rows += f", with {sum(counts) / max(n_rows, 1):.1f} labels a row"
     names = list(map(str, task.classes))
@@ -59,6 +64,11 @@ def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
 
 
 def plain_lines(scores: "Scores") -> str:
+    if scores.lead != "accuracy":
+        from lrcore.evaluate.scores import headline_titles
+
+        titles = headline_titles(scores).items()
+        return "\n".join(f"{title} = {getattr(scores, name):.14g}" for name, title in titles)
     return (
         f"Accuracy = {scores.accuracy:.14g}\nPrecision = {scores.precision:.14g}\n"
         f"Recall = {scores.recall:.14g}\nF1 score = {scores.f1:.14g}"

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.api.review import suspects, to_label
 from lrcore.cli.options import ENCODING, FOLDS, keep_option
 from lrcore.cli.paths import INPUT, OUTPUT
@@ -37,7 +37,8 @@ def review(output: str | None, top: int, unlabelled: str | None, **values: Any) 
 
     Each row of DATA is scored by a model that was fitted without it. The rows whose own label gets
     the lowest probability come first, each with its line, its label, the predicted label and
-    that probability. DATA and the training options are as for `lrcore cv`.
+    that probability. With --target, the largest errors come first. DATA and the training options
+    are as for `lrcore cv`.
 
     \b
     lrcore review reviews.csv -o suspects.csv --keep id

@@ -1,6 +1,6 @@
 """What the commands that write a model have in common."""
 
-from lrcore.api.estimator import LogisticRegression, state_of
+from lrcore.api.base import Estimator, state_of
 from lrcore.cli.printing import tell
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import size_text
@@ -16,7 +16,7 @@ def check_model_output(output: str) -> None:
     check_replaceable(output)
 
 
-def tell_saved(fitted: LogisticRegression, output: str) -> int:
+def tell_saved(fitted: Estimator, output: str) -> int:
     """Say where the model is, and return its size."""
     size = file.size if (file := Place.of(output).stored()) else file_size(state_of(fitted).model)
     tell(f"wrote {output} ({size_text(size)})")

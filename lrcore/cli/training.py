@@ -11,9 +11,11 @@ import click
 import numpy as np
 
 from lrcore import pure
-from lrcore.api.estimator import LogisticRegression, load, state_of, with_state
+from lrcore.api.base import Estimator, state_of, with_state
+from lrcore.api.estimator import LogisticRegression, load
 from lrcore.api.fitting import trained
 from lrcore.api.pure_backend import PureTrainer
+from lrcore.api.regression import Regression
 from lrcore.cli import cluster
 from lrcore.cli.fit_summary import print_fit
 from lrcore.cli.inputs import read_arguments
@@ -39,6 +41,8 @@ from lrcore.core.errors import UsageError
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
 from lrcore.data.reading import Reading
+from lrcore.model.settings import Settings
+from lrcore.targets.number import OneNumber
 from lrcore.targets.task import one_label_task
 from lrcore.train.recipe import counts_words
 
@@ -93,11 +97,12 @@ RUNNING = Group(
 def train(output: str, **values: Any) -> None:
     """Fit a model on all of DATA, and save it.
 
-    DATA is as for `lrcore cv`. The options about folds matter only when a penalty or a threshold
-    has to be chosen by cross-validation.
+    DATA is as for `lrcore cv`. The options about folds matter only when a penalty, a threshold or
+    the calibration of a --target has to be chosen by cross-validation.
 
     \b
     lrcore train reviews.csv -o reviews.lrc
+    lrcore train rated.jsonl --target score -o quality.lrc
     lrcore train mail.tsv -o spam.lrc --penalty auto --min-precision 0.99
     """
     model, paths, keywords = prepare(values)
@@ -109,18 +114,18 @@ def train(output: str, **values: Any) -> None:
         tell("--max-size 1MB would give a model that scores faster and is often as accurate")
 
 
-def _fitted(model: Any, paths: list[str], keywords: Values, values: Values) -> LogisticRegression:
+def _fitted(model: Any, paths: list[str], keywords: Values, values: Values) -> Estimator:
     """The rows are freed on return, so that saving can use their memory."""
     folds = FOLDS.given(values)
     valid = _validation(values["valid"], keywords) if values["valid"] else None
     if values["scheduler"]:
         with cluster.cluster_data(values["scheduler"], model, paths, keywords) as (dask, data):
-            return cast(LogisticRegression, dask.fit(model, data, valid=valid, **folds))
+            return cast(Estimator, dask.fit(model, data, valid=valid, **folds))
     with training_data(model, paths, keywords) as data:
         if isinstance(model, pure.LogisticRegression):
             blank = LogisticRegression()
             return with_state(blank, trained(state_of(blank), PureTrainer(model, data, Folding())))
-        return cast(LogisticRegression, model.fit(data, valid=valid, **folds))
+        return cast(Estimator, model.fit(data, valid=valid, **folds))
 
 
 def _validation(paths: tuple[str, ...], keywords: Values) -> Reading:
@@ -146,7 +151,11 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
         settings["init"] = init = load(settings["init"])
         keywords.setdefault("features", init.features)
         keywords.setdefault("positive", state_of(init).model.task.positive)
-    model = LogisticRegression(**settings, threads=values["threads"])
+    kind: type[LogisticRegression | Regression] = LogisticRegression
+    if "target" in keywords:
+        Settings.among(settings).require_task(OneNumber())
+        kind = Regression
+    model = kind(**settings, threads=values["threads"])
     if not values.get("scheduler"):
         keywords["threads"] = values["threads"]
     return model, paths, keywords
@@ -164,7 +173,8 @@ def training_data(model: Any, paths: list[str], keywords: Values) -> Iterator[An
         else:
             state = state_of(model)
             data = Reading(paths, **keywords).dataset(not counts_words(state.settings, state.init))
-        task = data.task if isinstance(data, Dataset) else one_label_task(data.classes)
+        task = OneNumber() if "target" in keywords else one_label_task(data.classes)
+        task = data.task if isinstance(data, Dataset) else task
         tell(truth_counts(task, np.asarray(data.codes)))
         n_classes = len(task.classes)
         yield data

@@ -37,7 +37,7 @@ HOMES = {
         "model.layers": "Layers WordWeights",
         "model.model": "Model",
         "model.penalty_curve": "PenaltyCurve",
-        "model.views": "ByName Explanation",
+        "model.views": "ByName Explanation NumberExplanation",
         "model.weights": "DenseWeights SparseWeights",
         "pure.model": "pure.LogisticRegression",
         "pure.reading": "pure.Dataset",
@@ -47,7 +47,9 @@ HOMES = {
         "score.predictions": "Predictions",
         "score.stream": "ScoreSummary",
         "targets.hit_curve": "OperatingPoint",
-        "targets.tally": "Confusions Tally",
+        "targets.number": "OneNumber",
+        "targets.scales": "Polyline",
+        "targets.tally": "Confusions Errors Tally",
         "targets.task": "OneOfMany OneOfManySigmoids SeveralLabels TwoClasses",
     }.items()
     for kind in kinds.split()

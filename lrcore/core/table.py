@@ -56,9 +56,10 @@ class Tabular:
         return "".join(table.html() for table in self.tables())
 
 
-def figure_text(value: float) -> str:
-    """Show a metric to four places, or a dash where it is undefined."""
-    return "-" if math.isnan(value) else f"{value:.4f}"
+def figure_text(value: float, sign: str = "") -> str:
+    """Show a metric to four places, or a dash where it is undefined. A `sign` of + adds that."""
+    is_lost = 0 < abs(value) < 5e-5 or abs(value) >= 1e12  # as an error in some units is
+    return "-" if math.isnan(value) else format(value, sign + (".2e" if is_lost else ".4f"))
 
 
 def _width(text: str) -> int:

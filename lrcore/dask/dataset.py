@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from lrcore.core.notes import held_notes
 from lrcore.core.shards import Shards
 from lrcore.core.types import Kept, Label
+from lrcore.data.dataset import task_summary
 from lrcore.data.rows import Rows
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
@@ -56,5 +57,5 @@ class Dataset:
         n_parts, n_features = len(self.rows.bounds) - 1, len(self.rows.header.vocabulary)
         return (
             f"<Dataset on a cluster: {len(self):,} rows in {n_parts:,} partitions, "
-            f"{n_features:,} features, classes {list(self.classes)}>"
+            f"{n_features:,} features, {task_summary(self.rows.task)}>"
         )

@@ -5,8 +5,8 @@ from typing import Any
 
 from distributed import as_completed
 
+from lrcore.api.base import Estimator, state_of
 from lrcore.api.curation import curate_on
-from lrcore.api.estimator import LogisticRegression, state_of
 from lrcore.api.filtering import filter_on
 from lrcore.core.types import PathLike
 from lrcore.dask.buffers import reusing_buffers
@@ -23,9 +23,7 @@ def curate(sources: Paths, out: PathLike, **options: Any) -> FilterSummary:
     return curate_on(_on_cluster, sources, out, **options)
 
 
-def filter(
-    model: LogisticRegression, sources: Paths, out: PathLike, **options: Any
-) -> FilterSummary:
+def filter(model: Estimator, sources: Paths, out: PathLike, **options: Any) -> FilterSummary:
     """Write what `model.filter` does. Every worker must reach the sources and the outputs."""
     return filter_on(_on_cluster, state_of(model).scorer, sources, out, **options)
 

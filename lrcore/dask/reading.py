@@ -40,6 +40,7 @@ def read(
     category: Columns = None,
     number: Columns = None,
     label: Columns = None,
+    target: Column = None,
     weight: Column = None,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
@@ -53,8 +54,9 @@ def read(
     """Read labelled rows on the workers. The arguments are those of `lrcore.read`.
 
     Each file is read by one worker, so they must all find it under the same path. In place of
-    paths, give one Dask dataframe and name its `label` column, or one bag of (row, label) or
-    (row, label, weight), where a row is a text or a dict of features.
+    paths, give one Dask dataframe and name its `label` or `target` column, or one bag of
+    (row, label) or (row, label, weight), where a row is a text or a dict of features. `target=2`
+    says that a bag's labels are targets.
     """
     reading = Reading(**locals())
     if any(map(is_dask_collection, paths)):
@@ -79,7 +81,8 @@ def on_shared_storage(inputs: Inputs) -> Inputs:
 def _collection_readings(collection: Any, reading: Reading) -> list[_Start]:
     request = reading.request
     if isinstance(collection, Bag):
-        if request.names_columns or request.keep:
+        others = replace(request, label=None) if reading.target == 2 else request
+        if others.names_columns or request.keep:
             raise UsageError("a bag has no columns; make it a bag of (row, label)")
         split: pieces.Unpacker = pieces.tuple_rows
     elif hasattr(collection, "columns"):

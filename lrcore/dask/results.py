@@ -25,7 +25,7 @@ def write_results(
 ) -> None:
     """Write the models and the metrics, and stream the predictions from the workers."""
     table = results_table(result.task, keep=data.keep)
-    decisions = [(fold.threshold, fold.min_probability) for fold in result.folds]
+    decisions = [fold.decision for fold in result.folds]
     parts: Any = found.predictions(decisions), found.split.folds, data.kept
     outputs = (
         run(_pieces, table, *map(Remote, futures))

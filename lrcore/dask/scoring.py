@@ -7,7 +7,7 @@ from copy import copy
 from itertools import chain
 from typing import Any, NamedTuple
 
-from lrcore.api.estimator import LogisticRegression, state_of
+from lrcore.api.base import Estimator, state_of
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.types import PathLike
@@ -34,7 +34,7 @@ class _FileReport(NamedTuple):
 
 
 def score_file(
-    model: LogisticRegression, source: Paths = None, output: PathLike | None = None, **options: Any
+    model: Estimator, source: Paths = None, output: PathLike | None = None, **options: Any
 ) -> ScoreSummary:
     """Write what `model.score_file` does with the same arguments, byte for byte.
 

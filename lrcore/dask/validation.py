@@ -1,10 +1,10 @@
 """Training and cross-validation on a cluster."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from lrcore.api.estimator import LogisticRegression, state_of, with_state
-from lrcore.api.fitting import holdout_of, trained
+from lrcore.api.base import Estimator, state_of, with_state
+from lrcore.api.fitting import holdout_of, require_kind, trained
 from lrcore.api.validation import Fold, validate
 from lrcore.core.errors import UsageError
 from lrcore.core.shards import Shard
@@ -21,6 +21,8 @@ from lrcore.train.trainer import FoldFits, Trainer, require_summable
 
 __all__ = ["CrossValidation", "cross_validate", "fit", "require_supported"]
 
+Own = TypeVar("Own", bound=Estimator)
+
 # On small data a pass is mostly waiting for the scheduler, so several fits run at once. On large
 # data one keeps the workers busy, and each further one might need its own copy of the values.
 _MOST_FITS_AT_ONCE = 6
@@ -28,7 +30,7 @@ _MOST_ENTRIES_AT_ONCE = 2**28
 
 
 def fit(
-    model: LogisticRegression,
+    model: Own,
     data: Dataset,
     *,
     folds: FoldChoice = 5,
@@ -36,7 +38,7 @@ def fit(
     stratify: bool | None = None,
     seed: int = 0,
     valid: Any = None,
-) -> LogisticRegression:
+) -> Own:
     """Fit `model` on the cluster and return it, as `model.fit` does on one machine.
 
     The fold arguments matter only when a penalty or a threshold has to be chosen. `valid` is as
@@ -62,7 +64,7 @@ class CrossValidation(FoldSummary):
 
 
 def cross_validate(
-    model: LogisticRegression,
+    model: Estimator,
     data: Dataset,
     *,
     folds: FoldChoice = 5,
@@ -78,20 +80,21 @@ def cross_validate(
     return CrossValidation(**summary, _found=found, _data=data)
 
 
-def require_supported(model: LogisticRegression) -> None:
+def require_supported(model: Estimator) -> None:
     """Refuse what a cluster cannot train, before any rows are read."""
-    if not isinstance(model, LogisticRegression):
-        raise UsageError("a cluster trains an lrcore.LogisticRegression, and no other model")
+    if not isinstance(model, Estimator):
+        raise UsageError(
+            "a cluster trains a LogisticRegression or a Regression, and no other model"
+        )
     require_summable(state_of(model).settings, state_of(model).init)
 
 
-def _trainer(
-    model: LogisticRegression, data: Dataset, folding: Folding, valid: Any = None
-) -> Trainer:
+def _trainer(model: Estimator, data: Dataset, folding: Folding, valid: Any = None) -> Trainer:
     require_supported(model)
     if not isinstance(data, Dataset):
         raise UsageError(f"expected data from lrcore.dask.read, not {type(data).__name__}")
     state = state_of(model)
+    require_kind(state, data.rows.task)
     features = state.features
     if features is None and needs_characters(data.rows, state.settings):
         features = WITH_CHARACTERS

@@ -1,13 +1,12 @@
-"""What is kept of a batch of rows beside its features: their labels, and where they were."""
+"""Where the rows of each batch were in their files."""
 
 import bisect
 
 from lrcore.core.errors import InputError
 from lrcore.core.types import Offsets
 from lrcore.formats.base import Batch
-from lrcore.targets.labels import Labels
 
-__all__ = ["Positions", "batch_labels"]
+__all__ = ["Positions"]
 
 
 class Positions:
@@ -37,10 +36,3 @@ class Positions:
 
     def blame(self, row: int, reason: str) -> InputError:
         return InputError(reason, *self.of_row(row))
-
-
-def batch_labels(batch: Batch) -> Labels:
-    """Return the labels as they are spelt. The rows whose labels are unusable join the faults."""
-    labels, faults = Labels.of_columns(batch.labels)
-    batch.add_faults(faults)
-    return labels

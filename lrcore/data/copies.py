@@ -146,7 +146,7 @@ def is_template(sets: Offsets, task: Task, truth: Codes) -> Mask:
 
     To hold such a set out whole would understate a model as much as parting copies flatters it.
     """
-    sizes = np.bincount(sets)
+    (task, truth), sizes = task.strata(truth), np.bincount(sets)
     marked = sizes > np.clip(_FEW_ROWS, _SHARE_OF_ALL * len(sets), _SHARE_OF_A_FOLD * len(sets))
     rows, classes = task.memberships(truth)
     class_sizes, large = np.bincount(classes), sizes[sets[rows]] > _FEW_ROWS

@@ -1,6 +1,6 @@
 """Labelled rows of named features."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,14 +15,17 @@ from lrcore.core.types import Codes, Floats, Kept, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
 from lrcore.data.raw_rows import RawRows, text_rows
+from lrcore.data.truth import targets_of
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.classes import encode_labels, ordered_task
+from lrcore.targets.labels import Labels
+from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Task, one_label_task
 
-__all__ = ["Dataset", "checked_row_weights", "class_summary"]
+__all__ = ["Dataset", "checked_row_weights", "task_summary"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +36,7 @@ class Dataset(Pickled):
     vocabulary: Vocabulary
     codes: Codes
     """Each row's label, as an index into `classes`. If rows have several labels, this is a
-    boolean matrix with a column for each of `classes`."""
+    boolean matrix with a column for each of `classes`. If they have targets, it is those."""
     task: Task
     schema: Schema = field(default_factory=Schema)
     row_weights: Floats | None = None
@@ -59,10 +62,8 @@ class Dataset(Pickled):
         return self.matrix.n_rows
 
     def __repr__(self) -> str:
-        return (
-            f"<Dataset: {len(self):,} rows, {len(self.vocabulary):,} features, "
-            f"classes {class_summary(self.classes)}>"
-        )
+        sizes = f"{len(self):,} rows, {len(self.vocabulary):,} features"
+        return f"<Dataset: {sizes}, {task_summary(self.task)}>"
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -71,7 +72,7 @@ class Dataset(Pickled):
 
     @property
     def labels(self) -> list[Any]:
-        """Each row's label or, if rows have several, its list of them."""
+        """Each row's label or target or, if rows have several, its list of them."""
         return self.task.decode(self.codes).to_list()
 
     @property
@@ -165,8 +166,12 @@ class Dataset(Pickled):
         weights = checked_row_weights(weight, len(self))
         return replace(self, codes=codes, task=task, row_weights=weights)
 
+    def with_targets(self, targets: Labels) -> "Dataset":
+        return replace(self, codes=targets_of(targets), task=OneNumber())
+
     def with_positive(self, label: Label) -> "Dataset":
         """Return the rows with this one of their two classes as the positive one."""
+        self.task.require_classes("positive")
         if self.task.is_multi_label:
             raise UsageError("positive needs two classes, but these rows have lists of labels")
         task = ordered_task(self.classes, label)
@@ -197,9 +202,10 @@ class Dataset(Pickled):
         return replace(self, matrix=again.matrix, vocabulary=again.vocabulary, schema=schema)
 
 
-def class_summary(classes: Sequence[Label]) -> str:
+def task_summary(task: Task) -> str:
     """List the classes, or the first few of many."""
-    return str(list(classes[:20])) + (f" and {len(classes) - 20:,} more" if classes[20:] else "")
+    more = f" and {len(task.classes) - 20:,} more" if task.classes[20:] else ""
+    return "numbers as targets" if task.is_number else f"classes {list(task.classes[:20])}{more}"
 
 
 def checked_row_weights(weight: ArrayLike | None, n_rows: int) -> Floats | None:

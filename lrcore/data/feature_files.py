@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from lrcore.data.dataset import Dataset
 from lrcore.storage.stdout import open_bytes
 from lrcore.targets.labels import Labels
 from lrcore.targets.names import class_names
+from lrcore.targets.task import one_label_task
 
 __all__ = ["write_features"]
 
@@ -28,6 +30,9 @@ def write_features(
     presence: bool = False,
 ) -> None:
     """Write each row's label and features, to standard output if there is no path."""
+    if data.task.is_number:  # each is written as a class that is named by it would be
+        of_row, targets, _ = data.task.decode(data.codes)
+        data = replace(data, codes=of_row, task=one_label_task(targets))
     matrix = data.matrix.presence() if presence else data.matrix
     names = data.vocabulary.spans()
     several = data.task.is_multi_label

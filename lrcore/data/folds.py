@@ -92,7 +92,7 @@ class Folds:
 
         `sets` names for each row the first of the rows that come and go with it.
         """
-        kinds = np.zeros(len(truth), np.int32) if task.is_multi_label else truth
+        kinds = np.zeros(len(truth), np.int32) if task.is_multi_label else task.strata(truth)[1]
         order = np.lexsort((np.argsort(_shuffled(len(truth), seed))[sets], kinds))
         trains_on = np.zeros((self.count, len(truth)), np.bool_)
         for fold, marked in enumerate(trains_on):
@@ -130,6 +130,7 @@ def assign_folds(
     else:
         count: Any = folds
         check_settings(len(truth), count, seed)
+        strata = task.strata(truth)
         if time is not None:
             if shuffle or stratify:
                 raise UsageError(
@@ -138,16 +139,16 @@ def assign_folds(
             found, remedy = by_time(time, count), "lower --folds, so that it has more rows"
             found = found if group is None else found.on_other_groups(group)
         elif group is not None:
-            found = _by_group(task, truth, count, group, "groups", stratify is not False, seed)
+            found = _by_group(*strata, count, group, "groups", stratify is not False, seed)
             remedy = "each class needs rows in at least two groups"
         elif copies is not None:
             what = "different texts"
-            found = _by_group(task, truth, count, copies, what, stratify is not False, seed)
+            found = _by_group(*strata, count, copies, what, stratify is not False, seed)
             remedy = "each class needs at least two texts that are not copies of each other"
         else:
-            found = _by_row(task, truth, count, shuffle, stratify, seed)
+            found = _by_row(*strata, count, shuffle, stratify, seed, task.is_number)
             remedy = "try --stratify"
-            if "stratified" in found.description or (task.sizes(truth) >= 2).sum() < 2:
+            if "stratified" in found.description or (strata[0].sizes(strata[1]) >= 2).sum() < 2:
                 remedy = "cross-validation needs at least two rows of each class"
     _check_training_sets(task, truth, found, remedy)
     return found
@@ -165,7 +166,13 @@ def check_settings(n_rows: int, folds: int, seed: int) -> None:
 
 
 def _by_row(
-    task: Task, truth: Codes, folds: int, shuffle: bool | None, stratify: bool | None, seed: int
+    task: Task,
+    truth: Codes,
+    folds: int,
+    shuffle: bool | None,
+    stratify: bool | None,
+    seed: int,
+    are_bands: bool,
 ) -> Folds:
     n_rows, several = len(truth), task.is_multi_label
     of_row = _contiguous(n_rows, folds)
@@ -187,7 +194,8 @@ def _by_row(
 
     kind = " ".join(["shuffled"] * shuffle + ["stratified"] * stratify) or "contiguous"
     seeded = f" (seed {seed})" if shuffle else ""
-    reason = ", because contiguous folds would have uneven class shares" if is_uneven else ""
+    uneven = "targets" if are_bands else "class shares"
+    reason = f", because contiguous folds would have uneven {uneven}" if is_uneven else ""
     return Folds(of_row, folds, f"{folds} {kind} folds{seeded}{reason}")
 
 
@@ -333,7 +341,7 @@ def _is_uneven(task: Task, truth: Codes, contiguous: Ids, folds: int) -> bool:
 
 
 def _check_training_sets(task: Task, truth: Codes, folds: Folds, remedy: str) -> None:
-    if task.is_multi_label:
+    if task.is_multi_label or task.is_number:
         return
     for fold in range(folds.count):
         if np.count_nonzero(task.sizes(truth[folds.training(fold)])) < 2:

@@ -299,7 +299,7 @@ def _inner_by_time(
 
     Every fold trains on the earliest row of each class, as a learner needs one.
     """
-    truth, time = truth[used], time[used]
+    (task, truth), time = task.strata(truth[used]), time[used]
     found = by_time(time, min(INNER_FOLDS, len(np.unique(time)) - 1))
     order = np.argsort(time, kind="stable")
     rows, classes = task.memberships(truth[order])

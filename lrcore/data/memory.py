@@ -19,6 +19,7 @@ from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.formats.base import ColumnNames, Request
 from lrcore.formats.columns import note_unused
 from lrcore.schema.schema import Schema
+from lrcore.targets.labels import Labels
 
 __all__ = ["Numbers", "as_dataset", "as_rows", "one_row", "require_same_order", "unlabelled"]
 
@@ -40,7 +41,7 @@ class Numbers(NamedTuple):
 def as_rows(X: Any, schema: Schema) -> RawRows | Numbers | list[Mapping[str, float]]:
     """Recognise texts, a sparse or dense matrix, dicts, or a table with the schema's columns."""
     if isinstance(X, str | bytes | Mapping):
-        raise InputError("expected many rows, not one; put it in a list, or use hypothesis")
+        raise InputError("expected many rows, not one; put it in a list")
     if schema.is_table and type(X) is list and not X:
         return []
     if schema.is_table or ("text" in schema.names and is_table(X) and len(column_names(X)) > 1):
@@ -111,10 +112,12 @@ def as_dataset(
     columns: ColumnNames = _NO_COLUMNS,
     presence: bool = False,
     date_format: str | None = None,
+    is_number: bool = False,
 ) -> Dataset:
     """Return a Dataset, or rows with their labels, as a Dataset under what `schema` settles.
 
-    `columns` has what the user gave as `text`, `category` and `number`.
+    `columns` has what the user gave as `text`, `category` and `number`. `is_number` says that
+    the labels are targets.
     """
     if isinstance(X, Dataset):
         _require_columns(X, columns)
@@ -123,12 +126,15 @@ def as_dataset(
         if columns and not schema.is_table:  # only the text settings are settled
             schema = replace(X.schema, features=schema.features)
         data = X.under(schema, threads) if schema.features else X
+        if is_number and not data.task.is_number:
+            data = data.with_targets(data.task.decode(data.codes))
     elif y is None:
         raise UsageError("these rows have no labels; give y as well, or a Dataset from lrcore.read")
     else:
         require_same_order(X, y=y, weight=weights)
         asked, label = frame_request(columns), getattr(y, "name", None)
-        data = unlabelled(X, schema, threads, asked, presence, date_format, label).labelled(y)
+        data = unlabelled(X, schema, threads, asked, presence, date_format, label)
+        data = data.with_targets(Labels.of(y)) if is_number else data.labelled(y)
     if schema.features is not None:
         declared = replace(data.schema, features=schema.features)
         data = replace(data, schema=declared, default_features=False)

@@ -14,7 +14,7 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.shards import Shard
-from lrcore.core.types import Codes, Floats, Ids, Kept
+from lrcore.core.types import Codes, Floats, Kept
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import listed, shown
 from lrcore.data import dataset
@@ -22,6 +22,7 @@ from lrcore.data.frames import frame_request
 from lrcore.data.memory import unlabelled
 from lrcore.data.reading import CHANGED, Reading, Unclassified, require_alike
 from lrcore.data.side_columns import column_cells, read_groups
+from lrcore.data.truth import truth_of
 from lrcore.formats.base import Request
 from lrcore.formats.choose import Inputs
 from lrcore.formats.columns import Sample
@@ -31,6 +32,7 @@ from lrcore.schema.text import TextFeatures
 from lrcore.targets.checks import LabelCounts, Origin
 from lrcore.targets.classes import choose_classes
 from lrcore.targets.labels import Blame, Labels, blame_row
+from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Task
 
 __all__ = [
@@ -50,6 +52,8 @@ __all__ = [
     "tuple_rows",
     "with_rows",
 ]
+
+_NONE = Labels.joined([])
 
 
 class Unpacked(NamedTuple):
@@ -88,7 +92,8 @@ class Piece:
 
     matrix: Matrix
     vocabulary: Vocabulary
-    spelling_of_row: Ids
+    truth: Codes
+    """Each row's number among the outline's spellings, or else its target."""
     row_weights: Floats
     outline: Outline
     kept: Kept
@@ -96,9 +101,11 @@ class Piece:
 
     @classmethod
     def of(cls, name: str, raw: Unclassified, notes: Sequence[Note] = ()) -> "Piece":
-        rows, matrix, codes = raw.rows, raw.rows.matrix, raw.labels.of_row
+        rows, matrix, labels = raw.rows, raw.rows.matrix, raw.labels
+        codes: Codes
+        codes, labels = (labels.of_row, labels) if isinstance(labels, Labels) else (labels, _NONE)
         weights = np.ones(len(rows)) if rows.row_weights is None else rows.row_weights
-        tally = LabelCounts.of(raw.labels, blame_row, raw.origin)
+        tally = LabelCounts.of(labels, blame_row, raw.origin)
         places = [raw.blame(row, "") for row in tally.first_rows.tolist()]
         arrays: list[Any] = [codes, weights]
         if rows.texts is not None:  # the same, however they are tokenised
@@ -149,7 +156,7 @@ def memory_piece(
         with held_notes() as notes:
             rows = unlabelled(X, Schema.given(features), 1, asked, date_format=reading.date_format)
         rows = replace(rows, kept=kept, row_weights=dataset.checked_row_weights(weights, len(rows)))
-        labels = Labels.of(y)
+        labels = truth_of(y, reading.target is not None)
     except InputError as error:
         raise InputError(str(error), name) from None
     syntax = "text" if rows.schema.from_text else "features"
@@ -168,7 +175,7 @@ def frame_reading(columns: list[Any], request: Request) -> tuple[list[Any], Unpa
         label = [name.strip() for name in label.split(",")]
     labels = [label] if isinstance(label, str | int) else list(label or ())
     if not labels:
-        raise UsageError(f"name the column of labels with label=; there are {listed(columns)}")
+        raise UsageError(f"name a column with label= or target=; there are {listed(columns)}")
     named = [name for name in (*labels, weight, *request.keep) if name is not None]
     for name in named:
         if name not in columns:
@@ -213,6 +220,8 @@ def merge_labels(
     reading: Reading,
 ) -> tuple[Task, tuple[int, ...], list[Codes]]:
     """Return the task, the rows of each class, and for each piece the code of each spelling."""
+    if reading.target is not None:
+        return OneNumber(), (), [np.empty(0)] * len(outlines)
     tallies = [outline.tally for outline in outlines]
     starts = accumulate((outline.n_rows for outline in outlines[:-1]), initial=0)
     first_rows = np.concatenate([t.first_rows + at for t, at in zip(tallies, starts, strict=True)])
@@ -265,7 +274,9 @@ def joined_shard(
     for piece, own in zip(pieces, codes, strict=True):
         columns = vocabulary.locate(piece.vocabulary)[piece.matrix.indices]
         matrix = replace(piece.matrix, indices=columns)
-        shards.append(Shard(matrix, own[piece.spelling_of_row], piece.row_weights))
+        shards.append(
+            Shard(matrix, own[piece.truth] if len(own) else piece.truth, piece.row_weights)
+        )
     return Shard.joined(shards, len(vocabulary))
 
 
@@ -276,7 +287,7 @@ def joined_cells(names: Sequence[str], *pieces: Piece) -> dict[str, list[str]]:
 def side_cells(piece: Piece, request: Request) -> Piece:
     """Leave only what `side_columns` needs, as that is sent to one worker."""
     kept = {name: piece.kept[name] for name in (request.group, request.time) if name}
-    nothing = piece.matrix.take([]), Vocabulary(), piece.spelling_of_row[:0], piece.row_weights[:0]
+    nothing = piece.matrix.take([]), Vocabulary(), piece.truth[:0], piece.row_weights[:0]
     return Piece(*nothing, piece.outline, kept, piece.blame)
 
 

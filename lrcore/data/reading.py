@@ -13,12 +13,13 @@ from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Label, Offsets, PathLike
+from lrcore.core.types import Codes, Floats, Label, Offsets, PathLike
 from lrcore.core.wording import shown
-from lrcore.data.batches import Positions, batch_labels
+from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
 from lrcore.data.raw_rows import RawRows
 from lrcore.data.side_columns import with_side_columns
+from lrcore.data.truth import Truth, batch_truth, joined_truth
 from lrcore.formats.base import Batch, Columns, Reader, Request
 from lrcore.formats.choose import Inputs, Paths, detect_labelled, path_list
 from lrcore.formats.columns import note_unused
@@ -29,10 +30,13 @@ from lrcore.schema.text import TextFeatures
 from lrcore.targets.checks import LabelCounts, Origin
 from lrcore.targets.classes import choose_classes
 from lrcore.targets.labels import Blame, Labels
+from lrcore.targets.number import OneNumber
+from lrcore.targets.task import Task
 
 __all__ = ["CHANGED", "InputRows", "Reading", "Unclassified", "read", "require_alike"]
 
 CHANGED = "the rows changed after they were first read; they must stay as they are"
+_OF_CLASSES = ("label", "pos", "neg", "positive", "classes", "multi_label")
 
 
 def read(
@@ -45,6 +49,7 @@ def read(
     category: Columns = None,
     number: Columns = None,
     label: Columns = None,
+    target: str | int | None = None,
     weight: str | int | None = None,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
@@ -66,6 +71,8 @@ def read(
         text, label, weight: A table's columns, by name or by number from 1. The first two are
             found without being named where they are obvious. `label` may list several columns of
             0 and 1, each of which is then a label, and `text` may list several of text.
+        target: In place of `label`, the column of a number to predict. 1 also stands for the first
+            word of each line, in the formats that have no columns.
         category, number: Further columns to learn from: of categories, and of numbers or dates.
         positive: Which of two classes is the positive one.
         classes: All the labels that may occur, however rare.
@@ -85,7 +92,7 @@ class Unclassified(NamedTuple):
     """Rows, perhaps none, with their labels as they were written. `rows` has no classes yet."""
 
     rows: Dataset
-    labels: Labels
+    labels: Truth
     syntax: str
     origin: Origin
     blame: Blame
@@ -112,6 +119,7 @@ class Reading:
     category: Columns = None
     number: Columns = None
     label: Columns = None
+    target: str | int | None = None
     weight: str | int | None = None
     positive: Label | None = None
     classes: Iterable[Label] | None = None
@@ -130,6 +138,10 @@ class Reading:
             )
         self.classes = None if self.classes is None else list(self.classes)
         self.keep = [self.keep] if isinstance(self.keep, str) else list(map(str, self.keep))
+        if self.target is not None:
+            for name in _OF_CLASSES:
+                if getattr(self, name) is not None and getattr(self, name) is not False:
+                    raise UsageError(f"give --target or --{name.replace('_', '-')}, not both")
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -143,7 +155,7 @@ class Reading:
         return Request(
             True,
             self.text,
-            self.label,
+            self.label if self.target is None else self.target,
             self.weight,
             keep=[name for name in dict.fromkeys([*self.keep, group, time]) if name is not None],
             group=group,
@@ -152,6 +164,7 @@ class Reading:
             trained_on=given.names if are_named == (None, None, None) else {},
             category=self.category,
             number=self.number,
+            is_number=self.target is not None,
         )
 
     def dataset(self, presence: bool = False) -> Dataset:
@@ -159,13 +172,11 @@ class Reading:
         found, where = self.unclassified(self.inputs, presence), ", ".join(self.inputs.all_paths)
         if not len(found.rows):
             raise InputError("there are no rows to read", where)
-        labels = found.labels.split(self.classes or ()) if self.multi_label else found.labels
-        counts = LabelCounts.of(labels, found.blame, found.origin)
-        codes, task = choose_classes(counts, self.positive, self.classes)
+        codes, task = self._coded(found)
         cells: Mapping[str | None, Sequence[str]] = {**(found.rows.kept or {})}  # type: ignore[dict-item]
         data = replace(
             found.rows,
-            codes=codes[labels.of_row],
+            codes=codes,
             task=task,
             kept={name: cells[name] for name in self.keep},
             sources=self.inputs.names,
@@ -178,6 +189,14 @@ class Reading:
             )
             raise InputError(reason, where)
         return data
+
+    def _coded(self, found: Unclassified) -> tuple[Codes, Task]:
+        if not isinstance(labels := found.labels, Labels):
+            return labels, OneNumber()
+        labels = labels.split(self.classes or ()) if self.multi_label else labels
+        counts = LabelCounts.of(labels, found.blame, found.origin)
+        codes, task = choose_classes(counts, self.positive, self.classes)
+        return codes[labels.of_row], task
 
     def unclassified(self, inputs: Inputs, presence: bool = False) -> Unclassified:
         """Do the part of `read` that can be done for each input apart."""
@@ -212,7 +231,7 @@ class Reading:
         given, named = Schema.given(self.features), dict(reader.columns)
         if first.syntax != "text":
             return Schema(features=given.features)
-        if self.label is None:
+        if self.request.label is None:
             named.pop("label", None)
         if self.text is None and not Schema.named(named).is_table:
             named.pop("text", None)
@@ -235,12 +254,12 @@ def require_alike(
 
 def _training_rows(
     inputs: Inputs, request: Request, on_read: Callable[[int], object] = int, quiet: bool = False
-) -> Iterator[tuple[Reader, Batch, Labels, Offsets]]:
+) -> Iterator[tuple[Reader, Batch, Truth, Offsets]]:
     """Yield each batch, its labels, and those of its rows that are data. A bad row is an error."""
     with closing(inputs.readers(request, detect_labelled, on_read, quiet)) as readers:
         for source, reader in readers:
             for job in reader.jobs:
-                labels = batch_labels(batch := job())
+                labels = batch_truth(batch := job(), request.is_number)
                 batch.raise_first_fault()
                 if len(lines := batch.lines[batch.is_comment() & ~batch.is_blank()]):
                     what = "{n} repeated header{s}" if reader.names else "{n} comment{s}"
@@ -257,12 +276,12 @@ class _Collector:
         self._kept: dict[str, list[str]] = {name: [] for name in reading.request.keep}
         self._builder: MatrixBuilder | None = None
         self._syntax, self._schema, self._origin = "", Schema(), Origin.LINES
-        self._labels: list[Labels] = []
+        self._labels: list[Truth] = []
         self._positions = Positions()
         self._weights: list[Floats] = []
         self._texts = RawRows()
 
-    def add(self, reader: Reader, batch: Batch, labels: Labels, rows: Offsets) -> None:
+    def add(self, reader: Reader, batch: Batch, labels: Truth, rows: Offsets) -> None:
         cells = batch.cells.take(rows)
         if self._builder is None:
             note_unused(reader.unused)
@@ -295,7 +314,7 @@ class _Collector:
             positions=self._positions,
             default_features=self._reading.features is None,
         )
-        labels = Labels.joined(self._labels)
+        labels = joined_truth(self._labels)
         return Unclassified(rows, labels, self._syntax, self._origin, self._positions.blame)
 
 

@@ -106,6 +106,10 @@ class Rows:
         found: Floats = self.joined(self.shards.map(_called, self.shards.share(function), rows))
         return found
 
+    def with_task(self, task: Task) -> "Rows":
+        """Return the rows under a task that has the same codes."""
+        return self if task is self.task else replace(self, header=replace(self.header, task=task))
+
     def presence(self) -> "Rows":
         """Return the rows with 1 wherever they are not 0."""
         return replace(self, shards=self.shards.map(_presence))

@@ -1,4 +1,4 @@
-"""Whether probabilities mean what they say."""
+"""Whether probabilities, or predicted numbers, mean what they say."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,13 @@ import numpy as np
 
 from lrcore.core.types import Floats, Offsets
 from lrcore.score.predictions import Predictions
+from lrcore.targets.number import ranks
 
 __all__ = ["Calibration", "calibration"]
 
 
 class Calibration(NamedTuple):
-    """For each bin that has rows: their mean probability, the share that came true, their count."""
+    """For each bin that has rows: their mean claim, what came true on average, and their count."""
 
     predicted: Floats
     observed: Floats
@@ -24,9 +25,16 @@ class Calibration(NamedTuple):
 
 
 def calibration(found: Predictions, bins: int = 10) -> Calibration:
-    """Bin the probability of the positive class, of the likeliest of many, or of every label."""
-    stated, came_true = found.task.claims(found.truth, found.probabilities)
-    of_row = np.minimum((stated * bins).astype(np.intp), bins - 1)
+    """Bin the probability of the positive class, of the likeliest of many, or of every label.
+
+    Predicted numbers go by their rank, so that each bin has as many rows.
+    """
+    if found.task.is_number:
+        stated, came_true, places = found.predicted, found.truth, ranks(found.predicted)
+    else:
+        stated, came_true = found.task.claims(found.truth, found.probabilities)
+        places = stated
+    of_row = np.minimum((places * bins).astype(np.intp), bins - 1)
     rows = np.bincount(of_row)
     used = rows > 0
     predicted, observed = (np.bincount(of_row, x)[used] / rows[used] for x in (stated, came_true))

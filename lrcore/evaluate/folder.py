@@ -22,7 +22,7 @@ from lrcore.data.folds import Folds
 from lrcore.data.reading import InputRows
 from lrcore.evaluate import plots
 from lrcore.evaluate.prediction_files import write_predictions
-from lrcore.evaluate.records import Evaluation, FoldSummary, Measurement
+from lrcore.evaluate.records import Evaluation, FoldSummary, Measurement, RowResults
 from lrcore.evaluate.report.page import measurement_page, report_page
 from lrcore.evaluate.sweep import Curves, Sweep
 from lrcore.model.text_file import write_text_model
@@ -42,7 +42,9 @@ __all__ = [
 ]
 
 _FOLD_FILE = r"(train|test)\d+\.(txt|csv|tsv|jsonl)"
-_TEST_FILE = r"predict\.txt|metrics\.json|report\.html|sweep\.csv|(threshold|precision_recall)\.png"
+_TEST_FILE = (
+    r"predict\.txt|metrics\.json|report\.html|sweep\.csv|(threshold|precision_recall|targets)\.png"
+)
 _CV_FILE = rf"{_TEST_FILE}|(model|predict)\d+\.txt|(penalty|learning_curve)\.png"
 _FILES = {"cv": _CV_FILE, "test": _TEST_FILE, "split": _FOLD_FILE}
 # As text, a weight takes about 20 bytes.
@@ -90,7 +92,7 @@ def write_results(
         for index, fold in enumerate(result.folds):
             write_predictions(folder / f"predict{index}.txt", found, fold.rows, data.kept)
         write_predictions(folder / "predict.txt", found, kept=data.kept)
-        _write_sweeps(result.curves, plots.fold_sweeps(result), folder)
+        _write_plots(result, plots.fold_sweeps(result), folder)
         (folder / "report.html").write_bytes(report_page(result, data).encode(errors="replace"))
 
 
@@ -99,7 +101,7 @@ def write_measurement(result: Measurement, directory: PathLike, data: Dataset) -
     with results_folder(directory, "test", [*data.sources, result.fitted.file]) as folder:
         write_predictions(folder / "predict.txt", result.predictions)
         _write_json(result.to_dict(), folder)
-        _write_sweeps(result.curves, (), folder)
+        _write_plots(result, (), folder)
         (folder / "report.html").write_bytes(
             measurement_page(result, data).encode(errors="replace")
         )
@@ -151,6 +153,14 @@ def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:
 def _n_weights(result: FoldSummary) -> int:
     """Go by the first fold, so that the others' models need not be built."""
     return len(result.folds) * result.folds[0].fitted.weights.stored.size
+
+
+def _write_plots(result: RowResults, folds: Sequence[Sweep], folder: Path) -> None:
+    if result.predictions.task.is_number:
+        picture = plots.render(partial(plots.plot_claims, result.predictions), "png")
+        (folder / "targets.png").write_bytes(picture.data)
+    else:
+        _write_sweeps(result.curves, folds, folder)
 
 
 def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:

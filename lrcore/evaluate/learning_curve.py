@@ -47,7 +47,7 @@ class LearningCurve(Pickled):
         With several labels a row, few rows are ever wholly right. A model that declines to answer
         keeps its accuracy, and gains by answering more.
         """
-        return next(name for name in ("micro_f1", "answered", "accuracy") if name in self.scores)
+        return next(own for own in ("micro_f1", "answered", "accuracy", "r2") if own in self.scores)
 
     @property
     def verdict(self) -> str:

@@ -8,11 +8,12 @@ import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import Floats, Offsets
-from lrcore.evaluate.calibration import Calibration
+from lrcore.evaluate.calibration import Calibration, calibration
 from lrcore.evaluate.learning_curve import LearningCurve
 from lrcore.evaluate.records import Evaluation
 from lrcore.evaluate.sweep import Curves, Sweep, class_sweeps, threshold_text
 from lrcore.model.penalty_curve import PenaltyCurve
+from lrcore.score.predictions import Predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Picture",
     "fold_sweeps",
-    "plot_calibration",
+    "plot_claims",
     "plot_learning_curve",
     "plot_penalty",
     "plot_precision_recall",
@@ -36,6 +37,7 @@ _CLASS_COLOURS = (
 )
 _POINTS = 300  # of each kind that _outline keeps
 _MAX_FOLD_CURVES = 20
+_MOST_DOTS, _UNSHOWN = 4000, 0.003
 _LONGEST_LABEL = 24
 _LEGEND_CHARACTERS = 110  # that fit inside a plot
 _INCHES, _DPI = (6.4, 4.6), 150
@@ -137,7 +139,8 @@ def plot_penalty(
     """Plot the training and held-out score against the penalty. Bands span the folds."""
     if metric not in ("accuracy", "log_loss"):
         raise UsageError(f'metric must be "accuracy" or "log_loss", not {metric!r}')
-    title = metric.replace("_", " ").capitalize()
+    metric = metric if metric in curve.titles else "log_loss"
+    title = curve.titles[metric].capitalize()
     ax = _axes(ax, f"{title} by penalty", "Penalty (stronger to the right)", title)
     penalties = curve.penalties
     if min(penalties) > 0:
@@ -165,14 +168,36 @@ def plot_learning_curve(curve: LearningCurve, ax: "Axes | None" = None) -> "Axes
     ax.set_xscale("log")
     ax.set_xticks(curve.rows, [f"{count:,}" for count in curve.rows])
     ax.set_xticks([], minor=True)
-    for name, colour in ((curve.headline, _BLUE), ("f1", _ORANGE)):
+    second = "f1" if "f1" in curve.scores else "spearman"
+    for name, colour in ((curve.headline, _BLUE), (second, _ORANGE)):
         _band(ax, curve.rows, curve.scores[name], colour, curve.titles[name])
     _legend(ax)
     return ax
 
 
-def plot_calibration(bins: Calibration, ax: "Axes | None" = None) -> "Axes":
-    """Plot how often a prediction came true against the probability it was given."""
+def plot_claims(found: Predictions, ax: "Axes | None" = None) -> "Axes":
+    """Plot what came true against what was predicted."""
+    bins = calibration(found)
+    return _plot_targets(found, bins, ax) if found.task.is_number else _plot_calibration(bins, ax)
+
+
+def _plot_targets(found: Predictions, bins: Calibration, ax: "Axes | None") -> "Axes":
+    """The axes leave out the few most extreme rows, which would flatten the rest."""
+    ax = _axes(ax, "Targets and predictions", "Predicted", "Target")
+    rows = found.take(slice(None, None, 1 + len(found.truth) // _MOST_DOTS))
+    dots = rows.predicted, rows.truth
+    ax.scatter(*dots, 10, _GREY, alpha=0.35, linewidths=0, label="A row", rasterized=True)
+    ax.axline((bins.predicted[0],) * 2, slope=1, color=_INK, ls=":", lw=1, label="Perfect")
+    ax.plot(*bins[:2], "o-", color=_BLUE, lw=2, markersize=5, label="Mean of each tenth")
+    for limits, values, means in zip(("xlim", "ylim"), dots, bins, strict=False):
+        shown = np.append(np.quantile(values, [_UNSHOWN, 1 - _UNSHOWN], method="nearest"), means)
+        if room := 0.05 * np.ptp(shown):
+            ax.update({limits: (shown.min() - room, shown.max() + room)})
+    ax.legend(loc="upper left", fontsize=9, edgecolor=_RULE, framealpha=0.92)
+    return ax
+
+
+def _plot_calibration(bins: Calibration, ax: "Axes | None") -> "Axes":
     ax = _unit_axes(ax, "Calibration", "Predicted probability", "Share that came true")
     ax.plot([0, 1], [0, 1], ":", color=_GREY, linewidth=1, label="Perfect")
     label = f"This model: mean gap {bins.error:.3f}"

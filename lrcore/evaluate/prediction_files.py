@@ -30,7 +30,9 @@ def results_table(task: Task, style: str = "tsv", keep: Sequence[str] = ()) -> P
     """Return the columns of cross-validation's predictions: enough for `sweep`, within reason."""
     wants_all = not task.is_binary and len(task.classes) <= _MOST_COLUMNS
     names = class_names(task.classes) if wants_all else []
-    return PredictionTable(style, task, PredictionColumns(keep, classes=names))
+    return PredictionTable(
+        style, task, PredictionColumns(keep, classes=names, is_number=task.is_number)
+    )
 
 
 def results_pieces(

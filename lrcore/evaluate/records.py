@@ -23,9 +23,12 @@ from lrcore.evaluate.sweep import Curves, Sweep, sweep
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.score.predictions import Predictions
-from lrcore.targets.task import Task
+from lrcore.targets.scales import Polyline
+from lrcore.targets.task import Decision, Task
 
 __all__ = ["Evaluation", "FoldResult", "FoldSummary", "Measurement", "RowResults", "fold_table"]
+
+_OF_TRAINING = ("accuracy", "log_loss", "rmse")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,7 +45,12 @@ class FoldResult(Pickled):
     penalty: float
     threshold: Threshold
     min_probability: float = 0.0
+    calibration: Polyline | None = None
     build_model: Callable[[], Model]
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.threshold, self.min_probability, self.calibration)
 
     @cached_property
     def fitted(self) -> Model:
@@ -54,10 +62,10 @@ class FoldResult(Pickled):
         return super().plain_values() | {"build_model": None, "fitted": self.fitted}
 
     def __repr__(self) -> str:
-        return (
-            f"<FoldResult: {self.metrics.rows:,} rows held out, "
-            f"accuracy {self.metrics.accuracy:.4f}, F1 {self.metrics.f1:.4f}>"
-        )
+        own, titles = self.metrics, headline_titles(self.metrics)
+        names = (name for name in (own.lead, "f1", "spearman") if name in titles)
+        figures = ", ".join(f"{titles[name]} {figure_text(getattr(own, name))}" for name in names)
+        return f"<FoldResult: {own.rows:,} rows held out, {figures}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -141,7 +149,8 @@ class Evaluation(FoldSummary, RowResults):
     `truth` and `predicted` index into `classes`. `probabilities` has one column, for
     `classes[1]`, or with more than two classes a column each. With several labels a row, all three
     have a column for each label. A row that got no answer is predicted as -1, and one that no fold
-    held out also has NaN for its probabilities.
+    held out also has NaN for its probabilities. For a model of numbers, `truth` and `predicted` are
+    the numbers, and a row that no fold held out is predicted as NaN.
     """
 
     truth: Codes
@@ -203,8 +212,8 @@ class Measurement(Metrics, RowResults):
             [
                 titles[name],
                 *(figure_text(getattr(side, name)) for side in (self, self.against)),
-                f"{value:+.4f}",
-                f"{low:+.4f} to {high:+.4f}",
+                figure_text(value, "+"),
+                f"{figure_text(low, '+')} to {figure_text(high, '+')}",
             ]
             for name, (value, low, high) in self.difference.items()
         ]
@@ -216,9 +225,9 @@ class Measurement(Metrics, RowResults):
 
 def fold_table(result: FoldSummary) -> Table:
     """Show each fold, the mean and the spread. A setting is shown if it differs between folds."""
-    folds = result.folds
-    columns = {"train accuracy": [fold.train_metrics.accuracy for fold in folds]}
-    for name, title in headline_titles(result.mean).items():
+    folds, lead, titles = result.folds, result.mean.lead, headline_titles(result.mean)
+    columns = {f"train {titles[lead]}": [getattr(fold.train_metrics, lead) for fold in folds]}
+    for name, title in titles.items():
         columns[title] = [getattr(fold.metrics, name) for fold in folds]
     cells = {
         "fold": [*map(str, range(len(folds))), "mean", "spread"],
@@ -241,11 +250,11 @@ def _spread(values: Sequence[float]) -> float:
 
 
 def _fold_dict(fold: FoldResult) -> dict[str, Any]:
+    trained = {name: getattr(fold.train_metrics, name, None) for name in _OF_TRAINING}
     return {
         **fold.metrics.to_dict(),
-        "train_accuracy": fold.train_metrics.accuracy,
-        "train_log_loss": fold.train_metrics.to_dict()["log_loss"],
+        **{f"train_{name}": own for name, own in trained.items() if own is not None},
         "penalty": fold.penalty,
-        "threshold": fold.threshold,
+        "threshold": None if fold.calibration else fold.threshold,
         "fit": asdict(fold.report),
     }

@@ -18,7 +18,8 @@ from lrcore.core.types import Floats, Label, Offsets
 from lrcore.core.wording import some_of
 from lrcore.evaluate.sweep import Sweep, class_sweeps
 from lrcore.score.predictions import Predictions
-from lrcore.targets.tally import RANKS, Tally
+from lrcore.targets.number import ranks
+from lrcore.targets.tally import RANKS, Errors, Tally
 
 __all__ = [
     "ClassMetrics",
@@ -33,7 +34,15 @@ __all__ = [
     "warn_of_unpredicted",
 ]
 
+_OF_NUMBERS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R squared",
+    "spearman": "Spearman",
+    "pearson": "Pearson",
+}
 _TITLES = {
+    **_OF_NUMBERS,
     "accuracy": "accuracy",
     "precision": "precision",
     "recall": "recall",
@@ -53,7 +62,7 @@ _AREAS = ("average_precision", "roc_auc")
 _TABLE_CLASSES, _MATRIX_CLASSES, _TABLE_PAIRS = 30, 12, 10
 _JSON_MATRIX_CLASSES = 200
 
-_Areas = Callable[[], tuple[float, float]]
+_Areas = Callable[[], tuple[float, ...]]
 
 
 class Scores(Pickled, Tabular):
@@ -63,6 +72,8 @@ class Scores(Pickled, Tabular):
     classes. With several labels a row, `accuracy` is the share of rows whose labels are all right,
     and there are also `micro_f1`, `macro_f1`, `precision_at_3` and the like. If a model declines
     to answer, the figures are those of the rows it answered, and `answered` is their share.
+
+    A model of numbers has only `rmse`, `mae`, `r2`, `spearman` and `pearson`.
     """
 
     accuracy: float
@@ -70,24 +81,46 @@ class Scores(Pickled, Tabular):
     recall: float
     f1: float
     log_loss: float
+    rmse: float
+    mae: float
+    r2: float
+    pearson: float
     answered = 1.0
 
     def __init__(self, figures: Mapping[str, float], areas: _Areas | None):
         vars(self).update(figures)
         self._find_areas = areas
 
+    @property
+    def lead(self) -> str:
+        """The name of the figure that is given first."""
+        return "rmse" if "rmse" in vars(self) else "accuracy"
+
+    @property
+    def ranked(self) -> tuple[str, ...]:
+        """The names of the figures that need a sort, and so wait until they are asked for."""
+        return ("spearman",) if self.lead == "rmse" else _AREAS
+
     @cached_property
-    def _areas(self) -> tuple[float, float]:
-        # These need a sort, so they wait until they are asked for.
-        return self._find_areas() if self._find_areas else (math.nan, math.nan)
+    def _areas(self) -> tuple[float, ...]:
+        return self._find_areas() if self._find_areas else (math.nan,) * len(self.ranked)
+
+    def _area(self, name: str) -> float:
+        if name not in self.ranked:
+            raise AttributeError(f"this kind of model has no {name}")
+        return self._areas[self.ranked.index(name)]
+
+    @property
+    def spearman(self) -> float:
+        return self._area("spearman")
 
     @property
     def average_precision(self) -> float:
-        return self._areas[0]
+        return self._area("average_precision")
 
     @property
     def roc_auc(self) -> float:
-        return self._areas[1]
+        return self._area("roc_auc")
 
     def plain_values(self) -> dict[str, Any]:
         return super().plain_values() | {"_find_areas": None, "_areas": self._areas}
@@ -97,7 +130,7 @@ class Scores(Pickled, Tabular):
         return {name: x if math.isfinite(x) else None for name, x in self._figures().items()}
 
     def _figures(self) -> dict[str, float]:
-        return {n: getattr(self, n) for n in _TITLES if n in vars(self) or n in _AREAS}
+        return {n: getattr(self, n) for n in _TITLES if n in vars(self) or n in self.ranked}
 
     def tables(self) -> list[Table]:
         figures, titles = self._figures(), _TITLES
@@ -122,8 +155,11 @@ class Metrics(Scores):
     """The scores of one set of predictions, and the counts behind them."""
 
     def __init__(self, sums: Tally, areas: _Areas | None = None):
-        """`areas` finds average precision and ROC AUC, which are no sums."""
+        """`areas` finds the figures that are no sums, as the function of that name does."""
         self.tally = sums
+        if sums.task.is_number:
+            super().__init__(sums.errors.figures(), areas)
+            return
         means = [0.0] * 3
         if len(counted := self.tally.averaged):
             means = _class_figures(*sums.by_class)[:, counted].mean(axis=1).tolist()
@@ -152,6 +188,7 @@ class Metrics(Scores):
         With several labels a row, `confusion[k]` is the 2 x 2 matrix of the label `classes[k]`.
         """
         sums = self.tally
+        sums.task.require_classes("a confusion matrix")
         if not sums.task.is_multi_label:
             return sums.confusions.among(np.arange(len(self.classes)))
         hits, truly, said = sums.by_class
@@ -165,8 +202,10 @@ class Metrics(Scores):
         return dict(zip(self.classes, map(ClassMetrics, *columns), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
-        names = self.classes
-        found = {**super().to_dict(), "rows": self.rows, "classes": list(names)}
+        names, found = self.classes, {**super().to_dict(), "rows": self.rows}
+        if not names:
+            return found
+        found["classes"] = list(names)
         if len(names) <= _JSON_MATRIX_CLASSES or self.tally.task.is_multi_label:
             found["confusion"] = self.confusion.tolist()
         else:
@@ -198,14 +237,18 @@ def measure(found: Predictions, strict: bool = False) -> Metrics:
 
 def headline_titles(metrics: Scores) -> dict[str, str]:
     """Name the few figures that a summary shows."""
+    if metrics.lead in _OF_NUMBERS:
+        return dict(_OF_NUMBERS)
     names = ["accuracy", "precision", "recall", "f1", "micro_f1", "log_loss", "answered"]
     titles = {name: _TITLES[name] for name in names if name in vars(metrics)}
     return titles | {"f1": "macro F1"} if "micro_f1" in titles else titles
 
 
-def areas(found: Predictions, strict: bool = False) -> tuple[float, float]:
-    """Return average precision and ROC AUC, as means over the classes."""
+def areas(found: Predictions, strict: bool = False) -> tuple[float, ...]:
+    """Return average precision and ROC AUC, as means over the classes, or else Spearman's rho."""
     rows = found.counted(strict)
+    if rows.task.is_number:
+        return (Errors.of(ranks(rows.truth), ranks(rows.predicted)).correlation,)
     if rows.probabilities is None or not len(rows.truth):
         return math.nan, math.nan
     return _summary_areas(class_sweeps(rows, corners=True), fmean)
@@ -220,6 +263,8 @@ def _class_figures(hits: NDArray[Any], truly: NDArray[Any], predicted: NDArray[A
 def metrics_tables(metrics: Metrics) -> list[Table]:
     """Show the figures of each class and which classes are confused; of many, the worst."""
     sums, names = metrics.tally, [str(label) for label in metrics.classes]
+    if not names:
+        return []
     own = list(metrics.per_class.values())
     codes = metrics.worst(_TABLE_CLASSES)
     noun = sums.task.nouns[0]
@@ -252,7 +297,7 @@ def summarise(folds: Sequence[Scores], statistic: Callable[[list[float]], float]
         for name in _TITLES
         if any(name in vars(fold) for fold in folds)
     }
-    return Scores(figures, partial(_summary_areas, folds, statistic))
+    return Scores(figures, partial(_summary_areas, folds, statistic, folds[0].ranked))
 
 
 def warn_of_unpredicted(*results: Metrics) -> None:
@@ -287,11 +332,12 @@ def _share(part: float, whole: int) -> float:
 
 
 def _summary_areas(
-    parts: Iterable[Scores | Sweep], statistic: Callable[[list[float]], float]
-) -> tuple[float, float]:
-    both = [(part.average_precision, part.roc_auc) for part in parts]
-    precisions, aucs = zip(*both, strict=True)
-    return _over_defined(precisions, statistic), _over_defined(aucs, statistic)
+    parts: Iterable[Scores | Sweep],
+    statistic: Callable[[list[float]], float],
+    names: Sequence[str] = _AREAS,
+) -> tuple[float, ...]:
+    each = [[getattr(part, name) for name in names] for part in parts]
+    return tuple(_over_defined(values, statistic) for values in zip(*each, strict=True))
 
 
 def _over_defined(values: Iterable[float], statistic: Callable[[list[float]], float]) -> float:

@@ -35,6 +35,7 @@ class Sweep(Pickled, HitCurve, Tabular):
 
 def sweep(found: Predictions, label: Label | None = None) -> Sweep:
     """Sweep the class `label`, by default the positive one of two."""
+    found.task.require_classes("a sweep")
     classes = found.task.classes
     if label is None and found.task.is_binary:
         label = classes[1]
@@ -57,6 +58,7 @@ class Curves(NamedTuple):
 
     @classmethod
     def of(cls, found: Predictions) -> "Curves":
+        found.task.require_classes("a sweep")
         is_large = len(found.task.classes) > _TABLE_CLASSES
         every = list(class_sweeps(found, corners=is_large))
         codes = _hardest(every, _PLOT_CLASSES)

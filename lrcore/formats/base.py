@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from lrcore import _lines
-from lrcore.core.cells import Cells, Column, WrittenNumbers
+from lrcore.core.cells import Cells, Column, NumberSample, WrittenNumbers
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets
@@ -83,12 +83,25 @@ class Request:
     """Fields that rules read. A record without one is a bad row."""
     needs_text: bool = True
     """Without this, a table's text is read only if its column has a usual name."""
+    is_number: bool = False
+    """Whether the label is a target: a number to predict."""
+
+    @property
+    def label_option(self) -> str:
+        return "target" if self.is_number else "label"
+
+    @property
+    def naming_options(self) -> list[str]:
+        """Those that name a column. A target in column 1 may also be a line's first word."""
+        label = None if self.is_number and self.label in (1, "1") else self.label
+        named = {"text": self.text, self.label_option: label, "weight": self.weight}
+        named |= {"category": self.category, "number": self.number}
+        return [option for option, columns in named.items() if columns is not None]
 
     @property
     def names_columns(self) -> bool:
         """Whether only a table will do."""
-        named = self.text, self.label, self.weight, self.category, self.number
-        return self.is_for_table or any(each is not None for each in named)
+        return self.is_for_table or bool(self.naming_options)
 
     @property
     def is_for_table(self) -> bool:
@@ -135,6 +148,8 @@ class Batch:
     """For each of `Request.others`. Where there are no columns to choose, `cells` serves all."""
     fields: dict[str, WrittenNumbers] = field(default_factory=dict)
     """Those of `Request.fields` that the input has. Each may hold numbers, or any other values."""
+    target_sample: NumberSample = NumberSample(())  # noqa: RUF009
+    """What shows how the input writes its `labels`, if they are targets."""
 
     def place(self, row: int) -> tuple[str, int | None]:
         return (self.files[row], None) if self.files else (self.path, int(self.lines[row]))

@@ -21,6 +21,7 @@ _TEXT_NAMES = (
 )  # fmt: skip
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid))\s*$|[a-z]I[dD]$")
 _LABEL_NAMES = ("label", "class", "sentiment", "target", "category", "polarity", "intent", "y")
+_TARGET_NAMES = ("target", "score", "rating", "stars", "grade", "label", "y")
 
 
 def _listed_columns(columns: Columns) -> list[str | int]:
@@ -43,6 +44,7 @@ def asked_names(request: Request) -> list[str]:
 def name_test(request: Request) -> Callable[[str], bool]:
     """Return a test for the cells that mark a row as the header."""
     keys = {*map(name_key, asked_names(request))} | {*_TEXT_NAMES, *_LABEL_NAMES, "id"} - {"y"}
+    keys |= {*_TARGET_NAMES} - {"y"} if request.is_number else set()
     return lambda cell: 0 < len(cell) < 200 and name_key(cell) in keys
 
 
@@ -113,14 +115,18 @@ class Sample:
             names = self._several(known.get(role)) if asked[role] is None else []
             if names and self.has_header and all(map(self._has, names)):
                 asked[role] = names
+        option = request.label_option
+        asked[option] = asked.pop("label")
         found = {
             role: [*dict.fromkeys(self._named(name, role) for name in self._several(columns))]
             for role, columns in asked.items()
         }
         for kind in KINDS:
-            if set(found[kind]) & set(found["label"]):
-                raise InputError(f"--{kind} and --label name the same column", self.path)
-        texts, categories, numbers, labels = found.values()
+            if set(found[kind]) & set(found[option]):
+                raise InputError(f"--{kind} and --{option} name the same column", self.path)
+        texts, categories, numbers, labels = (found[role] for role in (*KINDS, option))
+        if request.is_number and labels[1:]:
+            raise InputError("--target takes one column; train a model for each", self.path)
         weights = [] if request.weight is None else [self._named(request.weight, "weight")]
         taken = {*texts, *categories, *numbers, *labels, *weights, *self.unseen}
         options = {request.group: "group", request.time: "time"}
@@ -134,7 +140,8 @@ class Sample:
             texts = [self._only(self._text_candidates(prose), "text")]
         if not labels and request.labelled:
             others = {*texts, *(i for i, n in zip(keep, request.keep, strict=True) if n in options)}
-            labels = [self._obvious_label([index for index in free if index not in others])]
+            obvious = self._obvious_target if request.is_number else self._obvious_label
+            labels = [obvious([index for index in free if index not in others])]
         return Chosen(texts, categories, numbers, labels, weights, keep)
 
     def field(self, name: str) -> int | None:
@@ -199,7 +206,14 @@ class Sample:
     def _obvious_label(self, free: list[int]) -> int:
         whole = [index for index in self._well_filled(free) if not self._has_fractions(index)]
         found = self._by_name(free, _LABEL_NAMES) or self._few_valued(whole)
-        return self._only(found or [index for index in free if index in self.lists], "label")
+        found = found or [index for index in free if index in self.lists]
+        are_numbers = not found and any(map(self._has_fractions, free))
+        return self._only(found, "label", ", or to predict a number, with --target" * are_numbers)
+
+    def _obvious_target(self, free: list[int]) -> int:
+        """A column of numbers that has a name, but no usual one, may be anything."""
+        unnamed = [index for index in free if not self.has_header and self._is_numeric(index)]
+        return self._only(self._by_name(free, _TARGET_NAMES) or unnamed, "target")
 
     def _well_filled(self, columns: list[int]) -> list[int]:
         """Leave out the columns that only a few rows spill into. Those seldom have a name."""
@@ -230,11 +244,11 @@ class Sample:
             raise InputError(f"--{option}: {problem} {shown(name)}; {self._columns()}", self.path)
         return found[0]
 
-    def _only(self, candidates: list[int], option: str) -> int:
+    def _only(self, candidates: list[int], option: str, otherwise: str = "") -> int:
         if len(candidates) != 1:
             raise InputError(
                 f"cannot tell which column holds the {option}; give its name or number with "
-                f"--{option}; {self._columns()}",
+                f"--{option}{otherwise}; {self._columns()}",
                 self.path,
             )
         return candidates[0]

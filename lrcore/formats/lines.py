@@ -55,11 +55,10 @@ def require_no_columns(source: Source, request: Request, name: str) -> None:
     """Refuse the options that name a table's columns."""
     if request.is_for_table:
         raise UsageError(f"this model reads a table's columns, but {source.name} is read as {name}")
-    for option in ("text", "label", "weight", "category", "number"):
-        if getattr(request, option) is not None:
-            raise UsageError(
-                f"--{option} names a column, but {source.name} is read as {name}, not as a table"
-            )
+    for option in request.naming_options:
+        raise UsageError(
+            f"--{option} names a column, but {source.name} is read as {name}, not as a table"
+        )
     for column in request.keep:
         if column not in OWN_COLUMNS:
             raise UsageError(

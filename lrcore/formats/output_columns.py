@@ -26,6 +26,7 @@ __all__ = [
     "TextCells",
     "arrow_values",
     "json_values",
+    "part_of",
     "printable",
     "style_of",
     "unescaped",
@@ -83,6 +84,13 @@ class Lists(NamedTuple):
 
 
 OutputColumn: TypeAlias = Coded | Lists | Floats
+
+
+def part_of(column: OutputColumn, rows: slice, missing: Mask) -> OutputColumn:
+    """Return some rows of a column, of which those that are `missing` have no value."""
+    if isinstance(column, np.ndarray):
+        return np.where(missing, np.nan, column[rows])
+    return column.part(rows, missing)
 
 
 class TextCells(NamedTuple):

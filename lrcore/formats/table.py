@@ -73,13 +73,13 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
     wanted, needed = (sorted({*some, *further} - {*constants}) for some in chosen.indices())
     numbers = {
         index: NumberSample(tuple(sample.values[index]), table.decimal_marks)
-        for index in (*chosen.numbers, *further)
+        for index in (*chosen.numbers, *further, *chosen.labels[: request.is_number])
     }
     reading = _Reading(sample.names, [chosen, *others], fields, numbers, constants)
     jobs: Iterator[Job] = (
         partial(reading.batch, job, request.needs_text) for job in table.read(wanted, needed)
     )
-    roles = zip((*KINDS, "label", "weight"), chosen, strict=False)
+    roles = zip((*KINDS, request.label_option, "weight"), chosen, strict=False)
     names = {role: [sample.names[index] for index in some] for role, some in roles if some}
     spell = shown if sample.has_header else "column {}".format
     facts = [table.description]
@@ -88,7 +88,7 @@ def table_reader(source: Source, request: Request, table: OpenTable) -> Reader:
     if not own.has_header and len(found) == 1:
         found = {}
     if own.has_header and chosen.labels:
-        found["label"] = ",".join(names["label"])
+        found["label"] = ",".join(names[request.label_option])
     seen = (name for index, name in enumerate(sample.names) if index not in own.unseen)
     return Reader(
         ", ".join(facts),
@@ -136,6 +136,8 @@ class _Reading(NamedTuple):
         if first.cells:
             batch.cells, *batch.other_cells = map(cells, self.chosen)
         batch.labels = {self.names[index]: columns[index] for index in first.labels}
+        for index in self.numbers.keys() & first.labels:
+            batch.target_sample = self.numbers[index]
         batch.kept = [columns[index] for index in first.keep]
         batch.weights = columns[first.weights[0]].cells if first.weights else None
         return batch

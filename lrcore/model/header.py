@@ -17,6 +17,8 @@ from lrcore.model.hashed import HashedModel
 from lrcore.model.model import Model
 from lrcore.model.weights import Weights
 from lrcore.schema.stored import schema_from_json, schema_to_json
+from lrcore.targets.number import OneNumber
+from lrcore.targets.scales import Polyline
 from lrcore.targets.task import OneOfManySigmoids, Task, one_label_task, task_named
 
 __all__ = [
@@ -32,7 +34,7 @@ __all__ = [
     "version_of",
 ]
 
-_LATEST_VERSION = 4
+_LATEST_VERSION = 5
 _NEW_IN_VERSION_3 = {"unspaced_ngrams", "fold_widths", "exact_codes", "spellings"}
 
 
@@ -49,6 +51,7 @@ def header_of(model: Model) -> dict[str, Any]:
         "classes": list(model.classes),
         **({"positive": False} if model.task.lacks_positive else {}),
         **({"sigmoids": True} if isinstance(model.task, OneOfManySigmoids) else {}),
+        **(_curves(model, model.task) if isinstance(model.task, OneNumber) else {}),
         "threshold": model.threshold,
         "min_probability": model.min_probability,
         "presence": model.presence,
@@ -57,6 +60,10 @@ def header_of(model: Model) -> dict[str, Any]:
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
     }
+
+
+def _curves(model: Model, task: OneNumber) -> dict[str, Any]:
+    return {"scale": task.scale, "calibration": model.calibration or task.scale.inverse()}
 
 
 def _hashing(model: HashedModel) -> dict[str, Any]:
@@ -77,6 +84,8 @@ def version_of(model: Model) -> int:
 
     So a stored model is written again as the same bytes, which is how `filter` recognises it.
     """
+    if model.task.is_number:
+        return 5
     if isinstance(model, HashedModel):
         return 4
     text = schema_to_json(model.schema)["text"] or {}
@@ -125,6 +134,8 @@ def upgraded(header: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def task_of(header: Mapping[str, Any]) -> Task:
+    if header["task"] == OneNumber.name:
+        return OneNumber(scale=Polyline.of_json(header["scale"], "ys"))
     if "sigmoids" in header and len(_classes(header)) > 1:
         return OneOfManySigmoids(_classes(header))
     has_positive = "positive" not in header or field(header, "positive", bool)
@@ -171,6 +182,7 @@ def decision_of(header: Mapping[str, Any], task: Task) -> dict[str, Any]:
     return {
         "threshold": _threshold(header["threshold"], task),
         "min_probability": _probability(header["min_probability"]),
+        "calibration": Polyline.of_json(header["calibration"], "xs") if task.is_number else None,
     }
 
 

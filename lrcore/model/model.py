@@ -11,12 +11,13 @@ from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
 from lrcore.core.pickling import Upgraded
 from lrcore.core.threads import Workers, threads_for
-from lrcore.core.types import Floats, Label, Mask, Offsets, Threshold
+from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.weights import Weights
 from lrcore.schema.schema import Schema
 from lrcore.targets.classes import ordered_task
-from lrcore.targets.task import Task
+from lrcore.targets.scales import Polyline
+from lrcore.targets.task import Decision, Task
 
 __all__ = ["Model"]
 
@@ -52,6 +53,8 @@ class Model(Upgraded):
     """Whether it comes from a file or a pickle, and so is stored again just as it is."""
     common: Mask | None = None
     """Marks the features to store first, so that the weights which most texts need lie together."""
+    calibration: Polyline | None = None
+    """What turns the probability of a model of numbers into the target's units."""
 
     has_marked_labels: ClassVar[bool] = False
     """Whether a label in its lines has a prefix, so that a bare word is none."""
@@ -79,6 +82,7 @@ class Model(Upgraded):
 
     def with_positive(self, label: Label) -> "Model":
         """Return the same model of two classes, with this one as the class that is looked for."""
+        self.task.require_classes("--positive")
         task = ordered_task(self.classes, label)
         if not self.task.is_binary:
             reason = "this model has a probability of its own for each class, so none is positive"
@@ -95,6 +99,13 @@ class Model(Upgraded):
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.task.classes
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.threshold, self.min_probability, self.calibration)
+
+    def answer(self, margins: Floats) -> Codes:
+        return self.task.answer(self.task.probabilities(margins), *self.decision)
 
     def toward(self, code: int) -> Floats:
         """Return what each feature says in favour of one class."""

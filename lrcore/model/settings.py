@@ -15,9 +15,11 @@ from lrcore.core.values import checked_number, checked_whole
 from lrcore.targets.names import find_class
 from lrcore.targets.task import Task
 
-__all__ = ["WEIGHTINGS", "ClassWeight", "Penalty", "Settings"]
+__all__ = ["OF_CLASSES", "WEIGHTINGS", "ClassWeight", "Penalty", "Settings"]
 
 WEIGHTINGS = ("count", "binary", "tfidf", "nb", "blend")
+OF_CLASSES = ("class_weight", "threshold", "min_precision", "min_recall", "min_accuracy")
+"""The settings that a model of numbers does not have."""
 
 Penalty = float | Iterable[float] | Literal["auto"] | None
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
@@ -112,12 +114,15 @@ class Settings:
 
     def require_task(self, task: Task) -> None:
         """Refuse, before any work is done, what this task rules out."""
+        for name in OF_CLASSES:
+            if getattr(self, name) is not None:
+                task.require_classes(name)
         if task.is_multi_label:
             if self.min_accuracy is not None:
                 raise UsageError(
                     "min_accuracy needs one label a row; with several, use min_precision"
                 )
-        elif len(task.classes) < 2:
+        elif len(task.sides) < 2:
             raise InputError("training needs rows of at least two classes")
         if not task.has_threshold and (self.searches_threshold or self.threshold is not None):
             raise UsageError(

@@ -15,7 +15,9 @@ from lrcore.model.model import Model
 from lrcore.model.weights import Weights
 from lrcore.targets.task import DECLINED, Task
 
-__all__ = ["ByName", "Explanation", "explanation", "top_features"]
+__all__ = ["ByName", "Explanation", "NumberExplanation", "explanation", "in_units", "top_features"]
+
+_LEAST_LEAD = 1e-6  # of a margin over the bias, for their difference to give a slope
 
 
 class ByName(Pickled, Mapping[str, Any]):
@@ -63,12 +65,33 @@ class Explanation(Pickled, Tabular):
 
     def tables(self) -> list[Table]:
         label = str(self.label) + " (too unlikely to be predicted)" * (not self.is_predicted)
-        parts = [*self.shares.items(), ("(bias)", self.bias)]
         return [
             Table(["label", "probability"], [[label, f"{self.probability:.4f}"]]),
-            Table(["feature", "share"], [[name, f"{share:+.4f}"] for name, share in parts]),
+            _share_table(self.shares, self.bias),
             *(table for other in self.others for table in other.tables()),
         ]
+
+
+@dataclass(frozen=True, repr=False)
+class NumberExplanation(Pickled, Tabular):
+    """Why one row got its number: `bias` and the `shares` add up to `predicted`.
+
+    All are in the target's units. The bias is what a row with no known feature gets, and the shares
+    are ordered by falling size.
+    """
+
+    predicted: float
+    bias: float
+    shares: dict[str, float]
+
+    def tables(self) -> list[Table]:
+        shares = _share_table(self.shares, self.bias)
+        return [Table(shares.header, [*shares.rows, ["(predicted)", f"{self.predicted:.4f}"]])]
+
+
+def _share_table(shares: Mapping[str, float], bias: float) -> Table:
+    parts = [*shares.items(), ("(bias)", bias)]
+    return Table(["feature", "share"], [[name, f"{share:+.4f}"] for name, share in parts])
 
 
 def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
@@ -76,7 +99,7 @@ def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
     if n < 0:
         raise UsageError(f"the number of features cannot be negative, as {n} is")
     found = {}
-    for code, label in enumerate(model.classes):
+    for code, label in enumerate(model.task.sides):
         favour = model.toward(code)
         columns = np.flatnonzero(favour > 0)
         best = columns[np.argsort(-favour[columns], kind="stable")[:n]].tolist()
@@ -85,11 +108,26 @@ def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:
     return found
 
 
-def explanation(model: Model, names: list[str], shares: Floats) -> Explanation:
+def in_units(model: Model, shares: Floats) -> Floats:
+    """Restate what the features and the bias add to a number's margin, in the target's units."""
+    bias, lead = shares[-1, 0], shares[:-1].sum()
+    step = lead if abs(lead) > _LEAST_LEAD else _LEAST_LEAD
+    base, moved = model.answer(np.array([[bias], [bias + step]]))
+    return np.append(shares[:-1] * ((moved - base) / step), base)
+
+
+def _ranked(names: list[str], shares: Floats) -> dict[str, float]:
+    return dict(sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -abs(pair[1])))
+
+
+def explanation(model: Model, names: list[str], shares: Floats) -> Explanation | NumberExplanation:
     """Explain a prediction by what each feature, and then the bias, adds to each margin."""
+    if model.task.is_number:
+        own, [predicted] = in_units(model, shares), model.answer(shares.sum(0, keepdims=True))
+        return NumberExplanation(float(predicted), float(own[-1]), _ranked(names, own[:-1]))
     parts, bias = shares[:-1], shares[-1]
     chances = model.task.probabilities(parts.sum(axis=0, keepdims=True) + bias)
-    answer = model.task.answer(chances, model.threshold, model.min_probability)[0]
+    answer = model.task.answer(chances, *model.decision)[0]
     if model.task.is_multi_label:
         likeliest = np.argsort(-chances[0], kind="stable")
         codes, is_predicted = likeliest[answer[likeliest]].tolist(), bool(answer.any())
@@ -100,10 +138,8 @@ def explanation(model: Model, names: list[str], shares: Floats) -> Explanation:
 
     def explained(code: int) -> Explanation:
         column = model.task.margin_of(code)[0]
-        ranked = sorted(
-            zip(names, parts[:, column].tolist(), strict=True), key=lambda p: -abs(p[1])
-        )
+        ranked = _ranked(names, parts[:, column])
         figures = float(chances[0, column]), float(bias[column])
-        return Explanation(model.classes[code], *figures, dict(ranked), is_predicted)
+        return Explanation(model.classes[code], *figures, ranked, is_predicted)
 
     return replace(explained(codes[0]), others=tuple(map(explained, codes[1:])))

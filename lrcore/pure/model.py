@@ -25,8 +25,13 @@ def softplus(z: float) -> float:
     return max(z, 0.0) + math.log1p(math.exp(-abs(z)))
 
 
+def entropy(label: float) -> float:
+    """The least log loss that a soft label allows. That of 0 or 1 is 0."""
+    return -sum(share * math.log(share) for share in (label, 1 - label) if share)
+
+
 class LogisticRegression(Pickled):
-    """Two-class logistic regression with an L2 penalty.
+    """Logistic regression on two classes or on soft labels, with an L2 penalty.
 
     `fit` knows the objective only through `cost` and `gradient`, so a subclass that overrides
     those two trains another model. Before `fit`, every weight is zero.
@@ -75,19 +80,22 @@ class LogisticRegression(Pickled):
         return sigmoid(self.margin(row))
 
     def cost(self, data: Dataset) -> float:
-        """The rows' summed log loss, plus penalty * |w|^2 / 2."""
+        """The rows' summed log loss, less that of a perfect fit, plus penalty * |w|^2 / 2."""
         loss = 0.0
-        for row, positive in zip(data.rows, data.codes, strict=True):
+        for row, label in zip(data.rows, data.codes, strict=True):
             z = self.margin(row)
-            loss += softplus(-z if positive else z)
+            if 0 < label < 1:
+                loss += softplus(z) - label * z - entropy(label)
+            else:
+                loss += softplus(-z if label else z)
         return loss + self.penalty * sum(w * w for w in self.weights.values()) / 2
 
     def gradient(self, data: Dataset) -> tuple[dict[str, float], float]:
         """The derivatives of `cost` by each weight, and by the bias."""
         slopes = {name: self.penalty * w for name, w in self.weights.items()}
         bias_slope = 0.0
-        for row, positive in zip(data.rows, data.codes, strict=True):
-            residual = self.hypothesis(row) - positive
+        for row, label in zip(data.rows, data.codes, strict=True):
+            residual = self.hypothesis(row) - label
             bias_slope += residual
             for name, value in row.items():
                 slopes[name] = slopes.get(name, 0.0) + residual * value
@@ -97,6 +105,8 @@ class LogisticRegression(Pickled):
         """Descend from zero until a step lowers the cost by no more than `tol`."""
         if not isinstance(data, Dataset):
             raise UsageError("the pure backend fits a lrcore.pure.Dataset; see lrcore.pure.read")
+        if not all(0 <= label <= 1 for label in data.codes):
+            raise UsageError("a soft label lies from 0 to 1; scale the targets to that range")
         self.weights = {name: 0.0 for row in data.rows for name in row}
         self.bias = 0.0
         cost, passes, reason = self.cost(data), 0, None

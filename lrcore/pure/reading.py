@@ -9,7 +9,9 @@ from itertools import islice
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.pickling import Pickled
 from lrcore.core.types import Label, PathLike
+from lrcore.data.truth import targets_of
 from lrcore.targets.classes import encode_labels
+from lrcore.targets.labels import Labels
 
 __all__ = ["Dataset", "read"]
 
@@ -18,15 +20,19 @@ _SVMLIGHT_ENTRY = re.compile(r"([0-9]+|qid):\S+")
 
 @dataclass(frozen=True)
 class Dataset(Pickled):
-    """Rows as {feature: value}, and each row's index into `classes`: 1 if positive, else 0."""
+    """Rows as {feature: value}, and each row's index into `classes`: 1 if positive, else 0.
+
+    A code between the two is a soft label. Without classes, the codes are targets in any units.
+    """
 
     rows: Sequence[Mapping[str, float]]
-    codes: Sequence[int]
+    codes: Sequence[float]
     classes: tuple[Label, ...] = (0, 1)
 
     def __post_init__(self) -> None:
-        if len(self.codes) != len(self.rows) or not set(self.codes) <= {0, 1}:
-            raise InputError("each row needs one code, 0 or 1")
+        are_usable = not self.classes or all(0 <= code <= 1 for code in self.codes)
+        if len(self.codes) != len(self.rows) or not are_usable:
+            raise InputError("each row needs one code: 0 or 1, or a soft label between them")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,11 +51,14 @@ def read(
     encoding: str = "utf-8",
     positive: Label | None = None,
     classes: Sequence[Label] | None = None,
+    target: str | int | None = None,
     **unsupported: object,
 ) -> Dataset:
-    """Read `pairs` or `svmlight` files of two classes, joined in order."""
+    """Read `pairs` or `svmlight` files, joined in order: of two classes, or with `target=1`."""
     if unsupported:
         raise UsageError(f"the pure backend has no {', '.join(unsupported)}; use the compiled one")
+    if target not in (None, 1, "1"):
+        raise UsageError("the pure backend reads no columns; give 1 for the first word of a line")
     if format not in (None, "pairs", "svmlight"):
         raise UsageError(f"the pure backend reads pairs and svmlight, not {format}")
     labels, rows, places = [], [], []
@@ -69,6 +78,8 @@ def read(
     if not rows:
         raise InputError("there are no rows", paths[0] if paths else None)
     try:
+        if target is not None:
+            return Dataset(rows, targets_of(Labels.of(labels)).tolist(), ())
         codes, task = encode_labels(labels, positive=positive, classes=classes)
     except RowError as error:
         raise InputError(error.reason, *places[error.row]) from None

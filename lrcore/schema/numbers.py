@@ -22,6 +22,7 @@ __all__ = ["Spelling", "day_number", "spelling_of"]
 
 _SECONDS_A_DAY = 86_400
 _DAYS_BEFORE_1970 = 25_569
+_REMEDY = "correct it or leave it blank, or use the column as --category"
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "-": math.nan}
 _CURRENCY = r"[$¢-¥\u20a0-\u20c0]|[A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|kr\.?|zł"
 _DRESSING = re.compile(rf"^'|^=(?=\")|\"|{_CURRENCY}")
@@ -46,7 +47,7 @@ class Spelling:
     holds_dates: bool = False
     dates: Dates = field(default_factory=Dates)
 
-    def read(self, column: WrittenNumbers) -> tuple[Floats, dict[int, str]]:
+    def read(self, column: WrittenNumbers, remedy: str = _REMEDY) -> tuple[Floats, dict[int, str]]:
         """Return the numbers, with NaN for missing and bad ones, and why each bad one is bad."""
         cells, numbers = column.cells, _lines.parse_numbers(column.cells)
         is_plain = ~np.isnan(numbers)
@@ -57,13 +58,13 @@ class Spelling:
         if not len(rows := np.flatnonzero(~is_plain & (cells.ends > cells.starts))):
             return numbers, {}
         of_row, texts = cells.take(rows).distinct()
-        found = [self._read(cell.strip()) for cell in texts]
+        found = [self._read(cell.strip(), remedy) for cell in texts]
         numbers[rows] = np.array([math.nan if isinstance(x, str) else x for x in found])[of_row]
         is_bad = np.array([isinstance(each, str) for each in found])[of_row]
         bad = zip(rows[is_bad].tolist(), of_row[is_bad].tolist(), strict=True)
         return numbers, {row: f"{shown(texts[code])}, which {found[code]}" for row, code in bad}
 
-    def _read(self, cell: str) -> float | str:
+    def _read(self, cell: str, remedy: str) -> float | str:
         """Return a cell's number, NaN if it has none, or what is wrong with it."""
         if is_no_value(cell) or cell.lower() in _WORDS:
             return _WORDS.get(cell.lower(), math.nan)
@@ -76,7 +77,7 @@ class Spelling:
             except DateError as error:
                 return str(error)
         if not found:
-            return "is not a number; correct it or leave it blank, or use the column as --category"
+            return f"is not a number; {remedy}"
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
         if (mark := self.decimal_marks or "." * ("." in cell)) in found:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.types import Codes, Floats, Label, Offsets
+from lrcore.core.types import Floats, Label, Offsets
 from lrcore.core.values import checked_whole
 from lrcore.score.batch import map_margins
 from lrcore.score.scorer import Scorer
@@ -17,12 +17,11 @@ __all__ = ["best_classes", "checked_top", "labels", "top_labels"]
 
 
 def labels(scorer: Scorer, X: Any, threads: int | None) -> NDArray[Any] | list[list[Label]]:
-    """Return each row's label or None; with several labels a row, a list of them."""
+    """Return each row's number, or its label or None; with several labels a row, a list of them."""
     model, task = scorer.model, scorer.model.task
-
-    def answer(margins: Floats) -> Codes:
-        return task.answer(task.probabilities(margins), model.threshold, model.min_probability)
-
+    answer = model.answer
+    if task.is_number:
+        return np.concatenate(map_margins(answer, scorer, X, threads))
     if task.is_multi_label:
         parts = map_margins(lambda own: marked_lists(answer(own), task.classes), scorer, X, threads)
         return [row for part in parts for row in part]
@@ -51,4 +50,5 @@ def best_classes(task: Task, margins: Floats, count: int) -> tuple[Offsets, Floa
 
 def checked_top(task: Task, count: int) -> int:
     """Return how many labels to give each row: `count`, or all if the model has fewer."""
+    task.require_classes("--top")
     return min(checked_whole("the number of top labels", count), len(task.classes))

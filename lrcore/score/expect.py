@@ -7,6 +7,7 @@ import numpy as np
 
 from lrcore.core.errors import InputError
 from lrcore.core.notes import note
+from lrcore.core.values import is_number
 from lrcore.core.wording import listed
 from lrcore.formats import csv, pairs, svmlight
 from lrcore.formats.base import Request
@@ -66,8 +67,9 @@ def _require_labels(model: Model, source: Source, sample: Sequence[bytes], name:
     """A few labels that the model lacks are labels still, but many are the texts' first words."""
     n_kinds = len(set(_starts(sample, None)))
     if n_kinds > max(3, len(sample) // 4) and _labelled_share(model, sample) < 0.5:
+        known = f"one of the model's labels ({listed(model.classes, 4)})"
         raise InputError(
-            f"few lines start with one of the model's labels ({listed(model.classes, 4)}); leave "
+            f"few lines start with {'a number' if model.task.is_number else known}; leave "
             f"out --labelled, or add --format {name} if their first words are labels all the same",
             source.name,
         )
@@ -82,8 +84,9 @@ def _require_no_labels(model: Model, source: Source, sample: Sequence[bytes], na
     is_prose = len(starts) < 2 and all(map(str.isalnum, starts)) and b"\t" not in sample[0]
     is_pairs = name == "pairs" and not pairs.fits(sample, labelled=False)
     if len(sample) >= _ENOUGH_LINES or is_pairs or not is_prose:
+        labels = "numbers, as targets would" if model.task.is_number else "the model's labels"
         raise InputError(
-            "the lines start with the model's labels; add --labelled to predict, or take them off "
+            f"the lines start with {labels}; add --labelled to predict, or take them off "
             f"to filter, or add --format {name} if they are not labels",
             source.name,
         )
@@ -132,5 +135,8 @@ def _labelled_share(model: Model, sample: Sequence[bytes]) -> float:
     starts = [_starts(sample, None), _starts(sample, b"\t")]
     if model.task.is_multi_label:
         starts.append([cell.partition(",")[0] for cell in starts[1]])
-    known = np.any([match_labels(each, model.classes) >= 0 for each in starts], axis=0)
+    if model.task.is_number:
+        known = np.array(list(map(is_number, starts[0])))
+    else:
+        known = np.any([match_labels(each, model.classes) >= 0 for each in starts], axis=0)
     return float(known.mean()) if sample else 0.0

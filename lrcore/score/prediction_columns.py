@@ -15,7 +15,7 @@ _CLASS_MARKS = ("p_", "margin_")
 
 @dataclass(frozen=True)
 class PredictionColumns:
-    """Any kept columns, perhaps the truth, the prediction, and one or more scores."""
+    """Any kept columns, perhaps the truth, the prediction, and its scores."""
 
     keep: Sequence[str] = ()
     truth: bool = True
@@ -26,6 +26,8 @@ class PredictionColumns:
     """How many pairs of a label and its score each row has, if it is not just the prediction."""
     prefix: str | None = None
     """What starts the names of the new columns. None is nothing, unless a kept name is taken."""
+    is_number: bool = False
+    """Whether the prediction is a number, which has no score."""
 
     @classmethod
     def named(cls, names: Sequence[str]) -> "PredictionColumns | None":
@@ -49,6 +51,7 @@ class PredictionColumns:
         after = [name.removeprefix(prefix) for name in names[place + 1 :]]
         for margins in (True, False):
             plain = cls(names[: place - truth], truth, margins=margins, prefix=prefix)
+            yield replace(plain, is_number=True)
             yield replace(plain, top=(len(after) + 1) // 2)
             if len(after) > 1:
                 yield replace(plain, classes=[n.removeprefix(_CLASS_MARKS[margins]) for n in after])
@@ -61,7 +64,7 @@ class PredictionColumns:
         if self.classes:
             is_marked = self.margins or bool({*self.classes} & {*OWN_NAMES, *self.keep})
             names += [_CLASS_MARKS[self.margins] * is_marked + name for name in self.classes]
-        else:
+        elif not self.is_number:
             ranks = range(2, (self.top or 1) + 1)
             names += [score, *(f"{name}_{rank}" for rank in ranks for name in ("predicted", score))]
         prefix = self.prefix or ""

@@ -15,9 +15,10 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import note
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets
-from lrcore.core.values import name_key
+from lrcore.core.values import is_number, name_key
 from lrcore.core.wording import listed, shown
 from lrcore.data.batches import Positions
+from lrcore.data.truth import targets_of
 from lrcore.formats.cells import CellTable, open_cells
 from lrcore.formats.choose import Paths, path_list
 from lrcore.formats.output_columns import style_of, unescaped
@@ -29,6 +30,7 @@ from lrcore.targets.classes import choose_classes, ordered_task
 from lrcore.targets.coding import Coding
 from lrcore.targets.labels import Blame, Labels
 from lrcore.targets.names import find_class, match_labels
+from lrcore.targets.number import OneNumber
 from lrcore.targets.task import SeveralLabels, Task, one_label_task
 
 __all__ = ["read_predictions"]
@@ -70,7 +72,10 @@ def read_predictions(
 ) -> tuple[Predictions, int]:
     """Read and join files. Also count the rows that are skipped for being NA, or unlabelled."""
     paths, positions = path_list(paths), Positions()
-    cells, (named, are_margins), ends = _read(paths, encoding, positions)
+    cells, columns, ends = _read(paths, encoding, positions)
+    named, are_margins = list(columns.classes), columns.margins
+    if columns.is_number and not any(map(is_number, cells.predicted.spellings)):
+        raise InputError("there is no probability beside the predictions", paths[0])
     are_lists = multi_label or _has_lists(cells, named)
     rows, answered, skipped = _usable(cells, named, are_lists)
     if not len(rows):
@@ -81,12 +86,17 @@ def read_predictions(
         return positions.blame(int(rows[row % len(rows)]), reason)
 
     cells, given = cells.take(rows), None if classes is None else list(classes)
-    if named or not are_lists:
+    if named or not (are_lists or columns.is_number):
         _require_scores(cells, blame)
     if are_margins:
         make = SeveralLabels if are_lists else one_label_task
         cells = cells._replace(scores=make(tuple(named) or (0, 1)).probabilities(cells.scores))
-    if are_lists:
+    if columns.is_number:
+        if positive is not None or given or multi_label:
+            OneNumber().require_classes("each of --positive, --classes and --multi-label")
+        truth, predicted = (targets_of(own, blame) for own in cells[:2])
+        found = Predictions(OneNumber(), truth, predicted, None)
+    elif are_lists:
         found = _of_lists(cells, named, positive, given, blame)
     else:
         found = _of_one_label(cells, answered, named, positive, given, blame)
@@ -98,8 +108,8 @@ def read_predictions(
 
 def _read(
     paths: Sequence[str], encoding: str | None, positions: Positions
-) -> tuple[_Written, tuple[list[str], bool], Offsets]:
-    """Return the cells, their classes and whether they are margins, and where each file ends."""
+) -> tuple[_Written, PredictionColumns, Offsets]:
+    """Return the cells, what their scores are, and where each file ends."""
     parts, kinds, sizes = [], [], np.zeros(len(paths), np.int64)
     for index, path in enumerate(paths):
         with Source(path, encoding) as source:
@@ -107,7 +117,10 @@ def _read(
             if not table.names:
                 continue
             places, columns = _find_columns(table, source.name)
-            kinds.append(([*map(plain, columns.classes)], columns.margins))
+            classes = [*map(plain, columns.classes)]
+            kinds.append(
+                PredictionColumns((), True, classes, columns.margins, is_number=columns.is_number)
+            )
             if kinds[-1] != kinds[0]:
                 raise InputError("this file has other columns than the one before", source.name)
             for lines, (truth, predicted, *numbers) in table.read(places):
@@ -147,6 +160,8 @@ def _find_columns(table: CellTable, where: str) -> tuple[list[int], PredictionCo
         raise InputError(reason, where)
     if not own or truth < 0:
         raise InputError(_NO_TRUTH, where)
+    if own.is_number:
+        return [truth, predicted, predicted], own
     if score < 0:
         raise InputError(f"there is no probability among {listed(names)}", where)
     return [truth, predicted, *range(score, score + (len(own.classes) or 1))], own

@@ -15,6 +15,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.cells import Column
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, PathLike
+from lrcore.data.truth import Truth
 from lrcore.formats.output_columns import Coded, Lists, OutputColumn, TextCells, arrow_values
 from lrcore.score.prediction_columns import PredictionColumns
 from lrcore.storage.output import open_output
@@ -42,9 +43,13 @@ class PredictionTable:
 
     @property
     def header(self) -> bytes:
-        """The first line. Plain TSV has none, so that its lines match the input's."""
-        is_tsv = self.style in ("tsv", "sheet")
-        if self.style == "csv" or (is_tsv and (self.columns.keep or self.columns.classes)):
+        """The first line. Plain TSV has none, so that its lines match the input's.
+
+        Without one, a true and a predicted number could pass for a class and its probability.
+        """
+        own, is_tsv = self.columns, self.style in ("tsv", "sheet")
+        needs_names = own.keep or own.classes or (own.is_number and own.truth)
+        if self.style == "csv" or (is_tsv and needs_names):
             cells = self._cells.escaped(Spans.of(self.columns.names))
             row = [cells.take(slice(index, index + 1)) for index in range(cells.n_rows)]
             return _lines.join_rows([*row], self._glue)
@@ -55,8 +60,10 @@ class PredictionTable:
         is_best_only = self.task.is_softmax and not self.columns.classes
         return every.max(axis=1, keepdims=True) if is_best_only else every
 
-    def truth(self, lists: Labels) -> Coded | Lists:
-        """Make a column of the rows' tuples of labels, spelt as the model does if it knows them."""
+    def truth(self, lists: Truth) -> OutputColumn:
+        """Make a column of targets, or of tuples of labels as the model spells those it knows."""
+        if not isinstance(lists, Labels):
+            return lists
         if not self.task.is_multi_label:
             joined = [(",".join(map(str, own)),) if own[1:] else own for own in lists.spellings]
             lists = lists._replace(spellings=joined)
@@ -85,13 +92,17 @@ class PredictionTable:
         columns: list[OutputColumn] = []
         if self.columns.truth:
             if truth is None:
-                truth = self._labels(np.full(len(scores), -1), np.ones(len(scores), np.bool_))
+                truth = self._labels(
+                    self.task.unanswered(len(scores)), np.ones(len(scores), np.bool_)
+                )
             elif isinstance(truth, np.ndarray):
                 truth = self._labels(truth, np.zeros(len(scores), np.bool_))
             columns.append(truth)
         if self.columns.top:
             for codes, own in zip(predicted.T, scores.T, strict=True):
                 columns += [Coded(codes, self._class_names), own]
+        elif self.columns.is_number:
+            columns.append(predicted)
         else:
             labels = self._labels(predicted, skipped)
             if isinstance(labels, Lists) and not self.columns.classes:
@@ -101,7 +112,9 @@ class PredictionTable:
         if self.style == "parquet":
             return self._arrow_rows(kept, columns)
         cells = [self._cells.kept(column, skipped) for column in kept]
-        return _lines.join_rows([*cells, *map(self._cells.of, columns)], self._glue)
+        cells += map(self._cells._replace(digits=None).of, columns[: self.columns.truth])
+        cells += map(self._cells.of, columns[self.columns.truth :])
+        return _lines.join_rows([*cells], self._glue)
 
     def no_rows(self) -> Any:
         top, width = self.columns.top, len(self.columns.classes) or self.task.width
@@ -109,15 +122,16 @@ class PredictionTable:
         scores = np.empty((0, top)) if top else self.scores(np.empty((0, width)))
         return self.rows([Column(Spans.of([]))] * len(self.columns.keep), None, predicted, scores)
 
-    def _labels(self, codes: Codes, missing: Mask) -> Coded | Lists:
+    def _labels(self, codes: Codes, missing: Mask) -> OutputColumn:
+        if self.task.is_number:
+            return codes
         if not self.task.is_multi_label:
             if "NA" in self._class_names and self.style in ("tsv", "sheet", "csv"):
                 # An empty cell is the only way to tell no answer from a class that is called NA.
                 codes = np.where((codes < 0) & ~missing, len(self._class_names), codes)
                 return Coded(codes, [*self._class_names, ""])
             return Coded(codes, self._class_names)
-        marked = codes if codes.dtype == np.bool_ else np.zeros((len(codes), 0), np.bool_)
-        return Lists.of_mask(marked, self._class_names, missing)
+        return Lists.of_mask(codes, self._class_names, missing)
 
     @cached_property
     def _class_names(self) -> list[str]:
@@ -143,8 +157,8 @@ class PredictionTable:
         from lrcore.formats.parquet_writer import kept_array
 
         pairs = list(map(kept_array, self.columns.keep, kept))
-        for name, values in zip(self.columns.own_names, columns, strict=True):
-            array = arrow_values(values, self.digits)
+        for place, (name, values) in enumerate(zip(self.columns.own_names, columns, strict=True)):
+            array = arrow_values(values, None if place < self.columns.truth else self.digits)
             pairs.append((pa.field(name, array.type), array))
         fields, arrays = zip(*pairs, strict=True)
         return pa.table(list(arrays), schema=pa.schema(fields))
@@ -156,7 +170,8 @@ def open_table(path: PathLike | None, table: PredictionTable) -> Iterator[Callab
     if table.style == "parquet" and path is not None:
         from lrcore.formats.parquet_writer import parquet_writer
 
-        labels = [name for name in table.columns.own_names if re.search("truth|predicted", name)]
+        names = () if table.columns.is_number else table.columns.own_names
+        labels = [name for name in names if re.search("truth|predicted", name)]
         with open_output(path) as file, parquet_writer(file, table.no_rows(), labels) as write:
             yield write
     else:

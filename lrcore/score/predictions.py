@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lrcore.core.types import Codes, Floats, Mask, Offsets, Threshold
+from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.model.model import Model
 from lrcore.targets.names import match_labels
-from lrcore.targets.task import Task
+from lrcore.targets.task import Decision, Task
 
 if TYPE_CHECKING:
     from lrcore.targets.tally import Tally
@@ -23,21 +23,22 @@ class Predictions(NamedTuple):
     truth: Any
     """The rows' Codes, or None if they have no labels."""
     predicted: Codes
-    """DECLINED where a row got no answer."""
+    """DECLINED, or of numbers NaN, where a row got no answer."""
     probabilities: Any
     """Floats (n_rows, width), or None for a file that has only those of what was predicted."""
 
     @classmethod
     def decided(
-        cls, task: Task, truth: Codes | None, chances: Floats, decision: tuple[Threshold, float]
+        cls, task: Task, truth: Codes | None, chances: Floats, decision: Decision
     ) -> "Predictions":
-        """Answer by a threshold and a least probability."""
         return cls(task, truth, task.answer(chances, *decision), chances)
 
     @classmethod
     def of(cls, model: Model, margins: Floats, least: float | None = None) -> "Predictions":
         """Answer as the model does, unless another `least` probability is given."""
-        decision = model.threshold, model.min_probability if least is None else least
+        decision = (
+            model.decision if least is None else model.decision._replace(min_probability=least)
+        )
         return cls.decided(model.task, None, model.task.probabilities(margins), decision)
 
     @classmethod

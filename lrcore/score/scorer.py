@@ -17,7 +17,7 @@ from lrcore.data.raw_rows import RawRows
 from lrcore.model.hashed import HashedModel
 from lrcore.model.model import Model
 from lrcore.model.rows import table_margins
-from lrcore.model.views import Explanation, explanation
+from lrcore.model.views import Explanation, NumberExplanation, explanation
 from lrcore.schema.columns import word_values
 from lrcore.schema.schema import Schema
 from lrcore.score.fused import FusedScorer
@@ -66,7 +66,7 @@ class Scorer:
         chances = self.model.task.probabilities(margins)[0]
         return chances if len(chances) > 1 else float(chances[0])
 
-    def explain(self, row: str | Mapping[str, Any]) -> Explanation:
+    def explain(self, row: str | Mapping[str, Any]) -> Explanation | NumberExplanation:
         """Return one row's answer, and each feature's share in it."""
         schema = self.model.schema
         if schema.is_table:

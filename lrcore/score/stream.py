@@ -19,10 +19,10 @@ from lrcore.core.progress import progress
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Codes, Floats, Offsets, PathLike
 from lrcore.core.values import checked_number, checked_whole
-from lrcore.data.batches import batch_labels
+from lrcore.data.truth import Truth, batch_truth
 from lrcore.formats.base import Batch, Job, Request
 from lrcore.formats.choose import Inputs, Paths, path_list
-from lrcore.formats.output_columns import style_of
+from lrcore.formats.output_columns import part_of, style_of
 from lrcore.formats.pipes import is_live
 from lrcore.score.answers import best_classes, checked_top
 from lrcore.score.blocks import MarginRun, RowCounts, scored_batches, skips_faults
@@ -58,7 +58,7 @@ class ScoredRows(NamedTuple):
 
     batch: Batch
     rows: Offsets
-    labels: Labels | None
+    labels: Truth | None
     predictions: Predictions
 
 
@@ -103,6 +103,7 @@ class Scoring:
     encoding: str | None = None
     text: str | int | None = None
     label: str | int | None = None
+    target: str | int | None = None
     labelled: bool = False
     keep: Sequence[str] = ()
     margins: bool = False
@@ -115,6 +116,7 @@ class Scoring:
 
     def __post_init__(self) -> None:
         self.model = self.scorer.model
+        self._check_for_task()
         if self.digits is not None:
             checked_whole("digits", self.digits, 0, 17)
         if self.top is not None:
@@ -138,7 +140,19 @@ class Scoring:
             skip_faults=skips_faults(self.on_error),
             trained_on=self.model.schema.names,
             prompt=True,
+            is_number=self.model.task.is_number,
         )
+
+    def _check_for_task(self) -> None:
+        for name in ("margins", "all_classes", "min_probability"):
+            if getattr(self, name):
+                self.model.task.require_classes(f"--{name.replace('_', '-')}")
+        if self.target is not None:
+            if self.label is not None or not self.model.task.is_number:
+                raise UsageError(
+                    "give --label to a model of classes, or --target to one of numbers"
+                )
+            self.label = self.target
 
     @contextmanager
     def guarding(self, output: PathLike | None) -> Iterator[None]:
@@ -170,7 +184,7 @@ class Scoring:
         with self._opened(on_read) as (has_labels, jobs):
             task = self.model.task
             names = class_names(task.classes) if self.all_classes else []
-            own = self.keep, has_labels, names, self.margins, self.top, self.prefix
+            own = self.keep, has_labels, names, self.margins, self.top, self.prefix, task.is_number
             table = table or PredictionTable(self.style, task, PredictionColumns(*own), self.digits)
             if self.prefix is None and table.columns.own_names[0].startswith("new_"):
                 note('a kept name is taken, so the new columns start with "new_"; see --prefix')
@@ -200,9 +214,12 @@ class Scoring:
         live = any(is_live(sys.stdin if path == "-" else path) for path in self.inputs.all_paths)
         return scored_batches(self.scorer, jobs, use, counts, thread_count(threads), live)
 
-    def _labels(self, batch: Batch) -> Labels:
+    def _labels(self, batch: Batch, may_lack: bool) -> Truth:
         """Give each row a tuple. If labels were asked for, one that `test` refuses is a fault."""
-        labels, task = batch_labels(batch), self.model.task
+        task = self.model.task
+        labels = batch_truth(batch, task.is_number, may_lack)
+        if not isinstance(labels, Labels):
+            return labels
         if not self.inputs.paths:  # the rows of --pos and --neg
             sides = dict(zip(("-1", "+1"), task.classes, strict=True))
             labels = labels._replace(spellings=[sides[own] for own in labels.spellings])
@@ -214,25 +231,25 @@ class Scoring:
 
     def _scored_rows(self, batch: Batch, runs: Iterator[MarginRun]) -> ScoredRows:
         rows = batch.data_rows()
-        labels = self._labels(batch).take(rows) if self.labelled else None
+        labels = self._labels(batch, False).take(rows) if self.labelled else None
         found = Predictions.joined([Predictions.of(self.model, run.margins) for run in runs])
         return ScoredRows(batch, rows, labels, found.take(rows))
 
     def _pieces(self, table: PredictionTable, batch: Batch, runs: Iterator[MarginRun]) -> list[Any]:
         """A batch with no rows still gives a piece, which tells the types of its kept columns."""
         has_truth = table.columns.truth and batch.labels
-        truth, pieces, found = table.truth(self._labels(batch)) if has_truth else None, [], []
+        truth, pieces, found = table.truth(self._labels(batch, True)) if has_truth else None, [], []
         for rows, margins, unscored in runs:
             predicted, scores = self._best(margins) if self.top else self._answers(table, margins)
             scores[unscored] = np.nan
-            predicted[unscored] = False if predicted.dtype == np.bool_ else DECLINED
+            predicted[unscored] = DECLINED if self.top else table.task.unanswered(1)
             found.append((predicted, scores))
             # With many classes a run is short, so the few scores kept of each are written together.
             if rows.stop == batch.cells.n_rows or len(found) * scores.size >= _SCORES_AT_ONCE:
                 predicted, scores = map(np.concatenate, zip(*found, strict=True))
                 part, found = slice(rows.stop - len(scores), rows.stop), []
                 kept = [column.part(part) for column in batch.kept]
-                own_truth = truth and truth.part(part, np.isnan(scores[:, 0]))
+                own_truth = None if truth is None else part_of(truth, part, np.isnan(scores[:, 0]))
                 pieces.append(table.rows(kept, own_truth, predicted, scores))
         return pieces
 

@@ -167,7 +167,9 @@ class CoordinateDescent:
             self._curvatures[i] = positive / (positive + negative) * negative / problem.penalty
         self._entropies = np.zeros(width)
         if self.doubts is not None:
-            np.einsum("r,rl->l", entropies(self.doubts), abs(self._row_weights), out=self._entropies)
+            np.einsum(
+                "r,rl->l", entropies(self.doubts), abs(self._row_weights), out=self._entropies
+            )
 
         self._attention = np.ones(width, np.float32)
         self._importance = np.ones(n_rows, np.float32)

@@ -27,6 +27,7 @@ __all__ = [
     "check_label_lists",
     "misread",
     "note_merges",
+    "refuse_scores",
     "require_few_classes",
     "require_usable",
 ]
@@ -36,7 +37,10 @@ MOST_CLASSES = 10_000
 COLOUR_CODE = re.compile(r"\x1b\[[\d;:]*m(\x1b\[K)?|^\[[\d;:]+m(?!.*[])])")
 _STRAY_SHARE = 0.001
 _MOST_NOTES = 10
+# Half stars, or the shares of ten raters, may be meant as classes. More fractions seldom are.
+_MOST_SCORES = 12
 _INTEGER = re.compile(r"[+\N{MINUS SIGN}-]?([1-9]\d*|0)(\.0*)?")
+_FRACTION = re.compile(r"[+\N{MINUS SIGN}-]?\d*[.,]\d*[1-9]\d*([eE][+-]?\d+| ?%)?")
 _SIGNS = "+-\N{MINUS SIGN}"
 # What is left on a label that was cut out of a sentence or a list. C#, A+ and .NET are names.
 _STRAY_MARKS = re.compile(r"""^[\s'"\[{]+|[\s'"\]}.,;:!?]+$""")
@@ -114,6 +118,20 @@ def _unusable(value: object) -> str | None:
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return None
     return f"the label {shown(value)} is not a string or a finite number"
+
+
+def refuse_scores(tally: LabelCounts) -> None:
+    """Refuse a file's labels if they are many numbers with fractions. A few may be anything."""
+    if tally.origin not in (Origin.LINES, Origin.TABLE):
+        return
+    fractions = [own for own in tally.spellings if _FRACTION.fullmatch(trimmed(str(own)))]
+    if len(fractions) > _MOST_SCORES and 2 * len(fractions) > len(tally.spellings):
+        column = "in place of --label" if tally.origin == Origin.TABLE else "1"
+        raise tally.error(
+            tally.spellings.index(fractions[0]),
+            f"the labels look like scores, not classes: {_how_many(tally, fractions)}; to predict "
+            f"the number, give --target {column}, or if they are classes, list them with --classes",
+        )
 
 
 def require_few_classes(tally: LabelCounts, classes: Sequence[Label]) -> None:
@@ -250,8 +268,8 @@ def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
     if _are_scores(classes):
         note(
             f"the labels look like scores, not classes: {listed(sorted(classes, key=label_key), 6)}"
-            ". Each is a class of its own, and their order is ignored; round them to a few "
-            "classes, or confirm them with --classes"
+            ". Each is a class of its own, and their order is ignored; to predict the number, use "
+            "--target or lrcore.Regression, or else confirm the classes with --classes"
         )
 
 
@@ -306,7 +324,7 @@ def _check_mostly_alone(tally: LabelCounts) -> None:
     if 2 * np.count_nonzero(tally.counts == 1) > max(len(classes), 16):
         found = _how_many(tally, classes)
         if any(isinstance(label, float) and not label.is_integer() for label in classes):
-            raise InputError(f"{found}; lrcore predicts classes, so cut these numbers into a few")
+            raise InputError(f"{found}; to predict such numbers, use lrcore.Regression")
         note(f"{found}; they look like identifiers, and each is a class of its own", True)
 
 
@@ -354,7 +372,7 @@ def _check_lone_labels(tally: LabelCounts) -> None:
 
 def _why_alone(tally: LabelCounts) -> str:
     if _are_scores(tally.spellings):
-        return "They look like scores, but lrcore predicts classes, so round them to a few"
+        return "They look like scores, which --target predicts"
     if tally.origin == Origin.TABLE:
         return "The column looks like an identifier; name the column of classes with --label"
     return (

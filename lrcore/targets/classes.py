@@ -19,6 +19,7 @@ from lrcore.targets.checks import (
     check_label_lists,
     misread,
     note_merges,
+    refuse_scores,
     require_few_classes,
     require_usable,
 )
@@ -150,6 +151,7 @@ def _merged(tally: LabelCounts, given: list[Label] | None) -> list[Label]:
     commonest = (spellings[group[0]] for group in groups.values())
     found = [trimmed(label) if isinstance(label, str) else label for label in commonest]
     if given is None:
+        refuse_scores(tally)
         require_few_classes(tally, found)
         note_merges(tally, groups.values())
         return found

@@ -10,7 +10,7 @@ import numpy as np
 from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.targets.task import Task, best_columns
 
-__all__ = ["RANKS", "Confusions", "Tally"]
+__all__ = ["RANKS", "Confusions", "Errors", "Tally"]
 
 RANKS = (1, 3, 5)
 
@@ -55,6 +55,61 @@ class Confusions:
 
 
 @dataclass(frozen=True, eq=False)
+class Errors:
+    """How far some predicted numbers are from the true ones."""
+
+    rows: int
+    absolute: float
+    squared: float
+    means: Floats
+    """Of the truth, and of the predictions."""
+    products: Floats
+    """(2, 2): the summed products of their distances from those means."""
+
+    @classmethod
+    def of(cls, truth: Floats, predicted: Floats) -> "Errors":
+        both, errors = np.array([truth, predicted]), predicted - truth
+        # Taken from the first row, the distances of equal numbers are exactly 0.
+        firsts = both[:, :1].sum(axis=1)
+        both -= firsts[:, np.newaxis]
+        means = both.sum(axis=1) / max(len(truth), 1)
+        both -= means[:, np.newaxis]
+        sums = float(abs(errors).sum()), float(np.square(errors).sum())
+        return cls(len(truth), *sums, firsts + means, np.einsum("ar,br->ab", both, both))
+
+    def __add__(self, other: "Errors") -> "Errors":
+        if not self.rows:
+            return other
+        rows, gaps = self.rows + other.rows, other.means - self.means
+        return Errors(
+            rows,
+            self.absolute + other.absolute,
+            self.squared + other.squared,
+            self.means + gaps * (other.rows / rows),
+            self.products + other.products + np.outer(gaps, gaps) * (self.rows * other.rows / rows),
+        )
+
+    @property
+    def correlation(self) -> float:
+        """Pearson's. It is NaN if the truth or the prediction is the same in every row."""
+        spreads = float(np.sqrt(self.products.diagonal()).prod())
+        return float(np.clip(self.products[0, 1] / spreads, -1, 1)) if spreads else math.nan
+
+    def figures(self) -> dict[str, float]:
+        rows, variation = self.rows or math.nan, float(self.products[0, 0]) or math.nan
+        return {
+            "rmse": math.sqrt(self.squared / rows),
+            "mae": self.absolute / rows,
+            "r2": 1 - self.squared / variation,
+            "pearson": self.correlation,
+        }
+
+
+_NO_CONFUSIONS = Confusions(*np.empty((3, 0), np.int64))
+_NO_ERRORS = Errors.of(np.empty(0), np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
 class Tally:
     """What some predictions got right. Those of two sets of rows add up, with `+`."""
 
@@ -72,6 +127,8 @@ class Tally:
     """With several labels a row, the true labels among each row's likeliest 1, 3 and 5."""
     missed: int = 0
     """The declined rows that count among `rows` all the same, as wrong answers."""
+    errors: Errors = _NO_ERRORS
+    """Only a model of numbers has these, and it has none of the sums about classes."""
 
     @classmethod
     def of(
@@ -79,13 +136,15 @@ class Tally:
     ) -> "Tally":
         """Count these rows, and some further `declined` ones. What needs `chances` may be NaN."""
         answered, ranked = task.answered(predicted), np.full(len(RANKS), math.nan)
+        confusions = _NO_CONFUSIONS
+        if task.is_number:
+            blank = 0, np.empty((3, 0), np.int64), confusions, math.nan, ranked
+            return cls(task, len(truth), declined, *blank, errors=Errors.of(truth, predicted))
         if not task.is_multi_label:
             confusions = Confusions.of(truth[answered], predicted[answered])
-        else:
-            confusions = Confusions(*np.empty((3, 0), np.int64))
-            if chances is not None:
-                hits = np.take_along_axis(truth, best_columns(chances, max(RANKS)), axis=1)
-                ranked = np.array([hits[:, :k].sum() for k in RANKS], np.float64)
+        elif chances is not None:
+            hits = np.take_along_axis(truth, best_columns(chances, max(RANKS)), axis=1)
+            ranked = np.array([hits[:, :k].sum() for k in RANKS], np.float64)
         return cls(
             task,
             len(truth),

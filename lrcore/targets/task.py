@@ -1,4 +1,4 @@
-"""What a model predicts: one of two classes, one of many, or any number of labels.
+"""What a model predicts: one of two classes, one of many, any number of labels, or a number.
 
 A margin is a linear model's raw score. A task is a Coding of labels, and says how many margins a
 row has, how they become probabilities, which label is predicted, and what a wrong one costs.
@@ -8,16 +8,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from lrcore.core.errors import UsageError
 from lrcore.core.simd import kernels
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
 from lrcore.targets.coding import DECLINED, Coding, MaskCoding
+from lrcore.targets.scales import Polyline
 
 __all__ = [
     "DECLINED",
+    "Decision",
+    "OneMargin",
     "OneOfMany",
     "OneOfManySigmoids",
     "SeveralLabels",
@@ -33,6 +37,14 @@ _FEW = 20  # scores that it costs less to keep in order than to sort the whole r
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
+class Decision(NamedTuple):
+    """How probabilities become answers: the arguments of `Task.answer`, and fields of a Model."""
+
+    threshold: Threshold = 0.5
+    min_probability: float = 0.0
+    calibration: Polyline | None = None
+
+
 class Task(Coding, ABC):
     """Margins and probabilities have the shape (n_rows, width)."""
 
@@ -42,6 +54,8 @@ class Task(Coding, ABC):
     """Whether one margin speaks for two classes."""
     is_softmax: ClassVar[bool] = False
     """Whether a row's margins compete, so that only their differences count."""
+    is_number: ClassVar[bool] = False
+    """Whether the answer is a number, so that nothing which is about classes applies."""
 
     @property
     def has_threshold(self) -> bool:
@@ -61,6 +75,19 @@ class Task(Coding, ABC):
     def width(self) -> int:
         """The number of margins that a row has."""
         return len(self.classes)
+
+    @property
+    def sides(self) -> tuple[Label, ...]:
+        """What a feature can speak for, by code."""
+        return self.classes
+
+    def require_classes(self, what: str) -> None:
+        if self.is_number:
+            raise UsageError(f"{what} is about classes, and does not apply to predicting a number")
+
+    def strata(self, truth: Codes) -> tuple["Task", Codes]:
+        """Return the classes of which each fold should have its share, and the rows' codes."""
+        return self, truth
 
     # Margins and probabilities
 
@@ -127,7 +154,13 @@ class Task(Coding, ABC):
         """Return what `decide` would at the threshold 0.5, without making the probabilities."""
         return self.decide(margins, 0.0)
 
-    def answer(self, probabilities: Floats, threshold: Threshold, min_probability: float) -> Codes:
+    def answer(
+        self,
+        probabilities: Floats,
+        threshold: Threshold,
+        min_probability: float,
+        calibration: Polyline | None = None,
+    ) -> Codes:
         """Decide, but give DECLINED where the chosen class has less than `min_probability`."""
         codes = self.decide(probabilities, threshold)
         if min_probability:
@@ -141,8 +174,12 @@ class Task(Coding, ABC):
 
     # What the answers cost
 
+    def for_solvers(self, truth: Codes) -> Codes:
+        """Return the codes that a solver fits."""
+        return truth
+
     @abstractmethod
-    def targets(self, truth: Codes) -> Mask:
+    def targets(self, truth: Codes) -> Codes:
         """Return the probabilities of a model that is always sure and right."""
 
     def row_losses(self, truth: Codes, margins: Floats) -> Floats:
@@ -166,19 +203,8 @@ class Task(Coding, ABC):
         return probabilities.ravel(), self.targets(truth).ravel()
 
 
-@dataclass(frozen=True)
-class TwoClasses(Task):
-    """Each row has one of two classes. The one margin is the log odds of the second."""
-
-    has_positive: bool = True
-    """Whether the second class is the one that is looked for, and not just the later by name."""
-
-    name = "two classes"
-    is_binary = True
-
-    @property
-    def positive(self) -> Label | None:
-        return self.classes[1] if self.has_positive else None
+class OneMargin(Task):
+    """The one margin is the log odds of the second of two sides."""
 
     @property
     def width(self) -> int:
@@ -197,14 +223,29 @@ class TwoClasses(Task):
     def for_users(self, values: Floats) -> Any:
         return float(values[0])
 
+    def targets(self, truth: Codes) -> Codes:
+        return self.for_solvers(truth)[:, np.newaxis]
+
+
+@dataclass(frozen=True)
+class TwoClasses(OneMargin):
+    """Each row has one of two classes."""
+
+    has_positive: bool = True
+    """Whether the second class is the one that is looked for, and not just the later by name."""
+
+    name = "two classes"
+    is_binary = True
+
+    @property
+    def positive(self) -> Label | None:
+        return self.classes[1] if self.has_positive else None
+
     def probability_of(self, codes: Codes, probabilities: Floats) -> Floats:
         return np.where(codes, probabilities[:, 0], 1 - probabilities[:, 0])
 
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return (probabilities[:, 0] > threshold).astype(np.int32)
-
-    def targets(self, truth: Codes) -> Mask:
-        return truth.astype(np.bool_)[:, np.newaxis]
 
 
 class OneOfMany(Task):
@@ -273,7 +314,13 @@ class SeveralLabels(MaskCoding, _Sigmoids):
     def decide(self, probabilities: Floats, threshold: Threshold = 0.5) -> Codes:
         return probabilities > np.asarray(threshold)
 
-    def answer(self, probabilities: Floats, threshold: Threshold, min_probability: float) -> Codes:
+    def answer(
+        self,
+        probabilities: Floats,
+        threshold: Threshold,
+        min_probability: float,
+        calibration: Polyline | None = None,
+    ) -> Codes:
         """Decide, and leave out the labels that have less than `min_probability`."""
         return self.decide(probabilities, threshold) & (probabilities >= min_probability)
 

@@ -29,7 +29,8 @@ _SMOOTHING = 2.0
 # The mean squared length of the regression's rows, set so that a penalty of 1 suits most corpora.
 _ROW_ENERGY = 50.0
 # A label is on few of the rows, and is often left off a row that it fits, so it needs more care.
-_LABEL_ROW_ENERGY = 15.0
+# So do soft labels, which leave no row without a pull on the weights.
+_CAREFUL_ROW_ENERGY = 15.0
 
 
 class NaiveBayes:
@@ -105,7 +106,8 @@ def _evidence(counts: FeatureCounts) -> Evidence:
         for side in (inside_total, total - inside_total)
     ]
     weights: DenseOrSparse
-    energy = _ROW_ENERGY
+    needs_care = counts.task.is_multi_label or counts.task.is_number
+    energy = _CAREFUL_ROW_ENERGY if needs_care else _ROW_ENERGY
     if not isinstance(inside, Matrix):
         weights = _ratios(inside, rows[:, np.newaxis], *units)
         strength = np.abs(weights[:, 0])
@@ -114,7 +116,7 @@ def _evidence(counts: FeatureCounts) -> Evidence:
         ratios = _ratios(inside.entry_values, rows[features], *(unit[classes] for unit in units))
         if counts.task.is_multi_label:
             # One scale serves all the labels, so a feature that tells of any one is set free.
-            weights, energy = replace(inside, values=ratios), _LABEL_ROW_ENERGY
+            weights = replace(inside, values=ratios)
             strength = _largest(weights)
         else:
             # A class that lacks the feature has a ratio of about -absent. A softmax is blind to

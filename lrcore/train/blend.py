@@ -161,7 +161,7 @@ def _cells(task: Task, worth: float, base: Floats, guess: Mix, rows: _Scored) ->
 
 
 def _unseen(task: Task, rows: _Scored) -> Unseen:
-    return Unseen(rows.truth, task.probabilities(rows.margins))
+    return Unseen(rows.truth, task.probabilities(rows.margins), rows.weights)
 
 
 def _summed(parts: Sequence[MarginsOf], shifts: Floats, shard: Shard, rows: Picked) -> Floats:

@@ -78,6 +78,11 @@ class Continuation:
 
 def _with_classes(old: Model, data: Dataset) -> Model:
     """Return the model with its weights and bias turned to the order of the data's classes."""
+    if old.task.is_number != data.task.is_number:
+        raise UsageError(
+            f"the model to continue from predicts {old.task.name}, but these rows give "
+            f"{data.task.name}; use --target for a number, and --label for classes"
+        )
     order = match_labels(data.classes, old.classes).tolist()
     if old.task.name != data.task.name or sorted(order) != list(range(len(old.classes))):
         raise UsageError(

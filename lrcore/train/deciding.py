@@ -6,19 +6,14 @@ from typing import NamedTuple
 from lrcore.core.types import Threshold
 from lrcore.model.settings import Settings
 from lrcore.score.predictions import Predictions
+from lrcore.targets.number import OneNumber
+from lrcore.targets.scales import calibration_of
 from lrcore.targets.tally import Tally
-from lrcore.targets.task import Task
+from lrcore.targets.task import Decision, Task
 from lrcore.targets.thresholds import choose_min_probability, choose_threshold
 from lrcore.train.learner import Unseen
 
-__all__ = ["Decider", "Decision", "tally_of"]
-
-
-class Decision(NamedTuple):
-    """These are fields of a Model."""
-
-    threshold: Threshold
-    min_probability: float
+__all__ = ["Decider", "answered", "tally_of"]
 
 
 class Decider(NamedTuple):
@@ -28,34 +23,45 @@ class Decider(NamedTuple):
     """So many rows are one piece of evidence."""
 
     def decision(self, parts: Sequence[Unseen] = ()) -> Decision:
-        """Return the given threshold, or choose what the settings ask for on these rows."""
+        """Return the given threshold, or choose on these rows what the task and settings need."""
         task, settings, rows_a_text = self
+        if isinstance(task, OneNumber):
+            if not parts:
+                return Decision(calibration=task.scale.inverse())
+            truth, chances, weights = Unseen.joined(parts)
+            found = calibration_of(task.scale, truth, chances[:, 0], weights, rows_a_text)
+            return Decision(calibration=found)
         given = settings.threshold
         threshold: Threshold = 0.5 if given is None or given == "f1" else float(given)
         if not settings.chooses_decision:
-            return Decision(threshold, 0.0)
-        truth, chances = Unseen.joined(parts)
+            return Decision(threshold)
+        truth, chances, _ = Unseen.joined(parts)
         if settings.searches_threshold:
             limits = {"min_precision": settings.min_precision, "min_recall": settings.min_recall}
             threshold = choose_threshold(task, truth, chances, **limits, rows_a_text=rows_a_text)
         if (wanted := settings.min_accuracy) is None:
-            return Decision(threshold, 0.0)
+            return Decision(threshold)
         least = choose_min_probability(truth, chances, task, wanted, threshold, rows_a_text)
         return Decision(threshold, least)
 
     def judged(self, parts: Sequence[Unseen]) -> tuple[Decision, Tally]:
         """Return the decision, and how it does on these rows.
 
-        Thresholds of the best F1 flatter the rows that chose them, so each half of the rows is
-        measured under those of the other half.
+        A calibration, and thresholds of the best F1, flatter the rows that chose them. So each half
+        of the rows is then measured under those of the other half.
         """
         decision, rows = self.decision(parts), Unseen.joined(parts)
-        if self.settings.threshold != "f1" or self.settings.min_accuracy or len(rows.truth) < 2:
+        is_best_f1 = self.settings.threshold == "f1" and not self.settings.min_accuracy
+        if not (is_best_f1 or decision.calibration) or len(rows.truth) < 2:
             return decision, tally_of(rows, self.task, decision)
         even, odd = (Unseen(*(column[first::2] for column in rows)) for first in (0, 1))
         sums = tally_of(even, self.task, self.decision([odd]))
         return decision, sums + tally_of(odd, self.task, self.decision([even]))
 
 
+def answered(rows: Unseen, task: Task, decision: Decision) -> Predictions:
+    return Predictions.decided(task, rows.truth, rows.probabilities, decision)
+
+
 def tally_of(rows: Unseen, task: Task, decision: Decision) -> Tally:
-    return Predictions.decided(task, *rows, decision).tally()
+    return answered(rows, task, decision).tally()

@@ -23,10 +23,11 @@ from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
 from lrcore.solvers.problem import SolverOptions
+from lrcore.targets.task import Task
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Linear, MarginsOf, Training, Unseen
-from lrcore.train.numbers import fitted_curves, with_scaled_numbers
+from lrcore.train.numbers import fitted_curves, fitted_task, with_scaled_numbers
 from lrcore.train.recipe import Recipe
 from lrcore.train.regression import regress
 from lrcore.train.withholding import withheld
@@ -84,6 +85,7 @@ class Fitter:
         if init is not None:
             header = with_scaled_numbers(self.rows, init.schema.curves).header
             self._continuation = Continuation.of(init, header, self._recipe.weighting)
+        self.rows = self.rows.with_task(self._task(self.rows.shards.map(attrgetter("row_weights"))))
         self._needed_rows = cache(self._rows_to_keep)
 
     def grid(
@@ -94,7 +96,8 @@ class Fitter:
     ) -> list[list[Fit]]:
         """Fit a model for each fold's row weights and each penalty, indexed [fold][penalty]."""
         # Plain regressions of one matrix are fitted together. Each fold scales numbers its own way.
-        is_shared = not (self._recipe.mixes or self.rows.header.schema.numbers)
+        has_numbers = self.rows.header.schema.numbers or self.rows.task.is_number
+        is_shared = not (self._recipe.mixes or has_numbers)
         batches = [row_weights] if is_shared else [[weights] for weights in row_weights]
         side_by_side = min(self._options.threads, len(batches))
         options = replace(self._options, threads=self._options.threads // side_by_side)
@@ -122,11 +125,16 @@ class Fitter:
         curves = (
             continuation.old.schema.curves if continuation else fitted_curves(self.rows, weights)
         )
-        rows = with_scaled_numbers(self.rows, curves)
+        rows = with_scaled_numbers(self.rows, curves).with_task(self._task(weights))
         needed = self._needed_rows(len(rows.header.vocabulary))
         return Training(
             rows, self._holdout, weights, weighting, self.settings, continuation, needed, threads
         )
+
+    def _task(self, weights: Shards[Floats]) -> Task:
+        """An earlier model's weights are for its own scale of targets."""
+        task = fitted_task(self.rows, weights)
+        return self._continuation.old.task if self._continuation and task.is_number else task
 
     def _rows_to_keep(self, n_features: int) -> NDArray[np.float32] | None:
         """Return how many training rows each feature needs, or None if that is 1 for all."""
@@ -149,7 +157,7 @@ class Fitter:
         if self._continuation:
             # The earlier model's other features join in, and held-out rows may have them.
             return self.with_model(fit, self._continuation.merged(build(), training.kept))
-        if training.rows is not self.rows:
+        if training.rows.shards is not self.rows.shards:
             return replace(self.with_model(fit, build()), unseen=fit.unseen)
         return fit
 

@@ -30,6 +30,9 @@ _FEW_COPIES = 20_000
 _MOST_COPIES = 20
 # A class is new to a fold that holds out this many times the rows that it trains on, plus a few.
 _NEW_CLASS, _FEW_ROWS = 3, 10
+# A fold by time that trains on less than this share of what the latest does gives a model too
+# unlike the final one to calibrate its numbers.
+_LEAST_SHARE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +97,10 @@ class InnerFolds:
         # A class is never held out whole, as no model could then be trained for it.
         confined = ((held_out > 0) & (trained == 0)).any(axis=0)
         folds = cls(rows, rows.shards.map(_spare, dealt, rows.task, confined), [])
+        shares = trained.sum(axis=1) / trained.sum(axis=1).max()
         for fold in range(INNER_FOLDS):
+            if rows.task.is_number and folds.used and shares[fold] < _LEAST_SHARE:
+                continue
             if replace(folds, used=[fold]).distinct(1):
                 folds = replace(folds, used=[*folds.used, fold])
             if len(folds._lowest_keys(minor_rows, minor_only=True)) == minor_rows:
@@ -151,7 +157,7 @@ def _row_sums(shard: Shard, terms: Floats, threads: int) -> Keys:
 
 
 def _dealt(shard: Shard, deal: Folds, contents: Keys, task: Task, largest: int) -> InnerRows:
-    minor = _have_any(np.arange(len(task.classes)) != largest, shard.codes, task)
+    minor = _have_any(np.arange(len(task.sides)) != largest, shard.codes, task)
     return InnerRows(deal, scrambled(contents.copy()), minor)
 
 

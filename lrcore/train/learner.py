@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Codes, Floats, Mask, Picked
+from lrcore.core.types import Codes, Floats, Mask, Offsets, Picked
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
@@ -112,6 +112,12 @@ class Unseen(NamedTuple):
 
     truth: Codes
     probabilities: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, shard: Shard, rows: Offsets, margins: MarginsOf, task: Task) -> "Unseen":
+        chances = task.probabilities(margins(shard, rows))
+        return cls(shard.codes[rows], chances, shard.row_weights[rows])
 
     @classmethod
     def joined(cls, parts: Sequence["Unseen"]) -> "Unseen":

@@ -67,7 +67,8 @@ class HeldOut:
     offsets: Floats
     """The part of each cell's margin that is taken as it is."""
     columns: Offsets
-    right: Mask
+    right: Codes
+    """Whether each cell is right, or under a soft label how far."""
     sizes: Offsets
     """The number of cells in each contest."""
     weights: Floats
@@ -91,7 +92,7 @@ class HeldOut:
         """
         right, odds = task.targets(truth), _odds_of_a_draw(guess.of(components) + base)
         drawn = odds == 1 if task.width <= 2 * _DRAWS else _dice(keys, task.width) < odds
-        cells = rows, columns = marked_cells(right | drawn)
+        cells = rows, columns = marked_cells((right > 0) | drawn)
         right, odds, margins = right[cells], odds[cells], base[columns]
         if task.is_softmax:
             # Given a row's sample, the odds that a cell is the right one are exp(margin) / odds.

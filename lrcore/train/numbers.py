@@ -1,19 +1,51 @@
-"""Scaling the numbers of a table. Each fit does so by its own training rows."""
+"""Scaling targets, and the numbers of a table. Each fit does so by its own training rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from lrcore.core.errors import InputError
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.rows import Rows
 from lrcore.schema.curves import Curve, knot_names, scaled_numbers
+from lrcore.targets.number import OneNumber
+from lrcore.targets.scales import scale_of
+from lrcore.targets.task import Task
 
-__all__ = ["fitted_curves", "with_scaled_numbers"]
+__all__ = ["fitted_curves", "fitted_task", "with_scaled_numbers"]
 
 _SAMPLED_ROWS = 20_000
+_SAMPLED_TARGETS = 200_000
+
+
+def fitted_task(rows: Rows, weights: Shards[Floats]) -> Task:
+    """Return the rows' task. That of a number gets the scale of the rows that have a weight."""
+    if not rows.task.is_number:
+        return rows.task
+    sample = rows.sample(_SAMPLED_TARGETS / len(rows))
+    samples, extremes = zip(*rows.shards.map(_targets, weights, sample).gather(), strict=True)
+    found, ends = np.hstack(samples), np.hstack(extremes)
+    if not ends.size:
+        raise InputError("training needs rows with a weight above zero")
+    if (ends[0] == ends[0, 0]).all():
+        reason = f"every training row has the target {ends[0, 0]:g}, so there is nothing to learn"
+        reason += "; check --target, or add rows with other values"
+        positions = rows.header.positions
+        raise positions.blame(0, reason) if positions else InputError(reason)
+    # A sample may have none of the few rows that differ.
+    return OneNumber(scale=scale_of(*(found if len(np.unique(found[0])) > 1 else ends)))
+
+
+def _targets(shard: Shard, weights: Floats, sample: Mask) -> tuple[Floats, Floats]:
+    """Return targets above their weights: of the marked training rows, and of the extreme ones."""
+    used = weights > 0
+    both = np.array([shard.codes[used], weights[used]])
+    return both[:, sample[used]], both[
+        :, [both[0].argmin(), both[0].argmax()] if used.any() else []
+    ]
 
 
 def with_scaled_numbers(rows: Rows, curves: Sequence[Curve]) -> Rows:

@@ -178,8 +178,8 @@ def _sampled(words: Shard, weights: Floats, marked: Mask) -> Shard:
 def _class_sums(words: Shard, task: Task) -> Floats:
     """(n_words, width + 1): add up the rows that each margin is in favour of, and then all."""
     sums = np.zeros((words.matrix.n_features, task.width + 1))
-    rows, classes = np.nonzero(task.targets(words.codes))
-    members = words.matrix.take(rows).scaled(row_scale=words.row_weights[rows])
+    rows, classes = marked = np.nonzero(targets := task.targets(words.codes))
+    members = words.matrix.take(rows).scaled(row_scale=words.row_weights[rows] * targets[marked])
     cells = members.indices, np.repeat(classes, np.diff(members.indptr))
     np.add.at(sums, cells, members.entry_values)
     sums[:, -1] = words.matrix.column_sums(words.row_weights)

@@ -19,6 +19,7 @@ from lrcore.core.types import Floats, Picked
 from lrcore.solvers.problem import Parameters, Problem, Solution, SolverOptions
 from lrcore.solvers.solve import solve
 from lrcore.solvers.summed import SummedLoss, solve_summed
+from lrcore.targets.task import Task
 from lrcore.train.learner import Components, Linear, MarginsOf, Training, linear_margins
 from lrcore.train.mixing import Prior
 
@@ -44,7 +45,8 @@ def regress(
             return workers.map(lambda own: _on_shards(penalties, options, *own), fits)
         problems = workers.map(lambda own: _problems(shard, penalties, options, *own), fits)
     flat = [problem for own in problems for problem in own]
-    solutions = iter(solve(shard.matrix, shard.codes, rows.task, flat, options))
+    codes = rows.task.for_solvers(shard.codes)
+    solutions = iter(solve(shard.matrix, codes, rows.task, flat, options))
     return [[_linear(next(solutions)) for _ in penalties] for _ in fits]
 
 
@@ -132,7 +134,7 @@ def _on_shards(
     penalties: Sequence[float], options: SolverOptions, training: Training, scale: Scale
 ) -> list[Linear]:
     rows, columns, norm_scale = training.rows, scale(training), training.norm_scale
-    shards = rows.shards
+    shards = rows.shards.map(_for_solvers, rows.task)
     if columns is not None:
         shards = shards.map(_scaled, shards.share((columns, norm_scale)))
     loss, n_features = SummedLoss(shards, training.weights), len(rows.header.vocabulary)
@@ -145,6 +147,10 @@ def _on_shards(
         return Linear(partial(linear_margins, parameters(), norm_scale), parameters, report)
 
     return [linear(*fit) for fit in solve_summed(loss, rows.task, n_features, penalties, options)]
+
+
+def _for_solvers(shard: Shard, task: Task) -> Shard:
+    return replace(shard, codes=task.for_solvers(shard.codes))
 
 
 def _scaled(shard: Shard, scales: tuple[Floats, Floats | None]) -> Shard:

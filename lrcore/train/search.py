@@ -74,12 +74,13 @@ def curve_sums(
     """
     sides = np.array([folds.held_out(fold), folds.training(fold)])
     weighted = sides * weights
-    right, losses = np.empty(len(weights), bool), np.empty(len(weights))
+    right, losses = np.full((2, len(weights)), np.nan)
     for rows in runs(len(weights), task.width):
         scores, truth = margins(shard, rows), shard.codes[rows]
-        right[rows] = task.is_right(truth, task.likeliest(scores))
+        if not task.is_number:
+            right[rows] = task.is_right(truth, task.likeliest(scores))
         losses[rows] = task.row_losses(truth, scores)
-    totals = [*(sides & right).sum(axis=1), *np.einsum("sr,r->s", weighted, losses)]
+    totals = [*(sides * right).sum(axis=1), *np.einsum("sr,r->s", weighted, losses)]
     return np.array([totals, [*sides.sum(axis=1), *weighted.sum(axis=1)]])
 
 

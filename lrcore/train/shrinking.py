@@ -15,6 +15,7 @@ from lrcore.data.rows import Rows
 from lrcore.model.file import file_size
 from lrcore.model.model import Model
 from lrcore.model.weights import DenseWeights, weights_of
+from lrcore.targets.scales import MOST_KNOTS
 from lrcore.train.recalibrating import recalibrated
 
 __all__ = ["shrunk"]
@@ -129,10 +130,11 @@ def _rough(numbers: Floats) -> Floats:
 
 
 def _size(model: Model) -> int:
-    """Count the bytes of the file, with room for thresholds that are still to be chosen."""
+    """Count the bytes of the file, with room for a Decision that is still to be made."""
     each = model.task.is_multi_label
     threshold = (_LONGEST_NUMBER,) * model.task.width if each else _LONGEST_NUMBER
-    return file_size(replace(model, threshold=threshold, min_probability=_LONGEST_NUMBER))
+    size = file_size(replace(model, threshold=threshold, min_probability=_LONGEST_NUMBER))
+    return size + model.task.is_number * 2 * MOST_KNOTS * len(f"{-_LONGEST_NUMBER},")
 
 
 def _largest(build: Callable[[int], Model], most: int, max_size: int) -> Model:

@@ -13,7 +13,7 @@ from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import runs
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Floats, Keys, Mask, Offsets, Threshold
+from lrcore.core.types import Floats, Keys, Mask, Offsets
 from lrcore.core.wording import listed
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
@@ -23,9 +23,9 @@ from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
 from lrcore.score.predictions import Predictions
 from lrcore.targets.tally import Tally
-from lrcore.targets.task import Task
+from lrcore.targets.task import Decision, Task
 from lrcore.train.blend import Purpose
-from lrcore.train.deciding import Decider, Decision, tally_of
+from lrcore.train.deciding import Decider, tally_of
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
 from lrcore.train.learner import MarginsOf, Unseen
 from lrcore.train.numbers import with_scaled_numbers
@@ -73,7 +73,7 @@ class FoldFits:
         """Return the rows that these folds hold out."""
         return self.rows.shards.map(_unseen, self.split.folds, self.probabilities, list(folds))
 
-    def predictions(self, decisions: Sequence[tuple[Threshold, float]]) -> Shards[Predictions]:
+    def predictions(self, decisions: Sequence[Decision]) -> Shards[Predictions]:
         """Answer each row as the fold that holds it out decides. The others get no answer."""
         parts = self.split.folds, self.probabilities
         return self.rows.shards.map(_predictions, *parts, decisions, self.rows.task)
@@ -104,6 +104,10 @@ class Trainer:
         self._fitter = Fitter(holdout, _with_defaults(settings, holdout), init, threads)
         self.holdout, self.rows, self.settings = holdout, self._fitter.rows, self._fitter.settings
         self.continues = init is not None
+        self.chooses_decision = self.settings.chooses_decision or (
+            rows.task.is_number and _has_texts_to_decide(holdout)
+        )
+        """Whether held-out rows settle how probabilities become answers."""
 
     def train(self) -> Trained:
         """Fit all the training rows. Folds are used only if something has to be chosen."""
@@ -112,7 +116,7 @@ class Trainer:
         return trained._replace(texts=self.holdout.training_texts())
 
     def _fitted(self) -> Trained:
-        chooses = self.settings.chooses_decision
+        chooses = self.chooses_decision
         # A blend's inner folds can serve, unless the user has said how to deal the rows.
         has_own_folds = self.holdout.folding != Folding()
         penalty, curve, judged = self._given_penalty, None, None
@@ -132,9 +136,9 @@ class Trainer:
 
     def fit_folds(self, split: Split) -> FoldFits:
         """Fit every fold at every penalty, and keep that of the least loss on the other folds."""
-        if self.settings.chooses_decision:
-            remedy = "choose it on a sample, and give it"
-            self.rows.require_gathering("choosing a threshold by cross-validation", remedy)
+        if self.chooses_decision:
+            what = "calibrating" if self.rows.task.is_number else "choosing a threshold"
+            self.rows.require_gathering(f"{what} by cross-validation", "do so on a sample")
         masks = (split.folds.map(Folds.training, fold) for fold in range(split.count))
         weights = list(map(self._weights, masks))
         with progress("cross-validating"):
@@ -143,12 +147,12 @@ class Trainer:
 
     @cached_property
     def decider(self) -> Decider:
-        rows_a_text = self.holdout.rows_a_text if self.settings.chooses_decision else 1.0
+        rows_a_text = self.holdout.rows_a_text if self.chooses_decision else 1.0
         return Decider(self.rows.task, self.settings, rows_a_text)
 
     def decision_of_fold(self, found: FoldFits, fold: int) -> Decision:
         """Choose on out-of-fold scores of the fold's training rows, so on none of its future."""
-        if not self.settings.chooses_decision:
+        if not self.chooses_decision:
             return self.decider.decision()
         if not (folds := found.split.within(fold)):
             # No fold holds out any of them, as for the first fold in time.
@@ -181,7 +185,7 @@ class Trainer:
         """Bring the fit within `max_size`, by what its own training rows show."""
         if self.settings.max_size is None:
             return fit
-        model = self.model(fit, Decision(0.5, 0.0))
+        model = self.model(fit, Decision())
         rows = with_scaled_numbers(self.rows, model.schema.curves)
         small = shrunk(model, int(self.settings.max_size), rows, weights)
         return fit if small is model else self._fitter.with_model(fit, small)
@@ -190,7 +194,7 @@ class Trainer:
         """Cross-validate, and keep what was found but neither the fits nor their probabilities."""
         search = self.fit_folds(self.holdout.split)
         folds, curve = range(search.split.count), search.penalty_curve
-        if self.settings.chooses_decision:
+        if self.chooses_decision:
             judged = search.unseen(folds).together(self.decider.judged).sum()
         else:
             decision = self.decider.decision()
@@ -204,11 +208,13 @@ class Trainer:
         chances = task.probabilities(self.rows.of_last(fit.margins, len(valid.truth)))
         deciding, is_new = self.holdout.deciding, ~self.holdout.copied
         truth, _ = task.narrowed(valid.truth)
-        decision = self.decider.decision([Unseen(truth[deciding], chances[deciding])])
+        weights = self.rows.of_last(lambda own, rows: own.row_weights[rows], len(truth))
+        judges = Unseen(truth[deciding], chances[deciding], weights[deciding])
+        decision = self.decider.decision([judges])
         tested = Predictions.decided(task, None, chances, decision)
         tested = tested.with_truth(valid.task, valid.truth)
         if curve:
-            known = found.tally(0, Decision(0.5, 0.0)).rows / np.count_nonzero(deciding)
+            known = found.tally(0, Decision()).rows / np.count_nonzero(deciding)
             curve = replace(curve, accuracy=curve.accuracy * known)
         without_copies = None if is_new.all() else tested.take(is_new).tally()
         return Trained(self.model(fit, decision), curve, tested.tally(), without_copies)
@@ -222,6 +228,8 @@ class Trainer:
         """Multiply the training rows' own weights by those of their classes. The rest get 0."""
         shards, task = self.rows.shards, self.rows.task
         weights = shards.map(_own_weights, training)
+        if task.is_number:
+            return weights
         totals = shards.map(_class_totals, weights, task).sum()
         factors = self.settings.class_factors(task.classes, totals)
         if task.is_multi_label:
@@ -257,17 +265,21 @@ def _with_defaults(settings: Settings, holdout: Holdout) -> Settings:
         holdout.rows.task.is_multi_label
         and settings.threshold is None
         and not settings.searches_threshold
-        and len(holdout.rows) >= _FEWEST_DECIDING_TEXTS * holdout.rows_a_text
+        and _has_texts_to_decide(holdout)
     ):
         settings = replace(settings, threshold="f1")
     return settings
 
 
+def _has_texts_to_decide(holdout: Holdout) -> bool:
+    return len(holdout.rows) >= _FEWEST_DECIDING_TEXTS * holdout.rows_a_text
+
+
 def _unseen(shard: Shard, folds: Folds, probabilities: Floats, chosen: list[int]) -> Unseen:
     rows = folds.held_out_by(chosen)
     if rows.all():
-        return Unseen(shard.codes, probabilities)
-    return Unseen(shard.codes[rows], probabilities[rows])
+        return Unseen(shard.codes, probabilities, shard.row_weights)
+    return Unseen(shard.codes[rows], probabilities[rows], shard.row_weights[rows])
 
 
 def _own_weights(shard: Shard, training: Mask | None) -> Floats:
@@ -301,10 +313,7 @@ def _predictions(
 
 
 def _tally(shard: Shard, marked: Mask, margins: MarginsOf, decision: Decision, task: Task) -> Tally:
-    scored = (
-        Unseen(shard.codes[rows], task.probabilities(margins(shard, rows)))
-        for rows in _runs_of(marked, task)
-    )
+    scored = (Unseen.of(shard, rows, margins, task) for rows in _runs_of(marked, task))
     return reduce(add, (tally_of(run, task, decision) for run in scored))
 
 

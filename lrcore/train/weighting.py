@@ -51,9 +51,10 @@ class ColumnStatistics:
         """Count over a matrix of ones. With two classes that is one trip through the used rows."""
         column_sums = presence.column_sums
         inside: DenseOrSparse
-        if task.is_binary:
+        if task.width == 1 and not task.is_multi_label:
+            shares = task.for_solvers(truth)
             with Workers(threads) as workers:
-                sums = workers.map(column_sums, [weights * (truth == code) for code in (0, 1)])
+                sums = workers.map(column_sums, [weights * (1 - shares), weights * shares])
             feature_rows, inside = np.add(sums[0], sums[1], out=sums[0]), sums[1][:, np.newaxis]
         else:
             feature_rows = column_sums(weights)

@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 import lrcore
 from lrcore import InputError, LogisticRegression, TextFeatures, UsageError
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.cli import commands
 from lrcore.model.text_file import write_text_model
 

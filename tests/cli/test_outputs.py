@@ -87,7 +87,7 @@ def test_a_model_does_not_replace_other_data(content, monkeypatch):
     Path("b.csv").write_bytes(content)
     with pytest.raises(lrcore.UsageError, match=r"b\.csv is not a model"):
         lrcore.load("m.lrc").save("b.csv")
-    monkeypatch.delattr(lrcore.LogisticRegression, "fit")  # so it is refused before the work
+    monkeypatch.setattr(lrcore.LogisticRegression, "fit", None)  # so it is refused before the work
     with pytest.raises(lrcore.UsageError, match=r"b\.csv is not a model"):
         run("train rows.txt -o b.csv")
     assert Path("b.csv").read_bytes() == content

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 
 dd = pytest.importorskip("dask.dataframe")
 

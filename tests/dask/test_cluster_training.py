@@ -11,7 +11,7 @@ pytest.importorskip("distributed")
 import lrcore
 import lrcore.dask
 from lrcore import LogisticRegression, TextFeatures
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 
 WORDS = TextFeatures(ngrams=1)
 TIGHT = 1e-15

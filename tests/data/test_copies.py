@@ -11,7 +11,7 @@ from scipy.sparse import coo_matrix, csgraph
 
 import lrcore
 from lrcore import LogisticRegression, cross_validate
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.cli.commands import lrcore as commands
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.shards import InMemory, Shard

@@ -310,7 +310,7 @@ def test_a_wrong_label_and_a_missed_one_are_both_explained(tmp_path):
     models = [(fold.rows, fold.fitted) for fold in result.folds]
     mistakes = confident_mistakes(result.predictions, result.data, models, 4)
     assert [mistake.missed for mistake in mistakes] == [False, False, True, True]
-    for row, truth, label, missed, chance, shares, bias, _ in mistakes:
+    for row, truth, label, missed, chance, shares, bias, *_ in mistakes:
         assert (truth, label in truth) == (labels[row], missed)
         margin = np.log(chance / (1 - chance))
         assert sum(shares.values()) + bias == pytest.approx(-margin if missed else margin, abs=1e-5)

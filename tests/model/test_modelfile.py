@@ -158,7 +158,7 @@ def test_a_file_cut_short_or_with_any_byte_changed_is_refused(data, path):
 
 def test_a_later_version_says_to_upgrade(path):
     data = model_bytes(RICH)
-    for later in (data[:8] + b"\5" + data[9:], b'#lrcore{"version":5} 0\n 1\n'):
+    for later in (data[:8] + b"\6" + data[9:], b'#lrcore{"version":6} 0\n 1\n'):
         path.write_bytes(later)
         with pytest.raises(InputError, match="upgrade"):
             load_model(path)

@@ -8,7 +8,7 @@ import pytest
 SCRIPT = """
 import re, sys
 import lrcore
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.core.spans import Spans
 
 def memory(kind):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lrcore
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.api.testing import measure_files
 from lrcore.formats import source
 

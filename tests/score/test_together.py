@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lrcore import LogisticRegression, TextFeatures
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.core.cells import Cells
 from lrcore.core.spans import Spans
 from lrcore.score.scorer import Scorer

@@ -10,7 +10,7 @@ from scipy.special import softmax as probabilities_of
 from sklearn.linear_model import LogisticRegression
 
 import lrcore
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.core import simd
 from lrcore.core.errors import UsageError
 from lrcore.core.matrix import Matrix, dense, runs

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import lrcore
 from lrcore import LogisticRegression
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.core.shards import InMemory, Shard
 from lrcore.data.rows import Rows
 from lrcore.model.file import file_size, model_bytes

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from lrcore import LogisticRegression
-from lrcore.api.estimator import state_of
+from lrcore.api.base import state_of
 from lrcore.evaluate.scores import Metrics
 from lrcore.train.trainer import Trainer
 

@@ -13,6 +13,7 @@ from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
+from lrcore.model.views import in_units
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
@@ -36,10 +37,13 @@ class StrongFeature(NamedTuple):
 
 
 class Mistake(NamedTuple):
-    """A wrongly predicted row. `shares` and `bias` add up to the wrong answer's lead in margin."""
+    """A wrongly predicted row. `shares` and `bias` add up to the wrong answer's lead in margin.
+
+    For a number they add up to the prediction, which is the `label`.
+    """
 
     row: int
-    truth: list[Label]
+    truth: Sequence[Label]
     label: Label
     missed: bool
     """Whether `label` is one of several that was left out, and not a wrong prediction."""
@@ -47,6 +51,8 @@ class Mistake(NamedTuple):
     shares: dict[str, float]
     bias: float
     text: str | None
+    error: float | None = None
+    """For a number, the prediction less the target."""
 
 
 def strongest_features(models: Sequence[Model], code: int, count: int) -> list[StrongFeature]:
@@ -82,7 +88,9 @@ def confident_mistakes(
         explained = Scorer(model).whole.shares(data, rows[ranks])
         for rank, (names, parts) in zip(ranks.tolist(), explained, strict=True):
             one = scored.take(places[rank : rank + 1])
-            found[rank] = _mistake(one, int(rows[rank]), codes[rank], names, parts, texts[rank])
+            found[rank] = _mistake(
+                one, model, int(rows[rank]), codes[rank], names, parts, texts[rank]
+            )
     return [found[rank] for rank in range(len(rows))]
 
 
@@ -92,6 +100,9 @@ def _surest_mistakes(scored: Predictions, n_known: int, count: int) -> tuple[Off
     Classes that the model does not know come after the first `n_known`, and cannot be explained.
     """
     task, truth, predicted, chances = scored
+    if task.is_number:
+        places = _largest(abs(predicted - truth), count)
+        return places[predicted[places] != truth[places]], np.ones(count, np.int32)
     confidence = task.probability_of(predicted, chances)
     if task.is_multi_label:
         # Any missed rare label is a very sure mistake, so the two kinds get half the room each.
@@ -107,10 +118,21 @@ def _surest_mistakes(scored: Predictions, n_known: int, count: int) -> tuple[Off
 
 
 def _mistake(
-    scored: Predictions, row: int, code: int, names: list[str], parts: Floats, text: str | None
+    scored: Predictions,
+    model: Model,
+    row: int,
+    code: int,
+    names: list[str],
+    parts: Floats,
+    text: str | None,
 ) -> Mistake:
     """Explain the one row of `scored`."""
-    task, truth, _, chances = scored
+    task, truth, predicted, chances = scored
+    if task.is_number:
+        *own, bias = in_units(model, parts).tolist()
+        said = [f"{truth[0]:.6g}"], f"{predicted[0]:.4g}", False, float(chances[0, 0])
+        by_name = dict(zip(names, own, strict=True))
+        return Mistake(row, *said, by_name, bias, text, float(predicted[0] - truth[0]))
     true_codes, missed = task.memberships(truth)[1], bool(task.has_class(truth, code)[0])
     lead = task.toward(parts, code) * (-1 if missed else 1)
     if task.is_softmax:

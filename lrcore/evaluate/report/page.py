@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
@@ -72,36 +73,60 @@ def _page(
     data: Dataset,
     models: Sequence[tuple[Offsets, Model]],
     folds: Sequence[Sweep],
+    penalty: str,
     **sections: str,
 ) -> str:
     """`models` pairs each model with the rows of `data` that it predicted."""
-    script, curves, found = asset("report.js"), result.curves, result.predictions
-    bins = calibration(found)
-    fitted = [model for _, model in models]
-    mistakes = confident_mistakes(found, data, models, _MISTAKES)
+    script, found, fitted = asset("report.js"), result.predictions, [own for _, own in models]
+    parts = {
+        "penalty": penalty,
+        "calibration_plot": _plot(partial(plots.plot_claims, found), "calibration-plot"),
+        "calibration_error": _short(calibration(found).error),
+        "mistakes": mistake_cards(confident_mistakes(found, data, models, _MISTAKES), data.schema),
+    }
+    if found.task.is_number:
+        template, parts["features"] = "numbers.html", feature_lists(fitted, ())
+    else:
+        template, curves = "classes.html", result.curves
+        parts |= {
+            "script": script,
+            "slider_data": _slider_data(found.task, curves.shown, fitted),
+            "chosen": f"{curves.caption} are shown." if curves.caption else "",
+            "threshold_plot": _plot(partial(plots.plot_threshold, curves), "threshold-plot"),
+            "recall_plot": _plot(
+                partial(plots.plot_precision_recall, curves, folds), "recall-plot"
+            ),
+            "classes": class_tables(metrics),
+            "features": feature_lists(fitted, [curve.label for curve in curves.shown]),
+        }
     return Template(asset("report.html")).substitute(
         **sections,
         style=asset("report.css"),
-        script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        slider_data=_slider_data(found.task, curves.shown, fitted),
         headlines=_headlines(metrics, found),
-        chosen=f"{curves.caption} are shown." if curves.caption else "",
-        threshold_plot=_plot(partial(plots.plot_threshold, curves), "threshold-plot"),
-        recall_plot=_plot(partial(plots.plot_precision_recall, curves, folds), "recall-plot"),
-        calibration_plot=_plot(partial(plots.plot_calibration, bins), "calibration-plot"),
-        calibration_error=f"{bins.error:.3f}",
-        classes=class_tables(metrics),
-        features=feature_lists(fitted, [curve.label for curve in curves.shown]),
-        mistakes=mistake_cards(mistakes, data.schema),
+        findings=Template(asset(template)).substitute(parts),
     )
+
+
+def _short(value: float) -> str:
+    """Show a figure to three places, unless its units make that too many or too few."""
+    is_plain = 0.001 <= abs(value) < 100 or not value
+    return "-" if math.isnan(value) else format(value, ".3f" if is_plain else ".4g")
 
 
 def _summary(metrics: Metrics, data: Dataset, description: str, notes: Sequence[str]) -> Markup:
     task = metrics.tally.task
     kinds = f"{len(task.classes):,} classes"
     remark = "Precision, recall and F1 are means over the classes."
-    if task.positive is not None:
+    if task.is_number:
+        kinds = "a number as the target"
+        remark = (
+            "RMSE is the root of the mean squared error, and MAE the mean size of an error. R "
+            "squared is the share of the targets' variance that is explained. Spearman's "
+            "correlation says how well the rows are ranked, and Pearson's how near they lie to "
+            "a line."
+        )
+    elif task.positive is not None:
         kinds, remark = f"positive class {clipped(task.positive)}", ""
     elif task.is_multi_label:
         kinds = f"{len(task.classes):,} labels, any number a row"
@@ -123,7 +148,7 @@ def _titles(metrics: Metrics) -> dict[str, str]:
 
 def _ranges(metrics: Metrics, found: Predictions) -> dict[str, str]:
     return {
-        name: "{:.3f} to {:.3f}".format(*ends) for name, ends in intervals(metrics, found).items()
+        name: " to ".join(map(_short, ends)) for name, ends in intervals(metrics, found).items()
     }
 
 
@@ -133,15 +158,20 @@ def _headlines(metrics: Metrics, found: Predictions) -> Markup:
         "log_loss": "lower is better",
         "answered": "of the rows",
     }
+    titles = _titles(metrics) | ({"roc_auc": "ROC AUC"} if "roc_auc" in metrics.ranked else {})
     return join(
-        card(title, f"{getattr(metrics, name):.3f}", remarks[name])
-        for name, title in {**_titles(metrics), "roc_auc": "ROC AUC"}.items()
+        card(own, _short(getattr(metrics, name)), remarks[name]) for name, own in titles.items()
     )
 
 
 def _fold_section(result: Evaluation) -> Markup:
     titles = _titles(result.pooled)
-    header = ["Fold", "Rows", "Training accuracy", *titles.values()]
+    header = [
+        "Fold",
+        "Rows",
+        f"Training {headline_titles(result.pooled)[result.pooled.lead]}",
+        *titles.values(),
+    ]
     rows = [
         [str(index), *_fold_cells(result, fold, list(titles))]
         for index, fold in enumerate(result.folds[:_FOLDS])
@@ -163,7 +193,8 @@ def _fold_cells(result: Evaluation, fold: FoldResult, names: list[str]) -> list[
     found = _ranges(fold.metrics, result.every_row.take(fold.rows))
     ranges = {name: tag("small", text) for name, text in found.items()}
     cells = (join([figure_text(getattr(fold.metrics, n)), ranges.get(n, "")]) for n in names)
-    return [f"{fold.metrics.rows:,}", figure_text(fold.train_metrics.accuracy), *cells]
+    trained = getattr(fold.train_metrics, fold.metrics.lead)
+    return [f"{fold.metrics.rows:,}", figure_text(trained), *cells]
 
 
 def _learning_section(result: Evaluation) -> Markup:
@@ -192,10 +223,9 @@ def _penalty_section(result: Evaluation) -> Markup:
     curve = result.penalty_curve
     if curve is None:
         return Markup()
-    pictures = (
-        _plot(partial(plots.plot_penalty, curve), "penalty-accuracy-plot"),
-        _plot(partial(plots.plot_penalty, curve, metric="log_loss"), "penalty-loss-plot"),
-    )
+    pictures = [_plot(partial(plots.plot_penalty, curve, metric="log_loss"), "penalty-loss-plot")]
+    if "accuracy" in curve.titles:
+        pictures.insert(0, _plot(partial(plots.plot_penalty, curve), "penalty-accuracy-plot"))
     lead = "Where the training curve pulls away from the held-out one, the model is overfitting."
     return section("penalty", "Penalty", lead, tag("div.pair", *pictures))
 

@@ -69,11 +69,11 @@ def _heat(count: int, rows: int, is_right: bool) -> Markup:
 def feature_lists(models: Sequence[Model], labels: Sequence[Label]) -> Markup:
     """Show the features that speak most for each of the labels that the models know."""
     task = models[0].task
-    labels = task.classes[::-1] if task.is_binary else labels
+    labels = task.sides[::-1] if task.width < len(task.sides) else labels
     lists = {
-        label: strongest_features(models, task.classes.index(label), _FEATURES)
+        label: strongest_features(models, task.sides.index(label), _FEATURES)
         for label in labels
-        if label in task.classes
+        if label in task.sides
     }
     scale = max((found[0].weight for found in lists.values() if found), default=1.0)
     hint = "{:+.3g} to {:+.3g} over the folds" if len(models) > 1 else ""
@@ -92,13 +92,15 @@ def mistake_cards(mistakes: Sequence[Mistake], schema: Schema) -> Markup:
 
 def _mistake(mistake: Mistake, schema: Schema) -> Markup:
     truth = join(map(name_tag, mistake.truth[:8]), ", ") or "nothing"
+    remark = f"probability {mistake.probability:.4f}"
+    remark = remark if mistake.error is None else f"error {mistake.error:+.4g}"
     heading = tag(
         "h3",
         tag(
             "span.tag.wrong", "missed " if mistake.missed else "predicted ", name_tag(mistake.label)
         ),
         tag("span.tag.right", "labelled ", truth),
-        tag("small", f"probability {mistake.probability:.4f}, row {mistake.row + 1:,}"),
+        tag("small", f"{remark}, row {mistake.row + 1:,}"),
     )
     ranked = sorted(mistake.shares.items(), key=lambda item: -abs(item[1]))
     shown, rest = ranked[:_SHARES], ranked[_SHARES:]
@@ -106,7 +108,7 @@ def _mistake(mistake: Mistake, schema: Schema) -> Markup:
         shown.append((f"({len(rest):,} more)", sum(share for _, share in rest)))
     shown.append(("(bias)", mistake.bias))
     scale = max(abs(share) for _, share in shown)
-    bars = (_bar(name, share, scale, _side(share)) for name, share in shown)
+    bars = (_bar(name, share, scale, _side(share, mistake)) for name, share in shown)
     return tag("article", tag("div", heading, _marked_text(mistake, schema)), tag("div", *bars))
 
 
@@ -117,7 +119,7 @@ def _marked_text(mistake: Mistake, schema: Schema) -> Markup:
     scale = max((abs(share) for _, share in words), default=0.0) or 1.0
     marks = (
         tag(
-            f"mark.{_side(share)}",
+            f"mark.{_side(share, mistake)}",
             word,
             title=f"{share:+.3f}",
             style=f"--strength:{abs(share) / scale:.2f}",
@@ -128,8 +130,8 @@ def _marked_text(mistake: Mistake, schema: Schema) -> Markup:
     return tag("blockquote", join(marks, " "), cut, dir="auto")
 
 
-def _side(share: float) -> str:
-    return "wrong" if share > 0 else "right"
+def _side(share: float, mistake: Mistake) -> str:
+    return "wrong" if share * (mistake.error or 1) > 0 else "right"
 
 
 def _bar(name: str, value: float, scale: float, side: str, hint: str = "") -> Markup:

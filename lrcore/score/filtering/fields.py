@@ -41,11 +41,20 @@ class NamedModel:
     name: str
     scorer: Scorer
     codes: tuple[int, ...]
-    """The classes whose probability is the field `name`. With none, that field is the label."""
+    """The classes whose probability is the field `name`. With none, it is the model's answer."""
+
+    @property
+    def is_number(self) -> bool:
+        """Whether its field is a predicted number, and not a probability."""
+        return self.scorer.model.task.is_number
+
+    @property
+    def has_label(self) -> bool:
+        return not (self.codes or self.is_number)
 
     @property
     def score_field(self) -> str:
-        return self.name if self.codes else f"{self.name}_score"
+        return f"{self.name}_score" if self.has_label else self.name
 
     @property
     def fields(self) -> list[str]:
@@ -56,7 +65,7 @@ class NamedModel:
         """Its fields in Answers. Several labels are a bit each."""
         task = self.scorer.model.task
         label = ("u1", (-(-task.width // 8),)) if task.is_multi_label else ("<i4",)
-        return [(self.score_field, "<f8"), *([] if self.codes else [(self.name, *label)])]
+        return [(self.score_field, "<f8"), *[(self.name, *label)] * self.has_label]
 
     def answer(self, answers: Answers, rows: Offsets, margins: Floats) -> None:
         """Fill in its fields of some rows."""
@@ -65,7 +74,10 @@ class NamedModel:
             answers[self.name][rows] = task.probability_of_any(self.codes, margins)
             return
         chances = task.probabilities(margins)
-        labels = task.answer(chances, model.threshold, model.min_probability)
+        labels = task.answer(chances, *model.decision)
+        if self.is_number:
+            answers[self.name][rows] = labels
+            return
         by_class = task.by_class(chances)
         if task.is_multi_label:
             labels, likeliest = np.packbits(labels, axis=1), by_class.argmax(axis=1)

@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -64,8 +66,13 @@ def curation(
 def _named(name: str, scorer: Scorer, classes: Any) -> NamedModel:
     if not isinstance(name, str) or not all(map(_NAME.fullmatch, name.split("."))):
         raise UsageError(f"{shown(name)} cannot name a model; use a word such as lang or meta.lang")
+    return _with_classes(name, scorer, classes)
+
+
+def _with_classes(name: str, scorer: Scorer, classes: Any) -> NamedModel:
     if classes is None:
         return NamedModel(name, scorer, () if scorer.model.task.positive is None else (1,))
+    scorer.model.task.require_classes("--class")
     return NamedModel(name, scorer, class_codes(classes, scorer.model.classes))
 
 
@@ -75,7 +82,7 @@ def _top(
     if not all(name is None or (isinstance(name, str) and name) for name in (by, per)):
         raise UsageError("--by and --per each take the name of one field")
     scores = [name for name, model in owners.items() if name == model.score_field]
-    lone = [name for name in scores if owners[name].codes]
+    lone = [name for name in scores if not owners[name].has_label]
     if by is None and len(lone) != 1:
         new = f": one of {listed(scores)}, or one that the rows have" if scores else ""
         raise UsageError(f"say with --by which field ranks the rows for --top{new}")
@@ -83,8 +90,9 @@ def _top(
     if by in owners and by not in scores:
         raise UsageError(f"--by: {by} is a label; give a number, such as {owners[by].score_field}")
     if per in scores:
-        raise UsageError(f"--per: {per} is a probability; give a label, or a field of few values")
-    return Top(share_of(top), by, per, by_odds=by in lone)
+        kind = "a number" if owners[per].is_number else "a probability"
+        raise UsageError(f"--per: {per} is {kind}; give a label, or a field of few values")
+    return Top(share_of(top), by, per, by_odds=by in lone and bool(owners[by].codes))
 
 
 def _model_digest(model: Model) -> str:
@@ -110,35 +118,41 @@ class OneModel:
         max_probability: float | None = None,
         top: float | str | None = None,
         score_field: str | None = None,
+        min_score: float | None = None,
+        max_score: float | None = None,
     ) -> "OneModel":
         """Check a user's choices. With no bound and no `top`, the model's threshold decides."""
         if score_field == "":
             raise UsageError("--score-field needs a name")
         model = scorer.model
-        if classes is None:
+        if classes is None and not model.task.is_number:
             classes = [] if model.task.positive is None else [model.task.positive]
-        codes = class_codes(classes, model.classes)
-        for name, value in (("min", min_probability), ("max", max_probability)):
-            if value is not None:
-                checked_number(f"--{name}-probability", value, most=1)
-        if min_probability is max_probability is top is None:
-            min_probability = _threshold(model, codes)
-        least = float(min_probability or 0)
-        most = 1.0 if max_probability is None else float(max_probability)
-        if max_probability is not None and least > most:
+        named = _with_classes(score_field or "score", scorer, classes)
+        given = {"probability": (min_probability, max_probability), "score": (min_score, max_score)}
+        word, other = ("score", "probability") if named.is_number else given
+        if given[other] != (None, None):
             raise UsageError(
-                "--min-probability is above --max-probability, so no row would be kept"
+                f"this model predicts {model.task.name}; give --min-{word} or --max-{word}"
             )
-        named = NamedModel(score_field or "score", scorer, codes)
+        check = _checked_score if named.is_number else partial(checked_number, most=1)
+        ends = zip(("min", "max"), given[word], _range_of(named), strict=True)
+        least, most = (
+            end if own is None else check(f"--{side}-{word}", own) for side, own, end in ends
+        )
+        if least > most:
+            raise UsageError(f"--min-{word} is above --max-{word}, so no row would be kept")
+        if given[word] == (None, None) and top is None:
+            least = _threshold(model, named.codes)
         return cls(named, least, most, None if top is None else share_of(top), bool(score_field))
 
     def selection(self) -> Selection:
         """Unlike that of `curate`, its top share is of all the rows, and so comes first."""
-        name = self.model.name
-        steps: list[Step] = [] if self.top is None else [Top(self.top, name, by_odds=True)]
+        name, by_odds = self.model.name, not self.model.is_number
+        lowest, highest = _range_of(self.model)
+        steps: list[Step] = [] if self.top is None else [Top(self.top, name, by_odds=by_odds)]
         for order, limit, is_set in (
-            (">=", self.least, self.least > 0),
-            ("<=", self.most, self.most < 1),
+            (">=", self.least, self.least > lowest),
+            ("<=", self.most, self.most < highest),
         ):
             if is_set:
                 steps.append(Bound(f"{name}{order}{limit:g}", name, order, limit))
@@ -157,17 +171,33 @@ class OneModel:
         rows, _, totals = outcome.whole.bands
         for band, mean in zip(found["by_length"], totals[rows > 0] / rows[rows > 0], strict=True):
             band["mean_score"] = float(mean)
-        cut = 0.0 if self.top is None else 1.0 if found["cut"] is None else found["cut"]
+        lowest, highest = _range_of(self.model)
+        cut = lowest if self.top is None else highest if found["cut"] is None else found["cut"]
+        cut, most = (
+            own if math.isfinite(own) else None for own in (max(self.least, cut), self.most)
+        )
         return found | {
-            "cut": max(self.least, cut),
+            "cut": cut,
             "classes": [names[code] for code in self.model.codes],
-            "max_probability": self.most,
+            "max_score" if self.model.is_number else "max_probability": most,
             "histogram": found["histograms"][self.model.name],
         }
 
 
+def _range_of(model: NamedModel) -> tuple[float, float]:
+    return (-math.inf, math.inf) if model.is_number else (0.0, 1.0)
+
+
+def _checked_score(option: str, value: object) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise UsageError(f"{option} must be a number, not {value!r}")
+    return float(value)
+
+
 def _threshold(model: Model, codes: tuple[int, ...]) -> float:
     """Return the least score that the model itself accepts. It must be above a threshold."""
+    if model.task.is_number:
+        raise UsageError("say which rows to keep, with --min-score, --max-score or --top")
     thresholds = np.broadcast_to(model.threshold, len(model.classes))[list(codes)]
     if not model.task.has_threshold:
         return model.min_probability or math.nextafter(0.5, 1)

@@ -116,7 +116,7 @@ def _bound(text: str, field: str, order: str, value: str, owner: NamedModel | No
     sample = NumberSample((_QUOTED.sub(r"\2", value),))
     spelling = spelling_of(sample, Spelling())
     [limit], _ = spelling.read(WrittenNumbers(Spans.of(sample.values), None, sample))
-    if owner and not 0 <= limit <= 1:
+    if owner and not owner.is_number and not 0 <= limit <= 1:
         raise UsageError(f"{field} is a probability; compare it with one number from 0 to 1")
     if math.isnan(limit):
         raise UsageError(f"{order} takes one number, or one date such as 2024-05-31")
@@ -130,7 +130,8 @@ def _match(text: str, field: str, order: str, value: str, owner: NamedModel | No
         return Match(text, field, order == "=", tuple(names[code] for code in codes), True)
     values = _items(value)
     if owner and not all(map(is_number, values)):
-        raise UsageError(f"{field} is a probability; compare it as in '{field}>=0.5'")
+        kind = "a number" if owner.is_number else "a probability"
+        raise UsageError(f"{field} is {kind}; compare it as in '{field}>=0.5'")
     return Match(text, field, order == "=", tuple(values))
 
 

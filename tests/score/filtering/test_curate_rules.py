@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import lrcore
-from lrcore.api.estimator import estimator_of, state_of
+from lrcore.api.base import state_of
+from lrcore.api.estimator import estimator_of
 
 
 @pytest.fixture

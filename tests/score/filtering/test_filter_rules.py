@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import lrcore
-from lrcore.api.estimator import estimator_of, state_of
+from lrcore.api.base import state_of
+from lrcore.api.estimator import estimator_of
 from lrcore.score.filtering.top import GROUP, RANK, Chooser, find_cuts, histograms
 from lrcore.storage.place import Place
 

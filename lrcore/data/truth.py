@@ -1,0 +1,89 @@
+"""What rows should get: labels as they are spelt, or targets, which are read as numbers are."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lrcore.core.cells import NumberSample, WrittenNumbers
+from lrcore.core.errors import InputError
+from lrcore.core.spans import Spans
+from lrcore.core.types import Codes, Floats
+from lrcore.core.wording import shown
+from lrcore.formats.base import Batch
+from lrcore.schema.numbers import Spelling, spelling_of
+from lrcore.targets.classes import true_codes
+from lrcore.targets.labels import Blame, Labels, blame_row, is_blank
+from lrcore.targets.scales import LARGEST_TARGET
+from lrcore.targets.task import Task
+
+__all__ = ["Truth", "batch_truth", "coded", "joined_truth", "targets_of", "truth_of"]
+
+Truth: TypeAlias = Labels | Floats
+
+_SAMPLED_CELLS = 300
+_MISSING = "this row has no target; give it one, or remove it"
+
+
+def batch_truth(batch: Batch, is_number: bool, may_lack: bool = False) -> Truth:
+    """Return a batch's truth. The rows where that is unusable join the faults.
+
+    If rows `may_lack` a target, a missing one is NaN.
+    """
+    found: Truth
+    if is_number:
+        [(cells, literal, _)] = batch.labels.values()
+        found, faults = _read(WrittenNumbers(cells, literal, batch.target_sample))
+        skipped = batch.is_blank()
+        faults = {
+            row: why
+            for row, why in faults.items()
+            if not (why is _MISSING and (may_lack or skipped[row]))
+        }
+    else:
+        found, faults = Labels.of_columns(batch.labels)
+    batch.add_faults(faults)
+    return found
+
+
+def truth_of(y: Any, is_number: bool) -> Truth:
+    """Take Labels, or what a user gave as `y`."""
+    labels = y if isinstance(y, Labels) else Labels.of(y)
+    return targets_of(labels) if is_number else labels
+
+
+def targets_of(labels: Labels, blame: Blame = blame_row) -> Floats:
+    """Take labels that are numbers or dates, or that spell them."""
+    if labels.are_lists:
+        raise InputError("each row needs one number as its target, and not a list of labels")
+    cells = ["" if is_blank(own) else str(own) for own in labels.spellings]
+    is_plain = np.array([not isinstance(own, str) for own in labels.spellings], np.bool_)
+    sample = NumberSample(tuple(filter(None, cells[:_SAMPLED_CELLS])))
+    numbers, faults = _read(WrittenNumbers(Spans.of(cells), is_plain, sample))
+    labels.refuse(faults, blame)
+    return numbers[labels.of_row]
+
+
+def joined_truth(parts: Sequence[Any]) -> Truth:
+    """Put the rows of several batches one after another."""
+    return (
+        np.concatenate(parts)
+        if parts and not isinstance(parts[0], Labels)
+        else Labels.joined(parts)
+    )
+
+
+def coded(task: Task, truth: Truth, blame: Blame = blame_row) -> tuple[Codes, Task]:
+    """Return the codes of rows that test a model, and its task with any classes that it lacks."""
+    return true_codes(task, truth, blame) if isinstance(truth, Labels) else (truth, task)
+
+
+def _read(column: WrittenNumbers) -> tuple[Floats, dict[int, str]]:
+    """Return the targets, with NaN for the bad ones, and why each of those is bad."""
+    numbers, faults = spelling_of(column.sample, Spelling()).read(column, "correct or remove it")
+    faults = {row: f"the target is {why}" for row, why in faults.items()}
+    for row in np.flatnonzero(~(abs(numbers) <= LARGEST_TARGET)).tolist():
+        too_large = f"the target {shown(numbers[row].item())} is too large; give it in larger units"
+        faults.setdefault(row, _MISSING if np.isnan(numbers[row]) else too_large)
+    numbers[list(faults)] = np.nan
+    return numbers, faults

@@ -56,10 +56,13 @@ def targets_of(labels: Labels, blame: Blame = blame_row) -> Floats:
     """Take labels that are numbers or dates, or that spell them."""
     if labels.are_lists:
         raise InputError("each row needs one number as its target, and not a list of labels")
-    cells = ["" if is_blank(own) else str(own) for own in labels.spellings]
+    if set(map(type, labels.spellings)) == {float}:
+        cells, sample = Spans.of_numbers(np.array(labels.spellings), missing=b""), NumberSample(())
+    else:
+        texts = ["" if is_blank(own) else str(own) for own in labels.spellings]
+        cells, sample = Spans.of(texts), NumberSample(tuple(filter(None, texts[:_SAMPLED_CELLS])))
     is_plain = np.array([not isinstance(own, str) for own in labels.spellings], np.bool_)
-    sample = NumberSample(tuple(filter(None, cells[:_SAMPLED_CELLS])))
-    numbers, faults = _read(WrittenNumbers(Spans.of(cells), is_plain, sample))
+    numbers, faults = _read(WrittenNumbers(cells, is_plain, sample))
     labels.refuse(faults, blame)
     return numbers[labels.of_row]
 

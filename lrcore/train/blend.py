@@ -65,7 +65,8 @@ def blend(
     """Fit the learners and their mix at each penalty. The first learner reports how it ended."""
     task = training.rows.task
     deciding_rows = max(_DECIDING_ROWS, _ROWS_A_THRESHOLD * task.width * task.has_threshold)
-    folds = InnerFolds.of(training, deciding_rows if purpose == "decide" else _MIXING_ROWS)
+    minor_rows = deciding_rows if purpose == "decide" else _MIXING_ROWS
+    folds = InnerFolds.of(training, minor_rows)
     trainings = [training, *map(training.within, folds.masks())]
     learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 
@@ -76,7 +77,9 @@ def blend(
     def sample(minor_rows: int, margins: int) -> InnerFolds:
         return folds.sample(2 * minor_rows, min(margins // task.width, _MOST_ROWS))
 
-    mixing = sample(_MIXING_ROWS, _MIXING_MARGINS)
+    # A number's one margin is cheaper to mix on all the deciding rows than to score twice.
+    scores_again = purpose == "decide" and not task.is_number
+    mixing = sample(_MIXING_ROWS if scores_again else minor_rows, _MIXING_MARGINS)
     # Copies of a row are one piece of evidence, so the weights add up to the distinct rows.
     weight = mixing.dealt.map(_held_out_weight, training.weights).sum()
     worth = mixing.distinct(_MOST_ROWS) / (weight or 1)
@@ -95,12 +98,12 @@ def blend(
             # A shift would make up for a class that only the inner learners have yet to learn.
             shifts = options.bias and not folds.has_new_class
             mix = fit_mix(HeldOut.joined(cells), task, priors, shifts)
-        if scored and purpose == "estimate":
+        if scored and purpose != "mix" and not scores_again:
             found = (
                 run._replace(margins=mix.of(run.margins) + mix.shifts + base) for run in scored
             )
             unseen = Unseen.joined([_unseen(task, run) for run in found])
-        elif scored and purpose == "decide":
+        elif scored and scores_again:
             together = [margins(parts, mix) for parts in inner]
             deciding = sample(deciding_rows, _DECIDING_MARGINS)
             unseen = Unseen.joined(_score(training, together, deciding, partial(_unseen, task)))

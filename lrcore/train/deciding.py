@@ -15,6 +15,9 @@ from lrcore.train.learner import Unseen
 
 __all__ = ["Decider", "answered", "tally_of"]
 
+# On more rows, the dozen points of a calibration lower their RMSE by under a third of a percent.
+_FEW_ROWS = 2000
+
 
 class Decider(NamedTuple):
     task: Task
@@ -47,12 +50,13 @@ class Decider(NamedTuple):
     def judged(self, parts: Sequence[Unseen]) -> tuple[Decision, Tally]:
         """Return the decision, and how it does on these rows.
 
-        A calibration, and thresholds of the best F1, flatter the rows that chose them. So each half
-        of the rows is then measured under those of the other half.
+        Thresholds of the best F1 flatter the rows that chose them, as a calibration does a few. So
+        each half of the rows is then measured under those of the other half.
         """
         decision, rows = self.decision(parts), Unseen.joined(parts)
         is_best_f1 = self.settings.threshold == "f1" and not self.settings.min_accuracy
-        if not (is_best_f1 or decision.calibration) or len(rows.truth) < 2:
+        is_overfitted = decision.calibration and len(rows.truth) < _FEW_ROWS * self.rows_a_text
+        if not (is_best_f1 or is_overfitted) or len(rows.truth) < 2:
             return decision, tally_of(rows, self.task, decision)
         even, odd = (Unseen(*(column[first::2] for column in rows)) for first in (0, 1))
         sums = tally_of(even, self.task, self.decision([odd]))

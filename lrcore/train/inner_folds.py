@@ -163,9 +163,12 @@ def _dealt(shard: Shard, deal: Folds, contents: Keys, task: Task, largest: int) 
 
 def _class_counts(shard: Shard, dealt: InnerRows, weights: Floats, task: Task) -> Floats:
     """(2, INNER_FOLDS, n_classes): the rows that each fold holds out, and that it trains on."""
-    sides, used = (dealt.held_out, dealt.training), (weights > 0).astype(np.float64)
-    folds = range(INNER_FOLDS)
-    return np.array([[task.totals(shard.codes, used * side(i)) for i in folds] for side in sides])
+    (rows, classes), used = task.memberships(shard.codes), weights > 0
+    marks = (
+        used & side(i) for side in (dealt.held_out, dealt.training) for i in range(INNER_FOLDS)
+    )
+    counts = [np.bincount(classes, marked[rows], len(task.sides)) for marked in marks]
+    return np.reshape(counts, (2, INNER_FOLDS, -1))
 
 
 def _spare(shard: Shard, dealt: InnerRows, task: Task, classes: Mask) -> InnerRows:

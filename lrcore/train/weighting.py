@@ -53,15 +53,16 @@ class ColumnStatistics:
         inside: DenseOrSparse
         if task.width == 1 and not task.is_multi_label:
             shares = task.for_solvers(truth)
+            sides = np.array([weights * (1 - shares), weights * shares])
             with Workers(threads) as workers:
-                sums = workers.map(column_sums, [weights * (1 - shares), weights * shares])
+                sums, totals = workers.map(column_sums, list(sides)), sides.sum(axis=1)
             feature_rows, inside = np.add(sums[0], sums[1], out=sums[0]), sums[1][:, np.newaxis]
         else:
-            feature_rows = column_sums(weights)
+            feature_rows, totals = column_sums(weights), task.totals(truth, weights)
             inside = counted(presence, _label_matrix(truth, task, weights))
         whole = np.maximum(weights, weights > 0)
         support = feature_rows if np.array_equal(whole, weights) else column_sums(whole)
-        return cls(float(weights.sum()), task.totals(truth, weights), feature_rows, support, inside)
+        return cls(float(weights.sum()), totals, feature_rows, support, inside)
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         return ColumnStatistics(

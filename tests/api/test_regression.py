@@ -138,7 +138,7 @@ def test_a_prior_knows_words_that_no_training_row_has(tmp_path):
 
 
 HOLDOUTS = {
-    "stratified": {"stratify": True, "shuffle": True, "folds": 3},
+    "stratified": {"stratify": True, "shuffle": True},
     "splitter": {"folds": KFold(3)},
     "group": {"group": np.arange(3000) // 7},
     "time": {"time": np.arange(3000)},

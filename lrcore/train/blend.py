@@ -66,7 +66,8 @@ def blend(
     task = training.rows.task
     deciding_rows = max(_DECIDING_ROWS, _ROWS_A_THRESHOLD * task.width * task.has_threshold)
     minor_rows = deciding_rows if purpose == "decide" else _MIXING_ROWS
-    folds = InnerFolds.of(training, minor_rows)
+    # A calibration gains a little from more rows, where a threshold needs them.
+    folds = InnerFolds.of(training, minor_rows, _MIXING_ROWS if task.is_number else minor_rows)
     trainings = [training, *map(training.within, folds.masks())]
     learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 

@@ -24,6 +24,8 @@ __all__ = ["InnerFolds", "InnerRows"]
 
 # With fewer distinct rows than this, inner folds would mislead, and the priors stand.
 _FEWEST_ROWS = 20
+# So many and the whole fill the four lanes of a solver's narrow loops.
+_CHEAP_FOLDS = 3
 _LAST_KEY = 2**64 - 1
 # Past so many rows, a sample has at most so many for each distinct one.
 _FEW_COPIES = 20_000
@@ -81,8 +83,8 @@ class InnerFolds:
     """Whether they test a class that they hardly train on, as folds by time can."""
 
     @classmethod
-    def of(cls, training: Training, minor_rows: int) -> "InnerFolds":
-        """Use as few folds as hold so many distinct minor rows."""
+    def of(cls, training: Training, minor_rows: int, fewest_rows: int) -> "InnerFolds":
+        """Use as few folds as hold so many distinct minor rows, or past three, the fewest."""
         rows, statistics = training.rows, training.statistics
         terms = rows.shards.share(_terms(statistics.support))
         largest = int(statistics.class_rows.argmax())
@@ -103,7 +105,8 @@ class InnerFolds:
                 continue
             if replace(folds, used=[fold]).distinct(1):
                 folds = replace(folds, used=[*folds.used, fold])
-            if len(folds._lowest_keys(minor_rows, minor_only=True)) == minor_rows:
+            wanted = minor_rows if len(folds.used) < _CHEAP_FOLDS else fewest_rows
+            if len(folds._lowest_keys(wanted, minor_only=True)) == wanted:
                 break
         is_new = (held_out > _NEW_CLASS * trained + _FEW_ROWS) & ~confined
         return replace(folds, has_new_class=bool(is_new[folds.used].any()))

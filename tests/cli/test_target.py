@@ -106,7 +106,7 @@ def test_filter_by_bounds_and_by_share(lrcore, predicted):
     assert [row["id"] for row in records("b/new.jsonl")] == sorted(np.argsort(predicted)[-20:])
     summary = json.loads(Path("b/_lrcore/summary.json").read_text())
     assert np.sort(predicted)[-21] < summary["cut"] <= np.sort(predicted)[-20]
-    assert summary["max_score"] is None
+    assert (summary["max_score"], summary["grouped_by"], summary["groups"]) == (None, None, {})
 
 
 def test_curate_beside_a_classifier(lrcore, predicted, rated):

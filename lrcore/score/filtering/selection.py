@@ -70,7 +70,7 @@ class Selection:
     @cached_property
     def group_field(self) -> str | None:
         """What the summary groups rows by: `--per`, or else the first label that a model gives."""
-        labels = (own for own in self.models if not own.codes)
+        labels = (own for own in self.models if own.has_label)
         single = (own.name for own in labels if not own.scorer.model.task.is_multi_label)
         return (self.top and self.top.per) or next(single, None)
 

@@ -20,7 +20,6 @@ from lrcore.data.side_columns import with_side_columns
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.model.weights import DenseWeights
-from lrcore.targets.labels import Labels
 from lrcore.train.fitting import Fit
 from lrcore.train.numbers import fitted_task
 from lrcore.train.trainer import FoldFits, Trained, Trainer
@@ -46,7 +45,7 @@ class PureTrainer(Trainer):
         if data.classes and set(data.codes) <= {0, 1}:
             rows = rows.labelled([data.classes[int(code)] for code in data.codes], data.classes[1])
         else:
-            rows = rows.with_targets(Labels.of(data.codes))
+            rows = rows.with_targets(data.codes)
         rows = with_side_columns(rows, group, time)
         super().__init__(Holdout(Rows.of(rows), folding), settings, init=None, threads=1)
         self._pure = model

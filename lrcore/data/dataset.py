@@ -21,7 +21,6 @@ from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.classes import encode_labels, ordered_task
-from lrcore.targets.labels import Labels
 from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Task, one_label_task
 
@@ -166,7 +165,7 @@ class Dataset(Pickled):
         weights = checked_row_weights(weight, len(self))
         return replace(self, codes=codes, task=task, row_weights=weights)
 
-    def with_targets(self, targets: Labels) -> "Dataset":
+    def with_targets(self, targets: Any) -> "Dataset":
         return replace(self, codes=targets_of(targets), task=OneNumber())
 
     def with_positive(self, label: Label) -> "Dataset":

@@ -19,7 +19,6 @@ from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.formats.base import ColumnNames, Request
 from lrcore.formats.columns import note_unused
 from lrcore.schema.schema import Schema
-from lrcore.targets.labels import Labels
 
 __all__ = ["Numbers", "as_dataset", "as_rows", "one_row", "require_same_order", "unlabelled"]
 
@@ -134,7 +133,7 @@ def as_dataset(
         require_same_order(X, y=y, weight=weights)
         asked, label = frame_request(columns), getattr(y, "name", None)
         data = unlabelled(X, schema, threads, asked, presence, date_format, label)
-        data = data.with_targets(Labels.of(y)) if is_number else data.labelled(y)
+        data = data.with_targets(y) if is_number else data.labelled(y)
     if schema.features is not None:
         declared = replace(data.schema, features=schema.features)
         data = replace(data, schema=declared, default_features=False)

@@ -22,6 +22,7 @@ __all__ = ["Truth", "batch_truth", "coded", "joined_truth", "targets_of", "truth
 Truth: TypeAlias = Labels | Floats
 
 _SAMPLED_CELLS = 300
+_NUMBERS = {int, float, np.float64}
 _MISSING = "this row has no target; give it one, or remove it"
 
 
@@ -48,12 +49,20 @@ def batch_truth(batch: Batch, is_number: bool, may_lack: bool = False) -> Truth:
 
 def truth_of(y: Any, is_number: bool) -> Truth:
     """Take Labels, or what a user gave as `y`."""
+    if is_number:
+        return targets_of(y)
+    return y if isinstance(y, Labels) else Labels.of(y)
+
+
+def targets_of(y: Any, blame: Blame = blame_row) -> Floats:
+    """Take Labels, or a user's `y`, that are numbers or dates, or that spell them."""
+    if hasattr(y, "__array__") or (type(y) is list and set(map(type, y)) <= _NUMBERS):
+        given = np.asarray(y)
+        if given.ndim == 1 and given.dtype.kind in "iuf":
+            numbers = given.astype(np.float64)
+            if (abs(numbers) <= LARGEST_TARGET).all():
+                return numbers
     labels = y if isinstance(y, Labels) else Labels.of(y)
-    return targets_of(labels) if is_number else labels
-
-
-def targets_of(labels: Labels, blame: Blame = blame_row) -> Floats:
-    """Take labels that are numbers or dates, or that spell them."""
     if labels.are_lists:
         raise InputError("each row needs one number as its target, and not a list of labels")
     if set(map(type, labels.spellings)) == {float}:

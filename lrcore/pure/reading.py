@@ -11,7 +11,6 @@ from lrcore.core.pickling import Pickled
 from lrcore.core.types import Label, PathLike
 from lrcore.data.truth import targets_of
 from lrcore.targets.classes import encode_labels
-from lrcore.targets.labels import Labels
 
 __all__ = ["Dataset", "read"]
 
@@ -79,7 +78,7 @@ def read(
         raise InputError("there are no rows", paths[0] if paths else None)
     try:
         if target is not None:
-            return Dataset(rows, targets_of(Labels.of(labels)).tolist(), ())
+            return Dataset(rows, targets_of(labels).tolist(), ())
         codes, task = encode_labels(labels, positive=positive, classes=classes)
     except RowError as error:
         raise InputError(error.reason, *places[error.row]) from None

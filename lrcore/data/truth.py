@@ -22,6 +22,8 @@ __all__ = ["Truth", "batch_truth", "coded", "joined_truth", "targets_of", "truth
 Truth: TypeAlias = Labels | Floats
 
 _SAMPLED_CELLS = 300
+# By chance, no target is the sum of so many others, and so many times the largest of them.
+_SUMMED_ROWS, _SUMMED_SIZE = 10, 3
 _NUMBERS = {int, float, np.float64}
 _MISSING = "this row has no target; give it one, or remove it"
 
@@ -40,7 +42,7 @@ def batch_truth(batch: Batch, is_number: bool, may_lack: bool = False) -> Truth:
             row: why
             for row, why in faults.items()
             if not (why is _MISSING and (may_lack or skipped[row]))
-        }
+        } | _total_row(found)
     else:
         found, faults = Labels.of_columns(batch.labels)
     batch.add_faults(faults)
@@ -88,6 +90,17 @@ def joined_truth(parts: Sequence[Any]) -> Truth:
 def coded(task: Task, truth: Truth, blame: Blame = blame_row) -> tuple[Codes, Task]:
     """Return the codes of rows that test a model, and its task with any classes that it lacks."""
     return true_codes(task, truth, blame) if isinstance(truth, Labels) else (truth, task)
+
+
+def _total_row(targets: Floats) -> dict[int, str]:
+    """Find a spreadsheet's last row of totals. Its cells may have been saved rounded."""
+    rows = np.flatnonzero(abs(targets) > 0)
+    if len(rows) <= _SUMMED_ROWS:
+        return {}
+    others, last = targets[rows[:-1]], targets[rows[-1]]
+    if abs(last) <= _SUMMED_SIZE * abs(others).max() or abs(others.sum() / last - 1) > 1e-3:
+        return {}
+    return {int(rows[-1]): "this row's target is the total of those above it; remove the row"}
 
 
 def _read(column: WrittenNumbers) -> tuple[Floats, dict[int, str]]:

@@ -71,6 +71,17 @@ def test_a_bad_target_is_an_error_with_its_line(save, cell, message):
     assert caught.value.line == 3
 
 
+@pytest.mark.parametrize(("last", "is_total"), [("40.0", True), ("39.99", True), ("45", False)])
+def test_a_row_of_totals_is_no_target(save, last, is_total):
+    rows = "".join(f"film {n},{n % 5}\n" for n in range(20))
+    path = save(f"text,score\n{rows}Summe,{last}\n,\n", "a.csv")
+    if is_total:
+        with pytest.raises(InputError, match=r"a\.csv:22: this row's target is the total"):
+            lrcore.read(path, target="score")
+    else:
+        assert lrcore.read(path, target="score").labels[-1] == 45
+
+
 @pytest.mark.parametrize(
     "field", ['"score": null', '"other": 1', '"score": Infinity', '"score": [1]']
 )

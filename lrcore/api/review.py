@@ -15,6 +15,7 @@ from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.matrix import Matrix
 from lrcore.core.types import Codes, Floats, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.wording import amount
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
@@ -24,6 +25,7 @@ from lrcore.formats.output_columns import printable
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.stream import Scoring
 from lrcore.targets.names import class_names
+from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Decision, Task
 
 __all__ = ["Sheet", "suspects", "to_label"]
@@ -35,7 +37,6 @@ Sheet = dict[str, Sequence[str]]
 _ALIKE_TEXTS, _ALIKE_FEATURES = 0.7, 0.99
 # Only the least sure rows of a large input are held in memory: this many, and ten for each wanted.
 _CANDIDATES = 30_000
-_SHOWN_DIGITS = 6
 
 
 def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet:
@@ -55,7 +56,7 @@ def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet
         data.positions,
         rows,
         _names(task, data.codes[rows]),
-        _names(task, predicted[rows], _SHOWN_DIGITS),
+        _names(task, predicted[rows], are_exact=False),
         figures[rows],
         data.texts(rows.tolist()) if data.texts else [""] * len(rows),
         {name: [cells[row] for row in rows] for name, cells in (data.kept or {}).items()},
@@ -115,7 +116,7 @@ def _least_sure(
         facts = zip(
             sure[own].tolist(),
             (first + own).tolist(),
-            _names(task, codes, _SHOWN_DIGITS),
+            _names(task, codes, are_exact=False),
             (
                 np.full(len(own), np.nan) if task.is_number else task.beliefs(codes, chances[own])
             ).tolist(),
@@ -151,9 +152,10 @@ def _answers(task: Task, chances: Floats, decision: Decision) -> Codes:
     return task.answer(chances, *decision._replace(min_probability=0.0))
 
 
-def _names(task: Task, codes: Codes, digits: int = 15) -> list[str]:
-    if task.is_number:
-        return [f"{number:.{digits}g}" for number in codes.tolist()]
+def _names(task: Task, codes: Codes, are_exact: bool = True) -> list[str]:
+    if isinstance(task, OneNumber):
+        spread = 0 if are_exact else task.scale.xs[-1] - task.scale.xs[0]
+        return [amount(number, spread / 10) for number in codes.tolist()]
     named = replace(task, classes=tuple(class_names(task.classes)))
     return [",".join(own) for own in named.decode(codes).as_lists().to_list()]
 

@@ -36,8 +36,9 @@ from lrcore.train.trainer import FoldFits, Trainer
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["CrossValidation", "Fold", "cross_validate", "validate"]
+__all__ = ["TOO_GOOD", "CrossValidation", "Fold", "cross_validate", "validate"]
 
+TOO_GOOD = "If the model continued from was trained on these rows, the figures are too good."
 _CURVE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
 _FEWEST_CURVE_ROWS = 10
 
@@ -235,4 +236,4 @@ def _notes(trainer: Trainer, found: FoldFits, repeated: int) -> Iterator[str]:
     if repeated:
         yield f"Held-out rows that are copies of a text that their fold trained on: {repeated:,}."
     if trainer.continues:
-        yield "If the model continued from was trained on these rows, the figures are too good."
+        yield TOO_GOOD

@@ -37,9 +37,7 @@ _WITH_OUT = ("write_folds", "write_models", "keep")
     is_flag=True,
     help="Also fit on parts of the training rows, to show whether more labelled rows would help.",
 )
-@click.option(
-    "--plain", is_flag=True, help="Print only each fold's accuracy, precision, recall and F1."
-)
+@click.option("--plain", is_flag=True, help="Print only each fold's main figures, one a line.")
 @FITTING
 @RUNNING
 def cv(out: str | None, plain: bool, **values: Any) -> None:

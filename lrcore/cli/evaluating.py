@@ -80,7 +80,7 @@ def test(
 
 
 @click.command("eval")
-@click.option("--plain", is_flag=True, help="Print only accuracy, precision, recall and F1.")
+@click.option("--plain", is_flag=True, help="Print only the main figures, one a line.")
 @_PREDICTIONS
 def evaluate(plain: bool, **values: Any) -> None:
     """Measure a file of PREDICTIONS.

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from lrcore.api.base import Estimator, state_of
+from lrcore.api.validation import TOO_GOOD
 from lrcore.cli.printing import print_blocks, print_json
 from lrcore.core.table import figure_text
+from lrcore.core.wording import from_to
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
 
@@ -21,7 +23,8 @@ def print_fit(fitted: Estimator, as_json: bool, has_valid: bool) -> None:
     assert model.report is not None
     if not as_json:
         quality = _quality(model, held_out, without_copies, has_valid)
-        print_blocks(curve, "\n".join([_fit(model), *_answers(model), *quality]))
+        caveat = [TOO_GOOD] if held_out and state_of(fitted).init else []
+        print_blocks(curve, "\n".join([_fit(model), *_answers(model), *quality, *caveat]))
         return
     print_json(
         {
@@ -55,7 +58,7 @@ def _answers(model: Model) -> Iterator[str]:
         yield f"It predicts {what} when its probability is above {threshold:.4g}."
     elif model.calibration:
         least, *_, most = model.calibration.ys
-        yield f"It predicts a number from {least:.4g} to {most:.4g}."
+        yield f"It predicts a number {from_to(least, most)}."
     if model.min_probability:
         yield f"It answers NA when its answer has a probability under {model.min_probability:.4g}."
 

@@ -17,7 +17,7 @@ from lrcore.core.errors import InputError
 from lrcore.core.sizes import size_text
 from lrcore.core.spans import Spans
 from lrcore.core.table import Table
-from lrcore.core.wording import some_of
+from lrcore.core.wording import from_to, some_of
 from lrcore.model.file import file_size, open_model
 from lrcore.model.header import header_of
 from lrcore.model.weights import SparseWeights
@@ -66,7 +66,7 @@ def _description(facts: dict[str, Any]) -> str:
     lines = {
         "task": facts["task"],
         "classes": facts["classes"] and f"{len(facts['classes']):,}: {_shown(facts['classes'])}",
-        "predicts": facts["range"] and "from {:.6g} to {:.6g}".format(*facts["range"]),
+        "predicts": facts["range"] and from_to(*facts["range"]),
         "threshold": _shown(facts["threshold"]),
         "declines under": _shown(facts["min_probability"] or None),
         "input": facts["input"],

@@ -8,7 +8,7 @@ import click
 
 from lrcore.core.table import Table
 from lrcore.core.types import Codes
-from lrcore.core.wording import listed, presentable, shown, without_controls
+from lrcore.core.wording import amount, listed, presentable, shown, without_controls
 from lrcore.targets.task import Task
 
 if TYPE_CHECKING:
@@ -35,8 +35,9 @@ def print_blocks(*blocks: str | Table | object) -> None:
 
 def truth_counts(task: Task, truth: Codes) -> str:
     if task.is_number:
-        ends = f"from {truth.min():.6g} to {truth.max():.6g}, with a mean of {truth.mean():.4g}"
-        return f"{class_counts(task, (), len(truth))} {ends}"
+        least, most, mean = truth.min(), truth.max(), amount(truth.mean(), truth.std())
+        ends = f"from {least:.9g} to {most:.9g}, with a mean of {mean}"
+        return f"{class_counts(task, (), len(truth))} with targets {ends}"
     return class_counts(task, task.sizes(truth).tolist(), len(truth))
 
 
@@ -44,7 +45,7 @@ def class_counts(task: Task, counts: Sequence[int], n_rows: int) -> str:
     """Say how many rows each class has; of many classes, name only the largest."""
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
     if task.is_number:
-        return f"{rows} with targets"
+        return rows
     if task.is_multi_label:
         rows += f", with {sum(counts) / max(n_rows, 1):.1f} labels a row"
     names = list(map(str, task.classes))

@@ -150,7 +150,8 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
     if "init" in settings:
         settings["init"] = init = load(settings["init"])
         keywords.setdefault("features", init.features)
-        keywords.setdefault("positive", state_of(init).model.task.positive)
+        if "target" not in keywords:
+            keywords.setdefault("positive", state_of(init).model.task.positive)
     kind: type[LogisticRegression | Regression] = LogisticRegression
     if "target" in keywords:
         Settings.among(settings).require_task(OneNumber())

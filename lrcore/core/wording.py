@@ -1,10 +1,13 @@
 """Users' values in messages: quoted, short, with no secrets and nothing that a terminal obeys."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 __all__ = [
+    "amount",
+    "from_to",
     "listed",
     "on_one_line",
     "presentable",
@@ -56,6 +59,15 @@ def shown(value: object) -> str:
     """Quote a user's value for a message: short, and with control characters spelt out."""
     text = str(value)
     return f'"{repr(text[:40])[1:-1]}{"..." if len(text) > 40 else ""}"'
+
+
+def amount(value: float, spread: float) -> str:
+    """Show a number to a thousandth or so of the spread of its kind, or if that is 0, in full."""
+    return f"{round(value, 3 - math.floor(math.log10(abs(spread)))) if spread else value:.15g}"
+
+
+def from_to(low: float, high: float) -> str:
+    return f"from {amount(low, high - low)} to {amount(high, high - low)}"
 
 
 def some_of(names: Sequence[object], count: int = 8, spell: Callable[[Any], str] = str) -> str:

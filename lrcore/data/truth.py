@@ -64,6 +64,8 @@ def targets_of(y: Any, blame: Blame = blame_row) -> Floats:
             numbers = given.astype(np.float64)
             if (abs(numbers) <= LARGEST_TARGET).all():
                 return numbers
+        elif given.dtype.kind == "M":
+            y = np.where(np.isnat(given), "", given.astype(str))
     labels = y if isinstance(y, Labels) else Labels.of(y)
     if labels.are_lists:
         raise InputError("each row needs one number as its target, and not a list of labels")

@@ -18,7 +18,15 @@ from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
 from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.intervals import Difference, differences
 from lrcore.evaluate.learning_curve import LearningCurve
-from lrcore.evaluate.scores import Metrics, Scores, areas, headline_titles, measure, summarise
+from lrcore.evaluate.scores import (
+    Metrics,
+    Scores,
+    areas,
+    headline_titles,
+    measure,
+    over_defined,
+    summarise,
+)
 from lrcore.evaluate.sweep import Curves, Sweep, sweep
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
@@ -242,7 +250,8 @@ def fold_table(result: FoldSummary) -> Table:
 
 
 def _with_summary(values: list[float]) -> list[str]:
-    return [figure_text(value) for value in (*values, fmean(values), _spread(values))]
+    summary = (over_defined(values, statistic) for statistic in (fmean, _spread))
+    return [figure_text(value) for value in (*values, *summary)]
 
 
 def _spread(values: Sequence[float]) -> float:

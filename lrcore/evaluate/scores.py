@@ -29,6 +29,7 @@ __all__ = [
     "headline_titles",
     "measure",
     "metrics_tables",
+    "over_defined",
     "rank_table",
     "summarise",
     "warn_of_unpredicted",
@@ -293,7 +294,7 @@ def rank_table(metrics: Scores) -> Table:
 def summarise(folds: Sequence[Scores], statistic: Callable[[list[float]], float]) -> Scores:
     """Apply a statistic to each figure, over the folds in which it is defined."""
     figures = {
-        name: _over_defined([getattr(fold, name) for fold in folds], statistic)
+        name: over_defined([getattr(fold, name) for fold in folds], statistic)
         for name in _TITLES
         if any(name in vars(fold) for fold in folds)
     }
@@ -337,9 +338,9 @@ def _summary_areas(
     names: Sequence[str] = _AREAS,
 ) -> tuple[float, ...]:
     each = [[getattr(part, name) for name in names] for part in parts]
-    return tuple(_over_defined(values, statistic) for values in zip(*each, strict=True))
+    return tuple(over_defined(values, statistic) for values in zip(*each, strict=True))
 
 
-def _over_defined(values: Iterable[float], statistic: Callable[[list[float]], float]) -> float:
+def over_defined(values: Iterable[float], statistic: Callable[[list[float]], float]) -> float:
     defined = [value for value in values if not math.isnan(value)]
     return statistic(defined) if defined else math.nan

@@ -1,6 +1,6 @@
 """Views of a model for people: weights by name, the strongest features, and explanations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.pickling import Pickled
-from lrcore.core.table import Table, Tabular
+from lrcore.core.table import Table, Tabular, figure_text
 from lrcore.core.types import Floats, Label
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
@@ -67,7 +67,7 @@ class Explanation(Pickled, Tabular):
         label = str(self.label) + " (too unlikely to be predicted)" * (not self.is_predicted)
         return [
             Table(["label", "probability"], [[label, f"{self.probability:.4f}"]]),
-            _share_table(self.shares, self.bias),
+            _share_table(self.shares, self.bias, "{:+.4f}".format),
             *(table for other in self.others for table in other.tables()),
         ]
 
@@ -85,13 +85,13 @@ class NumberExplanation(Pickled, Tabular):
     shares: dict[str, float]
 
     def tables(self) -> list[Table]:
-        shares = _share_table(self.shares, self.bias)
-        return [Table(shares.header, [*shares.rows, ["(predicted)", f"{self.predicted:.4f}"]])]
+        shares = _share_table(self.shares, self.bias, lambda share: figure_text(share, "+"))
+        return [Table(shares.header, [*shares.rows, ["(predicted)", figure_text(self.predicted)]])]
 
 
-def _share_table(shares: Mapping[str, float], bias: float) -> Table:
+def _share_table(shares: Mapping[str, float], bias: float, spell: Callable[[float], str]) -> Table:
     parts = [*shares.items(), ("(bias)", bias)]
-    return Table(["feature", "share"], [[name, f"{share:+.4f}"] for name, share in parts])
+    return Table(["feature", "share"], [[name, spell(share)] for name, share in parts])
 
 
 def top_features(model: Model, n: int) -> dict[Label, list[tuple[str, float]]]:

@@ -156,7 +156,7 @@ def _find_columns(table: CellTable, where: str) -> tuple[list[int], PredictionCo
     elif len(table.names) == 3 or (len(table.names) % 2 and table.names[3:] and not names):
         truth, predicted, score, own = 0, 1, 2, PredictionColumns()  # with --top, pairs follow
     elif len(table.names) == 1 or names[2:]:
-        reason = "expected the columns truth, predicted and probability, as `lrcore predict` writes"
+        reason = "expected the columns truth and predicted, as `lrcore predict --labelled` writes"
         raise InputError(reason, where)
     if not own or truth < 0:
         raise InputError(_NO_TRUTH, where)

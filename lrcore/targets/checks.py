@@ -324,7 +324,8 @@ def _check_mostly_alone(tally: LabelCounts) -> None:
     if 2 * np.count_nonzero(tally.counts == 1) > max(len(classes), 16):
         found = _how_many(tally, classes)
         if any(isinstance(label, float) and not label.is_integer() for label in classes):
-            raise InputError(f"{found}; to predict such numbers, use lrcore.Regression")
+            remedy = "give them as y to lrcore.Regression, or read them with target="
+            raise InputError(f"{found}; to predict such numbers, {remedy}")
         note(f"{found}; they look like identifiers, and each is a class of its own", True)
 
 

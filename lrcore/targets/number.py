@@ -93,6 +93,11 @@ class OneNumber(OneMargin):
     ) -> Codes:
         return (calibration or self.scale.inverse())(probabilities[:, 0])
 
+    def sureness(self, probabilities: Floats, threshold: Threshold) -> Floats:
+        """A number has no border to be near. The least sure rows are a draw, by their variance."""
+        chances = probabilities[:, 0]
+        return np.asarray(chances / _GRAIN % 1 / (chances * (1 - chances) + _GRAIN))
+
 
 def ranks(values: Floats) -> Floats:
     """Return the share of the values that are below each, where an equal one counts for half."""

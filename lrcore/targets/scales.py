@@ -21,6 +21,8 @@ LARGEST_TARGET = 1e100
 _USUAL_SHARE = 0.98
 # A target that is this many times as far is an outlier. Few of a log-normal tail's are.
 _OUTLIER = 8.0
+# Outliers that are on so many rows, and on this share of them, are no mistakes but a kind of row.
+_REAL_ROWS, _REAL_SHARE = 10, 0.002
 _SCALE_STEPS, _MOST_BINS = 12, 22
 MOST_KNOTS = 2 * _SCALE_STEPS + 1 + _MOST_BINS
 """Of a calibration."""
@@ -86,7 +88,8 @@ def calibration_of(
         return prior
     targets, estimates, weights = targets[used], estimates[used], weights[used] / weights.max()
     n_rows = weights.sum() ** 2 / np.square(weights).sum() / rows_a_text
-    [far] = _limits(targets, weights, _OUTLIER)
+    [(low, high)] = _limits(targets, weights, _OUTLIER)
+    far = min(low, scale.xs[0]), max(high, scale.xs[-1])  # these may be only some of its rows
     targets = targets.clip(*far)
     xs, ys = _rising_means(estimates, targets, weights, n_rows)
     # The first and the last stretch go on as far as the targets do.
@@ -114,6 +117,10 @@ def _limits(targets: Floats, weights: Floats, *times: float) -> list[tuple[float
         usual = _quantile(_USUAL_SHARE, distances[others], weights[others])
     if np.count_nonzero(others) > 1:
         usual = min(usual, np.partition(distances, -2)[-2])
+    if np.count_nonzero(distances > _OUTLIER * usual) >= _REAL_ROWS:
+        rare = _quantile(1 - _REAL_SHARE, distances[others], weights[others])
+        rare = min(rare, np.partition(distances, -_REAL_ROWS)[-_REAL_ROWS])
+        usual = rare if rare > _OUTLIER * usual else usual
     near = (targets[distances <= own * usual] for own in times)
     return [(own.min(), own.max()) for own in near]
 

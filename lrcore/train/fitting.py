@@ -27,7 +27,7 @@ from lrcore.targets.task import Task
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Linear, MarginsOf, Training, Unseen
-from lrcore.train.numbers import fitted_curves, fitted_task, with_scaled_numbers
+from lrcore.train.numbers import check_scale, fitted_curves, fitted_task, with_scaled_numbers
 from lrcore.train.recipe import Recipe
 from lrcore.train.regression import regress
 from lrcore.train.withholding import withheld
@@ -86,6 +86,7 @@ class Fitter:
             header = with_scaled_numbers(self.rows, init.schema.curves).header
             self._continuation = Continuation.of(init, header, self._recipe.weighting)
         self.rows = self.rows.with_task(self._task(self.rows.shards.map(attrgetter("row_weights"))))
+        check_scale(self.rows, is_inherited=init is not None)
         self._needed_rows = cache(self._rows_to_keep)
 
     def grid(

@@ -5,20 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrcore.core.errors import InputError
+from lrcore.core.errors import InputError, UsageError
+from lrcore.core.notes import note
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Mask
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.wording import from_to
 from lrcore.data.rows import Rows
 from lrcore.schema.curves import Curve, knot_names, scaled_numbers
+from lrcore.targets.labels import Blame, blame_row
 from lrcore.targets.number import OneNumber
 from lrcore.targets.scales import scale_of
 from lrcore.targets.task import Task
 
-__all__ = ["fitted_curves", "fitted_task", "with_scaled_numbers"]
+__all__ = ["check_scale", "fitted_curves", "fitted_task", "with_scaled_numbers"]
 
 _SAMPLED_ROWS = 20_000
 _SAMPLED_TARGETS = 200_000
+_MOST_OUTSIDE = 0.2
 
 
 def fitted_task(rows: Rows, weights: Shards[Floats]) -> Task:
@@ -39,13 +43,46 @@ def fitted_task(rows: Rows, weights: Shards[Floats]) -> Task:
     return OneNumber(scale=scale_of(*(found if len(np.unique(found[0])) > 1 else ends)))
 
 
+def check_scale(rows: Rows, is_inherited: bool) -> None:
+    """Tell of targets that lie far beyond the ends of the rows' scale, and so count as those."""
+    if not isinstance(rows.task, OneNumber):
+        return
+    low, *_, high = rows.task.scale.xs
+    counts = rows.shards.map(_beyond, rows.shards.deal(rows.bounds[:-1]), low, high).gather()
+    outside, far, firsts = zip(*counts, strict=True)
+    if is_inherited and sum(outside) > _MOST_OUTSIDE * len(rows):
+        raise UsageError(
+            f"the model to continue from learnt targets {from_to(low, high)}, but "
+            f"{sum(outside):,} of these lie outside that; give them in its units, or train afresh"
+        )
+    for row, target in filter(None, firsts):
+        reason = f"the target {target:.9g} is so far from most that training counts it as "
+        reason += f"{min(max(target, low), high):.9g}, though it adds to the errors in full"
+        reason += f"; {sum(far):,} rows have such a target" * (sum(far) > 1)
+        note(str(_blame(rows)(row, reason)), is_warning=True)
+        break
+
+
+def _blame(rows: Rows) -> Blame:
+    return rows.header.positions.blame if rows.header.positions else blame_row
+
+
+def _beyond(
+    shard: Shard, first_row: int, low: float, high: float
+) -> tuple[int, int, tuple[int, float] | None]:
+    """Count the targets outside a range, and those far outside it, and give the first of those."""
+    gaps = np.maximum(low - shard.codes, shard.codes - high) * (shard.row_weights > 0)
+    far = np.flatnonzero(gaps > high - low)
+    first = (first_row + int(far[0]), float(shard.codes[far[0]])) if len(far) else None
+    return int((gaps > 0).sum()), len(far), first
+
+
 def _targets(shard: Shard, weights: Floats, sample: Mask) -> tuple[Floats, Floats]:
     """Return targets above their weights: of the marked training rows, and of the extreme ones."""
     used = weights > 0
     both = np.array([shard.codes[used], weights[used]])
-    return both[:, sample[used]], both[
-        :, [both[0].argmin(), both[0].argmax()] if used.any() else []
-    ]
+    extremes = [both[0].argmin(), both[0].argmax()] if used.any() else []
+    return both[:, sample[used]], both[:, extremes]
 
 
 def with_scaled_numbers(rows: Rows, curves: Sequence[Curve]) -> Rows:

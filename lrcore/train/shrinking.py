@@ -146,7 +146,7 @@ def _largest(build: Callable[[int], Model], most: int, max_size: int) -> Model:
     fits, too_many = (0, _size(best)), (most + 1, math.inf)  # each a count and its size
     if fits[1] > max_size:
         raise UsageError(
-            f"max_size is {max_size:,} bytes, but this model's classes and settings alone take "
+            f"max_size is {max_size:,} bytes, but this model's settings and any classes alone take "
             f"{fits[1]:,}; give a larger size, with its unit, such as 1MB"
         )
     aim = fits[1] + (max_size - fits[1]) * (1 + _CLOSE_ENOUGH) / 2

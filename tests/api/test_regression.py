@@ -93,10 +93,33 @@ def test_every_recipe_is_calibrated(train, held, settings, tmp_path):
 
 @pytest.mark.parametrize("outlier", [1e4, -1e50])
 def test_one_wild_target_changes_little(model, train, held, outlier):
-    found = Regression().fit(train[0], np.r_[outlier, train[1][1:]]).test(*held)
+    with pytest.warns(lrcore.DataWarning, match="row 0: the target .* is so far from most"):
+        found = Regression().fit(train[0], np.r_[outlier, train[1][1:]]).test(*held)
     usual = model.test(*held)
     assert found.spearman > usual.spearman - 0.002
     assert found.rmse < usual.rmse * 1.005
+
+
+@pytest.mark.parametrize("count", [12, 30])
+def test_a_rare_kind_of_row_with_huge_targets_is_learnt(train, count):
+    texts = [f"{text} premium suite" for text in train[0][:count]] + list(train[0][count:])
+    model = Regression().fit(texts, np.r_[[500] * count, train[1][count:]])
+    assert model.predict(["a premium suite"])[0] > 100
+    assert np.median(abs(model.predict(train[0][count:]))) < 2
+
+
+def test_dates_count_in_days_however_they_are_given(train):
+    days = np.datetime64("2024-01-01") + np.rint(30 * train[1]).astype(int)
+    spelt = Regression().fit(train[0], days.astype(str).tolist()).predict(train[0])
+    given = Regression().fit(train[0], pd.Series(days.astype("datetime64[ns]"))).predict(train[0])
+    assert_allclose(given, spelt)
+    assert given.std() == pytest.approx(30, rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:continuing")
+def test_continuing_in_other_units_is_refused(model, train):
+    with pytest.raises(UsageError, match="give them in its units"):
+        Regression(init=model).fit(train[0], 50 + 10 * train[1])
 
 
 def test_a_row_counts_by_its_weight(train, held):

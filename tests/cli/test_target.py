@@ -107,6 +107,9 @@ def test_filter_by_bounds_and_by_share(lrcore, predicted):
     summary = json.loads(Path("b/_lrcore/summary.json").read_text())
     assert np.sort(predicted)[-21] < summary["cut"] <= np.sort(predicted)[-20]
     assert (summary["max_score"], summary["grouped_by"], summary["groups"]) == (None, None, {})
+    edges, rows = summary["histogram"].values()
+    assert (len(rows), rows) == (100, np.histogram(predicted, edges)[0].tolist())
+    assert np.ptp(np.diff(edges)) < 1e-9 < np.ptp(edges) < 2 * np.ptp(predicted)
 
 
 def test_curate_beside_a_classifier(lrcore, predicted, rated):
@@ -144,6 +147,8 @@ def test_feature_files_and_the_pure_backend(lrcore, rated):
         ("filter m.lrc new.jsonl --out k", "--min-score, --max-score or --top"),
         ("filter m.lrc new.jsonl --out k --min-probability 0.5", "give --min-score"),
         ("filter m.lrc new.jsonl --out k --min-score 2 --max-score 1", "no row would be kept"),
+        ("filter m.lrc new.jsonl --out k --min-score 9", "is only ever predicted from"),
+        ("curate new.jsonl --out k --model q=m.lrc --where q<-9", "q is only ever predicted"),
         ("curate new.jsonl --out k --model q=m.lrc --class q=high", "--class is about classes"),
         ("convert m.lrc -o x.lrc --positive 1", "--positive is about classes"),
     ],

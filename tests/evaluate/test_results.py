@@ -259,7 +259,7 @@ def test_a_mistakes_shares_add_up_to_its_margin(labels):
     mistakes = confident_mistakes(result.predictions, data, models, 5)
     surest = np.sort(chances.max(axis=1)[result.truth != result.predicted])[::-1]
     assert [mistake.probability for mistake in mistakes] == surest[:5].tolist()
-    for row, (truth,), predicted, _, _, shares, bias, sentence in mistakes:
+    for row, (truth,), predicted, _, _, shares, bias, sentence, _ in mistakes:
         lead = np.log(chances[row, labels.index(predicted)] / chances[row, labels.index(truth)])
         words = word_shares(sentence, shares, data.schema)
         assert sum(share for _, share in words) + bias == pytest.approx(lead, abs=1e-5)

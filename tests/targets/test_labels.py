@@ -87,7 +87,7 @@ def test_finding_and_spelling_classes():
 
 
 def test_labels_in_memory_that_are_measurements_or_mostly_alone():
-    with pytest.raises(InputError, match=r"use lrcore\.Regression"):
+    with pytest.raises(InputError, match=r"as y to lrcore\.Regression"):
         encode_labels([row / 7 for row in range(30)])
     with pytest.warns(DataWarning, match="30 different labels"):
         encode_labels([f"text {row}" for row in range(30)])

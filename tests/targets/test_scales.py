@@ -57,6 +57,11 @@ def test_a_common_large_value_is_no_outlier():
     assert scale(np.repeat([0, 1, 100], [900, 5, 95])).xs == (0, 1, 100)
 
 
+@pytest.mark.parametrize(("count", "highest"), [(9, 5), (10, 500)])
+def test_enough_far_targets_are_real(count, highest):
+    assert scale([*np.linspace(1, 5, 1000), *[500] * count]).xs[-1] == highest
+
+
 def test_a_long_tail_leaves_room_for_the_rest():
     values = np.random.default_rng(0).lognormal(sigma=2, size=5000)
     assert np.ptp(scale(values)(np.quantile(values, [0.25, 0.75]))) > 0.25

@@ -140,8 +140,8 @@ def _lengths(summary: Mapping[str, Any]) -> Markup:
         for band in summary["by_length"]
     ]
     lead = (
-        "A long text has more evidence, so its scores move toward 0 or 1. If the share climbs with "
-        "the length, a high cut is choosing long texts."
+        "A long text has more evidence, so its scores move toward the ends. If the share climbs "
+        "with the length, a high cut is choosing long texts."
     )
     return section(
         "lengths",

@@ -11,6 +11,7 @@ import numpy as np
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Label, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.core.wording import amount
 from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
 from lrcore.model.views import in_units
@@ -130,9 +131,10 @@ def _mistake(
     task, truth, predicted, chances = scored
     if task.is_number:
         *own, bias = in_units(model, parts).tolist()
-        said = [f"{truth[0]:.6g}"], f"{predicted[0]:.4g}", False, float(chances[0, 0])
+        error = float(predicted[0] - truth[0])
+        said = [amount(truth[0], 0)], amount(predicted[0], error), False, float(chances[0, 0])
         by_name = dict(zip(names, own, strict=True))
-        return Mistake(row, *said, by_name, bias, text, float(predicted[0] - truth[0]))
+        return Mistake(row, *said, by_name, bias, text, error)
     true_codes, missed = task.memberships(truth)[1], bool(task.has_class(truth, code)[0])
     lead = task.toward(parts, code) * (-1 if missed else 1)
     if task.is_softmax:

@@ -55,9 +55,10 @@ class Spread:
     highest: float = -math.inf
     bins: Counter[int] = field(default_factory=Counter)
 
-    def add(self, numbers: Floats) -> None:
+    def add(self, numbers: Floats, low: float, high: float) -> None:
+        """The bins' 0 and 1 stand for `low` and `high`."""
         if len(ordered := np.sort(numbers)):
-            counts = np.diff(ordered.searchsorted(_BOUNDS))
+            counts = np.diff(((ordered - low) / (high - low or 1)).searchsorted(_BOUNDS))
             places = np.flatnonzero(counts)
             self.bins.update(dict(zip(places.tolist(), counts[places].tolist(), strict=True)))
             self.lowest = min(self.lowest, float(ordered[0]))
@@ -116,7 +117,7 @@ class Counts:
             for examples, side in ((counts.passing, kept), (counts.failing, failing)):
                 _add_examples(examples, shard, judged, step, side, distances)
         for name, spread in zip(selection.number_fields, self.spreads, strict=True):
-            spread.add(fields.numbers(name)[good & judged.reached[name]])
+            spread.add(fields.numbers(name)[good & judged.reached[name]], *selection.ends(name))
         if judged.groups and selection.group_field:
             grouped = good & judged.reached[selection.group_field]
             self._add_groups(judged.groups, grouped, kept if ranked is None else ranked, kept)

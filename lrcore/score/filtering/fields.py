@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.errors import InputError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Codes, Floats, Mask, Offsets
 from lrcore.core.values import Key, label_key
-from lrcore.core.wording import shown
+from lrcore.core.wording import from_to, shown
 from lrcore.formats.base import Batch
 from lrcore.formats.output_columns import Coded, Lists, OutputColumn, unescaped
 from lrcore.formats.table import lacks
@@ -47,6 +47,21 @@ class NamedModel:
     def is_number(self) -> bool:
         """Whether its field is a predicted number, and not a probability."""
         return self.scorer.model.task.is_number
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and the most that its `score_field` can be."""
+        curve = self.scorer.model.calibration
+        return (curve.ys[0], curve.ys[-1]) if curve else (0.0, 1.0)
+
+    def require_reach(self, least: float, most: float) -> None:
+        """Refuse bounds within which no predicted number lies."""
+        low, high = self.ends
+        if self.is_number and (least > high or most < low):
+            raise UsageError(
+                f"{self.name} is only ever predicted {from_to(low, high)}, so no row would be "
+                "kept; give a bound between those, or keep a share with --top"
+            )
 
     @property
     def has_label(self) -> bool:

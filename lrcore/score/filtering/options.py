@@ -141,6 +141,7 @@ class OneModel:
         )
         if least > most:
             raise UsageError(f"--min-{word} is above --max-{word}, so no row would be kept")
+        named.require_reach(least, most)
         if given[word] == (None, None) and top is None:
             least = _threshold(model, named.codes)
         return cls(named, least, most, None if top is None else share_of(top), bool(score_field))

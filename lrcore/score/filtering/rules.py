@@ -120,6 +120,8 @@ def _bound(text: str, field: str, order: str, value: str, owner: NamedModel | No
         raise UsageError(f"{field} is a probability; compare it with one number from 0 to 1")
     if math.isnan(limit):
         raise UsageError(f"{order} takes one number, or one date such as 2024-05-31")
+    if owner:
+        owner.require_reach(*((limit, math.inf) if ">" in order else (-math.inf, limit)))
     return Bound(text, field, order, float(limit), spelling.holds_dates)
 
 

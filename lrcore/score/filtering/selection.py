@@ -74,6 +74,10 @@ class Selection:
         single = (own.name for own in labels if not own.scorer.model.task.is_multi_label)
         return (self.top and self.top.per) or next(single, None)
 
+    def ends(self, field: str) -> tuple[float, float]:
+        """Return the range that a field's histogram cuts into hundredths."""
+        return self.owners[field].ends if field in self.owners else (0.0, 1.0)
+
     @cached_property
     def stored_fields(self) -> list[str]:
         """Those that the steps read, and that no model adds."""

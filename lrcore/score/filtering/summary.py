@@ -94,18 +94,18 @@ def summary_of(outcome: Outcome) -> dict[str, Any]:
             for band, (rows, kept, _) in enumerate(whole.bands.T.tolist())
             if rows
         ],
-        "histograms": {name: _histogram(spread) for name, spread in spreads},
+        "histograms": {name: _histogram(own, *selection.ends(name)) for name, own in spreads},
         "shards": {name: _totals(outcome.shards[name]) for name in sorted(outcome.shards)},
     }
 
 
-def _histogram(spread: Spread) -> dict[str, list[Any]]:
-    """Give the bins from the lowest number to the highest. A probability has all of its hundred."""
+def _histogram(spread: Spread, low: float, high: float) -> dict[str, list[Any]]:
+    """Give the bins from the lowest number to the highest. A score has all of its hundred."""
     first, last = min(spread.bins, default=ZERO), max(spread.bins, default=ZERO)
     if first >= ZERO and last < ZERO + 100:
         first, last = ZERO, ZERO + 99
     rows = [spread.bins[place] for place in range(first, last + 1)]
-    return {"edges": EDGES[first : last + 2].tolist(), "rows": rows}
+    return {"edges": (low + (high - low or 1) * EDGES[first : last + 2]).tolist(), "rows": rows}
 
 
 def _totals(counts: Counts) -> dict[str, Any]:

@@ -62,9 +62,10 @@ class Workers:
         self.threads = threads
         # A pool inside a task also ends when the outer pool does.
         self._abandoned = (*getattr(_worker, "abandoned", ()), threading.Event())
-        self._pool = ThreadPoolExecutor(
-            threads, initializer=setattr, initargs=(_worker, "abandoned", self._abandoned)
-        )
+        if threads != 1:
+            self._pool = ThreadPoolExecutor(
+                threads, initializer=setattr, initargs=(_worker, "abandoned", self._abandoned)
+            )
 
     def __enter__(self) -> "Workers":
         return self
@@ -74,7 +75,8 @@ class Workers:
 
     def close(self) -> None:
         self._abandoned[-1].set()
-        self._pool.shutdown(cancel_futures=True)
+        if self.threads != 1:
+            self._pool.shutdown(cancel_futures=True)
 
     def start(self, task: Callable[[], Result]) -> Callable[[], Result]:
         """Begin a task, and return a function that waits for its result."""

@@ -88,8 +88,10 @@ def calibration_of(
         return prior
     targets, estimates, weights = targets[used], estimates[used], weights[used] / weights.max()
     n_rows = weights.sum() ** 2 / np.square(weights).sum() / rows_a_text
-    [(low, high)] = _limits(targets, weights, _OUTLIER)
-    far = min(low, scale.xs[0]), max(high, scale.xs[-1])  # these may be only some of its rows
+    far = scale.xs[0], scale.xs[-1]
+    if targets.min() < far[0] or targets.max() > far[1]:  # they may be outliers, or new rows
+        [(low, high)] = _limits(targets, weights, _OUTLIER)
+        far = min(low, far[0]), max(high, far[1])
     targets = targets.clip(*far)
     xs, ys = _rising_means(estimates, targets, weights, n_rows)
     # The first and the last stretch go on as far as the targets do.
@@ -126,9 +128,9 @@ def _limits(targets: Floats, weights: Floats, *times: float) -> list[tuple[float
 
 
 def _quantile(share: float, values: Floats, weights: Floats) -> float:
-    distinct, mass = _distinct(values, weights)
-    reached = np.cumsum(mass)
-    return float(distinct[reached.searchsorted(share * reached[-1])])
+    order = values.argsort()
+    reached = np.cumsum(weights[order])
+    return float(values[order[reached.searchsorted(share * reached[-1])]])
 
 
 def _rising_means(xs: Floats, ys: Floats, weights: Floats, n_rows: float) -> tuple[Floats, Floats]:

@@ -40,7 +40,7 @@ def fitted_task(rows: Rows, weights: Shards[Floats]) -> Task:
         positions = rows.header.positions
         raise positions.blame(0, reason) if positions else InputError(reason)
     # A sample may have none of the few rows that differ.
-    return OneNumber(scale=scale_of(*(found if len(np.unique(found[0])) > 1 else ends)))
+    return OneNumber(scale=scale_of(*(found if (found[0] != found[0, :1]).any() else ends)))
 
 
 def check_scale(rows: Rows, is_inherited: bool) -> None:

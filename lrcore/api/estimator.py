@@ -55,7 +55,7 @@ class LogisticRegression(Estimator):
         text, category, number: The columns to learn from, when `fit` is given a pandas, Polars or
             Arrow table: each a name or a list of names.
         features: How `fit` turns raw texts into features.
-        init: A fitted model to continue from.
+        init: A fitted model to update with the new rows.
         threads: By default, every core. The results do not depend on it.
     """
 

@@ -21,10 +21,12 @@ from lrcore.data.reading import Reading
 from lrcore.data.rows import Rows
 from lrcore.data.side_columns import with_side_columns
 from lrcore.data.truth import coded
+from lrcore.model.model import Model
 from lrcore.schema.schema import Schema
 from lrcore.targets.labels import blame_row
 from lrcore.targets.task import Task
 from lrcore.train.characters import suited
+from lrcore.train.inheriting import with_classes_of
 from lrcore.train.recipe import counts_words
 from lrcore.train.trainer import Trainer
 
@@ -45,16 +47,18 @@ def trainer_for(
     positive: Label | None = None,
 ) -> Trainer:
     """Turn the rows into a Dataset, and settle how they are held out."""
-    settings, threads = state.settings, thread_count(state.threads)
-    schema, presence = Schema.given(state.features), not counts_words(settings, state.init)
+    settings, init, threads = state.settings, state.init, thread_count(state.threads)
+    schema, presence = Schema.given(state.features), not counts_words(settings, init)
     how = state.columns, presence, date_format, state.is_number
     data = as_dataset(X, y, schema, weight, threads, *how)
     require_kind(state, data.task)
-    data = data if positive is None else data.with_positive(positive)
+    if positive is not None and init is not None:
+        init = init.with_positive(positive)
+    elif positive is not None:
+        data = data.with_positive(positive)
     data = suited(with_side_columns(data, group, time, date_format, X), settings, threads)
-    return Trainer(
-        holdout_of(Rows.of(data), folding, valid, threads), settings, state.init, threads
-    )
+    holdout = holdout_of(Rows.of(data), folding, valid, init, threads)
+    return Trainer(holdout, settings, init, threads)
 
 
 def require_kind(state: State, task: Task) -> None:
@@ -64,7 +68,10 @@ def require_kind(state: State, task: Task) -> None:
         raise UsageError("a Regression needs rows that were read with target=")
 
 
-def holdout_of(rows: Rows, folding: Folding, valid: Any, threads: int = 1) -> Holdout:
+def holdout_of(
+    rows: Rows, folding: Folding, valid: Any, init: Model | None, threads: int = 1
+) -> Holdout:
+    rows = rows if init is None else with_classes_of(init, rows)
     if valid is None:
         return Holdout(rows, folding, threads)
     return Holdout.validating(rows, _validation_rows(rows.header, valid), folding, threads)

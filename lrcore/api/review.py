@@ -44,10 +44,10 @@ def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet
     trainer = trainer_for(state, folding, data)
     found = trainer.fit_folds(trainer.holdout.split)
     warn_of_stops([fit.report for fit in found.fits])
-    task, (chances,) = data.task, found.probabilities.gather()
+    task, truth, (chances,) = trainer.rows.task, trainer.rows.truth(), found.probabilities.gather()
     decision = trainer.decider.decision(found.unseen(range(found.split.count)).gather())
     predicted = _answers(task, chances, decision)
-    figures = predicted - data.codes if task.is_number else task.beliefs(data.codes, chances)
+    figures = predicted - truth if task.is_number else task.beliefs(truth, chances)
     rows = np.argsort(-abs(figures) if task.is_number else figures, kind="stable")[:count]
     rows = rows[~np.isnan(figures[rows])]  # no fold holds out the earliest rows in time
     assert data.positions is not None
@@ -55,7 +55,7 @@ def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet
         task,
         data.positions,
         rows,
-        _names(task, data.codes[rows]),
+        _names(task, truth[rows]),
         _names(task, predicted[rows], are_exact=False),
         figures[rows],
         data.texts(rows.tolist()) if data.texts else [""] * len(rows),

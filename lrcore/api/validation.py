@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 __all__ = ["TOO_GOOD", "CrossValidation", "Fold", "cross_validate", "validate"]
 
-TOO_GOOD = "If the model continued from was trained on these rows, the figures are too good."
+TOO_GOOD = "If the earlier model was trained on these rows, the figures are too good."
 _CURVE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
 _FEWEST_CURVE_ROWS = 10
 

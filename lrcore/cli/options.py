@@ -328,7 +328,8 @@ TRAINING = Group(
         "--init",
         type=INPUT,
         metavar="MODEL",
-        help="Start from a saved model's weights, and refit them to the new rows alone.",
+        help="Update this saved model with the new rows. It keeps what it has learnt, with its "
+        "classes, thresholds and size limit.",
     ),
 )
 

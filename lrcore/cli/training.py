@@ -148,10 +148,8 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
     if "rate" in settings and settings.get("solver") != "gd":
         raise UsageError("--rate is the step size of gradient descent; add --solver gd")
     if "init" in settings:
-        settings["init"] = init = load(settings["init"])
+        settings["init"] = init = load(settings["init"], positive=keywords.pop("positive", None))
         keywords.setdefault("features", init.features)
-        if "target" not in keywords:
-            keywords.setdefault("positive", state_of(init).model.task.positive)
     kind: type[LogisticRegression | Regression] = LogisticRegression
     if "target" in keywords:
         Settings.among(settings).require_task(OneNumber())

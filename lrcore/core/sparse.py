@@ -17,6 +17,7 @@ __all__ = [
     "added",
     "compacted",
     "counted",
+    "has_weight",
     "placed",
     "times_rows",
 ]
@@ -36,6 +37,13 @@ def counted(presence: Matrix, labels: Matrix) -> Matrix:
     out = _room(groups.n_rows, int(np.minimum(entries, presence.n_features).sum()) + 1)
     kernels.count_columns(groups, presence, np.zeros(presence.n_features), *out)
     return _filled(*out, presence.n_features).transposed()
+
+
+def has_weight(table: DenseOrSparse) -> Mask:
+    """Mark the rows that have an entry."""
+    return np.asarray(
+        np.diff(table.indptr) if isinstance(table, Matrix) else table.any(axis=1), bool
+    )
 
 
 def times_rows(table: DenseOrSparse, factors: Floats | float, reuse: bool = False) -> DenseOrSparse:

@@ -86,7 +86,7 @@ def require_supported(model: Estimator) -> None:
         raise UsageError(
             "a cluster trains a LogisticRegression or a Regression, and no other model"
         )
-    require_summable(state_of(model).settings, state_of(model).init)
+    require_summable(state_of(model).settings)
 
 
 def _trainer(model: Estimator, data: Dataset, folding: Folding, valid: Any = None) -> Trainer:
@@ -103,7 +103,8 @@ def _trainer(model: Estimator, data: Dataset, folding: Folding, valid: Any = Non
     if isinstance(valid, Dataset):
         valid = _gathered(valid.under(rows.header.schema))
     at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data.n_entries))
-    return Trainer(holdout_of(rows, folding, valid), state.settings, None, at_once)
+    holdout = holdout_of(rows, folding, valid, state.init)
+    return Trainer(holdout, state.settings, state.init, at_once)
 
 
 def _gathered(rows: Rows) -> Any:

@@ -59,6 +59,7 @@ def header_of(model: Model) -> dict[str, Any]:
         **(_hashing(model) if isinstance(model, HashedModel) else schema_to_json(model.schema)),
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
+        **({} if model.rows is None else {"rows": float(f"{model.rows:.6g}")}),
     }
 
 
@@ -173,6 +174,7 @@ def assemble(
         **decision_of(header, task),
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
+        rows=_weight(header["rows"]) if "rows" in header else None,
         is_stored=True,
     )
 
@@ -200,6 +202,12 @@ def _classes(header: Mapping[str, Any]) -> tuple[Label, ...]:
     if len(set(classes)) < len(classes):
         raise ValueError("it has a class twice")
     return classes
+
+
+def _weight(value: float) -> float:
+    if not 0 < value < math.inf:
+        raise ValueError("the weight of its rows is not above 0")
+    return float(value)
 
 
 def _threshold(threshold: Any, task: Task) -> Threshold:

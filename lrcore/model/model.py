@@ -55,6 +55,8 @@ class Model(Upgraded):
     """Marks the features to store first, so that the weights which most texts need lie together."""
     calibration: Polyline | None = None
     """What turns the probability of a model of numbers into the target's units."""
+    rows: float | None = None
+    """The summed weight of its training rows, by which an update weighs it against new ones."""
 
     has_marked_labels: ClassVar[bool] = False
     """Whether a label in its lines has a prefix, so that a bare word is none."""

@@ -14,7 +14,7 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import row_blocks
 from lrcore.core.simd import load
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Codes, Floats, Ids, Mask
+from lrcore.core.types import Codes, Floats, Ids
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Fitted, Problem, SolverOptions
@@ -153,7 +153,12 @@ class CoordinateDescent:
             aligned_zeros(3 * n_rows, width, np.float32), 3
         )
         self.doubts = lanes[0].weights.doubts
-        self._clear(slice(None))
+        # These are the shares under which every weight is 0.
+        if self.doubts is None:
+            self.logits[:] = -_LOGIT_LIMIT
+        else:
+            self.shares[:] = doubts = np.maximum(self.doubts, np.exp(-_LOGIT_LIMIT))[:, np.newaxis]
+            self.logits[:] = np.log(doubts / (1 - doubts))
         # The loops keep the arrays alive. Given `self`, they would form a cycle, freed late.
         self._loops = kernels.Loops(compact, copy(self))
 
@@ -179,8 +184,6 @@ class CoordinateDescent:
         self._run = 1 + min(
             _RUN_ENTRIES * n_rows // (self._n_entries + 1), n_rows // _FEWEST_RUNS, _LONGEST_RUN - 1
         )
-        if any(lane.problem.start is not None for lane in lanes):
-            self._resume()
 
     def step(self) -> Step:
         """Visit the rows that are due, once each and in random order."""
@@ -230,10 +233,10 @@ class CoordinateDescent:
         """
         imbalances, slopes = np.zeros((2, len(self._bias)))
         if not self._options.bias:
-            return self._certify(imbalances)[0]
+            return self._certify(imbalances)
         self._loops.measure_imbalance(self._row_weights, imbalances, slopes)
         possible = np.abs(imbalances) < slopes
-        certificate, _ = self._certify(np.where(possible, imbalances / slopes, 0.0))
+        certificate = self._certify(np.where(possible, imbalances / slopes, 0.0))
         certificate.floors[~possible] = 0
         return certificate
 
@@ -255,41 +258,8 @@ class CoordinateDescent:
         margins = None if certificate is None else certificate.margins[lane, :, np.newaxis]
         return Fitted(parameters[:, np.newaxis], report, margins)
 
-    def _clear(self, lanes: slice | Mask) -> None:
-        """Give some lanes the shares under which every weight is 0."""
-        if self.doubts is None:
-            self.logits[:, lanes], self.shares[:, lanes] = -_LOGIT_LIMIT, 0
-        else:
-            doubts = np.maximum(self.doubts, np.exp(-_LOGIT_LIMIT))[:, np.newaxis]
-            self.logits[:, lanes], self.shares[:, lanes] = np.log(doubts / (1 - doubts)), doubts
-
-    def _resume(self) -> None:
-        """Begin from the shares that the problems' starts imply, in the lanes where that helps.
-
-        Weights far from the optimum imply shares that are worse than none, whose floor is 0.
-        """
-        cold_bias = self._bias.copy()
-        for i, (problem, matrix, row_weights) in enumerate(self._lanes):
-            if problem.start is not None:
-                checkpoint()
-                start = matrix.start(problem)
-                start[-1] *= self._options.bias
-                logits = (1 - 2 * row_weights.codes) * matrix.margins(start)[:, 0]
-                self.logits[:, i] = np.clip(logits, -_LOGIT_LIMIT, _LOGIT_LIMIT)
-                self.shares[:, i] = 1 / (1 + np.exp(-self.logits[:, i]))
-                self._bias[i] = start[-1, 0]
-        # The weights must be those of the shares as they are, so nothing is balanced here.
-        implied, weights = self._certify(np.zeros(len(self._bias)))
-        helped = implied.floors > 0
-        if self.scaled:
-            weights *= self._column_scales()
-        self.weights[:, helped] = weights[:, helped]
-        self._imbalance[helped] = implied.coefficients[helped].sum(axis=1)
-        self._clear(~helped)
-        self._bias[~helped] = cold_bias[~helped]
-
-    def _certify(self, corrections: Floats) -> tuple[Certificate, Floats]:
-        """Return the certificate of the corrected shares, and the weights that those imply."""
+    def _certify(self, corrections: Floats) -> Certificate:
+        """Return the certificate of the corrected shares."""
         n_rows, lanes = self.shares.shape
         margins, coefficients = np.empty((lanes, n_rows)), np.empty((lanes, n_rows))
         own = [lane.matrix.squares.own for lane in self._lanes[: self.own_squares.shape[1]]]
@@ -312,7 +282,7 @@ class CoordinateDescent:
         self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
         costs = losses - self._entropies + self._penalties * norms / 2
         floors = share_entropies - self._entropies - self._penalties * dual_norms / 2
-        return Certificate(costs, floors, margins, coefficients), dual_weights
+        return Certificate(costs, floors, margins, coefficients)
 
     def _row_scales(self, dtype: type[Number]) -> NDArray[Number]:
         return _side_by_side([lane.matrix.row_scale for lane in self._lanes if self.scaled], dtype)

@@ -54,7 +54,7 @@ class Problem:
     l1: float = 0.0
     row_weights: Floats | None = None
     start: Parameters | None = None
-    """The model to continue from."""
+    """Where the methods that move the weights begin. The dual has no use for it."""
     column_scale: Floats | None = None
     """(n_features,). A scale of 0 drops the column."""
     row_scale: Floats | None = None

@@ -8,10 +8,9 @@ import numpy as np
 from lrcore.core.cached import cached_property
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
-from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Offsets
-from lrcore.solvers.problem import NEGLIGIBLE, Parameters, Solution, SolverOptions
+from lrcore.solvers.problem import NEGLIGIBLE, Solution, SolverOptions
 from lrcore.solvers.pruning import drop_small_weights, softmax_savings
 from lrcore.solvers.softmax_certificate import cost_of, floor_of
 from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
@@ -64,25 +63,6 @@ class Ascent:
             self.bias_square = max(_BIAS_SHARE * rows.stiffness, _FREE_STIFFNESS) / mean_reach
         else:
             self.bias[self._present] = 0
-
-    def resume(self, start: Parameters) -> None:
-        """Take a model's probabilities as the shares, if they beat a fresh start. Two trips."""
-        rows, present = self._rows, self._present[: self._rows.n_classes]
-        bias = np.where(present, start[1] * self._options.bias, loops.ABSENT)
-        margins = rows.matrix.times(start[0]) * rows.row_scale[:, None] + bias
-        kernels.softmaxes(margins, shares := np.empty(margins.shape))
-        residuals = (rows.codes[:, None] == np.arange(rows.n_classes)) - shares
-        pulls = residuals * rows.reach[:, None]
-        weights = rows.matrix.transposed_times(pulls * rows.row_scale[:, None])
-        weights *= rows.column_scale[:, None]
-        entropy = -np.einsum("r,rc,rc->", rows.reach, shares, np.log(np.maximum(shares, 1e-300)))
-        if not entropy > np.square(weights).sum() / 2:
-            return
-        classes = slice(rows.n_classes)
-        self.weights.residuals[:, classes] = residuals
-        self.weights.table[:, classes] = weights[rows.places >= 0]
-        self.imbalance[classes] = pulls.sum(axis=0)
-        self.bias[classes] = bias
 
     def step(self) -> Step:
         """Improve every row, and estimate the relative gap before that."""

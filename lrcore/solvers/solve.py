@@ -69,9 +69,6 @@ def _by_ascent(
     if not suits_dual(size := rows.conditioning):
         return None
     ascent = Ascent(rows, options)
-    # The optimum does not depend on the start, which is only worth its tables if they are small.
-    if problem.start is not None and newton_can_follow(size) and not ascent.pruned:
-        ascent.resume(problem.start)
     rule = GapRule(options, size, problem.certify, ascent.pruned)
     solution = ascent.solution(drive(ascent, rule)[0])
     if solution.report.reason != "stalled" or not newton_can_follow(size):

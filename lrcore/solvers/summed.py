@@ -42,6 +42,10 @@ class SummedLoss:
     def largest_change(self, direction: Floats) -> float:
         return self.shards.map(_largest_change, self.row_weights, self._sent(direction)).sum(max)
 
+    def of_label(self, label: int) -> "SummedLoss":
+        """Return the two-class loss of one of several labels."""
+        return replace(self, shards=self.shards.map(_one_label, label))
+
     def _sent(self, vector: Floats) -> Any:
         # The solver changes its vectors in place, and a lost result has to be computed again.
         return self.shards.share(vector.copy())
@@ -56,7 +60,7 @@ def solve_summed(
 ) -> list[_Solved]:
     """Return the parameters, with the bias last, and the report for each penalty."""
     if task.is_multi_label:
-        labels = (replace(loss, shards=loss.shards.map(_one_label, i)) for i in range(task.width))
+        labels = map(loss.of_label, range(task.width))
         paths = [_path(label, (n_features + 1, 1), penalties, options) for label in labels]
         return [
             (np.hstack([column for column, _ in fits]), summed_report([r for _, r in fits]))

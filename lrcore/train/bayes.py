@@ -21,7 +21,7 @@ from lrcore.train.learner import Components, Training
 from lrcore.train.mixing import Prior
 from lrcore.train.weighting import ColumnStatistics
 
-__all__ = ["Evidence", "FeatureCounts", "NaiveBayes", "telling_scale"]
+__all__ = ["Evidence", "FeatureCounts", "NaiveBayes", "row_energy", "telling_scale"]
 
 # Every rate is raised by this many entries out of all. Smoothing the rates, and not the counts,
 # keeps a rare feature from favouring a small class.
@@ -46,6 +46,10 @@ class NaiveBayes:
         self, trainings: Sequence[Training], penalties: Sequence[float], options: SolverOptions
     ) -> list[list[Components]]:
         return [[_components(training)] * len(penalties) for training in trainings]
+
+
+def row_energy(task: Task) -> float:
+    return _CAREFUL_ROW_ENERGY if task.is_multi_label or task.is_number else _ROW_ENERGY
 
 
 def telling_scale(training: Training) -> Floats:
@@ -106,8 +110,6 @@ def _evidence(counts: FeatureCounts) -> Evidence:
         for side in (inside_total, total - inside_total)
     ]
     weights: DenseOrSparse
-    needs_care = counts.task.is_multi_label or counts.task.is_number
-    energy = _CAREFUL_ROW_ENERGY if needs_care else _ROW_ENERGY
     if not isinstance(inside, Matrix):
         weights = _ratios(inside, rows[:, np.newaxis], *units)
         strength = np.abs(weights[:, 0])
@@ -132,7 +134,7 @@ def _evidence(counts: FeatureCounts) -> Evidence:
     scale = np.add(strength, 1, out=strength)
     scale *= rarity
     squares = np.einsum("f,f,f->", rows, scale, scale)
-    scale *= np.sqrt(energy * total / squares) if squares else 1.0
+    scale *= np.sqrt(row_energy(counts.task) * total / squares) if squares else 1.0
     return Evidence(weights, rarity, counts.words, scale)
 
 

@@ -24,7 +24,7 @@ from lrcore.train.inner_folds import InnerFolds, InnerRows
 from lrcore.train.learner import Components, Learner, Linear, MarginsOf, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
 
-__all__ = ["Purpose", "blend"]
+__all__ = ["Purpose", "blend", "score_held_out"]
 
 Result = TypeVar("Result")
 
@@ -93,7 +93,7 @@ def blend(
         whole, *inner = ([grid[i][penalty] for grid in learnt] for i in range(len(trainings)))
         apart = [partial(_apart, [part.margins for part in parts]) for parts in inner]
         mix, unseen = guess, None
-        if scored := _score(training, apart, mixing, lambda rows: rows):
+        if scored := score_held_out(training, apart, mixing, lambda rows: rows):
             with Workers(training.threads) as workers:
                 cells = workers.map(partial(_cells, task, worth, base, guess), scored)
             # A shift would make up for a class that only the inner learners have yet to learn.
@@ -107,7 +107,9 @@ def blend(
         elif scored and scores_again:
             together = [margins(parts, mix) for parts in inner]
             deciding = sample(deciding_rows, _DECIDING_MARGINS)
-            unseen = Unseen.joined(_score(training, together, deciding, partial(_unseen, task)))
+            unseen = Unseen.joined(
+                score_held_out(training, together, deciding, partial(_unseen, task))
+            )
         assert whole[0].report is not None
         amounts = np.split(mix.amounts, bounds)
         parameters = partial(_parameters, whole, amounts, mix.shifts + base, training.threads)
@@ -120,7 +122,7 @@ def _held_out_weight(dealt: InnerRows, weights: Floats) -> float:
     return float(weights[dealt.folds >= 0].sum())
 
 
-def _score(
+def score_held_out(
     training: Training,
     inner: Sequence[MarginsOf],
     sample: InnerFolds,

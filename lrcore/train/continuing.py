@@ -1,65 +1,67 @@
-"""Continued training: an earlier model meets new rows by feature name.
+"""An earlier model, lined up with new rows by the names of its features."""
 
-The features that the new training rows have start from their old weights and are fitted to those
-rows. The rows say nothing about the old model's other features, which keep their weights.
-"""
-
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lrcore.core.errors import DataWarning, UsageError
+from lrcore.core.errors import UsageError
 from lrcore.core.sparse import DenseOrSparse, placed
 from lrcore.core.types import Floats, Ids, Mask
 from lrcore.data.dataset import Dataset
 from lrcore.model.model import Model
-from lrcore.model.weights import stacked
-from lrcore.targets.names import match_labels
-from lrcore.train.weighting import Weighting
+from lrcore.model.weights import SparseWeights, stacked
+from lrcore.train.inheriting import widened
+from lrcore.train.weighting import ColumnStatistics, Weighting
 
 __all__ = ["Continuation"]
+
+# A vocabulary grows as about this power of the rows (Heaps' law).
+_GROWTH = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Continuation:
-    """An earlier model, lined up with the classes and the columns of new data."""
-
     old: Model
+    """With the classes of the new rows."""
     old_ids: Ids
     """For each column of the data, its id in the old model, or -1."""
+    n_old_classes: int
+    """The others come after them. A number counts as one."""
 
     @classmethod
     def of(cls, old: Model, data: Dataset, weighting: Weighting) -> "Continuation":
         """Line the model up with the data, or say why its weights would mean something else."""
         if not weighting.gives_rows_of(old):
             raise UsageError(
-                "the model to continue from was trained with another weighting; "
+                "the model to update was trained with another weighting; "
                 "leave the weighting out, and it follows that model"
             )
-        continuation = cls(_with_classes(old, data), old.vocabulary.locate(data.vocabulary))
-        shared = int(continuation.known.sum())
-        warnings.warn(
-            f"continuing refits {shared:,} of the model's {len(old.vocabulary):,} features to the "
-            "new rows alone, so what the earlier rows taught about them is forgotten; "
-            "to keep it, train on the old and the new rows together",
-            DataWarning,
-            stacklevel=2,
-        )
-        return continuation
+        ids = old.vocabulary.locate(data.vocabulary)
+        return cls(widened(old, data.task), ids, len(old.classes) or 1)
 
     @property
     def known(self) -> Mask:
         """Mark the data's columns that the old model has."""
         return self.old_ids >= 0
 
+    @property
+    def is_thinned(self) -> bool:
+        """Whether the old model has left out most of the features that its rows had."""
+        return self.old.weights.steps is not None or bool(self.old.settings.get("l1"))
+
+    def rows(self, new: ColumnStatistics) -> float:
+        """Return the weight of the old rows, or a guess if the model does not record that."""
+        larger = len(self.old.vocabulary) / (np.count_nonzero(new.support) or 1)
+        return self.old.rows or float(new.rows * max(larger, 1) ** (1 / _GROWTH))
+
     def start(self, kept: Mask) -> tuple[DenseOrSparse, Floats]:
         """Return the old weights of the data's `kept` columns, and the old bias."""
         used = self.known & kept
-        known = self.old.weights.take(self.old_ids[used]).matrix()
-        return placed(known, used, len(used)), self.old.bias
+        known = self.old.weights.take(self.old_ids[used])
+        table = known.matrix() if isinstance(known, SparseWeights) else known.dense()
+        return placed(table, used, len(used)), self.old.bias
 
-    def merged(self, new: Model, refitted: Mask) -> Model:
+    def merged(self, new: Model, refitted: Mask, statistics: ColumnStatistics) -> Model:
         """Add to `new` the old features that are not among the data's `refitted` columns."""
         old = self.old
         untouched = np.ones(len(old.vocabulary), dtype=bool)
@@ -71,26 +73,12 @@ class Continuation:
         if new.norm_scale is not None and old.norm_scale is not None:
             norm_scale = np.concatenate([new.norm_scale, old.norm_scale[carried]])
         common = None if new.common is None else np.pad(new.common, (0, len(carried)))
+        rows = self.rows(statistics) + statistics.rows
         return replace(
-            new, vocabulary=vocabulary, weights=weights, norm_scale=norm_scale, common=common
+            new,
+            vocabulary=vocabulary,
+            weights=weights,
+            norm_scale=norm_scale,
+            common=common,
+            rows=rows,
         )
-
-
-def _with_classes(old: Model, data: Dataset) -> Model:
-    """Return the model with its weights and bias turned to the order of the data's classes."""
-    if old.task.is_number != data.task.is_number:
-        raise UsageError(
-            f"the model to continue from predicts {old.task.name}, but these rows give "
-            f"{data.task.name}; use --target for a number, and --label for classes"
-        )
-    order = match_labels(data.classes, old.classes).tolist()
-    if old.task.name != data.task.name or sorted(order) != list(range(len(old.classes))):
-        raise UsageError(
-            f"the model to continue from has the classes {list(old.classes)}, but the data has "
-            f"{list(data.classes)}; to change the classes, train a new model"
-        )
-    if order == sorted(order):
-        return old
-    columns, (sign, *_) = zip(*map(old.task.margin_of, order[-old.task.width :]), strict=True)
-    weights = old.weights.reordered(columns, sign)
-    return replace(old, weights=weights, bias=sign * old.bias[list(columns)])

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lrcore.core.types import Threshold
 from lrcore.model.settings import Settings
 from lrcore.score.predictions import Predictions
 from lrcore.targets.number import OneNumber
@@ -24,27 +23,30 @@ class Decider(NamedTuple):
     settings: Settings
     rows_a_text: float
     """So many rows are one piece of evidence."""
+    earlier: Decision | None = None
+    """That of a model which is being updated. It stands, but for what the settings ask."""
 
     def decision(self, parts: Sequence[Unseen] = ()) -> Decision:
         """Return the given threshold, or choose on these rows what the task and settings need."""
-        task, settings, rows_a_text = self
+        task, settings, rows_a_text, earlier = self
+        if earlier and task.is_number:
+            return earlier
         if isinstance(task, OneNumber):
             if not parts:
                 return Decision(calibration=task.scale.inverse())
             truth, chances, weights = Unseen.joined(parts)
             found = calibration_of(task.scale, truth, chances[:, 0], weights, rows_a_text)
             return Decision(calibration=found)
-        given = settings.threshold
-        threshold: Threshold = 0.5 if given is None or given == "f1" else float(given)
+        given, (threshold, least, _) = settings.threshold, earlier or Decision()
+        threshold = threshold if given is None or given == "f1" else float(given)
         if not settings.chooses_decision:
-            return Decision(threshold)
+            return Decision(threshold, least)
         truth, chances, _ = Unseen.joined(parts)
         if settings.searches_threshold:
             limits = {"min_precision": settings.min_precision, "min_recall": settings.min_recall}
             threshold = choose_threshold(task, truth, chances, **limits, rows_a_text=rows_a_text)
-        if (wanted := settings.min_accuracy) is None:
-            return Decision(threshold)
-        least = choose_min_probability(truth, chances, task, wanted, threshold, rows_a_text)
+        if (wanted := settings.min_accuracy) is not None:
+            least = choose_min_probability(truth, chances, task, wanted, threshold, rows_a_text)
         return Decision(threshold, least)
 
     def judged(self, parts: Sequence[Unseen]) -> tuple[Decision, Tally]:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.sparse import compacted
+from lrcore.core.sparse import compacted, has_weight
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask, Picked
 from lrcore.core.vocabulary import Vocabulary
@@ -22,7 +22,7 @@ from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
-from lrcore.solvers.problem import SolverOptions
+from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
@@ -30,6 +30,8 @@ from lrcore.train.learner import Linear, MarginsOf, Training, Unseen
 from lrcore.train.numbers import check_scale, fitted_curves, fitted_task, with_scaled_numbers
 from lrcore.train.recipe import Recipe
 from lrcore.train.regression import regress
+from lrcore.train.trials import tried
+from lrcore.train.updating import Update, needs_fresh_fit
 from lrcore.train.withholding import withheld
 
 __all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "solver_options"]
@@ -49,6 +51,8 @@ class Fit:
     model: Callable[[], Model]
     """Builds the Model. A search over penalties needs few of them."""
     unseen: Unseen | None = None
+    old_rows: Floats | float = 0.0
+    """For shrinking an update: about how many earlier rows had each of the model's features."""
 
 
 def solver_options(
@@ -81,10 +85,12 @@ class Fitter:
         self.rows, self.settings = self._recipe.rows, replace(settings, weighting=self._recipe.name)
         self._options = solver_options(self.settings, threads, _blend_tol(self.rows))
         self._withheld = withheld(holdout, self._options.threads)
-        self._continuation = None
+        self._continuation, self._updates = None, init is not None and settings.solver != "gd"
         if init is not None:
             header = with_scaled_numbers(self.rows, init.schema.curves).header
             self._continuation = Continuation.of(init, header, self._recipe.weighting)
+        self.old = self._continuation.old if self._continuation else None
+        """The earlier model, with any new classes."""
         self.rows = self.rows.with_task(self._task(self.rows.shards.map(attrgetter("row_weights"))))
         check_scale(self.rows, is_inherited=init is not None)
         self._needed_rows = cache(self._rows_to_keep)
@@ -106,12 +112,11 @@ class Fitter:
 
         def fit_batch(batch: Sequence[Shards[Floats]]) -> list[list[Fit]]:
             trainings = [self._training(weights, threads) for weights in batch]
-            if self._recipe.mixes:
-                learners = self._recipe.learners(trainings[0].rows)
-                grid = [blend(learners, trainings[0], penalties, options, purpose)]
-            else:
-                scale = attrgetter("column_scale")
-                grid = regress([(own, scale) for own in trainings], penalties, options)
+            if self._updates:
+                return [
+                    [self._updated(own, options, each) for each in penalties] for own in trainings
+                ]
+            grid = self._learnt(trainings, penalties, options, purpose)
             return [
                 list(map(partial(self._fit, training), linears, penalties))
                 for training, linears in zip(trainings, grid, strict=True)
@@ -119,6 +124,33 @@ class Fitter:
 
         with Workers(side_by_side) as workers:
             return [fits for found in workers.map(fit_batch, batches) for fits in found]
+
+    def _learnt(
+        self,
+        trainings: Sequence[Training],
+        penalties: Sequence[float],
+        options: SolverOptions,
+        purpose: Purpose,
+    ) -> list[list[Linear]]:
+        if not self._recipe.mixes:
+            scale = attrgetter("column_scale")
+            return regress([(own, scale) for own in trainings], penalties, options)
+        (training,) = trainings
+        return [blend(self._recipe.learners(training.rows), training, penalties, options, purpose)]
+
+    def _updated(self, training: Training, options: SolverOptions, penalty: float) -> Fit:
+        def update_of(own: Training) -> Update:
+            assert own.continuation is not None
+            fresh = None
+            if needs_fresh_fit(own, self._recipe.mixes):
+                ((fresh,),) = self._learnt([own], [penalty], options, "mix")
+            return Update(own.continuation, own, fresh)
+
+        update, parameters, report = tried(update_of, training, penalty, options)
+        model = self._model(training, update.norm_scale, report)(lambda: parameters)
+        whole = update.continuation.merged(model, update.used, training.statistics)
+        old_rows = update.old_rows(whole.vocabulary) if self.settings.max_size else 0.0
+        return replace(self.of_model(whole, penalty), old_rows=old_rows)
 
     def _training(self, weights: Shards[Floats], threads: int) -> Training:
         continuation, weighting = self._continuation, self._recipe.weighting
@@ -134,8 +166,7 @@ class Fitter:
 
     def _task(self, weights: Shards[Floats]) -> Task:
         """An earlier model's weights are for its own scale of targets."""
-        task = fitted_task(self.rows, weights)
-        return self._continuation.old.task if self._continuation and task.is_number else task
+        return self.old.task if self.old else fitted_task(self.rows, weights)
 
     def _rows_to_keep(self, n_features: int) -> NDArray[np.float32] | None:
         """Return how many training rows each feature needs, or None if that is 1 for all."""
@@ -152,44 +183,49 @@ class Fitter:
 
     def _fit(self, training: Training, linear: Linear, penalty: float) -> Fit:
         build = partial(
-            self._model, training.rows.header, linear, training.norm_scale, training.common
+            self._model(training, training.norm_scale, linear.report), linear.parameters
         )
-        fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
         if self._continuation:
             # The earlier model's other features join in, and held-out rows may have them.
-            return self.with_model(fit, self._continuation.merged(build(), training.kept))
+            whole = self._continuation.merged(build(), training.kept, training.statistics)
+            return self.of_model(whole, penalty)
+        fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
         if training.rows.shards is not self.rows.shards:
-            return replace(self.with_model(fit, build()), unseen=fit.unseen)
+            return replace(self.of_model(build(), penalty), unseen=fit.unseen)
         return fit
 
-    def with_model(self, fit: Fit, model: Model) -> Fit:
-        """Put another model in the fit's place."""
+    def of_model(self, model: Model, penalty: float) -> Fit:
+        assert model.report is not None
         margins = partial(_model_margins, model, self.rows.header.vocabulary)
-        return replace(fit, margins=margins, model=lambda: model, unseen=None)
+        return Fit(margins, model.report, penalty, lambda: model)
 
     def _model(
-        self, data: Dataset, linear: Linear, norm_scale: Floats | None, common: Mask | None
-    ) -> Model:
-        """Leave out the features that have no effect."""
-        table, bias = linear.parameters()
-        used = _has_weight(table) if norm_scale is None else norm_scale != 0
-        names = data.vocabulary
-        if not used.all():
-            ids = np.flatnonzero(used)
-            names, table = names.take(ids), compacted(table, ids)
-            norm_scale = None if norm_scale is None else norm_scale[ids]
-            common = None if common is None else common[ids]
-        return Model(
-            names,
-            weights_of(table),
-            bias,
-            data.task,
-            data.schema,
-            presence=self._recipe.weighting.presence,
-            norm_scale=norm_scale,
-            report=linear.report,
-            common=common,
-        )
+        self, training: Training, norm_scale: Floats | None, report: FitReport
+    ) -> Callable[[Callable[[], Parameters]], Model]:
+        """Return what builds a Model. It holds no Training, whose counts are large."""
+        data, presence = training.rows.header, self._recipe.weighting.presence
+        others = {"presence": presence, "report": report, "rows": training.total_weight}
+        return partial(_model, data, norm_scale, training.common, others)
+
+
+def _model(
+    data: Dataset,
+    norm_scale: Floats | None,
+    common: Mask | None,
+    others: dict[str, Any],
+    parameters: Callable[[], Parameters],
+) -> Model:
+    """Leave out the features that have no effect."""
+    table, bias = parameters()
+    used = has_weight(table) if norm_scale is None else norm_scale != 0
+    names = data.vocabulary
+    if not used.all():
+        ids = np.flatnonzero(used)
+        names, table = names.take(ids), compacted(table, ids)
+        norm_scale = None if norm_scale is None else norm_scale[ids]
+        common = None if common is None else common[ids]
+    own = names, weights_of(table), bias, data.task, data.schema
+    return Model(*own, norm_scale=norm_scale, common=common, **others)
 
 
 def _blend_tol(rows: Rows) -> float:
@@ -197,12 +233,6 @@ def _blend_tol(rows: Rows) -> float:
     if len(rows) < _FEW_ROWS:  # stopping early would save no time that anyone could notice
         return _DEFAULT_TOL["auto"]
     return 1e-3 if rows.task.is_softmax else 1e-2
-
-
-def _has_weight(table: Floats | Matrix) -> Mask:
-    return np.asarray(
-        np.diff(table.indptr) if isinstance(table, Matrix) else table.any(axis=1), bool
-    )
 
 
 def _model_margins(model: Model, vocabulary: Vocabulary, shard: Shard, rows: Picked) -> Floats:

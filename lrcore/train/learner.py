@@ -73,6 +73,10 @@ class Training:
         return self.derived(_statistics)
 
     @property
+    def total_weight(self) -> float:
+        return self.derived(_total_weight)
+
+    @property
     def kept(self) -> Mask:
         """Marks the features that the model may use."""
         return self.derived(_kept)
@@ -190,6 +194,10 @@ def _statistics(training: Training) -> ColumnStatistics:
 
 def _count(shard: Shard, weights: Floats, task: Task, threads: int) -> ColumnStatistics:
     return ColumnStatistics.of(shard.matrix.presence(), shard.codes, task, weights, threads)
+
+
+def _total_weight(training: Training) -> float:
+    return float(training.weights.map(np.sum).sum())
 
 
 def _kept(training: Training) -> Mask:

@@ -52,7 +52,7 @@ def check_scale(rows: Rows, is_inherited: bool) -> None:
     outside, far, firsts = zip(*counts, strict=True)
     if is_inherited and sum(outside) > _MOST_OUTSIDE * len(rows):
         raise UsageError(
-            f"the model to continue from learnt targets {from_to(low, high)}, but "
+            f"the model to update learnt targets {from_to(low, high)}, but "
             f"{sum(outside):,} of these lie outside that; give them in its units, or train afresh"
         )
     for row, target in filter(None, firsts):

@@ -95,12 +95,12 @@ def _problems(
     training: Training,
     scale: Scale,
 ) -> list[Problem]:
-    continuation = training.continuation
+    continuation, is_descent = training.continuation, options.solver == "gd"
     problem = partial(
         Problem,
         l1=training.settings.l1,
         row_weights=training.weights.only,
-        start=continuation.start(training.kept) if continuation else None,
+        start=continuation.start(training.kept) if continuation and is_descent else None,
         column_scale=scale(training),
         row_scale=_row_scale(shard.matrix, training),
         tol=_tol(training, options),

@@ -31,14 +31,20 @@ _MOST_TRIES = 12
 _LONGEST_NUMBER = 2.2250738585072014e-308  # as a header spells it
 
 
-def shrunk(model: Model, max_size: int, rows: Rows, row_weights: Shards[Floats]) -> Model:
+def shrunk(
+    model: Model,
+    max_size: int,
+    rows: Rows,
+    row_weights: Shards[Floats],
+    old_rows: Floats | float = 0.0,
+) -> Model:
     """Return a model whose file fits, whatever its thresholds, given its training rows.
 
-    A model that fits already is returned as it is.
+    An update also has `old_rows` with each feature. A model that fits already is returned as it is.
     """
     if _size(model) <= max_size:
         return model
-    usage = _usage(model, rows, row_weights)
+    usage = _usage(model, rows, row_weights, old_rows)
     ranking = _Ranking(model, usage)
     small = _largest(ranking.model, len(ranking.order), max_size)
     return recalibrated(small, ranking.full, usage.rows, rows, row_weights)
@@ -53,7 +59,9 @@ class _Usage(NamedTuple):
     """The sum of its squared values, as the weights meet them, to expect in as many new rows."""
 
 
-def _usage(model: Model, rows: Rows, row_weights: Shards[Floats]) -> _Usage:
+def _usage(
+    model: Model, rows: Rows, row_weights: Shards[Floats], old_rows: Floats | float = 0.0
+) -> _Usage:
     names, shards = rows.header.vocabulary, rows.shards
     columns = np.arange(len(names)) if model.vocabulary is names else names.locate(model.vocabulary)
     known, norm_scale = columns >= 0, None
@@ -63,8 +71,9 @@ def _usage(model: Model, rows: Rows, row_weights: Shards[Floats]) -> _Usage:
     sums = shards.map(_column_sums, row_weights, model.presence, shards.share(norm_scale)).sum()
     counts, energy = np.zeros((2, len(columns)))
     counts[known], energy[known] = sums[:, columns[known]]
-    # A feature that only an earlier model's rows had counts as one of a single, average row.
+    # A feature that only an earlier model's rows had has the average value.
     each = np.where(counts > 0, energy / np.maximum(counts, 1), energy.sum() / (counts.sum() or 1))
+    counts += old_rows
     return _Usage(counts, each * (np.maximum(counts, 1) - _DISCOUNT))
 
 

@@ -27,6 +27,7 @@ from lrcore.targets.task import Decision, Task
 from lrcore.train.blend import Purpose
 from lrcore.train.deciding import Decider, tally_of
 from lrcore.train.fitting import DEFAULT_PENALTY, Fit, Fitter
+from lrcore.train.inheriting import inherited_settings
 from lrcore.train.learner import MarginsOf, Unseen
 from lrcore.train.numbers import with_scaled_numbers
 from lrcore.train.search import curve_sums, search_penalties
@@ -93,19 +94,20 @@ class Trainer:
         self, holdout: Holdout, settings: Settings, init: Model | None, threads: int | None
     ):
         rows = holdout.rows
+        settings = settings if init is None else inherited_settings(settings, init)
         settings.require_task(rows.task)
         _require_positive(settings, rows.task)
         if not rows.is_local:
-            require_summable(settings, init)
+            require_summable(settings)
         if init is not None:
             init.schema.require_rows(rows.header.schema)
             if rows.header.schema.from_text and init.schema.features is None:
-                raise UsageError("the model to continue from was trained on features, not raw text")
-        self._fitter = Fitter(holdout, _with_defaults(settings, holdout), init, threads)
+                raise UsageError("the model to update was trained on features, not raw text")
+        self._fitter = Fitter(holdout, _with_defaults(settings, holdout, init), init, threads)
         self.holdout, self.rows, self.settings = holdout, self._fitter.rows, self._fitter.settings
         self.continues = init is not None
         self.chooses_decision = self.settings.chooses_decision or (
-            rows.task.is_number and _has_texts_to_decide(holdout)
+            rows.task.is_number and init is None and _has_texts_to_decide(holdout)
         )
         """Whether held-out rows settle how probabilities become answers."""
 
@@ -148,7 +150,8 @@ class Trainer:
     @cached_property
     def decider(self) -> Decider:
         rows_a_text = self.holdout.rows_a_text if self.chooses_decision else 1.0
-        return Decider(self.rows.task, self.settings, rows_a_text)
+        earlier = self._fitter.old.decision if self._fitter.old else None
+        return Decider(self.rows.task, self.settings, rows_a_text, earlier)
 
     def decision_of_fold(self, found: FoldFits, fold: int) -> Decision:
         """Choose on out-of-fold scores of the fold's training rows, so on none of its future."""
@@ -187,8 +190,8 @@ class Trainer:
             return fit
         model = self.model(fit, Decision())
         rows = with_scaled_numbers(self.rows, model.schema.curves)
-        small = shrunk(model, int(self.settings.max_size), rows, weights)
-        return fit if small is model else self._fitter.with_model(fit, small)
+        small = shrunk(model, int(self.settings.max_size), rows, weights, fit.old_rows)
+        return fit if small is model else self._fitter.of_model(small, fit.penalty)
 
     def _search(self) -> tuple[float, PenaltyCurve | None, tuple[Decision, Tally]]:
         """Cross-validate, and keep what was found but neither the fits nor their probabilities."""
@@ -232,7 +235,10 @@ class Trainer:
             return weights
         totals = shards.map(_class_totals, weights, task).sum()
         factors = self.settings.class_factors(task.classes, totals)
-        if task.is_multi_label:
+        if self.continues:
+            if not (totals * factors).any() and not task.is_multi_label:
+                raise InputError("an update needs rows with a weight above zero")
+        elif task.is_multi_label:
             if not totals.any():
                 raise InputError("training needs rows that have a label and a weight above zero")
         elif np.count_nonzero(totals * factors) < 2:
@@ -240,9 +246,9 @@ class Trainer:
         return weights if (factors == 1).all() else shards.map(_by_class, weights, factors, task)
 
 
-def require_summable(settings: Settings, init: Model | None) -> None:
+def require_summable(settings: Settings) -> None:
     """Refuse the settings that need all the rows in one place."""
-    refused = {"l1": settings.l1, "the solver gd": settings.solver == "gd", "init": init}
+    refused = {"l1": settings.l1, "the solver gd": settings.solver == "gd"}
     for name, used in refused.items():
         if used:
             raise UsageError(f"{name} is not available on a cluster; leave it out, or fit locally")
@@ -257,12 +263,13 @@ def _require_positive(settings: Settings, task: Task) -> None:
         )
 
 
-def _with_defaults(settings: Settings, holdout: Holdout) -> Settings:
+def _with_defaults(settings: Settings, holdout: Holdout, init: Model | None) -> Settings:
     if holdout.valid and settings.penalty is None:
         settings = replace(settings, penalty="auto")
     # A rare label seldom reaches 0.5, so that threshold would leave many rows with none.
     if (
         holdout.rows.task.is_multi_label
+        and init is None
         and settings.threshold is None
         and not settings.searches_threshold
         and _has_texts_to_decide(holdout)

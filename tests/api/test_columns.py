@@ -305,8 +305,7 @@ def test_the_commands(model, tmp_path, monkeypatch):
 def test_a_table_continues_from_an_earlier_model_with_its_columns_and_knots(label, weighting):
     first = TRAIN[:400].assign(party=lambda rows: rows.party.replace("green", "gone"))
     old = LogisticRegression(**COLUMNS, weighting=weighting).fit(first, first[label])
-    with pytest.warns(lrcore.DataWarning, match="continuing"):
-        new = LogisticRegression(init=old).fit(TRAIN[400:], TRAIN[label][400:])
+    new = LogisticRegression(init=old).fit(TRAIN[400:], TRAIN[label][400:])
     assert new.weights["party=gone"] == old.weights["party=gone"]
     assert "party=green" in new.weights
     assert state_of(new).model.schema == state_of(old).model.schema

@@ -19,8 +19,7 @@ class Tagged(LogisticRegression):
 
 def test_a_pickle_holds_the_file_and_names_one_function_of_lrcore(tmp_path):
     start = LogisticRegression(weighting="count").fit(TEXTS, LABELS)
-    with pytest.warns(lrcore.DataWarning):
-        model = LogisticRegression([1, 2], init=start, class_weight={1: 2}).fit(TEXTS, LABELS)
+    model = LogisticRegression([1, 2], init=start, class_weight={1: 2}).fit(TEXTS, LABELS)
     model.save(tmp_path / "model.lrc")
     assert (tmp_path / "model.lrc").read_bytes() in pickle.dumps(model)
     named = [name for op, name, _ in pickletools.genops(pickle.dumps(model, 3)) if op.code == "c"]

@@ -116,7 +116,6 @@ def test_dates_count_in_days_however_they_are_given(train):
     assert given.std() == pytest.approx(30, rel=0.3)
 
 
-@pytest.mark.filterwarnings("ignore:continuing")
 def test_continuing_in_other_units_is_refused(model, train):
     with pytest.raises(UsageError, match="give them in its units"):
         Regression(init=model).fit(train[0], 50 + 10 * train[1])
@@ -205,8 +204,7 @@ def test_the_weights_of_a_fold_owe_nothing_to_the_targets_that_it_holds_out(trai
 
 
 def test_continuing_keeps_the_scale_of_the_earlier_model(model, rated, held):
-    with pytest.warns(lrcore.DataWarning, match="continuing"):
-        later = Regression(init=model).fit(*rated(1500, 3))
+    later = Regression(init=model).fit(*rated(1500, 3))
     assert later.score(*held) > 0.6
     with pytest.raises(UsageError, match="predicts a number, but these rows give two classes"):
         lrcore.LogisticRegression(init=model).fit(["a b", "c d"], [0, 1])

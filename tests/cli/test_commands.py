@@ -120,7 +120,7 @@ def test_training_options_reach_the_model(lrcore, features):
     facts = json.loads(lrcore("train", features, "-o", "m.lrc", *options).out)
     assert (facts["threshold"], facts["features"]) == (0.25, 2)
     assert json.loads(lrcore("weights", "m.lrc", "--json").out)["bias"] == 0
-    Path("more.txt").write_text("+1 superb 1\n-1 dire 1\n")
+    Path("more.txt").write_text("+1 superb 1\n-1 dire 1\n" * 20)
     lrcore("train", "more.txt", "--init", "m.lrc", "-o", "next.lrc")
     top = json.loads(lrcore("weights", "next.lrc", "--json").out)["top_features"]
     assert set(top["+1"]) == {"good", "superb"}

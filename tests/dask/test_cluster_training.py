@@ -1,7 +1,6 @@
 """A cluster gives the models and the figures that one machine does."""
 
 import json
-import warnings
 
 import numpy as np
 import pytest
@@ -265,15 +264,24 @@ def test_copies_in_other_files_share_a_fold(client, reviews, shards, monkeypatch
         assert result.description == local.description
 
 
+@pytest.mark.parametrize("weighting", [None, "count"])
+def test_an_update_is_the_same_as_on_one_machine(both, weighting):
+    local, spread = both()
+    names = local.vocabulary
+    texts = [" ".join(names[(row * 7 + i) % len(names)] for i in range(5)) for row in range(40)]
+    old = LogisticRegression(weighting=weighting, features=local.features)
+    old.fit(texts, [local.classes[row % 2] for row in range(40)])
+    ours, theirs = (LogisticRegression(init=old, tol=1e-10) for _ in range(2))
+    found = lrcore.dask.fit(ours, spread).predict_proba(local)
+    np.testing.assert_allclose(found, theirs.fit(local).predict_proba(local), atol=1e-3)
+    assert abs(found - old.predict_proba(local)).max() > 0.1
+
+
 def test_refusals(both):
     local, spread = both()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        earlier = LogisticRegression(weighting="count").fit(local)
     for settings, name in [
         ({"l1": 1}, "l1"),
         ({"solver": "gd"}, "gd"),
-        ({"init": earlier}, "init"),
     ]:
         with pytest.raises(lrcore.UsageError, match=f"{name} is not available on a cluster"):
             lrcore.dask.fit(LogisticRegression(**settings), spread)

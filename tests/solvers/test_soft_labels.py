@@ -98,15 +98,6 @@ def test_shards_find_the_same_weights(case):
     np.testing.assert_allclose(fitted, np.vstack(doubled(case, Problem(1.0))), atol=1e-6)
 
 
-def test_a_start_at_the_optimum_needs_fewer_passes(case):
-    problem = Problem(0.3, row_weights=case.row_weights)
-    (cold,) = solve(case.matrix, case.codes, TASK, [problem], SolverOptions())
-    again = replace(problem, start=cold.parameters())
-    (warm,) = solve(case.matrix, case.codes, TASK, [again], SolverOptions())
-    assert warm.report.passes < cold.report.passes / 2
-    assert warm.report.cost == pytest.approx(cold.report.cost, rel=2e-6)
-
-
 def test_an_estimated_cost_leaves_out_the_entropy_too(case):
     problem = Problem(1.0, row_weights=case.row_weights, certify=False)
     (found,) = solve(case.matrix, case.codes, TASK, [problem], SolverOptions(tol=1e-4))

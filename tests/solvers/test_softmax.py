@@ -133,14 +133,6 @@ def test_a_class_without_training_rows_gets_a_negligible_probability(target, den
     assert_honest(case, solution, 1.0)
 
 
-def test_a_start_near_the_optimum_saves_passes_and_a_far_one_does_no_harm(dense_case):
-    case = dense_case.draw(5, 6, n_features=90)
-    cold = fit(case, Problem(1.0))
-    weights, bias = cold.parameters()
-    assert fit(case, Problem(1.0, start=(weights, bias))).report.passes < cold.report.passes / 2
-    assert fit(case, Problem(1.0, start=(-50 * weights, bias))).report == cold.report
-
-
 def test_an_uncertified_fit_has_no_bound_and_is_about_as_close_as_asked(dense_case):
     case = topics(dense_case, n_rows=300, n_features=400)
     solution = fit(case, Problem(0.1, tol=1e-3, certify=False))
@@ -248,7 +240,7 @@ def test_a_cluster_refuses_such_a_table_before_it_reads_a_row():
 
 @pytest.mark.filterwarnings("ignore:continuing refits")
 def test_a_pruned_model_is_continued_without_a_full_table(monkeypatch):
-    monkeypatch.delattr(softmax.Ascent, "resume")
+    monkeypatch.setattr("lrcore.train.updating._MOST_CELLS", 0)
     labels = [row % 40 for row in range(400)]
     old, new = (
         [f"{word}{label} sort{label % 9} {padding(row)}" for row, label in enumerate(labels)]

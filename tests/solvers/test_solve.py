@@ -225,18 +225,6 @@ def test_newton_takes_over_when_the_dual_crawls():
     case.check(problem, solution)
 
 
-def test_a_good_start_saves_passes_and_a_bad_one_costs_few():
-    case = text_like()
-    (cold,) = case.solve(Problem(0.3))
-    weights, bias = cold.parameters()
-    good, bad = (Problem(0.3, start=start) for start in [(weights, bias), (-50 * weights, bias)])
-    (warm,), (misled,) = case.solve(good), case.solve(bad)
-    assert warm.report.passes <= cold.report.passes / 2
-    assert misled.report.passes <= cold.report.passes + 2
-    for problem, solution in zip([good, bad], case.solve(good, bad), strict=True):
-        case.check(problem, solution)
-
-
 @pytest.mark.parametrize("rows", [[0, 1], [1, 0]])
 def test_two_rows(rows):
     (solution,) = Case(np.eye(2)[rows], np.array(rows)).solve(Problem(1.0), tol=1e-12)

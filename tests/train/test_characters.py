@@ -87,8 +87,7 @@ def test_a_file_that_was_read_as_words_can_be_scored_and_continued_from(tmp_path
     assert model.predict_proba(data) == pytest.approx(model.predict_proba(texts))
     assert model.test(data).to_dict()["accuracy"] == 1
     assert model.cost(data) == model.cost(lrcore.read(tmp_path / "b.csv", features=model.features))
-    with pytest.warns(lrcore.DataWarning, match="forgotten"):
-        assert LogisticRegression(init=model).fit(data).features == WITH_CHARACTERS
+    assert LogisticRegression(init=model).fit(data).features == WITH_CHARACTERS
 
 
 @pytest.mark.parametrize("others", [None, surnames(300, seed=1)], ids=["goes", "changes"])

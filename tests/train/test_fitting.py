@@ -9,17 +9,14 @@ from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
-from lrcore.core.errors import DataWarning, UsageError
+from lrcore.core.errors import UsageError
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import WEIGHTINGS, Settings
-from lrcore.model.weights import DenseWeights
 from lrcore.score.fused import FusedScorer
 from lrcore.train import regression
 from lrcore.train.fitting import Fitter
-
-pytestmark = pytest.mark.filterwarnings("ignore:continuing refits")
 
 TIGHT = 1e-13
 every_weighting = pytest.mark.parametrize("weighting", WEIGHTINGS)
@@ -239,16 +236,13 @@ def test_continuing_follows_the_old_models_weighting(fit, weighting):
 
 @every_weighting
 @two_and_four_classes
-def test_continuing_refits_shared_words_and_keeps_the_rest(fit, weighting, n_classes):
+def test_an_update_moves_the_words_of_its_rows_and_keeps_the_rest(fit, weighting, n_classes):
     old = fit(*corpus(n_classes=n_classes), weighting=weighting).model()
     rows, labels = corpus(n_classes=n_classes, seed=1, words=range(20, 500))
-    with pytest.warns(DataWarning, match="forgotten; to keep it, train on the old and") as caught:
-        continued = fit(rows, labels, weighting=weighting, init=old).model()
-    fresh = by_name(fit(rows, labels, weighting=weighting).model())
-    expected, found = by_name(old) | fresh, by_name(continued)
-    assert found.keys() == expected.keys()
-    np.testing.assert_allclose([found[name] for name in expected], [*expected.values()], atol=1e-4)
-    assert f"refits {len(fresh.keys() & by_name(old).keys())} of" in str(caught[0].message)
+    before, after = by_name(old), by_name(fit(rows, labels, weighting=weighting, init=old).model())
+    said = set().union(*rows)
+    assert after.keys() == before.keys() | said
+    assert {name for name in before if (before[name] != after[name]).any()} == said & before.keys()
 
 
 @every_weighting
@@ -282,23 +276,7 @@ def test_continuing_spares_known_words_from_min_count(fit):
     assert set(model.vocabulary) == {"known", "bad"}
 
 
-@two_and_four_classes
-def test_continuing_matches_classes_by_label(fit, n_classes):
-    old = fit(*corpus(n_classes=n_classes)).model()
-    if n_classes == 2:
-        turned = replace(old, weights=DenseWeights(-old.weights.dense()), bias=-old.bias)
-    else:
-        turned = replace(
-            old, weights=DenseWeights(old.weights.dense()[:, ::-1]), bias=old.bias[::-1]
-        )
-    turned = replace(turned, task=type(old.task)(tuple(map(str, old.classes[::-1]))))
-    new = corpus(n_classes=n_classes, seed=1)
-    assert_same_model(fit(*new, init=turned).model(), fit(*new, init=old).model())
-
-
-def test_continuing_refuses_other_classes_or_rows(fit):
+def test_continuing_refuses_another_weighting(fit):
     old = fit(*corpus()).model()
-    with pytest.raises(UsageError, match="classes"):
-        fit(*corpus(n_classes=3), init=old)
     with pytest.raises(UsageError, match="another weighting"):
         fit(*corpus(), weighting="tfidf", init=old)

@@ -160,8 +160,7 @@ def test_under_l1_a_prior_keeps_only_its_telling_words(source):
 
 def test_a_prior_goes_with_an_earlier_model(source):
     old = LogisticRegression().fit(*corpus("two", 3, 50))
-    with pytest.warns(lrcore.DataWarning, match="continuing"):
-        model = LogisticRegression(prior=source, init=old).fit(*corpus("two", 1, 200))
+    model = LogisticRegression(prior=source, init=old).fit(*corpus("two", 1, 200))
     assert set(old.weights) <= set(model.weights)
     assert model.score(*corpus("two", 2, 1000)) > 0.8
 

@@ -1,0 +1,91 @@
+"""What a fit takes over from an earlier model besides its weights: classes, settings and cuts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lrcore.core.errors import UsageError
+from lrcore.core.notes import note
+from lrcore.core.shards import Shard
+from lrcore.core.types import Codes, Ids
+from lrcore.core.wording import listed
+from lrcore.data.rows import Rows
+from lrcore.model.model import Model
+from lrcore.model.settings import Settings
+from lrcore.model.weights import weights_of
+from lrcore.targets.names import match_labels
+from lrcore.targets.task import Task, one_label_task
+
+__all__ = ["inherited_settings", "widened", "with_classes_of"]
+
+_INHERITED = ("penalty", "l1", "class_weight", "bias", "min_count", "max_size")
+
+
+def inherited_settings(settings: Settings, old: Model) -> Settings:
+    """Take the earlier model's settings, where these have their defaults."""
+    if settings.solver == "gd":
+        return settings
+    blank = Settings()
+    names = (name for name in _INHERITED if getattr(settings, name) == getattr(blank, name))
+    return replace(settings, **{name: old.settings[name] for name in names if name in old.settings})
+
+
+def with_classes_of(old: Model, rows: Rows) -> Rows:
+    """Give the rows the model's classes, and after those any new ones that they have."""
+    task, own = old.task, rows.task
+    if own.is_number != task.is_number or own.is_multi_label > task.is_multi_label:
+        raise UsageError(
+            f"the model to update predicts {task.name}, but these rows give {own.name}; check "
+            "--label or --target, or train a new model"
+        )
+    if task.is_number:
+        return rows
+    places = match_labels(own.classes, old.classes)
+    new = [own.classes[code] for code in np.flatnonzero(places < 0)]
+    if len(new) == len(places) >= len(old.classes):
+        raise UsageError(
+            f"the model to update has the classes {listed(old.classes, 4)}, but these rows only "
+            f"{listed(new, 4)}; spell them alike, or train a new model"
+        )
+    if new:
+        advice = "; add some rows of each old class, or it must guess where those end"
+        advice *= len(places) - len(new) < len(old.classes) and not task.is_multi_label
+        note(f"the model gains these classes: {listed(new)}{advice}", is_warning=True)
+        places[places < 0] = len(old.classes) + np.arange(len(new))
+        classes = (*old.classes, *(map(str, new) if isinstance(old.classes[0], str) else new))
+        task = replace(task, classes=classes) if task.is_multi_label else one_label_task(classes)
+    header = replace(rows.header, codes=_recoded(rows.header.codes, places, task), task=task)
+    return replace(rows, header=header, shards=rows.shards.map(_recoded_shard, places, task))
+
+
+def _recoded_shard(shard: Shard, places: Ids, task: Task) -> Shard:
+    return replace(shard, codes=_recoded(shard.codes, places, task))
+
+
+def _recoded(codes: Codes, places: Ids, task: Task) -> Codes:
+    if not task.is_multi_label:
+        return places[codes].astype(np.int32)
+    marks = np.zeros((len(codes), task.width), np.bool_)
+    marks[:, places] = codes if codes.ndim > 1 else codes[:, np.newaxis] == np.arange(len(places))
+    return marks
+
+
+def widened(old: Model, task: Task) -> Model:
+    """Return the model under a task with more classes, which have no weights yet."""
+    if len(task.classes) == len(old.classes):
+        return old
+    weights, bias, threshold = old.weights.matrix(), old.bias, old.threshold
+    if old.task.is_binary:
+        halves = np.array([-0.5, 0.5])
+        weights, bias = weights_of(old.weights.dense() * halves).matrix(), bias * halves
+        threshold = 0.5
+    more = 0, task.width - len(bias)
+    if isinstance(threshold, tuple):
+        threshold = tuple(np.pad(threshold, more, "median").tolist())
+    return replace(
+        old,
+        task=task,
+        weights=weights_of(replace(weights, n_features=task.width)),
+        bias=np.pad(bias, more, "mean"),
+        threshold=threshold,
+    )

@@ -1,0 +1,195 @@
+"""Updating a model with new rows."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+import lrcore
+from lrcore import LogisticRegression, UsageError
+from lrcore.api.base import state_of, with_state
+from lrcore.api.state import State
+from lrcore.cli import commands
+from lrcore.core.matrix import Matrix
+from lrcore.core.shards import InMemory, Shard
+from lrcore.solvers.around import solve_around
+from lrcore.solvers.problem import SolverOptions
+from lrcore.solvers.summed import SummedLoss
+from lrcore.targets.task import SeveralLabels, one_label_task
+
+pytestmark = pytest.mark.filterwarnings("ignore:the model gains")
+
+NAMES = ("ant", "bee", "cat", "dog", "eel")
+WORDS = np.array([a + b + c for a in "bcdfghjklm" for b in "aeiouy" for c in "npqrstvwxz"])
+RECIPES = [{}, {"weighting": "count"}, {"weighting": "tfidf"}, {"l1": 0.5}, {"max_size": "8kB"}]
+every_recipe = pytest.mark.parametrize("settings", RECIPES, ids=str)
+
+
+def rows(seed, count, classes=(0, 1, 2)):
+    """Each class says its own fifth of the words three times as often."""
+    random, ranks = np.random.default_rng(seed), np.arange(len(WORDS))
+    codes = random.choice(classes, count)
+    odds = (np.where(ranks % 5 == code, 3, 1) / (ranks + 20) for code in codes)
+    texts = [" ".join(random.choice(WORDS, 20, p=own / own.sum())) for own in odds]
+    return texts, [NAMES[code] for code in codes]
+
+
+def joined(*parts):
+    return tuple([each for part in column for each in part] for column in zip(*parts, strict=True))
+
+
+def updated(old, *batches, **settings):
+    for batch in batches:
+        old = LogisticRegression(init=old, **settings).fit(*batch)
+    return old
+
+
+@pytest.mark.parametrize("task", [one_label_task("ab"), one_label_task("abc"), SeveralLabels("ab")])
+def test_the_correction_is_the_optimum_of_its_cost(task):
+    random = np.random.default_rng(0)
+    x, weights = random.normal(size=(40, 5)), random.random(40)
+    centre, spreads = random.normal(size=(6, task.width)), random.random(6) + 0.1
+    codes = random.integers(len(task.classes), size=40).astype(np.int32)
+    codes = random.random((40, 2)) < 0.4 if task.is_multi_label else codes
+
+    def cost(steps):
+        z = np.c_[x, np.ones(40)] @ (centre + spreads[:, None] * steps.reshape(6, -1))
+        sizes = logsumexp(z, axis=1) if task.is_softmax else np.logaddexp(0, z).sum(axis=1)
+        return weights @ (sizes - (z * task.targets(codes)).sum(axis=1)) + steps @ steps / 2
+
+    best = minimize(cost, np.zeros(centre.size), tol=1e-10)
+    loss = SummedLoss(InMemory([Shard(Matrix.of_dense(x), codes, weights)]), InMemory([weights]))
+    change, report = solve_around(loss, task, centre, spreads, SolverOptions(tol=1e-12))
+    assert_allclose(change, spreads[:, None] * best.x.reshape(6, -1), atol=1e-5)
+    assert (report.cost, report.reason) == (pytest.approx(best.fun), "tol")
+
+
+@every_recipe
+@pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2)])
+def test_a_few_rows_do_no_harm_and_many_help(settings, classes):
+    first, test = rows(0, 400, classes), rows(9, 3000, classes)
+    old = LogisticRegression(**settings).fit(*first)
+    before = old.score(*test)
+    assert updated(old, rows(1, 20, classes)).score(*test) > before - 0.01
+    batches = [rows(seed, 300, classes) for seed in range(1, 5)]
+    whole = LogisticRegression(**settings).fit(*joined(first, *batches)).score(*test)
+    assert updated(old, *batches).score(*test) > before + 0.6 * (whole - before) > before
+
+
+@every_recipe
+def test_rows_of_one_class_do_not_pull_the_others_to_it(settings):
+    old, test = LogisticRegression(**settings).fit(*rows(0, 1500)), rows(9, 3000)
+    new = updated(old, rows(1, 150, [1]))
+    assert new.classes == old.classes
+    assert new.score(*test) > old.score(*test) - 0.02
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2)])
+def test_new_classes_come_last_and_are_learnt(classes):
+    first, more = rows(0, 400 * len(classes), classes), rows(1, 800, [*[3, 4] * 4, *classes])
+    old, test = LogisticRegression().fit(*first), rows(9, 3000, (*classes, 3, 4))
+    with pytest.warns(lrcore.DataWarning, match='gains these classes: "dog", "eel"'):
+        new = updated(old, more)
+    assert new.classes == (*old.classes, "dog", "eel")
+    assert new.score(*test) > LogisticRegression().fit(*joined(first, more)).score(*test) - 0.05
+
+
+def test_new_classes_alone_are_learnt_with_advice():
+    old, test = LogisticRegression().fit(*rows(0, 1200)), rows(9, 3000, range(5))
+    with pytest.warns(lrcore.DataWarning, match="add some rows of each old class"):
+        new = updated(old, rows(1, 800, [3, 4]))
+    assert min(own.recall for own in new.test(*test).per_class.values()) > 0.6
+
+
+def test_labels_keep_their_thresholds_and_a_new_one_gets_the_middle_one():
+    texts, labels = rows(0, 900)
+    old = LogisticRegression().fit(texts, [[label] for label in labels])
+    new = updated(old, rows(1, 400, [0, 3]))  # one label a row is a list of one
+    assert new.threshold == (*old.threshold, np.median(old.threshold))
+    assert np.mean(["dog" in own for own in new.predict(rows(9, 200, [3])[0])]) > 0.6
+
+
+def test_cuts_and_settings_stay_unless_others_are_given(tmp_path):
+    settings = {"min_accuracy": 0.96, "threshold": 0.6, "max_size": "6kB", "min_count": 2}
+    first, more = rows(0, 1500, (0, 1)), rows(1, 500, (0, 1))
+    LogisticRegression(3, **settings).fit(*first, positive="ant").save(tmp_path / "old")
+    old = lrcore.load(tmp_path / "old")
+    more[0][0] += " unheard"
+    updated(old, more).save(tmp_path / "new")
+    new = lrcore.load(tmp_path / "new")
+    assert (new.classes, new.threshold, new.penalty) == (("bee", "ant"), 0.6, 3)
+    assert new.min_probability == old.min_probability > 0.5
+    assert (tmp_path / "new").stat().st_size <= 6000
+    assert state_of(new).model.rows == 2000
+    larger = updated(old, more, threshold=0.2, max_size="1MB")
+    assert (larger.threshold, larger.min_probability) == (0.2, old.min_probability)
+    assert "unheard" not in larger.weights
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2)])
+def test_classes_are_matched_by_name(classes):
+    old, (texts, labels) = LogisticRegression().fit(*rows(0, 99, classes)), rows(1, 99, classes)
+    turned = lrcore.Dataset.from_texts(texts, labels)
+    turned = replace(
+        turned, task=one_label_task(turned.classes[::-1]), codes=classes[-1] - turned.codes
+    )
+    plain = updated(old, (texts, [label.upper() for label in labels]))
+    assert_allclose(updated(old, (turned,)).predict_proba(texts), plain.predict_proba(texts))
+
+
+def test_a_heavier_row_moves_the_model_further():
+    old = LogisticRegression().fit(*rows(0, 300, (0, 1)))
+    moved = [
+        LogisticRegression(init=old).fit([WORDS[0]], ["bee"], weight=[weight]).weights[WORDS[0]]
+        for weight in (1, 20)
+    ]
+    assert old.weights[WORDS[0]] < moved[0] < moved[1]
+
+
+def test_a_model_that_does_not_record_its_rows_is_not_forgotten():
+    old, test = LogisticRegression().fit(*rows(0, 1500)), rows(9, 3000)
+    with_state(old, State.of(replace(state_of(old).model, rows=None)))
+    new = updated(old, rows(1, 50))
+    assert 500 < state_of(new).model.rows < 4500
+    assert new.score(*test) > old.score(*test) - 0.01
+
+
+def test_without_room_for_the_correction_the_fits_are_averaged(monkeypatch):
+    monkeypatch.setattr("lrcore.train.updating._FEW_MARGINS", 0)
+    monkeypatch.setattr("lrcore.train.updating._MOST_CELLS", 0)
+    old, test = LogisticRegression(weighting="tfidf").fit(*rows(0, 400)), rows(9, 3000)
+    new = updated(old, rows(1, 400))
+    assert new.report.solver == "dual"
+    assert new.score(*test) > old.score(*test) + 0.01
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([0, 1], "spell them alike"), ([["ant"], []], "these rows give several labels")],
+)
+def test_rows_of_another_task_are_refused(labels, message):
+    with pytest.raises(UsageError, match=message):
+        updated(LogisticRegression().fit(*rows(0, 30, (0, 1))), (["a", "b"], labels))
+
+
+def test_every_command_takes_rows_with_other_classes(tmp_path):
+    LogisticRegression().fit(*rows(0, 300)).save(old := tmp_path / "old.lrc")
+    texts, labels = rows(1, 200, [2, 3])
+    path = tmp_path / "new.txt"
+    path.write_text("".join(f"{y} {x}\n" for x, y in zip(texts, labels, strict=True)))
+
+    def run(*words):
+        words = list(map(str, (*words, path, "--init", old)))
+        return CliRunner().invoke(commands.lrcore, words, catch_exceptions=False).stdout
+
+    assert json.loads(run("train", "-o", tmp_path / "m", "--json"))["classes"] == [*NAMES[:4]]
+    found = json.loads(run("cv", "--out", tmp_path / "out", "--json"))
+    assert found["mean"]["accuracy"] > 0.6
+    for line in run("review", "--top", 5).splitlines()[1:]:
+        number, label, *_ = line.split(",")
+        assert label == labels[int(number) - 1]

@@ -60,7 +60,7 @@ class _Usage(NamedTuple):
 
 
 def _usage(
-    model: Model, rows: Rows, row_weights: Shards[Floats], old_rows: Floats | float = 0.0
+    model: Model, rows: Rows, row_weights: Shards[Floats], old_rows: Floats | float
 ) -> _Usage:
     names, shards = rows.header.vocabulary, rows.shards
     columns = np.arange(len(names)) if model.vocabulary is names else names.locate(model.vocabulary)

@@ -22,8 +22,8 @@ _MOST_FOLDS, _ROWS, _MOST_MARGINS = 2, 1500, 2**22
 _ROUGH_TOL = 1e-2
 # The loss that speaks for taking the whole correction, against none.
 _TRUST = 2.0
-# With fewer held-out rows of old classes, the new classes get this share of their own rows.
-_FEW_ROWS, _OWN_SHARE = 10, 0.85
+# With no rows of old classes to go by, the new classes get this share of their own rows.
+_OWN_SHARE = 0.85
 _CLEAR_LEAD = 0.01  # so that rows which tie at the cut are not left to rounding
 
 
@@ -81,15 +81,17 @@ def _margins(
 def _level(truth: Codes, weights: Floats, margins: Floats, update: Update) -> float:
     """Find where the new classes would be predicted as often as they occur, in all rows so far.
 
-    The new rows of old classes stand for the old rows.
+    The new rows of an old class stand for its old rows. For a class that has none, it is a guess.
     """
     n_old = update.earlier.n_old_classes
     is_new, (old, new) = truth >= n_old, np.split(margins, [n_old], axis=1)
     lags = old.max(axis=1) - new.max(axis=1)
-    if np.count_nonzero(~is_new) < _FEW_ROWS:
-        counts = weights * is_new / _OWN_SHARE
-    else:
-        counts = weights * (1 + ~is_new * update.times * weights.sum() / weights[~is_new].sum())
+    sizes = np.bincount(truth, weights, n_old)
+    missing = np.count_nonzero(sizes[:n_old] == 0) / n_old
+    old_class = update.times * weights.sum() / n_old
+    counts = weights * (
+        1 + np.where(is_new, missing * (1 / _OWN_SHARE - 1), old_class / sizes[truth])
+    )
     order = np.argsort(lags)
     last = np.cumsum(counts[order]).searchsorted(weights[is_new].sum() * (1 - 1e-9))
     return float(lags[order[last : last + 2]].mean() + _CLEAR_LEAD)

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
@@ -104,6 +105,15 @@ def test_new_classes_alone_are_learnt_with_advice():
     with pytest.warns(lrcore.DataWarning, match="add some rows of each old class"):
         new = updated(old, rows(1, 800, [3, 4]))
     assert min(own.recall for own in new.test(*test).per_class.values()) > 0.6
+
+
+def test_the_rows_of_one_old_class_do_not_stand_for_all(corpora):
+    """The file is sorted by class, so its end has seven new classes and one old one."""
+    train, test = (pd.read_csv(corpora / "banking77" / f"{part}.csv") for part in ("train", "test"))
+    first, last, whole = ((own.text, own.label) for own in (train[:9000], train[9000:], train))
+    new = updated(LogisticRegression().fit(*first), last)
+    best = LogisticRegression().fit(*whole).score(test.text, test.label)
+    assert new.score(test.text, test.label) > best - 0.015
 
 
 def test_labels_keep_their_thresholds_and_a_new_one_gets_the_middle_one():

@@ -63,11 +63,9 @@ def _recoded_shard(shard: Shard, places: Ids, task: Task) -> Shard:
 
 
 def _recoded(codes: Codes, places: Ids, task: Task) -> Codes:
-    if not task.is_multi_label:
-        return places[codes].astype(np.int32)
-    marks = np.zeros((len(codes), task.width), np.bool_)
-    marks[:, places] = codes if codes.ndim > 1 else codes[:, np.newaxis] == np.arange(len(places))
-    return marks
+    if task.is_multi_label and codes.ndim == 1:  # one label a row is a list of one
+        codes = codes[:, np.newaxis] == np.arange(len(places))
+    return task.recoded(codes, places).astype(codes.dtype)
 
 
 def widened(old: Model, task: Task) -> Model:

@@ -3,13 +3,13 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats, Ids, Offsets
-from lrcore.solvers.compact import Compact
 from lrcore.solvers.dual import CoordinateDescent
 
 @final
 class Loops:
-    def __init__(self, matrix: Compact, state: CoordinateDescent) -> None: ...
+    def __init__(self, indptr: Offsets, state: CoordinateDescent, seed: int) -> None: ...
     def weigh(
         self, lane: int, source: Floats, codes: Ids, penalty: float, row_weights: Floats
     ) -> None: ...
@@ -29,10 +29,11 @@ class Loops:
         run: int,
         order: Offsets,
     ) -> tuple[int, int]: ...
-    def sweep(self, order: Offsets, damping: float, gaps: Floats) -> None: ...
+    def sweep(self, window: Matrix, order: Offsets, damping: float, gaps: Floats) -> None: ...
     def measure_imbalance(self, row_weights: Floats, sums: Floats, slopes: Floats) -> None: ...
     def certify(
         self,
+        window: Matrix,
         first: int,
         last: int,
         own_squares: Floats,

@@ -224,7 +224,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.tokenizer,
             fold_widths=vars(self).get("_fold_widths", False),  # an older pickle has it off
         )
-        data = Dataset.of_raw(text_rows(texts), Schema.named({}, features))
+        data = Dataset.of_raw(text_rows(texts), Schema.named({}, features)).whole()
         return data.matrix, data.vocabulary
 
     def _weighted(self, matrix: Matrix) -> Any:

@@ -77,7 +77,7 @@ class FileTexts(RawRows):
             text=text, label=label, classes=self.request.folders, features=schema.for_users
         )
         with suppress(Error), held_notes():
-            new = reading.unclassified(self.inputs).rows
+            new = reading.unclassified(self.inputs).rows.whole()
             # A random number for each name gives rows of equal features equal sums.
             numbers = np.random.default_rng(0).random((len(vocabulary) + 1, 1))
             found = new.matrix.times(numbers[vocabulary.locate(new.vocabulary)])

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lrcore.api.scikit import ScikitProtocol
 from lrcore.api.state import State
+from lrcore.core.budget import Budget
 from lrcore.core.cells import KINDS
 from lrcore.core.errors import UsageError
 from lrcore.core.fit_report import FitReport
@@ -36,6 +37,7 @@ __all__ = ["Estimator", "state_of", "with_state"]
 Own = TypeVar("Own", bound="Estimator")
 
 _SETTINGS = {field.name for field in fields(Settings)}
+_OTHERS = ("features", "init", "threads", "memory")
 
 
 class Estimator(ScikitProtocol):
@@ -51,6 +53,7 @@ class Estimator(ScikitProtocol):
         if init is not None:
             state_of(init).model.require_named_features()
         thread_count(arguments["threads"])
+        Budget.of(arguments["memory"])
         self._state = State(
             settings,
             arguments["features"] or (None if init is None else init.features),
@@ -58,6 +61,7 @@ class Estimator(ScikitProtocol):
             None if init is None else state_of(init).model,
             arguments["threads"],
             is_number=self._predicts_number,
+            memory=arguments["memory"],
         )
 
     def fit(
@@ -114,7 +118,7 @@ class Estimator(ScikitProtocol):
         """Return the arguments that would make this estimator again."""
         state = self._state
         init = state.init and with_state(object.__new__(type(self)), State.of(state.init))
-        others = {"features": state.features, "init": init, "threads": state.threads}
+        others = {name: getattr(state, name) for name in _OTHERS} | {"init": init}
         unused = OF_CLASSES if self._predicts_number else ()
         settings = {name: own for name, own in vars(state.settings).items() if name not in unused}
         return {**settings, **state.columns, **others}
@@ -255,7 +259,7 @@ class Estimator(ScikitProtocol):
         return *rebuilding(plain_state(self._state), subclass), added or None
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name != "threshold" and name in (*_SETTINGS, *KINDS, "features", "init", "threads"):
+        if name != "threshold" and name in (*_SETTINGS, *KINDS, *_OTHERS):
             raise AttributeError(f"{name} cannot be changed; pass it to {type(self).__name__}(...)")
         super().__setattr__(name, value)
 

@@ -57,6 +57,8 @@ class LogisticRegression(Estimator):
         features: How `fit` turns raw texts into features.
         init: A fitted model to update with the new rows.
         threads: By default, every core. The results do not depend on it.
+        memory: How much training may use, such as "2GB": by default half of what the process may
+            have. Rows beyond it go to temporary files. The results do not depend on it.
     """
 
     def __init__(
@@ -84,6 +86,7 @@ class LogisticRegression(Estimator):
         features: TextFeatures | None = None,
         init: "LogisticRegression | None" = None,
         threads: int | None = None,
+        memory: int | str | None = None,
     ):
         self._begin(locals())
 
@@ -152,14 +155,14 @@ class LogisticRegression(Estimator):
         """Return the rows' summed log loss, plus the penalties on `weights`."""
         from lrcore.api.cost import cost
 
-        data = as_dataset(data, None, self._model.schema)
+        data = as_dataset(data, None, self._model.schema).whole()
         return cost(self._model, self._state.settings, self.penalty, data)
 
     def gradient(self, data: Dataset) -> tuple[Mapping[str, Any], Any]:
         """Return the derivatives of `cost` by each weight, and by the bias."""
         from lrcore.api.cost import gradient
 
-        data = as_dataset(data, None, self._model.schema)
+        data = as_dataset(data, None, self._model.schema).whole()
         return gradient(self._model, self._state.settings, self.penalty, data, self._threads)
 
     def _change(self, **decision: float) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from lrcore.api.state import State
 from lrcore.api.testing import labels_of
+from lrcore.core.budget import Budget
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.threads import thread_count
@@ -49,16 +50,18 @@ def trainer_for(
     """Turn the rows into a Dataset, and settle how they are held out."""
     settings, init, threads = state.settings, state.init, thread_count(state.threads)
     schema, presence = Schema.given(state.features), not counts_words(settings, init)
-    how = state.columns, presence, date_format, state.is_number
+    budget = Budget.of(state.memory)
+    how = state.columns, presence, date_format, state.is_number, budget
     data = as_dataset(X, y, schema, weight, threads, *how)
     require_kind(state, data.task)
     if positive is not None and init is not None:
         init = init.with_positive(positive)
     elif positive is not None:
         data = data.with_positive(positive)
-    data = suited(with_side_columns(data, group, time, date_format, X), settings, threads)
+    data = with_side_columns(data, group, time, date_format, X)
+    data = suited(data, settings, threads, budget)
     holdout = holdout_of(Rows.of(data), folding, valid, init, threads)
-    return Trainer(holdout, settings, init, threads)
+    return Trainer(holdout, settings, init, threads, budget)
 
 
 def require_kind(state: State, task: Task) -> None:
@@ -92,11 +95,11 @@ def _validation_rows(data: Dataset, valid: Any) -> Dataset:
     """Give validation rows the classes of the training rows, and after those any others."""
     if isinstance(valid, Reading):  # only now are the text settings known
         found = replace(valid, features=data.features).unclassified(valid.inputs)
-        rows, labels, blame = found.rows, found.labels, found.blame
+        rows, labels, blame = found.rows.whole(None), found.labels, found.blame
     elif isinstance(valid, Dataset) or (isinstance(valid, Sequence) and len(valid) == 2):
         X, y = (valid, None) if isinstance(valid, Dataset) else valid
         labels, blame = labels_of(X, y, data.task), blame_row
-        rows = X.under(data.schema) if y is None else unlabelled(X, data.schema)
+        rows = X.under(data.schema) if y is None else unlabelled(X, data.schema).whole()
     else:
         raise UsageError("valid must be a Dataset, or a pair (X, y) of rows and their labels")
     if not len(rows):

@@ -30,6 +30,7 @@ def plain_state(state: State) -> dict[str, Any]:
         "features": features
         and (schema_to_json(Schema.given(features))["text"], features.tokenizer),
         "threads": state.threads,
+        "memory": state.memory,
         "penalty_curve": curve and asdict(curve),
         "is_number": state.is_number,
     }
@@ -46,6 +47,7 @@ def state_of_plain(plain: dict[str, Any]) -> State:
         _model(plain["model"]),
         plain["penalty_curve"] and PenaltyCurve(**plain["penalty_curve"]),
         is_number=plain.get("is_number", False),
+        memory=plain.get("memory"),
     )
 
 

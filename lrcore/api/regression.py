@@ -43,6 +43,7 @@ class Regression(Estimator):
         features: TextFeatures | None = None,
         init: "Regression | None" = None,
         threads: int | None = None,
+        memory: int | str | None = None,
     ):
         self._begin(locals())
 

@@ -19,10 +19,10 @@ from lrcore.core.wording import amount
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
+from lrcore.data.row_store import RowStore
 from lrcore.evaluate.doubts import worth_labelling
 from lrcore.formats.choose import Paths
 from lrcore.formats.output_columns import printable
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.stream import Scoring
 from lrcore.targets.names import class_names
 from lrcore.targets.number import OneNumber
@@ -83,7 +83,10 @@ def to_label(state: State, data: Dataset, sources: Paths, count: int, **options:
     matrix, names = _features(candidates, state)
     data = data.under(state.model.schema, state.threads)
     both, columns = data.vocabulary.united(names)
-    rows, labelled = matrix.renumber(columns, len(both)), replace(data.matrix, n_features=len(both))
+    rows, labelled = (
+        matrix.renumber(columns, len(both)),
+        replace(data.matrix.loaded(), n_features=len(both)),
+    )
     if candidates[0].among.syntax == "text":
         picked = worth_labelling(rows.presence(), labelled.presence(), count, _ALIKE_TEXTS)
     else:
@@ -138,13 +141,12 @@ def _least_sure(
 
 def _features(candidates: list[_Candidate], state: State) -> tuple[Matrix, Vocabulary]:
     """Build the candidates' rows, a batch of the input at a time."""
-    builder = MatrixBuilder(state.model.schema, candidates[0].among.syntax, state.threads)
-    order = np.argsort([own.row for own in candidates])
+    order, parts = np.argsort([own.row for own in candidates]), []
     for _, group in groupby((candidates[index] for index in order), lambda own: id(own.among)):
         alike = list(group)
-        builder.add(alike[0].among.take(np.array([own.place for own in alike])))
-    matrix, names = builder.finish()
-    return matrix.take(np.argsort(order)), names
+        parts.append(alike[0].among.take(np.array([own.place for own in alike])))
+    data = RowStore.whole(parts, state.model.schema, state.threads)
+    return data.matrix.take(np.argsort(order)), data.vocabulary
 
 
 def _answers(task: Task, chances: Floats, decision: Decision) -> Codes:

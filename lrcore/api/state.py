@@ -33,6 +33,7 @@ class State:
     """What `fit` found out, which only the process that ran it has."""
     is_number: bool = False
     """Whether the labels of rows are targets."""
+    memory: int | str | None = None
 
     @classmethod
     def of(cls, model: Model, threads: int | None = None) -> "State":

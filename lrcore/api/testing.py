@@ -5,11 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from lrcore.api.state import State
 from lrcore.core.cached import cached_property
-from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.table import Table
 from lrcore.core.types import PathLike
@@ -17,14 +14,13 @@ from lrcore.core.wording import listed
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import require_same_order, unlabelled
-from lrcore.data.raw_rows import RawRows
+from lrcore.data.row_store import RowStore
 from lrcore.data.truth import Truth, coded, joined_truth, truth_of
 from lrcore.evaluate.folder import write_measurement
 from lrcore.evaluate.records import Measurement
 from lrcore.evaluate.scores import warn_of_unpredicted
 from lrcore.formats.choose import Paths, path_list
 from lrcore.model.model import Model
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.score.batch import margins
 from lrcore.score.predictions import Predictions
 from lrcore.score.stream import Scoring
@@ -52,13 +48,7 @@ class ModelTest(Measurement):
 
         A stored model keeps no record of its rows, so only one fitted in this process can tell.
         """
-        from lrcore.data.copies import Copies
-        from lrcore.data.rows import Rows
-
-        if self._training_texts is None:
-            return None
-        (keys,) = Copies(Rows.of(self.data), 1).exact.gather()
-        return int(np.count_nonzero(np.isin(keys[keys > 0], self._training_texts)))
+        return self._training_texts and self._training_texts.count_copies(self.data)
 
     def plain_values(self) -> dict[str, Any]:
         worked_out = {"data": self.data, "repeated": self.repeated}
@@ -126,7 +116,7 @@ def measure_files(
         if sum(len(found.predicted) for found in parts) != len(sides[0].predicted):
             raise InputError("the two models read different rows in this input; give --format")
         sides.append(Predictions.joined(parts))
-    read = partial(_rows_of_files, state.model, kept)
+    read = partial(RowStore.whole, kept, state.model.schema)
     return _measured(state, read, sides, joined_truth(labels), positions.blame)
 
 
@@ -158,13 +148,4 @@ def _measured(
 
 def _rows_in_memory(model: Model, X: Any) -> Dataset:
     """Pickles of format version 2 name this function."""
-    return X.under(model.schema) if isinstance(X, Dataset) else unlabelled(X, model.schema)
-
-
-def _rows_of_files(model: Model, parts: list[Cells]) -> Dataset:
-    syntax = parts[0].syntax
-    builder = MatrixBuilder(model.schema, syntax)
-    for cells in parts:
-        builder.add(cells)
-    texts = RawRows(parts) if syntax == "text" else None
-    return Dataset.of(*builder.finish(), schema=model.schema, texts=texts)
+    return X.under(model.schema) if isinstance(X, Dataset) else unlabelled(X, model.schema).whole()

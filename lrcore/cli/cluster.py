@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import Any
 
 from lrcore import __version__
-from lrcore.api.base import Estimator
+from lrcore.api.base import Estimator, state_of
 from lrcore.cli.options import Values
 from lrcore.cli.printing import class_counts, tell
 from lrcore.core.errors import UsageError
+from lrcore.data.reading import Reading
 
 __all__ = [
     "cluster_data",
@@ -25,9 +26,13 @@ def cluster_data(
     address: str, model: Estimator, paths: Sequence[str], keywords: Values
 ) -> Iterator[tuple[Any, Any]]:
     """Yield `lrcore.dask`, and the rows that its workers have read. Say what they are."""
+    from lrcore.train.recipe import counts_words  # scoring has no need of it
+
     with connected(address) as dask:
         dask.validation.require_supported(model)
-        data = dask.read(*paths, **keywords)
+        state = state_of(model)
+        presence = not counts_words(state.settings, state.init)
+        data = dask.reading.dataset(Reading(paths, **keywords), presence)
         tell(class_counts(data.rows.task, data.class_counts, len(data)))
         yield dask, data
 

@@ -44,7 +44,7 @@ def features(output: str | None, weighting: str, to: Any, **values: Any) -> None
     lrcore features reviews.csv --ngrams 1 --stem --stop-words -o feature.txt
     """
     paths, keywords = read_arguments(values)
-    data = read(*paths, **keywords)
+    data = read(*paths, **keywords).whole(None)
     write_features(data, None if output == "-" else output, to, presence=weighting == "binary")
     tell(f"wrote {len(data):,} rows with {len(data.vocabulary):,} features")
 

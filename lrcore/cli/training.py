@@ -51,7 +51,7 @@ __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_da
 _LARGE_MODEL = 10**7  # bytes
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 FEW_CLASSES = 12
-_ONE_MACHINE = ("learning_curve", "write_folds")
+_ONE_MACHINE = ("learning_curve", "write_folds", "memory")
 FITTING = Group(
     SOURCE,
     LAYOUT,
@@ -67,6 +67,12 @@ FITTING = Group(
     FOLDS,
     GROUPING,
     THREADS,
+    click.option(
+        "--memory",
+        metavar="SIZE",
+        help="How much memory training may use, such as 2GB. Rows beyond it go to temporary "
+        "files. The model is the same.  [default: half of what the process may have]",
+    ),
 )
 RUNNING = Group(
     click.option(
@@ -154,9 +160,9 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
     if "target" in keywords:
         Settings.among(settings).require_task(OneNumber())
         kind = Regression
-    model = kind(**settings, threads=values["threads"])
+    model = kind(**settings, threads=values["threads"], memory=values["memory"])
     if not values.get("scheduler"):
-        keywords["threads"] = values["threads"]
+        keywords |= {name: values[name] for name in ("threads", "memory")}
     return model, paths, keywords
 
 

@@ -1,6 +1,8 @@
 """The sparse matrix that readers make and that training and scoring consume."""
 
-from collections.abc import Sequence
+import math
+import mmap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -10,12 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from lrcore.core.errors import InputError
 from lrcore.core.simd import kernels
-from lrcore.core.threads import Workers
+from lrcore.core.tape import Tape
+from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
 __all__ = [
     "MAX_FEATURES",
     "Matrix",
+    "MatrixWriter",
     "dense",
     "marked_cells",
     "offsets",
@@ -28,6 +32,10 @@ MAX_FEATURES = 2**31 - 1
 
 # Entries times lanes that one kernel call covers: little enough for Ctrl-C to be prompt.
 _WORK_PER_CALL = 2**25
+# A matrix with more entries is large. It is worked on in blocks of about so many.
+_LARGE_ENTRIES, _BLOCK_ENTRIES = 2**24, 2**22
+# Rows on disk that are this few entries apart are fetched together.
+_NEAR_ENTRIES = 2**14
 
 
 def offsets(lengths: NDArray[Any]) -> Offsets:
@@ -56,9 +64,10 @@ def row_blocks(indptr: Offsets, count: int) -> list[tuple[int, int]]:
 
 
 def short_runs(indptr: Offsets, width: int = 1, at_least: int = 1) -> list[tuple[int, int]]:
-    """Cut the rows into runs that a kernel finishes in a fraction of a second."""
-    work = int(indptr[-1] - indptr[0]) * width
-    return row_blocks(indptr, max(at_least, 1 + work // _WORK_PER_CALL))
+    """Cut the rows into runs that a kernel finishes in a fraction of a second: a block at most."""
+    entries = int(indptr[-1] - indptr[0])
+    count = 1 + max(entries * width // _WORK_PER_CALL, entries // _BLOCK_ENTRIES)
+    return row_blocks(indptr, max(at_least, count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +75,9 @@ class Matrix:
     """Compressed sparse rows. A row has its columns in any order, and none twice.
 
     The constructor trusts its arrays. Those from outside go through `checked`.
+
+    The `indices` and `values` of a large matrix may be Tapes on disk, which gives the same results.
+    Code that may meet one calls the methods here, or asks for a `window`, `parts` or `loaded`.
     """
 
     indptr: Offsets
@@ -82,6 +94,18 @@ class Matrix:
     def nbytes(self) -> int:
         arrays = (self.indptr, self.indices, self.values)
         return sum(array.nbytes for array in arrays if array is not None)
+
+    def __sizeof__(self) -> int:
+        return self.nbytes  # a scheduler sends a task to where most of its input's bytes are
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is never copied or turned whole. This does not depend on where it is."""
+        return len(self.indices) > _LARGE_ENTRIES
+
+    @property
+    def is_on_disk(self) -> bool:
+        return isinstance(self.indices, Tape) or isinstance(self.values, Tape)
 
     @property
     def entry_rows(self) -> Offsets:
@@ -127,43 +151,107 @@ class Matrix:
     @classmethod
     def stacked(cls, parts: Sequence["Matrix"], n_features: int) -> "Matrix":
         """Put the rows of each part after those of the one before."""
-        indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
-        values = None
-        if any(part.values is not None for part in parts):
-            values = np.concatenate([part.entry_values for part in parts])
-        return cls(indptr, np.concatenate([part.indices for part in parts]), values, n_features)
+        room = 0 if any(part.is_on_disk for part in parts) else math.inf
+        own = (replace(own, n_features=n_features) for part in parts for own, _ in part.parts())
+        return cls.written(own, room)
+
+    @staticmethod
+    def written(parts: Iterable["Matrix"], room: float, needed: int = 0) -> "Matrix":
+        """Stack parts as they come, as a MatrixWriter does."""
+        writer = MatrixWriter(room, needed)
+        for part in parts:
+            writer.add(part)
+        return writer.finish()
+
+    def loaded(self) -> "Matrix":
+        """Return the same matrix with plain arrays."""
+        values = None if self.values is None else self.values[:]
+        return replace(self, indices=self.indices[:], values=values) if self.is_on_disk else self
+
+    def window(self, *runs: Sequence[int]) -> "Matrix":
+        """Return what a kernel may take for this matrix, if it reads only these rising runs.
+
+        Rows keep their numbers. The `indptr` of the others takes no memory, and means nothing.
+        """
+        if not self.is_on_disk:
+            return self
+        indptr, size = np.frombuffer(mmap.mmap(-1, self.indptr.nbytes), np.int64), 0
+        for first, last in runs:
+            indptr[first : last + 1] = self.indptr[first : last + 1] - self.indptr[first] + size
+            size = indptr[last]
+
+        def read(tape: NDArray[Any]) -> NDArray[Any]:
+            pieces = (tape[self.indptr[first] : self.indptr[last]] for first, last in runs)
+            if len(runs) == 1:
+                return next(pieces)
+            out = np.empty(size, tape.dtype)
+            for (first, last), piece in zip(runs, pieces, strict=True):
+                out[indptr[first] : indptr[last]] = piece
+            return out
+
+        values = None if self.values is None else read(self.values)
+        return Matrix(indptr, read(self.indices), values, self.n_features)
+
+    def trip(
+        self, kernel: Callable[..., Any], *others: Any, width: int = 1, threads: int = 1
+    ) -> None:
+        """Call `kernel(matrix, first, last, *others)` over all the rows, in short runs."""
+
+        def call(run: tuple[int, int]) -> None:
+            checkpoint()
+            kernel(self.window(run), *run, *others)
+
+        with Workers(threads) as workers:
+            workers.map(call, short_runs(self.indptr, width, threads))
+
+    def parts(self) -> Iterator[tuple["Matrix", slice]]:
+        """Yield matrices with plain arrays, and which rows each is. Only a large one is cut."""
+        if not self.is_large:
+            yield self, slice(None)
+            return
+        for first, last in short_runs(self.indptr):
+            checkpoint()
+            indptr = self.indptr[first : last + 1]
+            own = slice(indptr[0], indptr[-1])
+            values = None if self.values is None else self.values[own]
+            part = Matrix(indptr - indptr[0], self.indices[own], values, self.n_features)
+            yield part, slice(first, last)
+
+    def mapped(self, change: Callable[["Matrix", slice], "Matrix"]) -> "Matrix":
+        """Stack what becomes of each of the `parts`. That is kept where this matrix is."""
+        changed = (change(*own) for own in self.parts())
+        if not self.is_large:
+            return next(changed)
+        return self.written(changed, 0 if self.is_on_disk else math.inf, 5 * self.nbytes)
 
     def to_scipy(self) -> Any:
         """Return a copy as a SciPy CSR matrix with sorted indices."""
         from scipy.sparse import csr_matrix
 
         shape = (self.n_rows, self.n_features)
-        csr = csr_matrix((self.entry_values, self.indices, self.indptr), shape=shape, copy=True)
+        own = self.loaded()
+        csr = csr_matrix((own.entry_values, own.indices, own.indptr), shape=shape, copy=True)
         csr.sort_indices()
         return csr
 
     def take(self, rows: ArrayLike | slice) -> "Matrix":
-        """Return the rows picked by their numbers, a mask or a slice."""
+        """Return the rows picked by their numbers, a mask or a slice, in memory."""
         picked: Any = rows if isinstance(rows, slice) else np.asarray(rows) if np.size(rows) else []
         starts = np.ascontiguousarray(self.indptr[:-1][picked])
         indptr = offsets(self.indptr[1:][picked] - starts)
-
-        def gather(source: NDArray[Any]) -> NDArray[Any]:
-            out = np.empty(indptr[-1], source.dtype)
-            kernels.take_rows(starts, indptr, source.view("u1"), out.view("u1"), source.itemsize)
-            return out
-
-        values = None if self.values is None else gather(self.values)
-        return Matrix(indptr, gather(self.indices), values, self.n_features)
+        values = None if self.values is None else _gathered(self.values, starts, indptr)
+        return Matrix(indptr, _gathered(self.indices, starts, indptr), values, self.n_features)
 
     def renumber(self, columns: ArrayLike, n_features: int) -> "Matrix":
         """Move column j to columns[j], or drop it if that is -1. No two may share a place."""
         columns = np.ascontiguousarray(columns, np.int32)
-        out = self.blank(self.count(columns >= 0), n_features)
-        places = np.arange(self.n_rows)
-        for first, last in short_runs(self.indptr):
-            kernels.split_rows(self, first, last, columns, places, out, None)
-        return out
+
+        def renumbered(part: Matrix, _: slice) -> Matrix:
+            out = part.blank(part.count(columns >= 0), n_features)
+            part.trip(kernels.split_rows, columns, np.arange(part.n_rows), out, None)
+            return out
+
+        return self.mapped(renumbered)
 
     def take_columns(self, columns: ArrayLike | slice) -> "Matrix":
         """Return only these distinct columns, in this order. A number of -1 gives an empty one."""
@@ -183,9 +271,15 @@ class Matrix:
 
     def presence(self) -> "Matrix":
         """Return a matrix with 1 wherever this one is not 0."""
-        if self.values is None or self.values.all():
+        if self.values is None or all(part.entry_values.all() for part, _ in self.parts()):
             return replace(self, values=None)
-        return replace(self._keep(self.values != 0), values=None)
+        return self.mapped(lambda own, _: replace(own._keep(own.entry_values != 0), values=None))
+
+    def squared(self) -> "Matrix":
+        """Return a matrix of the squares of the values."""
+        if self.values is None:
+            return self
+        return self.mapped(lambda own, _: replace(own, values=np.square(own.entry_values)))
 
     def scaled(
         self,
@@ -198,26 +292,30 @@ class Matrix:
         if unit_rows:
             row_scale = self.unit_factors(column_scale)
         row_scale = _scale(row_scale, self.n_rows)
-        values = np.empty(len(self.indices))
-        for first, last in short_runs(self.indptr):
-            kernels.scale_entries(self, first, last, column_scale, row_scale, values)
-        return replace(self, values=values)
+
+        def scaled(part: Matrix, rows: slice) -> Matrix:
+            values, own = (
+                np.empty(len(part.indices)),
+                None if row_scale is None else row_scale[rows],
+            )
+            part.trip(kernels.scale_entries, column_scale, own, values)
+            return replace(part, values=values)
+
+        return self.mapped(scaled)
 
     def count(self, marked: Mask) -> Offsets:
         """Return how many of the marked columns each row has. One trip."""
         if marked.shape != (self.n_features,):
             raise ValueError(f"expected marks of shape ({self.n_features},), not {marked.shape}")
         bits, out = np.packbits(marked, bitorder="little"), np.empty(self.n_rows, np.int64)
-        for first, last in short_runs(self.indptr):
-            kernels.count_marked(self, first, last, bits, out)
+        self.trip(kernels.count_marked, bits, out)
         return out
 
     def row_squares(self, column_scale: Floats | None = None) -> Floats:
         """Return the squared length of each row once the columns are scaled. One trip."""
         column_scale = _scale(column_scale, self.n_features)
         out = np.empty(self.n_rows)
-        for first, last in short_runs(self.indptr):
-            kernels.row_squares(self, first, last, column_scale, out)
+        self.trip(kernels.row_squares, column_scale, out)
         return out
 
     def row_norms(self, column_scale: Floats | None = None) -> Floats:
@@ -232,8 +330,7 @@ class Matrix:
     def unit_rows(self) -> tuple[Floats, "Matrix"]:
         """Return the rows' lengths, and the rows divided by them, for values of any size."""
         lengths, values = np.empty(self.n_rows), np.empty(len(self.indices))
-        for first, last in short_runs(self.indptr):
-            kernels.unit_rows(self, first, last, lengths, values)
+        self.trip(kernels.unit_rows, lengths, values)
         return lengths, replace(self, values=values)
 
     def times(self, weights: "ArrayLike | Matrix", threads: int = 1) -> Floats:
@@ -242,38 +339,39 @@ class Matrix:
             return self._times_sparse(weights)
         weights = _table(weights, self.n_features)
         out = np.empty((self.n_rows, weights.shape[1]))
-        parts = short_runs(self.indptr, weights.shape[1], at_least=threads)
-        with Workers(threads) as workers:
-            workers.map(lambda run: kernels.times(self, *run, weights, out), parts)
+        self.trip(kernels.times, weights, out, width=weights.shape[1], threads=threads)
         return out
 
     def transposed_times(self, per_row: ArrayLike) -> Floats:
         """Return matrix.T @ per_row, for per_row of shape (n_rows, width). One trip."""
         per_row = _table(per_row, self.n_rows)
         out = np.zeros((self.n_features, per_row.shape[1]))
-        for first, last in short_runs(self.indptr, per_row.shape[1]):
-            kernels.add_transposed(self, first, last, per_row, out)
+        self.trip(kernels.add_transposed, per_row, out, width=per_row.shape[1])
         return out
 
     def column_sums(self, per_row: NDArray[Any]) -> Floats:
         """Add up each column, with a factor for each row. One trip."""
         return self.transposed_times(per_row[:, np.newaxis])[:, 0]
 
+    def column_counts(self) -> Ids:
+        """Return how many entries each column has. One trip."""
+        tally = np.zeros(self.n_features, np.int32)
+        replace(self, values=None).trip(kernels.tally_columns, tally)
+        tally[tally < 0] = 1
+        return tally
+
     def transposed(self, index_type: type[np.integer[Any]] = np.int32) -> "Matrix":
         """Return a matrix with a row for each column, and sorted indices. Two trips."""
         counts = replace(self, values=None).column_sums(np.ones(self.n_rows))
         out = self.blank(counts.astype(np.int64), self.n_rows, index_type)
-        places = out.indptr.copy()
-        for first, last in short_runs(self.indptr):
-            kernels.transpose_rows(self, first, last, places, out.indices, out.values)
+        self.trip(kernels.transpose_rows, out.indptr.copy(), out.indices, out.values)
         return out
 
     def _times_sparse(self, weights: "Matrix") -> Floats:
         if weights.n_rows != self.n_features:
             raise ValueError(f"expected weights with {self.n_features} rows, not {weights.n_rows}")
         out = np.zeros((self.n_rows, weights.n_features))
-        for first, last in short_runs(self.indptr, weights.n_features):
-            kernels.add_times_sparse(self, first, last, weights, out)
+        self.trip(kernels.add_times_sparse, weights, out, width=weights.n_features)
         return out
 
     def _keep(self, entries: Mask) -> "Matrix":
@@ -304,12 +402,54 @@ class Matrix:
         return self
 
 
+class MatrixWriter:
+    """Stacks matrices, under the last one's width. Past `room` bytes, they go to Tapes."""
+
+    def __init__(self, room: float, needed: int = 0):
+        self._indices = Tape(np.int32, room / 3, needed)
+        self._values = Tape(np.float64, room / 1.5, needed)
+        self._lengths: list[Offsets] = [np.empty(0, np.int64)]
+        self._has_values, self._n_features = False, 0
+
+    def add(self, part: Matrix) -> None:
+        self._has_values |= part.values is not None
+        if self._has_values:
+            while lacking := len(self._indices) - len(self._values):
+                self._values.append(np.ones(min(lacking, _BLOCK_ENTRIES)))
+            self._values.append(part.entry_values)
+        self._indices.append(part.indices)
+        self._lengths.append(np.diff(part.indptr))
+        self._n_features = part.n_features
+
+    def finish(self) -> Matrix:
+        values = self._values.finished() if self._has_values else None
+        indptr = offsets(np.concatenate(self._lengths))
+        whole = Matrix(indptr, self._indices.finished(), values, self._n_features)
+        return whole if whole.is_large else whole.loaded()
+
+
 def dense(table: Floats | Matrix) -> Floats:
     """Return a table as an array, whichever way it is stored."""
     if not isinstance(table, Matrix):
         return table
     out = np.zeros((table.n_rows, table.n_features))
     out[table.entry_rows, table.indices] = table.entry_values
+    return out
+
+
+def _gathered(source: Any, starts: Offsets, indptr: Offsets) -> NDArray[Any]:
+    """Copy rows of an array or a Tape, given where each starts there and in the result."""
+    out, cuts = np.empty(indptr[-1], source.dtype), [0, len(starts)]
+    if not isinstance(source, Tape):
+        kernels.take_rows(starts, indptr, source.view("u1"), out.view("u1"), out.itemsize)
+        return out
+    ends = starts + np.diff(indptr)
+    gaps = starts[1:] - ends[:-1]
+    is_cut = (gaps < 0) | (gaps > _NEAR_ENTRIES) | (np.diff(starts // _BLOCK_ENTRIES) != 0)
+    cuts[1:1] = (np.flatnonzero(is_cut) + 1).tolist()
+    for first, last in pairwise(cuts) if len(starts) else ():
+        span, own = source[starts[first] : ends[last - 1]], starts[first:last] - starts[first]
+        kernels.take_rows(own, indptr[first:], span.view("u1"), out.view("u1"), out.itemsize)
     return out
 
 

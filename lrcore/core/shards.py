@@ -13,13 +13,15 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from lrcore.core.matrix import Matrix
-from lrcore.core.types import Codes, Floats
+from lrcore.core.matrix import Matrix, offsets, row_blocks, runs
+from lrcore.core.types import Codes, Floats, Offsets
 
 __all__ = ["InMemory", "Shard", "Shards"]
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
+
+_RUN_SIZE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +32,18 @@ class Shard:
     codes: Codes
     row_weights: Floats
 
+    def runs(self, rows: Offsets, width: int) -> list[Offsets]:
+        """Cut some row numbers into at least one run, whose entries and margins are few."""
+        if not self.matrix.is_large:
+            return [rows[run] for run in runs(len(rows), width)]
+        ends = offsets(self.matrix.indptr[rows + 1] - self.matrix.indptr[rows] + width)
+        return [rows[slice(*run)] for run in row_blocks(ends, 1 + ends[-1] // _RUN_SIZE)] or [rows]
+
     @classmethod
     def joined(cls, parts: Sequence["Shard"], n_features: int) -> "Shard":
         """Put the rows of each part after those of the one before."""
+        if len(parts) == 1 and parts[0].matrix.n_features == n_features:
+            return parts[0]
         codes, weights = zip(*((part.codes, part.row_weights) for part in parts), strict=True)
         matrix = Matrix.stacked([part.matrix for part in parts], n_features)
         return cls(matrix, np.concatenate(codes), np.concatenate(weights))
@@ -73,6 +84,15 @@ class Shards(ABC, Generic[Value]):
         """Turn a single shard that holds `count` values into as many shards."""
 
     @abstractmethod
+    def regrouped(self, join: Callable[[Sequence[Any]], Result], count: int) -> "Shards[Result]":
+        """Make `count` shards of ones that each hold as many values: shard i joins their i-th."""
+
+    @property
+    @abstractmethod
+    def n_workers(self) -> int:
+        """How many shards can be worked on at once."""
+
+    @abstractmethod
     def share(self, value: object) -> Any:
         """Send a value to the shards once, and return an argument for `map` that stands for it."""
 
@@ -109,6 +129,13 @@ class InMemory(Shards[Value]):
 
     def spread(self, count: int) -> "InMemory[Any]":
         return InMemory([self.map(operator.getitem, i).sum() for i in range(count)])
+
+    def regrouped(self, join: Callable[[Sequence[Any]], Result], count: int) -> "InMemory[Result]":
+        return InMemory([join(self.map(operator.getitem, i).items) for i in range(count)])
+
+    @property
+    def n_workers(self) -> int:
+        return len(self.items)
 
     def share(self, value: object) -> Any:
         return value

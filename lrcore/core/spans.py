@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore import _lines
-from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore import _lines, _text
+from lrcore.core.types import Floats, Ids, Keys, Mask, Offsets
 
 __all__ = ["CELLS_AT_ONCE", "Spans", "joined_rows"]
 
@@ -123,6 +123,13 @@ class Spans(NamedTuple):
 
     def to_texts(self) -> list[str]:
         return [row.decode(errors="replace") for row in self.to_bytes()]
+
+    def hashes(self) -> Keys:
+        """Return a hash of each row, which is the same on every machine."""
+        rows, hashes = _text.Names(), np.empty(self.n_rows, np.uint64)
+        rows.append_packed(self.packed(), self.ends - self.starts)
+        rows.hash_each(0, hashes)
+        return hashes
 
     def distinct(self) -> tuple[Ids, list[str]]:
         """Return a code for each row, and the texts that the codes stand for."""

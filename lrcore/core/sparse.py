@@ -4,6 +4,7 @@ With thousands of classes only the sparse form fits in memory. Its columns rise 
 """
 
 from dataclasses import replace
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -32,6 +33,10 @@ def counted(presence: Matrix, labels: Matrix) -> Matrix:
 
     That is one trip through each row for each of its labels.
     """
+    return reduce(added, (_counted(part, labels.take(rows)) for part, rows in presence.parts()))  # type: ignore[arg-type]
+
+
+def _counted(presence: Matrix, labels: Matrix) -> Matrix:
     groups = labels.transposed()
     entries = replace(groups, values=None).times(np.diff(presence.indptr)[:, np.newaxis])
     out = _room(groups.n_rows, int(np.minimum(entries, presence.n_features).sum()) + 1)

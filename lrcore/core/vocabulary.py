@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from lrcore import _text
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError
+from lrcore.core.matrix import Matrix
 from lrcore.core.pickling import pickled
 from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers
@@ -105,6 +106,10 @@ class Vocabulary:
         """Return the id here of each of the other's names, or -1."""
         return self._look_up(other.native, grow=False)
 
+    def adopted(self, matrix: Matrix, names: "Vocabulary") -> Matrix:
+        """Move the columns of a matrix with other names to those here, and drop the rest."""
+        return matrix.renumber(self.locate(names), len(self))
+
     def extend(self, other: "Vocabulary") -> Ids:
         """Add the other's new names at the end, and return the id here of each of its names."""
         return self._look_up(other.native, grow=True)
@@ -113,6 +118,14 @@ class Vocabulary:
         """Do what `extend` does to a copy, and return that too."""
         both = Vocabulary.joined([self])
         return both, both.extend(other)
+
+    @classmethod
+    def union(cls, parts: Sequence["Vocabulary"]) -> tuple["Vocabulary", list[Ids]]:
+        """Return the names of all the parts, and the id there of each name of each part."""
+        whole = cls()
+        ids = list(map(whole.extend, parts))
+        del whole.index  # it takes more memory than the names do
+        return whole, ids
 
     def having(self, letters: bytes) -> Mask:
         """Mark the names that have any of these bytes."""

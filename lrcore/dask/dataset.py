@@ -25,8 +25,8 @@ class Dataset:
     n_entries: int
     class_counts: tuple[int, ...]
     """The rows of each of the `classes`."""
-    read_again: Callable[[TextFeatures | None], "Dataset"]
-    """Reads the same inputs under other text settings."""
+    read_again: Callable[..., "Dataset"]
+    """Reads the same inputs under other text settings, and with all their features if asked."""
     kept: Shards[Kept]
     """For each shard, the cells of the columns `keep`."""
     keep: Sequence[str]
@@ -41,12 +41,13 @@ class Dataset:
         """How the text was tokenised, if that is known."""
         return self.rows.header.features
 
-    def under(self, wanted: Schema) -> Rows:
-        """Return the rows as a model with this schema reads them."""
+    def under(self, wanted: Schema, is_whole: bool = False) -> Rows:
+        """Return the rows as a model with this schema reads them: to train on, or whole."""
         rows = self.rows
-        if schema := rows.header.schema_for(wanted):
+        schema = rows.header.schema_for(wanted)
+        if schema or (is_whole and not rows.header.is_whole):
             with held_notes():  # they were given the first time
-                rows = self.read_again(schema.for_users).rows
+                rows = self.read_again((schema or rows.header.schema).for_users, is_whole).rows
         declared = replace(rows.header.schema, features=wanted.features)
         return replace(rows, header=replace(rows.header, schema=declared))
 

@@ -59,7 +59,7 @@ class Remote(Generic[Value]):
         return value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parts(Shards[Value]):
     """A value for each partition, in order: futures, or small things that the client holds."""
 
@@ -74,6 +74,24 @@ class Parts(Shards[Value]):
 
     def spread(self, count: int) -> "Parts[Any]":
         return each(operator.getitem, Remote(self.items[0]), Parts(range(count)))
+
+    def regrouped(self, join: Callable[[Sequence[Any]], Result], count: int) -> "Parts[Result]":
+        client, joined = _client_of(self.items), []
+        # Left to itself, the scheduler might put them all on the worker that has the most rows.
+        threads = [name for name, many in sorted(client.nthreads().items()) for _ in range(many)]
+        for index in range(count):
+            pieces = each(operator.getitem, self, index).items
+            place = (
+                {"workers": threads[index % len(threads)], "allow_other_workers": True}
+                if threads
+                else {}
+            )
+            joined.append(client.submit(partial(_joined, join), *pieces, key=_name(join), **place))
+        return Parts(joined)
+
+    @property
+    def n_workers(self) -> int:
+        return cluster_threads(self)
 
     def share(self, value: object) -> Any:
         return share(value, self)
@@ -180,6 +198,10 @@ def _name(function: Callable[..., Any]) -> str:
 
 def _shared(value: Value) -> Value:
     return value
+
+
+def _joined(join: Callable[[Sequence[Any]], Value], *values: Any) -> Value:
+    return join(values)
 
 
 def _added(add: Callable[[Value, Value], Value], *values: Value) -> Value:

@@ -7,11 +7,13 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from dask.bag import Bag
 from dask.base import is_dask_collection
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.notes import note
+from lrcore.core.shards import Shard
 from lrcore.core.types import Label
 from lrcore.dask.dataset import Dataset
 from lrcore.dask.graph import Parts, Remote, current_client, run
@@ -19,11 +21,12 @@ from lrcore.data import pieces
 from lrcore.data.pieces import Piece
 from lrcore.data.reading import CHANGED, Reading
 from lrcore.data.rows import Rows
+from lrcore.data.tokenising import Tokenised, Tokeniser, all_features
 from lrcore.formats.base import Columns
 from lrcore.formats.choose import Inputs, Paths, detect_labelled
 from lrcore.schema.text import TextFeatures
 
-__all__ = ["on_shared_storage", "read"]
+__all__ = ["dataset", "on_shared_storage", "read"]
 
 Column = str | int | None
 _Start = Callable[[TextFeatures | None], Remote[Piece]]
@@ -58,17 +61,24 @@ def read(
     (row, label) or (row, label, weight), where a row is a text or a dict of features. `target=2`
     says that a bag's labels are targets.
     """
-    reading = Reading(**locals())
+    return dataset(Reading(**locals()))
+
+
+def dataset(reading: Reading, presence: bool = False) -> Dataset:
+    """With `presence`, words are left uncounted, for a fit that has no use for counts."""
+    paths: Any = reading.paths
     if any(map(is_dask_collection, paths)):
-        if len(paths) > 1 or pos or neg or format or encoding:
+        if len(paths) > 1 or reading.pos or reading.neg or reading.format or reading.encoding:
             raise UsageError("give a Dask collection alone, with no paths, format or encoding")
         reading = replace(reading, paths=())
-        return _assemble(partial(_collection_readings, paths[0], reading), reading, (), features)
+        return _assemble(
+            partial(_collection_readings, paths[0], reading), reading, presence, reading.features
+        )
     readings = [
         partial(run, pieces.file_piece, replace(reading, paths=(), pos=None, neg=None), one)
         for one in on_shared_storage(reading.inputs).apart(reading.request, detect_labelled)
     ]
-    return _assemble(lambda: readings, reading, reading.inputs.names, features)
+    return _assemble(lambda: readings, reading, presence, reading.features)
 
 
 def on_shared_storage(inputs: Inputs) -> Inputs:
@@ -101,45 +111,55 @@ def _collection_readings(collection: Any, reading: Reading) -> list[_Start]:
 def _assemble(
     start: Callable[[], Sequence[_Start]],
     reading: Reading,
-    sources: tuple[str, ...],
+    presence: bool,
     features: TextFeatures | None,
+    is_whole: bool = False,
     earlier: dict[str, int] | None = None,
 ) -> Dataset:
     """Read the inputs, and give them the columns and classes that reading them in turn would.
 
-    If they are being read again, they must have the `earlier` checksums.
+    `is_whole` keeps every feature. If they are read again, they must have the `earlier` checksums.
     """
-    readings, is_default = start(), features is None
-    parts = Parts[Piece]([read(features).future for read in readings])
+    parts = Parts[Piece]([read(features).future for read in start()])
     outlines = parts.map(attrgetter("outline")).gather()
     filled = pieces.with_rows(outlines)
-    first = outlines[filled[0]].schema
-    # Later files may spell the names of the columns otherwise, or leave their numbers in doubt.
-    unlike = [i for i in filled if first.is_table and outlines[i].schema.columns != first.columns]
-    again = {index: readings[index](first.for_users).future for index in unlike}
-    parts = Parts([again.get(index, parts.items[index]) for index in filled])
-    outlines = parts.map(attrgetter("outline")).gather() if again else [outlines[i] for i in filled]
+    parts, outlines = Parts([parts.items[i] for i in filled]), [outlines[i] for i in filled]
     checksums = {outline.name: outline.checksum for outline in outlines}
     if earlier and (changed := earlier.items() ^ checksums.items()):
         raise InputError(CHANGED, min(changed)[0])
+    parts = parts.map(Piece.unchanged, Parts([outline.checksum for outline in outlines]))
 
     task, counts, codes = pieces.merge_labels(outlines, reading)
-    vocabulary = parts.map(attrgetter("vocabulary")).sum(lambda one, other: one.united(other)[0])
-    join = partial(run, pieces.joined_shard, parts.share(vocabulary))
-    groups = pieces.neighbours(outlines, len(vocabulary))
-    shards = [join(outlines[own], codes[own], *map(Remote, parts.items[own])) for own in groups]
+    labelled, schema = parts.map(Piece.labelled, parts.deal(codes)), outlines[0].schema
+    if not schema.from_text:
+        found = Tokenised.whole(parts.map(attrgetter("features")))
+    elif is_whole:
+        found = Tokenised.whole(parts.map(attrgetter("texts")).map(all_features, schema))
+    else:
+        texts, truth = parts.map(attrgetter("texts")), labelled.map(attrgetter("codes"))
+        found = Tokeniser(schema, task, presence).run(texts, truth)
+    n_entries = found.matrices.map(lambda own: len(own.indices)).gather()
+    groups = pieces.neighbours(n_entries, n_features := len(found.vocabulary))
+
+    def joined(join: Callable[..., Any], each: Any) -> Parts[Any]:
+        return Parts([Parts(each.items[own]).together(join).items[0] for own in groups])
+
+    shards = found.matrices.map(lambda own, rest: replace(rest, matrix=own), labelled)
     sizes = (sum(outline.n_rows for outline in outlines[own]) for own in groups)
-    header = pieces.header_of(outlines[0], vocabulary, task, codes[0])
-    header = replace(header, default_features=is_default, sources=sources)
-    rows = Rows(header, Parts([shard.future for shard in shards]), (*accumulate(sizes, initial=0),))
-    keep = partial(run, pieces.joined_cells, reading.keep)
-    kept = [keep(*map(Remote, parts.items[own])).future for own in groups]
+    header = pieces.header_of(outlines[0], found, task, codes[0])
+    sources = reading.inputs.names if reading.paths or reading.pos else ()
+    rows = Rows(
+        replace(header, default_features=features is None, sources=sources),
+        joined(partial(Shard.joined, n_features=n_features), shards),
+        (*accumulate(sizes, initial=0),),
+        found.sampled and joined(np.concatenate, found.sampled),
+    )
     return Dataset(
         _with_side_columns(rows, parts, reading),
-        sum(outline.n_entries for outline in outlines),
+        sum(n_entries),
         counts,
-        partial(_assemble, start, reading, sources, earlier=checksums),
-        Parts(kept),
+        partial(_assemble, start, reading, presence, earlier=checksums),
+        joined(partial(pieces.joined_cells, reading.keep), parts),
         reading.keep,
     )
 

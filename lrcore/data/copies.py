@@ -13,15 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
-from lrcore.core.matrix import Matrix, short_runs
+from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
-from lrcore.core.threads import Workers, checkpoint, threads_for
+from lrcore.core.threads import checkpoint, threads_for
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
+from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
 from lrcore.targets.task import Task
 
-__all__ = ["Copies", "distinct", "is_template", "linked", "scrambled"]
+__all__ = ["Copies", "KnownTexts", "distinct", "is_template", "linked", "scrambled"]
 
 Sketches = NDArray[np.uint8]
 Handicaps = NDArray[np.float32]
@@ -121,6 +123,21 @@ class Copies:
         return rows.across(_near_keys, (exact, sketches, rows.codes), rows.task)
 
 
+class KnownTexts(NamedTuple):
+    """The exact keys of some texts, by which their copies are known later."""
+
+    keys: Keys
+    among: Vocabulary | None
+    """The only features that they had, if they were of a large corpus."""
+
+    def count_copies(self, data: Dataset) -> int:
+        if self.among is not None:
+            matrix = self.among.adopted(data.matrix, data.vocabulary)
+            data = replace(data, matrix=matrix, vocabulary=self.among)
+        (keys,) = Copies(Rows.of(data), 1).exact.gather()
+        return int(np.count_nonzero(np.isin(keys[keys > 0], self.keys)))
+
+
 def scrambled(bits: Keys) -> Keys:
     """Hash the numbers where they are. 0 stays 0."""
     for _ in range(2):
@@ -206,11 +223,9 @@ def _ballast(exact: Keys, weight: float) -> Handicaps:
 
 
 def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) -> Sketches:
-    matrix = shard.matrix
+    matrix = _ones(shard)
     out = np.zeros((matrix.n_rows, _SKETCH_BYTES), np.uint8)
-    runs = short_runs(matrix.indptr, _SKETCH_BYTES // 16, at_least=threads)
-    with Workers(threads) as workers:
-        workers.map(lambda run: kernels.sketch_rows(matrix, *run, handicaps, own, out), runs)
+    matrix.trip(kernels.sketch_rows, handicaps, own, out, threads=threads)
     return out
 
 

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lrcore.core.budget import Budget
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.pickling import Pickled
-from lrcore.core.types import Codes, Floats, Kept, Label, Offsets
+from lrcore.core.shards import InMemory
+from lrcore.core.threads import thread_count
+from lrcore.core.types import Codes, Floats, Kept, Label, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
 from lrcore.data.raw_rows import RawRows, text_rows
+from lrcore.data.tokenising import Tokeniser, all_features
 from lrcore.data.truth import targets_of
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
@@ -52,6 +55,11 @@ class Dataset(Pickled):
     """Whether the user left `features` to lrcore, so that a model may use its own instead."""
     sources: tuple[str, ...] = ()
     """The files, folders and patterns that were read. No results are written over them."""
+    unknown_words: float | None = None
+    """None, unless the matrix lacks some of the texts' features, as that of a large corpus does.
+    Then it is the share of a new row's words that no row has."""
+    sampled: Mask | None = None
+    """The rows in which those features were counted, if not all of them."""
 
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:
@@ -92,8 +100,8 @@ class Dataset(Pickled):
     ) -> "Dataset":
         """Tokenise raw texts, by default on every core. A missing text counts as a blank one."""
         schema = Schema.named({}, Schema.given(features).features)
-        data = cls.of_raw(text_rows(texts), schema, threads)
-        return replace(data, default_features=features is None).labelled(labels, positive, weight)
+        data = cls.of_raw(text_rows(texts), schema, default_features=features is None)
+        return data.labelled(labels, positive, weight).tokenised(threads)
 
     @classmethod
     def from_dicts(
@@ -144,19 +152,47 @@ class Dataset(Pickled):
         )
 
     @classmethod
-    def of_raw(
-        cls, rows: RawRows, schema: Schema, threads: int | None = 1, presence: bool = False
-    ) -> "Dataset":
-        builder = MatrixBuilder(schema, "text", threads, presence)
-        for job in rows.jobs(builder.add):
-            job()
-        return cls.of(*builder.finish(), schema=schema, texts=rows)
+    def of_raw(cls, rows: RawRows, schema: Schema, **others: Any) -> "Dataset":
+        """These have no features either, until they are `tokenised` or made `whole`."""
+        blank = Matrix(np.zeros(len(rows) + 1, np.int64), np.empty(0, np.int32), None, 0)
+        return cls.of(blank, Vocabulary(), schema=schema, texts=rows, unknown_words=1.0, **others)
 
     @classmethod
     def of_dicts(cls, rows: Iterable[Mapping[str, float]]) -> "Dataset":
         builder = TokenBuilder("pairs")
         builder.add_dicts(rows)
         return cls.of(*builder.finish())
+
+    @property
+    def is_whole(self) -> bool:
+        return self.unknown_words is None
+
+    def tokenised(
+        self, threads: int | None = 1, presence: bool = False, budget: Budget | None = None
+    ) -> "Dataset":
+        """Return raw rows with the features to train on. With `presence`, words are not counted."""
+        how = presence, thread_count(threads), budget or Budget()
+        rows = InMemory([self._raw_rows()]), InMemory([self.codes])
+        found = Tokeniser(self.schema, self.task, *how).run(*rows)
+        return replace(
+            self,
+            matrix=found.matrices.sum(),
+            vocabulary=found.vocabulary,
+            unknown_words=found.unknown_words,
+            sampled=found.sampled.only if found.sampled else None,
+        )
+
+    def whole(self, threads: int | None = 1) -> "Dataset":
+        """Return the rows with all their features, as any model but one of their own needs them."""
+        if self.is_whole:
+            return self
+        matrix, names = all_features(self._raw_rows(), self.schema, threads)
+        return replace(self, matrix=matrix, vocabulary=names, unknown_words=None, sampled=None)
+
+    def _raw_rows(self) -> RawRows:
+        if self.texts is None or len(self.texts) != len(self):
+            raise InputError("this Dataset needs its texts, but has lost them; read it again")
+        return self.texts
 
     def labelled(
         self, labels: Any, positive: Label | None = None, weight: ArrayLike | None = None
@@ -193,12 +229,9 @@ class Dataset(Pickled):
 
     def under(self, wanted: Schema, threads: int | None = 1) -> "Dataset":
         """Return the rows as a model with this schema reads them."""
-        if (schema := self.schema_for(wanted)) is None:
-            return self
-        if self.texts is None or len(self.texts) != len(self):
-            raise InputError("this Dataset needs its texts, but has lost them; read it again")
-        again = Dataset.of_raw(self.texts, schema, threads)
-        return replace(self, matrix=again.matrix, vocabulary=again.vocabulary, schema=schema)
+        if schema := self.schema_for(wanted):
+            return replace(self, schema=schema, unknown_words=1.0).whole(threads)
+        return self.whole(threads)
 
 
 def task_summary(task: Task) -> str:

@@ -33,7 +33,7 @@ def write_features(
     if data.task.is_number:  # each is written as a class that is named by it would be
         of_row, targets, _ = data.task.decode(data.codes)
         data = replace(data, codes=of_row, task=one_label_task(targets))
-    matrix = data.matrix.presence() if presence else data.matrix
+    matrix = (data.matrix.presence() if presence else data.matrix).loaded()
     names = data.vocabulary.spans()
     several = data.task.is_multi_label
     if format == "svmlight":

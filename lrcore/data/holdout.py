@@ -14,7 +14,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.shards import InMemory, Shard, Shards
 from lrcore.core.types import Codes, Floats, Keys, Mask, Offsets
-from lrcore.data.copies import Copies, distinct, is_template, linked, scrambled
+from lrcore.data.copies import Copies, KnownTexts, distinct, is_template, linked, scrambled
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import FoldChoice, Folds, assign_folds, by_time, check_settings
 from lrcore.data.rows import Rows
@@ -138,10 +138,12 @@ class Holdout:
         marked = self.rows.across(_tests_a_copy, (split.folds, self.copies.near))
         return int(marked.map(np.count_nonzero).sum())
 
-    def training_texts(self) -> Keys | None:
-        """Return the exact keys of the texts that may be trained on, if they are here."""
-        keys = self.copies.exact.only if self.copies and self.rows.is_local else None
-        return keys[: -len(self.valid.truth)] if self.valid and keys is not None else keys
+    def training_texts(self) -> KnownTexts | None:
+        """Return the texts that may be trained on, if they are here."""
+        if not self.copies or (keys := self.copies.exact.only) is None:
+            return None
+        data, keys = self.rows.header, keys[: -len(self.valid.truth)] if self.valid else keys
+        return KnownTexts(keys, None if data.is_whole else data.vocabulary)
 
     @cached_property
     def rows_a_text(self) -> float:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lrcore.core.budget import Budget
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.frames import column_names, is_table, library_of
@@ -112,8 +113,9 @@ def as_dataset(
     presence: bool = False,
     date_format: str | None = None,
     is_number: bool = False,
+    budget: Budget | None = None,
 ) -> Dataset:
-    """Return a Dataset, or rows with their labels, as a Dataset under what `schema` settles.
+    """Return a Dataset, or rows with their labels, to train on under what `schema` settles.
 
     `columns` has what the user gave as `text`, `category` and `number`. `is_number` says that
     the labels are targets.
@@ -124,7 +126,8 @@ def as_dataset(
             raise UsageError("a Dataset has its own labels; leave out y")
         if columns and not schema.is_table:  # only the text settings are settled
             schema = replace(X.schema, features=schema.features)
-        data = X.under(schema, threads) if schema.features else X
+        other = X.schema_for(schema) if schema.features else None
+        data, is_raw = replace(X, schema=other) if other else X, other is not None
         if is_number and not data.task.is_number:
             data = data.with_targets(data.task.decode(data.codes))
     elif y is None:
@@ -132,8 +135,10 @@ def as_dataset(
     else:
         require_same_order(X, y=y, weight=weights)
         asked, label = frame_request(columns), getattr(y, "name", None)
-        data = unlabelled(X, schema, threads, asked, presence, date_format, label)
-        data = data.with_targets(y) if is_number else data.labelled(y)
+        data = unlabelled(X, schema, asked, date_format, label)
+        data, is_raw = data.with_targets(y) if is_number else data.labelled(y), not data.is_whole
+    if is_raw:
+        data = data.tokenised(threads, presence, budget)
     if schema.features is not None:
         declared = replace(data.schema, features=schema.features)
         data = replace(data, schema=declared, default_features=False)
@@ -145,13 +150,11 @@ def as_dataset(
 def unlabelled(
     X: Any,
     schema: Schema,
-    threads: int | None = 1,
     asked: Request | None = None,
-    presence: bool = False,
     date_format: str | None = None,
     label: object = None,
 ) -> Dataset:
-    """Turn rows into features. `asked` names a table's columns, where the schema is not to."""
+    """Raw rows stay raw. `asked` names a table's columns, where the schema is not to."""
     found, is_default = schema.with_curves(()), schema.features is None
     rows: RawRows | Numbers | list[Mapping[str, float]]
     if asked is None:
@@ -165,7 +168,7 @@ def unlabelled(
             found = learnt[0]() if learnt and named.numbers else named
     if isinstance(rows, RawRows):
         found = found if found.from_text else Schema.named({}, schema.features)
-        return replace(Dataset.of_raw(rows, found, threads, presence), default_features=is_default)
+        return Dataset.of_raw(rows, found, default_features=is_default)
     if isinstance(rows, Numbers):
         width = rows.matrix.n_features if rows.names is None and not rows.is_sparse else None
         return Dataset.of(rows.matrix, rows.vocabulary(), schema=Schema(width=width))

@@ -1,5 +1,6 @@
 """Inputs that were read apart, and how they come to share their columns and classes."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +21,10 @@ from lrcore.core.wording import listed, shown
 from lrcore.data import dataset
 from lrcore.data.frames import frame_request
 from lrcore.data.memory import unlabelled
+from lrcore.data.raw_rows import RawRows
 from lrcore.data.reading import CHANGED, Reading, Unclassified, require_alike
 from lrcore.data.side_columns import column_cells, read_groups
+from lrcore.data.tokenising import Tokenised
 from lrcore.data.truth import truth_of
 from lrcore.formats.base import Request
 from lrcore.formats.choose import Inputs
@@ -43,7 +46,6 @@ __all__ = [
     "frame_reading",
     "header_of",
     "joined_cells",
-    "joined_shard",
     "memory_piece",
     "merge_labels",
     "neighbours",
@@ -54,6 +56,7 @@ __all__ = [
 ]
 
 _NONE = Labels.joined([])
+_NO_ROWS = Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, 0)
 
 
 class Unpacked(NamedTuple):
@@ -78,7 +81,6 @@ class Outline:
     syntax: str
     schema: Schema
     n_rows: int
-    n_entries: int
     tally: LabelCounts
     places: list[InputError]
     """For each spelling of a label, an error with no reason yet that names its first row."""
@@ -90,8 +92,9 @@ class Outline:
 class Piece:
     """The rows of one file, or of one partition of a collection, with columns of their own."""
 
-    matrix: Matrix
-    vocabulary: Vocabulary
+    texts: RawRows | None
+    features: tuple[Matrix, Vocabulary]
+    """Those of rows that are no texts."""
     truth: Codes
     """Each row's number among the outline's spellings, or else its target."""
     row_weights: Floats
@@ -109,18 +112,37 @@ class Piece:
         places = [raw.blame(row, "") for row in tally.first_rows.tolist()]
         arrays: list[Any] = [codes, weights]
         if rows.texts is not None:  # the same, however they are tokenised
-            checksum = rows.texts.checksum()
+            checksum, rows.texts.blame = rows.texts.checksum(), raw.blame
         else:
             checksum = zlib.crc32(rows.vocabulary.to_buffers()[0])
-            arrays += [matrix.indptr, matrix.indices, matrix.values]
+            arrays += [matrix.indptr, matrix.indices[:], matrix.loaded().values]
         for array in arrays:
             checksum = zlib.crc32(b"" if array is None else array.data, checksum)
-        sizes = len(rows), len(matrix.indices)
-        outline = Outline(name, raw.syntax, rows.schema, *sizes, tally, places, [*notes], checksum)
-        return cls(matrix, rows.vocabulary, codes, weights, outline, rows.kept or {}, raw.blame)
+        outline = Outline(
+            name, raw.syntax, rows.schema, len(rows), tally, places, [*notes], checksum
+        )
+        return cls(
+            rows.texts,
+            (matrix, rows.vocabulary),
+            codes,
+            weights,
+            outline,
+            rows.kept or {},
+            raw.blame,
+        )
 
     def __sizeof__(self) -> int:
-        return self.matrix.nbytes + 32 * len(self.vocabulary) + 12 * self.outline.n_rows
+        return sum(map(sys.getsizeof, (self.texts, self.features[0]))) + 12 * self.outline.n_rows
+
+    def unchanged(self, checksum: int) -> "Piece":
+        """After a worker's death, this runs again on a piece that was read again."""
+        if self.outline.checksum != checksum:
+            raise InputError(CHANGED, self.outline.name)
+        return self
+
+    def labelled(self, codes: Codes) -> Shard:
+        """Return the rows without their features, given the code of each spelling."""
+        return Shard(_NO_ROWS, codes[self.truth] if len(codes) else self.truth, self.row_weights)
 
 
 def file_piece(reading: Reading, inputs: Inputs, features: TextFeatures | None) -> Piece:
@@ -154,7 +176,7 @@ def memory_piece(
         X, y, weights, asked, kept = unpack(partition)
         # What the classes are, and which labels are stray, only all the partitions can tell.
         with held_notes() as notes:
-            rows = unlabelled(X, Schema.given(features), 1, asked, date_format=reading.date_format)
+            rows = unlabelled(X, Schema.given(features), asked, reading.date_format)
         rows = replace(rows, kept=kept, row_weights=dataset.checked_row_weights(weights, len(rows)))
         labels = truth_of(y, reading.target is not None)
     except InputError as error:
@@ -204,14 +226,15 @@ def with_rows(outlines: Sequence[Outline]) -> list[int]:
     return filled
 
 
-def header_of(first: Outline, vocabulary: Vocabulary, task: Task, codes: Codes) -> dataset.Dataset:
+def header_of(first: Outline, found: Tokenised, task: Task, codes: Codes) -> dataset.Dataset:
     """Return a Dataset with all that the pieces share, and no rows."""
     return dataset.Dataset(
-        Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, len(vocabulary)),
-        vocabulary,
+        replace(_NO_ROWS, n_features=len(found.vocabulary)),
+        found.vocabulary,
         codes[:0],
         task,
         first.schema,
+        unknown_words=found.unknown_words,
     )
 
 
@@ -246,55 +269,37 @@ def merge_labels(
     return task, tuple(map(int, class_counts)), np.split(codes, bounds)
 
 
-def neighbours(outlines: Sequence[Outline], n_features: int) -> list[slice]:
+def neighbours(n_entries: Sequence[int], n_features: int) -> list[slice]:
     """Join neighbours until each has as many entries as the vector that it answers a pass with.
 
     This depends on the data alone, so that the sums do not depend on the cluster.
     """
     starts, entries = [0], 0
-    for index, outline in enumerate(outlines):
-        entries += outline.n_entries
+    for index, count in enumerate(n_entries):
+        entries += count
         if entries >= n_features:
             starts.append(index + 1)
             entries = 0
     # What is left over goes with the last group.
     starts = starts[:-1] or [0]
-    return list(map(slice, starts, [*starts[1:], len(outlines)]))
+    return list(map(slice, starts, [*starts[1:], len(n_entries)]))
 
 
-def joined_shard(
-    vocabulary: Vocabulary, outlines: Sequence[Outline], codes: Sequence[Codes], *pieces: Piece
-) -> Shard:
-    """Join pieces, under the columns and the class codes of the whole."""
-    for piece, outline in zip(pieces, outlines, strict=True):
-        # This task runs again after a worker's death, on pieces that were read again.
-        if piece.outline.checksum != outline.checksum:
-            raise InputError(CHANGED, outline.name)
-    shards = []
-    for piece, own in zip(pieces, codes, strict=True):
-        columns = vocabulary.locate(piece.vocabulary)[piece.matrix.indices]
-        matrix = replace(piece.matrix, indices=columns)
-        shards.append(
-            Shard(matrix, own[piece.truth] if len(own) else piece.truth, piece.row_weights)
-        )
-    return Shard.joined(shards, len(vocabulary))
-
-
-def joined_cells(names: Sequence[str], *pieces: Piece) -> dict[str, list[str]]:
+def joined_cells(names: Sequence[str], pieces: Sequence[Piece]) -> dict[str, list[str]]:
     return {name: [cell for piece in pieces for cell in piece.kept[name]] for name in names}
 
 
 def side_cells(piece: Piece, request: Request) -> Piece:
     """Leave only what `side_columns` needs, as that is sent to one worker."""
     kept = {name: piece.kept[name] for name in (request.group, request.time) if name}
-    nothing = piece.matrix.take([]), Vocabulary(), piece.truth[:0], piece.row_weights[:0]
+    nothing = None, (_NO_ROWS, Vocabulary()), piece.truth[:0], piece.row_weights[:0]
     return Piece(*nothing, piece.outline, kept, piece.blame)
 
 
 def side_columns(pieces: Sequence[Piece], reading: Reading) -> tuple[Any, Any, list[Note]]:
     """Return the group and the time of all the rows, which no piece can number by itself."""
     request, starts = reading.request, np.cumsum([0, *(own.outline.n_rows for own in pieces)])
-    cells = joined_cells(list(pieces[0].kept), *pieces)
+    cells = joined_cells(list(pieces[0].kept), pieces)
 
     def blame(row: int, reason: str) -> InputError:
         owner = int(starts.searchsorted(row, "right")) - 1

@@ -1,18 +1,24 @@
 """Rows before they are tokenised, and those of a list or a column of texts in memory."""
 
 import importlib.util
+import pickle
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from lrcore.core.cached import cached_property
 from lrcore.core.cells import Cells
-from lrcore.core.errors import InputError, RowError, counting_from
+from lrcore.core.errors import InputError, RowError
 from lrcore.core.frames import arrow_strings, import_arrow, is_table, library_of
 from lrcore.core.spans import Spans
+from lrcore.core.tape import Tape
+from lrcore.core.threads import Workers
+from lrcore.core.types import Keys, Offsets
 from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
+from lrcore.targets.labels import Blame
 
 __all__ = ["RawRows", "rows_per_piece", "text_rows"]
 
@@ -20,6 +26,8 @@ Result = TypeVar("Result")
 
 _PIECE_SIZE = 1 << 20
 _HEAD_ROWS = 256
+_CELL_SIZE = 4
+_NONE = np.empty(0, np.int64)
 _NOT_UTF8 = "this text is not valid UTF-8; decode the column from its true encoding first"
 
 
@@ -29,6 +37,8 @@ class RawRows:
     def __init__(self, held: Iterable[Cells] = ()):
         self._pieces: list[Callable[[], Cells]] = []
         self._first_rows = [0]
+        self.blame: Blame | None = None
+        """Restates a bad row's fault, with where it was read."""
         for cells in held:
             self.hold(cells)
 
@@ -40,8 +50,34 @@ class RawRows:
         """Add a copy of some rows, so that the buffer which they were cut from can go."""
         self.add(partial(Cells, *cells.copied()), cells.n_rows)
 
+    def move_to(self, tape: Tape, first: int = 0) -> int:
+        """Put the pieces from this one on at the end of a Tape. Return how many there are."""
+        for index in range(first, len(self._pieces)):
+            start = len(tape)
+            tape.append(np.frombuffer(pickle.dumps(self._pieces[index]()), np.uint8))
+            self._pieces[index] = partial(_of_tape, tape, slice(start, len(tape)))
+        return len(self._pieces)
+
+    @cached_property
+    def sizes(self) -> Offsets:
+        """About the bytes that each row takes: those of its texts, and a few for any other cell."""
+        return np.concatenate([_NONE, *(job() for job in self.jobs(_sizes))])
+
+    @property
+    def size(self) -> int:
+        return int(self.sizes.sum())
+
+    def hashes(self, threads: int = 1) -> Keys:
+        """Return a hash of each row."""
+        with Workers(threads) as workers:
+            jobs = self.jobs(lambda cells: cells.lines().hashes())
+            return np.concatenate([_NONE.view(np.uint64), *workers.stream(lambda job: job(), jobs)])
+
     def __len__(self) -> int:
         return self._first_rows[-1]
+
+    def __sizeof__(self) -> int:
+        return self.size  # a scheduler sends a task to where most of its input's bytes are
 
     def __call__(self, rows: Sequence[int]) -> list[str]:
         """Return the text of some rows."""
@@ -56,7 +92,8 @@ class RawRows:
     def jobs(self, use: Callable[[Cells], Result]) -> list[Callable[[], Result]]:
         """Return a call of `use` for each piece. A RowError counts from the very first row."""
         return [
-            partial(_used, use, *own) for own in zip(self._pieces, self._first_rows, strict=False)
+            partial(_used, use, self.blame, *own)
+            for own in zip(self._pieces, self._first_rows, strict=False)
         ]
 
     def checksum(self) -> int:
@@ -92,9 +129,23 @@ def rows_per_piece(n_rows: int, size: int) -> int:
     return max(1, _PIECE_SIZE * (n_rows or 1) // (size + 16 * n_rows + 1))
 
 
-def _used(use: Callable[[Cells], Result], piece: Callable[[], Cells], first_row: int) -> Result:
-    with counting_from(first_row):
+def _used(
+    use: Callable[[Cells], Result], blame: Blame | None, piece: Callable[[], Cells], first_row: int
+) -> Result:
+    try:
         return use(piece())
+    except RowError as error:
+        row = first_row + error.row
+        raise blame(row, error.reason) if blame else RowError(error.reason, row) from None
+
+
+def _sizes(cells: Cells) -> Offsets:
+    return cells.text_sizes + _CELL_SIZE * (len(cells.categories) + len(cells.numbers))
+
+
+def _of_tape(tape: Tape, place: slice) -> Cells:
+    cells: Cells = pickle.loads(tape[place].data)
+    return cells
 
 
 def _of_list(texts: list[Any]) -> Cells:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lrcore.core.budget import Budget
 from lrcore.core.cached import cached_property
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError, UsageError
@@ -17,14 +18,13 @@ from lrcore.core.types import Codes, Floats, Label, Offsets, PathLike
 from lrcore.core.wording import shown
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
-from lrcore.data.raw_rows import RawRows
+from lrcore.data.row_store import RowStore
 from lrcore.data.side_columns import with_side_columns
 from lrcore.data.truth import Truth, batch_truth, joined_truth
 from lrcore.formats.base import Batch, Columns, Reader, Request
 from lrcore.formats.choose import Inputs, Paths, detect_labelled, path_list
 from lrcore.formats.columns import note_unused
 from lrcore.formats.output_columns import printable
-from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.targets.checks import LabelCounts, Origin
@@ -60,6 +60,7 @@ def read(
     date_format: str | None = None,
     keep: Sequence[str] = (),
     threads: int | None = None,
+    memory: int | str | None = None,
 ) -> Dataset:
     """Read labelled rows from files, joined in order. "-" is standard input.
 
@@ -84,12 +85,13 @@ def read(
         date_format: How the dates of `time` and `number` are written, such as "%d/%m/%Y".
         keep: Columns to carry into the predictions that cross-validation writes.
         threads: How many tokenise raw text. By default, every core.
+        memory: How much the process may use, such as "2GB". Rows beyond it go to temporary files.
     """
     return Reading(**locals()).dataset()
 
 
 class Unclassified(NamedTuple):
-    """Rows, perhaps none, with their labels as they were written. `rows` has no classes yet."""
+    """Rows, perhaps none, with their labels as they were written. Raw ones are not tokenised."""
 
     rows: Dataset
     labels: Truth
@@ -130,6 +132,7 @@ class Reading:
     date_format: str | None = None
     keep: Sequence[str] = ()
     threads: int | None = None
+    memory: int | str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.classes, str):
@@ -169,7 +172,7 @@ class Reading:
 
     def dataset(self, presence: bool = False) -> Dataset:
         """With `presence`, words are left uncounted, for a fit that has no use for counts."""
-        found, where = self.unclassified(self.inputs, presence), ", ".join(self.inputs.all_paths)
+        found, where = self.unclassified(self.inputs), ", ".join(self.inputs.all_paths)
         if not len(found.rows):
             raise InputError("there are no rows to read", where)
         codes, task = self._coded(found)
@@ -183,6 +186,8 @@ class Reading:
         )
         group, time = cells.get(self.request.group), cells.get(self.request.time)
         data = with_side_columns(data, group, time, self.date_format)
+        if not data.is_whole:
+            data = data.tokenised(self.threads, presence, Budget.of(self.memory))
         if not len(data.vocabulary):
             reason = (
                 "the rows have labels, but no features; check --format, --text and --stop-words"
@@ -198,10 +203,10 @@ class Reading:
         codes, task = choose_classes(counts, self.positive, self.classes)
         return codes[labels.of_row], task
 
-    def unclassified(self, inputs: Inputs, presence: bool = False) -> Unclassified:
+    def unclassified(self, inputs: Inputs) -> Unclassified:
         """Do the part of `read` that can be done for each input apart."""
-        collector = _Collector(self, presence)
-        with progress("reading", inputs.size(), "B") as bar:
+        collector = _Collector(self, size := inputs.size())
+        with progress("reading", size, "B") as bar:
             for found in _training_rows(inputs, self.request, bar.update):
                 collector.add(*found)
         return collector.finish()
@@ -269,51 +274,45 @@ def _training_rows(
 
 
 class _Collector:
-    """Gathers the features, labels and weights of batches."""
+    """Gathers the rows, labels and weights of batches, from inputs of about `size` bytes."""
 
-    def __init__(self, reading: Reading, presence: bool):
-        self._reading, self._presence = reading, presence
+    def __init__(self, reading: Reading, size: int | None):
+        self._reading, self._rows = reading, RowStore(Budget.of(reading.memory), size or 0)
         self._kept: dict[str, list[str]] = {name: [] for name in reading.request.keep}
-        self._builder: MatrixBuilder | None = None
         self._syntax, self._schema, self._origin = "", Schema(), Origin.LINES
         self._labels: list[Truth] = []
         self._positions = Positions()
         self._weights: list[Floats] = []
-        self._texts = RawRows()
 
     def add(self, reader: Reader, batch: Batch, labels: Truth, rows: Offsets) -> None:
         cells = batch.cells.take(rows)
-        if self._builder is None:
+        if not self._syntax:
             note_unused(reader.unused)
             self._syntax, self._schema = cells.syntax, self._reading.schema_of(reader, cells)
-            threads = self._reading.threads
-            self._builder = MatrixBuilder(self._schema, cells.syntax, threads, self._presence)
         found = cells.syntax, Schema.named(reader.columns)
         require_alike(found, (self._syntax, self._schema), batch.path)
         try:
-            self._builder.add(cells)
+            self._rows.add(cells)
         except RowError as error:
             raise batch.error(int(rows[error.row]), error.reason) from None
         self._origin = Origin.TABLE if reader.names else self._origin
         self._labels.append(labels.take(rows))
         if batch.weights is not None:
             self._weights.append(_row_weights(batch, batch.weights, rows))
-        if cells.syntax == "text":
-            self._texts.hold(cells)
         for kept, column in zip(self._kept.values(), batch.kept, strict=True):
             kept += printable(column).take(rows).to_texts()
         self._positions.add(batch, rows)
 
     def finish(self) -> Unclassified:
-        rows = Dataset.of(
-            *(self._builder or MatrixBuilder(Schema(), "pairs")).finish(),
-            schema=self._schema,
+        rows = replace(
+            self._rows.finish(self._schema),
             row_weights=np.concatenate(self._weights) if self._weights else None,
-            texts=self._texts or None,
             kept=self._kept,
             positions=self._positions,
             default_features=self._reading.features is None,
         )
+        if rows.texts:
+            rows.texts.blame = self._positions.blame
         labels = joined_truth(self._labels)
         return Unclassified(rows, labels, self._syntax, self._origin, self._positions.blame)
 

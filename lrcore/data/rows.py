@@ -36,12 +36,16 @@ class Rows:
     shards: Shards[Shard]
     bounds: tuple[int, ...]
     """The first row of each shard, and then the number of rows."""
+    sampled: Shards[Mask] | None = None
+    """The rows in which the features of a large corpus were counted, if not all of them."""
 
     @classmethod
     def of(cls, data: Dataset) -> "Rows":
         weights = np.ones(len(data)) if data.row_weights is None else data.row_weights
         shards = InMemory([Shard(data.matrix, data.codes, weights)])
-        return cls(data, shards, (0, len(data)))
+        return cls(
+            data, shards, (0, len(data)), None if data.sampled is None else InMemory([data.sampled])
+        )
 
     def __len__(self) -> int:
         return self.bounds[-1]
@@ -85,6 +89,8 @@ class Rows:
         """Put more rows at the end of the last shard. They get the last row's group and time."""
         header = self.header
         vocabulary, columns = header.vocabulary.united(more.vocabulary)
+        if not header.is_whole:  # or no row would be a copy of one that has lost some features
+            vocabulary, columns = header.vocabulary, header.vocabulary.locate(more.vocabulary)
         (added,) = Rows.of(more).shards.gather()
         added = replace(added, matrix=added.matrix.renumber(columns, len(vocabulary)))
         each = self.shards.deal([*[[]] * (len(self.bounds) - 2), [added]])
@@ -98,6 +104,7 @@ class Rows:
                 lambda own, rest, width: Shard.joined([own, *rest], width), each, len(vocabulary)
             ),
             (*self.bounds[:-1], len(self) + len(more)),
+            self.sampled and self.sampled.map(_padded, each),
         )
 
     def of_last(self, function: Callable[[Shard, slice], Floats], count: int) -> Floats:
@@ -129,6 +136,10 @@ class Rows:
         if self.is_local or not self.can_gather:
             return parts.map(lambda own: function(*own, *others))
         return parts.together(_across, function, others, self.bounds).spread(len(self.bounds) - 1)
+
+
+def _padded(marked: Mask, more: Sequence[Shard]) -> Mask:
+    return np.pad(marked, (0, sum(len(own.codes) for own in more)))
 
 
 def _called(shard: Shard, function: Callable[[Shard, slice], Floats], rows: slice) -> Floats:

@@ -20,7 +20,7 @@ def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
     model.require_named_features()
     matrix, vocabulary = _with_knots(model, matrix, vocabulary)
     if vocabulary is not model.vocabulary:
-        matrix = matrix.renumber(model.vocabulary.locate(vocabulary), len(model.vocabulary))
+        matrix = model.vocabulary.adopted(matrix, vocabulary)
     if model.presence:
         matrix = matrix.presence()
     if model.norm_scale is None:

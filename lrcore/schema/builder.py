@@ -16,19 +16,17 @@ __all__ = ["MatrixBuilder"]
 
 
 class MatrixBuilder:
-    """Collects rows under a Schema. Numbers stay as they are, since only a fit can scale them.
+    """Collects raw rows under a Schema. Numbers stay as they are, since only a fit can scale them.
 
     A RowError counts rows from the start of that call.
     """
 
-    def __init__(
-        self, schema: Schema, syntax: str = "text", threads: int | None = 1, presence: bool = False
-    ):
+    def __init__(self, schema: Schema, threads: int | None = 1, presence: bool = False):
         """With `presence`, the words of a text need not be counted."""
         self._schema = schema
         presence |= schema.is_table
         self._texts = [
-            TokenBuilder(syntax, schema.features, threads, presence) for _ in schema.prefixes
+            TokenBuilder("text", schema.features, threads, presence) for _ in schema.prefixes
         ]
         self._word_values: list[list[Floats]] = [[np.empty(0)] for _ in schema.prefixes]
         self._names = Vocabulary()

@@ -72,6 +72,10 @@ def scaled_numbers(matrix: Matrix, curves: Sequence[Curve], columns: Sequence[in
     curve_of[list(columns)] = np.arange(len(curves))
     bounds = offsets(np.array([len(curve.knots) for curve in curves]))
     knots, scores = np.hstack([(curve.knots, curve.scores) for curve in curves])
-    valued = replace(matrix, values=matrix.entry_values)
-    entries = _lines.scale_numbers(valued, curve_of[:-1], bounds, knots, scores)
-    return Matrix(*entries, matrix.n_features + len(knots))
+
+    def scaled(part: Matrix, _: slice) -> Matrix:
+        valued = replace(part, values=part.entry_values)
+        entries = _lines.scale_numbers(valued, curve_of[:-1], bounds, knots, scores)
+        return Matrix(*entries, matrix.n_features + len(knots))
+
+    return matrix.mapped(scaled)

@@ -15,7 +15,7 @@ from lrcore.core.vocabulary import Vocabulary, feature_limit
 from lrcore.schema.syntax import TOO_LARGE, native_reader, own_token_rows, plain_dict, read_spans
 from lrcore.schema.text import TextFeatures
 
-__all__ = ["TokenBuilder", "tokenised"]
+__all__ = ["TokenBuilder", "released", "tokenised"]
 
 
 _PART_BYTES = 1 << 20  # so that a part's tables stay in the cache
@@ -97,14 +97,22 @@ class TokenBuilder:
         self._merge(leave=0)
         self._workers.close()
         del self._reader, self._merger, self._idle
-        indptr, indices, values = self._sink.release()
-        matrix = Matrix(
-            np.frombuffer(indptr, np.int64),
-            np.frombuffer(indices, np.int32),
-            None if values is None else np.frombuffer(values, np.float64),
-            len(self._vocabulary),
-        )
-        return matrix, self._vocabulary
+        return self.taken(), self._vocabulary
+
+    def taken(self) -> Matrix:
+        """Hand over the ready-made features that were added since the last call."""
+        return released(self._sink, len(self._vocabulary))
+
+
+def released(sink: _text.MatrixSink, n_features: int) -> Matrix:
+    """Take a sink's rows, without a copy, and leave it empty."""
+    indptr, indices, values = sink.release()
+    return Matrix(
+        np.frombuffer(indptr, np.int64),
+        np.frombuffer(indices, np.int32),
+        None if values is None else np.frombuffer(values, np.float64),
+        n_features,
+    )
 
 
 def tokenised(

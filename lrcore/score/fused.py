@@ -97,6 +97,10 @@ class FusedScorer:
 
     def readable(self, data: Dataset, threads: int | None) -> Dataset | RawRows:
         """Return a Dataset's rows as this model takes them: as its features, or as raw texts."""
+        if data.texts and not data.is_whole:
+            data.schema_for(self._model.schema)  # refuses other columns or text settings
+            _features(self._model)
+            return data.texts
         data = data.under(self._model.schema, threads)
         if data.schema.from_text:
             _features(self._model)  # refuses raw text if the model cannot tokenise it

@@ -70,11 +70,11 @@ class Scorer:
         """Return one row's answer, and each feature's share in it."""
         schema = self.model.schema
         if schema.is_table:
-            data = Dataset.of_raw(RawRows([one_row(row, schema)]), schema)
+            data = Dataset.of_raw(RawRows([one_row(row, schema)]), schema).whole()
         elif isinstance(row, Mapping):
             data = Dataset.of_dicts([row])
         else:
-            data = Dataset.of_raw(RawRows([Cells([Spans.of([row])])]), schema)
+            data = Dataset.of_raw(RawRows([Cells([Spans.of([row])])]), schema).whole()
         [found] = self.whole.shares(data, np.arange(1))
         return explanation(self.model, *found)
 

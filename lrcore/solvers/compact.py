@@ -35,6 +35,8 @@ class Compact:
     values, so they act exactly as one private feature whose value is their Euclidean length.
     Rows that have one come first.
 
+    A matrix that is large, or has such columns already, stays as it is and is not copied.
+
     Solvers work on `parameters` of shape (n_columns + len(lone) + 1, width): the weights of the
     columns, then those of the private features, then the bias.
     """
@@ -51,16 +53,36 @@ class Compact:
     """A row of length 1 for each private feature: the caller's features that it stands for."""
 
     def __init__(
-        self, matrix: Matrix, codes: Codes, n_classes: int, merge: bool = True, threads: int = 1
+        self,
+        matrix: Matrix,
+        codes: Codes,
+        n_classes: int,
+        merge: bool = True,
+        threads: int = 1,
+        as_given: bool = False,
     ):
-        if matrix.values is not None and _all_ones(matrix.values):
-            matrix = replace(matrix, values=None)
         self.n_rows = matrix.n_rows
-        self.n_features = matrix.n_features
+        self.n_features = self.n_columns = matrix.n_features
         self.width = 1 if n_classes == 2 else int(n_classes)
         threads = min(threads, _MOST_THREADS, 1 + len(matrix.indices) // _ENTRIES_A_THREAD)
+        tally = None if as_given or matrix.is_large else _tally(matrix, threads)
+        self.is_as_given = tally is None or _gains_little(tally)
+        if tally is None or self.is_as_given:
+            self.features = np.arange(self.n_features)
+            self.order = self.places = np.arange(self.n_rows)
+            shared, one_row = matrix, matrix.take([])
+        else:
+            shared, one_row = self._rearranged(matrix, tally, merge, threads)
+        self.codes: Codes = np.asarray(codes)[self.order]
+        self.indptr, self.indices, self.values = shared.indptr, shared.indices, shared.values
+        self.lone, self.merged = one_row.unit_rows()
 
-        tally = _tally(matrix, threads)
+    def _rearranged(
+        self, matrix: Matrix, tally: Ids, merge: bool, threads: int
+    ) -> tuple[Matrix, Matrix]:
+        """Settle the order of rows and columns. Return the entries of columns, and the others."""
+        if matrix.values is not None and _all_ones(matrix.values):
+            matrix = replace(matrix, values=None)
         kept = np.flatnonzero(tally > 0) if merge else np.arange(matrix.n_features)
         counts = tally[kept]
         counts[counts < 0] = 1
@@ -75,20 +97,14 @@ class Compact:
         self.order = np.argsort(keys, kind="stable")
         self.places = np.empty_like(self.order)
         self.places[self.order] = np.arange(self.n_rows)
-        self.codes: Codes = np.asarray(codes)[self.order]
 
         # The tally is already negative for the features to merge.
         columns = tally
         columns[self.features] = np.arange(self.n_columns, dtype=np.int32)
         shared = matrix.blank(lengths[self.order], self.n_columns, _index_type(self.n_columns))
         one_row = matrix.blank(n_merged[self.order[: np.count_nonzero(n_merged)]], self.n_features)
-        with Workers(threads) as workers:
-            workers.map(
-                lambda run: kernels.split_rows(matrix, *run, columns, self.places, shared, one_row),
-                short_runs(matrix.indptr, at_least=threads),
-            )
-        self.indptr, self.indices, self.values = shared.indptr, shared.indices, shared.values
-        self.lone, self.merged = one_row.unit_rows()
+        matrix.trip(kernels.split_rows, columns, self.places, shared, one_row, threads=threads)
+        return shared, one_row
 
     @property
     def rows(self) -> Matrix:
@@ -104,7 +120,8 @@ class Compact:
         """Put numbers that follow the caller's rows in the order of the rows here. None is ones."""
         if per_row is None:
             return np.ones(self.n_rows)
-        return np.asarray(per_row, np.float64)[self.order]
+        numbers = np.ascontiguousarray(per_row, np.float64)
+        return numbers if self.is_as_given else numbers[self.order]
 
     def parameters(self, start: Parameters | None = None) -> Floats:
         """Return the parameters that give the margins of these weights and bias, or zeros."""
@@ -120,6 +137,15 @@ class Compact:
         weights = self.merged.transposed_times(parameters[self.n_columns : -1])
         weights[self.features] = parameters[: self.n_columns]
         return weights, parameters[-1].astype(np.float64)
+
+
+def _gains_little(tally: Ids) -> bool:
+    """Say whether the columns are in order, need 32 bits, and have none to merge."""
+    return (
+        len(tally) > 2**16
+        and tally.min() > 1
+        and bool((np.diff(_falling(tally).view("i2")) >= 0).all())
+    )
 
 
 def _all_ones(values: Floats) -> bool:

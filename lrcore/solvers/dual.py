@@ -5,16 +5,17 @@ The quantities are defined in src/dual/descent.h, and the method in docs/solvers
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
-from lrcore.core.matrix import row_blocks
+from lrcore.core.matrix import row_blocks, short_runs
 from lrcore.core.simd import load
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Codes, Floats, Ids
+from lrcore.core.types import Codes, Floats, Ids, Offsets
+from lrcore.solvers.blocks import Blocks
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Fitted, Problem, SolverOptions
@@ -27,7 +28,15 @@ if TYPE_CHECKING:
 else:
     kernels = load("dual")
 
-__all__ = ["MOST_LANES", "Certificate", "CoordinateDescent", "Lane", "RowWeights", "lanes_for"]
+__all__ = [
+    "MOST_LANES",
+    "Certificate",
+    "CoordinateDescent",
+    "Lane",
+    "RowWeights",
+    "bias_square",
+    "lanes_for",
+]
 
 Number = TypeVar("Number", np.float32, np.float64)
 
@@ -59,6 +68,11 @@ _LEAST_COST = 1e-4
 def lanes_for(n_models: int) -> int:
     """Return the width of the narrowest loops that hold so many models, or 0 if none do."""
     return next((count for count in (1, 4, MOST_LANES) if count >= n_models), 0)
+
+
+def bias_square(mean_squares: Any, curvatures: Any, n_rows: int) -> Any:
+    """Return the square of the constant feature that stands for the bias."""
+    return _BIAS_PART * mean_squares + min(max(n_rows / 100, _LEAST_PULL), _MOST_PULL) / curvatures
 
 
 class RowWeights(NamedTuple):
@@ -119,7 +133,7 @@ class CoordinateDescent:
 
     name = "dual"
 
-    def __init__(self, given: Sequence[Lane], options: SolverOptions):
+    def __init__(self, given: Sequence[Lane], options: SolverOptions, seed: int = 0):
         self.passes = 0.0
         self.certificate: Certificate | None = None
         self._options = options
@@ -131,7 +145,8 @@ class CoordinateDescent:
         self._n_entries = len(compact.indices)
         # One large problem leaves a thread idle, so its certificate is added up in halves.
         halves = width == 1 and self._n_entries > options.limits.descent_work
-        self._blocks = row_blocks(compact.indptr, 2) if halves else [(0, n_rows)]
+        self._halves = row_blocks(compact.indptr, 2) if halves else [(0, n_rows)]
+        self._matrix, self._blocks = compact.rows, Blocks(compact.rows)
         self._penalties = np.array([lane.problem.penalty for lane in lanes], np.float64)
         self._mean_squares = np.array([lane.matrix.squares.mean_shared for lane in lanes])
 
@@ -148,7 +163,7 @@ class CoordinateDescent:
             np.square(self._column_scales(), out=self.columns[:, width:])
 
         self.per_lane = np.zeros((3, width), np.float32)
-        self._bias, self._imbalance, self._bias_square = self.per_lane
+        self.bias, self.imbalance, self.bias_square = self.per_lane
         self.reach, self.logits, self.shares = np.split(
             aligned_zeros(3 * n_rows, width, np.float32), 3
         )
@@ -160,16 +175,16 @@ class CoordinateDescent:
             self.shares[:] = doubts = np.maximum(self.doubts, np.exp(-_LOGIT_LIMIT))[:, np.newaxis]
             self.logits[:] = np.log(doubts / (1 - doubts))
         # The loops keep the arrays alive. Given `self`, they would form a cycle, freed late.
-        self._loops = kernels.Loops(compact, copy(self))
+        self._loops = kernels.Loops(compact.indptr, copy(self), seed)
 
         self._row_weights = np.empty((n_rows, width))
-        self._curvatures = np.empty(width)
+        self.curvatures = np.empty(width)
         for i, (problem, _, (codes, _, each, negative, positive, _)) in enumerate(lanes):
             checkpoint()
             self._loops.weigh(i, each, codes, problem.penalty, self._row_weights)
             # Begin at the model that has only a bias.
-            self._bias[i] = np.log(positive / negative) if options.bias else 0.0
-            self._curvatures[i] = positive / (positive + negative) * negative / problem.penalty
+            self.bias[i] = np.log(positive / negative) if options.bias else 0.0
+            self.curvatures[i] = positive / (positive + negative or 1) * negative / problem.penalty
         self._entropies = np.zeros(width)
         if self.doubts is not None:
             np.einsum(
@@ -190,11 +205,10 @@ class CoordinateDescent:
         n_rows = len(self._order)
         if self._options.bias:
             # The method of multipliers: the bias keeps what it has gained, and is pulled again.
-            pull = min(max(n_rows / 100, _LEAST_PULL), _MOST_PULL)
-            self._bias_square[:] = _BIAS_PART * self._mean_squares + pull / self._curvatures
-            self._bias += self._bias_square * self._imbalance
+            self.bias_square[:] = bias_square(self._mean_squares, self.curvatures, n_rows)
+            self.bias += self.bias_square * self.imbalance
 
-        coupling = (self._curvatures * self._mean_squares).max() / n_rows
+        coupling = (self.curvatures * self._mean_squares).max() / n_rows
         scale, least, damping = 0.0, 1.0, 1.0
         if self._total_importance and coupling >= _LOW_COUPLING:
             scale = n_rows / (_FULL_IMPORTANCE * self._total_importance)
@@ -203,25 +217,28 @@ class CoordinateDescent:
             self._importance, scale, least, self._credit, self._run, self._order
         )
 
-        gaps, self._curvatures, costs = np.zeros((3, len(self._bias)))
-        for first, last in self._short_calls(0, count):
-            self._loops.sweep(self._order[first:last], damping, gaps)
+        gaps, self.curvatures, costs = np.zeros((3, len(self.bias)))
+        for window, places in self._blocks.visit(due := self._order[:count]):
+            for run in self._short_calls(due[places]):
+                self._loops.sweep(window, run, damping, gaps)
         self._total_importance = self._loops.survey(
-            self._attention, self._importance, self._curvatures, costs
+            self._attention, self._importance, self.curvatures, costs
         )
         costs = np.maximum(costs - self._entropies / self._penalties, _LEAST_COST * costs)
+        self.estimates = gaps, costs
+        """Both are over the penalty."""
         gaps = np.maximum(gaps / costs, 1e-30)
         # The lanes furthest from their optimum have the most say in which rows are visited.
-        self._attention[:] = (gaps / gaps.max() + 1e-3) / self._curvatures
+        self._attention[:] = (gaps / gaps.max() + 1e-3) / self.curvatures
         passes = (entries + count) / (self._n_entries + n_rows)
         self.passes += passes
-        self._estimated_costs = costs * self._penalties
         stop = self._options.out_of_passes(self.passes)
         return Step(stop, gaps.tolist()[: self._n_models], passes)
 
     def measure(self, certify: bool) -> dict[int, Measure]:
         if not certify:
-            return {i: Measure(float(self._estimated_costs[i])) for i in range(self._n_models)}
+            costs = self.estimates[1] * self._penalties
+            return {i: Measure(float(costs[i])) for i in range(self._n_models)}
         self.certificate = costs, floors, _, _ = self.certify()
         return {i: Measure.above(float(floors[i]), float(costs[i])) for i in range(self._n_models)}
 
@@ -231,14 +248,19 @@ class CoordinateDescent:
         With a free bias, only shares that weigh the same in both classes give a floor. Moving each
         by a multiple of share * (1 - share) costs least, and keeps it in [0, 1] for multiples to 1.
         """
-        imbalances, slopes = np.zeros((2, len(self._bias)))
         if not self._options.bias:
-            return self._certify(imbalances)
-        self._loops.measure_imbalance(self._row_weights, imbalances, slopes)
+            return self._certify(np.zeros(len(self.bias)))
+        imbalances, slopes = self.balance()
         possible = np.abs(imbalances) < slopes
         certificate = self._certify(np.where(possible, imbalances / slopes, 0.0))
         certificate.floors[~possible] = 0
         return certificate
+
+    def balance(self) -> Floats:
+        """Return each lane's exact imbalance, above how fast correcting the shares moves it."""
+        imbalances, slopes = found = np.zeros((2, len(self.bias)))
+        self._loops.measure_imbalance(self._row_weights, imbalances, slopes)
+        return found
 
     def fitted(self, lane: int, report: FitReport) -> Fitted:
         """Return a lane's model, as just certified if it was, laid out as its matrix expects."""
@@ -246,7 +268,7 @@ class CoordinateDescent:
         n_private = len(matrix.lone)
         parameters = np.empty(len(self.weights) + n_private + 1)
         weights, private = parameters[: len(self.weights)], parameters[len(self.weights) : -1]
-        weights[:], parameters[-1] = self.weights[:, lane], self._bias[lane]
+        weights[:], parameters[-1] = self.weights[:, lane], self.bias[lane]
         if self.scaled:
             np.divide(weights, matrix.column_scale, out=weights, where=weights != 0)
         if certificate is None:
@@ -260,29 +282,38 @@ class CoordinateDescent:
 
     def _certify(self, corrections: Floats) -> Certificate:
         """Return the certificate of the corrected shares."""
+        dual_weights, (losses, share_entropies, norms), *of_rows = self.sums(corrections)
+        dual_norms = norms.copy()
+        self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
+        costs = losses + self._penalties * norms / 2
+        return Certificate(costs, share_entropies - self._penalties * dual_norms / 2, *of_rows)
+
+    def sums(self, corrections: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Take the certificate's trip. Return the weights that the corrected shares imply, the
+        losses above the entropies and the one-row norms, the margins and the coefficients.
+        """
         n_rows, lanes = self.shares.shape
         margins, coefficients = np.empty((lanes, n_rows)), np.empty((lanes, n_rows))
         own = [lane.matrix.squares.own for lane in self._lanes[: self.own_squares.shape[1]]]
         rows = _side_by_side(own, np.float64), self._row_scales(np.float64), self._row_weights
         given = *rows, self._penalties, corrections
 
-        def add_up(block: tuple[int, int]) -> tuple[Floats, Floats]:
+        def add_up(half: tuple[int, int]) -> tuple[Floats, Floats]:
             totals = aligned_zeros(len(self.weights), lanes, np.float64), np.zeros((3, lanes))
-            for run in self._short_calls(*block):
-                self._loops.certify(*run, *given, margins, coefficients, *totals)
+            first, last = half
+            for start, end in short_runs(self._matrix.indptr[first : last + 1]):
+                checkpoint()
+                window = self._matrix.window(run := (first + start, first + end))
+                self._loops.certify(window, *run, *given, margins, coefficients, *totals)
             return totals
 
-        with Workers(min(self._options.threads, len(self._blocks))) as workers:
-            (dual_weights, sums), *others = workers.map(add_up, self._blocks)
+        with Workers(min(self._options.threads, len(self._halves))) as workers:
+            (dual_weights, sums), *others = workers.map(add_up, self._halves)
         for more_weights, more_sums in others:
             dual_weights += more_weights
             sums += more_sums
-        losses, share_entropies, norms = sums
-        dual_norms = norms.copy()
-        self._loops.add_norms(dual_weights, self._column_scales(), norms, dual_norms)
-        costs = losses - self._entropies + self._penalties * norms / 2
-        floors = share_entropies - self._entropies - self._penalties * dual_norms / 2
-        return Certificate(costs, floors, margins, coefficients)
+        sums[:2] -= self._entropies
+        return dual_weights, sums, margins, coefficients
 
     def _row_scales(self, dtype: type[Number]) -> NDArray[Number]:
         return _side_by_side([lane.matrix.row_scale for lane in self._lanes if self.scaled], dtype)
@@ -291,13 +322,13 @@ class CoordinateDescent:
         scales = [lane.matrix.column_scale for lane in self._lanes if self.scaled]
         return _side_by_side(scales, np.float64)
 
-    def _short_calls(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+    def _short_calls(self, rows: Offsets) -> Iterator[Offsets]:
         """Cut rows into runs between which a fit can be interrupted."""
         n_rows = len(self._order)
         step = max(1, self._options.limits.descent_work * n_rows // (self._n_entries + 8 * n_rows))
-        for first in range(start, end, step):
+        for first in range(0, len(rows), step):
             checkpoint()
-            yield first, min(first + step, end)
+            yield rows[first : first + step]
 
 
 def _side_by_side(lanes: Sequence[Floats], dtype: type[Number]) -> NDArray[Number]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -114,10 +114,8 @@ class RowLoss:
         workers: Workers | None = None,
         block_work: int = Limits.block_work,
     ):
-        if isinstance(matrix, Compact):
-            n_columns, lone = matrix.n_columns, matrix.lone
-        else:
-            n_columns, lone = matrix.n_features, np.empty(0)
+        lone = matrix.lone if isinstance(matrix, Compact) else np.empty(0)
+        matrix = matrix.rows if isinstance(matrix, Compact) else matrix
         self._codes, self._doubts = sides(codes)
         weights = np.ones(matrix.n_rows) if row_weights is None else row_weights
         if not self._codes.shape == weights.shape[:1] == (matrix.n_rows,):
@@ -132,9 +130,8 @@ class RowLoss:
         elif self._codes.view(np.uint32).max(initial=0) >= width:
             raise ValueError(f"labels must be codes from 0 to {width - 1}")
         self.width = width
-        self._shape = (n_columns + len(lone) + 1, width)
-        self._trips = kernels.Trips(matrix, n_columns, lone, width)
-        self._indptr = matrix.indptr
+        self._shape = (matrix.n_features + len(lone) + 1, width)
+        self._matrix = matrix
         self._blocks = _Blocks(matrix.indptr, self._shape, workers, block_work)
         # Ones are their own squares, so their two moments are the same.
         self._n_moments = 1 if matrix.values is None else 2
@@ -149,9 +146,9 @@ class RowLoss:
         def add(a: int, b: int, loss: Floats, slope: Floats, sums: Floats | None = None) -> None:
             if self._logistic:
                 labels = self._signed, self._doubts
-                self._trips.two_class(a, b, parameters, *labels, loss, slope, state, sums)
+                self._trips(a, b).two_class(a, b, parameters, *labels, loss, slope, state, sums)
             else:
-                self._trips.multinomial(
+                self._trips(a, b).multinomial(
                     a, b, parameters, self._codes, self.row_weights, loss, slope, state, sums
                 )
 
@@ -190,11 +187,11 @@ class RowLoss:
         direction = self._checked(direction)
 
         def add(first: int, last: int, out: Floats) -> None:
+            trips = self._trips(first, last)
             if self.width == 1:
-                self._trips.two_class_hessian(first, last, direction, state, out)
+                trips.two_class_hessian(first, last, direction, state, out)
             else:
-                weights = self.row_weights
-                self._trips.multinomial_hessian(first, last, direction, state, weights, out)
+                trips.multinomial_hessian(first, last, direction, state, self.row_weights, out)
 
         product = np.zeros(self._shape)
         self._blocks.add(add, product)
@@ -202,14 +199,18 @@ class RowLoss:
 
     def margins(self, parameters: Floats) -> Floats:
         margins = np.empty((len(self._codes), self.width))
-        for first, last in short_runs(self._indptr, self.width):
-            self._trips.margins(first, last, self._checked(parameters), margins)
+        for first, last in short_runs(self._matrix.indptr, self.width):
+            self._trips(first, last).margins(first, last, self._checked(parameters), margins)
         return margins
 
     def largest_change(self, direction: Floats) -> float:
         changes = self.margins(direction)
         sizes = np.abs(changes[:, 0]) if self.width == 1 else np.ptp(changes, axis=1)
         return float(sizes.max(initial=0, where=self.row_weights > 0))
+
+    def _trips(self, first: int, last: int) -> Any:
+        window = self._matrix.window((first, last))
+        return kernels.Trips(window, window.n_features, self._lone[:, 0], self.width)
 
     def _checked(self, parameters: Floats) -> Floats:
         if parameters.shape != self._shape:

@@ -1,11 +1,11 @@
 """The solvers' large tables: where they lie in memory, and whether they fit."""
 
-import os
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.budget import available_memory
 from lrcore.core.errors import UsageError
 
 __all__ = ["aligned_zeros", "require_memory"]
@@ -30,17 +30,10 @@ def require_memory(
     """Raise UsageError if Newton's method, L1 or gd would need more memory than there is."""
     tables = _TABLES[solver] + n_models - 1
     needed = 8 * n_classes * (tables * n_features + n_rows)
-    if needed > (memory := _memory()):
+    if needed > (memory := available_memory()):
         raise UsageError(
             f"{n_classes:,} classes and {n_features:,} features need {needed / 1e9:,.0f} GB with "
-            f"these settings, and this machine has {memory / 1e9:,.0f} GB; raise min_count, or "
+            f"these settings, and there are {memory / 1e9:,.0f} GB; raise min_count, or "
             "fit on one machine with the default solver and penalty and no l1, which keeps only "
             "the weights that matter"
         )
-
-
-def _memory() -> float:
-    """Return the machine's memory in bytes. Windows refuses a large allocation by itself."""
-    if not hasattr(os, "sysconf"):
-        return float("inf")
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -4,7 +4,8 @@ Of three or more classes, one may have no training rows. Its best bias is minus 
 Newton methods leave it out, and then give it a bias that makes its probability negligible.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Ids, Mask
-from lrcore.solvers.choice import choose
+from lrcore.solvers.choice import NEAR, choose
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.driver import drive
 from lrcore.solvers.gd import GradientDescent
@@ -23,7 +24,15 @@ from lrcore.solvers.objective import Objective
 from lrcore.solvers.problem import NEGLIGIBLE, Fitted, Problem, SolverOptions
 from lrcore.solvers.stopping import BoundRule, FallRule
 
-__all__ = ["codes_among", "fit_gd", "fit_newton", "minimise", "present_classes", "with_absent"]
+__all__ = [
+    "codes_among",
+    "finished",
+    "fit_gd",
+    "fit_newton",
+    "minimise",
+    "present_classes",
+    "with_absent",
+]
 
 
 def fit_gd(compact: Compact, problems: Sequence[Problem], options: SolverOptions) -> list[Fitted]:
@@ -57,6 +66,23 @@ def fit_newton(
             return minimise(objective, start, options, find_step)
         fitted, report, _ = minimise(objective, start[:, present], options, find_step)
     return Fitted(with_absent(present, fitted, loss.margins(fitted).max(axis=1).min()), report)
+
+
+def finished(
+    newton: Callable[[SolverOptions, Floats | None], Fitted],
+    begun: Fitted | None,
+    start: Floats | None,
+    options: SolverOptions,
+) -> Fitted:
+    """Fit by Newton steps, with the passes that the dual left, and from its model if it is near."""
+    if begun is None:
+        return newton(options, start)
+    spent, bound = begun.report.passes, begun.report.bound
+    if options.max_passes is not None:
+        options = replace(options, max_passes=max(options.max_passes - spent, 1))
+    near = bound is not None and bound < NEAR
+    parameters, report, _ = newton(options, begun.parameters if near else start)
+    return Fitted(parameters, replace(report, solver="dual+newton", passes=spent + report.passes))
 
 
 def minimise(

@@ -50,7 +50,8 @@ class Scaled:
     def column_scale(self) -> Floats:
         if self._feature_scale is None:
             return np.ones(self.compact.n_columns)
-        return np.asarray(self._feature_scale, np.float64)[self.compact.features]
+        scale = np.asarray(self._feature_scale, np.float64)
+        return scale if self.compact.is_as_given else scale[self.compact.features]
 
     @cached_property
     def row_scale(self) -> Floats:
@@ -90,9 +91,7 @@ class Scaled:
 
     def column_squares(self, row_weights: Floats) -> Floats:
         """Return the weighted sum of squares of each column and private feature. One trip."""
-        rows = self.compact.rows
-        squared = rows if rows.values is None else replace(rows, values=np.square(rows.values))
-        sums = squared.column_sums(row_weights * np.square(self.row_scale))
+        sums = self.compact.rows.squared().column_sums(row_weights * np.square(self.row_scale))
         private = row_weights[: len(self.lone)] * np.square(self.lone)
         return np.concatenate([sums * np.square(self.column_scale), private])
 
@@ -101,7 +100,8 @@ class Scaled:
         compact = self._with_private_features()
         compact.codes = codes
         if self.has_scales:
-            compact.values = compact.rows.scaled(self.column_scale, row_scale=self.row_scale).values
+            scaled = compact.rows.scaled(self.column_scale, row_scale=self.row_scale)
+            compact.indices, compact.values = scaled.indices, scaled.values
         return compact
 
     def posed(self, problem: Problem) -> Problem:

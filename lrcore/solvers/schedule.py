@@ -5,17 +5,17 @@ The groups depend on the data and the problems alone, and never on the number of
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from lrcore.core.threads import Workers
-from lrcore.core.types import Codes, Floats
-from lrcore.solvers.choice import NEAR, choose, suits_dual, too_tall
-from lrcore.solvers.compact import Compact
+from lrcore.core.types import Codes
+from lrcore.solvers.choice import choose, suits_dual, too_tall
 from lrcore.solvers.driver import drive
 from lrcore.solvers.dual import MOST_LANES, CoordinateDescent, Lane, RowWeights, lanes_for
-from lrcore.solvers.primal import fit_gd, fit_newton
+from lrcore.solvers.primal import finished, fit_gd, fit_newton
 from lrcore.solvers.problem import Fitted, Problem, SolverOptions
 from lrcore.solvers.scaling import Scaled
 from lrcore.solvers.stopping import GapRule
@@ -154,7 +154,8 @@ def _by_primal(jobs: dict[int, Job], batch: list[int], options: SolverOptions) -
         fits: list[Fitted] = []
         for i in path:
             previous = fits[-1].parameters if fits else None
-            fits.append(_finish(compact, problems[i], own, jobs[i].begun, previous))
+            newton = partial(fit_newton, compact, problems[i])
+            fits.append(finished(newton, jobs[i].begun, previous, own))
         return fits
 
     if choose(first, options) == "gd":
@@ -174,26 +175,6 @@ def _paths(problems: dict[int, Problem]) -> list[list[int]]:
         sorted(problems, key=lambda i: (-problems[i].l1, -problems[i].penalty)),
         lambda i: (id(problems[i].row_weights),) if problems[i].penalty or problems[i].l1 else i,
     )
-
-
-def _finish(
-    compact: Compact,
-    problem: Problem,
-    options: SolverOptions,
-    begun: Fitted | None,
-    start: Floats | None,
-) -> Fitted:
-    """Fit by Newton steps, with the passes that the dual left, and from its model if it is near."""
-    if begun is None:
-        return fit_newton(compact, problem, options, start)
-    spent, bound = begun.report.passes, begun.report.bound
-    if options.max_passes is not None:
-        options = replace(options, max_passes=max(options.max_passes - spent, 1))
-    near = bound is not None and bound < NEAR
-    parameters, report, _ = fit_newton(
-        compact, problem, options, begun.parameters if near else start
-    )
-    return Fitted(parameters, replace(report, solver="dual+newton", passes=spent + report.passes))
 
 
 def _fit_groups(

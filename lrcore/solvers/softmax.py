@@ -8,15 +8,15 @@ import numpy as np
 from lrcore.core.cached import cached_property
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
-from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.threads import Workers
+from lrcore.core.types import Floats, Mask, Offsets
 from lrcore.solvers.problem import NEGLIGIBLE, Solution, SolverOptions
 from lrcore.solvers.pruning import drop_small_weights, softmax_savings
 from lrcore.solvers.softmax_certificate import cost_of, floor_of
 from lrcore.solvers.softmax_weights import DualWeights, TrainingRows, loops
 from lrcore.solvers.stopping import Measure, Step
 
-__all__ = ["Ascent"]
+__all__ = ["Ascent", "centred", "first_bias"]
 
 # The square of the constant feature that stands for the bias, over that of a typical row. A larger
 # one balances the classes in fewer rounds, and shortens every step.
@@ -33,36 +33,54 @@ _SHORT_SWEEP = 0.125
 _LEAST_PULL = 0.01
 
 
+def first_bias(
+    reach: Floats, stiffness: float, n_rows: int, has_bias: bool
+) -> tuple[Floats, float]:
+    """Return the bias to begin with, and the square of its feature, given each class's reach."""
+    if not has_bias:
+        return np.zeros(len(reach)), 0.0
+    # A class without training rows has no best bias, so it takes no part.
+    bias = np.log(reach, out=np.full(len(reach), loops.ABSENT), where=reach > 0)
+    return bias, max(_BIAS_SHARE * stiffness, _FREE_STIFFNESS) / (float(reach.sum()) / n_rows)
+
+
+def centred(bias: Floats, present: Mask) -> Floats:
+    """Return a bias with a mean of 0 in the present classes, and no chance for the others."""
+    # A row's margins then have a mean of 0 too, so its largest is no less.
+    return np.where(present, bias - bias[present].mean(), NEGLIGIBLE)
+
+
 class Ascent:
     """Shares for every row, with the weights and the bias that follow from them."""
 
     name = "dual"
 
-    def __init__(self, rows: TrainingRows, options: SolverOptions):
+    def __init__(
+        self,
+        rows: TrainingRows,
+        options: SolverOptions,
+        weights: DualWeights | None = None,
+        seed: int = 0,
+    ):
         listed, self.pruned = softmax_savings(rows, options.may_prune)
-        self.weights = DualWeights.zeros(rows, listed)
+        self.weights = weights or DualWeights.zeros(rows, listed)
         self._options = options
         self._short_sweeps = [_SHORT_SWEEP] * options.limits.short_sweeps
         self.passes = 0.0
         self.bias = np.full(rows.width, loops.ABSENT, np.float32)
         self.imbalance = np.zeros(rows.width, np.float32)
-        self.bias_square = 0.0
         self.damping = 1.0
         self.least_share = _LEAST_PULL / (10 + rows.stiffness)
         self.gaps, self.costs = np.zeros((2, rows.matrix.n_rows), np.float32)
         self._rows = rows
-        self._random = np.random.default_rng(0)
+        self._random = np.random.default_rng(seed)
         n_variates = rows.width + loops.VARIATE_SHIFTS
         self.variates = self._random.standard_exponential(n_variates, np.float32)
-        self._present = np.arange(rows.width) < rows.n_classes
-        if options.bias:
-            # A class without training rows has no best bias, so it takes no part.
-            self._present = rows.class_reach > 0
-            self.bias[self._present] = np.log(rows.class_reach[self._present])
-            mean_reach = rows.class_reach.sum() / len(rows.training)
-            self.bias_square = max(_BIAS_SHARE * rows.stiffness, _FREE_STIFFNESS) / mean_reach
-        else:
-            self.bias[self._present] = 0
+        reach = rows.class_reach[: rows.n_classes]
+        self._present = (reach > 0) | (not options.bias)
+        self.bias[: rows.n_classes], self.bias_square = first_bias(
+            reach, rows.stiffness, len(rows.training), options.bias
+        )
 
     def step(self) -> Step:
         """Improve every row, and estimate the relative gap before that."""
@@ -84,7 +102,9 @@ class Ascent:
         weights, penalty = self.weights, self._rows.problem.penalty
         certify = certify or self._options.out_of_passes(self.passes) is not None
         with Workers(self._options.threads) as workers:
-            floor = floor_of(weights, self._columns, self._options.bias, workers) if certify else 0
+            floor = 0.0
+            if certify and self._rows.has_floor:
+                floor = floor_of(weights, self._columns, self._options.bias, workers)
             if self.pruned:
                 drop_small_weights(weights)
             if not certify:
@@ -110,15 +130,11 @@ class Ascent:
         return self._rows.columns(self._rows.counts > 0)
 
     def _model_bias(self) -> Floats:
-        """Return the bias for the weights as they are, with a mean of 0 in the present classes."""
-        bias = self.bias.astype(np.float64)
-        bias[self._present] -= bias[self._present].mean()
-        # A row's margins then have a mean of 0 too, so its largest is no less.
-        bias[: self._rows.n_classes][~self._present[: self._rows.n_classes]] = NEGLIGIBLE
+        bias, classes = self.bias.astype(np.float64), slice(self._rows.n_classes)
+        bias[classes] = centred(bias[classes], self._present)
         return bias
 
     def _sweep(self, rows: Offsets, passes: float) -> None:
-        for run in self._rows.runs(self._random.permutation(rows)):
-            checkpoint()
-            loops.improve_rows(self.weights, run, self)
+        for window, run in self._rows.visit(self._random.permutation(rows)):
+            loops.improve_rows(self.weights, window, run, self)
         self.passes += passes

@@ -5,7 +5,6 @@ that they imply. Dual ascent balances the classes only in the limit, so the shar
 """
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ def cost_of(weights: DualWeights, bias: Floats, workers: Workers) -> float:
     rows = weights.rows
     # A class's rows share features, whose weights then stay in the cache.
     by_class = rows.training[rows.codes[rows.training].astype(np.uint16).argsort(kind="stable")]
-    losses = workers.map(partial(loops.losses, weights, bias), rows.runs(by_class))
+    losses = [*workers.stream(lambda own: loops.losses(weights, bias, *own), rows.visit(by_class))]
     tabled = float(np.einsum("fc,fc->", weights.table, weights.table, dtype=np.float64))
     rare = _squares(weights, weights.rare, weights.residuals, None, np.zeros(rows.width), workers)
     return math.fsum(losses) + (tabled + rare) / 2

@@ -1,5 +1,7 @@
 """The rows and the weights of a softmax problem, in the form that dual ascent works on."""
 
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from lrcore.core import simd
 from lrcore.core.matrix import Matrix, offsets, short_runs
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.solvers.blocks import Blocks
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Limits, Problem
@@ -43,14 +46,15 @@ class TrainingRows:
         self.reach = _or_ones(problem.row_weights, matrix.n_rows) / problem.penalty
         """A row's weight over the penalty."""
         self.training: Offsets = np.flatnonzero(self.reach)
-        self.class_reach = np.bincount(self.codes, self.reach, self.width)
+        self.class_reach: Floats = np.bincount(self.codes, self.reach, self.width).astype(float)
         self.counts = np.zeros(matrix.n_features, np.int32)
         """How many training rows have each feature."""
         self.squares = np.zeros(matrix.n_rows)
         self.places: Ids = np.empty(0, np.int32)
         """Each feature's row in the table of weights, or a negative code for why it has none."""
-        for run in self.runs(self.training):
-            loops.count_features(self, run, self.counts, self.squares)
+        self.blocks = Blocks(matrix)
+        for window, run in self.visit(self.training):
+            loops.count_features(self, window, run, self.counts, self.squares)
         self.stiffness = float((self.reach * self.squares).sum()) / max(len(self.training), 1)
         present = self.class_reach[self.class_reach > 0]
         self.conditioning = Conditioning(
@@ -64,11 +68,23 @@ class TrainingRows:
             largest_scale=float(max(self.reach.max(initial=0), self.squares.max(initial=0))),
         )
 
+    @property
+    def has_floor(self) -> bool:
+        """Finding a floor under the optimum copies the matrix, so a large one has none."""
+        return not self.matrix.is_large
+
     def runs(self, rows: Offsets) -> list[Offsets]:
         """Cut row numbers into runs that a kernel finishes in a fraction of a second."""
         length = len(self.matrix.indices) // max(self.matrix.n_rows, 1) + 8
         size = max(self.limits.ascent_work // (length * self.width), _LEAST_RUN)
         return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+    def visit(self, rows: Offsets) -> Iterator[tuple[Matrix, Offsets]]:
+        """Yield such runs block by block, each with a window that has its entries."""
+        for window, places in self.blocks.visit(rows):
+            for run in self.runs(rows[places]):
+                checkpoint()
+                yield window, run
 
     def columns(self, features: Mask) -> Matrix:
         """Return value * reach with a row for each feature, empty unless marked. One trip."""
@@ -76,8 +92,8 @@ class TrainingRows:
         size = indptr[-1]
         columns = Matrix(indptr, np.empty(size, np.int32), np.empty(size), self.matrix.n_rows)
         cursors = np.where(features, indptr[:-1], -1)
-        for run in self.runs(self.training):
-            loops.fill_columns(self, run, cursors, columns)
+        for window, run in self.visit(self.training):
+            loops.fill_columns(self, window, run, cursors, columns)
         return columns
 
 
@@ -111,16 +127,24 @@ class DualWeights:
         classes[:, 0] = rows.codes
         return cls(rows, table, rows.columns(~tabled), residuals, classes, np.ones(n_rows, "i4"))
 
+    @classmethod
+    def tabled(cls, rows: TrainingRows) -> "DualWeights":
+        """Give every feature a row of the table, as it needs if other workers have it too."""
+        rows, (n_features, n_rows) = copy(rows), (len(rows.counts), rows.matrix.n_rows)
+        rows.places = np.arange(n_features, dtype=np.int32)
+        table, residuals = (aligned_zeros(n, rows.width, np.float32) for n in (n_features, n_rows))
+        return cls(rows, table, rows.matrix.take([]), residuals)
+
     def margins(self, bias: Floats, chosen: Offsets | None = None) -> Floats:
         """Return the margins of the chosen rows, or of all. One trip through them."""
         numbers = np.arange(self.rows.matrix.n_rows)
         numbers = numbers if chosen is None else numbers[chosen]
         out = np.empty((len(numbers), self.rows.n_classes))
-        first = 0
-        for run in self.rows.runs(numbers):
-            checkpoint()
-            loops.margins(self, bias, run, out[first:])
-            first += len(run)
+        for window, places in self.rows.blocks.visit(numbers):
+            for run in self.rows.runs(np.arange(len(out))[places]):
+                checkpoint()
+                loops.margins(self, bias, window, numbers[run], own := out[run])
+                out[run] = own
         return out
 
     def finished(self) -> "DualWeights":

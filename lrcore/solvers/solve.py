@@ -69,7 +69,7 @@ def _by_ascent(
     if not suits_dual(size := rows.conditioning):
         return None
     ascent = Ascent(rows, options)
-    rule = GapRule(options, size, problem.certify, ascent.pruned)
+    rule = GapRule(options, size, problem.certify and rows.has_floor, ascent.pruned)
     solution = ascent.solution(drive(ascent, rule)[0])
     if solution.report.reason != "stalled" or not newton_can_follow(size):
         return solution

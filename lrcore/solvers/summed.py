@@ -1,25 +1,22 @@
 """Newton's method on a loss that is summed over shards, whose rows stay where they are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import getitem
 from typing import Any
 
 import numpy as np
 
-from lrcore.core.fit_report import FitReport, summed_report
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Floats, Mask
 from lrcore.solvers.loss import Expansion, RowLoss
 from lrcore.solvers.memory import require_memory
 from lrcore.solvers.objective import Objective
 from lrcore.solvers.primal import codes_among, minimise, present_classes, with_absent
-from lrcore.solvers.problem import Outputs, SolverOptions
+from lrcore.solvers.problem import Fitted, SolverOptions
 
 __all__ = ["SummedLoss", "solve_summed"]
 
 _Expanded = Shards[tuple[Expansion, Floats]]
-_Solved = tuple[Floats, FitReport]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,43 +50,22 @@ class SummedLoss:
 
 def solve_summed(
     loss: SummedLoss,
-    task: Outputs,
-    n_features: int,
-    penalties: Sequence[float],
+    shape: tuple[int, int],
+    penalty: float,
     options: SolverOptions,
-) -> list[_Solved]:
-    """Return the parameters, with the bias last, and the report for each penalty."""
-    if task.is_multi_label:
-        labels = map(loss.of_label, range(task.width))
-        paths = [_path(label, (n_features + 1, 1), penalties, options) for label in labels]
-        return [
-            (np.hstack([column for column, _ in fits]), summed_report([r for _, r in fits]))
-            for fits in zip(*paths, strict=True)
-        ]
-
-    require_memory(n_features, 0, task.width, options.solver, len(penalties))
-    present = np.ones(task.width, bool)
-    if task.width > 1 and options.bias:
-        present = present_classes(loss.shards.map(_totals, loss.row_weights, task.width).sum())
+    start: Floats | None,
+) -> Fitted:
+    """Fit parameters of this shape, with the bias last, for two classes or under a softmax."""
+    require_memory(shape[0], 0, width := shape[1], options.solver)
+    present = np.ones(width, bool)
+    if width > 1 and options.bias:
+        present = present_classes(loss.shards.map(_totals, loss.row_weights, width).sum())
     if not present.all():
         loss = replace(loss, shards=loss.shards.map(_among_classes, present))
-    fits = _path(loss, (n_features + 1, int(present.sum())), penalties, options)
+    start = (np.zeros(shape) if start is None else start)[:, present]
+    fitted, report, _ = minimise(Objective(loss, penalty, bias=options.bias), start, options)
     # Newton keeps each row's margins summing to 0, so the largest is never below 0.
-    return [(with_absent(present, fitted, 0.0), report) for fitted, report in fits]
-
-
-def _path(
-    loss: SummedLoss, shape: tuple[int, int], penalties: Sequence[float], options: SolverOptions
-) -> list[_Solved]:
-    """Fit by falling penalty, as each answer is a good start for the next."""
-    fitted = zeros = np.zeros(shape)
-    found = {}
-    for penalty in sorted(penalties, reverse=True):
-        # Without a penalty the answer can depend on the start.
-        start = fitted if penalty else zeros
-        fitted, report, _ = minimise(Objective(loss, penalty, bias=options.bias), start, options)
-        found[penalty] = fitted, report
-    return [found[penalty] for penalty in penalties]
+    return Fitted(with_absent(present, fitted, 0.0), report)
 
 
 def _row_loss(shard: Shard, row_weights: Floats, vector: Floats) -> RowLoss:

@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from lrcore.core.budget import Budget
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
 from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
+from lrcore.data.tokenising import unknown_words
 from lrcore.model.settings import Settings
 from lrcore.schema.text import WITH_CHARACTERS, TextFeatures
-from lrcore.schema.unicode import has_unspaced
 
 __all__ = ["needs_characters", "say_characters_are_used", "suited"]
 
@@ -28,10 +29,11 @@ _UNUSUAL_SHARE = 1.8
 _LEAST_SHARE = 0.15
 
 
-def suited(data: Dataset, settings: Settings, threads: int | None) -> Dataset:
+def suited(data: Dataset, settings: Settings, threads: int | None, budget: Budget) -> Dataset:
     """Return the rows to train on: with character n-grams if they need them, or as they are."""
     if needs_characters(Rows.of(data), settings):
-        data = data.under(replace(data.schema, features=WITH_CHARACTERS), threads)
+        schema = replace(data.schema, features=WITH_CHARACTERS)
+        data = replace(data, schema=schema).tokenised(threads, True, budget)
         say_characters_are_used()
     return data
 
@@ -46,15 +48,9 @@ def needs_characters(rows: Rows, settings: Settings) -> bool:
     n_rows, n_entries = rows.shards.map(_sizes).sum()
     if n_rows < _FEWEST_ROWS or n_entries > _LONGEST_MEAN_ROW * n_rows:
         return False
-    vocabulary, counts = rows.header.vocabulary, rows.shards.map(_feature_rows).sum()
-    words = vocabulary.single_words
-    # A number or an identifier is always new, and its digits seldom say anything.
-    unknown = np.flatnonzero((counts == 1) & words & ~vocabulary.having_digits())
-    limit = max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE) * counts[words].sum()
-    if len(unknown) <= limit:
-        return False
-    # So is a clause of a script without spaces, which has its characters already.
-    return bool(len(unknown) - sum(map(has_unspaced, vocabulary.take(unknown))) > limit)
+    if (share := rows.header.unknown_words) is None:
+        share = unknown_words(rows.header.vocabulary, rows.shards.map(_feature_rows).sum())
+    return bool(share > max(_UNUSUAL_SHARE / n_rows**0.25, _LEAST_SHARE))
 
 
 def say_characters_are_used() -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.budget import Budget
 from lrcore.core.fit_report import FitReport
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.sparse import compacted, has_weight
@@ -18,6 +19,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
+from lrcore.data.tokenising import FEWEST_ROWS
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
@@ -80,10 +82,12 @@ class Fitter:
         settings: Settings,
         init: Model | None = None,
         threads: int | None = 1,
+        budget: Budget | None = None,
     ):
         self._holdout, self._recipe = holdout, Recipe.of(holdout.rows, settings, init)
         self.rows, self.settings = self._recipe.rows, replace(settings, weighting=self._recipe.name)
         self._options = solver_options(self.settings, threads, _blend_tol(self.rows))
+        self._most_at_once = self._affordable(budget or Budget())
         self._withheld = withheld(holdout, self._options.threads)
         self._continuation, self._updates = None, init is not None and settings.solver != "gd"
         if init is not None:
@@ -106,7 +110,7 @@ class Fitter:
         has_numbers = self.rows.header.schema.numbers or self.rows.task.is_number
         is_shared = not (self._recipe.mixes or has_numbers)
         batches = [row_weights] if is_shared else [[weights] for weights in row_weights]
-        side_by_side = min(self._options.threads, len(batches))
+        side_by_side = min(self._most_at_once, len(batches))
         options = replace(self._options, threads=self._options.threads // side_by_side)
         threads = options.threads if self.rows.is_local and not is_shared else 1
 
@@ -124,6 +128,16 @@ class Fitter:
 
         with Workers(side_by_side) as workers:
             return [fits for found in workers.map(fit_batch, batches) for fits in found]
+
+    def _affordable(self, budget: Budget) -> int:
+        """Return how many fits may run side by side."""
+        sizes = len(self.rows), len(self.rows.header.vocabulary), self.rows.task.width
+        if (shard := self.rows.shards.only) is None:
+            return self._options.threads
+        budget.require(*sizes)
+        held = 0 if shard.matrix.is_on_disk else shard.matrix.nbytes
+        counts = range(self._options.threads, 1, -1)
+        return next((count for count in counts if budget.spare(*sizes, count) >= count * held), 1)
 
     def _learnt(
         self,
@@ -171,10 +185,11 @@ class Fitter:
     def _rows_to_keep(self, n_features: int) -> NDArray[np.float32] | None:
         """Return how many training rows each feature needs, or None if that is 1 for all."""
         (ids, least), pretrained = self._withheld, self._recipe.pretrained
-        if self.settings.min_count == 1 and not len(ids) and pretrained is None:
+        fewest = max(self.settings.min_count, 1 if self.rows.header.is_whole else FEWEST_ROWS)
+        if fewest == 1 and not len(ids) and pretrained is None:
             return None
-        needed = np.full(n_features, self.settings.min_count, np.float32)
-        needed[ids] = np.maximum(least, self.settings.min_count)
+        needed = np.full(n_features, fewest, np.float32)
+        needed[ids] = np.maximum(least, fewest)
         if self._continuation:  # the earlier model's features have already earned their place
             needed[self._continuation.known] = 1
         if pretrained is not None:

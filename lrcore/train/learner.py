@@ -16,6 +16,7 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Codes, Floats, Mask, Offsets, Picked
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
+from lrcore.data.tokenising import FEWEST_ROWS
 from lrcore.model.settings import Settings
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
@@ -120,7 +121,8 @@ class Unseen(NamedTuple):
 
     @classmethod
     def of(cls, shard: Shard, rows: Offsets, margins: MarginsOf, task: Task) -> "Unseen":
-        chances = task.probabilities(margins(shard, rows))
+        each = [task.probabilities(margins(shard, run)) for run in shard.runs(rows, task.width)]
+        chances = np.concatenate(each) if each[1:] else each[0]
         return cls(shard.codes[rows], chances, shard.row_weights[rows])
 
     @classmethod
@@ -203,7 +205,15 @@ def _total_weight(training: Training) -> float:
 def _kept(training: Training) -> Mask:
     needed = training.needed_rows
     kept: Mask = training.statistics.support >= (1 if needed is None else needed)
+    if (sampled := training.rows.sampled) and needed is not None:
+        # A feature that a held-out row helped into the vocabulary would flatter that row.
+        found = training.rows.shards.map(_count_sampled, sampled, training.weights).sum()
+        kept &= (found >= FEWEST_ROWS) | (needed < FEWEST_ROWS)
     return kept
+
+
+def _count_sampled(shard: Shard, sampled: Mask, weights: Floats) -> Floats:
+    return replace(shard.matrix, values=None).column_sums(sampled & (weights > 0))
 
 
 def _common(training: Training) -> Mask:

@@ -115,7 +115,7 @@ def _sampled_numbers(
 ) -> list[Floats]:
     """Return each column's numbers above their weights, for the marked training rows."""
     used = sample & (weights > 0)
-    matrix = shard.matrix.take_columns(columns).take(used)
+    matrix = shard.matrix.take(used).take_columns(columns).loaded()
     found = np.array([matrix.entry_values, weights[used][matrix.entry_rows]])
     order = np.argsort(matrix.indices, kind="stable")
     return np.split(found[:, order], matrix.indices[order].searchsorted(range(1, len(columns))), 1)

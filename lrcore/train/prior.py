@@ -163,11 +163,14 @@ def _words(
     shard: Shard, weights: Floats, columns: Offsets, emphasis: Floats, norm_scale: Floats | None
 ) -> Shard:
     """Return the training rows, as the amount of each word's vector that their points have."""
-    rows = np.flatnonzero(weights)
-    matrix = shard.matrix.take(rows)
-    factors = None if norm_scale is None else matrix.unit_factors(norm_scale)
-    amounts = matrix.take_columns(columns).scaled(emphasis, row_scale=factors)
-    return Shard(amounts, shard.codes[rows], weights[rows])
+    used = weights > 0
+
+    def amounts(part: Matrix, rows: slice) -> Matrix:
+        matrix = part.take(used[rows])
+        factors = None if norm_scale is None else matrix.unit_factors(norm_scale)
+        return matrix.take_columns(columns).scaled(emphasis, row_scale=factors)
+
+    return Shard(shard.matrix.mapped(amounts), shard.codes[used], weights[used])
 
 
 def _sampled(words: Shard, weights: Floats, marked: Mask) -> Shard:
@@ -178,10 +181,11 @@ def _sampled(words: Shard, weights: Floats, marked: Mask) -> Shard:
 def _class_sums(words: Shard, task: Task) -> Floats:
     """(n_words, width + 1): add up the rows that each margin is in favour of, and then all."""
     sums = np.zeros((words.matrix.n_features, task.width + 1))
-    rows, classes = marked = np.nonzero(targets := task.targets(words.codes))
-    members = words.matrix.take(rows).scaled(row_scale=words.row_weights[rows] * targets[marked])
-    cells = members.indices, np.repeat(classes, np.diff(members.indptr))
-    np.add.at(sums, cells, members.entry_values)
+    for part, own in words.matrix.parts():
+        rows, classes = marked = np.nonzero(targets := task.targets(words.codes[own]))
+        members = part.take(rows).scaled(row_scale=words.row_weights[own][rows] * targets[marked])
+        cells = members.indices, np.repeat(classes, np.diff(members.indptr))
+        np.add.at(sums, cells, members.entry_values)
     sums[:, -1] = words.matrix.column_sums(words.row_weights)
     return sums
 

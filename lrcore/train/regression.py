@@ -1,7 +1,6 @@
 """Logistic regression on Rows, alone or as a learner of the blend.
 
-One shard in memory goes to the fast solvers, with every problem at once. Anything else runs
-Newton's method on the summed loss.
+A shard in this process is given every problem at once. Workers are given them side by side.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,16 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard
 from lrcore.core.sparse import times_rows
 from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Picked
-from lrcore.solvers.problem import Parameters, Problem, Solution, SolverOptions
+from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution, SolverOptions
 from lrcore.solvers.solve import solve
-from lrcore.solvers.summed import SummedLoss, solve_summed
-from lrcore.targets.task import Task
+from lrcore.solvers.spread import SpreadRows
 from lrcore.train.learner import Components, Linear, MarginsOf, Training, linear_margins
 from lrcore.train.mixing import Prior
 
@@ -134,26 +131,15 @@ def _on_shards(
     penalties: Sequence[float], options: SolverOptions, training: Training, scale: Scale
 ) -> list[Linear]:
     rows, columns, norm_scale = training.rows, scale(training), training.norm_scale
-    shards = rows.shards.map(_for_solvers, rows.task)
-    if columns is not None:
-        shards = shards.map(_scaled, shards.share((columns, norm_scale)))
-    loss, n_features = SummedLoss(shards, training.weights), len(rows.header.vocabulary)
-    options = replace(options, tol=_tol(training, options))
+    columns = np.ones(len(rows.header.vocabulary)) if columns is None else columns
+    codes, given = rows.codes.map(rows.task.for_solvers), (training.weights, columns, norm_scale)
+    spread = SpreadRows(rows.shards, rows.bounds, codes, *given, certify=not training.inner)
 
-    def linear(fitted: Floats, report: FitReport) -> Linear:
+    def linear(fit: Fitted) -> Linear:
         def parameters() -> Parameters:
-            return times_rows(fitted[:-1], 1.0 if columns is None else columns), fitted[-1]
+            return times_rows(fit.parameters[:-1], columns), fit.parameters[-1]
 
-        return Linear(partial(linear_margins, parameters(), norm_scale), parameters, report)
+        return Linear(partial(linear_margins, parameters(), norm_scale), parameters, fit.report)
 
-    return [linear(*fit) for fit in solve_summed(loss, rows.task, n_features, penalties, options)]
-
-
-def _for_solvers(shard: Shard, task: Task) -> Shard:
-    return replace(shard, codes=task.for_solvers(shard.codes))
-
-
-def _scaled(shard: Shard, scales: tuple[Floats, Floats | None]) -> Shard:
-    columns, norm_scale = scales
-    factors = None if norm_scale is None else shard.matrix.unit_factors(norm_scale)
-    return replace(shard, matrix=shard.matrix.scaled(columns, row_scale=factors))
+    options = replace(options, tol=_tol(training, options))
+    return list(map(linear, spread.solve(rows.task, penalties, options)))

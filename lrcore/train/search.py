@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lrcore.core.matrix import runs
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
 from lrcore.data.folds import Folds
@@ -75,7 +74,7 @@ def curve_sums(
     sides = np.array([folds.held_out(fold), folds.training(fold)])
     weighted = sides * weights
     right, losses = np.full((2, len(weights)), np.nan)
-    for rows in runs(len(weights), task.width):
+    for rows in shard.runs(np.arange(len(weights)), task.width):
         scores, truth = margins(shard, rows), shard.codes[rows]
         if not task.is_number:
             right[rows] = task.is_right(truth, task.likeliest(scores))

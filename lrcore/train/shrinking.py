@@ -82,8 +82,7 @@ def _column_sums(shard: Shard, weights: Floats, presence: bool, scale: Floats | 
     ones = shard.matrix.presence()
     matrix = ones if presence else shard.matrix
     factors = weights if scale is None else weights * np.square(matrix.unit_factors(scale))
-    squares = matrix if matrix.values is None else replace(matrix, values=np.square(matrix.values))
-    return np.array([ones.column_sums(weights > 0), squares.column_sums(factors)])
+    return np.array([ones.column_sums(weights > 0), matrix.squared().column_sums(factors)])
 
 
 class _Ranking:

@@ -1,6 +1,6 @@
 """The one training path: folds, the search for a penalty, the decision rule and the final fit."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lrcore.core.budget import Budget
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
-from lrcore.core.matrix import runs
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Floats, Keys, Mask, Offsets
+from lrcore.core.sizes import size_text
+from lrcore.core.types import Floats, Mask
 from lrcore.core.wording import listed
+from lrcore.data.copies import KnownTexts
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
 from lrcore.data.rows import Rows
@@ -50,8 +52,8 @@ class Trained(NamedTuple):
     """How well models did on rows that they had not seen, if any such were scored."""
     without_copies: Tally | None = None
     """The same, for the validation rows that copy no training row, if some do."""
-    texts: Keys | None = None
-    """A hash of each training text, by which a test in this process knows its copies."""
+    texts: KnownTexts | None = None
+    """By these a test in this process knows copies of the training texts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,19 +93,29 @@ class Trainer:
     """Some rows under a Holdout, and the settings to fit them under."""
 
     def __init__(
-        self, holdout: Holdout, settings: Settings, init: Model | None, threads: int | None
+        self,
+        holdout: Holdout,
+        settings: Settings,
+        init: Model | None,
+        threads: int | None,
+        budget: Budget | None = None,
     ):
         rows = holdout.rows
         settings = settings if init is None else inherited_settings(settings, init)
         settings.require_task(rows.task)
         _require_positive(settings, rows.task)
-        if not rows.is_local:
+        if (shard := rows.shards.only) is None:
             require_summable(settings)
+        elif shard.matrix.is_on_disk:
+            remedy = f"give more memory: the rows take {size_text(shard.matrix.nbytes)}"
+            require_summable(settings, "when the rows do not fit in memory", remedy)
         if init is not None:
             init.schema.require_rows(rows.header.schema)
             if rows.header.schema.from_text and init.schema.features is None:
                 raise UsageError("the model to update was trained on features, not raw text")
-        self._fitter = Fitter(holdout, _with_defaults(settings, holdout, init), init, threads)
+        self._fitter = Fitter(
+            holdout, _with_defaults(settings, holdout, init), init, threads, budget
+        )
         self.holdout, self.rows, self.settings = holdout, self._fitter.rows, self._fitter.settings
         self.continues = init is not None
         self.chooses_decision = self.settings.chooses_decision or (
@@ -246,12 +258,14 @@ class Trainer:
         return weights if (factors == 1).all() else shards.map(_by_class, weights, factors, task)
 
 
-def require_summable(settings: Settings) -> None:
+def require_summable(
+    settings: Settings, where: str = "on a cluster", remedy: str = "fit locally"
+) -> None:
     """Refuse the settings that need all the rows in one place."""
     refused = {"l1": settings.l1, "the solver gd": settings.solver == "gd"}
     for name, used in refused.items():
         if used:
-            raise UsageError(f"{name} is not available on a cluster; leave it out, or fit locally")
+            raise UsageError(f"{name} is not available {where}; leave it out, or {remedy}")
 
 
 def _require_positive(settings: Settings, task: Task) -> None:
@@ -305,7 +319,7 @@ def _out_of_fold(shard: Shard, folds: Folds, fits: Sequence[MarginsOf], task: Ta
     """A row that no fold holds out gets NaN."""
     probabilities = np.full((len(shard.codes), task.width), np.nan)
     for fold, margins in enumerate(fits):
-        for rows in _runs_of(folds.held_out(fold), task):
+        for rows in shard.runs(np.flatnonzero(folds.held_out(fold)), task.width):
             probabilities[rows] = task.probabilities(margins(shard, rows))
     return probabilities
 
@@ -320,10 +334,6 @@ def _predictions(
 
 
 def _tally(shard: Shard, marked: Mask, margins: MarginsOf, decision: Decision, task: Task) -> Tally:
-    scored = (Unseen.of(shard, rows, margins, task) for rows in _runs_of(marked, task))
+    runs = shard.runs(np.flatnonzero(marked), task.width)
+    scored = (Unseen.of(shard, rows, margins, task) for rows in runs)
     return reduce(add, (tally_of(run, task, decision) for run in scored))
-
-
-def _runs_of(marked: Mask, task: Task) -> Iterator[Offsets]:
-    numbers = np.flatnonzero(marked)
-    return (numbers[run] for run in runs(len(numbers), task.width))

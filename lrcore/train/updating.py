@@ -238,5 +238,4 @@ def _seen(shard: Shard, task: Task, layout: tuple[Offsets, Floats | None]) -> Sh
 
 
 def _column_sums(shard: Shard, weights: Floats) -> Floats:
-    squared = replace(shard.matrix, values=np.square(shard.matrix.entry_values))
-    return np.array([shard.matrix.column_sums(weights), squared.column_sums(weights)])
+    return np.array([own.column_sums(weights) for own in (shard.matrix, shard.matrix.squared())])

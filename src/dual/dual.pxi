@@ -80,7 +80,8 @@ cdef void shuffle_runs(int64_t* order, int64_t count, int64_t run, uint64_t* see
 cdef class Loops:
     """Loops over the arrays of a `State`, which has 1, 4 or 8 lanes and under 2^32 rows.
 
-    Methods that only pass their arguments on are described in the headers.
+    Those that read entries are given a window of the matrix. Methods that only pass their
+    arguments on are described in the headers.
     """
 
     cdef object state
@@ -88,12 +89,12 @@ cdef class Loops:
     cdef int64_t n_rows
     cdef uint64_t seed
 
-    def __init__(self, matrix, state):
+    def __init__(self, const int64_t[::1] indptr, state, uint64_t seed):
         cdef float[:, ::1] per_lane = state.per_lane
         cdef const double[::1] doubts = state.doubts
-        self.state = matrix, state
-        self.n_rows = matrix.n_rows
-        self.descent.rows = rows_of(matrix)
+        self.state, self.seed = (indptr, state), seed
+        self.n_rows = indptr.shape[0] - 1
+        self.descent.rows.indptr = &indptr[0]
         self.descent.lanes = per_lane.shape[1]
         self.descent.scaled = state.scaled
         self.descent.squares = floats(state.squares)
@@ -159,9 +160,11 @@ cdef class Loops:
             shuffle_runs(&order[0], count, run, &self.seed)
         return count, entries
 
-    def sweep(self, const int64_t[::1] order, float damping, double[::1] gaps):
+    def sweep(self, window, const int64_t[::1] order, float damping, double[::1] gaps):
+        cdef Descent descent = self.descent
+        descent.rows = rows_of(window)
         with nogil:
-            sweep(self.descent, &order[0], order.shape[0], damping, &gaps[0])
+            sweep(descent, &order[0], order.shape[0], damping, &gaps[0])
 
     def measure_imbalance(self, double[:, ::1] row_weights, double[::1] sums, double[::1] slopes):
         cdef Certificate c
@@ -171,11 +174,13 @@ cdef class Loops:
             measure_imbalance(self.descent, c, &sums[0], &slopes[0])
 
     def certify(
-        self, int64_t first, int64_t last, double[:, ::1] own_squares, double[:, ::1] row_scales,
-        double[:, ::1] row_weights, const double[::1] penalties, const double[::1] corrections,
-        double[:, ::1] margins, double[:, ::1] coefficients, double[:, ::1] dual_weights,
-        double[:, ::1] sums,
+        self, window, int64_t first, int64_t last, double[:, ::1] own_squares,
+        double[:, ::1] row_scales, double[:, ::1] row_weights, const double[::1] penalties,
+        const double[::1] corrections, double[:, ::1] margins, double[:, ::1] coefficients,
+        double[:, ::1] dual_weights, double[:, ::1] sums,
     ):
+        cdef Descent descent = self.descent
+        descent.rows = rows_of(window)
         cdef Certificate c
         c.n_rows = self.n_rows
         c.own_squares = doubles(own_squares)
@@ -188,7 +193,7 @@ cdef class Loops:
         c.dual_weights = doubles(dual_weights)
         c.losses, c.entropies, c.own_norms = &sums[0, 0], &sums[1, 0], &sums[2, 0]
         with nogil:
-            certify(self.descent, c, first, last)
+            certify(descent, c, first, last)
 
     def add_norms(
         self, double[:, ::1] dual_weights, double[:, ::1] column_scales, double[::1] primal,

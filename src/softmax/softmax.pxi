@@ -107,10 +107,13 @@ cdef void* address(array, str dtype) except? NULL:
     return <void*>&data[0]
 
 
-cdef Design design_of(rows) except *:
-    """View a `TrainingRows`."""
+cdef Design design_of(rows, window=None) except *:
+    """View a `TrainingRows`, with a window of its matrix if entries are to be read."""
+    cdef Rows entries = Rows(NULL, NULL, NULL, False)
+    if window is not None:
+        entries = rows_of(window)
     return Design(
-        rows_of(rows.matrix),
+        entries,
         <double*>address(rows.column_scale, "f8"),
         <double*>address(rows.row_scale, "f8"),
         <double*>address(rows.reach, "f8"),
@@ -132,23 +135,23 @@ cdef Model model_of(weights) except *:
     return model
 
 
-def count_features(rows, const int64_t[::1] chosen, counts, double[::1] squares):
-    cdef Design d = design_of(rows)
+def count_features(rows, window, const int64_t[::1] chosen, counts, double[::1] squares):
+    cdef Design d = design_of(rows, window)
     cdef int32_t* out = <int32_t*>address(counts, "i4")
     with nogil:
         tally(d, &chosen[0], chosen.shape[0], out, &squares[0])
 
 
-def fill_columns(rows, const int64_t[::1] chosen, cursors, columns):
-    cdef Design d = design_of(rows)
+def fill_columns(rows, window, const int64_t[::1] chosen, cursors, columns):
+    cdef Design d = design_of(rows, window)
     cdef int64_t* at = <int64_t*>address(cursors, "i8")
     cdef Rows out = rows_of(columns)
     with nogil:
         transpose(d, &chosen[0], chosen.shape[0], at, <int32_t*>out.indices, <double*>out.values)
 
 
-def improve_rows(weights, const int64_t[::1] order, ascent):
-    cdef Design d = design_of(weights.rows)
+def improve_rows(weights, window, const int64_t[::1] order, ascent):
+    cdef Design d = design_of(weights.rows, window)
     cdef Model model = model_of(weights)
     cdef Round round = Round(
         <float*>address(ascent.bias, "f4"),
@@ -164,8 +167,8 @@ def improve_rows(weights, const int64_t[::1] order, ascent):
         sweep(d, model, round, &order[0], order.shape[0])
 
 
-def margins(weights, const double[::1] bias, const int64_t[::1] chosen, double[:, ::1] out):
-    cdef Design d = design_of(weights.rows)
+def margins(weights, const double[::1] bias, window, const int64_t[::1] chosen, double[:, ::1] out):
+    cdef Design d = design_of(weights.rows, window)
     cdef Model model = model_of(weights)
     with nogil:
         write_margins(d, model, &bias[0], &chosen[0], chosen.shape[0], out.shape[1], &out[0, 0])
@@ -190,8 +193,8 @@ def sparse_weights(weights, int64_t first, int64_t last, int64_t[::1] lengths, c
     return count
 
 
-def losses(weights, const double[::1] bias, const int64_t[::1] chosen):
-    cdef Design d = design_of(weights.rows)
+def losses(weights, const double[::1] bias, window, const int64_t[::1] chosen):
+    cdef Design d = design_of(weights.rows, window)
     cdef Model model = model_of(weights)
     cdef double total
     with nogil:

@@ -46,10 +46,14 @@ cdef inline Slot* probe(Slots slots, size_t at, uint64_t head, uint32_t tail) no
     return slot
 
 
+cdef enum:
+    ROOMY_SLOTS = 1 << 20  # a larger table waits for memory, however short its searches are
+
+
 @cython.final
 @cython.internal
 cdef class Table:
-    """A power of two of slots, at most half of them used."""
+    """A power of two of slots, at most half of them used, or of very many, three quarters."""
 
     cdef Buffer[Slot] memory
     cdef Slots slots
@@ -61,8 +65,10 @@ cdef class Table:
 
     cdef inline int reserve(self, Py_ssize_t more) except -1 nogil:
         """Make sure that no slot moves while `more` keys are added."""
-        if 2 * (self.used + more) > self.size:
-            self.grow(2 * (self.used + more))
+        cdef Py_ssize_t count = self.used + more
+        cdef Py_ssize_t needed = max(min(2 * count, <Py_ssize_t>ROOMY_SLOTS), count + count // 3)
+        if needed > self.size:
+            self.grow(needed)
         return 0
 
     cdef int grow(self, Py_ssize_t at_least) except -1 nogil:

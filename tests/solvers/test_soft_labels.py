@@ -94,7 +94,7 @@ def test_shards_find_the_same_weights(case):
     parts = [slice(0, 20), slice(20, None)]
     shards = [Shard(case.matrix.take(p), case.codes[p], case.row_weights[p]) for p in parts]
     loss = SummedLoss(InMemory(shards), InMemory([own.row_weights for own in shards]))
-    [(fitted, _)] = solve_summed(loss, TASK, 60, [1.0], SolverOptions(tol=1e-13))
+    fitted, *_ = solve_summed(loss, (61, 1), 1.0, SolverOptions(tol=1e-13), None)
     np.testing.assert_allclose(fitted, np.vstack(doubled(case, Problem(1.0))), atol=1e-6)
 
 

@@ -235,7 +235,7 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
 
 def test_a_cluster_refuses_such_a_table_before_it_reads_a_row():
     with pytest.raises(UsageError, match="9,000 classes"):
-        solve_summed(None, OneOfMany(tuple(range(9000))), 10**9, [1.0], SolverOptions())
+        solve_summed(None, (10**9, 9000), 1.0, SolverOptions(), None)
 
 
 @pytest.mark.filterwarnings("ignore:continuing refits")

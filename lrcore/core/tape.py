@@ -1,0 +1,77 @@
+"""Arrays that may be too large for memory."""
+
+import errno
+import mmap
+import tempfile
+import weakref
+from contextlib import suppress
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lrcore.core.sizes import size_text
+
+__all__ = ["Tape"]
+
+
+class Tape:
+    """A flat array that is written from start to end, and read in slices by any number of threads.
+
+    Once it has over `room` bytes it moves to a temporary file. That has no name, so it ends with
+    the Tape or with the process, however that ends. `needed` is about how much disk the whole job
+    takes, for the user who has too little.
+    """
+
+    def __init__(self, dtype: DTypeLike, room: float = 0, needed: int = 0):
+        self.dtype, self.nbytes = np.dtype(dtype), 0
+        self._room, self._needed = room, needed
+        self._held = bytearray()
+        self._file: IO[bytes] | None = None
+
+    def append(self, items: NDArray[Any]) -> None:
+        data = np.ascontiguousarray(items, self.dtype).data
+        self.nbytes += data.nbytes
+        if self.nbytes <= self._room:
+            self._held += data
+            return
+        try:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(prefix="lrcore-")  # noqa: SIM115
+                weakref.finalize(self, _close, self._file)
+            self._file.writelines([self._held, data])
+            self._file.flush()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise OSError(
+                f"the temporary folder {tempfile.gettempdir()} is full, and these rows need about "
+                f"{size_text(max(self._needed, 2 * self.nbytes))} there; free that much, or set "
+                "TMPDIR to a folder on a larger disk"
+            ) from None
+        self._held = bytearray()
+
+    def finished(self) -> Any:
+        """Return a plain array if all of it is in memory, and otherwise the Tape."""
+        return self if self._file else self[:]
+
+    def __len__(self) -> int:
+        return self.nbytes // self.dtype.itemsize
+
+    def __getitem__(self, items: slice) -> NDArray[Any]:
+        """A slice of the file takes memory only for as long as it is referred to."""
+        start, end, _ = items.indices(len(self))
+        if self._file is None or start >= end:
+            return np.frombuffer(self._held, self.dtype)[items]
+        first, last = start * self.dtype.itemsize, end * self.dtype.itemsize
+        page = first - first % mmap.ALLOCATIONGRANULARITY
+        mapped = mmap.mmap(self._file.fileno(), last - page, offset=page, access=mmap.ACCESS_READ)
+        return np.frombuffer(mapped, self.dtype, offset=first - page)
+
+    def __reduce__(self) -> Any:
+        return self[:].__reduce__()
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # a full disk refuses the rest of the buffer again
+        file.close()

@@ -1,0 +1,74 @@
+"""Rows that are dealt again, so that each worker has a fair sample of them all.
+
+A file often holds one class, or one month. Workers that each had such rows would pull against
+each other for many rounds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lrcore.core.matrix import Matrix
+from lrcore.core.shards import Shard, Shards
+from lrcore.core.types import Offsets
+
+__all__ = ["Mixed"]
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+# With fewer rows, a worker's pass would take less time than sending the weights does.
+_FEWEST_ROWS = 200
+
+_known: "WeakKeyDictionary[Shards[Shard], Mixed]" = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed:
+    parts: Shards[Matrix]
+    count: int
+    """How many parts there are: one for each thread of the cluster."""
+    firsts: Shards[int]
+    """The number of each shard's first row."""
+    holders: NDArray[np.float32]
+    """How many of the parts have each feature, but at least 1."""
+
+    @classmethod
+    def of(cls, shards: Shards[Shard], bounds: Sequence[int]) -> "Mixed":
+        """Move the rows, once for all the fits of these shards."""
+        if shards not in _known:
+            count = max(min(shards.n_workers, bounds[-1] // _FEWEST_ROWS), 1)
+            firsts = shards.deal(bounds[:-1])
+            cut = shards.map(attrgetter("matrix")).map(_cut_matrix, firsts, count)
+            parts = cut.regrouped(_stacked, count)
+            holders = parts.map(_has_feature).sum().clip(1).astype(np.float32)
+            _known[shards] = cls(parts, count, firsts, holders)
+        return _known[shards]
+
+    def mixed(self, of_rows: Shards[NDArray[Any]]) -> Shards[NDArray[Any]]:
+        """Send a value for each row to where that row went."""
+        return of_rows.map(_cut, self.firsts, self.count).regrouped(np.concatenate, self.count)
+
+
+def _dealt(first: int, n_rows: int, count: int) -> list[Offsets]:
+    parts = ((first + np.arange(n_rows)) * _GOLDEN_RATIO % 1 * count).astype(np.uint16)
+    return np.split(parts.argsort(kind="stable"), np.bincount(parts, minlength=count).cumsum()[:-1])
+
+
+def _cut(values: NDArray[Any], first: int, count: int) -> list[NDArray[Any]]:
+    return [values[rows] for rows in _dealt(first, len(values), count)]
+
+
+def _cut_matrix(matrix: Matrix, first: int, count: int) -> list[Matrix]:
+    return list(map(matrix.take, _dealt(first, matrix.n_rows, count)))
+
+
+def _stacked(parts: Sequence[Matrix]) -> Matrix:
+    return Matrix.stacked(parts, parts[0].n_features)
+
+
+def _has_feature(matrix: Matrix) -> NDArray[np.uint16]:
+    return (matrix.column_counts() > 0).astype(np.uint16)

@@ -5,6 +5,7 @@ others, so that pairs recur. The label shows in the words that a text prefers, a
 a negation turns the next word round. No text is a copy of another.
 """
 
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -77,8 +78,13 @@ def shards(megabytes: float) -> list[Path]:
     return [_shard(label, seed) for label in (0, 1) for seed in seeds]
 
 
-def held_out() -> list[Path]:
-    return [_shard(label, seed) for label in (0, 1) for seed in (0, 10**6)]
+def accuracy(predict: Callable[[list[str]], Sequence[object]]) -> float:
+    """Return the share of right answers to some 60,000 other texts."""
+    paths = (_shard(label, seed) for label in (0, 1) for seed in (0, 10**6))
+    rows = (line.split(" ", 1) for path in paths for line in path.read_text().splitlines())
+    labels, texts = zip(*rows, strict=True)
+    answers = zip(predict(list(texts)), labels, strict=True)
+    return float(np.mean([str(answer)[-1] == label[-1] for answer, label in answers]))
 
 
 def _shard(label: int, seed: int) -> Path:

@@ -49,12 +49,12 @@ def curate(model: str, source: str, out: str) -> dict[str, float]:
     return {"peak": _status_bytes("VmHWM")}
 
 
-def train(source: str, model: str) -> dict[str, float]:
-    """Run the whole command, with its defaults."""
+def train(source: str, model: str, *others: str) -> dict[str, float]:
+    """Run the whole command, with its defaults but for any further arguments."""
     from lrcore.cli import main
 
     try:
-        main(["train", source, "-o", model, "--threads", "2"])
+        main(["train", source, *others, "-o", model, "--threads", "2"])
     except SystemExit as ending:
         if ending.code:
             raise

@@ -1,4 +1,4 @@
-"""What a Dask cluster costs: one worker process on loopback against one local thread."""
+"""What a Dask cluster costs: worker processes on loopback against as many local threads."""
 
 from contextlib import contextmanager
 
@@ -9,14 +9,14 @@ pytest.importorskip("distributed")
 import dask.dataframe
 import psutil
 from distributed import Client, LocalCluster, wait
-from sklearn.datasets import dump_svmlight_file
 
 import lrcore
 import lrcore.dask
-from benchmarks import files
-from benchmarks.harness.cache import cached_file
+from benchmarks import files, large
+from benchmarks.harness.cache import QUICK
 from benchmarks.harness.timing import Side
-from benchmarks.workloads import workload
+from lrcore.cli import main
+from lrcore.data.reading import Reading
 
 SECTION = "Dask"
 
@@ -26,12 +26,15 @@ N_FILES = 4
 
 
 @contextmanager
-def cluster(n_workers: int):
+def cluster(n_workers: int, processes: bool = True):
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
+            processes=processes,
+            protocol="tcp://",
+            memory_limit=None,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs=scheduler,
@@ -79,38 +82,48 @@ def test_scoring_a_dataframe(race, record, saved_model):
     record(work, ours, "one local thread", others["local"], 0.7, "s/MB")
 
 
-def halves(name: str):
-    """A workload as two svmlight files."""
-
-    def write(path, half):
-        matrix, labels = workload(name)
-        middle = len(labels) // 2
-        rows = slice(middle, None) if half else slice(middle)
-        dump_svmlight_file(matrix[rows], labels[rows], str(path))
-
-    return [cached_file(f"{name}-half{i}.svmlight", lambda p, i=i: write(p, i)) for i in range(2)]
-
-
 def bytes_sent() -> int:
     """Over every interface, so this counts each hop between client, scheduler and workers."""
     return psutil.net_io_counters().bytes_sent
 
 
-@pytest.mark.parametrize("name", ["words", "tall"])
-def test_training(race, record, name):
-    paths = halves(name)
-    local_data = lrcore.read(*paths)
-    spread, local = lrcore.LogisticRegression(), lrcore.LogisticRegression(threads=2)
-    with cluster(2):
-        data, traffic = lrcore.dask.read(*paths), []
+def train(model, *options: str) -> Side:
+    """The command's work on 140 MB, in this process."""
 
-        def fit():
-            before = bytes_sent()
-            lrcore.dask.fit(spread, data)
-            traffic.append((bytes_sent() - before) / spread.report.passes)
+    def run():
+        with pytest.raises(SystemExit, match="0"):
+            main(["train", *map(str, large.shards(140)), "-o", str(model), *options])
 
-        ours, others = race(Side(fit), {"local": Side(lambda: local.fit(local_data))})
-    passes = f"{local.report.passes} passes, to the cluster's {spread.report.passes}"
-    record(f"two workers fit {name}", ours, f"two threads ({passes})", others["local"], None)
-    matrix = local_data.matrix.nbytes
-    record(f"network bytes a pass, {name}", min(traffic), "the matrix", matrix, None, "bytes")
+    return Side(run)
+
+
+def test_training(race, record, tmp_path):
+    spread, local = tmp_path / "spread.lrc", tmp_path / "local.lrc"
+    with cluster(2) as client:
+        ours, others = race(
+            train(spread, "--scheduler", client.scheduler.address),
+            {"local": train(local, "--threads", "2")},
+        )
+    right, theirs = (large.accuracy(lrcore.load(own).predict) for own in (spread, local))
+    against = f"two threads ({theirs:.2%} right, to {right:.2%})"
+    record("two workers train on 140 MB of files", ours, against, others["local"], 0.5)
+    assert QUICK or right >= theirs - 0.001
+
+
+@pytest.mark.skipif("config.getoption('prepare')", reason="nothing to prepare")
+@pytest.mark.parametrize("n_workers", [2, 8, 32])
+def test_rounds(record, n_workers):
+    """The workers share this process, so their time says nothing. Their bytes cross loopback."""
+    paths, model = large.shards(140), lrcore.LogisticRegression()
+    local = lrcore.read(*paths)
+    theirs = large.accuracy(model.fit(local).predict)
+    with cluster(n_workers, processes=False):
+        data = lrcore.dask.reading.dataset(Reading(paths), presence=True)
+        before = bytes_sent()
+        lrcore.dask.fit(model, data)
+        traffic = bytes_sent() - before
+    work, rounds = f"{n_workers} workers on 140 MB", f"{model.report.passes} rounds"
+    wrong, limit = 1 - large.accuracy(model.predict), 1.002 - theirs
+    record(work, wrong, f"one machine + 0.2 points ({rounds})", limit, 1, "wrong")
+    size = sum(path.stat().st_size for path in paths)
+    record(f"{work}, network bytes", traffic, "the files", size, None, "bytes")

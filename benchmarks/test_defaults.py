@@ -89,7 +89,7 @@ def test_declining(record):
     ("corpus", "limit"),
     [
         pytest.param("banking77", 300e6, marks=memory_marks),
-        pytest.param("IMDB", 500e6, marks=memory_marks),
+        pytest.param("IMDB", 250e6, marks=memory_marks),
     ],
 )
 def test_memory(record, tmp_path, corpus, limit):

@@ -118,5 +118,5 @@ def test_raw_text_to_saved_model(race, record, tmp_path):
     ours, others = race(on(2), {"one": on(1), "recipe": Side(with_scikit_learn)})
     work, peer = "lrcore train on IMDB, raw text to saved model", "scikit-learn recipe"
     record(f"{work}, two cores", ours, peer, others["recipe"], 3)
-    record(f"{work}, one thread", others["one"], peer, others["recipe"], None)
+    record(f"{work}, one thread", others["one"], peer, others["recipe"], 3)
     record(f"{work}, two threads", ours, "one thread", others["one"], 1.5)

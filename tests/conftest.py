@@ -64,3 +64,34 @@ def browser():
         if path is None:
             pytest.skip("needs a browser: install Chromium, or run `playwright install chromium`")
         yield driver.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Make a corpus of a few hundred rows a large one."""
+    for name, size in {
+        "core.matrix._LARGE_ENTRIES": 8000,
+        "core.matrix._BLOCK_ENTRIES": 4000,
+        "core.matrix._NEAR_ENTRIES": 100,
+        "core.shards._RUN_SIZE": 3000,
+        "data.tokenising._MANY_FEATURES": 2000,
+        "data.tokenising._SAMPLE_SIZE": 60_000,
+        "formats.source.BLOCK_SIZE": 20_000,
+    }.items():
+        monkeypatch.setattr(f"lrcore.{name}", size)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """corpus(n_rows, n_classes) gives seeded texts with a growing vocabulary, sorted by class."""
+
+    def make(n_rows, n_classes=2, seed=0):
+        random = np.random.default_rng(seed)
+        codes = np.sort(random.integers(n_classes, size=n_rows))
+        ranks = random.zipf(1.3, (n_rows, 24)) % 10**6
+        ranks[:, :4] = (ranks[:, :4] % 40 + 3) * n_classes + codes[:, np.newaxis]
+        letters = str.maketrans("0123456789", "abcdefghij")
+        rows = random.permuted(ranks, axis=1)
+        return [" ".join(f"w{n}" for n in row).translate(letters) for row in rows], codes.tolist()
+
+    return make

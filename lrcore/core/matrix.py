@@ -105,7 +105,7 @@ class Matrix:
 
     @property
     def is_on_disk(self) -> bool:
-        return isinstance(self.indices, Tape) or isinstance(self.values, Tape)
+        return isinstance(self.indices, Tape)
 
     @property
     def entry_rows(self) -> Offsets:
@@ -180,13 +180,12 @@ class Matrix:
             indptr[first : last + 1] = self.indptr[first : last + 1] - self.indptr[first] + size
             size = indptr[last]
 
-        def read(tape: NDArray[Any]) -> NDArray[Any]:
-            pieces = (tape[self.indptr[first] : self.indptr[last]] for first, last in runs)
+        def read(source: Any) -> NDArray[Any]:
             if len(runs) == 1:
-                return next(pieces)
-            out = np.empty(size, tape.dtype)
-            for (first, last), piece in zip(runs, pieces, strict=True):
-                out[indptr[first] : indptr[last]] = piece
+                return np.asarray(source[self.indptr[runs[0][0]] : self.indptr[runs[0][1]]])
+            out = np.empty(size, source.dtype)
+            for first, last in runs:
+                source.read_into(out[indptr[first] : indptr[last]], self.indptr[first])
             return out
 
         values = None if self.values is None else read(self.values)
@@ -403,29 +402,32 @@ class Matrix:
 
 
 class MatrixWriter:
-    """Stacks matrices, under the last one's width. Past `room` bytes, they go to Tapes."""
+    """Stacks matrices, under the last one's width. Past `room` bytes, they go to disk."""
 
     def __init__(self, room: float, needed: int = 0):
-        self._indices = Tape(np.int32, room / 3, needed)
-        self._values = Tape(np.float64, room / 1.5, needed)
+        self._indices, self._values = Tape(np.int32, needed), Tape(np.float64, needed)
         self._lengths: list[Offsets] = [np.empty(0, np.int64)]
-        self._has_values, self._n_features = False, 0
+        self._room, self._has_values, self._n_features = room, False, 0
 
     def add(self, part: Matrix) -> None:
+        indices, values = self._indices, self._values
         self._has_values |= part.values is not None
+        count = len(indices) + len(part.indices)
+        if count > _LARGE_ENTRIES and count * (4 + 8 * self._has_values) > self._room:
+            indices.spill()
+            values.spill()
         if self._has_values:
-            while lacking := len(self._indices) - len(self._values):
-                self._values.append(np.ones(min(lacking, _BLOCK_ENTRIES)))
-            self._values.append(part.entry_values)
-        self._indices.append(part.indices)
+            while lacking := len(indices) - len(values):
+                values.append(np.ones(min(lacking, _BLOCK_ENTRIES)))
+            values.append(part.entry_values)
+        indices.append(part.indices)
         self._lengths.append(np.diff(part.indptr))
         self._n_features = part.n_features
 
     def finish(self) -> Matrix:
         values = self._values.finished() if self._has_values else None
         indptr = offsets(np.concatenate(self._lengths))
-        whole = Matrix(indptr, self._indices.finished(), values, self._n_features)
-        return whole if whole.is_large else whole.loaded()
+        return Matrix(indptr, self._indices.finished(), values, self._n_features)
 
 
 def dense(table: Floats | Matrix) -> Floats:

@@ -2,6 +2,8 @@
 
 import errno
 import mmap
+import os
+import sys
 import tempfile
 import weakref
 from contextlib import suppress
@@ -18,28 +20,35 @@ __all__ = ["Tape"]
 class Tape:
     """A flat array that is written from start to end, and read in slices by any number of threads.
 
-    Once it has over `room` bytes it moves to a temporary file. That has no name, so it ends with
-    the Tape or with the process, however that ends. `needed` is about how much disk the whole job
-    takes, for the user who has too little.
+    It is in memory until it is told to `spill` to a temporary file. That has no name, so it ends
+    with the Tape or with the process, however that ends. `needed` is about how much disk the whole
+    job takes, for the user who has too little.
     """
 
-    def __init__(self, dtype: DTypeLike, room: float = 0, needed: int = 0):
-        self.dtype, self.nbytes = np.dtype(dtype), 0
-        self._room, self._needed = room, needed
+    def __init__(self, dtype: DTypeLike, needed: int = 0):
+        self.dtype, self.nbytes, self._needed = np.dtype(dtype), 0, needed
         self._held = bytearray()
         self._file: IO[bytes] | None = None
 
     def append(self, items: NDArray[Any]) -> None:
         data = np.ascontiguousarray(items, self.dtype).data
         self.nbytes += data.nbytes
-        if self.nbytes <= self._room:
+        if self._file is None:
             self._held += data
-            return
+        else:
+            self._write(data)
+
+    def spill(self) -> None:
+        if self._file is None:
+            self._write(self._held)
+            self._held = bytearray()
+
+    def _write(self, data: bytearray | memoryview) -> None:
         try:
             if self._file is None:
                 self._file = tempfile.TemporaryFile(prefix="lrcore-")  # noqa: SIM115
                 weakref.finalize(self, _close, self._file)
-            self._file.writelines([self._held, data])
+            self._file.write(data)
             self._file.flush()
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -49,7 +58,6 @@ class Tape:
                 f"{size_text(max(self._needed, 2 * self.nbytes))} there; free that much, or set "
                 "TMPDIR to a folder on a larger disk"
             ) from None
-        self._held = bytearray()
 
     def finished(self) -> Any:
         """Return a plain array if all of it is in memory, and otherwise the Tape."""
@@ -67,6 +75,13 @@ class Tape:
         page = first - first % mmap.ALLOCATIONGRANULARITY
         mapped = mmap.mmap(self._file.fileno(), last - page, offset=page, access=mmap.ACCESS_READ)
         return np.frombuffer(mapped, self.dtype, offset=first - page)
+
+    def read_into(self, out: NDArray[Any], start: int) -> None:
+        """Copy the items from `start` on. For a short slice, this is twice as fast as taking it."""
+        if self._file is None or sys.platform == "win32":
+            out[:] = self[start : start + len(out)]
+        elif os.preadv(self._file.fileno(), [out.data], start * out.itemsize) < out.nbytes:
+            raise OSError("a temporary file was cut short")
 
     def __reduce__(self) -> Any:
         return self[:].__reduce__()

@@ -9,7 +9,6 @@ from lrcore.api.base import Estimator, state_of
 from lrcore.api.curation import curate_on
 from lrcore.api.filtering import filter_on
 from lrcore.core.types import PathLike
-from lrcore.dask.buffers import reusing_buffers
 from lrcore.dask.graph import Parts, broadcast, each
 from lrcore.formats.choose import Paths
 from lrcore.score.filtering.run import FilterSummary, Runner, ShardJob
@@ -50,7 +49,6 @@ def _on_cluster(job: Filtering) -> Runner:
     return run
 
 
-@reusing_buffers()
 def _call(task: ShardJob, job: Filtering, name: str) -> tuple[Any, list[int]]:
     watcher = Watcher()
     return task(job, name, Resources(1, watcher)), watcher.totals.tolist()

@@ -18,6 +18,7 @@ from distributed import Future, get_client, wait
 
 from lrcore.core.errors import UsageError
 from lrcore.core.shards import Shards
+from lrcore.dask.buffers import reusing_buffers
 
 __all__ = [
     "Parts",
@@ -183,7 +184,8 @@ def _call(function: Callable[..., Value], plain: dict[int, Any], *remote: Any) -
     arguments = list(remote)
     for place, argument in plain.items():
         arguments.insert(place, argument)
-    return function(*arguments)
+    with reusing_buffers():
+        return function(*arguments)
 
 
 def _client_of(items: Iterable[Any]) -> Any:

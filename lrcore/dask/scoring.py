@@ -11,7 +11,6 @@ from lrcore.api.base import Estimator, state_of
 from lrcore.core.notes import Note, held_notes, note
 from lrcore.core.progress import progress
 from lrcore.core.types import PathLike
-from lrcore.dask.buffers import reusing_buffers
 from lrcore.dask.download import Download, Output, in_order
 from lrcore.dask.graph import Remote, broadcast, cluster_threads, run
 from lrcore.dask.reading import on_shared_storage
@@ -82,7 +81,6 @@ def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Downlo
         )
 
 
-@reusing_buffers()
 def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Output[_FileReport]:
     scoring = copy(whole)
     scoring.inputs = file

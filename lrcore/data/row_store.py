@@ -19,16 +19,18 @@ __all__ = ["RowStore"]
 _MOST_HELD = 64 * 10**6
 # The shares of the budget that raw rows may take, and ready-made features.
 _OF_TEXTS, _OF_FEATURES = 0.1, 0.2
+# A byte of text takes one on disk, and its features take a little over one more.
+_DISK_A_BYTE = 3
 
 
 class RowStore:
     """Takes the Cells of one syntax, from inputs of about `size` bytes."""
 
     def __init__(self, budget: Budget, size: int):
-        self._texts, self._tape = RawRows(), Tape(np.uint8, needed=4 * size)
+        self._texts, self._tape = RawRows(), Tape(np.uint8, _DISK_A_BYTE * size)
         self._room, self._n_moved = min(_MOST_HELD, _OF_TEXTS * budget.total), 0
         self._builder: TokenBuilder | None = None
-        self._features = MatrixWriter(_OF_FEATURES * budget.total, 4 * size)
+        self._features = MatrixWriter(_OF_FEATURES * budget.total, _DISK_A_BYTE * size)
 
     @classmethod
     def whole(cls, parts: Iterable[Cells], schema: Schema, threads: int | None = 1) -> Dataset:
@@ -47,6 +49,7 @@ class RowStore:
         self._texts.hold(cells)
         self._room -= int(cells.text_sizes.sum()) + 16 * cells.n_rows
         if self._room < 0:
+            self._tape.spill()
             self._n_moved = self._texts.move_to(self._tape, self._n_moved)
 
     def finish(self, schema: Schema) -> Dataset:

@@ -84,10 +84,9 @@ class Tokeniser(NamedTuple):
         if size <= _AT_ONCE * _sample_size(self.schema):
             return self._at_once(texts)
         self.budget.require(n_rows, _KEPT_FEATURES, self.task.width, _SAMPLE_MEMORY)
-        sampled, (names, rows_with) = self._sampled(texts, codes, size)
-        unknown = None
-        if sampled or len(names) > _MANY_FEATURES:
-            names, unknown = names.take(_kept(rows_with)), unknown_words(names, rows_with)
+        sampled, counted = self._sampled(texts, codes, size)
+        names, unknown = counted.together(_chosen, sampled is None).sum()
+        del counted
         self.budget.require(n_rows, len(names), self.task.width)
         room = _ROOM * self.budget.spare(n_rows, len(names), self.task.width)
         known = texts.share(KnownFeatures(names, self.schema, self.presence))
@@ -103,22 +102,21 @@ class Tokeniser(NamedTuple):
 
     def _sampled(
         self, texts: Shards[RawRows], codes: Shards[Codes], size: int
-    ) -> tuple[Shards[Mask] | None, _Counted]:
+    ) -> tuple[Shards[Mask] | None, Shards[_Counted]]:
         """Return the sample, unless it is all the rows, and what it has."""
         by_class = texts.map(_class_sizes, codes, self.task).sum()
         draws = texts.map(RawRows.hashes, self.threads)
 
-        def sample(most: float) -> tuple[Shards[Mask] | None, _Counted]:
+        def sample(most: float) -> tuple[Shards[Mask] | None, Shards[_Counted]]:
             marked = (
                 draws.map(_sample, codes, self.task, _rates(by_class, most))
                 if most < size
                 else None
             )
-            counted = texts.map(_counted, self.schema, self.threads, marked)
-            return marked, counted.together(_united).sum()
+            return marked, texts.map(_counted, self.schema, self.threads, marked)
 
         most = _sample_size(self.schema)
-        _, (names, rows_with) = sample(_PILOT * most)
+        names, rows_with = sample(_PILOT * most)[1].together(_united).sum()
         # A vocabulary grows as a power of its text, which is the share of features in one row.
         power = np.count_nonzero(rows_with == 1) / (len(names) or 1)
         growth = np.log(_SAMPLE_FEATURES / (len(names) or 1)) / max(power, 0.1)
@@ -216,6 +214,14 @@ def _united(parts: Sequence[_Counted]) -> _Counted:
     return _Counted(names, rows_with)
 
 
+def _chosen(parts: Sequence[_Counted], are_all_rows: bool) -> tuple[Vocabulary, float | None]:
+    """Return the features to keep and, unless they are all that the rows have, `unknown_words`."""
+    names, rows_with = _united(parts)
+    if are_all_rows and len(names) <= _MANY_FEATURES:
+        return names, None
+    return names.take(_kept(rows_with)), unknown_words(names, rows_with)
+
+
 def _kept(rows_with: Ids) -> Offsets:
     """Return the features to keep, the commonest first, so that busy weights share cache lines."""
     kept = np.flatnonzero(rows_with >= FEWEST_ROWS)
@@ -230,4 +236,4 @@ def _known(texts: RawRows, known: KnownFeatures, room: float, threads: int) -> M
 
     with Workers(threads) as workers, progress("tokenising", len(texts), "row") as bar:
         parts = workers.stream(lambda job: job(), texts.jobs(known.of))
-        return Matrix.written(map(shown, parts), room, 4 * texts.size)
+        return Matrix.written(map(shown, parts), room, (3 if known.presence else 5) * texts.size)

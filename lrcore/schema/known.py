@@ -20,16 +20,16 @@ class KnownFeatures:
     """Finds a vocabulary's features in rows, and ignores all others, on any number of threads."""
 
     def __init__(self, vocabulary: Vocabulary, schema: Schema, presence: bool):
-        self.vocabulary, self._schema, self._presence = vocabulary, schema, presence
+        self.vocabulary, self._schema, self.presence = vocabulary, schema, presence
         self._features = schema.features or TextFeatures()
         self._idle: list[tuple[_text.Reader, _text.MatrixSink]] = []
 
     def __reduce__(self) -> tuple[type["KnownFeatures"], tuple[Vocabulary, Schema, bool]]:
-        return KnownFeatures, (self.vocabulary, self._schema, self._presence)
+        return KnownFeatures, (self.vocabulary, self._schema, self.presence)
 
     def of(self, cells: Cells) -> Matrix:
         if self._schema.is_table or self._features.tokenizer:
-            builder = MatrixBuilder(self._schema, presence=self._presence)
+            builder = MatrixBuilder(self._schema, presence=self.presence)
             builder.add(cells)
             return self.vocabulary.adopted(*builder.finish())
         # One text is looked up as it is in scoring, which is several times faster.
@@ -42,7 +42,7 @@ class KnownFeatures:
     def _borrow(self) -> tuple[_text.Reader, _text.MatrixSink]:
         with suppress(IndexError):
             return self._idle.pop()
-        sink = _text.MatrixSink(self.vocabulary.native, self._presence)
+        sink = _text.MatrixSink(self.vocabulary.native, self.presence)
         return native_reader("text", self._features, self._lexicon, sink, grow=False), sink
 
     @cached_property

@@ -7,42 +7,29 @@ import numpy as np
 from lrcore.core.matrix import Matrix, row_blocks, short_runs
 from lrcore.core.types import Offsets, Picked
 
-__all__ = ["Blocks"]
+__all__ = ["in_blocks"]
 
-_RUNS_A_BLOCK = 128
+_STRETCHES = 128
 
 
-class Blocks:
-    """Short runs of rows, dealt so that each block has one from every stretch of the matrix.
+def in_blocks(matrix: Matrix, rows: Offsets) -> Iterator[tuple[Matrix, Picked]]:
+    """Yield a window for each block, and the rising places in `rows` of those that it has.
 
-    So rows that are sorted by label do no harm. The deal depends on the rows' lengths alone, and
-    is the same whether they are in memory or on disk. A matrix that is not large is one block.
+    A block has one short run of rows from every stretch of the matrix, so rows that are sorted by
+    label do no harm. The first of the `rows` seed the deal, so shuffled rows get a new one. It is
+    the same in memory as on disk. A matrix that is not large is one block.
     """
-
-    def __init__(self, matrix: Matrix):
-        self._matrix = matrix
-        if matrix.is_large:
-            count = len(short_runs(matrix.indptr))
-            self._runs = np.array(row_blocks(matrix.indptr, count * _RUNS_A_BLOCK))
-            stretches = np.tile(np.arange(count, dtype=np.uint16), (_RUNS_A_BLOCK, 1))
-            dealt = np.random.default_rng(0).permuted(stretches, axis=1)
-            self._of_row = np.repeat(dealt.ravel()[: len(self._runs)], np.diff(self._runs)[:, 0])
-
-    def visit(self, rows: Offsets) -> Iterator[tuple[Matrix, Picked]]:
-        """Yield a window for each block, and the rising places in `rows` of those that it has.
-
-        The blocks come in the order of their first rows, so shuffled rows shuffle them too.
-        """
-        if not self._matrix.is_large:
-            yield self._matrix, slice(None)
-            return
-        blocks = self._of_row[rows]
-        places = np.split(blocks.argsort(kind="stable"), np.bincount(blocks).cumsum())
-        for own in sorted(filter(len, places), key=lambda own: own[0]):
-            yield self._window(rows[own]), own
-
-    def _window(self, rows: Offsets) -> Matrix:
-        if not self._matrix.is_on_disk:
-            return self._matrix
-        needed = np.unique(self._runs[:, 1].searchsorted(np.sort(rows), "right"))
-        return self._matrix.window(*self._runs[needed].tolist())
+    if not matrix.is_large:
+        yield matrix, slice(None)
+        return
+    count = len(short_runs(matrix.indptr))
+    runs = np.array(row_blocks(matrix.indptr, count * _STRETCHES))
+    stretches = np.tile(np.arange(count, dtype=np.uint16), (_STRETCHES, 1))
+    block_of = np.random.default_rng(rows[:4]).permuted(stretches, axis=1).ravel()[: len(runs)]
+    run_of = np.repeat(np.arange(len(runs), dtype=np.int32), runs[:, 1] - runs[:, 0])[rows]
+    is_needed, blocks = np.bincount(run_of, minlength=len(runs)) > 0, block_of[run_of]
+    del run_of
+    ends = np.bincount(blocks).cumsum()
+    for block, places in enumerate(np.split(blocks.argsort(kind="stable"), ends)):
+        if len(places):
+            yield matrix.window(*runs[is_needed & (block_of == block)].tolist()), places

@@ -15,7 +15,7 @@ from lrcore.core.matrix import row_blocks, short_runs
 from lrcore.core.simd import load
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Codes, Floats, Ids, Offsets
-from lrcore.solvers.blocks import Blocks
+from lrcore.solvers.blocks import in_blocks
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Fitted, Problem, SolverOptions
@@ -146,7 +146,7 @@ class CoordinateDescent:
         # One large problem leaves a thread idle, so its certificate is added up in halves.
         halves = width == 1 and self._n_entries > options.limits.descent_work
         self._halves = row_blocks(compact.indptr, 2) if halves else [(0, n_rows)]
-        self._matrix, self._blocks = compact.rows, Blocks(compact.rows)
+        self._matrix = compact.rows
         self._penalties = np.array([lane.problem.penalty for lane in lanes], np.float64)
         self._mean_squares = np.array([lane.matrix.squares.mean_shared for lane in lanes])
 
@@ -218,7 +218,7 @@ class CoordinateDescent:
         )
 
         gaps, self.curvatures, costs = np.zeros((3, len(self.bias)))
-        for window, places in self._blocks.visit(due := self._order[:count]):
+        for window, places in in_blocks(self._matrix, due := self._order[:count]):
             for run in self._short_calls(due[places]):
                 self._loops.sweep(window, run, damping, gaps)
         self._total_importance = self._loops.survey(

@@ -6,7 +6,7 @@ each other for many rounds.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -24,6 +24,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _FEWEST_ROWS = 200
 
 _known: "WeakKeyDictionary[Shards[Shard], Mixed]" = WeakKeyDictionary()
+_lock = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +40,14 @@ class Mixed:
     @classmethod
     def of(cls, shards: Shards[Shard], bounds: Sequence[int]) -> "Mixed":
         """Move the rows, once for all the fits of these shards."""
-        if shards not in _known:
-            count = max(min(shards.n_workers, bounds[-1] // _FEWEST_ROWS), 1)
-            firsts = shards.deal(bounds[:-1])
-            cut = shards.map(attrgetter("matrix")).map(_cut_matrix, firsts, count)
-            parts = cut.regrouped(_stacked, count)
-            holders = parts.map(_has_feature).sum().clip(1).astype(np.float32)
-            _known[shards] = cls(parts, count, firsts, holders)
-        return _known[shards]
+        with _lock:
+            if shards not in _known:
+                count = max(min(shards.n_workers, bounds[-1] // _FEWEST_ROWS), 1)
+                firsts = shards.deal(bounds[:-1])
+                parts = shards.map(_cut_matrix, firsts, count).regrouped(_stacked, count)
+                holders = parts.map(_has_feature).sum().clip(1).astype(np.float32)
+                _known[shards] = cls(parts, count, firsts, holders)
+            return _known[shards]
 
     def mixed(self, of_rows: Shards[NDArray[Any]]) -> Shards[NDArray[Any]]:
         """Send a value for each row to where that row went."""
@@ -62,8 +63,8 @@ def _cut(values: NDArray[Any], first: int, count: int) -> list[NDArray[Any]]:
     return [values[rows] for rows in _dealt(first, len(values), count)]
 
 
-def _cut_matrix(matrix: Matrix, first: int, count: int) -> list[Matrix]:
-    return list(map(matrix.take, _dealt(first, matrix.n_rows, count)))
+def _cut_matrix(shard: Shard, first: int, count: int) -> list[Matrix]:
+    return list(map(shard.matrix.take, _dealt(first, shard.matrix.n_rows, count)))
 
 
 def _stacked(parts: Sequence[Matrix]) -> Matrix:

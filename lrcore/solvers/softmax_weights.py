@@ -12,7 +12,7 @@ from lrcore.core import simd
 from lrcore.core.matrix import Matrix, offsets, short_runs
 from lrcore.core.threads import checkpoint
 from lrcore.core.types import Floats, Ids, Mask, Offsets
-from lrcore.solvers.blocks import Blocks
+from lrcore.solvers.blocks import in_blocks
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
 from lrcore.solvers.problem import Limits, Problem
@@ -52,7 +52,6 @@ class TrainingRows:
         self.squares = np.zeros(matrix.n_rows)
         self.places: Ids = np.empty(0, np.int32)
         """Each feature's row in the table of weights, or a negative code for why it has none."""
-        self.blocks = Blocks(matrix)
         for window, run in self.visit(self.training):
             loops.count_features(self, window, run, self.counts, self.squares)
         self.stiffness = float((self.reach * self.squares).sum()) / max(len(self.training), 1)
@@ -81,7 +80,7 @@ class TrainingRows:
 
     def visit(self, rows: Offsets) -> Iterator[tuple[Matrix, Offsets]]:
         """Yield such runs block by block, each with a window that has its entries."""
-        for window, places in self.blocks.visit(rows):
+        for window, places in in_blocks(self.matrix, rows):
             for run in self.runs(rows[places]):
                 checkpoint()
                 yield window, run
@@ -140,7 +139,7 @@ class DualWeights:
         numbers = np.arange(self.rows.matrix.n_rows)
         numbers = numbers if chosen is None else numbers[chosen]
         out = np.empty((len(numbers), self.rows.n_classes))
-        for window, places in self.rows.blocks.visit(numbers):
+        for window, places in in_blocks(self.rows.matrix, numbers):
             for run in self.rows.runs(np.arange(len(out))[places]):
                 checkpoint()
                 loops.margins(self, bias, window, numbers[run], own := out[run])

@@ -112,8 +112,10 @@ def test_training(race, record, tmp_path):
 
 @pytest.mark.skipif("config.getoption('prepare')", reason="nothing to prepare")
 @pytest.mark.parametrize("n_workers", [2, 8, 32])
-def test_rounds(record, n_workers):
+def test_rounds(record, monkeypatch, n_workers):
     """The workers share this process, so their time says nothing. Their bytes cross loopback."""
+    # So small a corpus would otherwise leave all but five workers out of the rounds.
+    monkeypatch.setattr("lrcore.solvers.mixed._ENTRIES_A_FEATURE", 1)
     paths, model = large.shards(140), lrcore.LogisticRegression()
     local = lrcore.read(*paths)
     theirs = large.accuracy(model.fit(local).predict)

@@ -1,4 +1,4 @@
-"""How much memory training may use, and how much of that its numbers take."""
+"""How much memory training may use."""
 
 import os
 import sys
@@ -14,12 +14,6 @@ from lrcore.core.sizes import parse_size, size_text
 __all__ = ["Budget", "available_memory"]
 
 _UNKNOWN_MEMORY = 16 * 10**9
-# What the rest is counted on top of: the interpreter, the libraries and the rows in hand.
-_BASE = 120 * 10**6
-# The bytes for each feature and each row: once, for each fit in progress, and for each of its
-# margins past the first. Beyond so many margins, only the weights that matter are kept.
-_OF_FEATURE, _OF_ROW = (60, 130, 30), (110, 190, 30)
-_MOST_MARGINS = 32
 
 
 @dataclass(frozen=True)
@@ -36,24 +30,13 @@ class Budget:
     def total(self) -> int:
         return self.given or available_memory() // 2
 
-    def spare(self, n_rows: int, n_features: int, width: int, fits: int = 1) -> int:
-        """Return about how much is left beside so many fits. It may be negative."""
-        times = 1, fits, fits * (min(width, _MOST_MARGINS) - 1)
-        each = zip(times, _OF_FEATURE, _OF_ROW, strict=True)
-        return self.total - _BASE - sum(n * (a * n_features + b * n_rows) for n, a, b in each)
-
-    def require(self, n_rows: int, n_features: int, width: int, at_least: int = 0) -> None:
-        """Refuse a budget that the user gave, if even one fit with its rows on disk exceeds it."""
-        if not self.given:
-            return
-        if (
-            needed := max(self.given - self.spare(n_rows, n_features, width), at_least)
-        ) > self.given:
-            needed += -needed % 10**7
+    def require(self, needed: int, what: object) -> None:
+        """Refuse, if the user gave a budget and it is less than what is needed."""
+        if self.given and needed > self.given:
+            megabytes = -(-needed // 10**7) * 10
             raise UsageError(
-                f"memory is {size_text(self.given)}, but a model of about {n_features:,} features "
-                f"and {n_rows:,} rows needs {size_text(needed)}, even with the rows on disk; give "
-                f"--memory {needed // 10**6}MB, or use --ngrams 1 or fewer rows"
+                f"memory is {size_text(self.given)}, but {what} needs about {megabytes:,} MB, even "
+                f"with the rows on disk; give --memory {megabytes}MB, or use fewer rows"
             )
 
 

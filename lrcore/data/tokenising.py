@@ -23,6 +23,7 @@ from lrcore.core.shards import Shards
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.data.footprint import Footprint
 from lrcore.data.raw_rows import RawRows
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.known import KnownFeatures
@@ -41,12 +42,14 @@ _MANY_FEATURES = 1_000_000
 # The sample has at most so many bytes, if each word gives two features, and about so many features.
 # A pilot with a share of the bytes foretells those.
 _SAMPLE_SIZE, _SAMPLE_FEATURES, _PILOT = 100_000_000, 4_000_000, 0.05
-# The memory that counting them takes, and about how many are kept.
-_SAMPLE_MEMORY, _KEPT_FEATURES = 520_000_000, 1_000_000
+# Counting them takes about so much memory: at first, for each byte, and at most.
+_LEAST_MEMORY, _MEMORY_A_BYTE, _MOST_MEMORY = 60_000_000, 5.5, 540_000_000
+_KEPT_A_BYTE = 0.014
 # Up to this share of those bytes, the rows are tokenised once, in memory.
 _AT_ONCE = 0.4
-# A fit may copy the matrix to scale it, so it stays in memory only if it takes this share or less.
-_ROOM = 0.3
+# A fit may copy the matrix to scale it. So it stays in memory only if it takes this share, or less,
+# of what the fits of so many folds would leave.
+_ROOM, _FOLDS = 0.3, 5
 
 
 class Tokenised(NamedTuple):
@@ -81,14 +84,17 @@ class Tokeniser(NamedTuple):
 
     def run(self, texts: Shards[RawRows], codes: Shards[Codes]) -> Tokenised:
         size, n_rows = texts.map(lambda own: np.array([own.size, len(own)])).sum().tolist()
+        counting = int(min(_LEAST_MEMORY + _MEMORY_A_BYTE * size, _MOST_MEMORY))
+        guess = int(_KEPT_A_BYTE * min(size, _SAMPLE_SIZE))
+        fit = Footprint(self.task, self.schema.is_table, n_rows, guess)
+        if self.budget.given and counting > self.budget.given:
+            self.budget.require(max(counting, fit.bytes()), fit)
         if size <= _AT_ONCE * _sample_size(self.schema):
             return self._at_once(texts)
-        self.budget.require(n_rows, _KEPT_FEATURES, self.task.width, _SAMPLE_MEMORY)
         sampled, counted = self._sampled(texts, codes, size)
         names, unknown = counted.together(_chosen, sampled is None).sum()
         del counted
-        self.budget.require(n_rows, len(names), self.task.width)
-        room = _ROOM * self.budget.spare(n_rows, len(names), self.task.width)
+        room = _ROOM * (self.budget.total - fit._replace(n_features=len(names)).bytes(_FOLDS))
         known = texts.share(KnownFeatures(names, self.schema, self.presence))
         return Tokenised(names, texts.map(_known, known, room, self.threads), sampled, unknown)
 

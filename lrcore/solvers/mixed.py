@@ -20,8 +20,9 @@ from lrcore.core.types import Offsets
 __all__ = ["Mixed"]
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-# With fewer rows, a worker's pass would take less time than sending the weights does.
-_FEWEST_ROWS = 200
+# More parts need more rounds. With fewer entries a feature, or fewer rows, a part's pass would take
+# less time than sending the weights does.
+_ENTRIES_A_FEATURE, _FEWEST_ROWS = 8, 50
 
 _known: "WeakKeyDictionary[Shards[Shard], Mixed]" = WeakKeyDictionary()
 _lock = Lock()
@@ -31,7 +32,7 @@ _lock = Lock()
 class Mixed:
     parts: Shards[Matrix]
     count: int
-    """How many parts there are: one for each thread of the cluster."""
+    """How many parts there are: at most one for each thread of the cluster."""
     firsts: Shards[int]
     """The number of each shard's first row."""
     holders: NDArray[np.float32]
@@ -42,7 +43,8 @@ class Mixed:
         """Move the rows, once for all the fits of these shards."""
         with _lock:
             if shards not in _known:
-                count = max(min(shards.n_workers, bounds[-1] // _FEWEST_ROWS), 1)
+                useful = min(shards.map(_fullness).sum(), bounds[-1] / _FEWEST_ROWS)
+                count = max(min(shards.n_workers, int(useful)), 1)
                 firsts = shards.deal(bounds[:-1])
                 parts = shards.map(_cut_matrix, firsts, count).regrouped(_stacked, count)
                 holders = parts.map(_has_feature).sum().clip(1).astype(np.float32)
@@ -52,6 +54,10 @@ class Mixed:
     def mixed(self, of_rows: Shards[NDArray[Any]]) -> Shards[NDArray[Any]]:
         """Send a value for each row to where that row went."""
         return of_rows.map(_cut, self.firsts, self.count).regrouped(np.concatenate, self.count)
+
+
+def _fullness(shard: Shard) -> float:
+    return len(shard.matrix.indices) / (_ENTRIES_A_FEATURE * shard.matrix.n_features)
 
 
 def _dealt(first: int, n_rows: int, count: int) -> list[Offsets]:

@@ -17,6 +17,7 @@ from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats, Mask, Picked
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
+from lrcore.data.footprint import Footprint
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.data.tokenising import FEWEST_ROWS
@@ -87,7 +88,7 @@ class Fitter:
         self._holdout, self._recipe = holdout, Recipe.of(holdout.rows, settings, init)
         self.rows, self.settings = self._recipe.rows, replace(settings, weighting=self._recipe.name)
         self._options = solver_options(self.settings, threads, _blend_tol(self.rows))
-        self._most_at_once = self._affordable(budget or Budget())
+        self._budget = budget or Budget()
         self._withheld = withheld(holdout, self._options.threads)
         self._continuation, self._updates = None, init is not None and settings.solver != "gd"
         if init is not None:
@@ -110,7 +111,7 @@ class Fitter:
         has_numbers = self.rows.header.schema.numbers or self.rows.task.is_number
         is_shared = not (self._recipe.mixes or has_numbers)
         batches = [row_weights] if is_shared else [[weights] for weights in row_weights]
-        side_by_side = min(self._most_at_once, len(batches))
+        side_by_side = min(self._affordable(len(row_weights), len(penalties)), len(batches))
         options = replace(self._options, threads=self._options.threads // side_by_side)
         threads = options.threads if self.rows.is_local and not is_shared else 1
 
@@ -129,15 +130,17 @@ class Fitter:
         with Workers(side_by_side) as workers:
             return [fits for found in workers.map(fit_batch, batches) for fits in found]
 
-    def _affordable(self, budget: Budget) -> int:
-        """Return how many fits may run side by side."""
-        sizes = len(self.rows), len(self.rows.header.vocabulary), self.rows.task.width
-        if (shard := self.rows.shards.only) is None:
-            return self._options.threads
-        budget.require(*sizes)
+    def _affordable(self, folds: int, penalties: int) -> int:
+        """Return how many folds may be fitted side by side."""
+        rows, budget, most = self.rows, self._budget, min(self._options.threads, folds)
+        if (shard := rows.shards.only) is None:
+            return most
+        fit = Footprint(rows.task, rows.header.schema.is_table, len(rows), shard.matrix.n_features)
+        budget.require(fit.bytes(folds, penalties), fit)
         held = 0 if shard.matrix.is_on_disk else shard.matrix.nbytes
-        counts = range(self._options.threads, 1, -1)
-        return next((count for count in counts if budget.spare(*sizes, count) >= count * held), 1)
+        while most > 1 and fit.bytes(folds, penalties, most) + (1 + most) * held > budget.total:
+            most -= 1
+        return most
 
     def _learnt(
         self,

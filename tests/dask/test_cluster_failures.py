@@ -13,6 +13,7 @@ import psutil
 
 import lrcore
 import lrcore.dask
+from lrcore.solvers.rounds import _Rounds
 from lrcore.solvers.summed import SummedLoss
 
 
@@ -84,3 +85,27 @@ def test_a_death_during_scoring(own_client, reviews, shards, tmp_path, kind):
 def test_without_a_client():
     with pytest.raises(lrcore.UsageError, match=r"lrcore\.dask needs a cluster"):
         lrcore.dask.read("rows.txt")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_death_between_rounds(own_client, corpus, shards, monkeypatch, n_classes):
+    monkeypatch.setattr("lrcore.solvers.mixed._ENTRIES_A_FEATURE", 0.1)
+    lines = [f"{code}\t{text}" for text, code in zip(*corpus(1200, n_classes), strict=True)]
+    data = lrcore.dask.read(*shards(lines, [400, 400]))
+    calm = lrcore.dask.fit(lrcore.LogisticRegression(), data)
+
+    rounds, take_round = itertools.count(1), _Rounds._round
+
+    def interrupted(self, *arguments):
+        if next(rounds) == 5:
+            holders = own_client.who_has(self._parts.items).values()
+            (holder, *_), _ = holders
+            psutil.Process(own_client.run(os.getpid, workers=[holder])[holder]).kill()
+        return take_round(self, *arguments)
+
+    monkeypatch.setattr(_Rounds, "_round", interrupted)
+    shaken = lrcore.dask.fit(lrcore.LogisticRegression(), data)
+    assert next(rounds) > 6
+    assert shaken.report == calm.report
+    assert shaken.report.solver == "dual"
+    assert (dict(shaken.weights), shaken.bias) == (dict(calm.weights), calm.bias)

@@ -11,6 +11,7 @@ import lrcore
 import lrcore.dask
 from lrcore import LogisticRegression, TextFeatures
 from lrcore.api.base import state_of
+from lrcore.data import tokenising
 
 WORDS = TextFeatures(ngrams=1)
 TIGHT = 1e-15
@@ -319,3 +320,17 @@ def test_character_ngrams_are_chosen_from_all_the_files(client, shards):
     model = lrcore.dask.fit(LogisticRegression(30, tol=TIGHT), spread)
     assert model.features.word_edges
     assert_same_model(model, LogisticRegression(30, tol=TIGHT).fit(local), local)
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("n_rows", [150, 400, 2000])
+def test_a_large_corpus_keeps_the_features_of_one_machine(own_client, corpus, shards, n_rows):
+    lines = [f"{code}\t{text}" for text, code in zip(*corpus(n_rows), strict=True)]
+    paths = shards(lines, [n_rows // 3] * 2)
+    sizes = {name: getattr(tokenising, name) for name in ("_MANY_FEATURES", "_SAMPLE_SIZE")}
+    own_client.run(lambda: vars(tokenising).update(sizes))
+    local, spread = lrcore.read(*paths), lrcore.dask.read(*paths)
+    assert not local.is_whole
+    assert list(spread.rows.header.vocabulary) == list(local.vocabulary)
+    ours, theirs = (LogisticRegression(30, tol=TIGHT) for _ in range(2))
+    assert_same_model(lrcore.dask.fit(ours, spread), theirs.fit(local), local)

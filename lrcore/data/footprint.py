@@ -1,0 +1,40 @@
+"""About how much memory a fit takes, beside the entries of a large matrix. Measured peaks set the
+numbers here.
+"""
+
+from typing import NamedTuple
+
+from lrcore.targets.task import Task
+
+__all__ = ["Footprint"]
+
+# The interpreter, the libraries and the blocks in hand, which for a table have values too.
+_BASE, _BASE_OF_A_TABLE = 110_000_000, 210_000_000
+_OF_A_FEATURE, _OF_A_ROW = 240, 280
+# With several margins, a feature takes so much more: once, once if they are labels, and for each.
+_SEVERAL, _LABELS, _A_MARGIN = 220, 100, 12
+# Past so many weights only those that matter are kept, and past so many margins a row lists a few.
+_MOST_WEIGHTS, _MOST_MARGINS, _A_MARGIN_OF_A_ROW = 2**28, 32, 30
+# What a further fold keeps, and a further penalty of a fold, as shares of a fit in progress.
+_A_FOLD, _A_PENALTY = 0.25, 0.1
+
+
+class Footprint(NamedTuple):
+    task: Task
+    is_table: bool
+    n_rows: int
+    n_features: int
+
+    def bytes(self, folds: int = 1, penalties: int = 1, at_once: int = 1) -> int:
+        width, of_features, of_a_row = self.task.width, _OF_A_FEATURE * self.n_features, _OF_A_ROW
+        if width > 1:
+            of_features += (_SEVERAL + _LABELS * self.task.is_multi_label) * self.n_features
+            of_features += _A_MARGIN * min(width * self.n_features, _MOST_WEIGHTS)
+            of_a_row += _A_MARGIN_OF_A_ROW * min(width, _MOST_MARGINS)
+        # A table's blend has two regressions.
+        one = of_features * (1 + self.is_table) + of_a_row * self.n_rows
+        fits = at_once + _A_FOLD * (folds - at_once) + _A_PENALTY * folds * (penalties - 1)
+        return (_BASE_OF_A_TABLE if self.is_table else _BASE) + int(fits * one)
+
+    def __str__(self) -> str:
+        return f"a fit to {self.n_rows:,} rows with about {self.n_features:,} features"

@@ -114,6 +114,7 @@ def _covering(model: Model, names: Vocabulary) -> Model:
         vocabulary=vocabulary,
         weights=DenseWeights(np.pad(model.weights.dense(), (added, (0, 0)))),
         norm_scale=None if model.norm_scale is None else np.pad(model.norm_scale, added),
+        counts=None,
     )
 
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import offsets
-from lrcore.core.types import PathLike
+from lrcore.core.types import Floats, PathLike
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.model.counts import Counts
 from lrcore.model.hashed import HashedModel
 from lrcore.model.hashed_sections import hashed_sections, model_of_sections
 from lrcore.model.header import (
@@ -49,6 +50,7 @@ _MAGIC = b"\x89LRC\r\n\x1a\n"
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _PREFIX = struct.Struct("<8sII")  # magic, format version, length of the header
 _CHECKSUM = struct.Struct("<I")
+_N_AMOUNTS = 4  # the regression, and three components of naive Bayes
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -160,14 +162,22 @@ def _sections(model: Model, header: dict[str, Any]) -> Arrays:
     if weights.steps is not None:
         arrays["steps"] = weights.steps
     arrays["weights"] = np.asarray(weights.stored, np.float64 if weights.steps is None else np.int8)
-    if isinstance(weights, SparseWeights):
-        arrays |= {
-            "counts": narrowed(np.diff(weights.indptr)),
-            "margins": narrowed(weights.indices),
-        }
+    arrays |= _layout(weights)
     if header["norm"] == "scaled":
         arrays["scales"] = np.asarray(model.norm_scale, np.float64)
+    if counts := model.counts:
+        arrays |= {"class_rows": counts.class_rows, "amounts": counts.amounts}
+        arrays |= {"shifts": counts.shifts, "large_features": narrowed(counts.places)}
+        for size, table in (("small_", counts.small), ("large_", counts.large)):
+            arrays |= {f"{size}rows": table.stored, **_layout(table, size)}
     return arrays
+
+
+def _layout(table: Weights, prefix: str = "") -> dict[str, NDArray[Any]]:
+    if not isinstance(table, SparseWeights):
+        return {}
+    counts, margins = narrowed(np.diff(table.indptr)), narrowed(table.indices)
+    return {f"{prefix}counts": counts, f"{prefix}margins": margins}
 
 
 def _sealed(blocks: list[Any]) -> list[Any]:
@@ -211,13 +221,14 @@ def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) 
     vocabulary = Vocabulary.from_buffers(section(arrays, "names", "u1").data, lengths)
     if "hashing" in header:
         return model_of_sections(header, vocabulary, arrays)
-    return assemble(
+    model = assemble(
         header,
         vocabulary,
         _weights(arrays, len(lengths), width),
         section(arrays, "bias", "f8", width),
         section(arrays, "scales", "f8", len(lengths)) if header["norm"] == "scaled" else None,
     )
+    return replace(model, counts=_counts(arrays, model)) if "amounts" in arrays else model
 
 
 def _first_layout(header: dict[str, Any], size: int) -> list[Any]:
@@ -238,13 +249,40 @@ def _first_layout(header: dict[str, Any], size: int) -> list[Any]:
 def _weights(arrays: Arrays, n_features: int, width: int) -> Weights:
     steps = section(arrays, "steps", "f8", width) if "steps" in arrays else None
     type_code = "f8" if steps is None else "i1"
-    if "counts" not in arrays:
-        table = section(arrays, "weights", type_code, n_features * width)
-        return DenseWeights(table.reshape(n_features, width), steps)
-    counts = section(arrays, "counts", "u", n_features)
+    return _table(arrays, "", "weights", type_code, (n_features, width), steps)
+
+
+def _counts(arrays: Arrays, model: Model) -> Counts:
+    n_features, n_classes = len(model.vocabulary), len(model.classes)
+    places = section(arrays, "large_features", "u").astype(np.int64)
+    class_rows = section(arrays, "class_rows", "f8", n_classes)
+    amounts = section(arrays, "amounts", "f8", _N_AMOUNTS)
+    shifts = section(arrays, "shifts", "f8", model.task.width)
+    rise = (np.diff(places, prepend=-1, append=n_features) > 0).all()
+    are_finite = np.isfinite([*class_rows, *amounts, *shifts]).all()
+    if not (rise and are_finite and amounts[0] > 0 and class_rows.min() >= 0 < class_rows.max()):
+        raise ValueError("its counts of rows do not fit its features and classes")
+    small = _table(arrays, "small_", "rows", "u1", (n_features, n_classes))
+    large = _table(arrays, "large_", "rows", "u4", (len(places), n_classes))
+    return Counts(small, places, large, class_rows, amounts, shifts)
+
+
+def _table(
+    arrays: Arrays,
+    prefix: str,
+    name: str,
+    type_code: str,
+    shape: tuple[int, int],
+    steps: Floats | None = None,
+) -> Weights:
+    n_features, width = shape
+    if f"{prefix}counts" not in arrays:
+        table = section(arrays, prefix + name, type_code, n_features * width)
+        return DenseWeights(table.reshape(shape), steps)
+    counts = section(arrays, f"{prefix}counts", "u", n_features)
     if width == 1 or counts.max(initial=0) > width:
         raise ValueError("its sparse weights do not fit its classes")
     indptr = offsets(counts.astype(np.int64))
-    margins = section(arrays, "margins", "u", int(indptr[-1]))
-    values = section(arrays, "weights", type_code, len(margins))
+    margins = section(arrays, f"{prefix}margins", "u", int(indptr[-1]))
+    values = section(arrays, prefix + name, type_code, len(margins))
     return SparseWeights.checked(indptr, margins, values, width, steps)

@@ -13,6 +13,7 @@ from lrcore.core.pickling import Upgraded
 from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
+from lrcore.model.counts import Counts
 from lrcore.model.weights import Weights
 from lrcore.schema.schema import Schema
 from lrcore.targets.classes import ordered_task
@@ -57,6 +58,7 @@ class Model(Upgraded):
     """What turns the probability of a model of numbers into the target's units."""
     rows: float | None = None
     """The summed weight of its training rows, by which an update weighs it against new ones."""
+    counts: Counts | None = None
 
     has_marked_labels: ClassVar[bool] = False
     """Whether a label in its lines has a prefix, so that a bare word is none."""
@@ -77,7 +79,15 @@ class Model(Upgraded):
             names = workers.start(partial(self.vocabulary.take, features))
             scale = None if self.norm_scale is None else self.norm_scale.take(features)
             weights = self.weights.take(features)
-            return replace(self, vocabulary=names(), weights=weights, norm_scale=scale, common=None)
+            counts = self.counts and self.counts.take(features)
+            return replace(
+                self,
+                vocabulary=names(),
+                weights=weights,
+                norm_scale=scale,
+                common=None,
+                counts=counts,
+            )
 
     def require_named_features(self) -> None:
         """Refuse, unless each weight is that of a name, as matrices and training need."""
@@ -96,7 +106,8 @@ class Model(Upgraded):
 
     def negated(self) -> "Model":
         """Return the model whose one margin has the other sign."""
-        return replace(self, weights=self.weights.stretched(-np.ones(1)), bias=-self.bias)
+        weights, counts = self.weights.stretched(-np.ones(1)), self.counts and self.counts.swapped()
+        return replace(self, weights=weights, bias=-self.bias, counts=counts)
 
     @property
     def classes(self) -> tuple[Label, ...]:

@@ -103,4 +103,5 @@ def _joined(models: list[Model]) -> Model:
         bias=np.zeros(width),
         task=SeveralLabels(tuple(range(width))),
         norm_scale=None,
+        counts=None,
     )

@@ -113,7 +113,7 @@ def blend(
         assert whole[0].report is not None
         amounts = np.split(mix.amounts, bounds)
         parameters = partial(_parameters, whole, amounts, mix.shifts + base, training.threads)
-        return Linear(margins(whole, mix), parameters, whole[0].report, unseen)
+        return Linear(margins(whole, mix), parameters, whole[0].report, unseen, mix)
 
     return [blended(penalty) for penalty in range(len(penalties))]
 

@@ -21,20 +21,22 @@ from lrcore.data.footprint import Footprint
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.data.tokenising import FEWEST_ROWS
+from lrcore.model.counts import Counts
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.model.settings import Settings
-from lrcore.model.weights import weights_of
+from lrcore.model.weights import DenseWeights, weights_of
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
 from lrcore.train.blend import Purpose, blend
 from lrcore.train.continuing import Continuation
-from lrcore.train.learner import Linear, MarginsOf, Training, Unseen
+from lrcore.train.learner import Linear, MarginsOf, Training, Unseen, common_features
 from lrcore.train.numbers import check_scale, fitted_curves, fitted_task, with_scaled_numbers
 from lrcore.train.recipe import Recipe
 from lrcore.train.regression import regress
+from lrcore.train.rehearsing import Earlier, counts_of, rehearsed
 from lrcore.train.trials import tried
-from lrcore.train.updating import Update, needs_fresh_fit
+from lrcore.train.updating import Update, is_correctable, needs_fresh_fit
 from lrcore.train.withholding import withheld
 
 __all__ = ["DEFAULT_PENALTY", "Fit", "Fitter", "solver_options"]
@@ -98,7 +100,7 @@ class Fitter:
         """The earlier model, with any new classes."""
         self.rows = self.rows.with_task(self._task(self.rows.shards.map(attrgetter("row_weights"))))
         check_scale(self.rows, is_inherited=init is not None)
-        self._needed_rows = cache(self._rows_to_keep)
+        self._needed_rows, self._init = cache(self._rows_to_keep), init
 
     def grid(
         self,
@@ -155,7 +157,30 @@ class Fitter:
         (training,) = trainings
         return [blend(self._recipe.learners(training.rows), training, penalties, options, purpose)]
 
+    @property
+    def _keeps_counts(self) -> bool:
+        """Whether the model is just a regression and naive Bayes, with one label for a row."""
+        task, settings = self.rows.task, self.settings
+        is_other = task.is_number or task.is_multi_label or self.rows.header.schema.is_table
+        is_plain = settings.prior is None and settings.max_size is None and settings.bias
+        return settings.weighting == "blend" and is_plain and not is_other
+
+    def _rehearsed(
+        self, old: Model, training: Training, options: SolverOptions, penalty: float
+    ) -> Fit:
+        earlier = Earlier.of(old, training.rows.header)
+        priors = [prior for own in self._recipe.learners(training.rows) for prior in own.priors]
+        found = rehearsed(earlier, training, priors, penalty, options)
+        kept, statistics, mix, parameters, report = found
+        others = {"presence": True, "report": report, "rows": statistics.rows}
+        own = earlier.vocabulary, training.rows.header, kept.astype(np.float64)
+        marks = common_features(statistics), counts_of(statistics, mix)
+        return self.of_model(_model(*own, *marks, others, lambda: parameters), penalty)
+
     def _updated(self, training: Training, options: SolverOptions, penalty: float) -> Fit:
+        if self._init and self._init.counts and self._keeps_counts and is_correctable(training):
+            return self._rehearsed(self._init, training, options, penalty)
+
         def update_of(own: Training) -> Update:
             assert own.continuation is not None
             fresh = None
@@ -200,8 +225,11 @@ class Fitter:
         return needed
 
     def _fit(self, training: Training, linear: Linear, penalty: float) -> Fit:
+        counts = None
+        if linear.mix and self._keeps_counts and not self._continuation:
+            counts = counts_of(training.statistics, linear.mix)
         build = partial(
-            self._model(training, training.norm_scale, linear.report), linear.parameters
+            self._model(training, training.norm_scale, linear.report, counts), linear.parameters
         )
         if self._continuation:
             # The earlier model's other features join in, and held-out rows may have them.
@@ -218,32 +246,41 @@ class Fitter:
         return Fit(margins, model.report, penalty, lambda: model)
 
     def _model(
-        self, training: Training, norm_scale: Floats | None, report: FitReport
+        self,
+        training: Training,
+        norm_scale: Floats | None,
+        report: FitReport,
+        counts: Counts | None = None,
     ) -> Callable[[Callable[[], Parameters]], Model]:
-        """Return what builds a Model. It holds no Training, whose counts are large."""
+        """Return what builds a Model. It holds no Training, whose statistics are large."""
         data, presence = training.rows.header, self._recipe.weighting.presence
         others = {"presence": presence, "report": report, "rows": training.total_weight}
-        return partial(_model, data, norm_scale, training.common, others)
+        return partial(_model, data.vocabulary, data, norm_scale, training.common, counts, others)
 
 
 def _model(
+    names: Vocabulary,
     data: Dataset,
     norm_scale: Floats | None,
     common: Mask | None,
+    counts: Counts | None,
     others: dict[str, Any],
     parameters: Callable[[], Parameters],
 ) -> Model:
     """Leave out the features that have no effect."""
     table, bias = parameters()
     used = has_weight(table) if norm_scale is None else norm_scale != 0
-    names = data.vocabulary
     if not used.all():
         ids = np.flatnonzero(used)
         names, table = names.take(ids), compacted(table, ids)
         norm_scale = None if norm_scale is None else norm_scale[ids]
         common = None if common is None else common[ids]
-    own = names, weights_of(table), bias, data.task, data.schema
-    return Model(*own, norm_scale=norm_scale, common=common, **others)
+        counts = counts and counts.take(ids)
+    weights = weights_of(table)
+    # Beside sparse weights the counts would be large, and an update would have to fill the table.
+    counts = counts if isinstance(weights, DenseWeights) else None
+    own = names, weights, bias, data.task, data.schema
+    return Model(*own, norm_scale=norm_scale, common=common, counts=counts, **others)
 
 
 def _blend_tol(rows: Rows) -> float:

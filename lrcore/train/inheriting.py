@@ -49,7 +49,8 @@ def with_classes_of(old: Model, rows: Rows) -> Rows:
         )
     if new:
         advice = "; add some rows of each old class, or it must guess where those end"
-        advice *= len(places) - len(new) < len(old.classes) and not task.is_multi_label
+        guesses = not (task.is_multi_label or old.counts)
+        advice *= guesses and len(places) - len(new) < len(old.classes)
         note(f"the model gains these classes: {listed(new)}{advice}", is_warning=True)
         places[places < 0] = len(old.classes) + np.arange(len(new))
         classes = (*old.classes, *(map(str, new) if isinstance(old.classes[0], str) else new))

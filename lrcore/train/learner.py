@@ -21,7 +21,7 @@ from lrcore.model.settings import Settings
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
 from lrcore.train.continuing import Continuation
-from lrcore.train.mixing import Prior
+from lrcore.train.mixing import Mix, Prior
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "MarginsOf",
     "Training",
     "Unseen",
+    "common_features",
     "linear_margins",
 ]
 
@@ -84,11 +85,8 @@ class Training:
 
     @property
     def common(self) -> Mask | None:
-        """Marks the features that many rows have. That helps only a model too large for a cache,
-        and is not worth a count of its own.
-        """
-        is_large = len(self.rows.header.vocabulary) > _CACHED_FEATURES
-        return self.derived(_common) if is_large and _statistics in self._derived else None
+        """The model's `common`, which is not worth a count of its own."""
+        return self.derived(_common) if _statistics in self._derived else None
 
     @property
     def column_scale(self) -> Floats | None:
@@ -140,6 +138,8 @@ class Linear:
     report: FitReport
     unseen: Unseen | None = None
     """What inner folds found, if there were any."""
+    mix: Mix | None = None
+    """That of a blend."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,8 +216,14 @@ def _count_sampled(shard: Shard, sampled: Mask, weights: Floats) -> Floats:
     return replace(shard.matrix, values=None).column_sums(sampled & (weights > 0))
 
 
-def _common(training: Training) -> Mask:
-    return training.statistics.support >= _COMMON_ROWS
+def common_features(statistics: ColumnStatistics) -> Mask | None:
+    """Mark the features that many rows have. That helps only a model too large for a cache."""
+    rows = statistics.support
+    return rows >= _COMMON_ROWS if len(rows) > _CACHED_FEATURES else None
+
+
+def _common(training: Training) -> Mask | None:
+    return common_features(training.statistics)
 
 
 def _column_scale(training: Training) -> Floats | None:

@@ -1,7 +1,7 @@
 """Update an earlier model with new rows, as docs/updating.md explains.
 
-A model stores no counts. How many of its rows had a feature is estimated from the new rows, and the
-more they were, the less that feature's weights move.
+This serves any model, with or without Counts. How many of its rows had a feature is estimated from
+the new rows, and the more they were, the less that feature's weights move.
 """
 
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from lrcore.train.bayes import row_energy
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Linear, Training
 
-__all__ = ["Update", "needs_fresh_fit"]
+__all__ = ["Update", "is_correctable", "needs_fresh_fit", "seen"]
 
 # A typical row's curvature, over all its margins. It turns the old rows into a precision.
 _CURVATURE = 0.3
@@ -42,12 +42,13 @@ _LEAST_VARIANCE = 1e-12
 
 def needs_fresh_fit(training: Training, mixes: bool) -> bool:
     """Whether the new rows can be fitted alone, and that gives what the correction does not."""
-    is_plain = not (mixes or training.settings.l1) and _is_correctable(training)
+    is_plain = not (mixes or training.settings.l1) and is_correctable(training)
     n_classes = int(np.count_nonzero(training.statistics.class_rows))
     return not is_plain and n_classes > (0 if training.rows.task.is_multi_label else 1)
 
 
-def _is_correctable(training: Training) -> bool:
+def is_correctable(training: Training) -> bool:
+    """Whether there is room for dense tables of the new rows' features."""
     width, n_features = training.rows.task.width, np.count_nonzero(training.statistics.support)
     return bool(width <= _FEW_MARGINS or width * n_features <= _MOST_CELLS)
 
@@ -100,7 +101,7 @@ class Update:
         weights, bias = self.continuation.start(self.used)
         no_weights = placed(Matrix.of_dense(np.zeros((0, len(bias)))), slice(0), len(self.used))
         averaging = correction = no_weights, np.zeros(len(bias))
-        corrects = self.fresh is None or _is_correctable(self.training)
+        corrects = self.fresh is None or is_correctable(self.training)
         if self.fresh is not None:
             averaging = self._averaging(weights, _FRESH_PART if corrects else 1)
             report = self.fresh.report
@@ -155,9 +156,7 @@ class Update:
     @cached_property
     def _shards(self) -> Shards[Shard]:
         rows = self.training.rows
-        return rows.shards.map(
-            _seen, rows.task, rows.shards.share((self._columns, self.norm_scale))
-        )
+        return rows.shards.map(seen, rows.task, rows.shards.share((self._columns, self.norm_scale)))
 
     @cached_property
     def _means(self) -> Floats:
@@ -228,7 +227,7 @@ def _rows_with(shard: Shard, weights: Floats) -> Floats:
     return shard.matrix.presence().column_sums(weights > 0)
 
 
-def _seen(shard: Shard, task: Task, layout: tuple[Offsets, Floats | None]) -> Shard:
+def seen(shard: Shard, task: Task, layout: tuple[Offsets, Floats | None]) -> Shard:
     """Return some columns as the weights meet them."""
     columns, norm_scale = layout
     matrix = shard.matrix.take_columns(columns)

@@ -237,7 +237,8 @@ def test_continuing_follows_the_old_models_weighting(fit, weighting):
 @every_weighting
 @two_and_four_classes
 def test_an_update_moves_the_words_of_its_rows_and_keeps_the_rest(fit, weighting, n_classes):
-    old = fit(*corpus(n_classes=n_classes), weighting=weighting).model()
+    """With counts, naive Bayes weighs every word anew."""
+    old = replace(fit(*corpus(n_classes=n_classes), weighting=weighting).model(), counts=None)
     rows, labels = corpus(n_classes=n_classes, seed=1, words=range(20, 500))
     before, after = by_name(old), by_name(fit(rows, labels, weighting=weighting, init=old).model())
     said = set().union(*rows)

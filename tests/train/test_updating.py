@@ -1,13 +1,14 @@
 """Updating a model with new rows."""
 
 import json
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
@@ -18,10 +19,12 @@ from lrcore.api.state import State
 from lrcore.cli import commands
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import InMemory, Shard
-from lrcore.solvers.around import solve_around
+from lrcore.model.file import file_size, model_bytes, model_of_bytes
+from lrcore.solvers.around import Anchor, solve_around
 from lrcore.solvers.problem import SolverOptions
 from lrcore.solvers.summed import SummedLoss
 from lrcore.targets.task import SeveralLabels, one_label_task
+from lrcore.train.rehearsing import Earlier
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model gains")
 
@@ -42,6 +45,12 @@ def rows(seed, count, classes=(0, 1, 2)):
 
 def joined(*parts):
     return tuple([each for part in column for each in part] for column in zip(*parts, strict=True))
+
+
+def without_counts(estimator, **others):
+    """As a model of an earlier release is."""
+    with_state(estimator, State.of(replace(state_of(estimator).model, counts=None, **others)))
+    return estimator
 
 
 def updated(old, *batches, **settings):
@@ -68,6 +77,109 @@ def test_the_correction_is_the_optimum_of_its_cost(task):
     change, report = solve_around(loss, task, centre, spreads, SolverOptions(tol=1e-12))
     assert_allclose(change, spreads[:, None] * best.x.reshape(6, -1), atol=1e-5)
     assert (report.cost, report.reason) == (pytest.approx(best.fun), "tol")
+
+
+@pytest.mark.parametrize("task", [one_label_task("ab"), one_label_task("abc")])
+def test_an_anchor_is_as_good_as_its_rows(task):
+    random = np.random.default_rng(0)
+    x, weights = random.normal(size=(40, 5)), random.random(40)
+    centre, spreads = random.normal(size=(6, task.width)), random.random(6) + 0.1
+    codes = random.integers(len(task.classes), size=40).astype(np.int32)
+
+    def solved(count, anchor=None):
+        shard = Shard(Matrix.of_dense(x[:count]), codes[:count], weights[:count])
+        loss = SummedLoss(InMemory([shard]), InMemory([weights[:count]]))
+        return solve_around(loss, task, centre, spreads, SolverOptions(tol=1e-12), anchor)
+
+    margins, chances = x[20:] @ centre[:-1] + centre[-1], task.targets(codes[20:]) * 1.0
+    change, report = solved(20, Anchor(Matrix.of_dense(x[20:]), weights[20:], margins, chances))
+    expected, whole = solved(40)
+    assert_allclose(change, expected, atol=1e-5)
+    assert (report.cost, report.reason) == (pytest.approx(whole.cost), "tol")
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2), range(5)])
+def test_the_counts_add_up_through_files(classes, tmp_path):
+    batches = [rows(0, 900, classes[:-1] if classes[2:] else classes), rows(1, 900, classes)]
+    batches[0][0][0] += " 4929"  # withheld, so that the data has a column that the model lacks
+    LogisticRegression().fit(*batches[0]).save(tmp_path / "old")
+    updated(lrcore.load(tmp_path / "old"), batches[1]).save(tmp_path / "new")
+    new = state_of(lrcore.load(tmp_path / "new")).model
+    data = lrcore.Dataset.from_texts(*joined(*batches))
+    expected = (data.to_csr() > 0).T @ np.eye(len(classes))[data.codes]
+    assert_array_equal(new.counts.table(), expected[data.vocabulary.locate(new.vocabulary)])
+    assert_array_equal(new.counts.class_rows, np.bincount(data.codes))
+    assert model_bytes(new) == (tmp_path / "new").read_bytes()
+    assert file_size(new) < 1.15 * file_size(replace(new, counts=None))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+def test_counts_past_a_byte_are_exact(n_classes):
+    texts, codes = ["all odd", "all even"] * 900, np.arange(1800) % n_classes
+    model = state_of(LogisticRegression().fit(texts, codes, weight=[3] * 1800)).model
+    model = model_of_bytes(model_bytes(model), None, "bytes")
+    assert (model.counts.table()[model.vocabulary.find("all")] == 5400 / n_classes).all()
+
+
+def test_the_counts_follow_the_positive_class():
+    data = lrcore.Dataset.from_texts(*rows(0, 1500, (0, 1, 1)))
+    model = state_of(LogisticRegression().fit(data)).model
+    one, other = (Earlier.of(own, data).regression for own in (model, model.with_positive("ant")))
+    assert_allclose(np.vstack(one), -np.vstack(other), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"penalty": "auto"}, {"min_count": 3}, {"class_weight": "balanced"}],
+    ids=str,
+)
+@pytest.mark.parametrize("weight", [0.1, 0.7, 1e9])
+def test_a_blend_is_updated_under_any_settings_and_row_weights(settings, weight):
+    old = LogisticRegression(**settings).fit(*rows(0, 200), weight=[weight] * 200)
+    new = LogisticRegression(init=old).fit(*rows(1, 200), weight=[weight] * 200)
+    assert (state_of(new).model.counts is None) == (weight < 0.5)
+    assert new.score(*rows(9, 1000)) > old.score(*rows(9, 1000)) - 0.02
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"places": np.array([10**6])},
+        {"amounts": np.zeros(4)},
+        {"class_rows": np.zeros(3)},
+        {"shifts": np.full(3, np.nan)},
+    ],
+    ids=lambda damage: next(iter(damage)),
+)
+def test_damaged_counts_are_refused(damage):
+    model = state_of(LogisticRegression().fit(*rows(0, 50))).model.to_store()
+    data = model_bytes(replace(model, counts=replace(model.counts, **damage)))
+    with pytest.raises(lrcore.InputError, match="damaged"):
+        model_of_bytes(data, None, "bytes")
+
+
+def test_a_size_limit_leaves_out_the_counts():
+    old = LogisticRegression().fit(*rows(0, 99))
+    assert state_of(LogisticRegression(max_size="9MB").fit(*rows(0, 99))).model.counts is None
+    assert state_of(updated(old, rows(1, 99), max_size="9MB")).model.counts is None
+
+
+def test_a_blend_without_counts_is_updated_too():
+    old, test = without_counts(LogisticRegression().fit(*rows(0, 300))), rows(9, 3000)
+    new = updated(old, rows(1, 900))
+    assert state_of(new).model.counts is None
+    assert new.score(*test) > old.score(*test) + 0.03
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0, 1, 2)])
+def test_a_blend_needs_no_old_rows_beside_a_new_class(classes):
+    first, more = rows(0, 400 * len(classes), classes), rows(1, 400, [3])
+    test = rows(9, 3000, (*classes, 3))
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always")
+        new = updated(LogisticRegression().fit(*first), more)
+    assert [str(note.message) for note in notes] == ['the model gains these classes: "dog"']
+    assert new.score(*test) > LogisticRegression().fit(*joined(first, more)).score(*test) - 0.02
 
 
 @every_recipe
@@ -101,7 +213,7 @@ def test_new_classes_come_last_and_are_learnt(classes):
 
 
 def test_new_classes_alone_are_learnt_with_advice():
-    old, test = LogisticRegression().fit(*rows(0, 1200)), rows(9, 3000, range(5))
+    old, test = without_counts(LogisticRegression().fit(*rows(0, 1200))), rows(9, 3000, range(5))
     with pytest.warns(lrcore.DataWarning, match="add some rows of each old class"):
         new = updated(old, rows(1, 800, [3, 4]))
     assert min(own.recall for own in new.test(*test).per_class.values()) > 0.6
@@ -111,9 +223,10 @@ def test_the_rows_of_one_old_class_do_not_stand_for_all(corpora):
     """The file is sorted by class, so its end has seven new classes and one old one."""
     train, test = (pd.read_csv(corpora / "banking77" / f"{part}.csv") for part in ("train", "test"))
     first, last, whole = ((own.text, own.label) for own in (train[:9000], train[9000:], train))
-    new = updated(LogisticRegression().fit(*first), last)
+    old = LogisticRegression().fit(*first)
     best = LogisticRegression().fit(*whole).score(test.text, test.label)
-    assert new.score(test.text, test.label) > best - 0.015
+    for new in (updated(old, last), updated(without_counts(old), last)):
+        assert new.score(test.text, test.label) > best - 0.015
 
 
 def test_labels_keep_their_thresholds_and_a_new_one_gets_the_middle_one():
@@ -162,8 +275,7 @@ def test_a_heavier_row_moves_the_model_further():
 
 
 def test_a_model_that_does_not_record_its_rows_is_not_forgotten():
-    old, test = LogisticRegression().fit(*rows(0, 1500)), rows(9, 3000)
-    with_state(old, State.of(replace(state_of(old).model, rows=None)))
+    old, test = without_counts(LogisticRegression().fit(*rows(0, 1500)), rows=None), rows(9, 3000)
     new = updated(old, rows(1, 50))
     assert 500 < state_of(new).model.rows < 4500
     assert new.score(*test) > old.score(*test) - 0.01

@@ -80,6 +80,16 @@ def test_ten_updates(record, name, start):
     record(work, ours, "training on all, plus 1 point", both + 0.01, 1, "wrong")
 
 
+def test_one_new_class(record):
+    def batches(rows, random):
+        is_new = np.array(rows.labels) == random.choice(sorted(set(rows.labels)))
+        return [np.flatnonzero(~is_new), np.flatnonzero(is_new)]
+
+    _, ours, both = errors("AG News", batches)
+    work = "AG News, then rows of one new class, wrong answers"
+    record(work, ours, "training on all, plus 1.5 points", both + 0.015, 1, "wrong")
+
+
 def test_five_new_classes(record):
     def batches(rows, random):
         is_new = np.isin(rows.labels, random.choice(sorted(set(rows.labels)), 5, replace=False))

@@ -70,9 +70,9 @@ def browser():
 def small_blocks(monkeypatch):
     """Make a corpus of a few hundred rows a large one."""
     for name, size in {
-        "core.matrix._LARGE_ENTRIES": 8000,
-        "core.matrix._BLOCK_ENTRIES": 4000,
-        "core.matrix._NEAR_ENTRIES": 100,
+        "core.entries._LARGE": 8000,
+        "core.entries._BLOCK": 4000,
+        "core.entries._NEAR": 100,
         "core.shards._RUN_SIZE": 3000,
         "data.tokenising._MANY_FEATURES": 2000,
         "data.tokenising._SAMPLE_SIZE": 60_000,

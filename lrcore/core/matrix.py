@@ -1,7 +1,6 @@
 """The sparse matrix that readers make and that training and scoring consume."""
 
 import math
-import mmap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lrcore.core.entries import EntryWriter, are_many, gathered, n_blocks, read_runs
 from lrcore.core.errors import InputError
 from lrcore.core.simd import kernels
 from lrcore.core.tape import Tape
@@ -19,7 +19,6 @@ from lrcore.core.types import Floats, Ids, Mask, Offsets
 __all__ = [
     "MAX_FEATURES",
     "Matrix",
-    "MatrixWriter",
     "dense",
     "marked_cells",
     "offsets",
@@ -32,10 +31,6 @@ MAX_FEATURES = 2**31 - 1
 
 # Entries times lanes that one kernel call covers: little enough for Ctrl-C to be prompt.
 _WORK_PER_CALL = 2**25
-# A matrix with more entries is large. It is worked on in blocks of about so many.
-_LARGE_ENTRIES, _BLOCK_ENTRIES = 2**24, 2**22
-# Rows on disk that are this few entries apart are fetched together.
-_NEAR_ENTRIES = 2**14
 
 
 def offsets(lengths: NDArray[Any]) -> Offsets:
@@ -66,8 +61,9 @@ def row_blocks(indptr: Offsets, count: int) -> list[tuple[int, int]]:
 def short_runs(indptr: Offsets, width: int = 1, at_least: int = 1) -> list[tuple[int, int]]:
     """Cut the rows into runs that a kernel finishes in a fraction of a second: a block at most."""
     entries = int(indptr[-1] - indptr[0])
-    count = 1 + max(entries * width // _WORK_PER_CALL, entries // _BLOCK_ENTRIES)
-    return row_blocks(indptr, max(at_least, count))
+    return row_blocks(
+        indptr, max(at_least, 1 + entries * width // _WORK_PER_CALL, n_blocks(entries))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +97,7 @@ class Matrix:
     @property
     def is_large(self) -> bool:
         """Whether it is never copied or turned whole. This does not depend on where it is."""
-        return len(self.indices) > _LARGE_ENTRIES
+        return are_many(len(self.indices))
 
     @property
     def is_on_disk(self) -> bool:
@@ -157,11 +153,11 @@ class Matrix:
 
     @staticmethod
     def written(parts: Iterable["Matrix"], room: float, needed: int = 0) -> "Matrix":
-        """Stack parts as they come, as a MatrixWriter does."""
-        writer = MatrixWriter(room, needed)
+        """Stack parts as they come, under the last one's width, with an EntryWriter."""
+        writer = EntryWriter(room, needed)
         for part in parts:
-            writer.add(part)
-        return writer.finish()
+            writer.add(part.indptr, part.indices, part.values)
+        return Matrix(*writer.finish(), part.n_features)
 
     def loaded(self) -> "Matrix":
         """Return the same matrix with plain arrays."""
@@ -169,27 +165,10 @@ class Matrix:
         return replace(self, indices=self.indices[:], values=values) if self.is_on_disk else self
 
     def window(self, *runs: Sequence[int]) -> "Matrix":
-        """Return what a kernel may take for this matrix, if it reads only these rising runs.
-
-        Rows keep their numbers. The `indptr` of the others takes no memory, and means nothing.
-        """
+        """Return what a kernel may take for this matrix, if it reads only these rising runs."""
         if not self.is_on_disk:
             return self
-        indptr, size = np.frombuffer(mmap.mmap(-1, self.indptr.nbytes), np.int64), 0
-        for first, last in runs:
-            indptr[first : last + 1] = self.indptr[first : last + 1] - self.indptr[first] + size
-            size = indptr[last]
-
-        def read(source: Any) -> NDArray[Any]:
-            if len(runs) == 1:
-                return np.asarray(source[self.indptr[runs[0][0]] : self.indptr[runs[0][1]]])
-            out = np.empty(size, source.dtype)
-            for first, last in runs:
-                source.read_into(out[indptr[first] : indptr[last]], self.indptr[first])
-            return out
-
-        values = None if self.values is None else read(self.values)
-        return Matrix(indptr, read(self.indices), values, self.n_features)
+        return Matrix(*read_runs(runs, self.indptr, self.indices, self.values), self.n_features)
 
     def trip(
         self, kernel: Callable[..., Any], *others: Any, width: int = 1, threads: int = 1
@@ -238,8 +217,8 @@ class Matrix:
         picked: Any = rows if isinstance(rows, slice) else np.asarray(rows) if np.size(rows) else []
         starts = np.ascontiguousarray(self.indptr[:-1][picked])
         indptr = offsets(self.indptr[1:][picked] - starts)
-        values = None if self.values is None else _gathered(self.values, starts, indptr)
-        return Matrix(indptr, _gathered(self.indices, starts, indptr), values, self.n_features)
+        values = None if self.values is None else gathered(self.values, starts, indptr)
+        return Matrix(indptr, gathered(self.indices, starts, indptr), values, self.n_features)
 
     def renumber(self, columns: ArrayLike, n_features: int) -> "Matrix":
         """Move column j to columns[j], or drop it if that is -1. No two may share a place."""
@@ -401,57 +380,12 @@ class Matrix:
         return self
 
 
-class MatrixWriter:
-    """Stacks matrices, under the last one's width. Past `room` bytes, they go to disk."""
-
-    def __init__(self, room: float, needed: int = 0):
-        self._indices, self._values = Tape(np.int32, needed), Tape(np.float64, needed)
-        self._lengths: list[Offsets] = [np.empty(0, np.int64)]
-        self._room, self._has_values, self._n_features = room, False, 0
-
-    def add(self, part: Matrix) -> None:
-        indices, values = self._indices, self._values
-        self._has_values |= part.values is not None
-        count = len(indices) + len(part.indices)
-        if count > _LARGE_ENTRIES and count * (4 + 8 * self._has_values) > self._room:
-            indices.spill()
-            values.spill()
-        if self._has_values:
-            while lacking := len(indices) - len(values):
-                values.append(np.ones(min(lacking, _BLOCK_ENTRIES)))
-            values.append(part.entry_values)
-        indices.append(part.indices)
-        self._lengths.append(np.diff(part.indptr))
-        self._n_features = part.n_features
-
-    def finish(self) -> Matrix:
-        values = self._values.finished() if self._has_values else None
-        indptr = offsets(np.concatenate(self._lengths))
-        return Matrix(indptr, self._indices.finished(), values, self._n_features)
-
-
 def dense(table: Floats | Matrix) -> Floats:
     """Return a table as an array, whichever way it is stored."""
     if not isinstance(table, Matrix):
         return table
     out = np.zeros((table.n_rows, table.n_features))
     out[table.entry_rows, table.indices] = table.entry_values
-    return out
-
-
-def _gathered(source: Any, starts: Offsets, indptr: Offsets) -> NDArray[Any]:
-    """Copy rows of an array or a Tape, given where each starts there and in the result."""
-    out, cuts = np.empty(indptr[-1], source.dtype), [0, len(starts)]
-    if not isinstance(source, Tape):
-        kernels.take_rows(starts, indptr, source.view("u1"), out.view("u1"), out.itemsize)
-        return out
-    ends = starts + np.diff(indptr)
-    gaps = starts[1:] - ends[:-1]
-    is_cut = (gaps < 0) | (gaps > _NEAR_ENTRIES) | (np.diff(starts // _BLOCK_ENTRIES) != 0)
-    cuts[1:1] = (np.flatnonzero(is_cut) + 1).tolist()
-    for first, last in pairwise(cuts) if len(starts) else ():
-        span, own = source[starts[first] : ends[last - 1]], starts[first:last] - starts[first]
-        kernels.take_rows(own, indptr[first:], span.view("u1"), out.view("u1"), out.itemsize)
     return out
 
 

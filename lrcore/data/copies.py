@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
-from lrcore.core.matrix import Matrix
+from lrcore.core.matrix import Matrix, runs
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
 from lrcore.core.threads import checkpoint, threads_for
@@ -232,7 +232,7 @@ def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) 
 def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Keys:
     rows, near = np.flatnonzero(exact), exact.copy()
     keys, firsts, text_of_row = distinct(exact[rows])
-    ones, others, likeness = _alike(sketches[rows[firsts]])
+    ones, others, likeness = _alike(sketches, rows[firsts])
     sets = np.arange(len(keys))
     has_copy = np.zeros(len(keys), np.bool_)
     for least in (_STRICT, _USUAL, _LOOSE):
@@ -245,19 +245,21 @@ def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Key
     return near
 
 
-def _alike(sketches: Sketches) -> tuple[Offsets, Offsets, Floats]:
-    """Return pairs of texts that may be near copies, and the share of their bytes that agree.
+def _alike(sketches: Sketches, rows: Offsets) -> tuple[Offsets, Offsets, Floats]:
+    """Return pairs of places in `rows` that may be near copies, and how alike their bytes are.
 
     A band is four bytes of a sketch. A text is compared with the first that has the same band.
     """
-    numbers, pairs = np.arange(len(sketches), dtype=np.uint64), []
+    numbers, pairs = np.arange(len(rows), dtype=np.uint64), []
     for band in sketches.view(np.uint32).T:
         checkpoint()
-        ranked = np.sort(band.astype(np.uint64) << np.uint64(32) | numbers)
+        ranked = np.sort(band[rows].astype(np.uint64) << np.uint64(32) | numbers)
         bands, texts = ranked >> np.uint64(32), ranked.astype(np.uint32).astype(np.int64)
         later = np.flatnonzero(bands[1:] == bands[:-1]) + 1
-        ones, others = texts[later], texts[bands.searchsorted(bands[later])]
-        likeness = (sketches[ones] == sketches[others]).sum(1, np.uint8) / _SKETCH_BYTES
-        pairs.append([own[likeness >= _LOOSE] for own in (ones, others, likeness)])
+        for run in runs(len(later), _SKETCH_BYTES):
+            ones, others = texts[later[run]], texts[bands.searchsorted(bands[later[run]])]
+            agreeing = (sketches[rows[ones]] == sketches[rows[others]]).sum(1, np.uint8)
+            likeness = agreeing / _SKETCH_BYTES
+            pairs.append([own[likeness >= _LOOSE] for own in (ones, others, likeness)])
     ones, others, likeness = map(np.concatenate, zip(*pairs, strict=True))
     return ones, others, likeness

@@ -17,6 +17,8 @@ _SEVERAL, _LABELS, _A_MARGIN = 220, 100, 12
 _MOST_WEIGHTS, _MOST_MARGINS, _A_MARGIN_OF_A_ROW = 2**28, 32, 30
 # What a further fold keeps, and a further penalty of a fold, as shares of a fit in progress.
 _A_FOLD, _A_PENALTY = 0.25, 0.1
+# A feature takes so much in each fold's model, once those are built.
+_IN_A_MODEL = 50
 
 
 class Footprint(NamedTuple):
@@ -34,7 +36,8 @@ class Footprint(NamedTuple):
         # A table's blend has two regressions.
         one = of_features * (1 + self.is_table) + of_a_row * self.n_rows
         fits = at_once + _A_FOLD * (folds - at_once) + _A_PENALTY * folds * (penalties - 1)
-        return (_BASE_OF_A_TABLE if self.is_table else _BASE) + int(fits * one)
+        models = _IN_A_MODEL * self.n_features * (folds - 1)
+        return (_BASE_OF_A_TABLE if self.is_table else _BASE) + int(fits * one) + models
 
     def __str__(self) -> str:
         return f"a fit to {self.n_rows:,} rows with about {self.n_features:,} features"

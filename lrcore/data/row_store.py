@@ -6,7 +6,8 @@ import numpy as np
 
 from lrcore.core.budget import Budget
 from lrcore.core.cells import Cells
-from lrcore.core.matrix import MatrixWriter
+from lrcore.core.entries import EntryWriter
+from lrcore.core.matrix import Matrix
 from lrcore.core.tape import Tape
 from lrcore.data.dataset import Dataset
 from lrcore.data.raw_rows import RawRows
@@ -30,7 +31,7 @@ class RowStore:
         self._texts, self._tape = RawRows(), Tape(np.uint8, _DISK_A_BYTE * size)
         self._room, self._n_moved = min(_MOST_HELD, _OF_TEXTS * budget.total), 0
         self._builder: TokenBuilder | None = None
-        self._features = MatrixWriter(_OF_FEATURES * budget.total, _DISK_A_BYTE * size)
+        self._features = EntryWriter(_OF_FEATURES * budget.total, _DISK_A_BYTE * size)
 
     @classmethod
     def whole(cls, parts: Iterable[Cells], schema: Schema, threads: int | None = 1) -> Dataset:
@@ -44,7 +45,8 @@ class RowStore:
         if cells.syntax != "text":
             self._builder = self._builder or TokenBuilder(cells.syntax)
             self._builder.add(cells.texts[0])
-            self._features.add(self._builder.taken())
+            rows = self._builder.taken()
+            self._features.add(rows.indptr, rows.indices, rows.values)
             return
         self._texts.hold(cells)
         self._room -= int(cells.text_sizes.sum()) + 16 * cells.n_rows
@@ -57,4 +59,4 @@ class RowStore:
         if self._texts:
             return Dataset.of_raw(self._texts, schema)
         _, names = (self._builder or TokenBuilder("pairs")).finish()
-        return Dataset.of(self._features.finish(), names, schema=schema)
+        return Dataset.of(Matrix(*self._features.finish(), len(names)), names, schema=schema)

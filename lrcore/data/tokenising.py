@@ -49,7 +49,7 @@ _KEPT_A_BYTE = 0.014
 _AT_ONCE = 0.4
 # A fit may copy the matrix to scale it. So it stays in memory only if it takes this share, or less,
 # of what the fits of so many folds would leave.
-_ROOM, _FOLDS = 0.3, 5
+_ROOM, _FOLDS = 0.125, 5
 
 
 class Tokenised(NamedTuple):

@@ -65,13 +65,6 @@ class Weights(ABC):
         """Return the weights of some features: (n_features, width)."""
         return self.take(features).dense()
 
-    def reordered(self, margins: ArrayLike, factor: float = 1.0) -> "Weights":
-        """Return `factor` times the weights, with the margins in another order."""
-        matrix = self.matrix()
-        places = np.argsort(margins).astype(np.int32)
-        values = matrix.entry_values * factor
-        return weights_of(replace(matrix, indices=places[matrix.indices], values=values))
-
     def _floats(self, stored: NDArray[Any], margins: Any = slice(None)) -> Floats:
         return stored if self.steps is None else stored * self.steps[margins]
 

@@ -43,7 +43,10 @@ class Mixed:
         """Move the rows, once for all the fits of these shards."""
         with _lock:
             if shards not in _known:
-                useful = min(shards.map(_fullness).sum(), bounds[-1] / _FEWEST_ROWS)
+                useful = min(
+                    shards.map(_entries_a_feature).sum() / _ENTRIES_A_FEATURE,
+                    bounds[-1] / _FEWEST_ROWS,
+                )
                 count = max(min(shards.n_workers, int(useful)), 1)
                 firsts = shards.deal(bounds[:-1])
                 parts = shards.map(_cut_matrix, firsts, count).regrouped(_stacked, count)
@@ -56,8 +59,8 @@ class Mixed:
         return of_rows.map(_cut, self.firsts, self.count).regrouped(np.concatenate, self.count)
 
 
-def _fullness(shard: Shard) -> float:
-    return len(shard.matrix.indices) / (_ENTRIES_A_FEATURE * shard.matrix.n_features)
+def _entries_a_feature(shard: Shard) -> float:
+    return len(shard.matrix.indices) / shard.matrix.n_features
 
 
 def _dealt(first: int, n_rows: int, count: int) -> list[Offsets]:

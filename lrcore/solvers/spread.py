@@ -19,8 +19,9 @@ from lrcore.solvers.summed import SummedLoss, solve_summed
 
 __all__ = ["SpreadRows"]
 
-# The rounds of a softmax prove nothing, so they serve only where so loose a gap will do.
-_LEAST_ESTIMATED_TOL = 1e-4
+# Rounds close a gap quickly at first and slowly later, so a smaller `tol` is left to Newton's
+# method. Two classes give it a start. The rounds of a softmax prove nothing, and so cannot.
+_LEAST_TOL, _LEAST_SOFTMAX_TOL, _TOL_OF_A_START = 1e-2, 1e-3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +73,18 @@ class SpreadRows:
     def _by_dual(
         self, codes: Shards[Codes], width: int, penalty: float, options: SolverOptions
     ) -> Fitted | None:
-        is_strict = width > 1 and options.tol < _LEAST_ESTIMATED_TOL
-        if not penalty or is_strict or too_tall(self.bounds[-1], len(self.column_scale), 1):
+        is_start = options.tol < (_LEAST_TOL if width == 1 else _LEAST_SOFTMAX_TOL)
+        is_tall = too_tall(self.bounds[-1], len(self.column_scale), 1)
+        if not penalty or is_tall or (is_start and width > 1):
             return None
         rows, scales = Mixed.of(self.shards, self.bounds), (self.column_scale, self.norm_scale)
-        problem = Spread(rows, codes, self.row_weights, *scales, penalty, self.certify)
-        return solve_in_rounds(problem, width, options)
+        problem = Spread(rows, codes, self.row_weights, *scales, penalty, self.certify or is_start)
+        if not is_start:
+            return solve_in_rounds(problem, width, options)
+        fit = solve_in_rounds(problem, width, replace(options, tol=_TOL_OF_A_START))
+        if fit is None or fit.report.reason != "tol":
+            return fit
+        return fit._replace(report=replace(fit.report, reason="stalled"))
 
     def _by_newton(
         self,

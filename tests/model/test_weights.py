@@ -48,10 +48,8 @@ def test_every_form_multiplies_as_scipy_does(form):
     assert_allclose(weights.times(matrix_of(rows).presence()), (rows != 0) @ table)
 
 
-def test_every_form_is_reordered_and_stacked(form):
+def test_every_form_is_stacked(form):
     weights, table = form
-    order = [2, 0, 4, 1, 3]
-    assert_array_equal(weights.reordered(order, -1).dense(), -table[:, order])
     more = DenseWeights(np.ones((2, 5)))
     assert_array_equal(stacked(weights, more).dense(), np.vstack([table, more.table]))
 
@@ -63,4 +61,4 @@ def test_sparse_weights_never_become_a_table_of_features_by_classes():
     row = Matrix.checked([0, 2], [3, 5], [2.0, 4.0], n_features)
     assert weights.times(row)[0, [30, 50, 70]].tolist() == [2, 4, 0]
     assert weights.column(30).sum() == weights.of_features([3]).sum() == 1
-    assert stacked(weights, weights.reordered(np.arange(width)[::-1])).shape == (200_000, width)
+    assert stacked(weights, weights).shape == (200_000, width)

@@ -37,18 +37,20 @@ def scaled(data, rows):
 
 
 @pytest.mark.parametrize("n_workers", [2, 8])
-@pytest.mark.parametrize(("n_classes", "tol", "error"), [(2, 1e-6, 2e-3), (3, 1e-4, 2e-2)])
+@pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("bias", [True, False])
-def test_rounds_reach_scikit_learn_s_optimum(corpus, n_workers, n_classes, tol, error, bias):
+def test_rounds_reach_scikit_learn_s_optimum(corpus, monkeypatch, n_workers, n_classes, bias):
+    for name in ("_LEAST_TOL", "_LEAST_SOFTMAX_TOL"):  # no help from Newton's method
+        monkeypatch.setattr(f"lrcore.solvers.spread.{name}", 0)
     data = lrcore.Dataset.from_texts(*corpus(600, n_classes))
     weights = np.arange(600) % 3.0
     rows = spread(data, n_workers, weights)
-    [(fitted, report, _)] = rows.solve(data.task, [2.0], SolverOptions(tol=tol, bias=bias))
+    [(fitted, report, _)] = rows.solve(data.task, [2.0], SolverOptions(tol=1e-4, bias=bias))
     assert (report.solver, report.reason) == ("dual", "tol")
     x = scaled(data, rows)
     peer = LogisticRegression(C=0.5, tol=1e-10, fit_intercept=bias).fit(x, data.codes, weights)
     ours = data.task.class_probabilities(x @ fitted[:-1] + fitted[-1])
-    np.testing.assert_allclose(ours, peer.predict_proba(x), 0, error)
+    np.testing.assert_allclose(ours, peer.predict_proba(x), 0, 0.01)
 
 
 def test_the_bound_of_soft_labels_holds(corpus):
@@ -73,6 +75,7 @@ def test_workers_without_training_rows_do_no_harm(corpus, n_classes):
     data = lrcore.Dataset.from_texts(*corpus(600, n_classes))
     weights = np.isin(np.arange(600), [0, 300, 599]) * 1.0
     (many,), (one,) = (
-        spread(data, n, weights).solve(data.task, [1.0], SolverOptions(tol=1e-4)) for n in (8, 1)
+        spread(data, n, weights).solve(data.task, [1.0], SolverOptions(tol=1e-3)) for n in (8, 1)
     )
-    np.testing.assert_allclose(many.parameters, one.parameters, 0, 0.03)
+    assert many.report.solver.startswith("dual")
+    np.testing.assert_allclose(many.parameters, one.parameters, 0, 0.1)

@@ -108,7 +108,7 @@ def test_what_else_reads_rows_on_disk(table, on_disk, tmp_path):
 def test_blocks_reach_the_optimum_of_sorted_rows(corpus, monkeypatch, n_classes):
     data = lrcore.Dataset.from_texts(*corpus(1200, n_classes))
     blocks = LogisticRegression(weighting="binary").fit(data)
-    monkeypatch.setattr("lrcore.core.matrix._LARGE_ENTRIES", 2**24)
+    monkeypatch.setattr("lrcore.core.entries._LARGE", 2**24)
     whole = LogisticRegression(weighting="binary").fit(data)
     assert blocks.report.solver == "dual"
     assert blocks.report.passes <= whole.report.passes + 3

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 from lrcore.api.state import State
-from lrcore.api.testing import labels_of
 from lrcore.core.budget import Budget
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
@@ -17,7 +16,7 @@ from lrcore.core.threads import thread_count
 from lrcore.core.types import Label
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding, Holdout
-from lrcore.data.memory import as_dataset, unlabelled
+from lrcore.data.memory import as_dataset, labels_of, unlabelled
 from lrcore.data.reading import Reading
 from lrcore.data.rows import Rows
 from lrcore.data.side_columns import with_side_columns

@@ -13,9 +13,9 @@ from lrcore.core.types import PathLike
 from lrcore.core.wording import listed
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
-from lrcore.data.memory import require_same_order, unlabelled
+from lrcore.data.memory import labels_of, unlabelled
 from lrcore.data.row_store import RowStore
-from lrcore.data.truth import Truth, coded, joined_truth, truth_of
+from lrcore.data.truth import Truth, coded, joined_truth
 from lrcore.evaluate.folder import write_measurement
 from lrcore.evaluate.records import Measurement
 from lrcore.evaluate.scores import warn_of_unpredicted
@@ -25,9 +25,8 @@ from lrcore.score.batch import margins
 from lrcore.score.predictions import Predictions
 from lrcore.score.stream import Scoring
 from lrcore.targets.labels import Blame, Labels, blame_row
-from lrcore.targets.task import Task
 
-__all__ = ["ModelTest", "labels_of", "measure_files", "measure_rows"]
+__all__ = ["ModelTest", "measure_files", "measure_rows"]
 
 
 class ModelTest(Measurement):
@@ -78,14 +77,6 @@ def measure_rows(state: State, X: Any, y: Any, against: State | None) -> ModelTe
     if len(sides[0].predicted) != n_labels:
         raise InputError(f"there are {len(sides[0].predicted)} rows but {n_labels} labels")
     return _measured(state, partial(_rows_in_memory, state.model, X), sides, labels, blame_row)
-
-
-def labels_of(X: Any, y: Any, task: Task) -> Truth:
-    """Return the labels of a Dataset, or else `y`, as a model of this task takes them."""
-    if isinstance(X, Dataset) == (y is not None):
-        raise UsageError("give a Dataset from lrcore.read alone, or rows with their labels y")
-    require_same_order(X, y=y)
-    return truth_of(X.task.decode(X.codes) if y is None else y, task.is_number)
 
 
 def measure_files(

@@ -31,14 +31,13 @@ from lrcore.evaluate.scores import Metrics, areas, warn_of_unpredicted
 from lrcore.targets.task import Decision, Task
 from lrcore.train.deciding import answered, tally_of
 from lrcore.train.learner import MarginsOf, Unseen
-from lrcore.train.trainer import FoldFits, Trainer
+from lrcore.train.trainer import TOO_GOOD, FoldFits, Trainer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["TOO_GOOD", "CrossValidation", "Fold", "cross_validate", "validate"]
+__all__ = ["CrossValidation", "Fold", "cross_validate", "validate"]
 
-TOO_GOOD = "If the earlier model was trained on these rows, the figures are too good."
 _CURVE_SHARES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
 _FEWEST_CURVE_ROWS = 10
 

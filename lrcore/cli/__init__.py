@@ -19,7 +19,10 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         import numpy  # noqa: F401
 
         from lrcore.cli.commands import run
-    run(args)
+    try:
+        run(args)
+    finally:
+        gc.freeze()  # or Python would search all that is left for garbage, as it exits
 
 
 @contextmanager

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from lrcore.api.base import Estimator, state_of
-from lrcore.api.validation import TOO_GOOD
 from lrcore.cli.printing import print_blocks, print_json
 from lrcore.core.table import figure_text
 from lrcore.core.wording import from_to
 from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
+from lrcore.train.trainer import TOO_GOOD
 
 __all__ = ["print_fit"]
 

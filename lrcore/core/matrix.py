@@ -223,10 +223,14 @@ class Matrix:
     def renumber(self, columns: ArrayLike, n_features: int) -> "Matrix":
         """Move column j to columns[j], or drop it if that is -1. No two may share a place."""
         columns = np.ascontiguousarray(columns, np.int32)
+        if columns.shape != (self.n_features,):
+            raise ValueError(f"expected columns of shape ({self.n_features},), not {columns.shape}")
 
         def renumbered(part: Matrix, _: slice) -> Matrix:
-            out = part.blank(part.count(columns >= 0), n_features)
-            part.trip(kernels.split_rows, columns, np.arange(part.n_rows), out, None)
+            out = part.blank(np.diff(part.indptr), n_features)
+            part.trip(kernels.renumber_rows, columns, out)
+            for array in (out.indices, out.values) if out.values is not None else (out.indices,):
+                array.resize(out.indptr[-1], refcheck=False)
             return out
 
         return self.mapped(renumbered)
@@ -333,10 +337,9 @@ class Matrix:
 
     def column_counts(self) -> Ids:
         """Return how many entries each column has. One trip."""
-        tally = np.zeros(self.n_features, np.int32)
-        replace(self, values=None).trip(kernels.tally_columns, tally)
-        tally[tally < 0] = 1
-        return tally
+        counts = np.zeros(self.n_features, np.int32)
+        replace(self, values=None).trip(kernels.count_entries, counts)
+        return counts
 
     def transposed(self, index_type: type[np.integer[Any]] = np.int32) -> "Matrix":
         """Return a matrix with a row for each column, and sorted indices. Two trips."""

@@ -17,11 +17,21 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset, checked_row_weights
 from lrcore.data.frames import frame_request, frame_rows
 from lrcore.data.raw_rows import RawRows, text_rows
+from lrcore.data.truth import Truth, truth_of
 from lrcore.formats.base import ColumnNames, Request
 from lrcore.formats.columns import note_unused
 from lrcore.schema.schema import Schema
+from lrcore.targets.task import Task
 
-__all__ = ["Numbers", "as_dataset", "as_rows", "one_row", "require_same_order", "unlabelled"]
+__all__ = [
+    "Numbers",
+    "as_dataset",
+    "as_rows",
+    "labels_of",
+    "one_row",
+    "require_same_order",
+    "unlabelled",
+]
 
 _NO_COLUMNS: ColumnNames = {}
 
@@ -173,6 +183,14 @@ def unlabelled(
         width = rows.matrix.n_features if rows.names is None and not rows.is_sparse else None
         return Dataset.of(rows.matrix, rows.vocabulary(), schema=Schema(width=width))
     return Dataset.of_dicts(rows)
+
+
+def labels_of(X: Any, y: Any, task: Task) -> Truth:
+    """Return the labels of a Dataset, or else `y`, as a model of this task takes them."""
+    if isinstance(X, Dataset) == (y is not None):
+        raise UsageError("give a Dataset from lrcore.read alone, or rows with their labels y")
+    require_same_order(X, y=y)
+    return truth_of(X.task.decode(X.codes) if y is None else y, task.is_number)
 
 
 def _require_columns(data: Dataset, columns: ColumnNames) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from lrcore.core.cached import cached_property
@@ -29,7 +29,8 @@ _SAFE_TO_NORMALIZE = 10_000
 # Hangul composes by rule, so the character database lists no pairs for it.
 _HANGUL_LEADS = range(0x1100, 0x1113)
 _HANGUL_VOWELS_AND_TAILS = range(0x1161, 0x11C3)
-_PLANES_WITH_PAIRS = range(0x20000)
+# No ideograph is a pair, and syllables of Hangul go by the two ranges above.
+_MAY_BE_PAIRS = range(0x3400), range(0xFB00, 0x20000)
 
 # The blocks of the scripts that put no spaces between words. Stored models rely on this list.
 # It is slow to compile, and ASCII never needs it.
@@ -151,7 +152,7 @@ class _Composition:
     def pairs(self) -> tuple[set[int], set[int]]:
         """The code points that can be the first, and the second, of a pair that NFC joins."""
         firsts, seconds = set(_HANGUL_LEADS), set(_HANGUL_VOWELS_AND_TAILS)
-        for character in filter(unicodedata.decomposition, map(chr, _PLANES_WITH_PAIRS)):
+        for character in filter(unicodedata.decomposition, map(chr, chain(*_MAY_BE_PAIRS))):
             parts = unicodedata.decomposition(character).split()
             is_canonical_pair = len(parts) == 2 and not parts[0].startswith("<")
             if is_canonical_pair and unicodedata.is_normalized("NFC", character):

@@ -35,7 +35,7 @@ class Compact:
     values, so they act exactly as one private feature whose value is their Euclidean length.
     Rows that have one come first.
 
-    A matrix that is large, or has such columns already, stays as it is and is not copied.
+    A matrix that is large, or is to be taken `as_given`, stays as it is and is not copied.
 
     Solvers work on `parameters` of shape (n_columns + len(lone) + 1, width): the weights of the
     columns, then those of the private features, then the bias.
@@ -64,25 +64,24 @@ class Compact:
         self.n_rows = matrix.n_rows
         self.n_features = self.n_columns = matrix.n_features
         self.width = 1 if n_classes == 2 else int(n_classes)
-        threads = min(threads, _MOST_THREADS, 1 + len(matrix.indices) // _ENTRIES_A_THREAD)
-        tally = None if as_given or matrix.is_large else _tally(matrix, threads)
-        self.is_as_given = tally is None or _gains_little(tally)
-        if tally is None or self.is_as_given:
+        self.is_as_given = as_given or matrix.is_large
+        if self.is_as_given:
             self.features = np.arange(self.n_features)
             self.order = self.places = np.arange(self.n_rows)
             shared, one_row = matrix, matrix.take([])
         else:
-            shared, one_row = self._rearranged(matrix, tally, merge, threads)
+            shared, one_row = self._rearranged(matrix, merge, threads)
         self.codes: Codes = np.asarray(codes)[self.order]
         self.indptr, self.indices, self.values = shared.indptr, shared.indices, shared.values
         self.lone, self.merged = one_row.unit_rows()
 
-    def _rearranged(
-        self, matrix: Matrix, tally: Ids, merge: bool, threads: int
-    ) -> tuple[Matrix, Matrix]:
+    def _rearranged(self, matrix: Matrix, merge: bool, threads: int) -> tuple[Matrix, Matrix]:
         """Settle the order of rows and columns. Return the entries of columns, and the others."""
         if matrix.values is not None and _all_ones(matrix.values):
             matrix = replace(matrix, values=None)
+        threads = min(threads, _MOST_THREADS, 1 + len(matrix.indices) // _ENTRIES_A_THREAD)
+
+        tally = _tally(matrix, threads)
         kept = np.flatnonzero(tally > 0) if merge else np.arange(matrix.n_features)
         counts = tally[kept]
         counts[counts < 0] = 1
@@ -137,15 +136,6 @@ class Compact:
         weights = self.merged.transposed_times(parameters[self.n_columns : -1])
         weights[self.features] = parameters[: self.n_columns]
         return weights, parameters[-1].astype(np.float64)
-
-
-def _gains_little(tally: Ids) -> bool:
-    """Say whether the columns are in order, need 32 bits, and have none to merge."""
-    return (
-        len(tally) > 2**16
-        and tally.min() > 1
-        and bool((np.diff(_falling(tally).view("i2")) >= 0).all())
-    )
 
 
 def _all_ones(values: Floats) -> bool:

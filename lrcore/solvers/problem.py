@@ -106,6 +106,8 @@ class SolverOptions:
     may_prune: bool = False
     """Whether a large model should keep only the weights that matter, even if it misses `tol`."""
     limits: Limits = field(default_factory=Limits)
+    is_compact: bool = False
+    """Whether the busiest columns come first and none is of one row, so that no copy would help."""
 
     @property
     def pruned_reason(self) -> StopReason:

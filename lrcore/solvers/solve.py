@@ -90,7 +90,7 @@ def _jobs(
     """Pose all the problems on one compact copy of the matrix."""
     # Merging one-row features is exact at an L2 optimum, and for steps that begin at zero.
     inexact = any(p.l1 or (options.solver == "gd" and p.start is not None) for p in problems)
-    compact = Compact(matrix, codes, n_classes, not inexact, options.threads)
+    compact = Compact(matrix, codes, n_classes, not inexact, options.threads, options.is_compact)
     scaled = scale_for(compact, problems)
     return [Job(*pair, compact.codes) for pair in zip(scaled, problems, strict=True)]
 

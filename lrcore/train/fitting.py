@@ -89,7 +89,8 @@ class Fitter:
     ):
         self._holdout, self._recipe = holdout, Recipe.of(holdout.rows, settings, init)
         self.rows, self.settings = self._recipe.rows, replace(settings, weighting=self._recipe.name)
-        self._options = solver_options(self.settings, threads, _blend_tol(self.rows))
+        options = solver_options(self.settings, threads, _blend_tol(self.rows))
+        self._options = replace(options, is_compact=not self.rows.header.is_whole)
         self._budget = budget or Budget()
         self._withheld = withheld(holdout, self._options.threads)
         self._continuation, self._updates = None, init is not None and settings.solver != "gd"

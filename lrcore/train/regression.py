@@ -16,7 +16,6 @@ from lrcore.core.threads import Workers
 from lrcore.core.types import Floats, Picked
 from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution, SolverOptions
 from lrcore.solvers.solve import solve
-from lrcore.solvers.spread import SpreadRows
 from lrcore.train.learner import Components, Linear, MarginsOf, Training, linear_margins
 from lrcore.train.mixing import Prior
 
@@ -130,6 +129,8 @@ def _linear(solution: Solution) -> Linear:
 def _on_shards(
     penalties: Sequence[float], options: SolverOptions, training: Training, scale: Scale
 ) -> list[Linear]:
+    from lrcore.solvers.spread import SpreadRows  # one machine starts sooner without it
+
     rows, columns, norm_scale = training.rows, scale(training), training.norm_scale
     columns = np.ones(len(rows.header.vocabulary)) if columns is None else columns
     codes, given = rows.codes.map(rows.task.for_solvers), (training.weights, columns, norm_scale)

@@ -35,8 +35,9 @@ from lrcore.train.numbers import with_scaled_numbers
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
 
-__all__ = ["FoldFits", "Trained", "Trainer", "require_summable"]
+__all__ = ["TOO_GOOD", "FoldFits", "Trained", "Trainer", "require_summable"]
 
+TOO_GOOD = "If the earlier model was trained on these rows, the figures are too good."
 # A search fits as many penalties together as keep its models within this many weights.
 _WEIGHTS_AT_ONCE = 2**26
 _FOLDS_OF_A_FOLD = 3

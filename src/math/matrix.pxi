@@ -139,6 +139,16 @@ def unit_rows(matrix, int64_t first, int64_t last, double[::1] lengths, double[:
                 out[k] = rows.values[k] / largest * norm if rows.values else norm
 
 
+def count_entries(matrix, int64_t first, int64_t last, int32_t[::1] counts):
+    """Add 1 to counts[column] for each entry."""
+    cdef const int64_t[::1] indptr = matrix.indptr
+    cdef const int32_t[::1] indices = matrix.indices
+    cdef int64_t k
+    with nogil:
+        for k in range(indptr[first], indptr[last]):
+            counts[indices[k]] += 1
+
+
 def tally_columns(matrix, int64_t first, int64_t last, int32_t[::1] tally):
     """Count each column's entries. A count of 1 is written as -1 - the entry's row."""
     cdef const int64_t[::1] indptr = matrix.indptr
@@ -206,6 +216,27 @@ def take_rows(
                 memcpy(&out[out_indptr[row] * item_size], &source[starts[row] * item_size], size)
 
 
+def renumber_rows(matrix, int64_t first, int64_t last, const int32_t[::1] columns, out):
+    """Append the entries whose new column is not negative to `out`, and end its rows.
+
+    It has room for all the entries.
+    """
+    cdef Rows rows = rows_of(matrix), kept = rows_of(out)
+    cdef const int32_t* old = <const int32_t*>rows.indices
+    cdef int32_t* new = <int32_t*>kept.indices
+    cdef int64_t row, k, at = kept.indptr[first]
+    cdef int32_t column
+    with nogil:
+        for row in range(first, last):
+            for k in range(rows.indptr[row], rows.indptr[row + 1]):
+                # Writing each entry and advancing past some costs less than a branch would.
+                column = new[at] = columns[old[k]]
+                if rows.values:
+                    (<double*>kept.values)[at] = rows.values[k]
+                at += column >= 0
+            (<int64_t*>kept.indptr)[row + 1] = at
+
+
 def split_rows(
     matrix,
     int64_t first,
@@ -217,13 +248,11 @@ def split_rows(
 ):
     """Fill row places[row] of `kept` with a row's entries, moved to their new `columns`.
 
-    Entries whose new column is negative go to that row of `others` with their old column, unless
-    `others` is None. Both come with their row lengths. Threads may take different rows.
+    Entries whose new column is negative go to that row of `others` with their old column. Both
+    come with their row lengths. Threads may take different rows.
     """
-    cdef Rows rows = rows_of(matrix), out = rows_of(kept), rest = out
-    cdef int64_t row, place, n_other_rows = 0
-    if others is not None:
-        rest, n_other_rows = rows_of(others), others.n_rows
+    cdef Rows rows = rows_of(matrix), out = rows_of(kept), rest = rows_of(others)
+    cdef int64_t row, place, n_other_rows = others.n_rows
     with nogil, cython.boundscheck(False):
         for row in range(first, last):
             place = places[row]

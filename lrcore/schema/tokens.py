@@ -27,8 +27,8 @@ class TokenBuilder:
     `syntax` is "text", "pairs" or "svmlight", and `features` matters only for text. A RowError
     counts rows from the start of that call, and the rows before the bad one stay added.
 
-    Text is tokenised in parts, which are merged in order. Other threads tokenise while the caller
-    goes on, and they end with the builder. The result is the same however the rows are cut.
+    With several threads, text is tokenised in parts, which are merged in order. They tokenise while
+    the caller goes on, and end with the builder. The result is the same however the rows are cut.
     """
 
     def __init__(
@@ -51,6 +51,7 @@ class TokenBuilder:
         self._merger = _text.Merger(self._sink)
         self._parts: deque[Callable[[], _text.Reader]] = deque()
         self._idle: list[_text.Reader] = []
+        self._only: _text.Reader | None = None
 
     def add(self, spans: Spans) -> None:
         """Add rows in the builder's syntax, without their labels."""
@@ -59,6 +60,9 @@ class TokenBuilder:
                 read_spans(self._reader, spans)
         elif self._features.tokenizer:
             self.add_dicts(own_token_rows(spans, self._features))
+        elif self._workers.threads == 1:
+            with feature_limit():
+                self._only = _read(self._only or self._new_tokenizer(), spans)
         else:
             for part in _cut(spans, _PART_BYTES // (1 + self._features.char_ngrams)):
                 tokenizer = self._idle.pop() if self._idle else self._new_tokenizer()
@@ -95,8 +99,10 @@ class TokenBuilder:
     def finish(self) -> tuple[Matrix, Vocabulary]:
         """Return what was added, without a copy. The builder cannot be used afterwards."""
         self._merge(leave=0)
+        if self._only:
+            self._merger.adopt(self._only)
         self._workers.close()
-        del self._reader, self._merger, self._idle
+        del self._reader, self._merger, self._idle, self._only
         return self.taken(), self._vocabulary
 
     def taken(self) -> Matrix:

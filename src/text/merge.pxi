@@ -36,6 +36,22 @@ cdef class Merger:
             known.clear()
             rows.clear()
 
+    def adopt(self, Tokenizer part not None):
+        """Take over the rows of the only tokeniser, which need no new ids. It is of no more use."""
+        cdef MatrixSink rows = <MatrixSink?>part.sink
+        cdef Lexicon known = part.lexicon
+        cdef Py_ssize_t feature, count = rows.names.count()
+        if known.names is not rows.names or self.sink.indptr.size > 1:
+            raise TypeError(known)
+        known.words, known.ngrams = Table(), Table()
+        with nogil:
+            known.parents.fill_to(count, Parents(ABSENT, ABSENT))
+            for feature in range(count):
+                self.add_name(known, <Id>feature)
+        self.sink.indptr.swap(rows.indptr)
+        self.sink.indices.swap(rows.indices)
+        self.sink.values.swap(rows.values)
+
     cdef Py_ssize_t map_words(self, Lexicon part, Py_ssize_t first) except -1 nogil:
         """Find the ids of a run of words, and return its length."""
         cdef Tokens words
@@ -69,8 +85,12 @@ cdef class Merger:
             fresh[count] = <Id>i
             count += self.ids.data[i] >= n_old
         for i in range(count):
-            self.spell(part, fresh[i])
-            self.sink.names.offsets.push(self.sink.names.letters.size)
+            self.add_name(part, fresh[i])
+        return 0
+
+    cdef inline int add_name(self, Lexicon part, Id feature) except -1 nogil:
+        self.spell(part, feature)
+        self.sink.names.offsets.push(self.sink.names.letters.size)
         return 0
 
     cdef int spell(self, Lexicon part, Id feature) except -1 nogil:

@@ -6,7 +6,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-SECTIONS = ("fastText's models", "Curating", "Kernels", "Reading", "Training", "Scoring", "Memory")
+SECTIONS = (
+    "fastText's models",
+    "Curating",
+    "Kernels",
+    "Reading",
+    "Training",
+    "Scoring",
+    "Memory",
+    "Large corpora",
+)
 """The order of the tables. Any other section follows these."""
 
 Unit = Literal["s", "s/MB", "bytes", "wrong", "nats", "rmse"]

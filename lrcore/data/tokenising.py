@@ -4,8 +4,8 @@ Most of a large corpus's features are in one row, and teach next to nothing. So 
 at least two rows. A corpus that is larger still counts them in a *sample* of a fixed size, which
 bounds its vocabulary. Every row then has all of the kept features that its text has.
 
-A row is in the sample by a hash of its text. So the vocabulary depends on the rows and the text
-settings alone, and not on their order, their files, the threads or the memory.
+The vocabulary depends on the rows and the text settings alone, and not on their order, their files,
+the threads or the memory.
 """
 
 from collections.abc import Sequence
@@ -21,10 +21,11 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shards
 from lrcore.core.threads import Workers
-from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
+from lrcore.core.types import Codes, Floats, Ids, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.footprint import Footprint
 from lrcore.data.raw_rows import RawRows
+from lrcore.data.sampling import joining_sizes
 from lrcore.schema.builder import MatrixBuilder
 from lrcore.schema.known import KnownFeatures
 from lrcore.schema.schema import Schema
@@ -42,6 +43,8 @@ _MANY_FEATURES = 1_000_000
 # The sample has at most so many bytes, if each word gives two features, and about so many features.
 # A pilot with a share of the bytes foretells those.
 _SAMPLE_SIZE, _SAMPLE_FEATURES, _PILOT = 100_000_000, 4_000_000, 0.05
+# Copies hide that growth, since their features are in two rows.
+_LEAST_POWER = 0.7
 # Counting them takes about so much memory: at first, for each byte, and at most.
 _LEAST_MEMORY, _MEMORY_A_BYTE, _MOST_MEMORY = 60_000_000, 5.5, 540_000_000
 _KEPT_A_BYTE = 0.014
@@ -56,7 +59,7 @@ class Tokenised(NamedTuple):
     vocabulary: Vocabulary
     matrices: Shards[Matrix]
     sampled: Shards[Mask] | None = None
-    """Marks the rows of the sample, unless it is all of them."""
+    """Marks the rows of the sample, unless it has every text."""
     unknown_words: float | None = None
     """If features were left out, the `unknown_words` that all of them showed."""
 
@@ -91,12 +94,15 @@ class Tokeniser(NamedTuple):
             self.budget.require(max(counting, fit.bytes()), fit)
         if size <= _AT_ONCE * _sample_size(self.schema):
             return self._at_once(texts)
-        sampled, counted = self._sampled(texts, codes, size)
-        names, unknown = counted.together(_chosen, sampled is None).sum()
-        del counted
+        joining = joining_sizes(texts, codes, self.task, self.threads)
+        most = self._foretold_size(texts, joining)
+        sampled = joining.map(np.less_equal, most)
+        has_all = not joining.map(lambda own: np.count_nonzero((most < own) & (own < np.inf))).sum()
+        names, unknown = self._count(texts, sampled).together(_chosen, has_all).sum()
         room = _ROOM * (self.budget.total - fit._replace(n_features=len(names)).bytes(_FOLDS))
         known = texts.share(KnownFeatures(names, self.schema, self.presence))
-        return Tokenised(names, texts.map(_known, known, room, self.threads), sampled, unknown)
+        matrices = texts.map(_known, known, room, self.threads)
+        return Tokenised(names, matrices, None if has_all else sampled, unknown)
 
     def _at_once(self, texts: Shards[RawRows]) -> Tokenised:
         found = Tokenised.whole(texts.map(all_features, self.schema, self.threads, self.presence))
@@ -106,27 +112,18 @@ class Tokeniser(NamedTuple):
         matrices = found.matrices.map(Matrix.take_columns, texts.share(kept))
         return Tokenised(names.take(kept), matrices, None, unknown_words(names, rows_with))
 
-    def _sampled(
-        self, texts: Shards[RawRows], codes: Shards[Codes], size: int
-    ) -> tuple[Shards[Mask] | None, Shards[_Counted]]:
-        """Return the sample, unless it is all the rows, and what it has."""
-        by_class = texts.map(_class_sizes, codes, self.task).sum()
-        draws = texts.map(RawRows.hashes, self.threads)
-
-        def sample(most: float) -> tuple[Shards[Mask] | None, Shards[_Counted]]:
-            marked = (
-                draws.map(_sample, codes, self.task, _rates(by_class, most))
-                if most < size
-                else None
-            )
-            return marked, texts.map(_counted, self.schema, self.threads, marked)
-
+    def _foretold_size(self, texts: Shards[RawRows], joining: Shards[Floats]) -> float:
+        """Return the bytes of a sample that will not have too many features."""
         most = _sample_size(self.schema)
-        names, rows_with = sample(_PILOT * most)[1].together(_united).sum()
+        pilot = self._count(texts, joining.map(np.less_equal, _PILOT * most))
+        names, rows_with = pilot.together(_united).sum()
         # A vocabulary grows as a power of its text, which is the share of features in one row.
         power = np.count_nonzero(rows_with == 1) / (len(names) or 1)
-        growth = np.log(_SAMPLE_FEATURES / (len(names) or 1)) / max(power, 0.1)
-        return sample(most * min(_PILOT * np.exp(growth), 1))
+        growth = np.log(_SAMPLE_FEATURES / (len(names) or 1)) / max(power, _LEAST_POWER)
+        return float(most * min(_PILOT * np.exp(growth), 1))
+
+    def _count(self, texts: Shards[RawRows], marked: Shards[Mask]) -> Shards[_Counted]:
+        return texts.map(_counted, self.schema, self.threads, marked)
 
 
 def all_features(
@@ -177,35 +174,7 @@ def _sample_size(schema: Schema) -> float:
     return 2 * _SAMPLE_SIZE / max(a_word, 2) / (1 + schema.is_table)
 
 
-def _memberships(codes: Codes, task: Task) -> tuple[Offsets, Codes]:
-    """Pair rows with their classes, from 1. Those that have none, as with targets, are of 0."""
-    rows, classes = (np.empty(0, np.int64),) * 2 if task.is_number else task.memberships(codes)
-    others = np.flatnonzero(np.bincount(rows, minlength=len(codes)) == 0)
-    return np.append(rows, others), np.pad(classes + 1, (0, len(others)))
-
-
-def _class_sizes(texts: RawRows, codes: Codes, task: Task) -> Floats:
-    rows, classes = _memberships(codes, task)
-    return np.bincount(classes, texts.sizes[rows], len(task.classes) + 1).astype(np.float64)
-
-
-def _rates(sizes: Floats, most: float) -> Floats:
-    """Give the classes equal parts of the sample, so that a rare one keeps its own words.
-
-    What a small class cannot fill goes to the others.
-    """
-    rising = np.sort(sizes)
-    parts = (most - (rising.cumsum() - rising)) / np.arange(len(sizes), 0, -1)
-    rates: Floats = parts.max() / np.maximum(sizes, 1)
-    return rates
-
-
-def _sample(hashes: Keys, codes: Codes, task: Task, rates: Floats) -> Mask:
-    rows, classes = _memberships(codes, task)
-    return np.bincount(rows[hashes[rows] / 2.0**64 < rates[classes]], minlength=len(codes)) > 0
-
-
-def _counted(texts: RawRows, schema: Schema, threads: int, marked: Mask | None) -> _Counted:
+def _counted(texts: RawRows, schema: Schema, threads: int, marked: Mask) -> _Counted:
     matrix, names = all_features(texts, schema, threads, True, marked)
     return _Counted(names, matrix.column_counts())
 
@@ -220,10 +189,10 @@ def _united(parts: Sequence[_Counted]) -> _Counted:
     return _Counted(names, rows_with)
 
 
-def _chosen(parts: Sequence[_Counted], are_all_rows: bool) -> tuple[Vocabulary, float | None]:
+def _chosen(parts: Sequence[_Counted], has_every_text: bool) -> tuple[Vocabulary, float | None]:
     """Return the features to keep and, unless they are all that the rows have, `unknown_words`."""
     names, rows_with = _united(parts)
-    if are_all_rows and len(names) <= _MANY_FEATURES:
+    if has_every_text and len(names) <= _MANY_FEATURES:
         return names, None
     return names.take(_kept(rows_with)), unknown_words(names, rows_with)
 

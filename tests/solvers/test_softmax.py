@@ -225,8 +225,7 @@ def test_a_search_for_a_penalty_keeps_sums_and_no_table_of_probabilities(monkeyp
     model = lrcore.LogisticRegression([0.1, 1], weighting="count")
     whole = lrcore.cross_validate(model, texts, labels)
     monkeypatch.delattr(FoldFits, "probabilities")
-    for module in ("search", "trainer"):
-        monkeypatch.setattr(f"lrcore.train.{module}.runs", partial(runs, cells=30 * 7))
+    monkeypatch.setattr("lrcore.core.shards.runs", partial(runs, cells=30 * 7))
     held_out = Metrics(state_of(model.fit(texts, labels)).trained.held_out)
     assert held_out.accuracy == np.mean(whole.predicted == whole.truth)
     chances = whole.probabilities[np.arange(300), whole.truth]

@@ -170,6 +170,16 @@ def test_a_rare_class_keeps_its_words(corpus):
     assert all(f"only{letter}" in data.vocabulary for letter in "abcdefghij")
 
 
+def test_copies_neither_fill_the_sample_nor_miss_it(corpus):
+    texts, codes = corpus(200)
+    repeated = lrcore.Dataset.from_texts(texts * 30, codes * 30)
+    assert set(repeated.vocabulary) == set(repeated.whole().vocabulary)
+    texts, codes = corpus(5000)
+    common = [f"error {letter}{letter}" for letter in "abcdefghij"] * 100
+    data = lrcore.Dataset.from_texts(texts + common, codes + [1] * 1000)
+    assert all(text.split()[1] in data.vocabulary for text in common)
+
+
 def test_held_out_rows_do_not_choose_a_fold_s_features(corpus):
     """The rare class is all in the sample, so its rows alone would have had their features."""
     texts, _ = corpus(6000)

@@ -74,8 +74,11 @@ def small_blocks(monkeypatch):
         "core.entries._BLOCK": 4000,
         "core.entries._NEAR": 100,
         "core.shards._RUN_SIZE": 3000,
-        "data.tokenising._MANY_FEATURES": 2000,
+        "data.census._MANY_FEATURES": 2000,
+        "data.census._KEYS_AT_ONCE": 1000,
+        "data.census._MOST_HELD": 20_000,
         "data.tokenising._SAMPLE_SIZE": 60_000,
+        "data.tokenising._AT_ONCE": 0.4,
         "formats.source.BLOCK_SIZE": 20_000,
     }.items():
         monkeypatch.setattr(f"lrcore.{name}", size)

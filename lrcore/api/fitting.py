@@ -15,6 +15,7 @@ from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Label
 from lrcore.data.dataset import Dataset
+from lrcore.data.footprint import Footprint
 from lrcore.data.holdout import Folding, Holdout
 from lrcore.data.memory import as_dataset, labels_of, unlabelled
 from lrcore.data.reading import Reading
@@ -28,9 +29,13 @@ from lrcore.targets.task import Task
 from lrcore.train.characters import suited
 from lrcore.train.inheriting import with_classes_of
 from lrcore.train.recipe import counts_words
+from lrcore.train.search import planned
 from lrcore.train.trainer import Trainer
 
 __all__ = ["holdout_of", "require_kind", "trained", "trainer_for"]
+
+# Validation rows are held with all their features, each of which then takes its room in the fit.
+_VALIDATION_A_BYTE = 30
 
 
 def trainer_for(
@@ -45,11 +50,12 @@ def trainer_for(
     date_format: str | None = None,
     valid: Any = None,
     positive: Label | None = None,
+    validates: bool = False,
 ) -> Trainer:
     """Turn the rows into a Dataset, and settle how they are held out."""
     settings, init, threads = state.settings, state.init, thread_count(state.threads)
     schema, presence = Schema.given(state.features), not counts_words(settings, init)
-    budget = Budget.of(state.memory)
+    budget = planned(state.memory, settings, folding.folds, validates)
     how = state.columns, presence, date_format, state.is_number, budget
     data = as_dataset(X, y, schema, weight, threads, *how)
     require_kind(state, data.task)
@@ -59,7 +65,7 @@ def trainer_for(
         data = data.with_positive(positive)
     data = with_side_columns(data, group, time, date_format, X)
     data = suited(data, settings, threads, budget)
-    holdout = holdout_of(Rows.of(data), folding, valid, init, threads)
+    holdout = holdout_of(Rows.of(data), folding, valid, init, threads, budget)
     return Trainer(holdout, settings, init, threads, budget)
 
 
@@ -71,12 +77,19 @@ def require_kind(state: State, task: Task) -> None:
 
 
 def holdout_of(
-    rows: Rows, folding: Folding, valid: Any, init: Model | None, threads: int = 1
+    rows: Rows,
+    folding: Folding,
+    valid: Any,
+    init: Model | None,
+    threads: int = 1,
+    budget: Budget | None = None,
 ) -> Holdout:
     rows = rows if init is None else with_classes_of(init, rows)
     if valid is None:
         return Holdout(rows, folding, threads)
-    return Holdout.validating(rows, _validation_rows(rows.header, valid), folding, threads)
+    return Holdout.validating(
+        rows, _validation_rows(rows.header, valid, budget or Budget()), folding, threads
+    )
 
 
 def trained(state: State, trainer: Trainer) -> State:
@@ -90,15 +103,15 @@ def trained(state: State, trainer: Trainer) -> State:
     return replace(state, fitted=found.model, penalty_curve=found.penalty_curve, trained=found)
 
 
-def _validation_rows(data: Dataset, valid: Any) -> Dataset:
+def _validation_rows(data: Dataset, valid: Any, budget: Budget) -> Dataset:
     """Give validation rows the classes of the training rows, and after those any others."""
     if isinstance(valid, Reading):  # only now are the text settings known
         found = replace(valid, features=data.features).unclassified(valid.inputs)
-        rows, labels, blame = found.rows.whole(None), found.labels, found.blame
+        rows, labels, blame = found.rows, found.labels, found.blame
     elif isinstance(valid, Dataset) or (isinstance(valid, Sequence) and len(valid) == 2):
         X, y = (valid, None) if isinstance(valid, Dataset) else valid
         labels, blame = labels_of(X, y, data.task), blame_row
-        rows = X.under(data.schema) if y is None else unlabelled(X, data.schema).whole()
+        rows = X.under(data.schema) if y is None else unlabelled(X, data.schema)
     else:
         raise UsageError("valid must be a Dataset, or a pair (X, y) of rows and their labels")
     if not len(rows):
@@ -106,4 +119,9 @@ def _validation_rows(data: Dataset, valid: Any) -> Dataset:
     if rows.schema.from_text != data.schema.from_text:
         raise InputError("the training and validation rows must both be raw text, or both features")
     codes, task = coded(data.task, labels, blame)
-    return Dataset(rows.matrix, rows.vocabulary, codes, task, row_weights=rows.row_weights)
+    if budget.given and rows.texts:
+        fit = Footprint(data.task, data.schema.is_table, len(data), len(data.vocabulary))
+        needed = fit.bytes(1, budget.plan[1]) + _VALIDATION_A_BYTE * rows.texts.size
+        budget.require(needed, f"{fit}, and {len(rows):,} validation rows,")
+    rows = rows.whole(None)
+    return replace(rows, codes=codes, task=task)

@@ -47,7 +47,8 @@ class ModelTest(Measurement):
 
         A stored model keeps no record of its rows, so only one fitted in this process can tell.
         """
-        return self._training_texts and self._training_texts.count_copies(self.data)
+        known = self._training_texts
+        return None if known is None else int(known.copies_in(self.data).sum())
 
     def plain_values(self) -> dict[str, Any]:
         worked_out = {"data": self.data, "repeated": self.repeated}

@@ -131,6 +131,7 @@ def cross_validate(
             time=time,
             date_format=date_format,
             positive=positive,
+            validates=True,
         )
     found, summary = validate(trainer)
     (rows,) = found.predictions([fold.decision for fold in summary["folds"]]).gather()

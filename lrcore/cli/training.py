@@ -45,6 +45,7 @@ from lrcore.model.settings import Settings
 from lrcore.targets.number import OneNumber
 from lrcore.targets.task import one_label_task
 from lrcore.train.recipe import counts_words
+from lrcore.train.search import planned
 
 __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_data"]
 
@@ -162,7 +163,8 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
         kind = Regression
     model = kind(**settings, threads=values["threads"], memory=values["memory"])
     if not values.get("scheduler"):
-        keywords |= {name: values[name] for name in ("threads", "memory")}
+        own = values["memory"], state_of(model).settings, values["folds"], "valid" not in values
+        keywords |= {"threads": values["threads"], "memory": planned(*own)}
     return model, paths, keywords
 
 

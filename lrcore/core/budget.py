@@ -11,7 +11,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import UsageError
 from lrcore.core.sizes import parse_size, size_text
 
-__all__ = ["Budget", "available_memory"]
+__all__ = ["Budget", "available_memory", "memory_option"]
 
 _UNKNOWN_MEMORY = 16 * 10**9
 
@@ -21,9 +21,13 @@ class Budget:
     """It decides where rows are kept and how many fits run at once, and never what they find."""
 
     given: int | None = None
+    plan: tuple[int, int] = (1, 1)
+    """How many folds and penalties are to be fitted together, as far as is known while reading."""
 
     @classmethod
-    def of(cls, memory: int | str | None) -> "Budget":
+    def of(cls, memory: "int | str | Budget | None") -> "Budget":
+        if isinstance(memory, Budget):
+            return memory
         return cls(None if memory is None else parse_size("memory", memory))
 
     @cached_property
@@ -33,11 +37,14 @@ class Budget:
     def require(self, needed: int, what: object) -> None:
         """Refuse, if the user gave a budget and it is less than what is needed."""
         if self.given and needed > self.given:
-            megabytes = -(-needed // 10**7) * 10
             raise UsageError(
-                f"memory is {size_text(self.given)}, but {what} needs about {megabytes:,} MB, even "
-                f"with the rows on disk; give --memory {megabytes}MB, or use fewer rows"
+                f"memory is {size_text(self.given)}, but {what} needs up to {size_text(needed)}, "
+                f"even with the rows on disk; give {memory_option(needed)}, or use fewer rows"
             )
+
+
+def memory_option(needed: int) -> str:
+    return f"--memory {-(-needed // 10**7) * 10}MB"
 
 
 def available_memory() -> int:

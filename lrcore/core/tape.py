@@ -44,17 +44,20 @@ class Tape:
             self._held = bytearray()
 
     def _write(self, data: bytearray | memoryview) -> None:
+        folder = os.environ.get("TMPDIR") or tempfile.gettempdir()  # which would pass over a typo
         try:
             if self._file is None:
-                self._file = tempfile.TemporaryFile(prefix="lrcore-")  # noqa: SIM115
+                self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
                 weakref.finalize(self, _close, self._file)
             self._file.write(data)
             self._file.flush()
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
+                raise OSError(
+                    f"the temporary folder {folder} cannot be used ({error.strerror}); set TMPDIR"
+                ) from None
             raise OSError(
-                f"the temporary folder {tempfile.gettempdir()} is full, and these rows need about "
+                f"the temporary folder {folder} is full, and these rows need about "
                 f"{size_text(max(self._needed, 2 * self.nbytes))} there; free that much, or set "
                 "TMPDIR to a folder on a larger disk"
             ) from None

@@ -120,12 +120,12 @@ class Vocabulary:
         return both, both.extend(other)
 
     @classmethod
-    def union(cls, parts: Sequence["Vocabulary"]) -> tuple["Vocabulary", list[Ids]]:
-        """Return the names of all the parts, and the id there of each name of each part."""
+    def union(cls, parts: Sequence["Vocabulary"]) -> "Vocabulary":
+        """Return the names of all the parts, each once."""
         whole = cls()
-        ids = list(map(whole.extend, parts))
-        del whole.index  # it takes more memory than the names do
-        return whole, ids
+        for part in parts:
+            whole.extend(part)
+        return whole
 
     def having(self, letters: bytes) -> Mask:
         """Mark the names that have any of these bytes."""

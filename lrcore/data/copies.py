@@ -18,7 +18,6 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
 from lrcore.core.threads import checkpoint, threads_for
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
-from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
 from lrcore.targets.task import Task
@@ -127,15 +126,15 @@ class KnownTexts(NamedTuple):
     """The exact keys of some texts, by which their copies are known later."""
 
     keys: Keys
-    among: Vocabulary | None
-    """The only features that they had, if they were of a large corpus."""
+    are_of_bytes: bool
+    """Whether they are hashes of the raw rows, as those of a large corpus lack some features."""
 
-    def count_copies(self, data: Dataset) -> int:
-        if self.among is not None:
-            matrix = self.among.adopted(data.matrix, data.vocabulary)
-            data = replace(data, matrix=matrix, vocabulary=self.among)
+    def copies_in(self, data: Dataset) -> Mask:
+        if self.are_of_bytes:
+            return np.isin(data.texts.hashes() if data.texts else np.zeros(len(data)), self.keys)
         (keys,) = Copies(Rows.of(data), 1).exact.gather()
-        return int(np.count_nonzero(np.isin(keys[keys > 0], self.keys)))
+        marked: Mask = np.isin(keys, self.keys) & (keys > 0)
+        return marked
 
 
 def scrambled(bits: Keys) -> Keys:

@@ -55,11 +55,12 @@ class Dataset(Pickled):
     """Whether the user left `features` to lrcore, so that a model may use its own instead."""
     sources: tuple[str, ...] = ()
     """The files, folders and patterns that were read. No results are written over them."""
+    fewest_rows: int = 1
+    """A large corpus keeps only the features of so many rows."""
     unknown_words: float | None = None
-    """None, unless the matrix lacks some of the texts' features, as that of a large corpus does.
-    Then it is the share of a new row's words that no row has."""
+    """If features were left out, the share of a new row's words that no row has."""
     sampled: Mask | None = None
-    """The rows in which those features were counted, if not all of them."""
+    """The rows in which the features were counted, if not all of them."""
 
     def __post_init__(self) -> None:
         if len(self.codes) != self.matrix.n_rows:
@@ -178,7 +179,7 @@ class Dataset(Pickled):
             self,
             matrix=found.matrices.sum(),
             vocabulary=found.vocabulary,
-            unknown_words=found.unknown_words,
+            **found.fields,
             sampled=found.sampled.only if found.sampled else None,
         )
 
@@ -187,7 +188,9 @@ class Dataset(Pickled):
         if self.is_whole:
             return self
         matrix, names = all_features(self._raw_rows(), self.schema, threads)
-        return replace(self, matrix=matrix, vocabulary=names, unknown_words=None, sampled=None)
+        return replace(
+            self, matrix=matrix, vocabulary=names, fewest_rows=1, unknown_words=None, sampled=None
+        )
 
     def _raw_rows(self) -> RawRows:
         if self.texts is None or len(self.texts) != len(self):

@@ -4,6 +4,7 @@ numbers here.
 
 from typing import NamedTuple
 
+from lrcore.core.budget import Budget
 from lrcore.targets.task import Task
 
 __all__ = ["Footprint"]
@@ -19,6 +20,8 @@ _MOST_WEIGHTS, _MOST_MARGINS, _A_MARGIN_OF_A_ROW = 2**28, 32, 30
 _A_FOLD, _A_PENALTY = 0.25, 0.1
 # A feature takes so much in each fold's model, once those are built.
 _IN_A_MODEL = 50
+# A fit may copy the matrix to scale it, so it may take only this share of what the rest leaves.
+_ROOM = 0.125
 
 
 class Footprint(NamedTuple):
@@ -38,6 +41,14 @@ class Footprint(NamedTuple):
         fits = at_once + _A_FOLD * (folds - at_once) + _A_PENALTY * folds * (penalties - 1)
         models = _IN_A_MODEL * self.n_features * (folds - 1)
         return (_BASE_OF_A_TABLE if self.is_table else _BASE) + int(fits * one) + models
+
+    def room(self, budget: Budget) -> float:
+        """Return the size of the largest matrix that may stay in memory."""
+        return _ROOM * (budget.total - self.bytes(*budget.plan))
+
+    def with_room(self, budget: Budget, n_bytes: int) -> int:
+        """Return the budget under which a matrix of this size would."""
+        return self.bytes(*budget.plan) + int(n_bytes / _ROOM)
 
     def __str__(self) -> str:
         return f"a fit to {self.n_rows:,} rows with about {self.n_features:,} features"

@@ -42,6 +42,8 @@ class Validation(NamedTuple):
     truth: Codes
     task: Task
     """The training rows' classes, and then any that only the validation rows have."""
+    is_known: Mask | bool = False
+    """Marks copies of training rows that the features of a large corpus may not show."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,10 @@ class Holdout:
         codes, is_known = rows.task.narrowed(more.codes.copy())
         codes[~is_known] = 0  # any class will do, as such a row neither trains nor judges
         rows = rows.appended(replace(more, codes=codes))
-        return cls(rows, folding, threads, Validation(more.codes, more.task))
+        valid, data = Validation(more.codes, more.task), rows.header
+        if data.texts and not data.is_whole:
+            valid = valid._replace(is_known=KnownTexts(data.texts.hashes(), True).copies_in(more))
+        return cls(rows, folding, threads, valid)
 
     @cached_property
     def copies(self) -> Copies | None:
@@ -142,8 +147,9 @@ class Holdout:
         """Return the texts that may be trained on, if they are here."""
         if not self.copies or (keys := self.copies.exact.only) is None:
             return None
-        data, keys = self.rows.header, keys[: -len(self.valid.truth)] if self.valid else keys
-        return KnownTexts(keys, None if data.is_whole else data.vocabulary)
+        if not (data := self.rows.header).is_whole and data.texts:
+            return KnownTexts(data.texts.hashes(self.threads), True)
+        return KnownTexts(keys[: -len(self.valid.truth)] if self.valid else keys, False)
 
     @cached_property
     def rows_a_text(self) -> float:
@@ -161,7 +167,7 @@ class Holdout:
         """Marks the validation rows that are copies of training rows."""
         assert self.valid
         sets, n_training = self.rows.joined(self._sets), len(self.rows) - len(self.valid.truth)
-        return np.isin(sets[n_training:], sets[:n_training])
+        return np.isin(sets[n_training:], sets[:n_training]) | self.valid.is_known
 
     @cached_property
     def _sets(self) -> Shards[Offsets]:

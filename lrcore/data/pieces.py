@@ -234,7 +234,7 @@ def header_of(first: Outline, found: Tokenised, task: Task, codes: Codes) -> dat
         codes[:0],
         task,
         first.schema,
-        unknown_words=found.unknown_words,
+        **found.fields,
     )
 
 

@@ -2,8 +2,9 @@
 
 import importlib.util
 import pickle
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from lrcore.core.frames import arrow_strings, import_arrow, is_table, library_of
 from lrcore.core.spans import Spans
 from lrcore.core.tape import Tape
 from lrcore.core.threads import Workers
-from lrcore.core.types import Keys, Offsets
+from lrcore.core.types import Keys, Mask, Offsets
 from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
 from lrcore.targets.labels import Blame
@@ -37,7 +38,8 @@ class RawRows:
     def __init__(self, held: Iterable[Cells] = ()):
         self._pieces: list[Callable[[], Cells]] = []
         self._first_rows = [0]
-        self.blame: Blame | None = None
+        self._hashes: Keys | None = None
+        self.blame: Blame = _blame
         """Restates a bad row's fault, with where it was read."""
         for cells in held:
             self.hold(cells)
@@ -69,9 +71,24 @@ class RawRows:
 
     def hashes(self, threads: int = 1) -> Keys:
         """Return a hash of each row."""
-        with Workers(threads) as workers:
-            jobs = self.jobs(lambda cells: cells.lines().hashes())
-            return np.concatenate([_NONE.view(np.uint64), *workers.stream(lambda job: job(), jobs)])
+        if self._hashes is None:
+            with Workers(threads) as workers:
+                found = workers.stream(lambda piece: piece().lines().hashes(), self._pieces)
+                self._hashes = np.concatenate([_NONE.view(np.uint64), *found])
+        return self._hashes
+
+    def lots(self, marked: Mask, size: float) -> Iterator["RawRows"]:
+        """Yield the marked rows in runs of about so many bytes."""
+        lot, numbers, filled = RawRows(), list[Offsets](), 0
+        for piece, (first, last) in zip(self._pieces, pairwise(self._first_rows), strict=True):
+            if len(rows := np.flatnonzero(marked[first:last])):
+                lot.add(partial(_taken, piece, rows), len(rows))
+                numbers.append(first + rows)
+                filled += int(self.sizes[numbers[-1]].sum())
+            if numbers and (filled >= size or last == len(self)):
+                lot.blame = partial(_renumbered, self.blame, np.concatenate(numbers))
+                yield lot
+                lot, numbers, filled = RawRows(), [], 0
 
     def __len__(self) -> int:
         return self._first_rows[-1]
@@ -130,13 +147,24 @@ def rows_per_piece(n_rows: int, size: int) -> int:
 
 
 def _used(
-    use: Callable[[Cells], Result], blame: Blame | None, piece: Callable[[], Cells], first_row: int
+    use: Callable[[Cells], Result], blame: Blame, piece: Callable[[], Cells], first_row: int
 ) -> Result:
     try:
         return use(piece())
     except RowError as error:
-        row = first_row + error.row
-        raise blame(row, error.reason) if blame else RowError(error.reason, row) from None
+        raise blame(first_row + error.row, error.reason) from None
+
+
+def _blame(row: int, reason: str) -> InputError:
+    return RowError(reason, row)
+
+
+def _renumbered(blame: Blame, numbers: Offsets, row: int, reason: str) -> InputError:
+    return blame(int(numbers[row]), reason)
+
+
+def _taken(piece: Callable[[], Cells], rows: Offsets) -> Cells:
+    return piece().take(rows)
 
 
 def _sizes(cells: Cells) -> Offsets:

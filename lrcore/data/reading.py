@@ -132,7 +132,7 @@ class Reading:
     date_format: str | None = None
     keep: Sequence[str] = ()
     threads: int | None = None
-    memory: int | str | None = None
+    memory: int | str | Budget | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.classes, str):

@@ -89,8 +89,6 @@ class Rows:
         """Put more rows at the end of the last shard. They get the last row's group and time."""
         header = self.header
         vocabulary, columns = header.vocabulary.united(more.vocabulary)
-        if not header.is_whole:  # or no row would be a copy of one that has lost some features
-            vocabulary, columns = header.vocabulary, header.vocabulary.locate(more.vocabulary)
         (added,) = Rows.of(more).shards.gather()
         added = replace(added, matrix=added.matrix.renumber(columns, len(vocabulary)))
         each = self.shards.deal([*[[]] * (len(self.bounds) - 2), [added]])

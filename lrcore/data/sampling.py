@@ -20,7 +20,7 @@ __all__ = ["joining_sizes"]
 def joining_sizes(
     texts: Shards[RawRows], codes: Shards[Codes], task: Task, threads: int
 ) -> Shards[Floats]:
-    """Return for each row the bytes of the smallest sample that has it, or infinity."""
+    """Return for each row the bytes of the sample just before it joins, or infinity."""
     parts = texts.map(lambda own, truth: (own.hashes(threads), own.sizes, truth), codes)
     return parts.together(_of_parts, task).spread(texts.map(lambda _: 1).sum())
 
@@ -53,7 +53,7 @@ def _joining(hashes: Keys, sizes: Offsets, classes: Offsets) -> tuple[Offsets, F
 
     own, taken = classes[firsts], sizes[firsts] * (1.0 + (firsts != lasts))
     totals = np.bincount(own, taken)
-    in_class = taken.cumsum() - (totals.cumsum() - totals)[own]
+    in_class = taken.cumsum() - taken - (totals.cumsum() - totals)[own]
     # By the time that a class has so many bytes, each other one has as many, or all of its own.
     levels = np.sort(np.append(totals, 0))
     in_all = np.interp(in_class, levels, levels.cumsum() + levels * np.arange(len(levels))[::-1])

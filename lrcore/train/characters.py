@@ -12,9 +12,9 @@ from lrcore.core.budget import Budget
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
+from lrcore.data.census import unknown_words
 from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
-from lrcore.data.tokenising import unknown_words
 from lrcore.model.settings import Settings
 from lrcore.schema.text import WITH_CHARACTERS, TextFeatures
 

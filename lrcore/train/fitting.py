@@ -20,7 +20,6 @@ from lrcore.data.dataset import Dataset
 from lrcore.data.footprint import Footprint
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
-from lrcore.data.tokenising import FEWEST_ROWS
 from lrcore.model.counts import Counts
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
@@ -138,7 +137,8 @@ class Fitter:
         rows, budget, most = self.rows, self._budget, min(self._options.threads, folds)
         if (shard := rows.shards.only) is None:
             return most
-        fit = Footprint(rows.task, rows.header.schema.is_table, len(rows), shard.matrix.n_features)
+        n_features = shard.matrix.n_features + (len(self.old.vocabulary) if self.old else 0)
+        fit = Footprint(rows.task, rows.header.schema.is_table, len(rows), n_features)
         budget.require(fit.bytes(folds, penalties), fit)
         held = 0 if shard.matrix.is_on_disk else shard.matrix.nbytes
         while most > 1 and fit.bytes(folds, penalties, most) + (1 + most) * held > budget.total:
@@ -214,8 +214,8 @@ class Fitter:
     def _rows_to_keep(self, n_features: int) -> NDArray[np.float32] | None:
         """Return how many training rows each feature needs, or None if that is 1 for all."""
         (ids, least), pretrained = self._withheld, self._recipe.pretrained
-        fewest = max(self.settings.min_count, 1 if self.rows.header.is_whole else FEWEST_ROWS)
-        if fewest == 1 and not len(ids) and pretrained is None:
+        fewest = max(self.settings.min_count, self.rows.header.fewest_rows)
+        if fewest == 1 and not len(ids) and pretrained is None and self.rows.sampled is None:
             return None
         needed = np.full(n_features, fewest, np.float32)
         needed[ids] = np.maximum(least, fewest)

@@ -16,7 +16,6 @@ from lrcore.core.shards import Shard, Shards
 from lrcore.core.types import Codes, Floats, Mask, Offsets, Picked
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
-from lrcore.data.tokenising import FEWEST_ROWS
 from lrcore.model.settings import Settings
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
@@ -208,7 +207,8 @@ def _kept(training: Training) -> Mask:
     if (sampled := training.rows.sampled) and needed is not None:
         # A feature that a held-out row helped into the vocabulary would flatter that row.
         found = training.rows.shards.map(_count_sampled, sampled, training.weights).sum()
-        kept &= (found >= FEWEST_ROWS) | (needed < FEWEST_ROWS)
+        fewest = training.rows.header.fewest_rows
+        kept &= (found >= fewest) | (needed < fewest)
     return kept
 
 

@@ -1,9 +1,11 @@
 """The search for a penalty, by the loss on held-out folds."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from lrcore.core.budget import Budget
 from lrcore.core.shards import Shard
 from lrcore.core.types import Floats
 from lrcore.data.folds import Folds
@@ -14,7 +16,7 @@ from lrcore.targets.task import Task
 from lrcore.train.fitting import Fit
 from lrcore.train.learner import MarginsOf
 
-__all__ = ["curve_sums", "search_penalties"]
+__all__ = ["curve_sums", "planned", "search_penalties"]
 
 # "auto" starts in the middle of this ladder and climbs toward whichever end keeps winning.
 _LADDER = [float(f"{digit}e{power}") for power in range(-5, 7) for digit in (1, 3)]
@@ -60,6 +62,15 @@ def search_penalties(
         train_accuracy=train_accuracy,
         log_loss=loss,
         train_log_loss=train_loss,
+    )
+
+
+def planned(memory: int | str | None, settings: Settings, folds: object, validates: bool) -> Budget:
+    """Return the Budget of a fit, or of a cross-validation, with what it will fit together."""
+    penalties = len(_untried(settings, {})) if settings.searches_penalty else 1
+    n_folds = folds if isinstance(folds, int) else 5
+    return replace(
+        Budget.of(memory), plan=(n_folds if validates or penalties > 1 else 1, penalties)
     )
 
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrcore.core.budget import Budget
+from lrcore.core.budget import Budget, memory_option
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.sizes import size_text
 from lrcore.core.types import Floats, Mask
 from lrcore.core.wording import listed
 from lrcore.data.copies import KnownTexts
 from lrcore.data.folds import Folds
+from lrcore.data.footprint import Footprint
 from lrcore.data.holdout import Folding, Holdout, Split, Validation
 from lrcore.data.rows import Rows
 from lrcore.model.model import Model
@@ -108,7 +108,10 @@ class Trainer:
         if (shard := rows.shards.only) is None:
             require_summable(settings)
         elif shard.matrix.is_on_disk:
-            remedy = f"give more memory: the rows take {size_text(shard.matrix.nbytes)}"
+            fit = Footprint(
+                rows.task, rows.header.schema.is_table, len(rows), shard.matrix.n_features
+            )
+            remedy = f"give {memory_option(fit.with_room(budget or Budget(), shard.matrix.nbytes))}"
             require_summable(settings, "when the rows do not fit in memory", remedy)
         if init is not None:
             init.schema.require_rows(rows.header.schema)

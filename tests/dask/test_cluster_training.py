@@ -11,7 +11,7 @@ import lrcore
 import lrcore.dask
 from lrcore import LogisticRegression, TextFeatures
 from lrcore.api.base import state_of
-from lrcore.data import tokenising
+from lrcore.data import census
 
 WORDS = TextFeatures(ngrams=1)
 TIGHT = 1e-15
@@ -327,8 +327,7 @@ def test_character_ngrams_are_chosen_from_all_the_files(client, shards):
 def test_a_large_corpus_keeps_the_features_of_one_machine(own_client, corpus, shards, n_rows):
     lines = [f"{code}\t{text}" for text, code in zip(*corpus(n_rows), strict=True)]
     paths = shards(lines, [n_rows // 3] * 2)
-    sizes = {name: getattr(tokenising, name) for name in ("_MANY_FEATURES", "_SAMPLE_SIZE")}
-    own_client.run(lambda: vars(tokenising).update(sizes))
+    own_client.run(lambda many: setattr(census, "_MANY_FEATURES", many), census._MANY_FEATURES)
     local, spread = lrcore.read(*paths), lrcore.dask.read(*paths)
     assert not local.is_whole
     assert list(spread.rows.header.vocabulary) == list(local.vocabulary)

@@ -13,6 +13,7 @@ import lrcore
 from lrcore import LogisticRegression, Regression, TextFeatures
 from lrcore.api.base import state_of
 from lrcore.core import tape
+from lrcore.data.census import unknown_words
 from lrcore.model.file import model_bytes
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -23,8 +24,8 @@ def on_disk(monkeypatch):
     """on_disk() leaves no room for rows in memory."""
 
     def leave_no_room():
-        for name in ("tokenising._ROOM", "row_store._OF_TEXTS", "row_store._OF_FEATURES"):
-            monkeypatch.setattr(f"lrcore.data.{name}", 0)
+        for name in ("footprint._ROOM", "row_store._OF_TEXTS", "row_store._OF_FEATURES"):
+            monkeypatch.setattr(f"lrcore.data.{name}", 1e-12)
 
     return leave_no_room
 
@@ -133,7 +134,7 @@ def test_ready_made_features_go_to_disk_too(corpus, on_disk, tmp_path):
     np.testing.assert_array_equal(model.predict_proba(spilt), model.predict_proba(held))
     for settings, name in [({"l1": 1}, "l1"), ({"solver": "gd"}, "the solver gd")]:
         LogisticRegression(**settings).fit(held)
-        with pytest.raises(lrcore.UsageError, match=f"{name} is not .* rows take [0-9.]+ kB"):
+        with pytest.raises(lrcore.UsageError, match=f"{name} is not .* give --memory"):
             LogisticRegression(**settings).fit(spilt)
 
 
@@ -161,6 +162,27 @@ def test_every_row_has_the_sampled_features_whatever_the_order(corpus, features)
 def test_the_vocabulary_does_not_grow_with_the_corpus(corpus):
     small, large = (len(lrcore.Dataset.from_texts(*corpus(n)).vocabulary) for n in (1000, 8000))
     assert large < 1.2 * small
+
+
+def test_past_the_most_features_the_commonest_are_kept(corpus, monkeypatch):
+    monkeypatch.setattr("lrcore.data.census.MOST_FEATURES", 400)
+    for n_rows in (150, 400):
+        data = lrcore.Dataset.from_texts(*corpus(n_rows))
+        whole = data.whole()
+        rows_with = whole.matrix.column_counts()
+        kept = np.flatnonzero(rows_with >= data.fewest_rows)
+        assert set(data.vocabulary) == set(whole.vocabulary.take(kept))
+        assert len(kept) <= 400 < np.count_nonzero(rows_with >= data.fewest_rows - 1)
+        assert data.unknown_words == pytest.approx(unknown_words(whole.vocabulary, rows_with))
+
+
+def test_validation_rows_are_copies_by_their_text(corpus):
+    texts, codes = corpus(2000)
+    texts = [f"{text[:12]} id{row} {row} x{row}" for row, text in enumerate(texts)]
+    new = [f"{text[:12]} id{row}b {row}b x{row}b" for row, text in enumerate(texts[::20])]
+    valid = [*new, *texts[::200]], [*codes[::20], *codes[::200]]
+    trained = state_of(LogisticRegression(1).fit(texts, codes, valid=valid)).trained
+    assert 98 <= trained.without_copies.rows <= 100, "ten copies, and hardly any by chance"
 
 
 def test_a_rare_class_keeps_its_words(corpus):

@@ -75,7 +75,6 @@ def small_blocks(monkeypatch):
         "core.entries._NEAR": 100,
         "core.shards._RUN_SIZE": 3000,
         "data.census._MANY_FEATURES": 2000,
-        "data.census._KEYS_AT_ONCE": 1000,
         "data.census._MOST_HELD": 20_000,
         "data.tokenising._SAMPLE_SIZE": 60_000,
         "data.tokenising._AT_ONCE": 0.4,

@@ -1,6 +1,7 @@
 """Arrays that may be too large for memory."""
 
 import errno
+import math
 import mmap
 import os
 import sys
@@ -30,9 +31,12 @@ class Tape:
         self._held = bytearray()
         self._file: IO[bytes] | None = None
 
-    def append(self, items: NDArray[Any]) -> None:
+    def append(self, items: NDArray[Any], room: float = math.inf) -> None:
+        """With over `room` bytes, spill first."""
         data = np.ascontiguousarray(items, self.dtype).data
         self.nbytes += data.nbytes
+        if self.nbytes > room:
+            self.spill()
         if self._file is None:
             self._held += data
         else:

@@ -1,14 +1,14 @@
 """Which features a large corpus keeps, found without ever holding the names of them all.
 
-Rows are tokenised a *lot* of a few megabytes at a time. A lot's names are put aside, and only a key
-for each stays in memory. Sorting the keys counts the rows of every feature. Then the names of the
-features that are kept are fetched.
+Rows are tokenised a *lot* of a few megabytes at a time. A lot's names are put aside, with a key for
+each. Merging the keys counts the rows of every feature. Then the names of the features that are
+kept are fetched.
 """
 
 import pickle
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +37,12 @@ __all__ = [
 MOST_FEATURES = 1_300_000
 # A corpus with more features is large. Smaller ones lose accuracy without those of one row.
 _MANY_FEATURES = 1_000_000
-_LOTS = 40  # in the largest sample
-_MOST_HELD = 32_000_000  # bytes of names
+_LOTS = 75  # in the largest sample
+_MOST_HELD = 16_000_000  # bytes of names, and of keys, before they go to disk
 # A key is a hash of the name, a bit for whether it is a plain word, and a count that stops here.
 _MOST_ROWS = 2**12 - 1
 _COUNT, _IS_PLAIN = np.uint64(_MOST_ROWS), np.uint64(_MOST_ROWS + 1)
-_KEYS_AT_ONCE = 2**19
+_BUCKETS = np.arange(64, dtype=np.uint64) << np.uint64(58)  # the keys at which runs begin
 _WIDE_LETTERS = bytes(range(0xE0, 0xF5))  # in UTF-8, every script without spaces has one
 
 
@@ -90,27 +90,39 @@ def census(
 ) -> tuple[Vocabulary, Pruning]:
     """Count the features of the marked rows, and return those to keep, the commonest first."""
     lots = texts.map(_counted, marked, schema, sample_size / _LOTS, threads)
-    keys, rows_with, pruning = lots.map(itemgetter(1)).together(_tallied).sum()
-    names = lots.map(itemgetter(0))
-    del lots  # the keys of all the features can go
-    found = names.map(_Names.among, texts.share(keys), threads)
+    keys, rows_with, pruning = lots.map(attrgetter("keys")).together(_tallied).sum()
+    found = lots.map(_Lots.among, texts.share(keys), threads)
     return found.together(_in_order, commonest_first(rows_with, 1)).sum(), pruning
 
 
-class _Names:
-    """The names of each of a shard's lots."""
+class _Keys:
+    """The keys of each of a shard's lots, in rising order, and how many words those have."""
 
     def __init__(self, needed: int):
-        self._names, self._ends = Tape(np.uint8, needed), [0]
+        self._tape, self._bounds, self.n_words = Tape(np.uint64, needed), list[Offsets](), 0
+
+    def add(self, keys: Keys, n_words: int) -> None:
+        self._bounds.append(len(self._tape) + np.append(keys.searchsorted(_BUCKETS), len(keys)))
+        self._tape.append(keys, _MOST_HELD)
+        self.n_words += n_words
+
+    def bucket(self, index: int) -> Iterator[Keys]:
+        return (self._tape[own[index] : own[index + 1]] for own in self._bounds)
+
+
+class _Lots:
+    """The names and the keys of each of a shard's lots."""
+
+    def __init__(self, needed: int):
+        self._names, self._ends, self.keys = Tape(np.uint8, needed), [0], _Keys(needed)
 
     def __sizeof__(self) -> int:
         return self._names.nbytes  # so that a scheduler sends the tasks here
 
-    def add(self, names: Vocabulary) -> None:
-        if len(self._names) > _MOST_HELD:
-            self._names.spill()
-        self._names.append(np.frombuffer(pickle.dumps(names), np.uint8))
+    def add(self, names: bytes, keys: Keys, n_words: int) -> None:
+        self._names.append(np.frombuffer(names, np.uint8), _MOST_HELD)
         self._ends.append(len(self._names))
+        self.keys.add(keys, n_words)
 
     def among(self, keys: Keys, threads: int) -> tuple[Vocabulary, Offsets]:
         """Return the names of any of these rising keys, and the place of each among them."""
@@ -127,12 +139,8 @@ class _Names:
             return _once_each(workers.stream(looked_up, lots), len(keys))
 
 
-def _counted(
-    texts: RawRows, marked: Mask, schema: Schema, size: float, threads: int
-) -> tuple[_Names, tuple[Keys, int]]:
-    """Return the names of the marked rows, their rising keys, and how many words they have."""
-
-    def of_lot(lot: RawRows) -> tuple[Vocabulary, Keys, int]:
+def _counted(texts: RawRows, marked: Mask, schema: Schema, size: float, threads: int) -> _Lots:
+    def of_lot(lot: RawRows) -> tuple[bytes, Keys, int]:
         builder = MatrixBuilder(schema, presence=True)
         for job in lot.jobs(builder.add):
             job()
@@ -141,27 +149,24 @@ def _counted(
         keys = _keys(names) | rows_with.clip(max=_MOST_ROWS).astype(np.uint64)
         keys[_plain(names, words)] |= _IS_PLAIN
         bar.update(len(lot))
-        return names, keys, int(rows_with[words].sum())
+        return pickle.dumps(names), np.sort(keys), int(rows_with[words].sum())
 
-    names, keys, n_words = _Names(3 * texts.size), Tape(np.uint64), 0
+    lots = _Lots(5 * texts.size)
     with Workers(threads) as workers, progress("counting", int(marked.sum()), "row") as bar:
-        for own, own_keys, count in workers.stream(of_lot, texts.lots(marked, size)):
-            names.add(own)
-            keys.append(own_keys)
-            n_words += count
-    keys.finished().sort()
-    return names, (keys.finished(), n_words)
+        for found in workers.stream(of_lot, texts.lots(marked, size)):
+            lots.add(*found)
+    return lots
 
 
 def _keys(names: Vocabulary) -> Keys:
     return names.hashes(0) & ~(_COUNT | _IS_PLAIN)
 
 
-def _tallied(parts: Sequence[tuple[Keys, int]]) -> tuple[Keys, Ids, Pruning]:
+def _tallied(parts: Sequence[_Keys]) -> tuple[Keys, Ids, Pruning]:
     """Return the rising keys of the features to keep, and how many rows have each."""
     found: list[tuple[Keys, Ids]] = [(np.empty(0, np.uint64), np.empty(0, np.int32))]
     n_features = n_unknown = 0
-    for run in _runs([keys for keys, _ in parts]):
+    for run in _merged(parts):
         starts = np.flatnonzero(np.append(True, (run[1:] ^ run[:-1]) > _COUNT))
         counts = np.add.reduceat(run & _COUNT, starts).clip(max=_MOST_ROWS).astype(np.int32)
         n_features += len(starts)
@@ -171,16 +176,14 @@ def _tallied(parts: Sequence[tuple[Keys, int]]) -> tuple[Keys, Ids, Pruning]:
     fewest = fewest_rows(np.concatenate([own for _, own in found])) if are_many(n_features) else 1
     kept = ((keys[own >= fewest], own[own >= fewest]) for keys, own in found)
     keys, counts = map(np.concatenate, zip(*kept, strict=True))
-    return keys, counts, Pruning(fewest, n_unknown / (sum(own for _, own in parts) or 1))
+    return keys, counts, Pruning(fewest, n_unknown / (sum(own.n_words for own in parts) or 1))
 
 
-def _runs(parts: Sequence[Keys]) -> Iterator[Keys]:
-    """Merge rising keys, and yield them in runs that part no feature's."""
-    count = 1 + sum(map(len, parts)) // _KEYS_AT_ONCE
-    bounds = np.array([2**64 * i // count for i in range(count)], np.uint64) & ~_COUNT
-    for pieces in zip(*(np.split(own, own.searchsorted(bounds[1:])) for own in parts), strict=True):
-        if len(run := np.sort(np.concatenate(pieces)) if pieces[1:] else pieces[0]):
-            yield run
+def _merged(parts: Sequence[_Keys]) -> Iterator[Keys]:
+    """Yield all the keys in rising runs, which part no feature's."""
+    for index in range(len(_BUCKETS)):
+        if pieces := [own for part in parts for own in part.bucket(index) if len(own)]:
+            yield np.sort(np.concatenate(pieces))
 
 
 def _once_each(

@@ -9,8 +9,10 @@ from lrcore.targets.task import Task
 
 __all__ = ["Footprint"]
 
-# The interpreter, the libraries and the blocks in hand, which for a table have values too.
-_BASE, _BASE_OF_A_TABLE = 110_000_000, 210_000_000
+# The interpreter, the libraries and the blocks in hand. Those have values too for a table, and for
+# Newton's method, which takes rows that are so many times the features.
+_BASE, _OF_VALUES, _TALL = 110_000_000, 200_000_000, 6
+_FEW_ROWS = 100_000
 _OF_A_FEATURE, _OF_A_ROW = 240, 280
 # With several margins, a feature takes so much more: once, once if they are labels, and for each.
 _SEVERAL, _LABELS, _A_MARGIN = 220, 100, 12
@@ -18,6 +20,8 @@ _SEVERAL, _LABELS, _A_MARGIN = 220, 100, 12
 _MOST_WEIGHTS, _MOST_MARGINS, _A_MARGIN_OF_A_ROW = 2**28, 32, 30
 # What a further fold keeps, and a further penalty of a fold, as shares of a fit in progress.
 _A_FOLD, _A_PENALTY = 0.25, 0.1
+# A blend of a rare class, or of many copies, fits further inner folds, which each add this share.
+_AN_INNER_FOLD = 0.45
 # A feature takes so much in each fold's model, once those are built.
 _IN_A_MODEL = 50
 # A fit may copy the matrix to scale it, so it may take only this share of what the rest leaves.
@@ -29,6 +33,7 @@ class Footprint(NamedTuple):
     is_table: bool
     n_rows: int
     n_features: int
+    inner_folds: int = 1
 
     def bytes(self, folds: int = 1, penalties: int = 1, at_once: int = 1) -> int:
         width, of_features, of_a_row = self.task.width, _OF_A_FEATURE * self.n_features, _OF_A_ROW
@@ -38,9 +43,11 @@ class Footprint(NamedTuple):
             of_a_row += _A_MARGIN_OF_A_ROW * min(width, _MOST_MARGINS)
         # A table's blend has two regressions.
         one = of_features * (1 + self.is_table) + of_a_row * self.n_rows
+        one += int(one * _AN_INNER_FOLD * max(self.inner_folds - 1, 0))
         fits = at_once + _A_FOLD * (folds - at_once) + _A_PENALTY * folds * (penalties - 1)
         models = _IN_A_MODEL * self.n_features * (folds - 1)
-        return (_BASE_OF_A_TABLE if self.is_table else _BASE) + int(fits * one) + models
+        has_values = self.is_table or self.n_rows > max(_TALL * self.n_features, _FEW_ROWS)
+        return _BASE + _OF_VALUES * has_values * at_once + int(fits * one) + models
 
     def room(self, budget: Budget) -> float:
         """Return the size of the largest matrix that may stay in memory."""

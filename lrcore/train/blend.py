@@ -5,6 +5,7 @@ The mix is fitted on inner folds of the training rows, which also makes the prob
 calibrated.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import accumulate
@@ -18,13 +19,14 @@ from lrcore.core.shards import Shard
 from lrcore.core.sparse import added
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Floats, Keys, Offsets, Picked
+from lrcore.data.holdout import INNER_FOLDS, Holdout
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
-from lrcore.train.inner_folds import InnerFolds, InnerRows
+from lrcore.train.inner_folds import CHEAP_FOLDS, InnerFolds, InnerRows
 from lrcore.train.learner import Components, Learner, Linear, MarginsOf, Training, Unseen
 from lrcore.train.mixing import HeldOut, Mix, fit_mix
 
-__all__ = ["Purpose", "blend", "score_held_out"]
+__all__ = ["Purpose", "blend", "expected_inner_folds", "score_held_out"]
 
 Result = TypeVar("Result")
 
@@ -116,6 +118,16 @@ def blend(
         return Linear(margins(whole, mix), parameters, whole[0].report, unseen, mix)
 
     return [blended(penalty) for penalty in range(len(penalties))]
+
+
+def expected_inner_folds(holdout: Holdout, purpose: Purpose) -> int:
+    """Foretell about how many inner folds a blend of these rows fits, for the memory they take."""
+    task, truth = holdout.rows.task, holdout.rows.truth()
+    totals = task.totals(truth, np.ones(len(truth)))
+    minor = len(truth) if task.is_multi_label else len(truth) - totals.max()
+    each = minor / holdout.rows_a_text / INNER_FOLDS or 1
+    deciding = min(_DECIDING_ROWS / each, CHEAP_FOLDS) if purpose == "decide" else 0
+    return min(math.ceil(max(_MIXING_ROWS / each, deciding)), INNER_FOLDS)
 
 
 def _held_out_weight(dealt: InnerRows, weights: Floats) -> float:

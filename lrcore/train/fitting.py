@@ -27,7 +27,7 @@ from lrcore.model.settings import Settings
 from lrcore.model.weights import DenseWeights, weights_of
 from lrcore.solvers.problem import Parameters, SolverOptions
 from lrcore.targets.task import Task
-from lrcore.train.blend import Purpose, blend
+from lrcore.train.blend import Purpose, blend, expected_inner_folds
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Linear, MarginsOf, Training, Unseen, common_features
 from lrcore.train.numbers import check_scale, fitted_curves, fitted_task, with_scaled_numbers
@@ -113,7 +113,9 @@ class Fitter:
         has_numbers = self.rows.header.schema.numbers or self.rows.task.is_number
         is_shared = not (self._recipe.mixes or has_numbers)
         batches = [row_weights] if is_shared else [[weights] for weights in row_weights]
-        side_by_side = min(self._affordable(len(row_weights), len(penalties)), len(batches))
+        side_by_side = min(
+            self._affordable(len(row_weights), len(penalties), purpose), len(batches)
+        )
         options = replace(self._options, threads=self._options.threads // side_by_side)
         threads = options.threads if self.rows.is_local and not is_shared else 1
 
@@ -132,13 +134,14 @@ class Fitter:
         with Workers(side_by_side) as workers:
             return [fits for found in workers.map(fit_batch, batches) for fits in found]
 
-    def _affordable(self, folds: int, penalties: int) -> int:
+    def _affordable(self, folds: int, penalties: int, purpose: Purpose) -> int:
         """Return how many folds may be fitted side by side."""
         rows, budget, most = self.rows, self._budget, min(self._options.threads, folds)
-        if (shard := rows.shards.only) is None:
+        if (shard := rows.shards.only) is None or (most == 1 and not budget.given):
             return most
         n_features = shard.matrix.n_features + (len(self.old.vocabulary) if self.old else 0)
-        fit = Footprint(rows.task, rows.header.schema.is_table, len(rows), n_features)
+        inner = expected_inner_folds(self._holdout, purpose) if self._recipe.mixes else 1
+        fit = Footprint(rows.task, rows.header.schema.is_table, len(rows), n_features, inner)
         budget.require(fit.bytes(folds, penalties), fit)
         held = 0 if shard.matrix.is_on_disk else shard.matrix.nbytes
         while most > 1 and fit.bytes(folds, penalties, most) + (1 + most) * held > budget.total:

@@ -20,12 +20,12 @@ from lrcore.data.rows import Rows
 from lrcore.targets.task import Task
 from lrcore.train.learner import Training
 
-__all__ = ["InnerFolds", "InnerRows"]
+__all__ = ["CHEAP_FOLDS", "InnerFolds", "InnerRows"]
 
 # With fewer distinct rows than this, inner folds would mislead, and the priors stand.
 _FEWEST_ROWS = 20
 # So many and the whole fill the four lanes of a solver's narrow loops.
-_CHEAP_FOLDS = 3
+CHEAP_FOLDS = 3
 _LAST_KEY = 2**64 - 1
 # Past so many rows, a sample has at most so many for each distinct one.
 _FEW_COPIES = 20_000
@@ -105,7 +105,7 @@ class InnerFolds:
                 continue
             if replace(folds, used=[fold]).distinct(1):
                 folds = replace(folds, used=[*folds.used, fold])
-            wanted = minor_rows if len(folds.used) < _CHEAP_FOLDS else fewest_rows
+            wanted = minor_rows if len(folds.used) < CHEAP_FOLDS else fewest_rows
             if len(folds._lowest_keys(wanted, minor_only=True)) == wanted:
                 break
         is_new = (held_out > _NEW_CLASS * trained + _FEW_ROWS) & ~confined

@@ -12,8 +12,6 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
-
 import lrcore
 
 
@@ -82,6 +80,7 @@ def hold(model: str, source: str) -> dict[str, float]:
 def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
     """Fit a workload whose rows are repeated `copies` times."""
     # Imported here so that they do not count in the stream's peak.
+    import numpy as np
     from scipy import sparse
 
     from benchmarks.workloads import workload

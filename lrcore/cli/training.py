@@ -50,7 +50,8 @@ from lrcore.train.search import planned
 __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_data"]
 
 _LARGE_MODEL = 10**7  # bytes
-_M_ARENA_MAX = -8  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_LARGEST_IN_HEAP = 4 << 20  # larger arrays would leave holes that outlast them
 FEW_CLASSES = 12
 _ONE_MACHINE = ("learning_curve", "write_folds", "memory")
 FITTING = Group(
@@ -201,3 +202,5 @@ def _share_one_heap() -> None:
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
+        mallopt(_M_TRIM_THRESHOLD, 8 * _LARGEST_IN_HEAP)

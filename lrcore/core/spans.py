@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lrcore import _lines, _text
+from lrcore import _lines
 from lrcore.core.types import Floats, Ids, Keys, Mask, Offsets
 
 __all__ = ["CELLS_AT_ONCE", "Spans", "joined_rows"]
@@ -125,11 +125,8 @@ class Spans(NamedTuple):
         return [row.decode(errors="replace") for row in self.to_bytes()]
 
     def hashes(self) -> Keys:
-        """Return a hash of each row, which is the same on every machine."""
-        rows, hashes = _text.Names(), np.empty(self.n_rows, np.uint64)
-        rows.append_packed(self.packed(), self.ends - self.starts)
-        rows.hash_each(0, hashes)
-        return hashes
+        """Return a hash of each row, which is the same in every process."""
+        return _lines.hash_rows(self)
 
     def distinct(self) -> tuple[Ids, list[str]]:
         """Return a code for each row, and the texts that the codes stand for."""

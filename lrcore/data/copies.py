@@ -185,7 +185,7 @@ def _contents(shard: Shard, terms: Floats, threads: int) -> Keys:
 
 
 def _if_weighted(weights: Floats, keys: Keys) -> Keys:
-    return np.where(weights > 0, keys, np.uint64(0))
+    return keys if weights.all() else np.where(weights > 0, keys, np.uint64(0))
 
 
 def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Offsets, Offsets]:

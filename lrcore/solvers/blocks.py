@@ -30,6 +30,11 @@ def in_blocks(matrix: Matrix, rows: Offsets) -> Iterator[tuple[Matrix, Picked]]:
     is_needed, blocks = np.bincount(run_of, minlength=len(runs)) > 0, block_of[run_of]
     del run_of
     ends = np.bincount(blocks).cumsum()
-    for block, places in enumerate(np.split(blocks.argsort(kind="stable"), ends)):
+    in_turn = blocks.argsort(kind="stable").astype(np.uint32)
+    del blocks
+    for block, places in enumerate(np.split(in_turn, ends)):
         if len(places):
-            yield matrix.window(*runs[is_needed & (block_of == block)].tolist()), places
+            yield (
+                matrix.window(*runs[is_needed & (block_of == block)].tolist()),
+                places.astype(np.int64),
+            )

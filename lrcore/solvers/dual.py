@@ -331,8 +331,10 @@ class CoordinateDescent:
             yield rows[first : first + step]
 
 
-def _side_by_side(lanes: Sequence[Floats], dtype: type[Number]) -> NDArray[Number]:
-    """Return a table with these columns."""
+def _side_by_side(lanes: Sequence[NDArray[Any]], dtype: type[Number]) -> NDArray[Number]:
+    """Return a table with these columns, to be read only."""
+    if len(lanes) == 1:
+        return np.require(lanes[0], dtype, ["C", "W"]).reshape(-1, 1)
     table = aligned_zeros(len(lanes[0]) if lanes else 0, len(lanes), dtype)
     if len(set(map(id, lanes))) == 1:
         table[:] = lanes[0][:, np.newaxis]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense
@@ -21,7 +22,7 @@ __all__ = ["RowSquares", "Scaled", "scale_for"]
 class RowSquares(NamedTuple):
     """The squared lengths of the scaled rows, in the compact matrix's order."""
 
-    shared: Floats
+    shared: NDArray[np.float32]
     """Of the features that other rows have too."""
     own: Floats
     """Of the features that only this row has."""
@@ -79,15 +80,18 @@ class Scaled:
     @cached_property
     def squares(self) -> RowSquares:
         """This takes a trip, unless there are no scales and all values are 1."""
-        own, factors = np.zeros(self.compact.n_rows), [0.0]
-        own[: len(self.lone)] = np.square(self.lone)
+        own, factors = np.broadcast_to(0.0, self.compact.n_rows), [0.0]
+        if len(self.lone):
+            own = np.pad(np.square(self.lone), (0, len(own) - len(self.lone)))
         shared = self.compact.rows.row_squares(self.column_scale if self.has_scales else None)
         if self.has_scales:
             by_column, by_row = np.square(self.column_scale), np.square(self.row_scale)
             factors = [shared.max(), by_column.max(initial=0), by_row.max()]
             shared *= by_row
         largest = (shared + own).max()
-        return RowSquares(shared, own, *map(float, (shared.mean(), largest, np.max(factors))))
+        sizes = map(float, (shared.mean(), largest, np.max(factors)))
+        with np.errstate(over="ignore"):  # the dual does not take such rows
+            return RowSquares(shared.astype(np.float32), own, *sizes)
 
     def column_squares(self, row_weights: Floats) -> Floats:
         """Return the weighted sum of squares of each column and private feature. One trip."""

@@ -6,7 +6,7 @@ A `spans` argument is a triple (data, starts, ends), as in lrcore.core.spans, an
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport isfinite
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
@@ -25,6 +25,7 @@ cdef extern from "<string_view>" namespace "std" nogil:
         size_t size()
 
 cdef extern from "lines/distinct.h" namespace "lines" nogil:
+    uint64_t stable_row_hash(Cursor at, int64_t size)
     int64_t number_distinct(
         Cursor data, const int64_t*, const int64_t*, int64_t, int32_t* codes, int64_t* firsts
     ) except +

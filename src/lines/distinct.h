@@ -33,6 +33,18 @@ inline uint64_t row_hash(const uint8_t* at, int64_t size) {
     return mixed(hash, load<uint64_t>(at + size - 8));
 }
 
+// A hash that is the same in every process. Its four parts do not wait for each other.
+inline uint64_t stable_row_hash(const uint8_t* at, int64_t size) {
+    uint64_t parts[4] = {uint64_t(size), 1, 2, 3};
+    uint8_t rest[32] = {};
+    if (size % 32) std::memcpy(rest, at + size - size % 32, size % 32);
+    for (int64_t done = 0; done <= size; done += 32) {
+        const uint8_t* words = done + 32 <= size ? at + done : rest;
+        for (int i = 0; i < 4; i++) parts[i] = mixed(parts[i], load<uint64_t>(words + 8 * i));
+    }
+    return mixed(mixed(mixed(mixed(1, parts[0]), parts[1]), parts[2]), parts[3]);
+}
+
 // Writes each row's code, and each code's first row. Returns the number of codes.
 inline int64_t number_distinct(const uint8_t* data, const int64_t* starts, const int64_t* ends,
                                int64_t n_rows, int32_t* codes, int64_t* firsts) {

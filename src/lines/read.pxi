@@ -215,3 +215,16 @@ def intern(spans):
                 rows.data, rows.starts, rows.ends, rows.count, &codes[0], &firsts[0]
             )
     return row_codes, first_rows[:count]
+
+
+def hash_rows(spans):
+    cdef Rows rows = rows_of(spans)
+    all_hashes = np.empty(rows.count, np.uint64)
+    cdef uint64_t[::1] hashes = all_hashes
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(rows.count):
+            hashes[row] = stable_row_hash(
+                rows.data + rows.starts[row], max(rows.ends[row] - rows.starts[row], 0)
+            )
+    return all_hashes

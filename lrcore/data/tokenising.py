@@ -43,6 +43,8 @@ _LEAST_MEMORY, _MEMORY_A_BYTE, _MOST_MEMORY, _OF_A_THREAD = (
     400_000_000,
     100_000_000,
 )
+# Each thread holds a few parts of the matrix, and more would only wait for the one that writes.
+_MOST_THREADS = 8
 
 
 class Tokenised(NamedTuple):
@@ -87,14 +89,16 @@ class Tokeniser(NamedTuple):
         if size <= _AT_ONCE * most:
             return self._at_once(texts)
 
-        joining = joining_sizes(texts, codes, self.task, self.threads)
+        # A user's tokeniser may not be safe to call from several.
+        threads = 1 if self.schema.features and self.schema.features.tokenizer else self.threads
+        joining = joining_sizes(texts, codes, self.task, threads)
         sampled = joining.map(np.less, most)
         has_all = not joining.map(lambda own: np.isfinite(own[own >= most]).sum()).sum()
-        threads = min(self.threads, 1 + max(budget.total - _MOST_MEMORY, 0) // _OF_A_THREAD)
-        names, pruning = census.census(texts, sampled, self.schema, most, threads)
+        affordable = 1 + max(budget.total - _MOST_MEMORY, 0) // _OF_A_THREAD
+        names, pruning = census.census(texts, sampled, self.schema, most, min(threads, affordable))
         room = fit._replace(n_features=len(names)).room(budget)
         known = texts.share(KnownFeatures(names, self.schema, self.presence))
-        matrices = texts.map(_known, known, room, self.threads)
+        matrices = texts.map(_known, known, room, min(threads, _MOST_THREADS))
         if not has_all:
             return Tokenised(names, matrices, pruning, sampled)
         return Tokenised(names, matrices, pruning if pruning.fewest_rows > 1 else None)

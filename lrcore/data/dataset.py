@@ -12,13 +12,11 @@ from lrcore.core.cached import cached_property
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.matrix import Matrix
 from lrcore.core.pickling import Pickled
-from lrcore.core.shards import InMemory
 from lrcore.core.threads import thread_count
 from lrcore.core.types import Codes, Floats, Kept, Label, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
 from lrcore.data.raw_rows import RawRows, text_rows
-from lrcore.data.tokenising import Tokeniser, all_features
 from lrcore.data.truth import targets_of
 from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
@@ -172,6 +170,9 @@ class Dataset(Pickled):
         self, threads: int | None = 1, presence: bool = False, budget: Budget | None = None
     ) -> "Dataset":
         """Return raw rows with the features to train on. With `presence`, words are not counted."""
+        from lrcore.core.shards import InMemory  # scoring starts sooner without these
+        from lrcore.data.tokenising import Tokeniser
+
         how = presence, thread_count(threads), budget or Budget()
         rows = InMemory([self._raw_rows()]), InMemory([self.codes])
         found = Tokeniser(self.schema, self.task, *how).run(*rows)
@@ -187,6 +188,8 @@ class Dataset(Pickled):
         """Return the rows with all their features, as any model but one of their own needs them."""
         if self.is_whole:
             return self
+        from lrcore.data.tokenising import all_features
+
         matrix, names = all_features(self._raw_rows(), self.schema, threads)
         return replace(
             self, matrix=matrix, vocabulary=names, fewest_rows=1, unknown_words=None, sampled=None

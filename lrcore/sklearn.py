@@ -189,7 +189,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         matrix, names = self._count(X)
         known = self._names
-        return self._weighted(matrix.renumber(known.locate(names), len(known)))
+        return self._weighted(known.adopted(matrix, names))
 
     @cached_property
     def vocabulary_(self) -> dict[str, int]:

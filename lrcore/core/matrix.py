@@ -276,10 +276,8 @@ class Matrix:
         row_scale = _scale(row_scale, self.n_rows)
 
         def scaled(part: Matrix, rows: slice) -> Matrix:
-            values, own = (
-                np.empty(len(part.indices)),
-                None if row_scale is None else row_scale[rows],
-            )
+            values = np.empty(len(part.indices))
+            own = None if row_scale is None else row_scale[rows]
             part.trip(kernels.scale_entries, column_scale, own, values)
             return replace(part, values=values)
 

@@ -16,12 +16,18 @@ import numpy as np
 from lrcore.core.matrix import Matrix, offsets, row_blocks, runs
 from lrcore.core.types import Codes, Floats, Offsets
 
-__all__ = ["InMemory", "Shard", "Shards"]
+__all__ = ["InMemory", "Shard", "Shards", "evenly_spread"]
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
 
 _RUN_SIZE = 2**20
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def evenly_spread(first_row: int, n_rows: int) -> Floats:
+    """Give each row a number from 0 to 1, so that any run of rows covers that range evenly."""
+    return np.arange(first_row, first_row + n_rows, dtype=np.float64) * _GOLDEN_RATIO % 1
 
 
 @dataclass(frozen=True, eq=False)

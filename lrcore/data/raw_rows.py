@@ -19,7 +19,7 @@ from lrcore.core.threads import Workers
 from lrcore.core.types import Keys, Mask, Offsets
 from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
-from lrcore.targets.labels import Blame
+from lrcore.targets.labels import Blame, blame_row
 
 __all__ = ["RawRows", "rows_per_piece", "text_rows"]
 
@@ -39,7 +39,7 @@ class RawRows:
         self._pieces: list[Callable[[], Cells]] = []
         self._first_rows = [0]
         self._hashes: Keys | None = None
-        self.blame: Blame = _blame
+        self.blame: Blame = blame_row
         """Restates a bad row's fault, with where it was read."""
         for cells in held:
             self.hold(cells)
@@ -153,10 +153,6 @@ def _used(
         return use(piece())
     except RowError as error:
         raise blame(first_row + error.row, error.reason) from None
-
-
-def _blame(row: int, reason: str) -> InputError:
-    return RowError(reason, row)
 
 
 def _renumbered(blame: Blame, numbers: Offsets, row: int, reason: str) -> InputError:

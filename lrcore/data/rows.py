@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.errors import UsageError
-from lrcore.core.shards import InMemory, Shard, Shards
+from lrcore.core.shards import InMemory, Shard, Shards, evenly_spread
 from lrcore.core.types import Codes, Floats, Mask
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import Folds
@@ -24,7 +24,6 @@ __all__ = [
 # A few steps look at a number or two from every row at once, such as a shuffle or a sort. One
 # worker of a cluster does them, in about 250 bytes a row.
 MOST_GATHERED_ROWS = 50_000_000
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,5 +168,5 @@ def _presence(shard: Shard) -> Shard:
 
 
 def _marked(shard: Shard, first_row: int, share: float) -> Mask:
-    marked: Mask = (first_row + np.arange(len(shard.codes))) * _GOLDEN_RATIO % 1 < share
+    marked: Mask = evenly_spread(first_row, len(shard.codes)) < share
     return marked

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lrcore.core.errors import InputError, RowError, UsageError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.frames import column_names, is_table
 from lrcore.core.notes import note
 from lrcore.core.types import Offsets
@@ -15,7 +15,7 @@ from lrcore.core.wording import listed, shown
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import require_same_order
 from lrcore.schema.dates import read_times
-from lrcore.targets.labels import Blame
+from lrcore.targets.labels import Blame, blame_row
 
 __all__ = ["column_cells", "read_groups", "with_side_columns"]
 
@@ -24,7 +24,7 @@ def with_side_columns(
     data: Dataset, group: Any, time: Any, date_format: str | None = None, frame: Any = None
 ) -> Dataset:
     """Add a group or a time to each row: from a value for each, or a column's name in `frame`."""
-    blame = data.positions.blame if data.positions else lambda row, reason: RowError(reason, row)
+    blame = data.positions.blame if data.positions else blame_row
     require_same_order(frame, group=group, time=time)
     if group is not None:
         data = replace(

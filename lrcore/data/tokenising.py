@@ -37,12 +37,8 @@ _SAMPLE_SIZE = 300_000_000
 # Up to this share of those bytes, the rows are tokenised once, in memory.
 _AT_ONCE = 0.13
 # Counting takes about so much memory: at first, for each byte, at most, and for a further thread.
-_LEAST_MEMORY, _MEMORY_A_BYTE, _MOST_MEMORY, _OF_A_THREAD = (
-    60_000_000,
-    5.5,
-    400_000_000,
-    100_000_000,
-)
+_LEAST_MEMORY, _MEMORY_A_BYTE = 60_000_000, 5.5
+_MOST_MEMORY, _OF_A_THREAD = 400_000_000, 100_000_000
 # Each thread holds a few parts of the matrix, and more would only wait for the one that writes.
 _MOST_THREADS = 8
 

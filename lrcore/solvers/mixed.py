@@ -14,12 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix
-from lrcore.core.shards import Shard, Shards
+from lrcore.core.shards import Shard, Shards, evenly_spread
 from lrcore.core.types import Offsets
 
 __all__ = ["Mixed"]
 
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 # More parts need more rounds. With fewer entries a feature, or fewer rows, a part's pass would take
 # less time than sending the weights does.
 _ENTRIES_A_FEATURE, _FEWEST_ROWS = 8, 50
@@ -64,7 +63,7 @@ def _entries_a_feature(shard: Shard) -> float:
 
 
 def _dealt(first: int, n_rows: int, count: int) -> list[Offsets]:
-    parts = ((first + np.arange(n_rows)) * _GOLDEN_RATIO % 1 * count).astype(np.uint16)
+    parts = (evenly_spread(first, n_rows) * count).astype(np.uint16)
     return np.split(parts.argsort(kind="stable"), np.bincount(parts, minlength=count).cumsum()[:-1])
 
 

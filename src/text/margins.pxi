@@ -2,7 +2,6 @@
 
 cdef extern from "text/sums.h" nogil:
     void prefetch_weights(const StoredWeights& weights, const Id* ids, Py_ssize_t count)
-    const uint64_t STAMP_STEP
 
 cdef enum:
     FITS_THE_CACHE = 1 << 18  # so few bytes of weights are quicker to read than to prefetch
@@ -165,33 +164,13 @@ cdef class TallySink(MarginSink):
 cdef class PresenceSink(MarginSink):
     """Presence in text, where no value can cancel another."""
 
-    cdef Buffer[uint64_t] seen  # has the first `n_distinct` ids: see `keep_unseen`
-    cdef uint64_t stamp
-    cdef Buffer[Id] ids
-    cdef Py_ssize_t n_distinct
+    cdef Distinct row
 
     def __cinit__(self, Linear model):
-        self.seen.fill_to(model.n_features // 32 + 1, 0)
-        self.ids.room(16)
+        self.row = Distinct()
 
     cdef int take(self, const Id* ids, const double* values, Py_ssize_t count) except -1 nogil:
-        cdef Id* known = self.ids.room(count + 16)
-        self.ids.size += loops.keep_below(ids, count, <uint32_t>self.model.n_features, known)
-        if self.ids.size - self.n_distinct > 4 * BATCH:
-            self.drop_repeats()
-        return 0
-
-    cdef inline void drop_repeats(self) noexcept nogil:
-        cdef Id* fresh = self.ids.data + self.n_distinct
-        cdef Py_ssize_t count = self.ids.size - self.n_distinct
-        self.n_distinct += loops.keep_unseen(fresh, count, self.seen.data, self.stamp)
-        self.ids.size = self.n_distinct
-
-    cdef inline void clear(self) noexcept nogil:
-        self.stamp += STAMP_STEP
-        if not self.stamp:
-            memset(self.seen.data, 0, self.seen.size * sizeof(uint64_t))
-        self.ids.size = self.n_distinct = 0
+        return self.row.add(ids, count, self.model.n_features)
 
     cdef void expect(self, const Id* ids, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t row_bytes = self.model.width * (1 if self.model.weights.in_8_bits else 8)
@@ -199,11 +178,11 @@ cdef class PresenceSink(MarginSink):
             prefetch_weights(self.model.weights, ids, count)
 
     cdef int end_row(self) except -1 nogil:
-        self.drop_repeats()
-        self.add(self.ids.data, NULL, self.ids.size)
-        self.clear()
+        self.row.drop_repeats()
+        self.add(self.row.ids.data, NULL, self.row.ids.size)
+        self.row.clear()
         return MarginSink.end_row(self)
 
     cdef void drop_row(self) noexcept nogil:
-        self.clear()
+        self.row.clear()
         MarginSink.drop_row(self)

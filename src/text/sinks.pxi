@@ -1,5 +1,8 @@
 # Sinks: where a row's feature ids end up, in a sparse matrix or in margins.
 
+cdef extern from "text/sums.h" nogil:
+    const uint64_t STAMP_STEP
+
 
 cdef class Sink:
     """Takes each row in batches. Ids may repeat; `values` is NULL when they are all 1."""
@@ -73,6 +76,41 @@ cdef class Tally:
 
 @cython.final
 @cython.internal
+cdef class Distinct:
+    """The same ids with no values, after `drop_repeats`. Its bit for each id stays in the cache."""
+
+    cdef Buffer[Id] ids
+    cdef Py_ssize_t n_distinct
+    cdef Buffer[uint64_t] seen  # has the first `n_distinct` ids: see `keep_unseen`
+    cdef uint64_t stamp
+
+    def __cinit__(self):
+        self.ids.room(16)
+
+    cdef inline int add(self, const Id* ids, Py_ssize_t count, Py_ssize_t n_ids) except -1 nogil:
+        """Note the ids that are from 0 to `n_ids - 1`."""
+        self.seen.fill_to(n_ids // 32 + 1, 0)
+        cdef Id* known = self.ids.room(count + 16)
+        self.ids.size += loops.keep_below(ids, count, <uint32_t>n_ids, known)
+        if self.ids.size - self.n_distinct > 4 * BATCH:
+            self.drop_repeats()
+        return 0
+
+    cdef inline void drop_repeats(self) noexcept nogil:
+        cdef Id* fresh = self.ids.data + self.n_distinct
+        cdef Py_ssize_t count = self.ids.size - self.n_distinct
+        self.n_distinct += loops.keep_unseen(fresh, count, self.seen.data, self.stamp)
+        self.ids.size = self.n_distinct
+
+    cdef inline void clear(self) noexcept nogil:
+        self.stamp += STAMP_STEP
+        if not self.stamp:
+            memset(self.seen.data, 0, self.seen.size * sizeof(uint64_t))
+        self.ids.size = self.n_distinct = 0
+
+
+@cython.final
+@cython.internal
 cdef class Memory:
     """Owns a block from malloc, and lends it to NumPy."""
 
@@ -101,6 +139,7 @@ cdef class MatrixSink(Sink):
 
     cdef Names names
     cdef Tally row
+    cdef Distinct present  # stands in for `row` under `presence`
     cdef Buffer[int64_t] indptr
     cdef Buffer[Id] indices
     cdef Buffer[double] values  # empty as long as every value is 1
@@ -108,19 +147,24 @@ cdef class MatrixSink(Sink):
 
     def __cinit__(self, Names names not None, bint presence=False):
         self.names, self.presence = names, presence
-        self.row = Tally()
+        self.row, self.present = Tally(), Distinct()
         self.indptr.push(0)
 
     cdef int take(self, const Id* ids, const double* values, Py_ssize_t count) except -1 nogil:
+        if self.presence:
+            return self.present.add(ids, count, self.names.count())
         return self.row.add(ids, values, count, self.names.count())
 
     cdef int end_row(self) except -1 nogil:
-        if self.presence or (not self.values.size and self.row.all_ones()):
+        if self.presence:
+            self.present.drop_repeats()
+            self.indices.append(self.present.ids.data, self.present.ids.size)
+        elif not self.values.size and self.row.all_ones():
             self.indices.append(self.row.ids.data, self.row.ids.size)
         elif not self.append_with_values():
             return OVERFLOW
         self.indptr.push(self.indices.size)
-        self.row.clear()
+        self.drop_row()
         return NO_FAULT
 
     cdef int append_with_values(self) except -1 nogil:
@@ -150,6 +194,7 @@ cdef class MatrixSink(Sink):
 
     cdef void drop_row(self) noexcept nogil:
         self.row.clear()
+        self.present.clear()
 
     cdef int append_rows(self, MatrixSink other, const Id* ids) except -1 nogil:
         """Append the rows of another sink, with each of its ids changed to the one in `ids`."""

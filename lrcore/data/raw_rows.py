@@ -1,27 +1,24 @@
 """Rows before they are tokenised, and those of a list or a column of texts in memory."""
 
 import importlib.util
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lrcore.core.cached import cached_property
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError
 from lrcore.core.frames import arrow_strings, import_arrow, is_table, library_of
 from lrcore.core.spans import Spans
-from lrcore.core.tape import Tape
 from lrcore.core.threads import Workers
 from lrcore.core.types import Keys, Mask, Offsets
 from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
 from lrcore.targets.labels import Blame, blame_row
 
-__all__ = ["RawRows", "rows_per_piece", "text_rows"]
+__all__ = ["Measures", "RawRows", "rows_per_piece", "text_rows"]
 
 Result = TypeVar("Result")
 
@@ -32,38 +29,45 @@ _NONE = np.empty(0, np.int64)
 _NOT_UTF8 = "this text is not valid UTF-8; decode the column from its true encoding first"
 
 
+class Measures(NamedTuple):
+    """Two numbers for each row."""
+
+    sizes: Offsets
+    """About the bytes that it takes: those of its texts, and a few for any other cell."""
+    hashes: Keys
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Measures":
+        return cls(_sizes(cells), cells.lines().hashes())
+
+
 class RawRows:
     """Rows in pieces of about a megabyte, whose Cells are made only when they are needed."""
 
     def __init__(self, held: Iterable[Cells] = ()):
         self._pieces: list[Callable[[], Cells]] = []
         self._first_rows = [0]
+        self._sizes: Offsets | None = None
         self._hashes: Keys | None = None
         self.blame: Blame = blame_row
         """Restates a bad row's fault, with where it was read."""
         for cells in held:
-            self.hold(cells)
+            self.add(partial(Cells, *cells.copied()), cells.n_rows)
 
     def add(self, piece: Callable[[], Cells], n_rows: int) -> None:
         self._pieces.append(piece)
         self._first_rows.append(len(self) + n_rows)
 
-    def hold(self, cells: Cells) -> None:
-        """Add a copy of some rows, so that the buffer which they were cut from can go."""
-        self.add(partial(Cells, *cells.copied()), cells.n_rows)
+    def measured(self, pieces: Sequence[Measures]) -> None:
+        """Take the measures of every piece, which spares reading them again."""
+        self._sizes, self._hashes = map(np.concatenate, zip(*pieces, strict=True))
 
-    def move_to(self, tape: Tape, first: int = 0) -> int:
-        """Put the pieces from this one on at the end of a Tape. Return how many there are."""
-        for index in range(first, len(self._pieces)):
-            start = len(tape)
-            tape.append(np.frombuffer(pickle.dumps(self._pieces[index]()), np.uint8))
-            self._pieces[index] = partial(_of_tape, tape, slice(start, len(tape)))
-        return len(self._pieces)
-
-    @cached_property
+    @property
     def sizes(self) -> Offsets:
-        """About the bytes that each row takes: those of its texts, and a few for any other cell."""
-        return np.concatenate([_NONE, *(job() for job in self.jobs(_sizes))])
+        """As in Measures."""
+        if self._sizes is None:
+            self._sizes = np.concatenate([_NONE, *(job() for job in self.jobs(_sizes))])
+        return self._sizes
 
     @property
     def size(self) -> int:
@@ -165,11 +169,6 @@ def _taken(piece: Callable[[], Cells], rows: Offsets) -> Cells:
 
 def _sizes(cells: Cells) -> Offsets:
     return cells.text_sizes + _CELL_SIZE * (len(cells.categories) + len(cells.numbers))
-
-
-def _of_tape(tape: Tape, place: slice) -> Cells:
-    cells: Cells = pickle.loads(tape[place].data)
-    return cells
 
 
 def _of_list(texts: list[Any]) -> Cells:

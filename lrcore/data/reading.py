@@ -14,11 +14,12 @@ from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, RowError, UsageError
 from lrcore.core.progress import progress
 from lrcore.core.spans import Spans
+from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Codes, Floats, Label, Offsets, PathLike
 from lrcore.core.wording import shown
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
-from lrcore.data.row_store import RowStore
+from lrcore.data.row_store import MOST_WRITERS, RowStore
 from lrcore.data.side_columns import with_side_columns
 from lrcore.data.truth import Truth, batch_truth, joined_truth
 from lrcore.formats.base import Batch, Columns, Reader, Request
@@ -205,11 +206,12 @@ class Reading:
 
     def unclassified(self, inputs: Inputs) -> Unclassified:
         """Do the part of `read` that can be done for each input apart."""
-        collector = _Collector(self, size := inputs.size())
-        with progress("reading", size, "B") as bar:
+        size, threads = inputs.size(), min(thread_count(self.threads), MOST_WRITERS)
+        with Workers(threads) as writers, progress("reading", size, "B") as bar:
+            collector = _Collector(self, RowStore(Budget.of(self.memory), size or 0, writers))
             for found in _training_rows(inputs, self.request, bar.update):
                 collector.add(*found)
-        return collector.finish()
+            return collector.finish()
 
     def records(self, of: Dataset | None = None) -> InputRows:
         """Return a record for each row of `dataset`. If that is given, they must be the same."""
@@ -274,10 +276,10 @@ def _training_rows(
 
 
 class _Collector:
-    """Gathers the rows, labels and weights of batches, from inputs of about `size` bytes."""
+    """Gathers the rows, labels and weights of batches."""
 
-    def __init__(self, reading: Reading, size: int | None):
-        self._reading, self._rows = reading, RowStore(Budget.of(reading.memory), size or 0)
+    def __init__(self, reading: Reading, rows: RowStore):
+        self._reading, self._rows = reading, rows
         self._kept: dict[str, list[str]] = {name: [] for name in reading.request.keep}
         self._syntax, self._schema, self._origin = "", Schema(), Origin.LINES
         self._labels: list[Truth] = []

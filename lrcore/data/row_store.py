@@ -1,6 +1,11 @@
 """Where rows wait while their files are read: in memory, or once they are many, on disk."""
 
-from collections.abc import Iterable
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import pairwise, repeat
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -9,13 +14,15 @@ from lrcore.core.cells import Cells
 from lrcore.core.entries import EntryWriter
 from lrcore.core.matrix import Matrix
 from lrcore.core.tape import Tape
+from lrcore.core.threads import Workers
 from lrcore.data.dataset import Dataset
-from lrcore.data.raw_rows import RawRows
+from lrcore.data.raw_rows import Measures, RawRows
 from lrcore.schema.schema import Schema
 from lrcore.schema.tokens import TokenBuilder
 
-__all__ = ["RowStore"]
+__all__ = ["MOST_WRITERS", "RowStore"]
 
+MOST_WRITERS = 4
 # Raw rows are read only a few times, and in order, so memory would gain them little.
 _MOST_HELD = 64 * 10**6
 # The shares of the budget that raw rows may take, and ready-made features.
@@ -23,20 +30,27 @@ _OF_TEXTS, _OF_FEATURES = 0.1, 0.2
 # A byte of text takes one on disk, and its features take a little over one more.
 _DISK_A_BYTE = 3
 
+Piece = Callable[[], Cells]
+
 
 class RowStore:
     """Takes the Cells of one syntax, from inputs of about `size` bytes."""
 
-    def __init__(self, budget: Budget, size: int):
-        self._texts, self._tape = RawRows(), Tape(np.uint8, _DISK_A_BYTE * size)
-        self._room, self._n_moved = min(_MOST_HELD, _OF_TEXTS * budget.total), 0
+    def __init__(self, budget: Budget, size: int, writers: Workers):
+        self._room, self._writers = min(_MOST_HELD, _OF_TEXTS * budget.total), writers
+        self._held: deque[Cells] = deque()
+        self._written: list[Callable[[], tuple[Piece, Measures]]] = []
+        # A file takes one write at a time, so each thread has its own.
+        self._tapes: SimpleQueue[Tape] = SimpleQueue()
+        for _ in range(writers.threads):
+            self._tapes.put(Tape(np.uint8, _DISK_A_BYTE * size))
         self._builder: TokenBuilder | None = None
         self._features = EntryWriter(_OF_FEATURES * budget.total, _DISK_A_BYTE * size)
 
     @classmethod
     def whole(cls, parts: Iterable[Cells], schema: Schema, threads: int | None = 1) -> Dataset:
         """Return some rows with all their features."""
-        store = cls(Budget(), 0)
+        store = cls(Budget(), 0, Workers(1))
         for cells in parts:
             store.add(cells)
         return store.finish(schema).whole(threads)
@@ -48,15 +62,44 @@ class RowStore:
             rows = self._builder.taken()
             self._features.add(rows.indptr, rows.indices, rows.values)
             return
-        self._texts.hold(cells)
+        self._held.append(cells.copied())
         self._room -= int(cells.text_sizes.sum()) + 16 * cells.n_rows
-        if self._room < 0:
-            self._tape.spill()
-            self._n_moved = self._texts.move_to(self._tape, self._n_moved)
+        while self._room < 0 and self._held:
+            self._written.append(self._writers.start(partial(self._write, self._held.popleft())))
+            self._written[max(len(self._written) - 1 - 2 * self._writers.threads, 0)]()
 
     def finish(self, schema: Schema) -> Dataset:
         """Return the rows, with no labels."""
-        if self._texts:
-            return Dataset.of_raw(self._texts, schema)
+        texts, written = RawRows(), [waited() for waited in self._written]
+        for cells in self._held:
+            texts.add(partial(Cells, *cells), cells.n_rows)
+        for piece, measures in written:
+            texts.add(piece, len(measures.sizes))
+        if written:
+            texts.measured([measures for _, measures in written])
+        if texts:
+            return Dataset.of_raw(texts, schema)
         _, names = (self._builder or TokenBuilder("pairs")).finish()
         return Dataset.of(Matrix(*self._features.finish(), len(names)), names, schema=schema)
+
+    def _write(self, cells: Cells) -> tuple[Piece, Measures]:
+        """The texts follow a pickle of the rest, so that they can be read without a copy."""
+        rest = pickle.dumps(_with_data(cells, repeat(b"")))
+        bounds = [len(tape := self._tapes.get())]
+        try:
+            for data in (rest, *(own.data for own in cells.texts)):
+                tape.append(np.frombuffer(data, np.uint8), room=0)
+                bounds.append(len(tape))
+        finally:
+            self._tapes.put(tape)
+        return partial(_of_tape, tape, bounds), Measures.of(cells)
+
+
+def _of_tape(tape: Tape, bounds: list[int]) -> Cells:
+    rest, *texts = (tape[start:end].data for start, end in pairwise(bounds))
+    return _with_data(pickle.loads(rest), texts)
+
+
+def _with_data(cells: Cells, data: Iterable[bytes | memoryview]) -> Cells:
+    pairs = zip(cells.texts, data, strict=False)
+    return cells._replace(texts=[text._replace(data=own) for text, own in pairs])

@@ -61,7 +61,7 @@ def cv(out: str | None, plain: bool, **values: Any) -> None:
     if plain and (values["as_json"] or learning_curve):
         other = "learning-curve" if learning_curve else "json"
         raise click.UsageError(f"give --plain or --{other}, not both")
-    model, paths, keywords = prepare(values)
+    model, paths, keywords = prepare(values, validates=True)
     if out:
         check_folder(out, "cv", *["split"] * write_folds)
     folds, models = FOLDS.given(values), values["write_models"]

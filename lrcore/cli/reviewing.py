@@ -47,7 +47,7 @@ def review(output: str | None, top: int, unlabelled: str | None, **values: Any) 
     output = None if output == "-" else output
     check_sheet_name(output)
     keep = values.pop("keep") if unlabelled else ()
-    model, paths, keywords = prepare(values)
+    model, paths, keywords = prepare(values, validates=True)
     with training_data(model, paths, keywords) as data:
         if unlabelled:
             model.fit(data, **FOLDS.given(values))

@@ -1,7 +1,5 @@
 """`train`, and what the other commands that fit share with it."""
 
-import ctypes
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,6 +35,7 @@ from lrcore.cli.options import (
 from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell, truth_counts
 from lrcore.cli.saving import check_model_output, tell_saved
+from lrcore.core import heap
 from lrcore.core.errors import UsageError
 from lrcore.data.dataset import Dataset
 from lrcore.data.holdout import Folding
@@ -50,7 +49,6 @@ from lrcore.train.search import planned
 __all__ = ["FEW_CLASSES", "FITTING", "RUNNING", "prepare", "train", "training_data"]
 
 _LARGE_MODEL = 10**7  # bytes
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 _LARGEST_IN_HEAP = 4 << 20  # larger arrays would leave holes that outlast them
 FEW_CLASSES = 12
 _ONE_MACHINE = ("learning_curve", "write_folds", "memory")
@@ -141,7 +139,7 @@ def _validation(paths: tuple[str, ...], keywords: Values) -> Reading:
     return replace(Reading(paths, **keywords), pos=None, neg=None, group=None, time=None, keep=())
 
 
-def prepare(values: Values) -> tuple[Any, list[str], Values]:
+def prepare(values: Values, validates: bool = False) -> tuple[Any, list[str], Values]:
     """Return the unfitted model and the arguments of `read`. Bad settings fail before reading."""
     paths, keywords = read_arguments(values)
     settings = TRAINING.given(values)
@@ -164,7 +162,7 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
         kind = Regression
     model = kind(**settings, threads=values["threads"], memory=values["memory"])
     if not values.get("scheduler"):
-        own = values["memory"], state_of(model).settings, values["folds"], "valid" not in values
+        own = values["memory"], state_of(model).settings, values["folds"], validates
         keywords |= {"threads": values["threads"], "memory": planned(*own)}
     return model, paths, keywords
 
@@ -173,7 +171,9 @@ def prepare(values: Values) -> tuple[Any, list[str], Values]:
 def training_data(model: Any, paths: list[str], keywords: Values) -> Iterator[Any]:
     """Read the rows and say what they are. If the block runs out of memory, say why it may have."""
     n_classes = 0
-    _share_one_heap()
+    # These hold for the whole process, so it is for the command to ask, and not the library.
+    heap.share_one_heap()
+    heap.set_thresholds(_LARGEST_IN_HEAP, 8 * _LARGEST_IN_HEAP)
     try:
         data: Dataset | pure.Dataset
         if isinstance(model, pure.LogisticRegression):
@@ -193,14 +193,3 @@ def training_data(model: Any, paths: list[str], keywords: Values) -> Iterator[An
             f"out of memory with {n_classes:,} classes; check that --label names the right "
             "column, or try --min-count 2 or --ngrams 1"
         ) from None
-
-
-def _share_one_heap() -> None:
-    """Let each step of a fit use the memory that other threads have freed, in place of new pages.
-
-    This holds for the whole process, so it is for the command to ask, and not the library.
-    """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
-        mallopt(_M_TRIM_THRESHOLD, 8 * _LARGEST_IN_HEAP)

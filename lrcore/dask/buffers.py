@@ -4,16 +4,15 @@ Dask starts workers with MALLOC_TRIM_THRESHOLD_ set low. Under that, glibc hands
 back to the system as it is freed, and faulting the next one in takes a fifth of a task's time.
 """
 
-import ctypes
 import os
-import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lrcore.core.heap import set_thresholds
+
 __all__ = ["reusing_buffers"]
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _USUAL_MMAP, _LARGEST_BUFFER = 128 << 10, 16 << 20
 
 _lock = threading.Lock()
@@ -33,14 +32,11 @@ def reusing_buffers() -> Iterator[None]:
 def _count_task(change: int) -> None:
     global _n_tasks
     trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-    if (
-        not trim.isdecimal()
-        or "MALLOC_MMAP_THRESHOLD_" in os.environ
-        or platform.libc_ver()[0] != "glibc"
-    ):
+    if not trim.isdecimal() or "MALLOC_MMAP_THRESHOLD_" in os.environ:
         return
     with _lock:
         _n_tasks += change
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_BUFFER if _n_tasks else _USUAL_MMAP)
-        mallopt(_M_TRIM_THRESHOLD, max(int(trim), 4 * _LARGEST_BUFFER) if _n_tasks else int(trim))
+        if _n_tasks:
+            set_thresholds(_LARGEST_BUFFER, max(int(trim), 4 * _LARGEST_BUFFER))
+        else:
+            set_thresholds(_USUAL_MMAP, int(trim))

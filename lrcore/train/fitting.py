@@ -193,7 +193,7 @@ class Fitter:
             return Update(own.continuation, own, fresh)
 
         update, parameters, report = tried(update_of, training, penalty, options)
-        model = self._model(training, update.norm_scale, report)(lambda: parameters)
+        model = self._builder(training, lambda: parameters, update.norm_scale, report)()
         whole = update.continuation.merged(model, update.used, training.statistics)
         old_rows = update.old_rows(whole.vocabulary) if self.settings.max_size else 0.0
         return replace(self.of_model(whole, penalty), old_rows=old_rows)
@@ -232,8 +232,8 @@ class Fitter:
         counts = None
         if linear.mix and self._keeps_counts and not self._continuation:
             counts = counts_of(training.statistics, linear.mix)
-        build = partial(
-            self._model(training, training.norm_scale, linear.report, counts), linear.parameters
+        build = self._builder(
+            training, linear.parameters, training.norm_scale, linear.report, counts
         )
         if self._continuation:
             # The earlier model's other features join in, and held-out rows may have them.
@@ -249,17 +249,19 @@ class Fitter:
         margins = partial(_model_margins, model, self.rows.header.vocabulary)
         return Fit(margins, model.report, penalty, lambda: model)
 
-    def _model(
+    def _builder(
         self,
         training: Training,
+        parameters: Callable[[], Parameters],
         norm_scale: Floats | None,
         report: FitReport,
         counts: Counts | None = None,
-    ) -> Callable[[Callable[[], Parameters]], Model]:
+    ) -> Callable[[], Model]:
         """Return what builds a Model. It holds no Training, whose statistics are large."""
         data, presence = training.rows.header, self._recipe.weighting.presence
         others = {"presence": presence, "report": report, "rows": training.total_weight}
-        return partial(_model, data.vocabulary, data, norm_scale, training.common, counts, others)
+        marks = norm_scale, training.common, counts
+        return partial(_model, data.vocabulary, data, *marks, others, parameters)
 
 
 def _model(

@@ -31,9 +31,9 @@ from lrcore.targets.task import Task
 from lrcore.train.bayes import Evidence, FeatureCounts
 from lrcore.train.blend import score_held_out
 from lrcore.train.inheriting import widened
-from lrcore.train.inner_folds import InnerFolds
 from lrcore.train.learner import MarginsOf, Training
 from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
+from lrcore.train.trials import rough, trial_folds
 from lrcore.train.updating import seen
 from lrcore.train.weighting import ColumnStatistics
 
@@ -41,10 +41,8 @@ __all__ = ["Earlier", "counts_of", "rehearsed"]
 
 _LARGEST_BYTE, _CACHED_NUMBERS = 255, 2**15
 _FEW_CLASSES = 4  # up to so many, a full table of counts is as small as a sparse one, and quicker
-_MOST_FOLDS, _ROWS, _MOST_CELLS = 2, 1500, 2**22
-_ROUGH_TOL = 1e-2
-# The made-up rows are at most this many times the new ones, or a few thousand.
-_TIMES_THE_NEW, _FEW_ROWS = 2, 4000
+# The made-up rows are at most this many times the new ones, or a few thousand, and are not large.
+_TIMES_THE_NEW, _FEW_ROWS, _MOST_CELLS = 2, 4000, 2**22
 # A typical row's curvature, over all its margins. It stands for the old rows that are not made up.
 _CURVATURE = 0.3
 _COMMONEST = 0.99  # share of a class's rows
@@ -234,14 +232,11 @@ def _mix(whole: _Rehearsal, priors: Sequence[Prior], penalty: float, options: So
     present = new.class_rows > 0
     factors = np.minimum(every.shares() / np.where(present, new.shares(), 1), 1)
     part = (factors * new.class_rows).sum() / every.rows * every.shares()[present].sum() ** 2
-    folds = InnerFolds.of(training, _ROWS, _ROWS)
-    folds = replace(folds, used=folds.used[:_MOST_FOLDS])
-    rough = replace(options, tol=max(options.tol, _ROUGH_TOL))
+    trainings, sample = trial_folds(training)
     inner: list[MarginsOf] = [
-        partial(_margins, own.regression(penalty, rough)[0], own.evidence, own.kept)
-        for own in (_Rehearsal(earlier, training.within(mask)) for mask in folds.masks())
+        partial(_margins, own.regression(penalty, rough(options))[0], own.evidence, own.kept)
+        for own in map(partial(_Rehearsal, earlier), trainings)
     ]
-    sample = folds.sample(2 * _ROWS, _MOST_CELLS // task.width)
     if not (scored := score_held_out(training, inner, sample, lambda rows: rows)):
         return earlier.mix
     base, old = whole.base + earlier.mix.shifts, earlier.mix

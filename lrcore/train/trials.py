@@ -1,6 +1,6 @@
 """Try an update on inner folds of the new rows, to settle what those rows cannot show in a fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from lrcore.train.inner_folds import InnerFolds
 from lrcore.train.learner import MarginsOf, Training, linear_margins
 from lrcore.train.updating import Update
 
-__all__ = ["tried"]
+__all__ = ["rough", "trial_folds", "tried"]
 
 _MOST_FOLDS, _ROWS, _MOST_MARGINS = 2, 1500, 2**22
 _ROUGH_TOL = 1e-2
@@ -27,6 +27,18 @@ _OWN_SHARE = 0.85
 _CLEAR_LEAD = 0.01  # so that rows which tie at the cut are not left to rounding
 
 
+def trial_folds(training: Training) -> tuple[Iterator[Training], InnerFolds]:
+    """Return the trainings of a few inner folds, and the held-out rows to score."""
+    folds = InnerFolds.of(training, _ROWS, _ROWS)
+    folds = replace(folds, used=folds.used[:_MOST_FOLDS])
+    sample = folds.sample(2 * _ROWS, _MOST_MARGINS // training.rows.task.width)
+    return map(training.within, folds.masks()), sample
+
+
+def rough(options: SolverOptions) -> SolverOptions:
+    return replace(options, tol=max(options.tol, _ROUGH_TOL))
+
+
 def tried(
     update_of: Callable[[Training], Update],
     training: Training,
@@ -34,13 +46,12 @@ def tried(
     options: SolverOptions,
 ) -> tuple[Update, Parameters, FitReport]:
     """Return the update of all the rows, and its parameters as the trials settle them."""
-    task, folds = training.rows.task, InnerFolds.of(training, _ROWS, _ROWS)
-    folds = replace(folds, used=folds.used[:_MOST_FOLDS])
-    update, rough = update_of(training), replace(options, tol=max(options.tol, _ROUGH_TOL))
-    updates = map(update_of, map(training.within, folds.masks()))
-    trials = [(own.parts(penalty, rough)[0], own.norm_scale) for own in updates]
+    task, update = training.rows.task, update_of(training)
+    inner, sample = trial_folds(training)
+    trials = [
+        (own.parts(penalty, rough(options))[0], own.norm_scale) for own in map(update_of, inner)
+    ]
     scorers: list[MarginsOf] = [partial(_margins, *own) for own in trials]
-    sample = folds.sample(2 * _ROWS, _MOST_MARGINS // task.width)
     parts, report = update.parts(penalty, options)
     if not (runs := score_held_out(training, scorers, sample, lambda rows: rows)):
         return update, _joined(parts, 1), report

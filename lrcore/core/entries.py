@@ -1,7 +1,6 @@
 """The entries of a large matrix, which may be on disk: how they are written, and read by row."""
 
 import mmap
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +11,7 @@ from lrcore.core.simd import kernels
 from lrcore.core.tape import Tape
 from lrcore.core.types import Floats, Ids, Offsets
 
-__all__ = ["EntryWriter", "are_many", "gathered", "n_blocks", "read_runs"]
+__all__ = ["EntryWriter", "RunReader", "are_many", "gathered", "n_blocks"]
 
 # A matrix with more entries is large. It is worked on in blocks of about so many.
 _LARGE, _BLOCK = 2**24, 2**22
@@ -60,28 +59,38 @@ class EntryWriter:
             self._values.append(np.ones(min(lacking, _BLOCK)))
 
 
-def read_runs(
-    runs: Sequence[Sequence[int]], indptr: Offsets, *tapes: Any
-) -> tuple[Offsets, Any, Any]:
-    """Read rising runs of rows from the Tapes of indices and of any values.
+class RunReader:
+    """Reads runs of rows from the Tapes of indices and of any values.
 
-    The rows keep their numbers. The new `indptr` of the others takes no memory, and means nothing.
+    The rows keep their numbers. The new `indptr` of the others means nothing. Each read overwrites
+    the last, as the system takes longer to clear new memory than to fill it.
     """
-    own, size = np.frombuffer(mmap.mmap(-1, indptr.nbytes), np.int64), 0
-    for first, last in runs:
-        own[first : last + 1] = indptr[first : last + 1] - indptr[first] + size
-        size = own[last]
 
-    def read(tape: Tape) -> NDArray[Any]:
-        if len(runs) == 1:
-            return tape[indptr[runs[0][0]] : indptr[runs[0][1]]]
-        out = np.empty(size, tape.dtype)
-        for first, last in runs:
-            tape.read_into(out[own[first] : own[last]], indptr[first])
-        return out
+    def __init__(self, indptr: Offsets, *tapes: Any):
+        self._indptr, self._tapes = indptr, tapes
+        # Unlike one of NumPy's, this array takes memory only where it is written.
+        self._own = np.frombuffer(mmap.mmap(-1, indptr.nbytes), np.int64)
+        self._buffers: dict[Tape, NDArray[Any]] = {}
 
-    indices, values = (None if tape is None else read(tape) for tape in tapes)
-    return own, indices, values
+    def read(self, runs: Offsets) -> tuple[Offsets, Any, Any]:
+        """Return the arrays of a Matrix, given each run's first and last row, in rising order."""
+        starts, ends = self._indptr[runs].T
+        shifts = (ends - starts).cumsum() - ends
+        for (first, last), shift in zip(runs.tolist(), shifts.tolist(), strict=True):
+            np.add(self._indptr[first : last + 1], shift, out=self._own[first : last + 1])
+        indices, values = (self._entries(tape, starts, ends) for tape in self._tapes)
+        return self._own, indices, values
+
+    def _entries(self, tape: Tape | None, starts: Offsets, ends: Offsets) -> NDArray[Any] | None:
+        if tape is None:
+            return None
+        if len(starts) == 1:
+            return tape[starts[0] : ends[0]]
+        size = int((ends - starts).sum())
+        if tape not in self._buffers or len(self._buffers[tape]) < size:
+            self._buffers[tape] = np.empty(size + size // 16, tape.dtype)
+        tape.read_into(self._buffers[tape], starts, ends)
+        return self._buffers[tape][:size]
 
 
 def gathered(source: Any, starts: Offsets, indptr: Offsets) -> NDArray[Any]:

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lrcore.core.entries import EntryWriter, are_many, gathered, n_blocks, read_runs
+from lrcore.core.entries import EntryWriter, RunReader, are_many, gathered, n_blocks
 from lrcore.core.errors import InputError
 from lrcore.core.simd import kernels
 from lrcore.core.tape import Tape
-from lrcore.core.threads import Workers, checkpoint
+from lrcore.core.threads import Workers, checkpoint, threads_for
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
 __all__ = [
@@ -31,6 +33,8 @@ MAX_FEATURES = 2**31 - 1
 
 # Entries times lanes that one kernel call covers: little enough for Ctrl-C to be prompt.
 _WORK_PER_CALL = 2**25
+# Each thread that counts has its own table of all the features.
+_MOST_COUNTING = 4
 
 
 def offsets(lengths: NDArray[Any]) -> Offsets:
@@ -164,11 +168,16 @@ class Matrix:
         values = None if self.values is None else self.values[:]
         return replace(self, indices=self.indices[:], values=values) if self.is_on_disk else self
 
-    def window(self, *runs: Sequence[int]) -> "Matrix":
-        """Return what a kernel may take for this matrix, if it reads only these rising runs."""
+    def window(self, run: tuple[int, int]) -> "Matrix":
+        """Return what a kernel may take for this matrix, if it reads only this run of rows."""
+        return self.windows()(np.array([run])) if self.is_on_disk else self
+
+    def windows(self) -> Callable[[Offsets], "Matrix"]:
+        """Return what makes a window of several rising runs. Each is good until the next."""
         if not self.is_on_disk:
-            return self
-        return Matrix(*read_runs(runs, self.indptr, self.indices, self.values), self.n_features)
+            return lambda _: self
+        reader = RunReader(self.indptr, self.indices, self.values)
+        return lambda runs: Matrix(*reader.read(runs), self.n_features)
 
     def trip(
         self, kernel: Callable[..., Any], *others: Any, width: int = 1, threads: int = 1
@@ -283,12 +292,14 @@ class Matrix:
 
         return self.mapped(scaled)
 
-    def count(self, marked: Mask) -> Offsets:
+    def count(self, marked: Mask, threads: int = 1) -> Offsets:
         """Return how many of the marked columns each row has. One trip."""
         if marked.shape != (self.n_features,):
             raise ValueError(f"expected marks of shape ({self.n_features},), not {marked.shape}")
+        if marked.all():
+            return np.diff(self.indptr)
         bits, out = np.packbits(marked, bitorder="little"), np.empty(self.n_rows, np.int64)
-        self.trip(kernels.count_marked, bits, out)
+        self.trip(kernels.count_marked, bits, out, threads=threads_for(len(self.indices), threads))
         return out
 
     def row_squares(self, column_scale: Floats | None = None) -> Floats:
@@ -333,11 +344,21 @@ class Matrix:
         """Add up each column, with a factor for each row. One trip."""
         return self.transposed_times(per_row[:, np.newaxis])[:, 0]
 
-    def column_counts(self) -> Ids:
-        """Return how many entries each column has. One trip."""
-        counts = np.zeros(self.n_features, np.int32)
-        replace(self, values=None).trip(kernels.count_entries, counts)
-        return counts
+    def column_counts(self, marked: Mask | None = None, threads: int = 1) -> Ids:
+        """Return how many entries each column has, in all rows or the marked ones. One trip."""
+        ones, every = replace(self, values=None), short_runs(self.indptr, at_least=threads)
+        marks = np.ones(self.n_rows, np.bool_) if marked is None else marked
+        threads = min(threads_for(len(self.indices), threads), _MOST_COUNTING)
+
+        def count(turn: int) -> Ids:
+            counts = np.zeros(self.n_features, np.int32)
+            for run in every[turn::threads]:
+                checkpoint()
+                kernels.count_entries(ones.window(run), *run, marks.view(np.uint8), counts)
+            return counts
+
+        with Workers(threads) as workers:
+            return reduce(iadd, workers.map(count, range(threads)))
 
     def transposed(self, index_type: type[np.integer[Any]] = np.int32) -> "Matrix":
         """Return a matrix with a row for each column, and sorted indices. Two trips."""

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from lrcore.core.matrix import Matrix, offsets, row_blocks, runs
-from lrcore.core.types import Codes, Floats, Offsets
+from lrcore.core.types import Codes, Floats, Ids, Mask, Offsets
 
 __all__ = ["InMemory", "Shard", "Shards", "evenly_spread"]
 
@@ -44,6 +44,10 @@ class Shard:
             return [rows[run] for run in runs(len(rows), width)]
         ends = offsets(self.matrix.indptr[rows + 1] - self.matrix.indptr[rows] + width)
         return [rows[slice(*run)] for run in row_blocks(ends, 1 + ends[-1] // _RUN_SIZE)] or [rows]
+
+    def rows_with(self, weights: Floats | Mask, threads: int = 1) -> Ids:
+        """Count the rows that have each feature, of those with a weight. One trip."""
+        return self.matrix.column_counts(weights > 0, threads)
 
     @classmethod
     def joined(cls, parts: Sequence["Shard"], n_features: int) -> "Shard":

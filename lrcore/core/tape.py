@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from lrcore.core.sizes import size_text
+from lrcore.core.types import Offsets
 
 __all__ = ["Tape"]
 
@@ -83,12 +84,15 @@ class Tape:
         mapped = mmap.mmap(self._file.fileno(), last - page, offset=page, access=mmap.ACCESS_READ)
         return np.frombuffer(mapped, self.dtype, offset=first - page)
 
-    def read_into(self, out: NDArray[Any], start: int) -> None:
-        """Copy the items from `start` on. For a short slice, this is twice as fast as taking it."""
-        if self._file is None or sys.platform == "win32":
-            out[:] = self[start : start + len(out)]
-        elif os.preadv(self._file.fileno(), [out.data], start * out.itemsize) < out.nbytes:
-            raise OSError("a temporary file was cut short")
+    def read_into(self, out: NDArray[Any], starts: Offsets, ends: Offsets) -> None:
+        """Copy some slices end to end. For short ones, this is twice as fast as taking them."""
+        rest, width = out.data, out.itemsize
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            own, rest = rest[: end - start], rest[end - start :]
+            if self._file is None or sys.platform == "win32":
+                np.asarray(own)[:] = self[start:end]
+            elif os.preadv(self._file.fileno(), [own], start * width) < own.nbytes:
+                raise OSError("a temporary file was cut short")
 
     def __reduce__(self) -> Any:
         return self[:].__reduce__()

@@ -5,7 +5,9 @@ weighs little, so a signature or a "RT" neither parts two copies nor joins two o
 are found by MinHash (Broder, 1997), in time that grows with the rows and not with the pairs.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, runs
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.simd import kernels
-from lrcore.core.threads import checkpoint, threads_for
+from lrcore.core.threads import Workers, checkpoint, threads_for
 from lrcore.core.types import Codes, Floats, Ids, Keys, Mask, Offsets
 from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
@@ -41,6 +43,8 @@ _STRICT, _USUAL, _LOOSE = 0.85, 0.7, 0.45
 _MANY_COPIES = 0.2
 # A text on so many rows, such as an error code, will be on new rows too.
 _RECURRING_ROWS = 5
+# Each thread that sorts a band takes about 20 bytes a row.
+_MOST_SORTING = 2
 # A template has more than a few rows, and over this share of all the rows or of one class's. So
 # has any set that is too large for one of five folds.
 _FEW_ROWS, _SHARE_OF_ALL, _SHARE_OF_A_CLASS, _SHARE_OF_A_FOLD = 5, 0.1, 0.5, 0.2
@@ -82,7 +86,7 @@ class Copies:
         shared: Mask = self._counts.texts_with > 1
         recurring = self._rows.across(_first_copies, (self._weighted,), _RECURRING_ROWS)
         if recurring.map(np.count_nonzero).sum():
-            shared |= self._rows.shards.map(_rows_with, recurring).sum() > 0
+            shared |= self._rows.shards.map(Shard.rows_with, recurring).sum() > 0
         return shared
 
     @cached_property
@@ -108,7 +112,7 @@ class Copies:
 
     def _count(self, exact: Shards[Keys]) -> _Counts:
         firsts = self._rows.across(_first_copies, (exact,), 1)
-        texts_with = self._rows.shards.map(_rows_with, firsts).sum().astype(np.int32)
+        texts_with = self._rows.shards.map(Shard.rows_with, firsts, self._threads).sum()
         return _Counts(max(int(firsts.map(np.count_nonzero).sum()), 1), texts_with)
 
     def _near(self, exact: Shards[Keys], counts: _Counts) -> Shards[Keys]:
@@ -119,7 +123,7 @@ class Copies:
         weights[:2] *= _LONE_WEIGHT
         handicaps = rows.shards.share(_handicaps(weights, texts_with, self._hashes))
         sketches = rows.shards.map(_sketches, handicaps, ballast, self._threads)
-        return rows.across(_near_keys, (exact, sketches, rows.codes), rows.task)
+        return rows.across(_near_keys, (exact, sketches, rows.codes), rows.task, self._threads)
 
 
 class KnownTexts(NamedTuple):
@@ -205,10 +209,6 @@ def _first_copies(keys: Keys, fewest_rows: int) -> Mask:
     return marked
 
 
-def _rows_with(shard: Shard, marked: Mask) -> Floats:
-    return _ones(shard).column_sums(marked)
-
-
 def _handicaps(weights: Floats, kinds: Ids | int, hashes: Keys) -> Handicaps:
     """Return one over the weight of each kind, with a hash in place of its last bits."""
     bits = hashes.astype(np.uint32)
@@ -228,10 +228,10 @@ def _sketches(shard: Shard, handicaps: Handicaps, own: Handicaps, threads: int) 
     return out
 
 
-def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Keys:
+def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task, threads: int) -> Keys:
     rows, near = np.flatnonzero(exact), exact.copy()
     keys, firsts, text_of_row = distinct(exact[rows])
-    ones, others, likeness = _alike(sketches, rows[firsts])
+    ones, others, likeness = _alike(sketches, rows[firsts], threads)
     sets = np.arange(len(keys))
     has_copy = np.zeros(len(keys), np.bool_)
     for least in (_STRICT, _USUAL, _LOOSE):
@@ -244,21 +244,27 @@ def _near_keys(exact: Keys, sketches: Sketches, truth: Codes, task: Task) -> Key
     return near
 
 
-def _alike(sketches: Sketches, rows: Offsets) -> tuple[Offsets, Offsets, Floats]:
+def _alike(sketches: Sketches, rows: Offsets, threads: int) -> tuple[Offsets, Offsets, Floats]:
     """Return pairs of places in `rows` that may be near copies, and how alike their bytes are.
 
     A band is four bytes of a sketch. A text is compared with the first that has the same band.
     """
-    numbers, pairs = np.arange(len(rows), dtype=np.uint64), []
-    for band in sketches.view(np.uint32).T:
+    numbers = np.arange(len(rows), dtype=np.uint32)
+
+    def of_band(band: NDArray[np.uint32]) -> Iterator[list[NDArray[Any]]]:
         checkpoint()
-        ranked = np.sort(band[rows].astype(np.uint64) << np.uint64(32) | numbers)
-        bands, texts = ranked >> np.uint64(32), ranked.astype(np.uint32).astype(np.int64)
+        ranked = np.stack([numbers, band[rows]], axis=1)
+        ranked.view("<u8").sort(axis=0)
+        texts, bands = ranked.T
         later = np.flatnonzero(bands[1:] == bands[:-1]) + 1
+        firsts = np.maximum.accumulate(np.where(np.diff(later, prepend=-1) > 1, later - 1, 0))
         for run in runs(len(later), _SKETCH_BYTES):
-            ones, others = texts[later[run]], texts[bands.searchsorted(bands[later[run]])]
+            ones, others = (texts[own[run]].astype(np.int64) for own in (later, firsts))
             agreeing = (sketches[rows[ones]] == sketches[rows[others]]).sum(1, np.uint8)
             likeness = agreeing / _SKETCH_BYTES
-            pairs.append([own[likeness >= _LOOSE] for own in (ones, others, likeness)])
-    ones, others, likeness = map(np.concatenate, zip(*pairs, strict=True))
+            yield [own[likeness >= _LOOSE] for own in (ones, others, likeness)]
+
+    with Workers(min(threads_for(len(rows), threads), _MOST_SORTING)) as workers:
+        pairs = workers.map(list, map(of_band, sketches.view(np.uint32).T))
+    ones, others, likeness = map(np.concatenate, zip(*chain(*pairs), strict=True))
     return ones, others, likeness

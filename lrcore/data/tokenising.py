@@ -15,8 +15,10 @@ import numpy as np
 from lrcore.core.budget import Budget
 from lrcore.core.cells import Cells
 from lrcore.core.matrix import Matrix
+from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.shards import Shards
+from lrcore.core.sizes import size_text
 from lrcore.core.threads import Workers
 from lrcore.core.types import Codes, Mask
 from lrcore.core.vocabulary import Vocabulary
@@ -96,6 +98,8 @@ class Tokeniser(NamedTuple):
         known = texts.share(KnownFeatures(names, self.schema, self.presence))
         matrices = texts.map(_known, known, room, min(threads, _MOST_THREADS))
         if not has_all:
+            sample = f"a sample of {size_text(int(most))} of the texts"
+            note(f"every row is trained on, with the features that are found in {sample}")
             return Tokenised(names, matrices, pruning, sampled)
         return Tokenised(names, matrices, pruning if pruning.fewest_rows > 1 else None)
 

@@ -26,15 +26,13 @@ def in_blocks(matrix: Matrix, rows: Offsets) -> Iterator[tuple[Matrix, Picked]]:
     runs = np.array(row_blocks(matrix.indptr, count * _STRETCHES))
     stretches = np.tile(np.arange(count, dtype=np.uint16), (_STRETCHES, 1))
     block_of = np.random.default_rng(rows[:4]).permuted(stretches, axis=1).ravel()[: len(runs)]
-    run_of = np.repeat(np.arange(len(runs), dtype=np.int32), runs[:, 1] - runs[:, 0])[rows]
-    is_needed, blocks = np.bincount(run_of, minlength=len(runs)) > 0, block_of[run_of]
+    run_of = np.repeat(np.arange(len(runs), dtype=np.int32), runs[:, 1] - runs[:, 0]).take(rows)
+    is_needed, blocks = np.bincount(run_of, minlength=len(runs)) > 0, block_of.take(run_of)
     del run_of
     ends = np.bincount(blocks).cumsum()
     in_turn = blocks.argsort(kind="stable").astype(np.uint32)
     del blocks
+    window_of = matrix.windows()
     for block, places in enumerate(np.split(in_turn, ends)):
         if len(places):
-            yield (
-                matrix.window(*runs[is_needed & (block_of == block)].tolist()),
-                places.astype(np.int64),
-            )
+            yield window_of(runs[is_needed & (block_of == block)]), places.astype(np.int64)

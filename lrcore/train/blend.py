@@ -70,7 +70,8 @@ def blend(
     minor_rows = deciding_rows if purpose == "decide" else _MIXING_ROWS
     # A calibration gains a little from more rows, where a threshold needs them.
     folds = InnerFolds.of(training, minor_rows, _MIXING_ROWS if task.is_number else minor_rows)
-    trainings = [training, *map(training.within, folds.masks())]
+    threads = max(training.threads // (len(folds.used) or 1), 1)
+    trainings = [training, *(training.within(marked, threads) for marked in folds.masks())]
     learnt = [learner.fit(trainings, penalties, options) for learner in learners]
 
     priors = [prior for learner in learners for prior in learner.priors]

@@ -11,7 +11,7 @@ import numpy as np
 from lrcore.core.budget import Budget
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
-from lrcore.core.types import Floats
+from lrcore.core.types import Floats, Ids
 from lrcore.data.census import unknown_words
 from lrcore.data.dataset import Dataset
 from lrcore.data.rows import Rows
@@ -66,5 +66,5 @@ def _sizes(shard: Shard) -> Floats:
     return np.array([used.sum(), np.diff(shard.matrix.indptr)[used].sum()], np.float64)
 
 
-def _feature_rows(shard: Shard) -> Floats:
-    return shard.matrix.presence().column_sums(shard.row_weights > 0)
+def _feature_rows(shard: Shard) -> Ids:
+    return shard.rows_with(shard.row_weights)

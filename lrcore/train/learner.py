@@ -103,10 +103,10 @@ class Training:
         shares = self.statistics.class_rows / self.statistics.rows
         return self.rows.task.margins_of_shares(shares) * self.settings.bias
 
-    def within(self, marked: Shards[Mask]) -> "Training":
+    def within(self, marked: Shards[Mask], threads: int = 1) -> "Training":
         """Return the training of an inner fold, which has only the marked rows."""
         weights = self.rows.shards.map(_inside, self.weights, marked)
-        return replace(self, weights=weights, threads=1, inner=True)
+        return replace(self, weights=weights, threads=threads, inner=True)
 
 
 class Unseen(NamedTuple):
@@ -206,14 +206,11 @@ def _kept(training: Training) -> Mask:
     kept: Mask = training.statistics.support >= (1 if needed is None else needed)
     if (sampled := training.rows.sampled) and needed is not None:
         # A feature that a held-out row helped into the vocabulary would flatter that row.
-        found = training.rows.shards.map(_count_sampled, sampled, training.weights).sum()
+        counted = training.weights.map(np.logical_and, sampled)
+        found = training.rows.shards.map(Shard.rows_with, counted, training.threads).sum()
         fewest = training.rows.header.fewest_rows
         kept &= (found >= fewest) | (needed < fewest)
     return kept
-
-
-def _count_sampled(shard: Shard, sampled: Mask, weights: Floats) -> Floats:
-    return replace(shard.matrix, values=None).column_sums(sampled & (weights > 0))
 
 
 def common_features(statistics: ColumnStatistics) -> Mask | None:

@@ -111,7 +111,7 @@ def _row_scale(matrix: Matrix, training: Training) -> Floats | None:
     if training.weighting.learn_scale or matrix.values is not None:
         return matrix.unit_factors(norm_scale)
     # Every value and every kept feature's scale is 1, so it is enough to count.
-    scale: Floats = 1 / np.sqrt(matrix.count(training.kept).clip(1))
+    scale: Floats = 1 / np.sqrt(matrix.count(training.kept, training.threads).clip(1))
     return scale
 
 

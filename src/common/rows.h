@@ -48,6 +48,14 @@ LRCORE_INLINE auto with_entries(const Rows& rows, Visit visit) {
                        : visit(Entries<int32_t, false>{wide, nullptr});
 }
 
+// Left alone, GCC vectorises sums over entries by moving numbers one at a time in and out of
+// registers, which takes half as long again as the plain loop.
+LRCORE_INLINE void keep_loop_plain() {
+#if defined(__GNUC__)
+    __asm__("");
+#endif
+}
+
 // The sum of value * weights[column] over entries k to end. A column's lanes are `stride` apart.
 template <class T, int N, class E>
 LRCORE_INLINE Lanes<T, N> gather(E entries, int64_t k, int64_t end, const T* weights,

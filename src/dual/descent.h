@@ -73,14 +73,6 @@ LRCORE_INLINE void with_shape(const Descent& d, Visit visit) {
     });
 }
 
-// Left alone, GCC vectorises sums over entries by moving numbers one at a time in and out of
-// registers, which takes half as long again as the plain loop.
-LRCORE_INLINE void keep_loop_plain() {
-#if defined(__GNUC__)
-    __asm__("");
-#endif
-}
-
 // The product of entries k to end with float32 weights, summed in T.
 template <class T, class S, class E, int N = S::N>
 LRCORE_INLINE Lanes<T, N> product(E entries, int64_t k, int64_t end, const float* weights) {

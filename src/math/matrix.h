@@ -20,6 +20,7 @@ inline double scaled_square(const Rows& rows, int64_t row, const double* column_
         double even = 0, odd = 0;
         int64_t k = rows.indptr[row], end = rows.indptr[row + 1];
         for (; k + 4 <= end; k += 4) {
+            keep_loop_plain();
             even += term(k) + term(k + 1);
             odd += term(k + 2) + term(k + 3);
         }

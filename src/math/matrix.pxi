@@ -139,14 +139,18 @@ def unit_rows(matrix, int64_t first, int64_t last, double[::1] lengths, double[:
                 out[k] = rows.values[k] / largest * norm if rows.values else norm
 
 
-def count_entries(matrix, int64_t first, int64_t last, int32_t[::1] counts):
-    """Add 1 to counts[column] for each entry."""
+def count_entries(
+    matrix, int64_t first, int64_t last, const uint8_t[::1] marked, int32_t[::1] counts
+):
+    """Add 1 to counts[column] for each entry of the marked rows."""
     cdef const int64_t[::1] indptr = matrix.indptr
     cdef const int32_t[::1] indices = matrix.indices
-    cdef int64_t k
+    cdef int64_t row, k
     with nogil:
-        for k in range(indptr[first], indptr[last]):
-            counts[indices[k]] += 1
+        for row in range(first, last):
+            if marked[row]:
+                for k in range(indptr[row], indptr[row + 1]):
+                    counts[indices[k]] += 1
 
 
 def tally_columns(matrix, int64_t first, int64_t last, int32_t[::1] tally):

@@ -79,6 +79,23 @@ def test_rows_on_disk_give_the_same_model(table, on_disk, columns, settings):
 
 
 @pytest.mark.filterwarnings("ignore:the prior has only")
+@pytest.mark.parametrize("threads", [1, 3])
+def test_texts_on_disk_are_the_same_texts(table, on_disk, threads):
+    columns = {"text": ["text", "three"], "category": "kind", "number": "size", "label": "two"}
+    held = lrcore.read(table, **columns).texts
+    on_disk()
+    spilt = lrcore.read(table, **columns, threads=threads).texts
+    assert spilt(range(1200)) == held(range(1200))
+    assert spilt.sizes.tolist() == held.sizes.tolist()
+    assert spilt.hashes().tolist() == held.hashes().tolist()
+
+
+def test_the_user_is_told_of_a_sample(table, caplog):
+    with caplog.at_level("INFO", "lrcore"):
+        lrcore.read(table, text="text", label="two")
+    assert "features that are found in a sample of 60.0 kB" in caplog.text
+
+
 def test_what_else_reads_rows_on_disk(table, on_disk, tmp_path):
     vectors = np.random.default_rng(0).normal(size=(200, 3)).round(2).astype(str)
     (prior := tmp_path / "words.vec").write_text(

@@ -179,8 +179,8 @@ def training_data(model: Any, paths: list[str], keywords: Values) -> Iterator[An
         if isinstance(model, pure.LogisticRegression):
             data = pure.read(*paths, **keywords)
         else:
-            state = state_of(model)
-            data = Reading(paths, **keywords).dataset(not counts_words(state.settings, state.init))
+            state, reading = state_of(model), Reading(paths, **keywords, borrows=True)
+            data = reading.dataset(not counts_words(state.settings, state.init))
         task = OneNumber() if "target" in keywords else one_label_task(data.classes)
         task = data.task if isinstance(data, Dataset) else task
         tell(truth_counts(task, np.asarray(data.codes)))

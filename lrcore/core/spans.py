@@ -59,7 +59,7 @@ class Spans(NamedTuple):
         return cls(*_lines.format_numbers(values, digits, missing))
 
     @classmethod
-    def end_to_end(cls, data: bytes, sizes: Offsets) -> "Spans":
+    def end_to_end(cls, data: bytes | bytearray, sizes: Offsets) -> "Spans":
         bounds = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum(sizes, out=bounds[1:])
         return cls(data, bounds[:-1], bounds[1:])

@@ -134,6 +134,8 @@ class Reading:
     keep: Sequence[str] = ()
     threads: int | None = None
     memory: int | str | Budget | None = None
+    borrows: bool = False
+    """Whether the rows may need their files, as those of a command may: they end with it."""
 
     def __post_init__(self) -> None:
         if isinstance(self.classes, str):
@@ -208,7 +210,8 @@ class Reading:
         """Do the part of `read` that can be done for each input apart."""
         size, threads = inputs.size(), min(thread_count(self.threads), MOST_WRITERS)
         with Workers(threads) as writers, progress("reading", size, "B") as bar:
-            collector = _Collector(self, RowStore(Budget.of(self.memory), size or 0, writers))
+            store = RowStore(Budget.of(self.memory), size or 0, writers, self.borrows)
+            collector = _Collector(self, store)
             for found in _training_rows(inputs, self.request, bar.update):
                 collector.add(*found)
             return collector.finish()

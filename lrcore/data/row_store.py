@@ -4,7 +4,6 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import pairwise, repeat
 from queue import SimpleQueue
 
 import numpy as np
@@ -13,10 +12,13 @@ from lrcore.core.budget import Budget
 from lrcore.core.cells import Cells
 from lrcore.core.entries import EntryWriter
 from lrcore.core.matrix import Matrix
+from lrcore.core.spans import Spans
 from lrcore.core.tape import Tape
 from lrcore.core.threads import Workers
+from lrcore.core.types import Offsets
 from lrcore.data.dataset import Dataset
 from lrcore.data.raw_rows import Measures, RawRows
+from lrcore.formats.extents import FileChunk
 from lrcore.schema.schema import Schema
 from lrcore.schema.tokens import TokenBuilder
 
@@ -31,12 +33,17 @@ _OF_TEXTS, _OF_FEATURES = 0.1, 0.2
 _DISK_A_BYTE = 3
 
 Piece = Callable[[], Cells]
+Fetch = Callable[[], bytes | memoryview]
 
 
 class RowStore:
-    """Takes the Cells of one syntax, from inputs of about `size` bytes."""
+    """Takes the Cells of one syntax, from inputs of about `size` bytes.
 
-    def __init__(self, budget: Budget, size: int, writers: Workers):
+    If it `borrows`, texts that a local file has just as they are stay there, and get no copy.
+    """
+
+    def __init__(self, budget: Budget, size: int, writers: Workers, borrows: bool = False):
+        self._borrows = borrows
         self._room, self._writers = min(_MOST_HELD, _OF_TEXTS * budget.total), writers
         self._held: deque[Cells] = deque()
         self._written: list[Callable[[], tuple[Piece, Measures]]] = []
@@ -62,8 +69,8 @@ class RowStore:
             rows = self._builder.taken()
             self._features.add(rows.indptr, rows.indices, rows.values)
             return
-        self._held.append(cells.copied())
         self._room -= int(cells.text_sizes.sum()) + 16 * cells.n_rows
+        self._held.append(cells if self._room < 0 else cells.copied())
         while self._room < 0 and self._held:
             self._written.append(self._writers.start(partial(self._write, self._held.popleft())))
             self._written[max(len(self._written) - 1 - 2 * self._writers.threads, 0)]()
@@ -83,23 +90,33 @@ class RowStore:
         return Dataset.of(Matrix(*self._features.finish(), len(names)), names, schema=schema)
 
     def _write(self, cells: Cells) -> tuple[Piece, Measures]:
-        """The texts follow a pickle of the rest, so that they can be read without a copy."""
-        rest = pickle.dumps(_with_data(cells, repeat(b"")))
-        bounds = [len(tape := self._tapes.get())]
+        """The texts are kept apart from a pickle of the rest, so that they load without a copy."""
+        texts = [self._text(own) for own in cells.texts]
+        rest = cells._replace(texts=()).copied(), [bounds for _, *bounds in texts]
+        piece = partial(_loaded, self._put(pickle.dumps(rest)), [fetch for fetch, *_ in texts])
+        return piece, Measures.of(cells)
+
+    def _text(self, text: Spans) -> tuple[Fetch, Offsets, Offsets]:
+        if self._borrows and isinstance(text.data, FileChunk):
+            return text.data.extent().read, text.starts, text.ends
+        data, starts, ends = Spans.joined([text])
+        return self._put(data), starts, ends
+
+    def _put(self, data: bytes | bytearray | memoryview) -> Fetch:
+        tape = self._tapes.get()
         try:
-            for data in (rest, *(own.data for own in cells.texts)):
-                tape.append(np.frombuffer(data, np.uint8), room=0)
-                bounds.append(len(tape))
+            tape.append(np.frombuffer(data, np.uint8), room=0)
+            return partial(_of_tape, tape, slice(len(tape) - len(data), len(tape)))
         finally:
             self._tapes.put(tape)
-        return partial(_of_tape, tape, bounds), Measures.of(cells)
 
 
-def _of_tape(tape: Tape, bounds: list[int]) -> Cells:
-    rest, *texts = (tape[start:end].data for start, end in pairwise(bounds))
-    return _with_data(pickle.loads(rest), texts)
+def _of_tape(tape: Tape, place: slice) -> memoryview:
+    return tape[place].data
 
 
-def _with_data(cells: Cells, data: Iterable[bytes | memoryview]) -> Cells:
-    pairs = zip(cells.texts, data, strict=False)
-    return cells._replace(texts=[text._replace(data=own) for text, own in pairs])
+def _loaded(rest: Fetch, texts: list[Fetch]) -> Cells:
+    others, bounds = pickle.loads(rest())
+    return Cells(
+        [Spans(data(), *own) for data, own in zip(texts, bounds, strict=True)], *others[1:]
+    )

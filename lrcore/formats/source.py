@@ -20,6 +20,7 @@ from lrcore.core.errors import DamageError, InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets, PathLike
 from lrcore.formats.account import Account
+from lrcore.formats.extents import FileChunk
 from lrcore.formats.pipes import arrivals, is_live
 from lrcore.storage.compression import codec
 from lrcore.storage.place import Place
@@ -217,7 +218,9 @@ class Source:
         stored, compression, position = self.open(), codec(self.path), 0
         measure_stored = compression and stored.seekable()
         self._is_live = self.is_prompt and not compression and is_live(stored)
-        chunks: Iterator[Chunk] = iter(partial(_read_chunk, stored), b"")
+        is_local_file = self.path != "-" and not self.place.is_remote and stored.seekable()
+        read = partial(_read_chunk, stored, self.path if is_local_file else None)
+        chunks: Iterator[Chunk] = iter(read, b"")
         if compression:
             chunks = filter(None, compression.chunks(stored, BLOCK_SIZE))
         try:
@@ -241,7 +244,7 @@ class Source:
             reason = "this file has NUL bytes in place of text, as a crash leaves; get a whole copy"
             raise DamageError(reason, self.name, 1)
         self.has_bom = first.startswith(codecs.BOM_UTF8)
-        yield first.removeprefix(codecs.BOM_UTF8)
+        yield first.removeprefix(codecs.BOM_UTF8) if self.has_bom else first
         yield from chunks
 
     def _transcoded(
@@ -264,10 +267,12 @@ def _with_line_feeds(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         yield chunk.replace(b"\r", b"\n") if has_only_returns else chunk
 
 
-def _read_chunk(file: Any) -> bytearray:
+def _read_chunk(file: Any, local_path: str | None) -> bytearray:
     """Read a block and, unless it is long, the rest of its last line. That spares a copy later."""
     slack = BLOCK_SIZE // 32
-    chunk = bytearray(BLOCK_SIZE + slack)
+    chunk = (FileChunk if local_path else bytearray)(BLOCK_SIZE + slack)
+    if local_path:
+        vars(chunk).update(path=local_path, offset=file.tell())
     size = file.readinto(memoryview(chunk)[:BLOCK_SIZE])
     rest = file.readline(slack) if size == BLOCK_SIZE else b""
     chunk[size:] = rest

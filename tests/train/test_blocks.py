@@ -1,10 +1,12 @@
 """Large corpora, with the sizes that make one large turned down to those of a test."""
 
+import codecs
 import errno
 import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from lrcore import LogisticRegression, Regression, TextFeatures
 from lrcore.api.base import state_of
 from lrcore.core import tape
 from lrcore.data.census import unknown_words
+from lrcore.data.reading import Reading
 from lrcore.model.file import model_bytes
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -88,6 +91,33 @@ def test_texts_on_disk_are_the_same_texts(table, on_disk, threads):
     assert spilt(range(1200)) == held(range(1200))
     assert spilt.sizes.tolist() == held.sizes.tolist()
     assert spilt.hashes().tolist() == held.hashes().tolist()
+
+
+@pytest.mark.parametrize("start", [b"", codecs.BOM_UTF8])
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_command_reads_plain_texts_again_from_their_file(table, on_disk, start, ending):
+    table.write_bytes(start + table.read_bytes().replace(b"\n", ending))
+    held = lrcore.read(table, text="text", label="two").texts(range(1200))
+    on_disk()
+    borrowed = Reading([table], text="text", label="two", borrows=True).dataset().texts
+    with table.open("ab") as file:
+        file.write(b"a further row")
+    assert borrowed(range(1200)) == held
+
+
+@pytest.mark.parametrize(
+    "change", [Path.unlink, lambda path: path.write_text(path.read_text().upper())]
+)
+def test_only_a_command_needs_its_file_to_stay(corpus, on_disk, tmp_path, change):
+    texts, codes = corpus(1200)
+    path = tmp_path / "rows.txt"
+    path.write_text("".join(map("__label__{} {}\n".format, codes, texts)))
+    on_disk()
+    own, borrowed = lrcore.read(path), Reading([path], borrows=True).dataset()
+    change(path)
+    assert own.texts(range(1200)) == texts
+    with pytest.raises(lrcore.InputError, match=r"rows\.txt: this file changed or went"):
+        borrowed.texts(range(1200))
 
 
 def test_the_user_is_told_of_a_sample(table, caplog):

@@ -239,6 +239,21 @@ def test_a_bad_line_ends_the_run_while_the_pipe_stays_open():
         assert process.stderr.read().splitlines()[-1].startswith(b"error: <stdin>:2:")
 
 
+def test_a_bad_file_ends_the_run_while_the_next_input_is_a_silent_pipe():
+    Path("bad.txt").write_bytes(b"good\n" * 300_000 + b"caf\xe9\n")
+    with predicting("bad.txt", "-", "-o", "out.tsv", "--threads=2") as process:
+        assert process.wait(60) == 2
+
+
+def test_a_program_may_read_some_lines_of_a_pipe_itself():
+    program = (
+        "import sys, lrcore; sys.stdin.buffer.readline(); lrcore.load('m.lrc').score_file('-')"
+    )
+    rows = b"a title\n" + b"good\n" * 5000
+    found = subprocess.run([sys.executable, "-c", program], input=rows, capture_output=True)
+    assert [line[:3] for line in found.stdout.splitlines()] == [b"pos"] * 5000
+
+
 def test_a_fast_pipe_loses_no_row():
     rows = b"good film\nbad\n" * 200_000
     with predicting("--threads=2", "--digits=0") as process:

@@ -1,3 +1,0 @@
-"""The loops of _text, compiled for the scalar target."""
-
-include "text/scan.pxi"

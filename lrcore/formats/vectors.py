@@ -6,6 +6,7 @@ Only numbers and a tokeniser's settings are read. No downloaded code runs, and n
 import json
 import re
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,19 +89,32 @@ def _fetched(model: str, name: str) -> Path:
     raise InputError(reason, model)
 
 
+def _tokenizer(file: Path) -> Any:
+    """It neither pads nor cuts. Versions before 1.0, which transformers needs, differ."""
+    try:
+        tokenizer = import_module("tokenizers").Tokenizer.from_file(str(file))
+    except Exception as error:  # which is all that those versions raise
+        raise ValueError(error) from None
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding = tokenizer.truncation = None
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
 def _of_model(
     source: str, files: Sequence[Path], most_own: int, wanted: Sequence[str]
 ) -> WordTable:
     """A word's vector is the sum of its pieces' vectors, over the root of their number."""
     _require_extra()
     from safetensors import SafetensorError, safe_open
-    from tokenizers import Tokenizer
 
     for file in files:
         if not file.is_file():
             raise InputError(f"this folder has no {file.name}; a model needs one", source)
     try:
-        tokenizer = Tokenizer.from_file(files[0]).compile()
+        tokenizer = _tokenizer(files[0])
         with safe_open(files[1], "numpy") as tensors:
             table = _word_table(tensors, files[1], source)
     except (ValueError, TypeError, IndexError, SafetensorError) as error:
@@ -110,9 +124,7 @@ def _of_model(
     def pieces(words: Sequence[str]) -> list[list[int]]:
         # Some tokenisers mark the start of a word by the space before it.
         spaced = [f" {word}" for word in words]
-        found = tokenizer.encode_batch(
-            spaced, add_special_tokens=False, padding=None, truncation=None
-        )
+        found = tokenizer.encode_batch(spaced, add_special_tokens=False)
         return [encoding.ids for encoding in found]
 
     texts = [tokenizer.decode([piece]).strip() for piece in range(len(table))]

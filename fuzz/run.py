@@ -21,7 +21,7 @@ TREE = ROOT / "build" / "fuzz"
 CURRENT_CASE = TREE / "current-case"  # a sanitizer ends the process before Python can say
 
 FUZZED = ("lrcore._text", "lrcore._lines", "lrcore._scan_")
-NEEDED = (*FUZZED, "lrcore._cpu", "lrcore._math_scalar")
+NEEDED = (*FUZZED, "lrcore._cpu", "lrcore._shared", "lrcore._matrix", "lrcore._math_scalar")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 BUILD_ENVIRONMENT = {"LRCORE_BOUNDSCHECK": "1", "CC": "gcc", "CXX": "g++"}
 VARIANTS = {"native": [], "portable": ["-DLRCORE_PORTABLE"]}

@@ -267,11 +267,11 @@ TARGETS = {own.__name__: own for own in (text, features, lines, cells, model_fil
 def run_case(name, seed):
     """The seed also chooses the vector target of the text loops."""
     usable = [target for target, runs in _cpu.runs().items() if runs]
-    _text.use_loops(simd.load("scan", usable[seed % len(usable)]).loops)
+    _text.use_loops(simd.text_loops(usable[seed % len(usable)]))
     try:
         TARGETS[name](random.Random(seed))
     finally:
-        _text.use_loops(simd.load("scan").loops)
+        _text.use_loops(simd.text_loops())
 
 
 if __name__ == "__main__":

@@ -90,9 +90,10 @@ def build():
         if not target.exists() or target.stat().st_mtime < newest:
             folders = ["-Isrc", f"-I{headers}/python{python_version()}", f"-idirafter{headers}"]
             flags = [*module.extra_compile_args, "-shared", "-fPIC", "-fwrapv", "-DNDEBUG"]
-            run(COMPILER, *flags, *folders, *module.sources, "-o", target)
+            language = "-xc++" if module.language else "-xc"
+            run(COMPILER, language, *flags, *folders, *module.sources, "-o", target)
 
-    modules = [module for module in project["extensions"]() if "_avx" not in module.name]
+    modules = project["extensions"]("linux-aarch64")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(compile_module, project["translate"](modules)))
 
@@ -108,7 +109,7 @@ def main():
     build()
     # The corpora would take too long under emulation.
     environment = {**os.environ, "PYTHONPATH": f"{TREE}:{LIBRARIES}", "LRCORE_DATA": ""}
-    comparison, answers = ROOT / "arm" / "compare.py", FOLDER / "answers"
+    comparison, answers = ROOT / "platforms" / "compare.py", FOLDER / "answers"
     run(sys.executable, comparison, "write", answers)
     run(PYTHON, comparison, "check", answers, env=environment)
     run(PYTHON, "-m", "pytest", "-q", *(sys.argv[1:] or TESTS), cwd=TREE, env=environment)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lrcore.core.simd import kernels
+from lrcore import _matrix
 from lrcore.core.tape import Tape
 from lrcore.core.types import Floats, Ids, Offsets
 
@@ -97,12 +97,12 @@ def gathered(source: Any, starts: Offsets, indptr: Offsets) -> NDArray[Any]:
     """Copy rows of an array or a Tape, given where each starts there and in the result."""
     out = np.empty(indptr[-1], source.dtype)
     if not isinstance(source, Tape):
-        kernels.take_rows(starts, indptr, source.view("u1"), out.view("u1"), out.itemsize)
+        _matrix.take_rows(starts, indptr, source.view("u1"), out.view("u1"), out.itemsize)
     elif len(starts):
         ends = starts + np.diff(indptr)
         gaps = starts[1:] - ends[:-1]
         is_cut = (gaps < 0) | (gaps > _NEAR) | (np.diff(starts // _BLOCK) != 0)
         for first, last in pairwise([0, *np.flatnonzero(is_cut) + 1, len(starts)]):
             span, own = source[starts[first] : ends[last - 1]], starts[first:last] - starts[first]
-            kernels.take_rows(own, indptr[first:], span.view("u1"), out.view("u1"), out.itemsize)
+            _matrix.take_rows(own, indptr[first:], span.view("u1"), out.view("u1"), out.itemsize)
     return out

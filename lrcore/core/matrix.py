@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lrcore import _matrix
 from lrcore.core.entries import EntryWriter, RunReader, are_many, gathered, n_blocks
 from lrcore.core.errors import InputError
 from lrcore.core.simd import kernels
@@ -237,7 +238,7 @@ class Matrix:
 
         def renumbered(part: Matrix, _: slice) -> Matrix:
             out = part.blank(np.diff(part.indptr), n_features)
-            part.trip(kernels.renumber_rows, columns, out)
+            part.trip(_matrix.renumber_rows, columns, out)
             for array in (out.indices, out.values) if out.values is not None else (out.indices,):
                 array.resize(out.indptr[-1], refcheck=False)
             return out
@@ -287,7 +288,7 @@ class Matrix:
         def scaled(part: Matrix, rows: slice) -> Matrix:
             values = np.empty(len(part.indices))
             own = None if row_scale is None else row_scale[rows]
-            part.trip(kernels.scale_entries, column_scale, own, values)
+            part.trip(_matrix.scale_entries, column_scale, own, values)
             return replace(part, values=values)
 
         return self.mapped(scaled)
@@ -299,14 +300,14 @@ class Matrix:
         if marked.all():
             return np.diff(self.indptr)
         bits, out = np.packbits(marked, bitorder="little"), np.empty(self.n_rows, np.int64)
-        self.trip(kernels.count_marked, bits, out, threads=threads_for(len(self.indices), threads))
+        self.trip(_matrix.count_marked, bits, out, threads=threads_for(len(self.indices), threads))
         return out
 
     def row_squares(self, column_scale: Floats | None = None) -> Floats:
         """Return the squared length of each row once the columns are scaled. One trip."""
         column_scale = _scale(column_scale, self.n_features)
         out = np.empty(self.n_rows)
-        self.trip(kernels.row_squares, column_scale, out)
+        self.trip(_matrix.row_squares, column_scale, out)
         return out
 
     def row_norms(self, column_scale: Floats | None = None) -> Floats:
@@ -321,7 +322,7 @@ class Matrix:
     def unit_rows(self) -> tuple[Floats, "Matrix"]:
         """Return the rows' lengths, and the rows divided by them, for values of any size."""
         lengths, values = np.empty(self.n_rows), np.empty(len(self.indices))
-        self.trip(kernels.unit_rows, lengths, values)
+        self.trip(_matrix.unit_rows, lengths, values)
         return lengths, replace(self, values=values)
 
     def times(self, weights: "ArrayLike | Matrix", threads: int = 1) -> Floats:
@@ -354,7 +355,7 @@ class Matrix:
             counts = np.zeros(self.n_features, np.int32)
             for run in every[turn::threads]:
                 checkpoint()
-                kernels.count_entries(ones.window(run), *run, marks.view(np.uint8), counts)
+                _matrix.count_entries(ones.window(run), *run, marks.view(np.uint8), counts)
             return counts
 
         with Workers(threads) as workers:
@@ -364,14 +365,14 @@ class Matrix:
         """Return a matrix with a row for each column, and sorted indices. Two trips."""
         counts = replace(self, values=None).column_sums(np.ones(self.n_rows))
         out = self.blank(counts.astype(np.int64), self.n_rows, index_type)
-        self.trip(kernels.transpose_rows, out.indptr.copy(), out.indices, out.values)
+        self.trip(_matrix.transpose_rows, out.indptr.copy(), out.indices, out.values)
         return out
 
     def _times_sparse(self, weights: "Matrix") -> Floats:
         if weights.n_rows != self.n_features:
             raise ValueError(f"expected weights with {self.n_features} rows, not {weights.n_rows}")
         out = np.zeros((self.n_rows, weights.n_features))
-        self.trip(kernels.add_times_sparse, weights, out, width=weights.n_features)
+        self.trip(_matrix.add_times_sparse, weights, out, width=weights.n_features)
         return out
 
     def _keep(self, entries: Mask) -> "Matrix":
@@ -380,7 +381,7 @@ class Matrix:
 
     def _without_repeats(self) -> "Matrix":
         seen_until = np.zeros(self.n_features, np.int64)
-        if not any(kernels.has_repeats(self, *run, seen_until) for run in short_runs(self.indptr)):
+        if not any(_matrix.has_repeats(self, *run, seen_until) for run in short_runs(self.indptr)):
             return self
         rows = self.entry_rows
         cells, places = np.unique(rows * self.n_features + self.indices, return_inverse=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from lrcore._cpu import runs
 from lrcore.core.errors import UsageError
 
-__all__ = ["TARGET", "available", "kernels", "load"]
+__all__ = ["TARGET", "available", "kernels", "load", "text_loops"]
 
 
 def available() -> list[str]:
@@ -33,8 +33,13 @@ TARGET = _choose()
 
 
 def load(family: str, target: str = TARGET) -> ModuleType:
-    """Import the "math", "dual", "softmax" or "scan" kernels for a target."""
+    """Import the "math", "dual" or "softmax" kernels for a target."""
     return import_module(f"lrcore._{family}_{target}")
+
+
+def text_loops(target: str = TARGET) -> object:
+    """Return what `_text.use_loops` takes. That module has the scalar loops itself."""
+    return None if target == "scalar" else load("scan", target).loops
 
 
 if TYPE_CHECKING:

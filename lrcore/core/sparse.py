@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from lrcore import _matrix
 from lrcore.core.matrix import Matrix, offsets, runs
-from lrcore.core.simd import kernels
 from lrcore.core.types import Floats, Ids, Mask, Offsets, Picked
 
 __all__ = [
@@ -40,7 +40,7 @@ def _counted(presence: Matrix, labels: Matrix) -> Matrix:
     groups = labels.transposed()
     entries = replace(groups, values=None).times(np.diff(presence.indptr)[:, np.newaxis])
     out = _room(groups.n_rows, int(np.minimum(entries, presence.n_features).sum()) + 1)
-    kernels.count_columns(groups, presence, np.zeros(presence.n_features), *out)
+    _matrix.count_columns(groups, presence, np.zeros(presence.n_features), *out)
     return _filled(*out, presence.n_features).transposed()
 
 
@@ -89,7 +89,7 @@ def added(one: DenseOrSparse, other: DenseOrSparse, reuse: bool = False) -> Dens
         total[other.entry_rows, other.indices] += other.entry_values
         return total
     out = _room(one.n_rows, len(one.indices) + len(other.indices))
-    kernels.add_rows(one, other, *out)
+    _matrix.add_rows(one, other, *out)
     return _filled(*out, one.n_features)
 
 

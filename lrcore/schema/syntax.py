@@ -30,7 +30,7 @@ TOO_LARGE = "the values add up to more than a float can hold; scale them down"
 _ROWS_PER_CALL = 8192  # few enough for Ctrl-C to be prompt
 _STEM_CACHE_BYTES = 16 << 20
 
-_text.use_loops(simd.load("scan").loops)
+_text.use_loops(simd.text_loops())
 
 
 def native_reader(

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore import _matrix
 from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense, row_blocks, short_runs
-from lrcore.core.simd import kernels
 from lrcore.core.threads import Workers, checkpoint
 from lrcore.core.types import Codes, Floats, Ids, Offsets
 from lrcore.solvers.problem import Parameters
@@ -90,7 +90,7 @@ class Compact:
 
         n_merged = np.zeros(self.n_rows, np.int64)
         if merge:
-            kernels.count_one_row_columns(tally, n_merged)
+            _matrix.count_one_row_columns(tally, n_merged)
         lengths = np.diff(matrix.indptr) - n_merged
         keys = _falling(lengths) + (n_merged == 0) * np.uint16(_LARGEST_KEY + 1)
         self.order = np.argsort(keys, kind="stable")
@@ -102,7 +102,7 @@ class Compact:
         columns[self.features] = np.arange(self.n_columns, dtype=np.int32)
         shared = matrix.blank(lengths[self.order], self.n_columns, _index_type(self.n_columns))
         one_row = matrix.blank(n_merged[self.order[: np.count_nonzero(n_merged)]], self.n_features)
-        matrix.trip(kernels.split_rows, columns, self.places, shared, one_row, threads=threads)
+        matrix.trip(_matrix.split_rows, columns, self.places, shared, one_row, threads=threads)
         return shared, one_row
 
     @property
@@ -151,13 +151,13 @@ def _tally(matrix: Matrix, threads: int) -> Ids:
         start, end = block
         for first, last in short_runs(matrix.indptr[start : end + 1]):
             checkpoint()
-            kernels.tally_columns(matrix, start + first, start + last, tally)
+            _matrix.tally_columns(matrix, start + first, start + last, tally)
         return tally
 
     with Workers(threads) as workers:
         total, *others = workers.map(tally_block, row_blocks(matrix.indptr, threads) or [(0, 0)])
     for tally in others:
-        kernels.add_tally(tally, total)
+        _matrix.add_tally(tally, total)
     return total
 
 

@@ -1,13 +1,25 @@
 # Decimal numbers, read to the same double as Python's `float` gives, in any locale.
 
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.conversion cimport PyOS_string_to_double
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+cdef extern from "common/decimal.h" nogil:
+    bint convert_decimal(Text start, Text end, double* value)
+
 # The powers of ten that a double holds exactly.
 cdef double[23] POWERS_OF_TEN = [float(f"1e{power}") for power in range(23)]
 
 
 cdef int convert_in_python(Text start, Text end, double* value) except -1 with gil:
-    cdef bytes terminated = as_bytes(start, end)
+    cdef bytes terminated = PyBytes_FromStringAndSize(<const char*>start, end - start)
     value[0] = PyOS_string_to_double(terminated, NULL, NULL)
     return 0
+
+
+cdef inline bint is_digit(uint8_t byte) noexcept nogil:
+    return <uint8_t>(byte - c"0") < 10
 
 
 cdef inline Text read_digits(Text text, Text end, uint64_t* number) noexcept nogil:

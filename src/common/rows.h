@@ -21,6 +21,7 @@ namespace {
 
 template <class Index, bool VALUED>
 struct Entries {
+    static constexpr bool HAS_VALUES = VALUED;
     const Index* index;
     const double* values;
 
@@ -168,28 +169,30 @@ inline void rows_dot(const Rows& rows, int64_t first, int64_t last, const double
     });
 }
 
-template <int POWER>
-void rows_scatter(const Rows& rows, int64_t first, int64_t last, const double* scales,
-                  int64_t width, double* target) {
-    const int64_t* indptr = rows.indptr;
+template <int POWER, class E>
+void rows_scatter(E entries, const int64_t* indptr, int64_t first, int64_t last,
+                  const double* scales, int64_t width, double* target) {
     // These rows were mostly just read for their margins, so memory is free to bring the next.
     int64_t ahead = 1 + std::min<int64_t>(indptr[last] - indptr[first], 16384);
-    with_entries(rows, [=](auto entries) {
-        with_groups(width, [=](auto size, int64_t lane, auto stride) {
-            using Group = Lanes<double, decltype(size)::value>;
-            for (int64_t row = first; row < last; row++) {
-                Group scale = Group::load(scales + (row - first) * stride + lane);
-                scatter<POWER>(entries, indptr[row], indptr[row + 1], scale, target + lane, stride,
-                               ahead);
-            }
-        });
+    with_groups(width, [=](auto size, int64_t lane, auto stride) {
+        using Group = Lanes<double, decltype(size)::value>;
+        for (int64_t row = first; row < last; row++) {
+            Group scale = Group::load(scales + (row - first) * stride + lane);
+            scatter<POWER>(entries, indptr[row], indptr[row + 1], scale, target + lane, stride,
+                           ahead);
+        }
     });
 }
 
 // target += rows[row] * scales[row - first], with the values or with their squares.
 inline void rows_add(const Rows& rows, int64_t first, int64_t last, const double* scales,
                      int64_t width, double* target, bool squared) {
-    (squared ? rows_scatter<2> : rows_scatter<1>)(rows, first, last, scales, width, target);
+    with_entries(rows, [=](auto entries) {
+        using E = decltype(entries);
+        constexpr int SQUARE = E::HAS_VALUES ? 2 : 1;
+        (squared ? rows_scatter<SQUARE, E> : rows_scatter<1, E>)(entries, rows.indptr, first, last,
+                                                                 scales, width, target);
+    });
 }
 
 }  // namespace

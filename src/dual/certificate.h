@@ -58,67 +58,72 @@ LRCORE_INLINE double entropy_at_least(double share, double logit) {
     return log1p_unit(odds) + least * distance - excess * excess / odds;
 }
 
-template <class S, class E, int N = S::N>
-void certify_lanes(const Descent d, const Certificate c, E entries, int64_t first, int64_t last) {
-    // Rows go in tiles, so that exp and log run in one flat loop, whatever the number of lanes.
-    constexpr int TILE = 256 / N;
-    double loss[N] = {}, entropy[N] = {}, own_norm[N] = {};
-    for (; first < last; first += TILE) {
-        int count = last - first < TILE ? int(last - first) : TILE;
-        double shares[TILE * N], margins[TILE * N], coefficients[TILE * N], errors[TILE * N];
+// Rows go in tiles, so that exp and log run in one flat loop, whatever the number of lanes.
+struct Tile {
+    static constexpr int CELLS = 256;
+    int64_t first;
+    int count;
+    double shares[CELLS], margins[CELLS], coefficients[CELLS], errors[CELLS];
+};
 
-        for (int i = 0; i < count; i++) {
-            int64_t row = first + i, k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
-            double moves[N], doubt = doubt_of(d, row);
-            product<double, S>(entries, k, end, d.weights).store(margins + i * N);
-            for (int lane = 0; lane < N; lane++) {
-                int at = i * N + lane;
-                double share = d.shares[row * N + lane], weight = c.row_weights[row * N + lane];
-                double sign = std::copysign(1.0, weight);
-                double own = c.own_squares[S::SCALED ? row * N + lane : row];
-                double row_scale = S::SCALED ? c.row_scales[row * N + lane] : 1.0;
-                shares[at] = share - sign * c.corrections[lane] * share * (1 - share);
-                double coefficient = (shares[at] - doubt) * (weight / c.penalties[lane]);
-                coefficients[at] = coefficient;
-                moves[lane] = coefficient * row_scale;
-                margins[at] = margins[at] * row_scale + (d.bias[lane] + own * coefficient);
-                errors[at] = -sign * margins[at];
-                own_norm[lane] += own * coefficient * coefficient;
-            }
-            scatter(entries, k, end, Lanes<double, N>::load(moves), c.dual_weights, N);
-        }
-
-        double losses[TILE * N], entropies[TILE * N];
-        for (int at = 0; at < count * N; at++) {
-            double row_weight = std::fabs(c.row_weights[first * N + at]);
-            losses[at] = row_weight * softplus(errors[at]);
-            entropies[at] = row_weight * entropy_at_least(shares[at], d.logits[first * N + at]);
-        }
-        for (int at = 0; d.doubts && at < count * N; at++) {
-            double row_weight = std::fabs(c.row_weights[first * N + at]);
-            losses[at] -= row_weight * d.doubts[first + at / N] * errors[at];
-        }
+template <class S, int N = S::N>
+void visit_tile(const Descent d, const Certificate c, Tile& tile) {
+    double own_norm[N] = {};
+    for (int i = 0; i < tile.count; i++) {
+        int64_t row = tile.first + i, k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
+        double moves[N], doubt = doubt_of(d, row);
+        with_entries(d.rows, [&](auto entries) {
+            product<double, S>(entries, k, end, d.weights).store(tile.margins + i * N);
+        });
         for (int lane = 0; lane < N; lane++) {
-            for (int i = 0; i < count; i++) {
-                loss[lane] += losses[i * N + lane];
-                entropy[lane] += entropies[i * N + lane];
-                c.margins[lane * c.n_rows + first + i] = margins[i * N + lane];
-                c.coefficients[lane * c.n_rows + first + i] = coefficients[i * N + lane];
-            }
+            int at = i * N + lane;
+            double share = d.shares[row * N + lane], weight = c.row_weights[row * N + lane];
+            double sign = std::copysign(1.0, weight);
+            double own = c.own_squares[S::SCALED ? row * N + lane : row];
+            double row_scale = S::SCALED ? c.row_scales[row * N + lane] : 1.0;
+            tile.shares[at] = share - sign * c.corrections[lane] * share * (1 - share);
+            double coefficient = (tile.shares[at] - doubt) * (weight / c.penalties[lane]);
+            tile.coefficients[at] = coefficient;
+            moves[lane] = coefficient * row_scale;
+            tile.margins[at] = tile.margins[at] * row_scale + (d.bias[lane] + own * coefficient);
+            tile.errors[at] = -sign * tile.margins[at];
+            own_norm[lane] += own * coefficient * coefficient;
         }
+        lanes_add(d.rows, row, Lanes<double, N>::load(moves), c.dual_weights);
     }
-    for (int lane = 0; lane < N; lane++) {
-        c.losses[lane] += loss[lane];
-        c.entropies[lane] += entropy[lane];
-        c.own_norms[lane] += own_norm[lane];
+    for (int lane = 0; lane < N; lane++) c.own_norms[lane] += own_norm[lane];
+}
+
+inline void add_tile(const Descent d, const Certificate c, const Tile& tile) {
+    const int lanes = d.lanes, cells = tile.count * lanes;
+    const double* row_weights = c.row_weights + tile.first * lanes;
+    const float* logits = d.logits + tile.first * lanes;
+    double losses[Tile::CELLS], entropies[Tile::CELLS];
+    for (int at = 0; at < cells; at++) {
+        losses[at] = std::fabs(row_weights[at]) * softplus(tile.errors[at]);
+        entropies[at] = std::fabs(row_weights[at]) * entropy_at_least(tile.shares[at], logits[at]);
+    }
+    for (int lane = 0; lane < lanes; lane++) {
+        double loss = 0, entropy = 0;
+        for (int64_t at = lane, row = tile.first; at < cells; at += lanes, row++) {
+            loss += losses[at] - std::fabs(row_weights[at]) * doubt_of(d, row) * tile.errors[at];
+            entropy += entropies[at];
+            c.margins[lane * c.n_rows + row] = tile.margins[at];
+            c.coefficients[lane * c.n_rows + row] = tile.coefficients[at];
+        }
+        c.losses[lane] += loss;
+        c.entropies[lane] += entropy;
     }
 }
 
 // Add rows `first` to `last` to the certificate. One trip through them.
 inline void certify(const Descent& d, const Certificate& c, int64_t first, int64_t last) {
-    with_shape(d, [&](auto entries, auto shape) {
-        certify_lanes<decltype(shape)>(d, c, entries, first, last);
-    });
+    Tile tile;
+    for (tile.first = first; tile.first < last; tile.first += tile.count) {
+        tile.count = int(std::min<int64_t>(last - tile.first, Tile::CELLS / d.lanes));
+        with_shape(d, [&](auto shape) { visit_tile<decltype(shape)>(d, c, tile); });
+        add_tile(d, c, tile);
+    }
 }
 
 }  // namespace

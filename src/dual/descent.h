@@ -62,14 +62,12 @@ LRCORE_INLINE void with_lanes(const Descent& d, Visit visit) {
     return visit(std::integral_constant<int, 8>{});
 }
 
-// Call `visit` with the entries in their real types, and a Shape.
+// Call `visit` with a Shape.
 template <class Visit>
 LRCORE_INLINE void with_shape(const Descent& d, Visit visit) {
-    with_entries(d.rows, [&](auto entries) {
-        with_lanes(d, [&](auto lanes) {
-            constexpr int N = decltype(lanes)::value;
-            d.scaled ? visit(entries, Shape<N, true>{}) : visit(entries, Shape<N, false>{});
-        });
+    with_lanes(d, [&](auto lanes) {
+        constexpr int N = decltype(lanes)::value;
+        d.scaled ? visit(Shape<N, true>{}) : visit(Shape<N, false>{});
     });
 }
 
@@ -148,8 +146,8 @@ LRCORE_INLINE void scatter_and_fetch(const Descent& d, E entries, int64_t row, c
     move_weights<S>(entries, k, end, scale, d.weights);
 }
 
-template <class S, class E, int N = S::N>
-void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count, float damping,
+template <class S, int N = S::N>
+void sweep_lanes(const Descent d, const int64_t* order, int64_t count, float damping,
                  double* gaps) {
     constexpr int STEP = register_lanes<float>(N);
     using V = typename Register<float, STEP>::type;
@@ -161,7 +159,9 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
         fetch_row_state<S>(d, order[std::min(i + 12, count - 1)]);
         int64_t row = order[i], k = d.rows.indptr[row], end = d.rows.indptr[row + 1];
         float products[N], moves[N], doubt = float(doubt_of(d, row));
-        product<float, S>(entries, k, end, d.weights).store(products);
+        with_entries(d.rows, [&](auto entries) {
+            product<float, S>(entries, k, end, d.weights).store(products);
+        });
 
         for (int part = 0; part < N / STEP; part++) {
             int64_t lane = part * STEP, at = row * N + lane;
@@ -189,7 +189,9 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
             V bend = larger(old.share * (1.f - old.share), next.share * (1.f - next.share));
             gap[part] += size * bend * residual * residual;
         }
-        scatter_and_fetch<S>(d, entries, row, moves, order[std::min(i + 2, count - 1)]);
+        with_entries(d.rows, [&](auto entries) {
+            scatter_and_fetch<S>(d, entries, row, moves, order[std::min(i + 2, count - 1)]);
+        });
     }
 
     std::memcpy(d.bias, bias, sizeof bias);
@@ -203,9 +205,7 @@ void sweep_lanes(const Descent d, E entries, const int64_t* order, int64_t count
 // still ascend. Adds to `gaps` an estimate of these rows' duality gap, over the penalty.
 inline void sweep(const Descent& d, const int64_t* order, int64_t count, float damping,
                   double* gaps) {
-    with_shape(d, [&](auto entries, auto shape) {
-        sweep_lanes<decltype(shape)>(d, entries, order, count, damping, gaps);
-    });
+    with_shape(d, [&](auto shape) { sweep_lanes<decltype(shape)>(d, order, count, damping, gaps); });
 }
 
 template <int N>

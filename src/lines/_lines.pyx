@@ -5,14 +5,14 @@ A `spans` argument is a triple (data, starts, ends), as in lrcore.core.spans, an
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport isfinite
+from libc.math cimport NAN, isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
 import numpy as np
 
-ctypedef const uint8_t* Cursor
+ctypedef const uint8_t* Text
 
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
@@ -25,30 +25,29 @@ cdef extern from "<string_view>" namespace "std" nogil:
         size_t size()
 
 cdef extern from "lines/distinct.h" namespace "lines" nogil:
-    uint64_t stable_row_hash(Cursor at, int64_t size)
+    uint64_t stable_row_hash(Text at, int64_t size)
     int64_t number_distinct(
-        Cursor data, const int64_t*, const int64_t*, int64_t, int32_t* codes, int64_t* firsts
+        Text data, const int64_t*, const int64_t*, int64_t, int32_t* codes, int64_t* firsts
     ) except +
 
 cdef extern from "lines/lines.h" namespace "lines" nogil:
     const int NUMBER_ROOM
-    bint is_utf8(Cursor at, Cursor end)
-    int64_t count_byte(Cursor at, Cursor end, uint8_t byte)
-    Cursor find_byte(Cursor at, Cursor end, uint8_t byte)
-    int64_t printed(Cursor at, Cursor end)
-    double read_number(Cursor at, Cursor end)
+    bint is_utf8(Text at, Text end)
+    int64_t count_byte(Text at, Text end, uint8_t byte)
+    Text find_byte(Text at, Text end, uint8_t byte)
+    int64_t printed(Text at, Text end)
     int write_number(uint8_t* to, double value, int digits)
 
 
 cdef struct Rows:
-    Cursor data
+    Text data
     const int64_t* starts
     const int64_t* ends
     Py_ssize_t count
 
 
-cdef Cursor first_byte(const uint8_t[::1] data) noexcept:
-    return &data[0] if data.shape[0] else <Cursor>b""
+cdef Text first_byte(const uint8_t[::1] data) noexcept:
+    return &data[0] if data.shape[0] else <Text>b""
 
 
 cdef Rows rows_of(spans) except *:
@@ -60,6 +59,7 @@ cdef Rows rows_of(spans) except *:
     return Rows(first_byte(data), &starts[0], &ends[0], starts.shape[0])
 
 
+include "common/numbers.pxi"
 include "columns.pxi"
 include "json.pxi"
 include "read.pxi"

@@ -7,9 +7,12 @@ def parse_numbers(spans):
     all_numbers = np.empty(rows.count)
     cdef double[::1] numbers = all_numbers
     cdef Py_ssize_t row
+    cdef Text start, end
     with nogil:
         for row in range(rows.count):
-            numbers[row] = read_number(rows.data + rows.starts[row], rows.data + rows.ends[row])
+            start, end = rows.data + rows.starts[row], rows.data + rows.ends[row]
+            if not read_number(start, end, &numbers[row]):
+                numbers[row] = NAN
     return all_numbers
 
 

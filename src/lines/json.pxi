@@ -25,12 +25,12 @@ cdef extern from "lines/json.h" nogil:
         uint8_t* start
         uint8_t* end
         uint8_t kind
-        Cursor after
+        Text after
 
     cdef cppclass JsonFinder "json::Finder":
         vector[JsonField] fields
-        Cursor at
-        uint8_t read(Cursor start, Cursor end) except +
+        Text at
+        uint8_t read(Text start, Text end) except +
 
 
 def find_json_fields(spans, list paths):
@@ -56,7 +56,7 @@ def find_json_fields(spans, list paths):
     cdef int64_t[::1] stops = all_stops
     cdef JsonFinder finder
     cdef JsonField* field
-    cdef Cursor start
+    cdef Text start
     finder.fields.resize(n_paths)
     for index in range(n_paths):
         field = &finder.fields[index]

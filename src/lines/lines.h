@@ -83,14 +83,6 @@ inline int64_t printed(const uint8_t* at, const uint8_t* end) {
     return count;
 }
 
-// NaN, unless the bytes are one finite number and nothing else.
-inline double read_number(const uint8_t* at, const uint8_t* end) {
-    const char* last = reinterpret_cast<const char*>(end);
-    double value;
-    auto found = std::from_chars(reinterpret_cast<const char*>(at), last, value);
-    return found.ec == std::errc() && found.ptr == last && std::isfinite(value) ? value : NAN;
-}
-
 constexpr int NUMBER_ROOM = 32;
 
 // Write `digits` decimal places, or, if that is negative or too long, the shortest exact form.

@@ -14,20 +14,20 @@ cpdef enum RowKind:
     SCATTERED_LABELS  # text stands on both sides of a label, so the rest holds labels too
 
 
-cdef inline uint8_t previous(Cursor at) noexcept nogil:
+cdef inline uint8_t previous(Text at) noexcept nogil:
     return (at - 1)[0]
 
 
 def count_lines(const uint8_t[::1] data):
     """Return the number of lines, counting a last one that has no line feed."""
-    cdef Cursor start = first_byte(data), end = start + data.shape[0]
+    cdef Text start = first_byte(data), end = start + data.shape[0]
     cdef int64_t count
     with nogil:
         count = count_byte(start, end, b"\n")
     return count + (end > start and previous(end) != b"\n")
 
 
-cdef inline Cursor before_returns(Cursor start, Cursor end) noexcept nogil:
+cdef inline Text before_returns(Text start, Text end) noexcept nogil:
     while end > start and previous(end) == b"\r":
         end -= 1
     return end
@@ -37,7 +37,7 @@ def split_lines(const uint8_t[::1] data, Py_ssize_t count):
     """Return the starts and ends of the first `count` lines, without their line endings."""
     bounds = np.empty((2, count), np.int64)
     cdef int64_t[:, ::1] found = bounds
-    cdef Cursor start = first_byte(data), end = start + data.shape[0], at = start, line_end
+    cdef Text start = first_byte(data), end = start + data.shape[0], at = start, line_end
     cdef Py_ssize_t row
     with nogil:
         for row in range(count):
@@ -50,7 +50,7 @@ def split_lines(const uint8_t[::1] data, Py_ssize_t count):
 
 def all_utf8(const uint8_t[::1] data):
     """Return whether the bytes are well-formed UTF-8."""
-    cdef Cursor start = first_byte(data)
+    cdef Text start = first_byte(data)
     cdef bint valid
     with nogil:
         valid = is_utf8(start, start + data.shape[0])
@@ -69,26 +69,26 @@ def invalid_rows(spans):
     return mask.view(np.bool_)
 
 
-cdef inline Cursor skip_blanks(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text skip_blanks(Text at, Text end) noexcept nogil:
     while at < end and (at[0] == b" " or b"\t" <= at[0] <= b"\r"):
         at += 1
     return at
 
 
-cdef inline Cursor skip_unprinted(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text skip_unprinted(Text at, Text end) noexcept nogil:
     """Also skip control characters, such as the Ctrl-Z that ends some files."""
     while at < end and at[0] <= b" ":
         at += 1
     return at
 
 
-cdef inline Cursor skip_word(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text skip_word(Text at, Text end) noexcept nogil:
     while at < end and at[0] > b" ":
         at += 1
     return at
 
 
-cdef inline Cursor skip_text_word(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text skip_text_word(Text at, Text end) noexcept nogil:
     """Also stop at a no-break space or an ideographic space."""
     while at < end and at[0] > b" ":
         if end - at >= 2 and at[0] == 0xC2 and at[1] == 0xA0:
@@ -105,7 +105,7 @@ def blank_rows(spans):
     mask = np.empty(rows.count, np.uint8)
     cdef uint8_t[::1] blank = mask
     cdef Py_ssize_t row
-    cdef Cursor end
+    cdef Text end
     with nogil:
         for row in range(rows.count):
             end = rows.data + rows.ends[row]
@@ -114,10 +114,10 @@ def blank_rows(spans):
 
 
 cdef struct Cut:
-    Cursor label
-    Cursor label_end
-    Cursor rest
-    Cursor rest_end
+    Text label
+    Text label_end
+    Text rest
+    Text rest_end
     RowKind kind
 
 
@@ -125,7 +125,7 @@ cdef enum:
     MARK_SIZE = 9
 
 
-cdef inline bint starts_word(Cursor start, Cursor at) noexcept nogil:
+cdef inline bint starts_word(Text start, Text at) noexcept nogil:
     """Whether `at` follows a blank, or a byte-order mark that joining files left behind."""
     if at == start or previous(at) <= b" ":
         return True
@@ -136,7 +136,7 @@ cdef inline bint starts_word(Cursor start, Cursor at) noexcept nogil:
     )
 
 
-cdef inline Cursor find_mark(Cursor start, Cursor at, Cursor end) noexcept nogil:
+cdef inline Text find_mark(Text start, Text at, Text end) noexcept nogil:
     """Return the first word from `at` that is a label, in a line that begins at `start`."""
     at = find_byte(at, end, b"_")
     while end - at >= MARK_SIZE:
@@ -146,9 +146,9 @@ cdef inline Cursor find_mark(Cursor start, Cursor at, Cursor end) noexcept nogil
     return end
 
 
-cdef inline Cut cut_fasttext(Cursor start, Cursor end) noexcept nogil:
+cdef inline Cut cut_fasttext(Text start, Text end) noexcept nogil:
     """The label is the stretch from the first marked word to the last, marks and all."""
-    cdef Cursor first = find_mark(start, start, end), mark = first, last_end = first
+    cdef Text first = find_mark(start, start, end), mark = first, last_end = first
     cdef bint adjacent = True
     if first == end:
         return Cut(start, start, start, end, DATA)
@@ -163,8 +163,8 @@ cdef inline Cut cut_fasttext(Cursor start, Cursor end) noexcept nogil:
     return Cut(first, last_end, start, end, SCATTERED_LABELS)
 
 
-cdef inline Cut cut_label(Cursor start, Cursor end, LabelStyle style) noexcept nogil:
-    cdef Cursor at = skip_unprinted(start, end), label_end
+cdef inline Cut cut_label(Text start, Text end, LabelStyle style) noexcept nogil:
+    cdef Text at = skip_unprinted(start, end), label_end
     if at == end:
         return Cut(end, end, end, end, BLANK)
     if style == FASTTEXT:

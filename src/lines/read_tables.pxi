@@ -8,12 +8,12 @@ cpdef enum Quoting:
 
 
 cdef struct Record:
-    Cursor end  # its line feed or the end of the data; NULL if the data ends inside quotes
+    Text end  # its line feed or the end of the data; NULL if the data ends inside quotes
     Quoting quoting
     bint multiline
 
 
-cdef inline Cursor closing_quote(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text closing_quote(Text at, Text end) noexcept nogil:
     at = find_byte(at, end, b'"')
     while end - at > 1 and at[1] == b'"':
         at = find_byte(at + 2, end, b'"')
@@ -22,16 +22,16 @@ cdef inline Cursor closing_quote(Cursor at, Cursor end) noexcept nogil:
 
 def has_closing_quote(const uint8_t[::1] data):
     """Return whether a quoted cell that is open where these lines start ends in them."""
-    cdef Cursor start = first_byte(data), end = start + data.shape[0]
+    cdef Text start = first_byte(data), end = start + data.shape[0]
     return closing_quote(start, end) < end
 
 
 cdef inline Record find_record(
-    Cursor start, Cursor end, uint8_t delimiter, bint give_up
+    Text start, Text end, uint8_t delimiter, bint give_up
 ) noexcept nogil:
     """Hop from quote to quote until a line ends outside them."""
     cdef Record record = Record(find_byte(start, end, b"\n"), REGULAR, False)
-    cdef Cursor quote = find_byte(start, record.end, b'"'), before, closing, after
+    cdef Text quote = find_byte(start, record.end, b'"'), before, closing, after
     while quote < record.end:
         before = quote
         while before > start and previous(before) == b" ":
@@ -65,7 +65,7 @@ def split_records(const uint8_t[::1] data, Py_ssize_t n_lines, uint8_t delimiter
     bounds, all_quoting = np.empty((3, n_lines), np.int64), np.empty(n_lines, np.uint8)
     cdef int64_t[:, ::1] found = bounds
     cdef uint8_t[::1] quoting = all_quoting
-    cdef Cursor start = first_byte(data), end = start + data.shape[0], at = start
+    cdef Text start = first_byte(data), end = start + data.shape[0], at = start
     cdef Py_ssize_t count = 0, line = 0
     cdef Record record
     with nogil:
@@ -83,14 +83,14 @@ def split_records(const uint8_t[::1] data, Py_ssize_t n_lines, uint8_t delimiter
     return bounds[:, :count], all_quoting[:count], at - start, line
 
 
-cdef inline uint8_t* copy_bytes(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
+cdef inline uint8_t* copy_bytes(uint8_t* to, Text at, Text end) noexcept nogil:
     memcpy(to, at, end - at)
     return to + (end - at)
 
 
-cdef inline Cursor pass_quoted(Cursor at, Cursor end, uint8_t** to) noexcept nogil:
+cdef inline Text pass_quoted(Text at, Text end, uint8_t** to) noexcept nogil:
     """Go from an opening quote to the closing one. Write the text at `to`, unless that is NULL."""
-    cdef Cursor quote
+    cdef Text quote
     cdef bint doubled = True
     while doubled:
         quote = find_byte(at + 1, end, b'"')
@@ -120,7 +120,7 @@ def split_cells(spans, const uint8_t[::1] quoting, uint8_t delimiter, const int6
     cdef int64_t[:, ::1] counts = all_counts
     cdef uint8_t* first = &text[0]
     cdef uint8_t* to = first
-    cdef Cursor at, end, content, content_end, cell_end
+    cdef Text at, end, content, content_end, cell_end
     cdef bint is_wanted
     with nogil:
         for row in range(rows.count):
@@ -154,7 +154,7 @@ def split_cells(spans, const uint8_t[::1] quoting, uint8_t delimiter, const int6
     return all_text[:to - first].data, all_bounds, all_counts[0], all_counts[1]
 
 
-cdef inline Cursor json_string_end(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text json_string_end(Text at, Text end) noexcept nogil:
     """Go from an opening quote to the closing one, or to `end`."""
     at += 1
     while at < end and at[0] != b'"':
@@ -162,9 +162,9 @@ cdef inline Cursor json_string_end(Cursor at, Cursor end) noexcept nogil:
     return at
 
 
-cdef inline Cursor json_value_end(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text json_value_end(Text at, Text end) noexcept nogil:
     """Return where the value at `at` ends by its brackets alone, or NULL if the data ends first."""
-    cdef Cursor start = at
+    cdef Text start = at
     cdef int64_t depth = 0
     while at < end:
         if at[0] == b'"':
@@ -189,8 +189,8 @@ def split_json_values(const uint8_t[::1] data, bint in_array):
     Return (starts, ends, line feeds before each), the bytes used, and whether they end inside an
     array, as `in_array` says of their start. Stop at a value that the data does not finish.
     """
-    cdef Cursor start = first_byte(data), end = start + data.shape[0], at = start, value_end
-    cdef Cursor counted = start
+    cdef Text start = first_byte(data), end = start + data.shape[0], at = start, value_end
+    cdef Text counted = start
     cdef vector[int64_t] found
     cdef int64_t line = 0
     cdef size_t index
@@ -231,7 +231,7 @@ def abridge_json(const uint8_t[::1] data, Py_ssize_t most):
 
     An array that is longer becomes `[{}]` if it starts with an object, and otherwise `[0]`.
     """
-    cdef Cursor at = first_byte(data), end = at + data.shape[0], copied = at, last, cut
+    cdef Text at = first_byte(data), end = at + data.shape[0], copied = at, last, cut
     parts = []
     while at < end:
         if at[0] == b'"':

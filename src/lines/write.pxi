@@ -47,7 +47,7 @@ cdef inline uint8_t escape_letter(uint8_t byte) noexcept nogil:
     return byte if byte == b"\\" else 0
 
 
-cdef uint8_t* write_tsv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
+cdef uint8_t* write_tsv(uint8_t* to, Text at, Text end) noexcept nogil:
     while at < end:
         if escape_letter(at[0]):
             to = put(to, b"\\", escape_letter(at[0]))
@@ -58,7 +58,7 @@ cdef uint8_t* write_tsv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
     return to
 
 
-cdef uint8_t* write_json(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
+cdef uint8_t* write_json(uint8_t* to, Text at, Text end) noexcept nogil:
     cdef const char* hexadecimal = b"0123456789abcdef"
     to[0] = b'"'
     to += 1
@@ -78,13 +78,13 @@ cdef uint8_t* write_json(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
     return to + 1
 
 
-cdef inline Cursor skip_digits(Cursor at, Cursor end) noexcept nogil:
+cdef inline Text skip_digits(Text at, Text end) noexcept nogil:
     while at < end and (b"0" <= at[0] <= b"9" or at[0] == b"."):
         at += 1
     return at
 
 
-cdef bint is_formula(Cursor at, Cursor end) noexcept nogil:
+cdef bint is_formula(Text at, Text end) noexcept nogil:
     """Whether a spreadsheet would compute the cell. It leaves a signed number alone."""
     at = skip_unprinted(at, end)
     if at == end or at[0] not in b"=@+-":
@@ -97,8 +97,8 @@ cdef bint is_formula(Cursor at, Cursor end) noexcept nogil:
     return at < end
 
 
-cdef uint8_t* write_csv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
-    cdef Cursor special = at
+cdef uint8_t* write_csv(uint8_t* to, Text at, Text end) noexcept nogil:
+    cdef Text special = at
     # Semicolons, bars and tabs are quoted too, because some spreadsheets split on them.
     while special < end and special[0] not in b',;|"\t\r\n':
         special += 1
@@ -115,9 +115,9 @@ cdef uint8_t* write_csv(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
     return to + quoted
 
 
-cdef uint8_t* write_sheet(uint8_t* to, Cursor at, Cursor end) noexcept nogil:
+cdef uint8_t* write_sheet(uint8_t* to, Text at, Text end) noexcept nogil:
     """Only a quote that opens a cell means anything in TSV, so only such a cell is quoted."""
-    cdef Cursor quote = skip_blanks(at, end)
+    cdef Text quote = skip_blanks(at, end)
     if quote == end or quote[0] != b'"':
         to[0] = b"'"
         return write_tsv(to + is_formula(at, end), at, end)
@@ -144,14 +144,14 @@ def escape(spans, Escape style, const uint8_t[::1] literal):
     cdef uint8_t[::1] out = data
     cdef int64_t[::1] found = offsets
     cdef uint8_t* to = &out[0]
-    cdef Cursor at, end
+    cdef Text at, end
     cdef const char* null = b"null"
     with nogil:
         for row in range(rows.count):
             at, end = rows.data + rows.starts[row], rows.data + rows.ends[row]
             if style == JSON and literal is not None and literal[row]:
                 if at == end:
-                    at = <Cursor>null
+                    at = <Text>null
                     end = at + 4
                 memcpy(to, at, end - at)
                 to += end - at

@@ -1,10 +1,9 @@
 # Everything in a _math_<target> module.
 
 include "common/rows.pxi"
-include "math/matrix.pxi"
+include "math/products.pxi"
 include "math/passes.pxi"
 include "math/vectors.pxi"
 include "math/columns.pxi"
-include "math/tables.pxi"
 include "math/sketches.pxi"
-include "layers.pxi"
+include "math/layers.pxi"

@@ -4,6 +4,7 @@
 # rows again while they are still in the first-level cache.
 
 from libc.math cimport fabs, log1p
+from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 cdef extern from "math/design.h" namespace "lrcore" nogil:

@@ -1,4 +1,4 @@
-# Products with a matrix, and changes to its layout. Each is one trip through rows first to last.
+# Measures of a matrix, and changes to its layout. Each is one trip through rows first to last.
 
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs, sqrt
@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 cdef extern from "common/prefetch.h" nogil:
     void prefetch(const void* address)
 
-cdef extern from "math/matrix.h" namespace "lrcore" nogil:
+cdef extern from "matrix/matrix.h" namespace "lrcore" nogil:
     double scaled_square(const Rows& rows, int64_t row, const double* column_scale)
     void split_row(
         const Rows& rows, int64_t row, int64_t n_entries, const int32_t* columns,
@@ -36,13 +36,6 @@ cdef const double* address(const double[::1] array):
     return &array[0] if array is not None and array.shape[0] else NULL
 
 
-def times(matrix, int64_t first, int64_t last, const double[:, ::1] weights, double[:, ::1] out):
-    """out[row] = matrix[row] @ weights"""
-    cdef Rows rows = rows_of(matrix)
-    with nogil, cython.boundscheck(False):
-        rows_dot(rows, first, last, &weights[0, 0], out.shape[1], &out[first, 0])
-
-
 def add_times_sparse(matrix, int64_t first, int64_t last, weights, double[:, ::1] out):
     """out[row] += matrix[row] @ weights, where `weights` is a matrix too."""
     cdef Rows rows = rows_of(matrix), table = rows_of(weights)
@@ -51,22 +44,6 @@ def add_times_sparse(matrix, int64_t first, int64_t last, weights, double[:, ::1
         for row in range(first, last):
             for k in range(rows.indptr[row], rows.indptr[row + 1]):
                 row_add(table, column_at(rows, k), value_at(rows, k), &out[row, 0])
-
-
-def add_transposed(
-    matrix, int64_t first, int64_t last, const double[:, ::1] per_row, double[:, ::1] out
-):
-    """out += matrix[first:last].T @ per_row[first:last]. One column's zeros take no time."""
-    cdef Rows rows = rows_of(matrix)
-    cdef int64_t end, width = out.shape[1]
-    with nogil, cython.boundscheck(False):
-        while first < last:
-            end = first if width == 1 else last
-            while end < last and per_row[end, 0] != 0:
-                end += 1
-            if first < end:
-                rows_add(rows, first, end, &per_row[first, 0], width, &out[0, 0], False)
-            first = end + 1
 
 
 def row_squares(

@@ -1,4 +1,4 @@
-// The loops of matrix.pxi that are compiled for each way that rows are stored.
+// The loops of layout.pxi that are compiled for each way that rows are stored.
 #pragma once
 
 #include <algorithm>

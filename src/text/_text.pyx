@@ -11,7 +11,6 @@ scratch space stays in the cache.
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.conversion cimport PyOS_string_to_double
 from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -49,7 +48,6 @@ cdef extern from "text/bits.h" nogil:
     int leading_digits16(Text text)
     int bytes_before16(Text text, char byte)
     bint all_finite(const double* values, Py_ssize_t count)
-    bint convert_decimal(Text start, Text end, double* value)
 
 cdef extern from "text/keys.h" nogil:
     enum:
@@ -144,13 +142,10 @@ cdef Loops loops  # at first, those for the baseline CPU
 
 
 def use_loops(capsule):
-    """From now on, run the loops of a _scan module."""
+    """From now on, run the loops of a _scan module, or for None this module's own."""
     global loops
-    loops = (<Loops*>PyCapsule_GetPointer(capsule, "lrcore.loops"))[0]
-
-
-cdef inline bint is_digit(uint8_t byte) noexcept nogil:
-    return <uint8_t>(byte - c"0") < 10
+    cdef Loops own
+    loops = own if capsule is None else (<Loops*>PyCapsule_GetPointer(capsule, "lrcore.loops"))[0]
 
 
 cdef inline bytes as_bytes(Text start, Text end):
@@ -165,7 +160,7 @@ include "sinks.pxi"
 include "margins.pxi"
 include "split.pxi"
 include "fold.pxi"
-include "numbers.pxi"
+include "common/numbers.pxi"
 include "readers.pxi"
 include "tokenizer.pxi"
 include "merge.pxi"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -342,15 +341,3 @@ inline ptrdiff_t keep_below(const int32_t* ids, ptrdiff_t count, uint32_t limit,
 }
 
 #endif
-
-// Converts an unsigned decimal number exactly. False if it is out of range, or if this C++ library
-// cannot do it.
-inline bool convert_decimal([[maybe_unused]] const uint8_t* start,
-                            [[maybe_unused]] const uint8_t* end, [[maybe_unused]] double* value) {
-#if defined(__cpp_lib_to_chars) && !defined(LRCORE_PORTABLE)
-    const char* first = reinterpret_cast<const char*>(start);
-    return std::from_chars(first, first + (end - start), *value).ec == std::errc();
-#else
-    return false;
-#endif
-}

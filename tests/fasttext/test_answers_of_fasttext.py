@@ -47,11 +47,11 @@ def test_every_vector_path(trained, texts, monkeypatch, target, form):
     path = trained(loss="hs", **FORMS[form])
     expected = lrcore.load(path).margins(texts)
     monkeypatch.setattr("lrcore.score.hashed.kernels", simd.load("math", target))
-    _text.use_loops(simd.load("scan", target).loops)
+    _text.use_loops(simd.text_loops(target))
     try:
         np.testing.assert_allclose(lrcore.load(path).margins(texts), expected, rtol=0, atol=1e-4)
     finally:
-        _text.use_loops(simd.load("scan").loops)
+        _text.use_loops(simd.text_loops())
 
 
 @pytest.mark.parametrize("form", ["two labels", "runs", "wide"])

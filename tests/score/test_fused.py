@@ -222,9 +222,9 @@ def test_ngrams_are_found_on_both_sides_of_the_limit_for_packing_them(n_words):
 
 @pytest.fixture(params=simd.available())
 def each_target(request):
-    _text.use_loops(simd.load("scan", request.param).loops)
+    _text.use_loops(simd.text_loops(request.param))
     yield
-    _text.use_loops(simd.load("scan").loops)
+    _text.use_loops(simd.text_loops())
 
 
 @pytest.mark.usefixtures("each_target")

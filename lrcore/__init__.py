@@ -26,6 +26,7 @@ __all__ = [
     "load",
     "pure",
     "read",
+    "review",
 ]
 
 # A name is imported when it is first used, so that a program pays only for what it needs.
@@ -44,6 +45,7 @@ _HOMES = {
     "curate": "api.curation",
     "load": "api.estimator",
     "read": "data.reading",
+    "review": "api.review",
 }
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ if TYPE_CHECKING:
     from lrcore.api.curation import curate
     from lrcore.api.estimator import LogisticRegression, load
     from lrcore.api.regression import Regression
+    from lrcore.api.review import review
     from lrcore.api.validation import cross_validate
     from lrcore.core.errors import ConvergenceWarning, DataWarning, Error, InputError, UsageError
     from lrcore.data.dataset import Dataset

@@ -16,6 +16,10 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The examples of frames.md need other tools, and test_recipes.py runs them.
+EXAMPLES = [
+    page for page in PAGES if BLOCK.search(page.read_text("utf-8")) and page.name != "frames.md"
+]
 
 
 def run_console(block):
@@ -36,9 +40,7 @@ def run_console(block):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the examples use a POSIX shell")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

@@ -25,6 +25,7 @@ from lrcore.model.model import Model
 from lrcore.model.settings import OF_CLASSES, Settings
 from lrcore.schema.text import TextFeatures
 from lrcore.score import answers, stream
+from lrcore.score.frames import predict_frame
 
 if TYPE_CHECKING:
     from lrcore.api.testing import ModelTest
@@ -171,6 +172,18 @@ class Estimator(ScikitProtocol):
         With several labels a row, return a list of labels for each row.
         """
         return answers.labels(self._state.scorer, X, self._state.threads)
+
+    def predict_frame(self, X: Any, top: int | None = None, all_classes: bool = False) -> Any:
+        """Return the columns of `lrcore predict`, with a null where a row is declined.
+
+        The table is of pandas for rows of pandas, with their index, of Polars for those of Polars,
+        and otherwise of Arrow.
+
+        Args:
+            top: Give this many of the likeliest labels, each with its probability.
+            all_classes: Give a column of probabilities for each class.
+        """
+        return predict_frame(self._state.scorer, X, self._state.threads, top, all_classes)
 
     def score_file(
         self,

@@ -166,7 +166,7 @@ class LogisticRegression(Estimator):
         return gradient(self._model, self._state.settings, self.penalty, data, self._threads)
 
     def _change(self, **decision: float) -> None:
-        self._state = replace(self._state, fitted=replace(self._model, **decision))  # type: ignore[arg-type]
+        self._state = replace(self._state, fitted=self._model.deciding(**decision))
 
 
 def load(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from lrcore import __version__
 from lrcore.api.state import State
 from lrcore.core.budget import Budget
 from lrcore.core.errors import DataWarning, InputError, UsageError
@@ -22,7 +23,9 @@ from lrcore.data.reading import Reading
 from lrcore.data.rows import Rows
 from lrcore.data.side_columns import with_side_columns
 from lrcore.data.truth import coded
+from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
+from lrcore.model.record import TrainingRecord, has_room
 from lrcore.schema.schema import Schema
 from lrcore.targets.labels import blame_row
 from lrcore.targets.task import Task
@@ -30,7 +33,7 @@ from lrcore.train.characters import suited
 from lrcore.train.inheriting import with_classes_of
 from lrcore.train.recipe import counts_words
 from lrcore.train.search import planned
-from lrcore.train.trainer import Trainer
+from lrcore.train.trainer import Trained, Trainer
 
 __all__ = ["holdout_of", "require_kind", "trained", "trainer_for"]
 
@@ -95,12 +98,23 @@ def holdout_of(
 def trained(state: State, trainer: Trainer) -> State:
     """Fit, and warn of what went wrong."""
     found = trainer.train()
+    record = _record(found, trainer, state.init) if has_room(trainer.settings.max_size) else None
+    found = found._replace(model=replace(found.model, record=record))
     assert found.model.report is not None
     warn_of_stops([found.model.report])
     if len(trainer.rows.header.vocabulary) and not len(found.model.vocabulary):
         advice = "no feature has a weight, so every row scores the same; lower l1 or min_count"
         warnings.warn(advice, DataWarning, stacklevel=3)
     return replace(state, fitted=found.model, penalty_curve=found.penalty_curve, trained=found)
+
+
+def _record(found: Trained, trainer: Trainer, init: Model | None) -> TrainingRecord:
+    valid, figures = trainer.holdout.valid, {}
+    n_rows = len(trainer.rows) - (len(valid.truth) if valid else 0)
+    n_rows += init.record.rows if init and init.record else 0
+    if found.held_out:
+        figures = {**vars(metrics := Metrics(found.held_out)), "rows": metrics.rows}
+    return TrainingRecord.of(__version__, n_rows, figures, trainer.unknown_words(found.model))
 
 
 def _validation_rows(data: Dataset, valid: Any, budget: Budget) -> Dataset:

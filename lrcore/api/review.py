@@ -1,37 +1,41 @@
 """Lists of rows for a person to work through: labels to check, and rows to label next."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lrcore.api.fitting import trainer_for
+from lrcore.api.base import Estimator, state_of
+from lrcore.api.fitting import trained, trainer_for
 from lrcore.api.state import State
 from lrcore.core.cells import Cells
-from lrcore.core.errors import InputError
+from lrcore.core.errors import InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
 from lrcore.core.matrix import Matrix
-from lrcore.core.types import Codes, Floats, Offsets
+from lrcore.core.spans import Spans
+from lrcore.core.types import Codes, Floats, Label
+from lrcore.core.values import checked_whole
 from lrcore.core.vocabulary import Vocabulary
-from lrcore.core.wording import amount
 from lrcore.data.batches import Positions
 from lrcore.data.dataset import Dataset
+from lrcore.data.folds import FoldChoice
 from lrcore.data.holdout import Folding
+from lrcore.data.memory import as_rows
+from lrcore.data.raw_rows import RawRows
 from lrcore.data.row_store import RowStore
 from lrcore.evaluate.doubts import worth_labelling
-from lrcore.formats.choose import Paths
+from lrcore.evaluate.review import Review
 from lrcore.formats.output_columns import printable
+from lrcore.model.model import Model
 from lrcore.score.stream import Scoring
-from lrcore.targets.names import class_names
-from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Decision, Task
+from lrcore.train.trainer import Trainer
 
-__all__ = ["Sheet", "suspects", "to_label"]
-
-Sheet = dict[str, Sequence[str]]
-"""Columns of cells, by name."""
+__all__ = ["review"]
 
 # The cosine from which two rows are near-duplicates. Rows of numbers are often close by nature.
 _ALIKE_TEXTS, _ALIKE_FEATURES = 0.7, 0.99
@@ -39,10 +43,65 @@ _ALIKE_TEXTS, _ALIKE_FEATURES = 0.7, 0.99
 _CANDIDATES = 30_000
 
 
-def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet:
-    """List the rows of a file whose labels or targets are least believed out of fold."""
-    trainer = trainer_for(state, folding, data)
-    found = trainer.fit_folds(trainer.holdout.split)
+def review(
+    model: Estimator,
+    X: Any,
+    y: Iterable[Label] | None = None,
+    *,
+    top: int = 100,
+    unlabelled: Any = None,
+    keep: Sequence[str] = (),
+    encoding: str | None = None,
+    weight: ArrayLike | None = None,
+    folds: FoldChoice = 5,
+    shuffle: bool | None = None,
+    stratify: bool | None = None,
+    seed: int = 0,
+    group: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    date_format: str | None = None,
+    positive: Label | None = None,
+) -> Review:
+    """List the `top` rows whose labels are likeliest to be wrong, or the rows to label next.
+
+    Copies of `model` are fitted. The arguments that are not named below are as for `fit`.
+
+    Args:
+        unlabelled: The path of further rows, or texts or a table in memory. Those of them that
+            are most worth labelling are listed.
+        keep, encoding: For such a path, the columns to carry through, and its encoding.
+    """
+    if not isinstance(model, Estimator):
+        raise UsageError("give a model first, as in review(LogisticRegression(), texts, labels)")
+    state, count = state_of(model), checked_whole("top", top)
+    trainer = trainer_for(
+        state,
+        Folding(folds, shuffle, stratify, seed),
+        X,
+        y,
+        weight=weight,
+        group=group,
+        time=time,
+        date_format=date_format,
+        positive=positive,
+        validates=unlabelled is None,
+    )
+    if unlabelled is None:
+        return _suspects(trainer, count)
+    data, state = trainer.holdout.rows.header, trained(state, trainer)
+    if not isinstance(unlabelled, str | os.PathLike):
+        return _to_label(state, data, _in_memory(state, unlabelled), count)
+    scoring, positions = (
+        Scoring(state.scorer, unlabelled, keep=keep, encoding=encoding),
+        Positions(),
+    )
+    found = _to_label(state, data, _in_files(state, scoring, positions), count)
+    return replace(found, positions=positions, sources=(*data.sources, *scoring.inputs.names))
+
+
+def _suspects(trainer: Trainer, count: int) -> Review:
+    """List the rows whose labels or targets are least believed out of fold."""
+    found, data = trainer.fit_folds(trainer.holdout.split), trainer.holdout.rows.header
     warn_of_stops([fit.report for fit in found.fits])
     task, truth, (chances,) = trainer.rows.task, trainer.rows.truth(), found.probabilities.gather()
     decision = trainer.decider.decision(found.unseen(range(found.split.count)).gather())
@@ -50,36 +109,56 @@ def suspects(state: State, data: Dataset, count: int, folding: Folding) -> Sheet
     figures = predicted - truth if task.is_number else task.beliefs(truth, chances)
     rows = np.argsort(-abs(figures) if task.is_number else figures, kind="stable")[:count]
     rows = rows[~np.isnan(figures[rows])]  # no fold holds out the earliest rows in time
-    assert data.positions is not None
-    return _sheet(
-        task,
-        data.positions,
-        rows,
-        _names(task, truth[rows]),
-        _names(task, predicted[rows], are_exact=False),
-        figures[rows],
-        data.texts(rows.tolist()) if data.texts else [""] * len(rows),
-        {name: [cells[row] for row in rows] for name, cells in (data.kept or {}).items()},
-    )
+    texts = data.texts(rows.tolist()) if data.texts else [""] * len(rows)
+    kept = {name: [cells[row] for row in rows] for name, cells in (data.kept or {}).items()}
+    own = truth[rows], predicted[rows], figures[rows], texts, kept
+    return Review(task, rows, *own, data.positions, data.sources)
+
+
+class _Scored(NamedTuple):
+    """Some unlabelled rows."""
+
+    cells: Cells
+    chances: Floats
+    kept: Mapping[str, Spans]
+
+
+def _in_files(state: State, scoring: Scoring, positions: Positions) -> Iterator[_Scored]:
+    has_rows = False
+    for batch, rows, _, found in scoring.predictions(state.threads):
+        positions.add(batch, rows)
+        has_rows |= len(rows) > 0
+        kept = (printable(column).take(rows) for column in batch.kept)
+        yield _Scored(
+            batch.cells.take(rows), found.probabilities, dict(zip(scoring.keep, kept, strict=True))
+        )
+    if not has_rows:
+        raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
+
+
+def _in_memory(state: State, X: Any) -> Iterator[_Scored]:
+    def scored(cells: Cells) -> _Scored:
+        return _Scored(cells, state.model.task.probabilities(state.scorer.margins(cells)), {})
+
+    if not isinstance(rows := as_rows(X, state.model.schema), RawRows) or not rows:
+        raise InputError("unlabelled must be a path, or some texts or rows of a table")
+    return (job() for job in rows.jobs(scored))
 
 
 class _Candidate(NamedTuple):
     sureness: float
     row: int
-    predicted: str
+    predicted: Any
     probability: float
     text: str
-    kept: list[str]
+    kept: dict[str, str]
     among: Cells
     place: int
 
 
-def to_label(state: State, data: Dataset, sources: Paths, count: int, **options: Any) -> Sheet:
-    """List the rows of `sources` that would teach most to a model that was fitted on `data`."""
-    scoring = Scoring(state.scorer, sources, **options)
-    candidates, positions = _least_sure(scoring, _CANDIDATES + 10 * count, state.threads)
-    if not candidates:
-        raise InputError("there are no rows to choose from", ", ".join(scoring.inputs.all_paths))
+def _to_label(state: State, data: Dataset, parts: Iterator[_Scored], count: int) -> Review:
+    """List the rows that would teach most to a model that was fitted on `data`."""
+    candidates = _least_sure(state.model, parts, _CANDIDATES + 10 * count)
     matrix, names = _features(candidates, state)
     data = data.under(state.model.schema, state.threads)
     both, columns = data.vocabulary.united(names)
@@ -92,51 +171,45 @@ def to_label(state: State, data: Dataset, sources: Paths, count: int, **options:
     else:
         picked = worth_labelling(rows, labelled, count, _ALIKE_FEATURES)
     chosen = [candidates[index] for index in picked]
-    return _sheet(
+    return Review(
         state.model.task,
-        positions,
         np.array([own.row for own in chosen], np.int64),
-        [""] * len(chosen),
-        [own.predicted for own in chosen],
+        None,
+        np.array([own.predicted for own in candidates])[picked],
         np.array([own.probability for own in chosen]),
         [own.text for own in chosen],
-        {name: [own.kept[i] for own in chosen] for i, name in enumerate(scoring.keep)},
+        {name: [own.kept[name] for own in chosen] for name in candidates[0].kept},
+        None,
+        data.sources,
     )
 
 
-def _least_sure(
-    scoring: Scoring, count: int, threads: int | None
-) -> tuple[list[_Candidate], Positions]:
-    """Stream the input, and keep the first copy of each of the `count` least sure texts."""
-    task, decision = scoring.model.task, scoring.model.decision
+def _least_sure(model: Model, parts: Iterator[_Scored], count: int) -> list[_Candidate]:
+    """Keep the first copy of each of the `count` least sure texts."""
+    task, decision = model.task, model.decision
     best: dict[str, _Candidate] = {}
-    positions, first, cut = Positions(), 0, np.inf
-    for batch, rows, _, (*_, chances) in scoring.predictions(threads):
+    first, cut = 0, np.inf
+    for cells, chances, columns in parts:
         own = np.flatnonzero((sure := task.sureness(chances, decision.threshold)) < cut)
-        codes, wanted = _answers(task, chances[own], decision), rows[own]
-        kept = [printable(column).take(wanted).to_texts() for column in batch.kept]
-        among = batch.cells.take(wanted).copied()
+        codes, among = _answers(task, chances[own], decision), cells.take(own).copied()
+        beliefs = np.full(len(own), np.nan) if task.is_number else task.beliefs(codes, chances[own])
         facts = zip(
             sure[own].tolist(),
             (first + own).tolist(),
-            _names(task, codes, are_exact=False),
-            (
-                np.full(len(own), np.nan) if task.is_number else task.beliefs(codes, chances[own])
-            ).tolist(),
+            codes.tolist(),
+            beliefs.tolist(),
             among.lines().to_texts(),
-            *kept,
+            *(column.take(own).to_texts() for column in columns.values()),
             strict=True,
         )
-        for place, (how_sure, row, label, chance, text, *cells) in enumerate(facts):
-            best.setdefault(
-                text, _Candidate(how_sure, row, label, chance, text, cells, among, place)
-            )
+        for place, (how_sure, row, code, chance, text, *others) in enumerate(facts):
+            kept = dict(zip(columns, others, strict=True))
+            best.setdefault(text, _Candidate(how_sure, row, code, chance, text, kept, among, place))
         if len(best) > 2 * count:
             best = {each.text: each for each in sorted(best.values())[:count]}
             cut = max(best.values()).sureness
-        positions.add(batch, rows)
-        first += len(rows)
-    return sorted(best.values())[:count], positions
+        first += len(chances)
+    return sorted(best.values())[:count]
 
 
 def _features(candidates: list[_Candidate], state: State) -> tuple[Matrix, Vocabulary]:
@@ -152,35 +225,3 @@ def _features(candidates: list[_Candidate], state: State) -> tuple[Matrix, Vocab
 def _answers(task: Task, chances: Floats, decision: Decision) -> Codes:
     """A list for review has an answer for every row, however unsure."""
     return task.answer(chances, *decision._replace(min_probability=0.0))
-
-
-def _names(task: Task, codes: Codes, are_exact: bool = True) -> list[str]:
-    if isinstance(task, OneNumber):
-        spread = 0 if are_exact else task.scale.xs[-1] - task.scale.xs[0]
-        return [amount(number, spread / 10) for number in codes.tolist()]
-    named = replace(task, classes=tuple(class_names(task.classes)))
-    return [",".join(own) for own in named.decode(codes).as_lists().to_list()]
-
-
-def _sheet(
-    task: Task,
-    positions: Positions,
-    rows: Offsets,
-    labels: list[str],
-    predicted: list[str],
-    figures: Floats,
-    texts: list[str],
-    kept: Sheet,
-) -> Sheet:
-    found = list(map(positions.of_row, rows.tolist()))
-    truth, figure = ("target", "error") if task.is_number else ("label", "probability")
-    sheet: Sheet = {
-        "line": [str(line or "") for _, line in found],
-        truth: labels,
-        "predicted": predicted,
-        figure: [f"{own:.4g}" if own == own else "" for own in figures.tolist()],
-        "text": texts,
-    }
-    if not positions.is_one_file:
-        sheet["file"] = [path for path, _ in found]
-    return sheet | {f"kept_{name}" if name in sheet else name: own for name, own in kept.items()}

@@ -18,6 +18,7 @@ from lrcore.api.pure_backend import PureTrainer
 from lrcore.core.cached import cached_property
 from lrcore.core.errors import DataWarning, InputError, UsageError
 from lrcore.core.fit_report import warn_of_stops
+from lrcore.core.frames import frame_of, with_kept
 from lrcore.core.shards import Shard
 from lrcore.core.types import Label, Mask, PathLike
 from lrcore.data.dataset import Dataset
@@ -26,6 +27,7 @@ from lrcore.data.holdout import Folding, Split
 from lrcore.evaluate import plots
 from lrcore.evaluate.folder import write_results
 from lrcore.evaluate.learning_curve import LearningCurve
+from lrcore.evaluate.prediction_files import results_columns
 from lrcore.evaluate.records import Evaluation, FoldResult
 from lrcore.evaluate.scores import Metrics, areas, warn_of_unpredicted
 from lrcore.targets.task import Decision, Task
@@ -64,6 +66,26 @@ class CrossValidation(Evaluation):
         Large models of more than two classes are written only if `models` asks for them.
         """
         write_results(self, directory, self.data, models=models)
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return each row's fold, truth, prediction and probabilities, and any kept columns.
+
+        The table is of "pandas" if that is installed, "polars" or "pyarrow".
+        """
+        fold = np.full(len(self.truth), -1)
+        for index, own in enumerate(self.folds):
+            fold[own.rows] = index
+        return frame_of(
+            with_kept(
+                {"fold": np.ma.masked_less(fold, 0), **results_columns(self.every_row)},
+                self.data.kept,
+            ),
+            library,
+        )
+
+    def plot_answered(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot the accuracy against the share answered, as the least sure rows are declined."""
+        return plots.plot_answered(self.answer_curve(), self.pooled, ax)
 
     def plot_threshold(self, ax: "Axes | None" = None) -> "Axes":
         """Plot precision, recall and F1 against the threshold."""

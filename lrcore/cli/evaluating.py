@@ -13,11 +13,11 @@ from lrcore.cli.paths import FOLDER, INPUT
 from lrcore.cli.printing import plain_lines, print_blocks, print_json, tell, truth_counts
 from lrcore.core.errors import InputError
 from lrcore.core.table import Table, figure_text
-from lrcore.evaluate.folder import check_folder, write_sweeps
+from lrcore.evaluate.answering import AnswerCurve
+from lrcore.evaluate.folder import check_folder, write_answered, write_sweeps
 from lrcore.evaluate.scores import measure, warn_of_unpredicted
 from lrcore.evaluate.sweep import Curves, Sweep, sweep_table
-from lrcore.score.prediction_reader import read_predictions
-from lrcore.score.predictions import Predictions
+from lrcore.score.prediction_reader import ReadPredictions, read_predictions
 from lrcore.targets.hit_curve import OperatingPoint
 
 __all__ = ["evaluate", "sweep", "test"]
@@ -92,7 +92,7 @@ def evaluate(plain: bool, **values: Any) -> None:
     lrcore predict reviews.lrc held-out.csv --labelled -o scores.tsv
     lrcore eval scores.tsv
     """
-    found, skipped = _read(values)
+    found, skipped, _ = _read(values)
     metrics = measure(found)
     warn_of_unpredicted(metrics)
     if values["as_json"]:
@@ -115,8 +115,15 @@ def evaluate(plain: bool, **values: Any) -> None:
     metavar="X",
     help="Find the threshold with the best precision among those with a recall of X or more.",
 )
+@click.option(
+    "--min-accuracy",
+    type=float,
+    metavar="X",
+    help="Find the least probability from which X or more of the answers are right, for predict "
+    "--min-probability. --out then gets answered.csv and its plot.",
+)
 @_PREDICTIONS
-def sweep(out: str | None, **values: Any) -> None:
+def sweep(out: str | None, min_accuracy: float | None, **values: Any) -> None:
     """Try every threshold on a file of PREDICTIONS.
 
     A row is predicted positive when its probability is above the threshold. This prints the
@@ -126,13 +133,18 @@ def sweep(out: str | None, **values: Any) -> None:
     \b
     lrcore sweep scores.tsv --min-precision 0.95
     """
-    found, _ = _read(values)
+    wanted = {name: values[name] for name in ("min_precision", "min_recall")}
+    if min_accuracy is not None:
+        if any(value is not None for value in wanted.values()):
+            raise click.UsageError("give one of --min-precision, --min-recall and --min-accuracy")
+        _sweep_declining(min_accuracy, out, values)
+        return
+    found = _read(values).found
     found.task.require_classes("a sweep")
     if found.probabilities is None:
         reason = "a sweep needs each class's probability; run predict with --all-classes"
         raise InputError(reason, values["predictions"][0])
     curves = Curves.of(found)
-    wanted = {name: values[name] for name in ("min_precision", "min_recall")}
     points = _points(curves.every, wanted)
     if out:
         write_sweeps(curves, out)
@@ -147,6 +159,19 @@ def sweep(out: str | None, **values: Any) -> None:
         print_blocks(Table(["class", "threshold", "precision", "recall", "F1"], rows))
     else:
         print_blocks(sweep_table(curves.every))
+
+
+def _sweep_declining(min_accuracy: float, out: str | None, values: Values) -> None:
+    found, _, scores = _read(values)
+    curve = AnswerCurve.of(found, best=scores)
+    point = curve.choose(min_accuracy=min_accuracy)
+    if out:
+        write_answered(curve, out)
+        tell(f"wrote {out}")
+    if values["as_json"]:
+        print_json(point._asdict())
+    else:
+        print_blocks(curve.table(point))
 
 
 def _points(curves: list[Sweep], wanted: Values) -> dict[Sweep, OperatingPoint | None]:
@@ -171,11 +196,11 @@ def _figures(curve: Sweep, point: OperatingPoint | None) -> dict[str, float | No
     return found | {name: None if math.isnan(area) else area for name, area in areas.items()}
 
 
-def _read(values: Values) -> tuple[Predictions, int]:
+def _read(values: Values) -> ReadPredictions:
     options = {**LABELS.given(values), **ENCODING.given(values)}
     paths, multi_label = values["predictions"], values["multi_label"]
-    found, skipped = read_predictions(paths, multi_label=multi_label, **options)
+    found, skipped, _ = read = read_predictions(paths, multi_label=multi_label, **options)
     tell(truth_counts(found.task, found.truth))
     if skipped:
         tell(f"skipped {skipped:,} rows that are NA")
-    return found, skipped
+    return read

@@ -37,6 +37,7 @@ def print_fit(fitted: Estimator, as_json: bool, has_valid: bool) -> None:
             **asdict(model.report),
             "penalty_curve": curve and curve.to_dict(),
             "held_out": held_out and held_out.to_dict(),
+            "out_of_scope": held_out and _out_of_scope(model, held_out),
             "without_copies": without_copies and without_copies.to_dict(),
         }
     )
@@ -76,6 +77,24 @@ def _quality(
     if without_copies:
         copies = f"the {held_out.rows - without_copies.rows:,} that are copies of training rows"
         yield f"Without {copies}, {_figures(model, without_copies)}."
+    if outside := _out_of_scope(model, held_out):
+        rows = f"{outside['rows']:,} of the rows have a label that the model lacks"
+        yield f"{rows}, and such a row is right only if it is declined."
+        if model.min_probability:
+            right = f"{outside['accuracy']:.1%} of all the rows were right"
+            yield f"{outside['declined']:,} were. With other declined rows as misses, {right}."
+        else:
+            yield "To decline such rows, give --min-accuracy."
+
+
+def _out_of_scope(model: Model, metrics: Metrics) -> dict[str, float] | None:
+    """Count the validation rows of classes that the model lacks, which come after its own."""
+    sums, known = metrics.tally, len(model.classes)
+    if model.task.is_multi_label or len(metrics.classes) == known:
+        return None
+    declined = sum(metrics.declined[known:])
+    accuracy = (sums.right + declined) / metrics.rows
+    return {"rows": int(sums.class_rows[known:].sum()), "declined": declined, "accuracy": accuracy}
 
 
 def _figures(model: Model, metrics: Metrics) -> str:

@@ -35,7 +35,7 @@ _OF_COLUMNS = ("fields", "exact_codes", "spellings")
 @click.argument("model", type=INPUT)
 @JSON
 def info(model: str, as_json: bool) -> None:
-    """Describe MODEL: its task, classes, features, settings and size."""
+    """Describe MODEL: its task, classes, features, settings, training and size."""
     found, version = open_model(model)
     header, stored = header_of(found), found.weights
     facts = {
@@ -52,6 +52,7 @@ def info(model: str, as_json: bool) -> None:
         "sparse": isinstance(stored, SparseWeights),
         "bits": 8 * stored.stored.itemsize,
         "settings": header["settings"],
+        "training": header.get("training"),
         "size": file.size if (file := Place.of(model).stored()) else file_size(found),
         "format_version": version,
     }
@@ -77,10 +78,23 @@ def _description(facts: dict[str, Any]) -> str:
         "features": f"{facts['features']:,}",
         "weights": f"{facts['weights']:,}, {form}, of {facts['bits']} bits each",
         "settings": _shown(facts["settings"]),
+        **_training(facts["training"]),
         "size": f"{size_text(facts['size'])} ({facts['size']:,} bytes)",
         "format version": facts["format_version"],
     }
     return "\n".join(f"{name:<16}{text}" for name, text in lines.items() if text)
+
+
+def _training(record: dict[str, Any] | None) -> dict[str, str]:
+    if record is None:
+        return {}
+    unknown = record["unknown_words"]
+    return {
+        "training rows": f"{record['rows']:,}",
+        "held out": _shown(record["held_out"]),
+        "unknown words": "" if unknown is None else f"{unknown:.1%} of those of a held-out row",
+        "trained by": f"lrcore {_shown(record['lrcore'])}",
+    }
 
 
 def _shown(value: Any) -> str:

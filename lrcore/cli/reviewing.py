@@ -4,14 +4,12 @@ from typing import Any
 
 import click
 
-from lrcore.api.base import state_of
-from lrcore.api.review import suspects, to_label
+from lrcore.api.review import review as reviewed
 from lrcore.cli.options import ENCODING, FOLDS, keep_option
 from lrcore.cli.paths import INPUT, OUTPUT
 from lrcore.cli.printing import tell
 from lrcore.cli.training import FITTING, prepare, training_data
-from lrcore.data.holdout import Folding
-from lrcore.formats.sheet import check_sheet_name, write_sheet
+from lrcore.formats.sheet import check_sheet_name
 
 __all__ = ["review"]
 
@@ -49,15 +47,10 @@ def review(output: str | None, top: int, unlabelled: str | None, **values: Any) 
     keep = values.pop("keep") if unlabelled else ()
     model, paths, keywords = prepare(values, validates=True)
     with training_data(model, paths, keywords) as data:
-        if unlabelled:
-            model.fit(data, **FOLDS.given(values))
-            sheet = to_label(
-                state_of(model), data, unlabelled, top, keep=keep, **ENCODING.given(values)
-            )
-        else:
-            sheet = suspects(state_of(model), data, top, Folding(**FOLDS.given(values)))
-    write_sheet(sheet, output)
-    if unlabelled and len(sheet["line"]) < top:
+        options = FOLDS.given(values) | ENCODING.given(values)
+        found = reviewed(model, data, top=top, unlabelled=unlabelled, keep=keep, **options)
+    found.write(output)
+    if unlabelled and len(found) < top:
         tell("the other rows are blank, or too like a row that is labelled or listed")
     if output:
-        tell(f"wrote {len(sheet['line']):,} rows to {output}")
+        tell(f"wrote {len(found):,} rows to {output}")

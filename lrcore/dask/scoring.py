@@ -16,10 +16,10 @@ from lrcore.dask.graph import Remote, broadcast, cluster_threads, run
 from lrcore.dask.reading import on_shared_storage
 from lrcore.formats.choose import Inputs, Paths
 from lrcore.formats.output_columns import style_of
-from lrcore.score.blocks import RowCounts
+from lrcore.score.drift import Drift
 from lrcore.score.expect import check_coverage
 from lrcore.score.prediction_table import PredictionTable, open_table
-from lrcore.score.stream import ScoreSummary, Scoring
+from lrcore.score.stream import ScoreCounts, ScoreSummary, Scoring
 
 __all__ = ["score_file"]
 
@@ -28,7 +28,7 @@ class _FileReport(NamedTuple):
     """How the scoring of one file went."""
 
     table: PredictionTable
-    counts: RowCounts
+    counts: ScoreCounts
     notes: list[Note]
 
 
@@ -47,7 +47,7 @@ def score_file(
 
     downloads = _downloads(broadcast(scoring), files)
     first = next(downloads)
-    rows = skipped = 0
+    rows, skipped, drift = 0, 0, Drift()
     with (
         progress("scoring", len(files), "file") as bar,
         open_table(output, first.head.table) as write,
@@ -62,7 +62,9 @@ def score_file(
             for piece in download.pieces():
                 write(piece)
             rows, skipped = rows + counts.rows, skipped + counts.skipped
+            drift.add(counts.drift)
             bar.update()
+    scoring.tell_of_drift(drift)
     return ScoreSummary(rows, skipped)
 
 
@@ -84,7 +86,7 @@ def _downloads(scoring: Remote[Scoring], files: list[Inputs]) -> Iterator[Downlo
 def _score(whole: Scoring, file: Inputs, table: PredictionTable | None) -> Output[_FileReport]:
     scoring = copy(whole)
     scoring.inputs = file
-    counts = RowCounts(scoring.request.skip_faults)
+    counts = ScoreCounts(scoring.request.skip_faults)
     with held_notes() as notes, scoring.formatted(counts, 1, table=table) as (table, blocks):
         pieces = list(chain.from_iterable(blocks))
         check_coverage(file, counts)

@@ -6,10 +6,10 @@ kept are fetched.
 """
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,11 +26,11 @@ from lrcore.schema.unicode import has_unspaced
 
 __all__ = [
     "MOST_FEATURES",
+    "NO_PRUNING",
     "Pruning",
     "are_many",
     "census",
     "commonest_first",
-    "fewest_rows",
     "unknown_words",
 ]
 
@@ -39,9 +39,10 @@ MOST_FEATURES = 1_300_000
 _MANY_FEATURES = 1_000_000
 _LOTS = 75  # in the largest sample
 _MOST_HELD = 16_000_000  # bytes of names, and of keys, before they go to disk
-# A key is a hash of the name, a bit for whether it is a plain word, and a count that stops here.
+# A key is a hash of the name, bits for a word and for a plain one, and a count that stops here.
 _MOST_ROWS = 2**12 - 1
-_COUNT, _IS_PLAIN = np.uint64(_MOST_ROWS), np.uint64(_MOST_ROWS + 1)
+_COUNT, _IS_PLAIN, _IS_WORD = np.uint64(_MOST_ROWS), np.uint64(2**12), np.uint64(2**13)
+_HASH = ~(_COUNT | _IS_PLAIN | _IS_WORD)
 _BUCKETS = np.arange(64, dtype=np.uint64) << np.uint64(58)  # the keys at which runs begin
 _WIDE_LETTERS = bytes(range(0xE0, 0xF5))  # in UTF-8, every script without spaces has one
 
@@ -50,6 +51,17 @@ class Pruning(NamedTuple):
     fewest_rows: int
     """How many of the counted rows have each of the features that are kept."""
     unknown_words: float
+    rare_words: float
+    """The share of a new row's words that are not kept: here, those of up to `fewest_rows`."""
+
+    @classmethod
+    def of(cls, names: Vocabulary, rows_with: Ids) -> "Pruning":
+        fewest, of_words = fewest_rows(rows_with), rows_with[names.single_words]
+        rare = of_words[of_words <= fewest].sum() / (of_words.sum() or 1)
+        return cls(fewest, unknown_words(names, rows_with), float(rare))
+
+
+NO_PRUNING: Mapping[str, Any] = {"fewest_rows": 1, "unknown_words": None, "rare_words": 0.0}
 
 
 def are_many(n_features: int) -> bool:
@@ -147,6 +159,7 @@ def _counted(texts: RawRows, marked: Mask, schema: Schema, size: float, threads:
         matrix, names = builder.finish()
         rows_with, words = matrix.column_counts(), np.flatnonzero(names.single_words)
         keys = _keys(names) | rows_with.clip(max=_MOST_ROWS).astype(np.uint64)
+        keys[words] |= _IS_WORD
         keys[_plain(names, words)] |= _IS_PLAIN
         bar.update(len(lot))
         return pickle.dumps(names), np.sort(keys), int(rows_with[words].sum())
@@ -159,24 +172,29 @@ def _counted(texts: RawRows, marked: Mask, schema: Schema, size: float, threads:
 
 
 def _keys(names: Vocabulary) -> Keys:
-    return names.hashes(0) & ~(_COUNT | _IS_PLAIN)
+    return names.hashes(0) & _HASH
 
 
 def _tallied(parts: Sequence[_Keys]) -> tuple[Keys, Ids, Pruning]:
     """Return the rising keys of the features to keep, and how many rows have each."""
     found: list[tuple[Keys, Ids]] = [(np.empty(0, np.uint64), np.empty(0, np.int32))]
-    n_features = n_unknown = 0
+    n_features, n_unknown, words = 0, 0, np.zeros(_MOST_ROWS + 1, np.int64)
     for run in _merged(parts):
         starts = np.flatnonzero(np.append(True, (run[1:] ^ run[:-1]) > _COUNT))
         counts = np.add.reduceat(run & _COUNT, starts).clip(max=_MOST_ROWS).astype(np.int32)
         n_features += len(starts)
         n_unknown += int(np.count_nonzero(run[starts[counts == 1]] & _IS_PLAIN))
+        words += np.bincount(counts[run[starts] & _IS_WORD > 0], minlength=len(words))
         is_wanted = (counts > 1) | (not are_many(n_features))
-        found.append((run[starts[is_wanted]] & ~(_COUNT | _IS_PLAIN), counts[is_wanted]))
+        found.append((run[starts[is_wanted]] & _HASH, counts[is_wanted]))
     fewest = fewest_rows(np.concatenate([own for _, own in found])) if are_many(n_features) else 1
     kept = ((keys[own >= fewest], own[own >= fewest]) for keys, own in found)
     keys, counts = map(np.concatenate, zip(*kept, strict=True))
-    return keys, counts, Pruning(fewest, n_unknown / (sum(own.n_words for own in parts) or 1))
+    n_words, n_rare = (
+        sum(own.n_words for own in parts) or 1,
+        words[: fewest + 1] @ np.arange(fewest + 1),
+    )
+    return keys, counts, Pruning(fewest, n_unknown / n_words, float(n_rare / n_words))
 
 
 def _merged(parts: Sequence[_Keys]) -> Iterator[Keys]:

@@ -81,9 +81,14 @@ class Copies:
         exact = weights.map(_if_weighted, self.exact)
         return self._near(exact, self._count(exact))
 
+    @property
+    def texts_with(self) -> Ids:
+        """How many different texts have each feature."""
+        return self._counts.texts_with
+
     def shared_features(self) -> Mask:
         """Mark the features of two different texts, or of one text that keeps recurring."""
-        shared: Mask = self._counts.texts_with > 1
+        shared: Mask = self.texts_with > 1
         recurring = self._rows.across(_first_copies, (self._weighted,), _RECURRING_ROWS)
         if recurring.map(np.count_nonzero).sum():
             shared |= self._rows.shards.map(Shard.rows_with, recurring).sum() > 0

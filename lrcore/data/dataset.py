@@ -16,6 +16,7 @@ from lrcore.core.threads import thread_count
 from lrcore.core.types import Codes, Floats, Kept, Label, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.batches import Positions
+from lrcore.data.census import NO_PRUNING
 from lrcore.data.raw_rows import RawRows, text_rows
 from lrcore.data.truth import targets_of
 from lrcore.schema.schema import Layout, Schema
@@ -57,6 +58,8 @@ class Dataset(Pickled):
     """A large corpus keeps only the features of so many rows."""
     unknown_words: float | None = None
     """If features were left out, the share of a new row's words that no row has."""
+    rare_words: float = 0.0
+    """The share of them that are left out, or that no row has."""
     sampled: Mask | None = None
     """The rows in which the features were counted, if not all of them."""
 
@@ -191,9 +194,7 @@ class Dataset(Pickled):
         from lrcore.data.tokenising import all_features
 
         matrix, names = all_features(self._raw_rows(), self.schema, threads)
-        return replace(
-            self, matrix=matrix, vocabulary=names, fewest_rows=1, unknown_words=None, sampled=None
-        )
+        return replace(self, matrix=matrix, vocabulary=names, sampled=None, **NO_PRUNING)
 
     def _raw_rows(self) -> RawRows:
         if self.texts is None or len(self.texts) != len(self):

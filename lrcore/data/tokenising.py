@@ -64,7 +64,7 @@ class Tokenised(NamedTuple):
     @property
     def fields(self) -> dict[str, Any]:
         """Those that a Dataset has of the pruning."""
-        return self.pruning._asdict() if self.pruning else {"fewest_rows": 1, "unknown_words": None}
+        return self.pruning._asdict() if self.pruning else dict(census.NO_PRUNING)
 
 
 class Tokeniser(NamedTuple):
@@ -109,9 +109,9 @@ class Tokeniser(NamedTuple):
         if not census.are_many(len(names)):
             return found
         rows_with = found.matrices.map(Matrix.column_counts).sum()
-        kept = census.commonest_first(rows_with, fewest := census.fewest_rows(rows_with))
+        pruning = census.Pruning.of(names, rows_with)
+        kept = census.commonest_first(rows_with, pruning.fewest_rows)
         matrices = found.matrices.map(Matrix.take_columns, texts.share(kept))
-        pruning = census.Pruning(fewest, census.unknown_words(names, rows_with))
         return Tokenised(names.take(kept), matrices, pruning)
 
 

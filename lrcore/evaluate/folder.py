@@ -15,15 +15,17 @@ from lrcore.core.matrix import runs
 from lrcore.core.notes import note
 from lrcore.core.progress import progress
 from lrcore.core.spans import CELLS_AT_ONCE, Spans, joined_rows
-from lrcore.core.types import PathLike
+from lrcore.core.types import Floats, PathLike
 from lrcore.core.wording import listed
 from lrcore.data.dataset import Dataset
 from lrcore.data.folds import Folds
 from lrcore.data.reading import InputRows
 from lrcore.evaluate import plots
+from lrcore.evaluate.answering import AnswerCurve
 from lrcore.evaluate.prediction_files import write_predictions
 from lrcore.evaluate.records import Evaluation, FoldSummary, Measurement, RowResults
 from lrcore.evaluate.report.page import measurement_page, report_page
+from lrcore.evaluate.scores import Metrics
 from lrcore.evaluate.sweep import Curves, Sweep
 from lrcore.model.text_file import write_text_model
 from lrcore.storage.inputs import is_input, reading, refuse_inputs
@@ -33,6 +35,7 @@ from lrcore.storage.place import Place
 __all__ = [
     "check_folder",
     "results_folder",
+    "write_answered",
     "write_folds",
     "write_measurement",
     "write_results",
@@ -43,7 +46,8 @@ __all__ = [
 
 _FOLD_FILE = r"(train|test)\d+\.(txt|csv|tsv|jsonl)"
 _TEST_FILE = (
-    r"predict\.txt|metrics\.json|report\.html|sweep\.csv|(threshold|precision_recall|targets)\.png"
+    r"predict\.txt|metrics\.json|report\.html|(sweep|answered)\.csv"
+    r"|(threshold|precision_recall|targets|answered)\.png"
 )
 _CV_FILE = rf"{_TEST_FILE}|(model|predict)\d+\.txt|(penalty|learning_curve)\.png"
 _FILES = {"cv": _CV_FILE, "test": _TEST_FILE, "split": _FOLD_FILE}
@@ -92,7 +96,7 @@ def write_results(
         for index, fold in enumerate(result.folds):
             write_predictions(folder / f"predict{index}.txt", found, fold.rows, data.kept)
         write_predictions(folder / "predict.txt", found, kept=data.kept)
-        _write_plots(result, plots.fold_sweeps(result), folder)
+        _write_plots(result, result.pooled, plots.fold_sweeps(result), folder)
         (folder / "report.html").write_bytes(report_page(result, data).encode(errors="replace"))
 
 
@@ -101,7 +105,7 @@ def write_measurement(result: Measurement, directory: PathLike, data: Dataset) -
     with results_folder(directory, "test", [*data.sources, result.fitted.file]) as folder:
         write_predictions(folder / "predict.txt", result.predictions)
         _write_json(result.to_dict(), folder)
-        _write_plots(result, (), folder)
+        _write_plots(result, result, (), folder)
         (folder / "report.html").write_bytes(
             measurement_page(result, data).encode(errors="replace")
         )
@@ -111,6 +115,12 @@ def write_sweeps(curves: Curves, directory: PathLike) -> None:
     """Write sweep.csv and its two plots."""
     with atomic_folder(directory, "sweep") as folder:
         _write_sweeps(curves, (), folder)
+
+
+def write_answered(curve: AnswerCurve, directory: PathLike) -> None:
+    """Write answered.csv and its plot."""
+    with atomic_folder(directory, "sweep") as folder:
+        _write_answered(curve, None, folder)
 
 
 def write_folds(input_rows: InputRows, folds: Folds, directory: PathLike) -> None:
@@ -126,9 +136,7 @@ def write_sweep_table(sweeps: Sequence[Sweep], file: BinaryIO) -> None:
     for curve in sweeps:
         label = Spans(*_lines.escape(Spans.of([str(curve.label)]), _lines.Escape.CSV, None)).row(0)
         columns = (curve.probability, curve.precision, curve.recall, curve.f1)
-        for rows in runs(len(curve.probability), len(columns), CELLS_AT_ONCE):
-            numbers = [Spans.of_numbers(column[rows]) for column in columns]
-            file.write(joined_rows(numbers, b",", start=(label + b",") * by_class))
+        _write_numbers(columns, file, (label + b",") * by_class)
 
 
 def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:
@@ -155,12 +163,29 @@ def _n_weights(result: FoldSummary) -> int:
     return len(result.folds) * result.folds[0].fitted.weights.stored.size
 
 
-def _write_plots(result: RowResults, folds: Sequence[Sweep], folder: Path) -> None:
+def _write_plots(
+    result: RowResults, metrics: Metrics, folds: Sequence[Sweep], folder: Path
+) -> None:
     if result.predictions.task.is_number:
         picture = plots.render(partial(plots.plot_claims, result.predictions), "png")
         (folder / "targets.png").write_bytes(picture.data)
     else:
         _write_sweeps(result.curves, folds, folder)
+    if result.may_decline:
+        _write_answered(result.answer_curve(), metrics, folder)
+
+
+def _write_answered(curve: AnswerCurve, metrics: Metrics | None, folder: Path) -> None:
+    with open(folder / "answered.csv", "wb") as file:
+        file.write(",".join(curve.columns).encode() + b"\n")
+        _write_numbers(list(curve.columns.values()), file)
+    picture = plots.render(partial(plots.plot_answered, curve, metrics), "png")
+    (folder / "answered.png").write_bytes(picture.data)
+
+
+def _write_numbers(columns: Sequence[Floats], file: BinaryIO, start: bytes = b"") -> None:
+    for rows in runs(len(columns[0]), len(columns), CELLS_AT_ONCE):
+        file.write(joined_rows([Spans.of_numbers(own[rows]) for own in columns], b",", start))
 
 
 def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:

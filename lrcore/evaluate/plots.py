@@ -8,9 +8,11 @@ import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.types import Floats, Offsets
+from lrcore.evaluate.answering import AnswerCurve
 from lrcore.evaluate.calibration import Calibration, calibration
 from lrcore.evaluate.learning_curve import LearningCurve
 from lrcore.evaluate.records import Evaluation
+from lrcore.evaluate.scores import Metrics
 from lrcore.evaluate.sweep import Curves, Sweep, class_sweeps, threshold_text
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.score.predictions import Predictions
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Picture",
     "fold_sweeps",
+    "plot_answered",
     "plot_claims",
     "plot_learning_curve",
     "plot_penalty",
@@ -36,6 +39,7 @@ _CLASS_COLOURS = (
     *("#8c6239", "#d36fb4", "#52606d", "#9a9a1c", "#1aa3bd"),
 )
 _POINTS = 300  # of each kind that _outline keeps
+_LEAST_ANSWERED = 0.03
 _MAX_FOLD_CURVES = 20
 _MOST_DOTS, _UNSHOWN = 4000, 0.003
 _LONGEST_LABEL = 24
@@ -128,6 +132,21 @@ def plot_precision_recall(
     if len(curves.shown) > 1:
         _dot(ax, np.nan, np.nan, _GREY, "Best F1")
     _legend(ax, curves.caption)
+    return ax
+
+
+def plot_answered(curve: AnswerCurve, now: Metrics | None, ax: "Axes | None" = None) -> "Axes":
+    """Plot the accuracy against the share answered, with a dot where the model is `now`."""
+    ax = _axes(ax, "Accuracy by the share answered", "Share of the rows answered", "Accuracy")
+    # A handful of rows would swing the curve, and flatten the rest of it.
+    places = curve.answered.searchsorted(np.linspace(_LEAST_ANSWERED, 1, _POINTS))
+    places = np.unique(places.clip(max=len(curve.answered) - 1))
+    ax.plot(curve.answered[places], curve.accuracy[places], color=_BLUE, lw=2, label="Surest first")
+    if now and (sums := now.tally).rows > sums.missed:
+        accuracy = sums.right / (sums.rows - sums.missed)
+        _dot(ax, now.answered, accuracy, _INK, f"This model: {accuracy:.3f} on {now.answered:.1%}")
+    ax.set_xlim(0, 1.015)
+    _legend(ax)
     return ax
 
 

@@ -17,6 +17,7 @@ from lrcore.targets.names import class_names
 from lrcore.targets.task import Task
 
 __all__ = [
+    "results_columns",
     "results_pieces",
     "results_table",
     "write_predictions",
@@ -47,6 +48,13 @@ def results_pieces(
             scores = _to_six_digits(scores)
         columns = [Column(Spans.of(own[row] for row in rows[run])) for own in kept.values()]
         yield table.rows(columns, truth, predicted, scores)
+
+
+def results_columns(found: Predictions) -> dict[str, Any]:
+    """Return the truth, the prediction and the probabilities, as Arrow arrays by name."""
+    table = results_table(found.task, "frame")
+    rows = table.rows([], found.truth, found.predicted, table.scores(found.probabilities))
+    return dict(zip(rows.column_names, rows.columns, strict=True))
 
 
 def write_predictions(

@@ -5,19 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from html import escape
-from statistics import fmean, stdev
+from itertools import islice
+from statistics import fmean, median_low, stdev
 from typing import Any
 
 import numpy as np
 
 from lrcore.core.cached import cached_property
 from lrcore.core.fit_report import FitReport
+from lrcore.core.frames import frame_of
 from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, figure_text
 from lrcore.core.types import Codes, Floats, Label, Offsets, Threshold
+from lrcore.evaluate.answering import AnswerCurve
 from lrcore.evaluate.calibration import calibration
 from lrcore.evaluate.intervals import Difference, differences
 from lrcore.evaluate.learning_curve import LearningCurve
+from lrcore.evaluate.prediction_files import results_columns
 from lrcore.evaluate.scores import (
     Metrics,
     Scores,
@@ -36,6 +40,7 @@ from lrcore.targets.task import Decision, Task
 
 __all__ = ["Evaluation", "FoldResult", "FoldSummary", "Measurement", "RowResults", "fold_table"]
 
+_CHANGES = 10
 _OF_TRAINING = ("accuracy", "log_loss", "rmse")
 
 
@@ -143,6 +148,20 @@ class RowResults:
         """Sweep the probabilities of a class, by default the positive one of two."""
         return sweep(self.predictions, label)
 
+    def answer_curve(self) -> AnswerCurve:
+        """Trace the accuracy against the share answered, as the least sure rows are declined."""
+        return AnswerCurve.of(self.predictions, median_low(own.threshold for own in self.decisions))
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Those of the models that made the predictions."""
+        raise NotImplementedError
+
+    @property
+    def may_decline(self) -> bool:
+        is_one_label = not self.predictions.task.is_multi_label
+        return is_one_label and any(own.min_probability for own in self.decisions)
+
     def _further_figures(self) -> dict[str, Any]:
         found: dict[str, Any] = {"calibration_error": calibration(self.predictions).error}
         if self.predictions.task.is_binary:
@@ -180,6 +199,10 @@ class Evaluation(FoldSummary, RowResults):
         """The metrics of all the out-of-fold predictions taken together."""
         return measure(self.predictions)
 
+    @property
+    def decisions(self) -> list[Decision]:
+        return [fold.decision for fold in self.folds]
+
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "pooled": self.pooled.to_dict(), **self._further_figures()}
 
@@ -204,6 +227,25 @@ class Measurement(Metrics, RowResults):
             self.against = measure(other, strict)
             self.difference = differences(self, found, self.against, other)
 
+    @property
+    def decisions(self) -> list[Decision]:
+        return [self.fitted.decision]
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return each row's truth, prediction and probabilities, with labels in place of codes.
+
+        The table is of "pandas" if that is installed, "polars" or "pyarrow".
+        """
+        return frame_of(results_columns(self.predictions), library)
+
+    @property
+    def changes(self) -> dict[Label, tuple[float, float]]:
+        """The F1 of each class here and under the other model, if they differ: the most first."""
+        theirs = self.against.per_class if self.against else self.per_class
+        both = ((label, (own.f1, theirs[label].f1)) for label, own in self.per_class.items())
+        ranked = sorted(both, key=lambda item: -abs(item[1][0] - item[1][1]))
+        return {label: pair for label, pair in ranked if pair[0] != pair[1]}
+
     def to_dict(self) -> dict[str, Any]:
         found = super().to_dict() | self._further_figures()
         if self.against is not None:
@@ -212,6 +254,7 @@ class Measurement(Metrics, RowResults):
                 name: own._asdict() if math.isfinite(own.value) else None
                 for name, own in self.difference.items()
             }
+            found["changes"] = {str(label): list(own) for label, own in self.changes.items()}
         return found
 
     def comparison_table(self) -> Table:
@@ -227,8 +270,24 @@ class Measurement(Metrics, RowResults):
         ]
         return Table(["metric", "this model", "the other", "difference", "95% interval"], rows)
 
+    def change_tables(self) -> list[Table]:
+        """Return a table of the classes that changed most, if any did."""
+        classes = self.per_class
+        rows = [
+            [
+                str(label),
+                *map(figure_text, own),
+                figure_text(own[0] - own[1], "+"),
+                f"{classes[label].rows:,}",
+            ]
+            for label, own in islice(self.changes.items(), _CHANGES)
+        ]
+        header = ["changed most", "this F1", "the other", "difference", "rows"]
+        return [Table(header, rows)] if rows else []
+
     def tables(self) -> list[Table]:
-        return [*super().tables(), *([self.comparison_table()] if self.against else [])]
+        compared = [self.comparison_table(), *self.change_tables()] if self.against else []
+        return [*super().tables(), *compared]
 
 
 def fold_table(result: FoldSummary) -> Table:

@@ -144,7 +144,7 @@ class Scores(Pickled, Tabular):
 
 @pickled
 class ClassMetrics(NamedTuple):
-    """One class against the rest. `rows` counts those that truly have it."""
+    """One class against the rest. `rows` counts those that truly have it, answered or not."""
 
     precision: float
     recall: float
@@ -199,7 +199,7 @@ class Metrics(Scores):
     @property
     def per_class(self) -> dict[Label, ClassMetrics]:
         """Each class's precision, recall and F1, by label."""
-        columns = (*_class_figures(*self.tally.by_class).tolist(), self.tally.by_class[1].tolist())
+        columns = (*_class_figures(*self.tally.by_class).tolist(), self.tally.class_rows.tolist())
         return dict(zip(self.classes, map(ClassMetrics, *columns), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
@@ -213,7 +213,28 @@ class Metrics(Scores):
             mistakes = self.tally.confusions.commonest()
             found["confused"] = [[names[truth], names[said], n] for truth, said, n in mistakes]
         per_class = {str(label): own._asdict() for label, own in self.per_class.items()}
+        for own, count in zip(per_class.values(), self.declined, strict=False):
+            own["declined"] = count
         return {**found, "per_class": per_class}
+
+    @property
+    def declined(self) -> list[int]:
+        """How many rows of each class were declined. It is empty if none were."""
+        return self.tally.unanswered.tolist() if np.any(self.tally.unanswered) else []
+
+    def class_table(self, codes: Sequence[int], title: str) -> Table:
+        own, declined = list(self.per_class.values()), self.declined
+        rows = [
+            [
+                str(self.classes[code]),
+                *map(figure_text, own[code][:3]),
+                *(f"{count:,}" for count in (own[code].rows, *declined[code : code + 1])),
+            ]
+            for code in codes
+        ]
+        return Table(
+            [title, "precision", "recall", "F1", "rows", *["declined"] * bool(declined)], rows
+        )
 
     def worst(self, count: int) -> list[int]:
         """Return every class in order if there are at most `count`, or else those of least F1."""
@@ -266,12 +287,10 @@ def metrics_tables(metrics: Metrics) -> list[Table]:
     sums, names = metrics.tally, [str(label) for label in metrics.classes]
     if not names:
         return []
-    own = list(metrics.per_class.values())
     codes = metrics.worst(_TABLE_CLASSES)
     noun = sums.task.nouns[0]
     title = noun if len(codes) == len(names) else f"{noun} (worst {len(codes)} of {len(names):,})"
-    rows = [[names[c], *map(figure_text, own[c][:3]), f"{own[c].rows:,}"] for c in codes]
-    tables = [Table([title, "precision", "recall", "F1", "rows"], rows)]
+    tables = [metrics.class_table(codes, title)]
     if len(names) <= _MATRIX_CLASSES and len(sums.confusions.rows):
         matrix = zip(names, metrics.confusion.tolist(), strict=True)
         rows = [[name, *(f"{count:,}" for count in counts)] for name, counts in matrix]

@@ -1,11 +1,12 @@
 """Each class's precision, recall and F1 by threshold, for tables and plots."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lrcore.core.errors import UsageError
+from lrcore.core.frames import frame_of
 from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, Tabular, figure_text
 from lrcore.core.types import Floats, Label, Offsets
@@ -28,6 +29,13 @@ _PLOT_CLASSES, _TABLE_CLASSES = 10, 30
 
 class Sweep(Pickled, HitCurve, Tabular):
     """A class's curve as users are given it."""
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return the curve as a table of "pandas" if that is installed, "polars" or "pyarrow"."""
+        columns = {
+            name: getattr(self, name) for name in ("probability", "precision", "recall", "f1")
+        }
+        return frame_of({"class": [self.label] * len(self.f1), **columns}, library)
 
     def tables(self) -> list[Table]:
         return [sweep_table([self])]

@@ -49,7 +49,8 @@ class Coded(NamedTuple):
     """A column of labels: each row's index into the names, or -1 for NA."""
 
     codes: Codes
-    names: Sequence[str]
+    names: Sequence[Any]
+    """Strings, except in a frame."""
 
     def part(self, rows: slice, missing: Mask) -> "Coded":
         return Coded(np.where(missing, -1, self.codes[rows]), self.names)
@@ -158,7 +159,7 @@ def arrow_values(values: OutputColumn, digits: int | None) -> Any:
         return pa.ListArray.from_arrays(offsets, items, mask=pa.array(values.missing))
     if isinstance(values, Coded):
         codes = pa.array(values.codes, mask=values.codes < 0)
-        return pa.array(values.names, pa.string()).take(codes)
+        return pa.array(values.names, None if values.names else pa.string()).take(codes)
     return pa.array(values if digits is None else values.round(digits), mask=np.isnan(values))
 
 

@@ -15,6 +15,7 @@ from lrcore.core.types import Floats, Label, PathLike, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.hashed import HashedModel
 from lrcore.model.model import Model
+from lrcore.model.record import TrainingRecord
 from lrcore.model.weights import Weights
 from lrcore.schema.stored import schema_from_json, schema_to_json
 from lrcore.targets.number import OneNumber
@@ -60,6 +61,7 @@ def header_of(model: Model) -> dict[str, Any]:
         "settings": dict(model.settings),
         "fit": model.report and asdict(model.report),
         **({} if model.rows is None else {"rows": float(f"{model.rows:.6g}")}),
+        **({} if model.record is None else {"training": model.record._asdict()}),
     }
 
 
@@ -175,6 +177,7 @@ def assemble(
         settings=field(header, "settings", dict),
         report=None if header["fit"] is None else FitReport(**header["fit"]),
         rows=_weight(header["rows"]) if "rows" in header else None,
+        record=TrainingRecord.of_json(header["training"]) if "training" in header else None,
         is_stored=True,
     )
 

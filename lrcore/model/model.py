@@ -14,6 +14,7 @@ from lrcore.core.threads import Workers, threads_for
 from lrcore.core.types import Codes, Floats, Label, Mask, Offsets, Threshold
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.counts import Counts
+from lrcore.model.record import TrainingRecord
 from lrcore.model.weights import Weights
 from lrcore.schema.schema import Schema
 from lrcore.targets.classes import ordered_task
@@ -59,6 +60,7 @@ class Model(Upgraded):
     rows: float | None = None
     """The summed weight of its training rows, by which an update weighs it against new ones."""
     counts: Counts | None = None
+    record: TrainingRecord | None = None
 
     has_marked_labels: ClassVar[bool] = False
     """Whether a label in its lines has a prefix, so that a bare word is none."""
@@ -102,7 +104,11 @@ class Model(Upgraded):
         if task.classes == self.classes:
             return replace(self, task=task)
         assert isinstance(self.threshold, float)
-        return replace(self.negated(), task=task, threshold=1 - self.threshold)
+        return self.negated().deciding(task=task, threshold=1 - self.threshold)
+
+    def deciding(self, **changes: Any) -> "Model":
+        """Return a model that answers in another way, of which the held-out figures do not tell."""
+        return replace(self, **changes, record=self.record and self.record._replace(held_out={}))
 
     def negated(self) -> "Model":
         """Return the model whose one margin has the other sign."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lrcore.core.errors import UsageError
+from lrcore.core.frames import frame_of
 from lrcore.core.pickling import Pickled
 from lrcore.core.table import Table, Tabular, figure_text
 from lrcore.core.types import Floats, Label
@@ -63,6 +64,15 @@ class Explanation(Pickled, Tabular):
     is_predicted: bool = True
     others: tuple["Explanation", ...] = ()
 
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return a row for each label's features, and one for its bias, whose feature is null.
+
+        The table is of "pandas" if that is installed, "polars" or "pyarrow".
+        """
+        every = (self, *self.others)
+        labels = [own.label for own in every for _ in range(len(own.shares) + 1)]
+        return frame_of({"label": labels, **_share_columns(*every)}, library)
+
     def tables(self) -> list[Table]:
         label = str(self.label) + " (too unlikely to be predicted)" * (not self.is_predicted)
         return [
@@ -84,9 +94,20 @@ class NumberExplanation(Pickled, Tabular):
     bias: float
     shares: dict[str, float]
 
+    def to_frame(self, library: str | None = None) -> Any:
+        """Return the shares as `Explanation.to_frame` does, but with no label."""
+        return frame_of(_share_columns(self), library)
+
     def tables(self) -> list[Table]:
         shares = _share_table(self.shares, self.bias, lambda share: figure_text(share, "+"))
         return [Table(shares.header, [*shares.rows, ["(predicted)", figure_text(self.predicted)]])]
+
+
+def _share_columns(*found: Explanation | NumberExplanation) -> dict[str, list[Any]]:
+    return {
+        "feature": [name for own in found for name in (*own.shares, None)],
+        "share": [share for own in found for share in (*own.shares.values(), own.bias)],
+    }
 
 
 def _share_table(shares: Mapping[str, float], bias: float, spell: Callable[[float], str]) -> Table:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lrcore.core.errors import UsageError
 from lrcore.core.types import Floats, Label, Offsets
 from lrcore.core.values import checked_whole
 from lrcore.score.batch import map_margins
@@ -48,7 +49,9 @@ def best_classes(task: Task, margins: Floats, count: int) -> tuple[Offsets, Floa
     return codes, task.class_probabilities(margins)[np.arange(len(codes))[:, np.newaxis], codes]
 
 
-def checked_top(task: Task, count: int) -> int:
+def checked_top(task: Task, count: int, all_classes: bool = False) -> int:
     """Return how many labels to give each row: `count`, or all if the model has fewer."""
     task.require_classes("--top")
+    if all_classes:
+        raise UsageError("give --top or --all-classes, not both")
     return min(checked_whole("the number of top labels", count), len(task.classes))

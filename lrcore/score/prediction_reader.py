@@ -33,7 +33,7 @@ from lrcore.targets.names import find_class, match_labels
 from lrcore.targets.number import OneNumber
 from lrcore.targets.task import SeveralLabels, Task, one_label_task
 
-__all__ = ["read_predictions"]
+__all__ = ["ReadPredictions", "read_predictions"]
 
 _TRUTH = ("truth", "label", "ytrue", "actual")
 _PREDICTED = ("predicted", "prediction", "ypred")
@@ -63,14 +63,22 @@ class _Written(NamedTuple):
         return _Written(truth.take(rows), predicted.take(rows), scores[rows], others[rows])
 
 
+class ReadPredictions(NamedTuple):
+    found: Predictions
+    skipped: int
+    """The rows that are NA, or unlabelled."""
+    scores: Floats
+    """Each row's first. Where `found` has no probabilities, it is that of the prediction."""
+
+
 def read_predictions(
     paths: Paths,
     positive: Label | None = None,
     classes: Iterable[Label] | None = None,
     encoding: str | None = None,
     multi_label: bool = False,
-) -> tuple[Predictions, int]:
-    """Read and join files. Also count the rows that are skipped for being NA, or unlabelled."""
+) -> ReadPredictions:
+    """Read and join files."""
     paths, positions = path_list(paths), Positions()
     cells, columns, ends = _read(paths, encoding, positions)
     named, are_margins = list(columns.classes), columns.margins
@@ -103,7 +111,7 @@ def read_predictions(
     if len(paths) > 1:
         _require_other_rows(paths, np.split(found.truth, rows.searchsorted(ends[:-1])))
         note(f"pooled the rows of {len(paths)} files into one figure: {listed(paths, 5)}")
-    return found, skipped
+    return ReadPredictions(found, skipped, cells.scores[:, 0])
 
 
 def _read(

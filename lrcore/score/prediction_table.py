@@ -1,4 +1,4 @@
-"""Predictions as the rows of a TSV, CSV, JSON Lines or Parquet file."""
+"""Predictions as the rows of a TSV, CSV, JSON Lines or Parquet file, or of a frame."""
 
 import json
 import re
@@ -14,15 +14,18 @@ from lrcore._lines import Escape
 from lrcore.core.cached import cached_property
 from lrcore.core.cells import Column
 from lrcore.core.spans import Spans
-from lrcore.core.types import Codes, Floats, Mask, PathLike
+from lrcore.core.types import Codes, Floats, Label, Mask, PathLike
 from lrcore.data.truth import Truth
 from lrcore.formats.output_columns import Coded, Lists, OutputColumn, TextCells, arrow_values
+from lrcore.model.model import Model
+from lrcore.score.answers import best_classes
 from lrcore.score.prediction_columns import PredictionColumns
+from lrcore.score.predictions import Predictions
 from lrcore.storage.output import open_output
 from lrcore.storage.stdout import open_bytes
 from lrcore.targets.labels import Labels
 from lrcore.targets.names import class_names, match_labels
-from lrcore.targets.task import Task
+from lrcore.targets.task import DECLINED, Task
 
 __all__ = ["PredictionTable", "open_table"]
 
@@ -34,6 +37,7 @@ class PredictionTable:
     """One output: its style, its columns, and how values become their cells."""
 
     style: str
+    """That of a file, or "frame", which is Arrow in which labels keep their type."""
     task: Task
     columns: PredictionColumns
     digits: int | None = None
@@ -60,6 +64,26 @@ class PredictionTable:
         is_best_only = self.task.is_softmax and not self.columns.classes
         return every.max(axis=1, keepdims=True) if is_best_only else every
 
+    def answers(
+        self, model: Model, margins: Floats, least: float | None = None
+    ) -> tuple[Codes, Floats]:
+        """Return the predictions and the scores that `rows` takes. `least` is a probability."""
+        task, own = self.task, self.columns
+        if own.top:
+            codes, scores = best_classes(task, margins, own.top)
+            ranked = np.where(scores < least, DECLINED, codes) if least else codes
+            if own.margins:
+                scores = np.take_along_axis(task.class_margins(margins), codes, axis=1)
+            return ranked, scores
+        _, _, predicted, chances = Predictions.of(model, margins, least)
+        if own.classes and task.is_binary:
+            margins, chances = task.class_margins(margins), task.class_probabilities(margins)
+        return predicted, self.scores(margins if own.margins else chances)
+
+    def label_array(self, codes: Codes) -> Any:
+        """Return labels or numbers as an Arrow array."""
+        return arrow_values(self._labels(codes, np.zeros(len(codes), np.bool_)), None)
+
     def truth(self, lists: Truth) -> OutputColumn:
         """Make a column of targets, or of tuples of labels as the model spells those it knows."""
         if not isinstance(lists, Labels):
@@ -83,7 +107,7 @@ class PredictionTable:
         predicted: Codes,
         scores: Floats,
     ) -> Any:
-        """Return some rows as bytes, or for Parquet as an Arrow table. Any thread may call this.
+        """Return some rows as bytes, or as an Arrow table. Any thread may call this.
 
         `scores` has a column for each class or a single one, and is NaN in a skipped row. With
         `top`, it and `predicted` have a column for each rank.
@@ -109,7 +133,7 @@ class PredictionTable:
                 columns += [labels, labels._replace(items=scores[predicted])]
             else:
                 columns += [labels, *scores.T]
-        if self.style == "parquet":
+        if self.style in ("parquet", "frame"):
             return self._arrow_rows(kept, columns)
         cells = [self._cells.kept(column, skipped) for column in kept]
         cells += map(self._cells._replace(digits=None).of, columns[: self.columns.truth])
@@ -134,8 +158,13 @@ class PredictionTable:
         return Lists.of_mask(codes, self._class_names, missing)
 
     @cached_property
-    def _class_names(self) -> list[str]:
-        return class_names(self.task.classes)
+    def _class_names(self) -> list[Any]:
+        classes = self.task.classes
+        return (
+            list(classes)
+            if self.style == "frame" and _are_of_one_type(classes)
+            else class_names(classes)
+        )
 
     @property
     def _cells(self) -> TextCells:
@@ -162,6 +191,12 @@ class PredictionTable:
             pairs.append((pa.field(name, array.type), array))
         fields, arrays = zip(*pairs, strict=True)
         return pa.table(list(arrays), schema=pa.schema(fields))
+
+
+def _are_of_one_type(labels: Sequence[Label]) -> bool:
+    kinds = set(map(type, labels))
+    are_small = all(abs(own) < 2**53 for own in labels if isinstance(own, int))
+    return are_small and (len(kinds) == 1 or kinds == {int, float})
 
 
 @contextmanager

@@ -74,5 +74,5 @@ class Predictions(NamedTuple):
         """Count what is right. A declined row is left out, or if `strict` is a miss."""
         from lrcore.targets.tally import Tally  # `predict` starts sooner without it
 
-        rows = self.counted(strict)
-        return Tally.of(*rows, declined=len(self.truth) - len(rows.truth))
+        declined = None if strict else self.truth[~self.task.answered(self.predicted)]
+        return Tally.of(*self.counted(strict), declined)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
@@ -17,15 +17,16 @@ from lrcore.core.notes import note
 from lrcore.core.pickling import pickled
 from lrcore.core.progress import progress
 from lrcore.core.threads import thread_count
-from lrcore.core.types import Codes, Floats, Offsets, PathLike
+from lrcore.core.types import Offsets, PathLike
 from lrcore.core.values import checked_number, checked_whole
 from lrcore.data.truth import Truth, batch_truth
 from lrcore.formats.base import Batch, Job, Request
 from lrcore.formats.choose import Inputs, Paths, path_list
 from lrcore.formats.output_columns import part_of, style_of
 from lrcore.formats.pipes import is_live
-from lrcore.score.answers import best_classes, checked_top
+from lrcore.score.answers import checked_top
 from lrcore.score.blocks import MarginRun, RowCounts, scored_batches, skips_faults
+from lrcore.score.drift import Drift
 from lrcore.score.expect import check_coverage, detect_for
 from lrcore.score.prediction_columns import PredictionColumns
 from lrcore.score.prediction_table import PredictionTable, open_table
@@ -38,7 +39,7 @@ from lrcore.targets.labels import Labels
 from lrcore.targets.names import class_names
 from lrcore.targets.task import DECLINED
 
-__all__ = ["ScoreSummary", "ScoredRows", "Scoring", "score_file"]
+__all__ = ["ScoreCounts", "ScoreSummary", "ScoredRows", "Scoring", "score_file"]
 
 Result = TypeVar("Result")
 
@@ -51,6 +52,19 @@ class ScoreSummary(NamedTuple):
 
     rows: int
     skipped: int
+
+
+@dataclass
+class ScoreCounts(RowCounts):
+    drift: Drift = field(default_factory=Drift)
+
+    def add(self, batch: Batch) -> None:
+        super().add(batch)
+        self.drift.sample(batch)
+
+    def counted(self, pieces: list[Any], drift: Drift) -> list[Any]:
+        self.drift.add(drift)
+        return pieces
 
 
 class ScoredRows(NamedTuple):
@@ -72,7 +86,7 @@ def score_file(
     """Write a row to `output` for each row of `sources`. The options are those of `Scoring`."""
     output = None if output is None or os.fspath(output) == "-" else output
     scoring = Scoring(scorer, sources, style_of(output), **options)
-    counts, has_told = RowCounts(scoring.request.skip_faults), False
+    counts, has_told = ScoreCounts(scoring.request.skip_faults), False
     with (
         scoring.guarding(output),
         progress("scoring", scoring.inputs.size(), "B") as bar,
@@ -87,6 +101,7 @@ def score_file(
                 has_told = True
             bar.set_postfix_str(f"{counts.rows:,} rows", refresh=False)
     check_coverage(scoring.inputs, counts)
+    scoring.tell_of_drift(counts.drift)
     return ScoreSummary(counts.rows, counts.skipped)
 
 
@@ -120,9 +135,7 @@ class Scoring:
         if self.digits is not None:
             checked_whole("digits", self.digits, 0, 17)
         if self.top is not None:
-            self.top = checked_top(self.model.task, self.top)
-            if self.all_classes:
-                raise UsageError("give --top or --all-classes, not both")
+            self.top = checked_top(self.model.task, self.top, self.all_classes)
         if self.min_probability is not None:
             checked_number("--min-probability", self.min_probability, most=1)
         self.keep = [self.keep] if isinstance(self.keep, str) else list(map(str, self.keep or ()))
@@ -175,7 +188,7 @@ class Scoring:
     @contextmanager
     def formatted(
         self,
-        counts: RowCounts,
+        counts: ScoreCounts,
         threads: int | None,
         on_read: Callable[[int], object] = int,
         table: PredictionTable | None = None,
@@ -189,7 +202,13 @@ class Scoring:
             if self.prefix is None and table.columns.own_names[0].startswith("new_"):
                 note('a kept name is taken, so the new columns start with "new_"; see --prefix')
             with closing(self._each(jobs, partial(self._pieces, table), counts, threads)) as blocks:
-                yield table, blocks
+                yield table, (counts.counted(*own) for own in blocks)
+
+    def tell_of_drift(self, drift: Drift) -> None:
+        least = (self.min_probability or 0) if self.top else self.min_probability
+        if logging.getLogger("lrcore").isEnabledFor(logging.INFO):
+            for remark in drift.remarks(self.model, least):
+                note(remark)
 
     @contextmanager
     def _opened(self, on_read: Callable[[int], object]) -> Iterator[tuple[bool, Iterator[Job]]]:
@@ -235,12 +254,17 @@ class Scoring:
         found = Predictions.joined([Predictions.of(self.model, run.margins) for run in runs])
         return ScoredRows(batch, rows, labels, found.take(rows))
 
-    def _pieces(self, table: PredictionTable, batch: Batch, runs: Iterator[MarginRun]) -> list[Any]:
+    def _pieces(
+        self, table: PredictionTable, batch: Batch, runs: Iterator[MarginRun]
+    ) -> tuple[list[Any], Drift]:
         """A batch with no rows still gives a piece, which tells the types of its kept columns."""
-        has_truth = table.columns.truth and batch.labels
+        has_truth, drift = table.columns.truth and batch.labels, Drift()
         truth, pieces, found = table.truth(self._labels(batch, True)) if has_truth else None, [], []
         for rows, margins, unscored in runs:
-            predicted, scores = self._best(margins) if self.top else self._answers(table, margins)
+            predicted, scores = table.answers(self.model, margins, self.min_probability)
+            answered = table.task.answered(predicted[:, 0] if self.top else predicted)
+            drift.scored += len(unscored) - int(np.count_nonzero(unscored))
+            drift.declined += int(np.count_nonzero(~(answered | unscored)))
             scores[unscored] = np.nan
             predicted[unscored] = DECLINED if self.top else table.task.unanswered(1)
             found.append((predicted, scores))
@@ -251,22 +275,4 @@ class Scoring:
                 kept = [column.part(part) for column in batch.kept]
                 own_truth = None if truth is None else part_of(truth, part, np.isnan(scores[:, 0]))
                 pieces.append(table.rows(kept, own_truth, predicted, scores))
-        return pieces
-
-    def _best(self, margins: Floats) -> tuple[Codes, Floats]:
-        """Return each row's likeliest classes, and their scores."""
-        assert self.top
-        codes, chances = best_classes(self.model.task, margins, self.top)
-        scores = chances
-        if self.margins:
-            scores = np.take_along_axis(self.model.task.class_margins(margins), codes, axis=1)
-        if self.min_probability:
-            codes[chances < self.min_probability] = DECLINED
-        return codes, scores
-
-    def _answers(self, table: PredictionTable, margins: Floats) -> tuple[Codes, Floats]:
-        """Return each row's prediction, and the scores to write beside it."""
-        task, _, predicted, chances = Predictions.of(self.model, margins, self.min_probability)
-        if self.all_classes and task.is_binary:
-            margins, chances = task.class_margins(margins), task.class_probabilities(margins)
-        return predicted, table.scores(margins if self.margins else chances)
+        return pieces, drift

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -129,12 +130,21 @@ class Tally:
     """The declined rows that count among `rows` all the same, as wrong answers."""
     errors: Errors = _NO_ERRORS
     """Only a model of numbers has these, and it has none of the sums about classes."""
+    unanswered: Any = 0
+    """For each class, its rows that are declined or missed. Earlier pickles have only a 0."""
 
     @classmethod
     def of(
-        cls, task: Task, truth: Codes, predicted: Codes, chances: Floats | None, declined: int = 0
+        cls,
+        task: Task,
+        truth: Codes,
+        predicted: Codes,
+        chances: Floats | None,
+        left_out: Codes | None = None,
     ) -> "Tally":
-        """Count these rows, and some further `declined` ones. What needs `chances` may be NaN."""
+        """Count these rows, and the truth of declined ones. What needs `chances` may be NaN."""
+        left_out = truth[:0] if left_out is None else left_out
+        declined = len(left_out)
         answered, ranked = task.answered(predicted), np.full(len(RANKS), math.nan)
         confusions = _NO_CONFUSIONS
         if task.is_number:
@@ -155,11 +165,18 @@ class Tally:
             math.nan if chances is None else float(task.log_losses(truth, chances).sum()),
             ranked,
             int(np.count_nonzero(~answered)),
+            unanswered=task.sizes(np.concatenate([left_out, truth[~answered]])),
         )
 
     def __add__(self, other: "Tally") -> "Tally":
         names = [own.name for own in fields(self)[1:]]
         return Tally(self.task, *(add(getattr(self, n), getattr(other, n)) for n in names))
+
+    @property
+    def class_rows(self) -> Offsets:
+        """The rows that truly have each class, answered or not."""
+        rows: Offsets = self.by_class[1] + self.unanswered * (not self.missed)
+        return rows
 
     @property
     def averaged(self) -> Offsets:

@@ -14,7 +14,7 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.sparse import compacted, has_weight
 from lrcore.core.threads import Workers, thread_count
-from lrcore.core.types import Floats, Mask, Picked
+from lrcore.core.types import Floats, Mask, Offsets, Picked
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.footprint import Footprint
@@ -133,6 +133,13 @@ class Fitter:
 
         with Workers(side_by_side) as workers:
             return [fits for found in workers.map(fit_batch, batches) for fits in found]
+
+    def needed_texts(self, features: Offsets) -> Floats:
+        """Return how many texts each of these features needs to be in a model."""
+        known = self._continuation.known if self._continuation else None
+        of_all = self._needed_rows(len(self.rows.header.vocabulary if known is None else known))
+        needed = np.ones(len(features)) if of_all is None else of_all[features].astype(np.float64)
+        return needed if known is None else needed * ~known[features]
 
     def _affordable(self, folds: int, penalties: int, purpose: Purpose) -> int:
         """Return how many folds may be fitted side by side."""

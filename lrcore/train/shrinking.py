@@ -14,6 +14,7 @@ from lrcore.core.types import Floats
 from lrcore.data.rows import Rows
 from lrcore.model.file import file_size
 from lrcore.model.model import Model
+from lrcore.model.record import LONGEST_RECORD, has_room
 from lrcore.model.weights import DenseWeights, weights_of
 from lrcore.targets.scales import MOST_KNOTS
 from lrcore.train.recalibrating import recalibrated
@@ -38,16 +39,17 @@ def shrunk(
     row_weights: Shards[Floats],
     old_rows: Floats | float = 0.0,
 ) -> Model:
-    """Return a model whose file fits, whatever its thresholds, given its training rows.
+    """Return a model whose file fits, whatever its thresholds and its record, given its rows.
 
     An update also has `old_rows` with each feature. A model that fits already is returned as it is.
     """
-    if _size(model) <= max_size:
+    roomy = replace(model, record=LONGEST_RECORD) if has_room(max_size) else model
+    if _size(roomy) <= max_size:
         return model
     usage = _usage(model, rows, row_weights, old_rows)
-    ranking = _Ranking(model, usage)
+    ranking = _Ranking(roomy, usage)
     small = _largest(ranking.model, len(ranking.order), max_size)
-    return recalibrated(small, ranking.full, usage.rows, rows, row_weights)
+    return replace(recalibrated(small, ranking.full, usage.rows, rows, row_weights), record=None)
 
 
 class _Usage(NamedTuple):

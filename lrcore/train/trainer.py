@@ -184,6 +184,24 @@ class Trainer:
         used = {**self.settings.to_json(), "penalty": fit.penalty}
         return replace(fit.model(), **decision._asdict(), settings=used)
 
+    def unknown_words(self, model: Model) -> float | None:
+        """Estimate the share of a held-out row's words that a model of these rows would lack."""
+        if (copies := self.holdout.copies) is None:
+            return None
+        header = self.holdout.rows.header
+        ids, names = header.layout.texts[0]
+        words = np.flatnonzero(names.single_words)
+        features = np.arange(len(header.vocabulary))[ids][words]
+        counts = copies.texts_with[features]
+        # Without the row in hand, a word has one text fewer.
+        is_unknown = counts <= self._fitter.needed_texts(features)
+        if self.settings.max_size or self.settings.l1:
+            is_unknown |= model.vocabulary.locate(header.vocabulary.take(features)) < 0
+        if header.rare_words:  # which stands for these, and for those that the rows now lack
+            counts[counts <= header.fewest_rows] = 0
+        share = counts[is_unknown].sum() / (counts.sum() or 1)
+        return float(header.rare_words + (1 - header.rare_words) * share)
+
     def _best_fits(
         self, split: Split, fold_weights: Sequence[Shards[Floats]]
     ) -> tuple[list[Fit], PenaltyCurve | None]:

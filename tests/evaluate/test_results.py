@@ -270,9 +270,18 @@ def test_an_ngrams_share_is_split_among_its_words():
     found = word_shares(
         "Not so GOOD, films films", {"good": 1, "good_,": 2, "film": 4}, Schema.named({}, features)
     )
-    assert found == [("Not", 0), ("so", 0), ("GOOD,", 3), ("films", 2), ("films", 2)]
+    assert found[1::2] == [(" ", 0)] * 4
+    assert found[::2] == [("Not", 0), ("so", 0), ("GOOD,", 3), ("films", 2), ("films", 2)]
     found = word_shares("it is not good", {"not_good": -3}, Schema.named({}, features))
-    assert [share for _, share in found] == [0, 0, -1.5, -1.5]
+    assert [share for _, share in found[::2]] == [0, 0, -1.5, -1.5]
+
+
+def test_text_without_spaces_is_coloured_by_its_characters():
+    schema, shares = Schema.named({}, lrcore.TextFeatures()), {"#最高": 2, "#映": -1, "ok": 5}
+    found = word_shares("映画は最高 ok", shares | {"映画は最高": 0.5}, schema)
+    assert [piece for piece, _ in found] == [*"映画は最高", " ", "ok"]
+    assert [share for _, share in found] == pytest.approx([-0.9, 0.1, 0.1, 1.1, 1.1, 0, 5])
+    assert [piece for piece, _ in word_shares("ที่ดี", {}, schema)] == ["ที่", "ดี"]
 
 
 def test_the_strongest_features_are_means_over_the_folds():

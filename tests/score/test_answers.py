@@ -155,7 +155,7 @@ def test_declined_rows_read_back_as_unanswered(name, labels, all_classes):
     truth = labelled([labels[code] for code in (0, 0, 1, 2, 0)])
     options = {"min_probability": 0.75, "all_classes": all_classes}
     one_of(labels).score_file(truth, name, labelled=True, **options)
-    found, skipped = read_predictions(name)
+    found, skipped, _ = read_predictions(name)
     metrics = measure(found)
     assert (metrics.answered, metrics.accuracy, skipped) == (0.6, 2 / 3, 0)
 

@@ -31,7 +31,7 @@ def save(tmp_path):
 )
 def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
     write(tmp_path / f"p{suffix}", classes, CHANCES)
-    found, _ = read_predictions(tmp_path / f"p{suffix}")
+    found, *_ = read_predictions(tmp_path / f"p{suffix}")
     assert found.task.classes == classes
     assert (found.truth.tolist(), found.predicted.tolist()) == ([1, 0, 1, 0], [1, 0, 0, 0])
     assert found.probabilities.tolist() == CHANCES.tolist()
@@ -41,7 +41,7 @@ def test_two_classes_read_back_exactly(tmp_path, suffix, classes):
 def test_three_classes_read_back_exactly(tmp_path, suffix):
     chances = np.array([[0.5, 0.25, 0.25], [0.125, 0.125, 0.75], [0.25, 0.75, 0], [1, 0, 0]])
     write(tmp_path / f"p{suffix}", ("a", "b", "truth"), chances)
-    found, _ = read_predictions(tmp_path / f"p{suffix}")
+    found, *_ = read_predictions(tmp_path / f"p{suffix}")
     assert (found.task.classes, found.predicted.tolist()) == (("a", "b", "truth"), [0, 2, 1, 0])
     assert found.probabilities.tolist() == chances.tolist()
 
@@ -56,23 +56,25 @@ def test_three_classes_read_back_exactly(tmp_path, suffix):
     ],
 )
 def test_files_as_people_save_them(save, content):
-    found, _ = read_predictions(save(content))
+    found, *_ = read_predictions(save(content))
     assert (found.truth.tolist(), found.probabilities.tolist()) == ([1, 0], [[0.75], [0.25]])
 
 
 def test_na_rows_are_skipped_and_counted(save):
-    found, skipped = read_predictions(save("+1\t+1\t0.75\nNA\tNA\tNA\nNA\t-1\t0.1\n-1\t-1\t0.25\n"))
+    found, skipped, _ = read_predictions(
+        save("+1\t+1\t0.75\nNA\tNA\tNA\nNA\t-1\t0.1\n-1\t-1\t0.25\n")
+    )
     assert (len(found.truth), skipped) == (2, 2)
 
 
 def test_asking_for_the_other_class_turns_the_probabilities(save):
-    found, _ = read_predictions(save("+1\t+1\t0.75\n-1\t-1\t0.125\n"), positive="-1")
+    found, *_ = read_predictions(save("+1\t+1\t0.75\n-1\t-1\t0.125\n"), positive="-1")
     assert (found.task.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.25], [0.875]])
 
 
 def test_a_threshold_that_no_row_reaches_leaves_the_class_to_be_named(save):
     path = save("-1\t+1\t0.75\n+1\t+1\t0.25\n")
-    found, _ = read_predictions(path, positive="-1")
+    found, *_ = read_predictions(path, positive="-1")
     assert (found.task.classes, found.probabilities.tolist()) == (("+1", "-1"), [[0.75], [0.25]])
     with pytest.raises(UsageError, match="--positive"):
         read_predictions(path)

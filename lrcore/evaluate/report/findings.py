@@ -1,9 +1,10 @@
 """What the folds' models lean on, and where they are most sure and wrong."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from lrcore.model.views import in_units
 from lrcore.schema.schema import Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import tokenised
+from lrcore.schema.unicode import has_unspaced
 from lrcore.score.predictions import Predictions
 from lrcore.score.scorer import Scorer
 from lrcore.targets.task import DECLINED
@@ -148,25 +150,45 @@ def _mistake(
 def word_shares(
     text: str, feature_shares: dict[str, float], schema: Schema
 ) -> list[tuple[str, float]]:
-    """Split a text at its blanks, and spread each feature's share over the words that make it.
+    """Cut a text into words and single blanks, and spread each feature's share over its words.
 
-    Runs of one word, then two and so on go through the model's own tokeniser, and a feature
-    belongs to the shortest runs that give it.
+    In a script without spaces, each character stands for a word. Runs of one word, then two and so
+    on go through the model's own tokeniser, and a feature belongs to the shortest that give it.
     """
-    words = _WORD.findall(text)
-    totals = np.zeros(len(words))
-    unplaced, features = defaultdict[str, float](float), schema.features or TextFeatures()
+    text, features = " ".join(text.split()), schema.features or TextFeatures()
+    totals, unplaced = np.zeros(len(text)), defaultdict[str, float](float)
     for prefix, (name, share) in product(schema.prefixes, feature_shares.items()):
         if name.startswith(prefix):  # a word has a feature in each text of a table
             unplaced[name.removeprefix(prefix)] += share
+
+    def place(bounds: list[tuple[int, int]], longest: int) -> None:
+        for length in range(1, min(longest, len(bounds)) + 1):
+            runs = [bounds[i : i + length] for i in range(len(bounds) - length + 1)]
+            texts = [text[run[0][0] : run[-1][1]] for run in runs]
+            for name, places in _texts_by_feature(texts, features).items():
+                share = unplaced.pop(name, 0.0) / (len(places) * length)
+                for start, end in chain.from_iterable(runs[i] for i in places):
+                    totals[start:end] += share / (end - start)
+
+    pieces = list(_pieces(text))
     longest = features.ngrams + _STOP_WORD_REACH * bool(features.stop_words)
-    for length in range(1, min(longest, len(words)) + 1):
-        runs = [" ".join(words[i : i + length]) for i in range(len(words) - length + 1)]
-        for name, starts in _texts_by_feature(runs, features).items():
-            share = unplaced.pop(name, 0.0) / (len(starts) * length)
-            for start in starts:
-                totals[start : start + length] += share
-    return list(zip(words, totals.tolist(), strict=True))
+    if has_unspaced(text):
+        shown = [(start, end) for start, end in pieces if text[start] != " "]
+        place(shown, max(longest, features.unspaced_ngrams, features.char_ngrams))
+    place([found.span() for found in _WORD.finditer(text)], longest)
+    return [(text[start:end], float(totals[start:end].sum())) for start, end in pieces]
+
+
+def _pieces(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the bounds of each word, blank and unspaced character. A mark stays with its letter."""
+    cuts = {0, len(text)}
+    for place, character in enumerate(text):
+        if character == " " or has_unspaced(character):
+            cuts |= {place, place + 1}
+    is_mark = [unicodedata.category(own)[0] == "M" for own in text]
+    return pairwise(
+        sorted(c for c in cuts if c in (0, len(text)) or text[c - 1] == " " or not is_mark[c])
+    )
 
 
 def _texts_by_feature(texts: list[str], features: TextFeatures) -> dict[str, list[int]]:

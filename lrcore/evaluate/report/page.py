@@ -21,7 +21,7 @@ from lrcore.evaluate.intervals import intervals
 from lrcore.evaluate.records import Evaluation, FoldResult, Measurement, RowResults
 from lrcore.evaluate.report.findings import confident_mistakes
 from lrcore.evaluate.report.markup import Markup, asset, card, clipped, join, section, table, tag
-from lrcore.evaluate.report.sections import class_tables, feature_lists, mistake_cards
+from lrcore.evaluate.report.sections import class_tables, feature_lists, mistake_cards, named_table
 from lrcore.evaluate.scores import Metrics, headline_titles
 from lrcore.evaluate.sweep import Sweep, counts_above, threshold_text
 from lrcore.model.model import Model
@@ -97,6 +97,7 @@ def _page(
                 partial(plots.plot_precision_recall, curves, folds), "recall-plot"
             ),
             "classes": class_tables(metrics),
+            "declining": _declining_section(result, metrics),
             "features": feature_lists(fitted, [curve.label for curve in curves.shown]),
         }
     return Template(asset("report.html")).substitute(
@@ -216,7 +217,21 @@ def _comparison_section(result: Measurement) -> Markup:
         "Both models scored the same rows. Where an interval includes 0, these rows do not show "
         "which of the two is better."
     )
-    return section("against", "Against the other model", lead, table(found.header, found.rows))
+    tables = [table(found.header, found.rows), *map(named_table, result.change_tables())]
+    return section("against", "Against the other model", lead, join(tables))
+
+
+def _declining_section(result: RowResults, metrics: Metrics) -> Markup:
+    if not result.may_decline:
+        return Markup()
+    curve = result.answer_curve()
+    picture = _plot(partial(plots.plot_answered, curve, metrics), "answered-plot")
+    lead = (
+        "A row is declined when its predicted class has less than the min probability. The higher "
+        "that is, the fewer rows are answered, and the more of those are right."
+    )
+    content = tag("div.pair", picture, *map(named_table, curve.tables()))
+    return section("declining", "Declining", lead, content)
 
 
 def _penalty_section(result: Evaluation) -> Markup:

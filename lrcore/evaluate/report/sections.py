@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lrcore.core.table import figure_text
+from lrcore.core.table import Table
 from lrcore.core.types import Label
 from lrcore.evaluate.report.findings import Mistake, strongest_features, word_shares
 from lrcore.evaluate.report.markup import Markup, join, name_tag, table, tag
@@ -10,7 +10,7 @@ from lrcore.evaluate.scores import Metrics
 from lrcore.model.model import Model
 from lrcore.schema.schema import Schema
 
-__all__ = ["class_tables", "feature_lists", "mistake_cards"]
+__all__ = ["class_tables", "feature_lists", "mistake_cards", "named_table"]
 
 _TABLE_CLASSES, _PAIRS, _MATRIX_CLASSES = 20, 20, 12
 _FEATURES, _SHARES = 15, 6
@@ -22,12 +22,7 @@ def class_tables(metrics: Metrics) -> Markup:
     task, confusions = metrics.tally.task, metrics.tally.confusions
     codes = [1, 0] if task.is_binary else metrics.worst(_TABLE_CLASSES)
     own, is_cut = list(metrics.per_class.values()), len(task.classes) > _TABLE_CLASSES
-    title = task.nouns[0].capitalize()
-    rows = [
-        [name_tag(task.classes[code]), *map(figure_text, own[code][:3]), f"{own[code].rows:,}"]
-        for code in codes
-    ]
-    parts = [table([title, "Precision", "Recall", "F1", "Rows"], rows)]
+    parts = [named_table(metrics.class_table(codes, task.nouns[0]))]
     if not is_cut:
         return join(parts if task.is_multi_label else [*parts, _matrix(metrics, codes)])
     heading = f"The {len(codes)} of {len(own):,} with the lowest F1"
@@ -47,6 +42,12 @@ def class_tables(metrics: Metrics) -> Markup:
         parts.append(tag("div.named.pairs", tag("h3", "The most confused pairs"), pair_table))
         parts.append(tag("div.whole", tag("h3", "The classes of the first pairs"), matrix))
     return join([*parts, tag("p.whole", "metrics.json has the figures of all of them.")])
+
+
+def named_table(found: Table) -> Markup:
+    """Show a table whose first column has labels."""
+    header = [title[0].upper() + title[1:] for title in found.header]
+    return table(header, [[name_tag(name), *cells] for name, *cells in found.rows])
 
 
 def _matrix(metrics: Metrics, codes: list[int]) -> Markup:
@@ -124,10 +125,12 @@ def _marked_text(mistake: Mistake, schema: Schema) -> Markup:
             title=f"{share:+.3f}",
             style=f"--strength:{abs(share) / scale:.2f}",
         )
+        if word != " "
+        else word
         for word, share in words
     )
     cut = "…" if len(mistake.text) > _TEXT_LENGTH else ""
-    return tag("blockquote", join(marks, " "), cut, dir="auto")
+    return tag("blockquote", join(marks), cut, dir="auto")
 
 
 def _side(share: float, mistake: Mistake) -> str:

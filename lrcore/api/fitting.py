@@ -28,7 +28,7 @@ from lrcore.model.model import Model
 from lrcore.model.record import TrainingRecord, has_room
 from lrcore.schema.schema import Schema
 from lrcore.targets.labels import blame_row
-from lrcore.targets.task import Task
+from lrcore.targets.task import OneOfMany, Task
 from lrcore.train.characters import suited
 from lrcore.train.inheriting import with_classes_of
 from lrcore.train.recipe import counts_words
@@ -68,7 +68,7 @@ def trainer_for(
         data = data.with_positive(positive)
     data = with_side_columns(data, group, time, date_format, X)
     data = suited(data, settings, threads, budget)
-    holdout = holdout_of(Rows.of(data), folding, valid, init, threads, budget)
+    holdout = holdout_of(Rows.of(data), folding, valid, replace(state, init=init), threads, budget)
     return Trainer(holdout, settings, init, threads, budget)
 
 
@@ -83,16 +83,16 @@ def holdout_of(
     rows: Rows,
     folding: Folding,
     valid: Any,
-    init: Model | None,
+    state: State,
     threads: int = 1,
     budget: Budget | None = None,
 ) -> Holdout:
-    rows = rows if init is None else with_classes_of(init, rows)
+    rows = rows if state.init is None else with_classes_of(state.init, rows)
     if valid is None:
         return Holdout(rows, folding, threads)
-    return Holdout.validating(
-        rows, _validation_rows(rows.header, valid, budget or Budget()), folding, threads
-    )
+    declines = state.settings.min_accuracy is not None
+    more = _validation_rows(rows.header, valid, budget or Budget(), declines)
+    return Holdout.validating(rows, more, folding, threads)
 
 
 def trained(state: State, trainer: Trainer) -> State:
@@ -117,7 +117,7 @@ def _record(found: Trained, trainer: Trainer, init: Model | None) -> TrainingRec
     return TrainingRecord.of(__version__, n_rows, figures, trainer.unknown_words(found.model))
 
 
-def _validation_rows(data: Dataset, valid: Any, budget: Budget) -> Dataset:
+def _validation_rows(data: Dataset, valid: Any, budget: Budget, declines: bool) -> Dataset:
     """Give validation rows the classes of the training rows, and after those any others."""
     if isinstance(valid, Reading):  # only now are the text settings known
         found = replace(valid, features=data.features).unclassified(valid.inputs)
@@ -132,7 +132,10 @@ def _validation_rows(data: Dataset, valid: Any, budget: Budget) -> Dataset:
         raise InputError("there are no validation rows")
     if rows.schema.from_text != data.schema.from_text:
         raise InputError("the training and validation rows must both be raw text, or both features")
-    codes, task = coded(data.task, labels, blame)
+    # A third label beside two classes is a mistake, unless it is there to be declined.
+    is_open = declines and data.task.is_binary
+    codes, task = coded(OneOfMany(data.task.classes) if is_open else data.task, labels, blame)
+    task = data.task if task.classes == data.task.classes else task
     if budget.given and rows.texts:
         fit = Footprint(data.task, data.schema.is_table, len(data), len(data.vocabulary))
         needed = fit.bytes(1, budget.plan[1]) + _VALIDATION_A_BYTE * rows.texts.size

@@ -103,7 +103,7 @@ def _trainer(model: Estimator, data: Dataset, folding: Folding, valid: Any = Non
     if isinstance(valid, Dataset):
         valid = _gathered(valid.under(rows.header.schema, is_whole=True))
     at_once = min(_MOST_FITS_AT_ONCE, 1 + _MOST_ENTRIES_AT_ONCE // (1 + data.n_entries))
-    holdout = holdout_of(rows, folding, valid, state.init)
+    holdout = holdout_of(rows, folding, valid, state)
     return Trainer(holdout, state.settings, state.init, at_once)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lrcore.core.cells import Cells
+from lrcore.core.shards import evenly_spread
 from lrcore.formats.base import Batch
 from lrcore.model.model import Model
 from lrcore.schema.builder import MatrixBuilder
@@ -33,8 +34,8 @@ class Drift:
             rows, sizes = batch.data_rows(), batch.cells.text_sizes
             rows = rows[~np.isin(rows, list(batch.faults))] if batch.faults else rows
             rows = rows[sizes[rows] < _MOST_SAMPLED]
-            texts = Cells(batch.cells.texts).take(rows[:: 1 + sizes[rows].sum() // _OF_A_BATCH])
-            self._keep(texts.copied())
+            rows = rows[evenly_spread(0, len(rows)) * sizes[rows].sum() < _OF_A_BATCH]
+            self._keep(Cells(batch.cells.texts).take(rows).copied())
 
     def add(self, other: "Drift") -> None:
         self.scored += other.scored

@@ -98,7 +98,7 @@ def true_codes(task: Task, labels: Labels, blame: Blame = blame_row) -> tuple[Co
         if (match_labels(found, task.classes) < 0).all():
             reason = f"no label, such as {shown(unknown[0])}, is one of the model's classes"
             raise blame(0, f"{reason}, {listed(task.classes, 4)}; check the model and --label")
-        message = f"the model does not know these labels, so it misses them: {listed(unknown)}"
+        message = f"the model does not know these labels, so it never gives them: {listed(unknown)}"
         note(message, is_warning=True)
     why = "; a model of two classes cannot be tested on a third"
     return wide.encode(lists, lambda row, reason: blame(row, reason + why)), wide

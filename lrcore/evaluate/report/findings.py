@@ -161,6 +161,9 @@ def word_shares(
         if name.startswith(prefix):  # a word has a feature in each text of a table
             unplaced[name.removeprefix(prefix)] += share
 
+    pieces = list(_pieces(text))
+    firsts = np.array([start for start, _ in pieces], np.int64)
+
     def place(bounds: list[tuple[int, int]], longest: int) -> None:
         for length in range(1, min(longest, len(bounds)) + 1):
             runs = [bounds[i : i + length] for i in range(len(bounds) - length + 1)]
@@ -168,15 +171,15 @@ def word_shares(
             for name, places in _texts_by_feature(texts, features).items():
                 share = unplaced.pop(name, 0.0) / (len(places) * length)
                 for start, end in chain.from_iterable(runs[i] for i in places):
-                    totals[start:end] += share / (end - start)
+                    own = firsts[firsts.searchsorted(start) : firsts.searchsorted(end)]
+                    totals[own] += share / len(own)
 
-    pieces = list(_pieces(text))
     longest = features.ngrams + _STOP_WORD_REACH * bool(features.stop_words)
     if has_unspaced(text):
         shown = [(start, end) for start, end in pieces if text[start] != " "]
         place(shown, max(longest, features.unspaced_ngrams, features.char_ngrams))
     place([found.span() for found in _WORD.finditer(text)], longest)
-    return [(text[start:end], float(totals[start:end].sum())) for start, end in pieces]
+    return [(text[start:end], float(totals[start])) for start, end in pieces]
 
 
 def _pieces(text: str) -> Iterator[tuple[int, int]]:

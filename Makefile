@@ -84,7 +84,7 @@ $(VENV)/tools:
 	touch $@
 
 $(VENV)/built: $(VENV)/tools $(SOURCES)
-	@echo "Compiling lrcore, which takes a few minutes"
+	@echo "Compiling lrcore, which takes about a minute"
 	PYTHONWARNINGS=ignore $(PIP) --no-build-isolation --editable .
 	touch $@
 

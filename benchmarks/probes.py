@@ -77,24 +77,19 @@ def hold(model: str, source: str) -> dict[str, float]:
     return {"private": _status_bytes("RssAnon") - before}
 
 
-def fit(name: str, copies: str = "1", max_passes: str = "") -> dict[str, float]:
-    """Fit a workload whose rows are repeated `copies` times."""
+def fit(name: str) -> dict[str, float]:
+    """Return what fitting a workload adds to a process."""
     # Imported here so that they do not count in the stream's peak.
     import numpy as np
-    from scipy import sparse
 
     from benchmarks.workloads import workload
 
     matrix, labels = workload(name)
-    repeated = sparse.vstack([matrix.astype(np.float32)] * int(copies), format="csr")
-    data = lrcore.Dataset.from_csr(repeated, np.tile(labels, int(copies)))
-    model = lrcore.LogisticRegression(max_passes=int(max_passes) if max_passes else None, threads=1)
-    before, started = _reset_peak(), time.perf_counter()
+    data = lrcore.Dataset.from_csr(matrix.astype(np.float32), labels)
+    model = lrcore.LogisticRegression(threads=1)
+    before = _reset_peak()
     model.fit(data)
-    return {
-        "seconds a pass": (time.perf_counter() - started) / model.report.passes,
-        "extra": _status_bytes("VmHWM") - before,
-    }
+    return {"extra": _status_bytes("VmHWM") - before}
 
 
 if __name__ == "__main__":

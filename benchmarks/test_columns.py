@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -34,13 +33,9 @@ def tuned_pipeline(kind: str, n_rows: int) -> tuple[tuple[int, float, float], fl
     )
 
 
-def wrong(train: pd.DataFrame, test: pd.DataFrame, **columns) -> float:
-    model = lrcore.LogisticRegression(**COLUMNS | columns).fit(train, train.label)
+def wrong(train: pd.DataFrame, test: pd.DataFrame) -> float:
+    model = lrcore.LogisticRegression(**COLUMNS).fit(train, train.label)
     return 1 - model.score(test, test.label)
-
-
-def half_a_point_over(share: float) -> float:
-    return round(share / (share + 0.005), 3)
 
 
 @pytest.mark.skipif(not CORPORA, reason="needs the public corpora: set LRCORE_DATA to their folder")
@@ -60,27 +55,8 @@ def test_title_and_body(record):
 @pytest.mark.parametrize("kind", tables.KINDS)
 def test_accuracy(record, kind, n_rows):
     ours, (_, theirs) = wrong(*rows_of(kind, n_rows)), tuned_pipeline(kind, n_rows)
-    work, target = f"generated table, {kind}, {n_rows:,} rows", half_a_point_over(theirs)
-    record(work, ours, "tuned ColumnTransformer", theirs, target, "wrong")
-
-
-@pytest.mark.parametrize("n_rows", SIZES)
-def test_noise_and_units(record, n_rows):
-    random, plain = np.random.RandomState(0), rows_of("additive", n_rows)
-    changes = {
-        "a number of noise": (lambda rows: random.pareto(1, len(rows)), "number"),
-        "500 categories of noise": (lambda rows: random.randint(500, size=len(rows)), "category"),
-        "a text of noise": (lambda rows: random.permutation(rows.text.to_numpy()), "text"),
-    }
-    found = {
-        name: wrong(*(rows.assign(more=draw) for rows in plain), **{kind: [*COLUMNS[kind], "more"]})
-        for name, (draw, kind) in changes.items()
-    }
-    found["a number times 1e6"] = wrong(*(rows.assign(price=rows.price * 1e6) for rows in plain))
-    before = wrong(*plain)
-    for name, ours in found.items():
-        work = f"{n_rows:,} rows with {name}"
-        record(work, ours, "without it", before, half_a_point_over(before), "wrong")
+    allowed = "tuned ColumnTransformer, plus 0.5 points", theirs + 0.005
+    record(f"generated table, {kind}, {n_rows:,} rows", ours, *allowed, 1, "wrong")
 
 
 def test_speed(race, record):

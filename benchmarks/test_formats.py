@@ -46,8 +46,6 @@ def test_long_texts(race, record, tmp_path):
         sides[f"Arrow {form}"] = Side(lambda f=form, p=path: deque(READERS[f](p), 0), size)
     lines, others = race(Side(lambda: model.score_file(plain, output), size), sides)
     for form in paths:
-        # A table need not be scored faster than Arrow can merely read it.
         work, arrow = f"long texts as {form}, 1 MB model", others[f"Arrow {form}"]
-        target = round(min(TARGET, lines / arrow), 2)
-        record(work, others[form], "plain lines", lines, target, "s/MB")
+        record(work, others[form], "plain lines", lines, TARGET, "s/MB")
         record(f"{work}, beside reading", others[form], "Arrow, only reading", arrow, None, "s/MB")

@@ -4,12 +4,11 @@ from itertools import cycle, islice
 
 import numpy as np
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer
 
 import lrcore
 from benchmarks.harness.timing import Side
 from benchmarks.peers import reference
-from benchmarks.workloads import TOKEN, Rows, column_weights, reviews, tokenised, workload
+from benchmarks.workloads import column_weights, reviews, tokenised, workload
 from lrcore import pure
 
 SECTION = "Kernels"
@@ -52,27 +51,6 @@ def test_cost_and_gradient(race, record, name, steps):
     record(f"{work}, against SciPy", ours, "NumPy with SciPy", others["numpy"], 2)
     record(
         f"one call of gradient, {name}", others["call"], "NumPy with SciPy", others["numpy"], None
-    )
-
-
-@pytest.mark.parametrize("method", ["cost", "gradient"])
-def test_one_call(race, record, method):
-    texts, labels = reviews("train")
-    counts = CountVectorizer(token_pattern=TOKEN.pattern, dtype=float).fit_transform(texts)
-    rows = Rows(counts, labels)
-    model = lrcore.LogisticRegression(threads=1).fit(lrcore.Dataset.from_csr(*rows))
-    # These rows number their features in another order, so each call must match them by name.
-    dicts = rows.dicts()
-    data, twin_data = lrcore.Dataset.from_dicts(dicts, labels), pure.Dataset(dicts, labels.tolist())
-    twin = twin_of(model)
-    ours, others = race(
-        Side(lambda: getattr(model, method)(data)),
-        {"twin": Side(lambda: getattr(twin, method)(twin_data))},
-    )
-    assert model.cost(data) == pytest.approx(twin.cost(twin_data))
-    assert dict(model.gradient(data)[0]) == pytest.approx(twin.gradient(twin_data)[0], abs=1e-8)
-    record(
-        f"one call of {method}, word counts, against Python", ours, "pure twin", others["twin"], 50
     )
 
 

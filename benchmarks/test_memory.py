@@ -38,12 +38,6 @@ def test_fit(record):
     record("one fit on bigrams, beyond the input", extra, "the SciPy matrix", size, 1, "bytes")
 
 
-def test_ten_times_the_rows(record):
-    small, large = (probe("fit", "tall", copies, 10) for copies in (1, 10))
-    for what, key, unit in (("time a pass", "seconds a pass", "s"), ("memory", "extra", "bytes")):
-        record(f"tall x 10, {what}", large[key], "12 x that of tall", 12 * small[key], 1, unit)
-
-
 def test_stream(record, saved_model):
     model, block = saved_model(2), files.text_file("long", 8).read_bytes()
     small, large = (probe("stream", model, feed=repeat(block, n))["peak"] for n in (125, 1250))

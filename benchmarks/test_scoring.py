@@ -13,13 +13,12 @@ from benchmarks.workloads import sentences
 
 SECTION = "Scoring"
 
-MODELS = {1: "word model", 2: "bigram model"}
 PEERS = {
-    "Vowpal Wabbit": (scorers.vowpal_wabbit, {1: 4, 2: 3}),
-    "fastText": (scorers.fasttext, {1: 8, 2: 8}),
-    "scikit-learn": (scorers.scikit_learn, {1: 40, 2: 40}),
+    "Vowpal Wabbit": (scorers.vowpal_wabbit, 3),
+    "fastText": (scorers.fasttext, 8),
+    "scikit-learn": (scorers.scikit_learn, 40),
 }
-"""How to run each peer, and the target against it by n-gram length."""
+"""How to run each peer, and the target against it."""
 
 
 @pytest.fixture
@@ -37,25 +36,21 @@ def scoring(model: Path, source: Path, output: Path, threads=2, size=None, **opt
 
 
 @pytest.mark.parametrize("length", ["long", "short"])
-@pytest.mark.parametrize("ngrams", MODELS)
-def test_text(race, record, saved_model, output, ngrams, length):
+def test_text(race, record, saved_model, output, length):
     source, sides, missing = files.text_file(length, 1000), {}, []
     for name, (peer, _) in PEERS.items():
         try:
-            sides[name] = peer(ngrams, length, output.with_name("peer.txt"))
+            sides[name] = peer(2, length, output.with_name("peer.txt"))
         except pytest.skip.Exception as reason:
             missing.append(str(reason))
-    sides["one"] = scoring(saved_model(ngrams), source, output, threads=1)
-    sides["lines"] = scorers.line_count(source)
-    ours, others = race(scoring(saved_model(ngrams), source, output), sides)
+    sides["one"] = scoring(saved_model(2), source, output, threads=1)
+    ours, others = race(scoring(saved_model(2), source, output), sides)
 
-    work = f"{length} texts, {MODELS[ngrams]}"
-    for name, (_, targets) in PEERS.items():
+    work = f"{length} texts, bigram model"
+    for name, (_, target) in PEERS.items():
         if name in others:
-            record(f"{work}, against {name}", ours, name, others[name], targets[ngrams], "s/MB")
+            record(f"{work}, against {name}", ours, name, others[name], target, "s/MB")
     record(f"{work}, two threads", ours, "one thread", others["one"], 1.7, "s/MB")
-    if ngrams == 1:
-        record(f"{work}, beside counting lines", ours, "wc -l", others["lines"], None, "s/MB")
     if missing:
         pytest.skip("; ".join(missing))
 

@@ -53,8 +53,8 @@ def test_beside_the_full_model(record, model_file, corpus, points):
     wrong, loss = wrong_and_loss(model_file(corpus), corpus)
     full_wrong, full_loss = wrong_and_loss(model_file(corpus, None), corpus)
     full = f"the full model, of {files.megabytes(model_file(corpus, None)):.0f} MB"
-    within = round(full_wrong / (full_wrong + points / 100), 3)
-    record(f"{corpus} at 1 MB, test rows", wrong, full, full_wrong, within, "wrong")
+    allowed = f"{full}, plus {points} points", full_wrong + points / 100
+    record(f"{corpus} at 1 MB, test rows", wrong, *allowed, 1, "wrong")
     record(f"{corpus} at 1 MB, log loss", loss, full, full_loss, 0.953, "nats")
 
 

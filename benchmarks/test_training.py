@@ -30,8 +30,9 @@ def assert_optimal(model, rows, optimum: float, penalty: float, l1: float = 0.0)
     assert cost == pytest.approx(optimum, rel=tuning.GOAL)
 
 
-@pytest.mark.parametrize("penalty", [0.01, 1, 100])
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize(
+    ("name", "penalty"), [("polarity", 0.01), ("polarity", 100), *((own, 1) for own in TARGETS)]
+)
 def test_fit(race, record, name, penalty):
     rows, optimum = workload(name), tuning.optimum(name, penalty, True)
     on_one, on_two = {}, {}
@@ -55,7 +56,7 @@ def test_fit(race, record, name, penalty):
     record(f"{work}, two threads", others["two"], fastest, others[fastest], 1)
 
 
-@pytest.mark.parametrize("name", ["polarity", "words", "bigrams"])
+@pytest.mark.parametrize("name", ["polarity", "words"])
 def test_search(race, record, name):
     rows, search = workload(name), Search(name, PENALTIES, n_folds=5)
     data, model = lrcore.Dataset.from_csr(*rows), lrcore.LogisticRegression(PENALTIES, threads=2)

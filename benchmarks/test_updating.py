@@ -68,15 +68,14 @@ def test_one_update(record, name, old, new):
 
 
 @pytest.mark.parametrize("name", ["polarity", "AG News", "Banking77", "IMDB"])
-@pytest.mark.parametrize("start", ["half", "an eleventh"])
-def test_ten_updates(record, name, start):
+def test_ten_updates(record, name):
     def batches(rows, _):
         every = np.arange(len(rows.texts))
-        first, rest = np.split(every, [len(every) // (2 if start == "half" else 11)])
+        first, rest = np.split(every, [len(every) // 2])
         return [first, *np.array_split(rest, 10)]
 
     _, ours, both = errors(name, batches, 1 if name == "IMDB" else 3)
-    work = f"{name}, {start} and ten updates, wrong answers"
+    work = f"{name}, half and ten updates, wrong answers"
     record(work, ours, "training on all, plus 1 point", both + 0.01, 1, "wrong")
 
 

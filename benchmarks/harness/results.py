@@ -9,12 +9,14 @@ from typing import Literal
 SECTIONS = (
     "fastText's models",
     "Curating",
-    "Kernels",
-    "Reading",
-    "Training",
+    "Filtering",
     "Scoring",
-    "Memory",
+    "Small models",
+    "In other tools",
+    "Default recipe",
     "Large corpora",
+    "Many classes",
+    "Training",
 )
 """The order of the tables. Any other section follows these."""
 

@@ -104,11 +104,6 @@ def liblinear_predict(output: Path) -> Side:
     return _without_startup(score, source, files.megabytes(source))
 
 
-def line_count(source: Path) -> Side:
-    command = ["wc", "-l", source]
-    return Side(lambda: subprocess.check_output(command), files.megabytes(source))
-
-
 def _without_startup(score: Callable[[Path], None], source: Path, size: float) -> Side:
     startup = min(seconds(lambda: score(Path(os.devnull))) for _ in range(2))
     return Side(lambda: score(source), size, startup)

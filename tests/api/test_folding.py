@@ -187,7 +187,7 @@ def test_choices_are_made_on_validation_rows_which_are_not_trained_on(labels):
 
 def test_validation_rows_may_lack_classes_or_have_others():
     frame = table(LABELS["many"])
-    with pytest.warns(lrcore.DataWarning, match='misses them: "z"'):
+    with pytest.warns(lrcore.DataWarning, match='never gives them: "z"'):
         model = LogisticRegression(2).fit(
             frame.text, frame.label, valid=(["w1x0", "q"], ["A", "z"])
         )

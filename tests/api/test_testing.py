@@ -45,7 +45,7 @@ def test_rows_of_one_class_and_of_an_unknown_one_can_be_tested():
     assert fitted("ny").test(["sign1", "sign0"], ["y", "y"]).recall == 0.5
     with pytest.warns(lrcore.DataWarning) as caught:
         result = fitted("abc").test(["sign0", "sign1"], ["a", "d"])
-    assert 'misses them: "d"' in str(caught[0].message)
+    assert 'never gives them: "d"' in str(caught[0].message)
     assert (result.accuracy, result.classes) == (0.5, tuple("abcd"))
 
 

@@ -19,16 +19,7 @@ from lrcore.core.tape import Tape
 from lrcore.core.threads import Workers, checkpoint, threads_for
 from lrcore.core.types import Floats, Ids, Mask, Offsets
 
-__all__ = [
-    "MAX_FEATURES",
-    "Matrix",
-    "dense",
-    "marked_cells",
-    "offsets",
-    "row_blocks",
-    "runs",
-    "short_runs",
-]
+__all__ = ["Matrix", "dense", "marked_cells", "offsets", "row_blocks", "runs", "short_runs"]
 
 MAX_FEATURES = 2**31 - 1
 
@@ -111,7 +102,7 @@ class Matrix:
     @property
     def entry_rows(self) -> Offsets:
         """The row of each entry."""
-        return np.repeat(np.arange(self.n_rows), np.diff(self.indptr))
+        return np.repeat(np.arange(self.n_rows, dtype=np.int64), np.diff(self.indptr))
 
     @property
     def entry_values(self) -> Floats:

@@ -4,7 +4,6 @@ import errno
 import math
 import mmap
 import os
-import sys
 import tempfile
 import weakref
 from contextlib import suppress
@@ -89,7 +88,7 @@ class Tape:
         rest, width = out.data, out.itemsize
         for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
             own, rest = rest[: end - start], rest[end - start :]
-            if self._file is None or sys.platform == "win32":
+            if self._file is None or not hasattr(os, "preadv"):
                 np.asarray(own)[:] = self[start:end]
             elif os.preadv(self._file.fileno(), [own], start * width) < own.nbytes:
                 raise OSError("a temporary file was cut short")

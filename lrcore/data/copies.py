@@ -156,7 +156,7 @@ def scrambled(bits: Keys) -> Keys:
 
 def linked(count: int, ones: Offsets, others: Offsets) -> Offsets:
     """Return for each of `count` things the lowest one that a chain of these pairs leads to."""
-    roots = np.arange(count)
+    roots = np.arange(count, dtype=np.int64)
     while (apart := roots[ones] != roots[others]).any():
         checkpoint()
         ones, others = roots[ones[apart]], roots[others[apart]]
@@ -201,7 +201,7 @@ def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Offsets, Offsets]:
     """Return the different keys, the first row of each, and each row's place among them."""
     # NumPy would find the first rows by a stable sort, which is several times slower.
     kinds, of_row = np.unique(keys, return_inverse=True)
-    firsts = np.full(len(kinds), len(keys))
+    firsts = np.full(len(kinds), len(keys), np.int64)
     np.minimum.at(firsts, of_row, np.arange(len(keys)))
     return kinds, firsts, of_row
 

@@ -240,7 +240,7 @@ def by_time(time: NDArray[Any], folds: int) -> Folds:
             f"{folds} folds by time need {folds + 1} different times, and there are "
             f"{len(sizes)}; lower --folds"
         )
-    steps = np.arange(folds)
+    steps = np.arange(folds, dtype=np.int64)
     starts = np.searchsorted(np.cumsum(sizes), len(time) * (steps + 1) // (folds + 1), "right")
     # However many rows share a time, every period gets at least one time of its own.
     starts = np.maximum.accumulate(starts - steps).clip(1, len(sizes) - folds) + steps

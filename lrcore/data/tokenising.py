@@ -76,7 +76,8 @@ class Tokeniser(NamedTuple):
     budget: Budget = Budget()
 
     def run(self, texts: Shards[RawRows], codes: Shards[Codes]) -> Tokenised:
-        size, n_rows = texts.map(lambda own: np.array([own.size, len(own)])).sum().tolist()
+        totals = texts.map(lambda own: np.array([own.size, len(own)], np.int64)).sum()
+        size, n_rows = totals.tolist()
         most, budget = _sample_size(self.schema), self.budget
         fit = Footprint(
             self.task, self.schema.is_table, n_rows, min(size // 4, census.MOST_FEATURES)

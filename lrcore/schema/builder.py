@@ -55,7 +55,8 @@ class MatrixBuilder:
         if not schema.is_table:
             return texts[0]
         width, names = len(schema.categories) + len(schema.numbers), [self._names]
-        indptr = np.arange(self._n_rows + 1) * width + sum(words.indptr for words, _ in texts)
+        indptr = np.arange(self._n_rows + 1, dtype=np.int64) * width
+        indptr += sum(words.indptr for words, _ in texts)
         n_features = len(self._names) + sum(len(vocabulary) for _, vocabulary in texts)
         indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
         places = (indptr[:-1, np.newaxis] + np.arange(width)).ravel()

@@ -173,7 +173,7 @@ class _OnDisk(Place):
         return list(_walk(self, set()))
 
     def matches(self) -> tuple[Place, list[Stored]] | None:
-        if not (wildcard := re.search(r"[^/]*[*?[]", self.path)):
+        if not (wildcard := re.search(r"[^/]*[*?[]", self.path.replace(os.sep, "/"))):
             return None
         files = set()
         for path in glob.glob(self.path, recursive=True):
@@ -208,7 +208,8 @@ def identity_of(file: str | int) -> Hashable | None:
     """Return the device and the inode of a path or a file descriptor, if there is such a file."""
     with suppress(OSError, ValueError):
         facts = os.stat(file)
-        return facts.st_dev, facts.st_ino
+        if facts.st_ino:  # some network drives of Windows give every file 0
+            return facts.st_dev, facts.st_ino
     return None
 
 

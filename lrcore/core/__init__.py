@@ -1,3 +1,3 @@
-"""What every other folder builds on: errors, threads, matrices, names, tasks and shards."""
+"""What every other folder builds on: errors, threads, matrices, cells, names and shards."""
 
 __all__: list[str] = []

@@ -1,3 +1,3 @@
-"""Which rows train and which test."""
+"""Rows from files or memory into a Dataset, and which of them train and which test."""
 
 __all__: list[str] = []

@@ -18,7 +18,7 @@ from lrcore.formats.base import ColumnNames, Request
 from lrcore.formats.columns import Sample
 from lrcore.schema.numbers import day_number
 
-__all__ = ["FrameRows", "frame_request", "frame_rows"]
+__all__ = ["frame_request", "frame_rows"]
 
 _SAMPLE_ROWS = 300
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

@@ -39,7 +39,6 @@ from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Task
 
 __all__ = [
-    "Outline",
     "Piece",
     "Unpacker",
     "file_piece",

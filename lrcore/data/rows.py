@@ -16,10 +16,7 @@ from lrcore.data.dataset import Dataset
 from lrcore.data.folds import Folds
 from lrcore.targets.task import Task
 
-__all__ = [
-    "MOST_GATHERED_ROWS",
-    "Rows",
-]
+__all__ = ["Rows"]
 
 # A few steps look at a number or two from every row at once, such as a shuffle or a sort. One
 # worker of a cluster does them, in about 250 bytes a row.
@@ -143,7 +140,7 @@ def _called(shard: Shard, function: Callable[[Shard, slice], Floats], rows: slic
     return function(shard, rows)
 
 
-def _together(_near: Shard, *values: Any) -> tuple[Any, ...]:
+def _together(_shard: Shard, *values: Any) -> tuple[Any, ...]:
     return values
 
 

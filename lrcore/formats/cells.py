@@ -16,7 +16,7 @@ from lrcore.formats.lines import sample_lines
 from lrcore.formats.source import Source
 from lrcore.formats.table import OpenTable
 
-__all__ = ["CellBatch", "CellTable", "open_cells"]
+__all__ = ["CellTable", "open_cells"]
 
 # Our own TSV quotes only a cell that starts with a quote, and has no tab or line break in a cell.
 _QUOTED_NAME = re.compile(rb'"[^"\t]*"\t')

@@ -18,7 +18,6 @@ from lrcore.formats.source import LINE_LIMIT, Block, Records
 
 __all__ = [
     "SINGLE_QUOTES",
-    "CutCells",
     "Dialect",
     "cut_cells",
     "has_single_quotes",

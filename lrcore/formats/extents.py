@@ -8,7 +8,7 @@ import numpy as np
 from lrcore.core.errors import InputError
 from lrcore.core.spans import Spans
 
-__all__ = ["Extent", "FileChunk"]
+__all__ = ["FileChunk"]
 
 
 class FileChunk(bytearray):

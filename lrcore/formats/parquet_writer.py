@@ -13,6 +13,7 @@ import pyarrow.parquet
 
 from lrcore.core.cells import Column, as_json
 from lrcore.core.errors import InputError
+from lrcore.core.matrix import offsets
 from lrcore.core.types import Offsets
 from lrcore.core.wording import shown
 from lrcore.formats.base import Batch, Copy, NewFields
@@ -116,12 +117,11 @@ def kept_array(name: str, column: Column) -> tuple[Any, Any]:
 def _strings(column: Column) -> Any:
     spelt = column.cells
     sizes = spelt.ends - spelt.starts
-    offsets = pa.py_buffer(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
-    data = pa.py_buffer(spelt.packed())
+    bounds, data = pa.py_buffer(offsets(sizes)), pa.py_buffer(spelt.packed())
     present = None
     if column.literal is not None:
         present = pa.py_buffer(np.packbits(~column.literal | (sizes > 0), bitorder="little"))
-    return pa.Array.from_buffers(_TEXT, spelt.n_rows, [present, offsets, data])
+    return pa.Array.from_buffers(_TEXT, spelt.n_rows, [present, bounds, data])
 
 
 def _widened(field: Any, other: Any) -> Any:

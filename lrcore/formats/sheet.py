@@ -8,7 +8,6 @@ from lrcore.core.errors import UsageError
 from lrcore.core.spans import Spans, joined_rows
 from lrcore.core.types import PathLike
 from lrcore.formats.output_columns import TextCells, style_of
-from lrcore.storage.compression import content_suffix
 from lrcore.storage.stdout import open_bytes
 
 __all__ = ["check_sheet_name", "write_sheet"]
@@ -18,9 +17,7 @@ _LONGEST_CELL = 32_000
 
 
 def check_sheet_name(path: PathLike | None) -> None:
-    if path is not None and (
-        style_of(path) not in ("csv", "tsv") or content_suffix(path) == ".tsv"
-    ):
+    if path is not None and style_of(path) not in ("csv", "tsv"):
         raise UsageError(f"{path}: this command writes CSV; end the name in .csv")
 
 

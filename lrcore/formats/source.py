@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from lrcore import _lines
 from lrcore._lines import Quoting
+from lrcore.core.cached import cached_property
 from lrcore.core.errors import DamageError, InputError, UsageError
 from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets, PathLike
@@ -130,7 +131,6 @@ class Source:
         self._seekable: Any = None
         self._unread = _with_line_feeds(self._decoded(self.content()))
         self._peeked: list[Chunk] = []
-        self._head: bytes | None = None
         self._damage: EOFError | None = None
         self.has_bom = False
         """Whether the text starts with a byte order mark. It is known once `head` is."""
@@ -141,15 +141,9 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self._open_files.close()
 
-    @property
+    @cached_property
     def head(self) -> bytes:
         """The first lines, for recognising the format. Ask for it before `blocks`."""
-        # Before Python 3.12, cached_property would let only one thread at a time open a source.
-        if self._head is None:
-            self._head = self._read_head()
-        return self._head
-
-    def _read_head(self) -> bytes:
         head = b""
         try:
             for chunk in self._unread:

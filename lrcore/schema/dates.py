@@ -165,7 +165,7 @@ def _moment(text: str) -> datetime:
         return datetime.fromisoformat(text)
     from dateutil.parser import parse
 
-    moment = _NO_YEAR
+    moment: datetime
     try:
         moment = parse(_NAME_OF_AN_OFFSET.sub(r" \1", text), default=_NO_YEAR, tzinfos=_offset)
         moment.utcoffset()  # refuses one of a day or more

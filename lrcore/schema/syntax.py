@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Integral
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,8 @@ from lrcore.core.wording import shown
 from lrcore.schema import unicode
 from lrcore.schema.text import TextFeatures, count_own_tokens, word_rewriter
 
-__all__ = ["TOO_LARGE", "Syntax", "native_reader", "own_token_rows", "plain_dict", "read_spans"]
+__all__ = ["TOO_LARGE", "native_reader", "own_token_rows", "plain_dict", "read_spans"]
 
-Syntax: TypeAlias = Literal["text", "pairs", "svmlight"]
 
 TOO_LARGE = "the values add up to more than a float can hold; scale them down"
 

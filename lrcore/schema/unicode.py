@@ -7,15 +7,7 @@ from typing import NamedTuple
 
 from lrcore.core.cached import cached_property
 
-__all__ = [
-    "Character",
-    "describe",
-    "fold",
-    "has_unspaced",
-    "has_width_forms",
-    "is_one_token",
-    "normalize",
-]
+__all__ = ["describe", "fold", "has_unspaced", "has_width_forms", "is_one_token", "normalize"]
 
 _CURLY_APOSTROPHE = "\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"  # lower-cased differently at the end of a word

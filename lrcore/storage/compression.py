@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from lrcore.core.types import PathLike
 
-__all__ = ["Codec", "codec", "content_suffix"]
+__all__ = ["codec", "content_suffix"]
 
 _READ_SIZE = 1 << 16
 _FIRST_READ = 1 << 14  # what a stream leaves of a read is copied, and WET has one for each record

@@ -162,7 +162,7 @@ def note_merges(tally: LabelCounts, groups: Iterable[list[int]]) -> None:
         more = f" and {len(merged) - 5:,} more" if len(merged) > 5 else ""
         note(
             f"these spellings are merged into one class each: {'; '.join(merged[:5])}{more}; "
-            "to keep them apart, list every class with --classes"
+            f"to keep them apart, {_LIST_THEM}"
         )
 
 
@@ -291,7 +291,7 @@ def _check_commas(tally: LabelCounts) -> None:
     if not (marked := np.array([is_list(str(label)) for label in tally.spellings], bool)).any():
         return
     index = tally.earliest(marked)
-    remedy = "add --multi-label, and if it is one class, list every class with --classes"
+    remedy = f"add --multi-label, and if it is one class, {_LIST_THEM}"
     if tally.origin == Origin.MEMORY:
         remedy = "give each row a list of them, and if it is one class, spell it without a comma"
     elif tally.origin == Origin.LINES:
@@ -309,7 +309,7 @@ def _check_strays(tally: LabelCounts) -> None:
             code,
             f"the label {shown(classes[code])} is on only {counts[code]:,} of {counts.sum():,} "
             f"rows, beside {listed([classes[common] for common in np.flatnonzero(~rare)])}; "
-            "correct or remove this row, or list every class with --classes",
+            f"correct or remove this row, or {_LIST_THEM}",
         )
 
 

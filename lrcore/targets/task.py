@@ -287,7 +287,7 @@ class _Sigmoids(Task):
     """Each class has its own log odds, so the probabilities need not add up to 1."""
 
     def probabilities(self, margins: Floats) -> Floats:
-        return _sigmoids(margins)
+        return _sigmoids(margins)  # as in Task, but OneOfManySigmoids must not get the softmax
 
     def probability_of_any(self, codes: Sequence[int], margins: Floats) -> Floats:
         chances = self.probabilities(margins)[:, codes]

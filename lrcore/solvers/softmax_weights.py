@@ -136,7 +136,7 @@ class DualWeights:
 
     def margins(self, bias: Floats, chosen: Offsets | None = None) -> Floats:
         """Return the margins of the chosen rows, or of all. One trip through them."""
-        numbers = np.arange(self.rows.matrix.n_rows)
+        numbers = np.arange(self.rows.matrix.n_rows, dtype=np.int64)
         numbers = numbers if chosen is None else numbers[chosen]
         out = np.empty((len(numbers), self.rows.n_classes))
         for window, places in in_blocks(self.rows.matrix, numbers):

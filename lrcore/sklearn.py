@@ -188,8 +188,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Iterable[str]) -> Any:
         check_is_fitted(self)
         matrix, names = self._count(X)
-        known = self._names
-        return self._weighted(known.adopted(matrix, names))
+        return self._weighted(self._names.adopted(matrix, names))
 
     @cached_property
     def vocabulary_(self) -> dict[str, int]:

@@ -8,11 +8,7 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.model import Model
 from lrcore.schema.curves import knot_names, scaled_numbers
 
-__all__ = [
-    "aligned",
-    "shares",
-    "table_margins",
-]
+__all__ = ["aligned", "shares", "table_margins"]
 
 
 def aligned(model: Model, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:

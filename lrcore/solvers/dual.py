@@ -28,15 +28,7 @@ if TYPE_CHECKING:
 else:
     kernels = load("dual")
 
-__all__ = [
-    "MOST_LANES",
-    "Certificate",
-    "CoordinateDescent",
-    "Lane",
-    "RowWeights",
-    "bias_square",
-    "lanes_for",
-]
+__all__ = ["MOST_LANES", "CoordinateDescent", "Lane", "RowWeights", "bias_square", "lanes_for"]
 
 Number = TypeVar("Number", np.float32, np.float64)
 

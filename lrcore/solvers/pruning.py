@@ -15,7 +15,7 @@ from lrcore.solvers.problem import Fitted, Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import Scaled
 from lrcore.solvers.softmax_weights import LISTED_CLASSES, DualWeights, TrainingRows
 
-__all__ = ["AllWeights", "LargestWeights", "drop_small_weights", "softmax_savings", "store_for"]
+__all__ = ["drop_small_weights", "softmax_savings", "store_for"]
 
 # With so few classes, most of the weights matter.
 _FEW_CLASSES = 16

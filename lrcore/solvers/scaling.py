@@ -16,7 +16,7 @@ from lrcore.solvers.compact import Compact
 from lrcore.solvers.objective import reciprocal
 from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution
 
-__all__ = ["RowSquares", "Scaled", "scale_for"]
+__all__ = ["Scaled", "scale_for"]
 
 
 class RowSquares(NamedTuple):

@@ -15,7 +15,7 @@ from lrcore.solvers.mixed import Mixed
 from lrcore.solvers.primal import finished
 from lrcore.solvers.problem import Fitted, Outputs, SolverOptions
 from lrcore.solvers.rounds import Spread, solve_in_rounds
-from lrcore.solvers.summed import SummedLoss, solve_summed
+from lrcore.solvers.summed import SummedLoss, codes_of_label, solve_summed
 
 __all__ = ["SpreadRows"]
 
@@ -44,7 +44,7 @@ class SpreadRows:
         """Return for each penalty the parameters of the scaled columns, with the bias last."""
         if not task.is_multi_label:
             return self._path(self.codes, task.width, penalties, options)
-        labels = (self.codes.map(_one_label, label) for label in range(task.width))
+        labels = (self.codes.map(codes_of_label, label) for label in range(task.width))
         paths = [self._path(codes, 1, penalties, options) for codes in labels]
         return [
             Fitted(
@@ -104,10 +104,6 @@ class SpreadRows:
         if self.norm_scale is None and (self.column_scale == 1).all():
             return self.shards
         return self.shards.map(_scaled, self.shards.share((self.column_scale, self.norm_scale)))
-
-
-def _one_label(codes: Codes, label: int) -> Codes:
-    return codes[:, label].astype(np.int32)
 
 
 def _with_codes(shard: Shard, codes: Codes) -> Shard:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Floats, Mask
+from lrcore.core.types import Codes, Floats, Mask
 from lrcore.solvers.loss import Expansion, RowLoss
 from lrcore.solvers.memory import require_memory
 from lrcore.solvers.objective import Objective
 from lrcore.solvers.primal import codes_among, minimise, present_classes, with_absent
 from lrcore.solvers.problem import Fitted, SolverOptions
 
-__all__ = ["SummedLoss", "solve_summed"]
+__all__ = ["SummedLoss", "codes_of_label", "solve_summed"]
 
 _Expanded = Shards[tuple[Expansion, Floats]]
 
@@ -41,7 +41,7 @@ class SummedLoss:
 
     def of_label(self, label: int) -> "SummedLoss":
         """Return the two-class loss of one of several labels."""
-        return replace(self, shards=self.shards.map(_one_label, label))
+        return replace(self, shards=self.shards.map(_with_label, label))
 
     def _sent(self, vector: Floats) -> Any:
         # The solver changes its vectors in place, and a lost result has to be computed again.
@@ -68,6 +68,11 @@ def solve_summed(
     return Fitted(with_absent(present, fitted, 0.0), report)
 
 
+def codes_of_label(codes: Codes, label: int) -> Codes:
+    """Return the two-class codes of one of several labels."""
+    return codes[:, label].astype(np.int32)
+
+
 def _row_loss(shard: Shard, row_weights: Floats, vector: Floats) -> RowLoss:
     return RowLoss(shard.matrix, shard.codes, row_weights, vector.shape[1])
 
@@ -90,8 +95,8 @@ def _totals(shard: Shard, weights: Floats, n_classes: int) -> Floats:
     return np.bincount(shard.codes, weights, n_classes).astype(np.float64)
 
 
-def _one_label(shard: Shard, label: int) -> Shard:
-    return replace(shard, codes=shard.codes[:, label].astype(np.int32))
+def _with_label(shard: Shard, label: int) -> Shard:
+    return replace(shard, codes=codes_of_label(shard.codes, label))
 
 
 def _among_classes(shard: Shard, present: Mask) -> Shard:

@@ -29,11 +29,7 @@ from lrcore.train.mixing import Prior
 from lrcore.train.regression import regress
 from lrcore.train.weighting import ColumnStatistics, Weighting
 
-__all__ = [
-    "TextPart",
-    "learners",
-    "plain_scale",
-]
+__all__ = ["TextPart", "learners", "plain_scale"]
 
 # Of the freedom that a single text would have, that of several together and that of each alone.
 _JOINED_SHARE, _OWN_SHARE = 1.0, 0.1

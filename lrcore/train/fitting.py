@@ -246,10 +246,9 @@ class Fitter:
             # The earlier model's other features join in, and held-out rows may have them.
             whole = self._continuation.merged(build(), training.kept, training.statistics)
             return self.of_model(whole, penalty)
-        fit = Fit(linear.margins, linear.report, penalty, build, linear.unseen)
-        if training.rows.shards is not self.rows.shards:
-            return replace(self.of_model(build(), penalty), unseen=fit.unseen)
-        return fit
+        if training.rows.shards is not self.rows.shards:  # its margins need its own knots
+            return replace(self.of_model(build(), penalty), unseen=linear.unseen)
+        return Fit(linear.margins, linear.report, penalty, build, linear.unseen)
 
     def of_model(self, model: Model, penalty: float) -> Fit:
         assert model.report is not None

@@ -24,7 +24,7 @@ from lrcore.train.prior import WordVectors, with_vectors
 from lrcore.train.regression import Regression
 from lrcore.train.weighting import PLAIN_WEIGHTINGS, Weighting
 
-__all__ = ["Recipe", "counts_words", "weighting_name"]
+__all__ = ["Recipe", "counts_words"]
 
 _WEIGHTINGS = PLAIN_WEIGHTINGS | {"blend": Weighting(presence=True, unit_rows=True)}
 
@@ -47,7 +47,7 @@ class Recipe:
     @classmethod
     def of(cls, rows: Rows, settings: Settings, init: Model | None) -> "Recipe":
         schema, vectors = rows.header.schema, None
-        name = weighting_name(settings, schema.from_text, init)
+        name = _weighting_name(settings, schema.from_text, init)
         if name == "blend" and settings.l1:
             raise UsageError(
                 "l1 cannot make a blend small, as naive Bayes gives every feature a weight; "
@@ -90,7 +90,7 @@ class Recipe:
         return own if self.vectors is None else [*own, self.vectors]
 
 
-def weighting_name(settings: Settings, from_text: bool, init: Model | None) -> str:
+def _weighting_name(settings: Settings, from_text: bool, init: Model | None) -> str:
     """Return the weighting that the user named, or else choose one."""
     if settings.weighting:
         return settings.weighting
@@ -106,4 +106,4 @@ def weighting_name(settings: Settings, from_text: bool, init: Model | None) -> s
 
 def counts_words(settings: Settings, init: Model | None) -> bool:
     """Whether a fit to raw text has any use for how often a row says a word."""
-    return not _WEIGHTINGS[weighting_name(settings, True, init)].presence
+    return not _WEIGHTINGS[_weighting_name(settings, True, init)].presence

@@ -34,7 +34,7 @@ from lrcore.train.inheriting import widened
 from lrcore.train.learner import MarginsOf, Training
 from lrcore.train.mixing import HeldOut, Mix, Prior, fit_mix
 from lrcore.train.trials import rough, trial_folds
-from lrcore.train.updating import seen
+from lrcore.train.updating import CURVATURE, columns_as_seen
 from lrcore.train.weighting import ColumnStatistics
 
 __all__ = ["Earlier", "counts_of", "rehearsed"]
@@ -43,8 +43,6 @@ _LARGEST_BYTE, _CACHED_NUMBERS = 255, 2**15
 _FEW_CLASSES = 4  # up to so many, a full table of counts is as small as a sparse one, and quicker
 # The made-up rows are at most this many times the new ones, or a few thousand, and are not large.
 _TIMES_THE_NEW, _FEW_ROWS, _MOST_CELLS = 2, 4000, 2**22
-# A typical row's curvature, over all its margins. It stands for the old rows that are not made up.
-_CURVATURE = 0.3
 _COMMONEST = 0.99  # share of a class's rows
 _OFF = 1e3  # a margin so far below the others has no probability
 
@@ -197,10 +195,11 @@ class _Rehearsal:
         anchor = Anchor(matrix.take_columns(columns), row_weights, margins, chances)
 
         square = old.rows / (old.feature_rows.sum() or 1)
-        held = (1 - share) * _CURVATURE / len(task.classes) * square * old.feature_rows[columns]
+        # The old rows that are not made up add to the penalty instead.
+        held = (1 - share) * CURVATURE / len(task.classes) * square * old.feature_rows[columns]
         spreads = np.append(((penalty or 1) / self.evidence.scale[columns] ** 2 + held) ** -0.5, 1)
         layout = rows.shards.share((columns, self.kept[: len(new.support)].astype(np.float64)))
-        loss = SummedLoss(rows.shards.map(seen, task, layout), training.weights)
+        loss = SummedLoss(rows.shards.map(columns_as_seen, task, layout), training.weights)
         centre = np.vstack([weights[columns], bias])
         change, report = solve_around(loss, task, centre, spreads, options, anchor)
         weights = weights.copy()

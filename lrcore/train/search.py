@@ -97,9 +97,8 @@ def curve_sums(
 def _untried(settings: Settings, losses: dict[float, float]) -> list[float]:
     """Return the penalties to fit next, given the held-out loss of those fitted so far."""
     listed = settings.penalty if isinstance(settings.penalty, tuple) else _FIRST_RUNGS
-    if (
-        left := [penalty for penalty in listed if penalty not in losses]
-    ) or listed is not _FIRST_RUNGS:
+    left = [penalty for penalty in listed if penalty not in losses]
+    if left or listed is not _FIRST_RUNGS:
         return left
     for ladder in (_LADDER, _LADDER[::-1]):
         *_, inner, edge = (penalty for penalty in ladder if penalty in losses)

@@ -13,7 +13,7 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix, dense
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.sparse import DenseOrSparse, added, has_weight, placed, times_rows
-from lrcore.core.types import Floats, Mask, Offsets
+from lrcore.core.types import Floats, Ids, Mask, Offsets
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.solvers.around import solve_around
 from lrcore.solvers.memory import require_memory
@@ -24,10 +24,10 @@ from lrcore.train.bayes import row_energy
 from lrcore.train.continuing import Continuation
 from lrcore.train.learner import Linear, Training
 
-__all__ = ["Update", "is_correctable", "needs_fresh_fit", "seen"]
+__all__ = ["CURVATURE", "Update", "columns_as_seen", "is_correctable", "needs_fresh_fit"]
 
 # A typical row's curvature, over all its margins. It turns the old rows into a precision.
-_CURVATURE = 0.3
+CURVATURE = 0.3
 # A fit's penalty and smoothing are worth so many rows of a feature. Both fits had them, so the
 # weights of rare features add up, and those of common ones are averaged.
 _PRIOR_ROWS = 3.0
@@ -133,9 +133,10 @@ class Update:
         return self.earlier.rows(self.training.statistics) / self.training.statistics.rows
 
     @cached_property
-    def _counts(self) -> Floats:
+    def _counts(self) -> Ids:
         """How many of the new rows have each column, whatever their weights."""
-        return self.training.rows.shards.map(_rows_with, self.training.weights).sum()
+        shards = self.training.rows.presence().shards
+        return shards.map(Shard.rows_with, self.training.weights).sum()
 
     @cached_property
     def _old_rows(self) -> Floats:
@@ -156,7 +157,8 @@ class Update:
     @cached_property
     def _shards(self) -> Shards[Shard]:
         rows = self.training.rows
-        return rows.shards.map(seen, rows.task, rows.shards.share((self._columns, self.norm_scale)))
+        layout = rows.shards.share((self._columns, self.norm_scale))
+        return rows.shards.map(columns_as_seen, rows.task, layout)
 
     @cached_property
     def _means(self) -> Floats:
@@ -170,7 +172,7 @@ class Update:
         """Fit the old model's errors. The old rows add to the penalty on each change."""
         task, columns, (_, squares) = self.training.rows.task, self._columns, self._means
         require_memory(len(columns), 0, task.width, options.solver)
-        curvature = _CURVATURE / (task.width if task.is_softmax else 2)
+        curvature = CURVATURE / (task.width if task.is_softmax else 2)
         held = np.append(self._old_rows[columns] * squares, self.times * self.training.total_weight)
         spreads = (np.append((penalty or 1) / self._variances(), 0) + curvature * held) ** -0.5
         spreads[-1] *= options.bias
@@ -223,11 +225,7 @@ class Update:
         return shift - np.pad(moved, (0, len(shift) - len(moved))) * self.times / (self.times + 1)
 
 
-def _rows_with(shard: Shard, weights: Floats) -> Floats:
-    return shard.matrix.presence().column_sums(weights > 0)
-
-
-def seen(shard: Shard, task: Task, layout: tuple[Offsets, Floats | None]) -> Shard:
+def columns_as_seen(shard: Shard, task: Task, layout: tuple[Offsets, Floats | None]) -> Shard:
     """Return some columns as the weights meet them."""
     columns, norm_scale = layout
     matrix = shard.matrix.take_columns(columns)

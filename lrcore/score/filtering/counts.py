@@ -13,7 +13,7 @@ from lrcore.score.filtering.rules import Bound, Match, Step
 from lrcore.score.filtering.selection import Groups, Judged, Selection
 from lrcore.score.filtering.top import RANK, Chooser
 
-__all__ = ["EDGES", "ZERO", "Counts", "Example", "GroupCounts", "Spread", "StepCounts"]
+__all__ = ["EDGES", "ZERO", "Counts", "Example", "Spread"]
 
 # A text's band is the number of binary digits in its length: 0, 1, 2 to 3, 4 to 7, and so on.
 _BANDS = 33

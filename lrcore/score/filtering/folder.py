@@ -22,7 +22,7 @@ from lrcore.storage.inputs import refuse_inputs
 from lrcore.storage.place import Place, Stored
 from lrcore.storage.scratch import clear_abandoned
 
-__all__ = ["Folder", "Survey", "digest"]
+__all__ = ["Folder", "digest", "is_unfinished"]
 
 _NOTES = "_lrcore"
 _RESULTS = ("summary.json", "report.html")
@@ -33,6 +33,11 @@ _LOCK_SECONDS = 2  # for which another job may hold a lock only to see that it i
 def digest(value: object) -> str:
     data = value if isinstance(value, bytes) else json.dumps(value).encode()
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def is_unfinished(files: Collection[str]) -> bool:
+    """Say whether a folder, with these paths inside it, is the output of a run yet to end."""
+    return f"{_NOTES}/plan.json" in files and f"{_NOTES}/summary.json" not in files
 
 
 class Survey(NamedTuple):

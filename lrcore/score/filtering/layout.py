@@ -10,6 +10,7 @@ from lrcore.core.notes import note
 from lrcore.core.wording import listed
 from lrcore.formats.choose import declared_format
 from lrcore.formats.corpus import find_shards
+from lrcore.score.filtering.folder import is_unfinished
 from lrcore.storage.compression import codec
 from lrcore.storage.inputs import Input, expand, refuse_inputs
 from lrcore.storage.place import Place, Stored
@@ -61,7 +62,7 @@ def named_shards(
 
 def _is_unfinished(source: Input) -> bool:
     names = {file.place.relative_to(source.root) for file in source.files} if source.root else ()
-    return "_lrcore/plan.json" in names and "_lrcore/summary.json" not in names
+    return is_unfinished(names)
 
 
 def _as_json_lines(name: str) -> str:

@@ -180,7 +180,8 @@ class Estimator(ScikitProtocol):
         and otherwise of Arrow.
 
         Args:
-            top: Give this many of the likeliest labels, each with its probability.
+            top: Give this many of the likeliest labels, each with its probability. None of
+                them is declined.
             all_classes: Give a column of probabilities for each class.
         """
         return predict_frame(self._state.scorer, X, self._state.threads, top, all_classes)

@@ -28,7 +28,7 @@ from lrcore.model.model import Model
 from lrcore.model.record import TrainingRecord, has_room
 from lrcore.schema.schema import Schema
 from lrcore.targets.labels import blame_row
-from lrcore.targets.task import OneOfMany, Task
+from lrcore.targets.task import Task
 from lrcore.train.characters import suited
 from lrcore.train.inheriting import with_classes_of
 from lrcore.train.recipe import counts_words
@@ -132,10 +132,7 @@ def _validation_rows(data: Dataset, valid: Any, budget: Budget, declines: bool) 
         raise InputError("there are no validation rows")
     if rows.schema.from_text != data.schema.from_text:
         raise InputError("the training and validation rows must both be raw text, or both features")
-    # A third label beside two classes is a mistake, unless it is there to be declined.
-    is_open = declines and data.task.is_binary
-    codes, task = coded(OneOfMany(data.task.classes) if is_open else data.task, labels, blame)
-    task = data.task if task.classes == data.task.classes else task
+    codes, task = coded(data.task, labels, blame, declines)
     if budget.given and rows.texts:
         fit = Footprint(data.task, data.schema.is_table, len(data), len(data.vocabulary))
         needed = fit.bytes(1, budget.plan[1]) + _VALIDATION_A_BYTE * rows.texts.size

@@ -73,6 +73,12 @@ def review(
     """
     if not isinstance(model, Estimator):
         raise UsageError("give a model first, as in review(LogisticRegression(), texts, labels)")
+    is_path = isinstance(unlabelled, str | os.PathLike)
+    if (keep or encoding) and not is_path:
+        raise UsageError(
+            "keep and encoding are for a path in unlabelled; for labelled files give them to "
+            "lrcore.read, and in a table of your own, look up the result's rows"
+        )
     state, count = state_of(model), checked_whole("top", top)
     trainer = trainer_for(
         state,
@@ -89,7 +95,7 @@ def review(
     if unlabelled is None:
         return _suspects(trainer, count)
     data, state = trainer.holdout.rows.header, trained(state, trainer)
-    if not isinstance(unlabelled, str | os.PathLike):
+    if not is_path:
         return _to_label(state, data, _in_memory(state, unlabelled), count)
     scoring, positions = (
         Scoring(state.scorer, unlabelled, keep=keep, encoding=encoding),

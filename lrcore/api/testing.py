@@ -58,9 +58,10 @@ class ModelTest(Measurement):
         return super().to_dict() | {"repeated": self.repeated}
 
     def tables(self) -> list[Table]:
-        counts = [[f"{self.rows:,}", f"{self.repeated:,}"]] if self.repeated else []
-        copies = [Table(["rows", "copies of training rows"], counts)] if counts else []
-        return [*super().tables(), *copies]
+        if not self.repeated:
+            return super().tables()
+        counts = [f"{self.rows:,}", f"{self.repeated:,}"]
+        return [*super().tables(), Table(["rows", "copies of training rows"], [counts])]
 
     def write(self, directory: PathLike) -> None:
         """Write the predictions, metrics, sweep, plots and report into a folder."""
@@ -132,7 +133,7 @@ def _measured(
     task = task.widened(other.classes)
     if task.is_binary and len(task.classes) > 2:
         raise UsageError(f"the two models have different classes: {listed(task.classes)}")
-    truth, task = coded(task, labels, blame)
+    truth, task = coded(task, labels, blame, state.model.min_probability > 0)
     result = ModelTest(state, read, *(side.with_truth(task, truth) for side in sides))
     warn_of_unpredicted(result)
     return result

@@ -253,7 +253,8 @@ def _notes(trainer: Trainer, found: FoldFits, repeated: int) -> Iterator[str]:
         own = "its own held-out rows" if found.split.count == 1 else "the other folds"
         yield f"Penalty {curve.best:g} is the best over all. Each fold's was chosen on {own}."
     if trainer.chooses_decision:
-        what = "calibration" if trainer.rows.task.is_number else "threshold"
+        what = "threshold" if trainer.settings.searches_threshold else "cut for declining"
+        what = "calibration" if trainer.rows.task.is_number else what
         yield f"Each fold's {what} was chosen on out-of-fold scores of its training rows."
     if repeated:
         yield f"Held-out rows that are copies of a text that their fold trained on: {repeated:,}."

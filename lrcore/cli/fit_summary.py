@@ -78,13 +78,12 @@ def _quality(
         copies = f"the {held_out.rows - without_copies.rows:,} that are copies of training rows"
         yield f"Without {copies}, {_figures(model, without_copies)}."
     if outside := _out_of_scope(model, held_out):
-        rows = f"{outside['rows']:,} of the rows have a label that the model lacks"
-        yield f"{rows}, and such a row is right only if it is declined."
+        rows = f"the {outside['rows']:,} rows with a label that the model lacks"
         if model.min_probability:
-            right = f"{outside['accuracy']:.1%} of all the rows were right"
-            yield f"{outside['declined']:,} were. With other declined rows as misses, {right}."
+            yield f"Of {rows}, {outside['declined']:,} were declined, which is their right answer."
+            yield f"So, with other declined rows as misses, accuracy was {outside['accuracy']:.1%}."
         else:
-            yield "To decline such rows, give --min-accuracy."
+            yield f"All of {rows} are misses. To decline such rows, give --min-accuracy."
 
 
 def _out_of_scope(model: Model, metrics: Metrics) -> dict[str, float] | None:

@@ -91,8 +91,9 @@ def _training(record: dict[str, Any] | None) -> dict[str, str]:
     unknown = record["unknown_words"]
     return {
         "training rows": f"{record['rows']:,}",
-        "held out": _shown(record["held_out"]),
-        "unknown words": "" if unknown is None else f"{unknown:.1%} of those of a held-out row",
+        "held out": _shown(record["held_out"])
+        + " (the figures are of the answered rows)" * ("answered" in record["held_out"]),
+        "unknown words": "" if unknown is None else f"{unknown:.1%} in held-out rows",
         "trained by": f"lrcore {_shown(record['lrcore'])}",
     }
 

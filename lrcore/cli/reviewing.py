@@ -47,7 +47,7 @@ def review(output: str | None, top: int, unlabelled: str | None, **values: Any) 
     keep = values.pop("keep") if unlabelled else ()
     model, paths, keywords = prepare(values, validates=True)
     with training_data(model, paths, keywords) as data:
-        options = FOLDS.given(values) | ENCODING.given(values)
+        options = FOLDS.given(values) | (ENCODING.given(values) if unlabelled else {})
         found = reviewed(model, data, top=top, unlabelled=unlabelled, keep=keep, **options)
     found.write(output)
     if unlabelled and len(found) < top:

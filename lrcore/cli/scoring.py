@@ -28,7 +28,8 @@ _SCORING = Group(
         "--min-probability",
         type=float,
         metavar="P",
-        help="Write NA for a label whose probability is under P.  [default: the model's, or 0]",
+        help="Write NA for a label whose probability is under P.  "
+        "[default: the model's, or with --top, 0]",
     ),
     click.option("--margins", is_flag=True, help="Write log odds in place of probabilities."),
     click.option("--all-classes", is_flag=True, help="Write a header and a column for each class."),

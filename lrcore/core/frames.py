@@ -25,6 +25,8 @@ def library_of(value: object) -> str:
 
 
 def is_table(value: object) -> bool:
+    if type(value).__name__ == "LazyFrame":
+        raise InputError("a LazyFrame has no rows yet; give its .collect()")
     return hasattr(value, "columns") and library_of(value) in ("pandas", "polars", "pyarrow")
 
 

@@ -89,9 +89,11 @@ def joined_truth(parts: Sequence[Any]) -> Truth:
     )
 
 
-def coded(task: Task, truth: Truth, blame: Blame = blame_row) -> tuple[Codes, Task]:
+def coded(
+    task: Task, truth: Truth, blame: Blame = blame_row, declines: bool = False
+) -> tuple[Codes, Task]:
     """Return the codes of rows that test a model, and its task with any classes that it lacks."""
-    return true_codes(task, truth, blame) if isinstance(truth, Labels) else (truth, task)
+    return true_codes(task, truth, blame, declines) if isinstance(truth, Labels) else (truth, task)
 
 
 def _total_row(targets: Floats) -> dict[int, str]:

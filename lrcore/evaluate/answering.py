@@ -16,6 +16,7 @@ from lrcore.targets.hit_curve import HitCurve
 __all__ = ["AnswerCurve", "AnswerPoint"]
 
 _SHOWN_SHARES = (1, 0.95, 0.9, 0.8, 0.7, 0.5, 0.25)
+_ANSWER_ALL = "run predict with --min-probability 0"
 
 
 @pickled
@@ -53,7 +54,7 @@ class AnswerCurve(Pickled, Tabular):
             predicted = np.where(answered, predicted, task.decide(chances, threshold))
             return cls(predicted == truth, task.probability_of(predicted, chances), len(truth))
         if best is None or not answered.any():
-            raise InputError("every row was declined; run predict with --min-probability 0")
+            raise InputError(f"every row was declined; {_ANSWER_ALL}")
         return cls((predicted == truth)[answered], best[answered], len(truth))
 
     def choose(self, *, min_accuracy: float) -> AnswerPoint:
@@ -64,6 +65,8 @@ class AnswerCurve(Pickled, Tabular):
                 f"even the surest answers do not reach an accuracy of {wanted}; the highest is "
                 f"{self.accuracy.max():.6g}, so lower --min-accuracy"
             )
+        if places[-1] == len(self.answered) - 1 and self.answered[-1] < 1:
+            raise InputError(f"more rows could be answered, but their labels are NA; {_ANSWER_ALL}")
         return self.point(int(places[-1]))
 
     def point(self, index: int) -> AnswerPoint:

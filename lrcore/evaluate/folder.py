@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import compress
@@ -151,11 +151,11 @@ def write_summary(result: FoldSummary, folder: Path, models: bool) -> None:
         note("the folds' models are left out, as they are large; --write-models writes them")
     _write_json(result.to_dict(), folder)
     if result.penalty_curve is not None:
-        picture = plots.render(partial(plots.plot_penalty, result.penalty_curve), "png")
-        (folder / "penalty.png").write_bytes(picture.data)
+        _write_picture(partial(plots.plot_penalty, result.penalty_curve), folder / "penalty.png")
     if result.learning_curve is not None:
-        picture = plots.render(partial(plots.plot_learning_curve, result.learning_curve), "png")
-        (folder / "learning_curve.png").write_bytes(picture.data)
+        _write_picture(
+            partial(plots.plot_learning_curve, result.learning_curve), folder / "learning_curve.png"
+        )
 
 
 def _n_weights(result: FoldSummary) -> int:
@@ -167,8 +167,7 @@ def _write_plots(
     result: RowResults, metrics: Metrics, folds: Sequence[Sweep], folder: Path
 ) -> None:
     if result.predictions.task.is_number:
-        picture = plots.render(partial(plots.plot_claims, result.predictions), "png")
-        (folder / "targets.png").write_bytes(picture.data)
+        _write_picture(partial(plots.plot_claims, result.predictions), folder / "targets.png")
     else:
         _write_sweeps(result.curves, folds, folder)
     if result.may_decline:
@@ -179,8 +178,7 @@ def _write_answered(curve: AnswerCurve, metrics: Metrics | None, folder: Path) -
     with open(folder / "answered.csv", "wb") as file:
         file.write(",".join(curve.columns).encode() + b"\n")
         _write_numbers(list(curve.columns.values()), file)
-    picture = plots.render(partial(plots.plot_answered, curve, metrics), "png")
-    (folder / "answered.png").write_bytes(picture.data)
+    _write_picture(partial(plots.plot_answered, curve, metrics), folder / "answered.png")
 
 
 def _write_numbers(columns: Sequence[Floats], file: BinaryIO, start: bytes = b"") -> None:
@@ -191,12 +189,13 @@ def _write_numbers(columns: Sequence[Floats], file: BinaryIO, start: bytes = b""
 def _write_sweeps(curves: Curves, folds: Sequence[Sweep], folder: Path) -> None:
     with open(folder / "sweep.csv", "wb") as file:
         write_sweep_table(curves.every, file)
-    drawings = {
-        "threshold.png": partial(plots.plot_threshold, curves),
-        "precision_recall.png": partial(plots.plot_precision_recall, curves, folds),
-    }
-    for name, draw in drawings.items():
-        (folder / name).write_bytes(plots.render(draw, "png").data)
+    _write_picture(partial(plots.plot_threshold, curves), folder / "threshold.png")
+    draw = partial(plots.plot_precision_recall, curves, folds)
+    _write_picture(draw, folder / "precision_recall.png")
+
+
+def _write_picture(draw: Callable[[Any], object], path: Path) -> None:
+    path.write_bytes(plots.render(draw, "png").data)
 
 
 def _write_json(figures: dict[str, Any], folder: Path) -> None:

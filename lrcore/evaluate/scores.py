@@ -247,7 +247,10 @@ class Metrics(Scores):
         return worst
 
     def tables(self) -> list[Table]:
-        return [*super().tables(), *metrics_tables(self)]
+        (figures,) = super().tables()
+        if self.tally.missed:
+            figures = Table(["metric (a declined row is a miss)", "value"], figures.rows)
+        return [figures, *metrics_tables(self)]
 
 
 def measure(found: Predictions, strict: bool = False) -> Metrics:

@@ -85,22 +85,26 @@ def encode_labels(
     return codes[labels.of_row], task
 
 
-def true_codes(task: Task, labels: Labels, blame: Blame = blame_row) -> tuple[Codes, Task]:
+def true_codes(
+    task: Task, labels: Labels, blame: Blame = blame_row, declines: bool = False
+) -> tuple[Codes, Task]:
     """Return the codes of rows that test a model, and its task with any classes that it lacks.
 
-    Such a class is simply never right, but beside two classes it is an error.
+    Such a class is simply never right, but beside two it is an error, unless the model `declines`.
     """
     lists = task.label_lists(labels)
     lists.refuse(task.miscounted(lists) | misread(lists, task.classes), blame)
     found = lists.flattened()[1].spellings
-    wide = task if task.is_binary else task.widened(found)
+    wide = task.widened(found)
+    if task.is_binary and len(wide.classes) > 2:
+        wide = one_label_task(wide.classes) if declines else task
     if unknown := wide.classes[len(task.classes) :]:
         if (match_labels(found, task.classes) < 0).all():
             reason = f"no label, such as {shown(unknown[0])}, is one of the model's classes"
             raise blame(0, f"{reason}, {listed(task.classes, 4)}; check the model and --label")
         message = f"the model does not know these labels, so it never gives them: {listed(unknown)}"
         note(message, is_warning=True)
-    why = "; a model of two classes cannot be tested on a third"
+    why = "; a model of two classes cannot be tested on a third, unless it may decline"
     return wide.encode(lists, lambda row, reason: blame(row, reason + why)), wide
 
 

@@ -34,6 +34,7 @@ from lrcore.train.learner import MarginsOf, Unseen
 from lrcore.train.numbers import with_scaled_numbers
 from lrcore.train.search import curve_sums, search_penalties
 from lrcore.train.shrinking import shrunk
+from lrcore.train.unknown import unknown_words
 
 __all__ = ["TOO_GOOD", "FoldFits", "Trained", "Trainer", "require_summable"]
 
@@ -185,22 +186,8 @@ class Trainer:
         return replace(fit.model(), **decision._asdict(), settings=used)
 
     def unknown_words(self, model: Model) -> float | None:
-        """Estimate the share of a held-out row's words that a model of these rows would lack."""
-        if (copies := self.holdout.copies) is None:
-            return None
-        header = self.holdout.rows.header
-        ids, names = header.layout.texts[0]
-        words = np.flatnonzero(names.single_words)
-        features = np.arange(len(header.vocabulary))[ids][words]
-        counts = copies.texts_with[features]
-        # Without the row in hand, a word has one text fewer.
-        is_unknown = counts <= self._fitter.needed_texts(features)
-        if self.settings.max_size or self.settings.l1:
-            is_unknown |= model.vocabulary.locate(header.vocabulary.take(features)) < 0
-        if header.rare_words:  # which stands for these, and for those that the rows now lack
-            counts[counts <= header.fewest_rows] = 0
-        share = counts[is_unknown].sum() / (counts.sum() or 1)
-        return float(header.rare_words + (1 - header.rare_words) * share)
+        """Return about the share of a held-out row's words that this model of the rows lacks."""
+        return unknown_words(self.holdout, model, self._fitter.needed_texts)
 
     def _best_fits(
         self, split: Split, fold_weights: Sequence[Shards[Floats]]

@@ -101,6 +101,13 @@ def test_results_have_labels_in_place_of_codes(rows, kind):
     assert dict(shares["feature", "share"].rows()) == {**explained.shares, None: explained.bias}
 
 
+def test_what_cannot_be_used_is_named(rows):
+    with pytest.raises(lrcore.InputError, match=r"\.collect\(\)"):
+        fitted("two", rows).predict_frame(pl.LazyFrame({"text": ["a"]}))
+    with pytest.raises(lrcore.UsageError, match="keep and encoding are for a path"):
+        lrcore.review(LogisticRegression(), *rows, keep=["id"])
+
+
 def test_a_row_that_no_fold_tests_has_nulls(rows):
     result = lrcore.cross_validate(LogisticRegression(), *rows, time=np.arange(300) * 7 % 300)
     first = result.to_frame("pyarrow").to_pylist()[0]

@@ -40,7 +40,9 @@ def test_info_tells_of_the_training(lrcore):
 
 
 @pytest.mark.usefixtures("files")
-@pytest.mark.parametrize("options", [[], ["--max-size", "8kB"], ["--min-count", "3"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--max-size", "8kB"], ["--min-count", "3"], ["--valid", "test.txt"]]
+)
 def test_predict_compares_the_rows_with_held_out_ones(lrcore, options):
     lrcore("train", "train.txt", "-o", "m.lrc", "--min-accuracy", "0.97", *options)
     scored = lrcore("predict", "m.lrc", "test.txt")
@@ -76,6 +78,8 @@ def test_sweep_finds_the_cut_for_an_accuracy(lrcore, options):
     )
     found = json.loads(lrcore("eval", "q.tsv", "--json").out)
     assert (found["answered"], found["accuracy"]) == (point["answered"], point["accuracy"])
+    if not options:
+        assert "--min-probability 0" in lrcore("sweep", "q.tsv", "--min-accuracy=0.9", status=2).err
     with open("s/answered.csv") as file:
         curve = [(float(row["answered"]), float(row["accuracy"])) for row in csv.DictReader(file)]
     assert max(share for share, right in curve if right >= 0.98) == point["answered"] < 1
@@ -131,3 +135,5 @@ def test_validation_rows_of_other_labels_teach_what_to_decline(lrcore, corpus, k
     rows = [line.split("\t") for line in lrcore("predict", "m.lrc", "test.txt").out.splitlines()]
     accuracy = (sum(truth == said for truth, said, _ in rows) + after) / (len(rows) + 600)
     assert taught["out_of_scope"] == {"rows": 600, "declined": after, "accuracy": accuracy}
+    tested = json.loads(lrcore("test", "m.lrc", "test.txt", "outside.txt", "--json").out)
+    assert tested["per_class"]["other"]["declined"] == after

@@ -139,7 +139,7 @@ def _summary(metrics: Metrics, data: Dataset, description: str, notes: Sequence[
         remark += " The model declines some rows, which count as misses."
     elif metrics.answered < 1:
         remark += " The model declines some rows; the figures are those of the rows it answered."
-    facts = f"{len(data):,} rows, {len(data.vocabulary):,} features, {kinds}; {description}."
+    facts = f"{len(data):,} rows with {len(data.vocabulary):,} features, {kinds}; {description}."
     return join([tag("p", f"{facts} {remark}"), *(tag("p.note", note) for note in notes if note)])
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lrcore.core.shards import Shard
-from lrcore.core.types import Floats, Offsets
+from lrcore.core.types import Floats, Ids, Offsets
 from lrcore.data.folds import Folds
 from lrcore.data.holdout import Holdout
 from lrcore.model.model import Model
@@ -31,13 +31,13 @@ def unknown_words(
     words = np.arange(len(header.vocabulary))[ids][names.single_words]
 
     def are_lacking() -> Floats:
-        return 1.0 * (model.vocabulary.locate(header.vocabulary.take(words)) < 0)
+        return (model.vocabulary.locate(header.vocabulary.take(words)) < 0).astype(np.float64)
 
     if holdout.valid:
         others = holdout.split.folds.map(Folds.training, 0).map(np.logical_not)
         return _share(are_lacking(), holdout.rows.shards.map(Shard.rows_with, others).sum()[words])
     counts, needed = copies.texts_with[words], needed_texts(words)
-    unknown = 1.0 * (counts <= needed)
+    unknown = (counts <= needed).astype(np.float64)
     if settings.get("max_size") or settings.get("l1"):
         lacking, kinds = are_lacking(), np.where(needed > 0, counts, 0).clip(max=_FEW_TEXTS)
         rates = np.bincount(kinds, lacking) / np.bincount(kinds).clip(1) if len(words) else lacking
@@ -48,5 +48,5 @@ def unknown_words(
     return header.rare_words + (1 - header.rare_words) * _share(unknown, counts)
 
 
-def _share(unknown: Floats, counts: Offsets) -> float:
+def _share(unknown: Floats, counts: Ids) -> float:
     return float((unknown * counts).sum() / (counts.sum() or 1))

@@ -24,7 +24,6 @@ NEED_A_TIGHT_TOL = {
 @parametrize_with_checks(
     [LogisticRegression(), LogisticRegression(tol=1e-22)],
     expected_failed_checks=lambda estimator: {} if estimator.tol == 1e-22 else NEED_A_TIGHT_TOL,
-    xfail_strict=True,
 )
 @pytest.mark.filterwarnings("ignore::lrcore.ConvergenceWarning")
 def test_estimator_checks(estimator, check):

@@ -12,7 +12,7 @@ from lrcore.storage.output import output_file, output_folder
 __all__ = ["FOLDER", "INPUT", "OUTPUT", "InputPath", "guarded"]
 
 
-class _Path(click.ParamType[str]):
+class _Path(click.ParamType):  # type: ignore[type-arg]  # it takes a type only in newer versions
     def __init__(self, name: str):
         self.name = name
 

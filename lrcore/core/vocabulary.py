@@ -165,7 +165,7 @@ class Vocabulary:
             return ids
 
         # Each thread takes the names that start with a run of letters. UTF-8 has no byte 255.
-        sample = np.sort(np.append(firsts[::_NAMES_A_SAMPLE], 0))
+        sample = np.sort(np.append(firsts[::_NAMES_A_SAMPLE], np.int64(0)))
         bounds = [0, *sample[np.linspace(0, len(sample), threads + 1, dtype=int)[1:-1]], 255]
         with Workers(threads) as workers:
             return np.concatenate(workers.map(in_order, pairwise(bounds)))

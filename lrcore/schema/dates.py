@@ -131,6 +131,8 @@ def read_times(
 
 
 def _is_format(codes: str) -> bool:
+    if not re.search("%[YyGcx]", codes):  # Python warns of a day without a year
+        return False
     with suppress(ValueError, TypeError, re.error):
         sample = datetime(2024, 3, 31, tzinfo=timezone.utc)
         return datetime.strptime(sample.strftime(codes), codes).year == sample.year

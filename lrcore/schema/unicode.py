@@ -28,7 +28,7 @@ _MAY_BE_PAIRS = range(0x3400), range(0xFB00, 0x20000)
 # It is slow to compile, and ASCII never needs it.
 _UNSPACED = (
     "[\u0e00-\u109f"  # Thai, Lao, Tibetan, Myanmar
-    "\u1780-\u17ff\ua9e0-\ua9ff\uaa60-\uaa7f"  # Khmer, more Myanmar
+    "\u1780-\u17ff\ua9e0-\ua9ff\uaa60-\uaa7f\U000116d0-\U000116ff"  # Khmer, more Myanmar
     "\u1950-\u19df\u1a20-\u1aaf\uaa80-\uaadf"  # Tai Le, New Tai Lue, Tai Tham, Tai Viet
     "\u1b00-\u1b7f\ua980-\ua9df\ua000-\ua48f"  # Balinese, Javanese, Yi
     "\u3005-\u3007\u3040-\u312f\u31a0-\u31bf\u31f0-\u31ff"  # kana, Bopomofo

@@ -82,7 +82,7 @@ class Coding:
 
     def recoded(self, codes: Codes, places: Ids) -> Codes:
         """Return the codes of a like task, whose classes have these places among this one's."""
-        return np.append(places, DECLINED)[codes]
+        return np.append(places, np.int64(DECLINED))[codes]
 
     def memberships(self, truth: Codes) -> tuple[Offsets, Codes]:
         """List every pair of a row and a class that it has, in the order of the rows."""

@@ -16,7 +16,7 @@ from lrcore.dask.buffers import reusing_buffers
 def page_faults():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     for _ in range(100):
-        bytes(1) * 1_000_000
+        bytes(1) * 4_000_000
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
 with reusing_buffers():

@@ -224,7 +224,6 @@ def test_a_full_disk_is_an_error(model):
 
 
 def test_columns_of_string_views_are_scored_and_kept(model):
-    pytest.importorskip("pyarrow", "21", "older versions do not store string views")
     pq.write_table(pa.table({"text": pa.array(TEXTS[:2], pa.string_view())}), "in.parquet")
     model.score_file("in.parquet", "out.parquet", keep=["text"])
     table = pq.read_table("out.parquet").to_pydict()

@@ -42,6 +42,8 @@ def doubled(case, problem, bias=True):
     peer = LogisticRegression(C=1 / total, fit_intercept=bias, tol=1e-13, solver="newton-cholesky")
     if problem.l1:
         peer.set_params(solver="saga", l1_ratio=problem.l1 / total, max_iter=5000, random_state=0)
+        if peer.get_params().get("penalty") == "l2":  # before 1.8, l1_ratio is not enough
+            peer.set_params(penalty="elasticnet")
     weights = np.tile(case.row_weights, 2) * np.r_[1 - case.codes, case.codes]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -56,6 +56,8 @@ class Case:
         peer = LogisticRegression(C=1 / total, fit_intercept=bias, tol=1e-12, max_iter=300)
         if problem.l1:
             peer.set_params(solver="saga", l1_ratio=problem.l1 / total, tol=1e-9, max_iter=5000)
+            if peer.get_params().get("penalty") == "l2":  # before 1.8, l1_ratio is not enough
+                peer.set_params(penalty="elasticnet")
         else:
             peer.set_params(solver="newton-cholesky")
         with warnings.catch_warnings():

@@ -223,8 +223,11 @@ def test_past_the_most_features_the_commonest_are_kept(corpus, monkeypatch):
         assert data.unknown_words == pytest.approx(unknown_words(whole.vocabulary, rows_with))
 
 
-def test_validation_rows_are_copies_by_their_text(corpus):
-    texts, codes = corpus(2000)
+def test_validation_rows_are_copies_by_their_text():
+    # How many are alike by chance depends on the draws, and only RandomState's never change.
+    ranks = np.random.RandomState(0).zipf(1.3, (2000, 4)) % 10**6
+    texts, codes = [" ".join(map("w{}".format, row)) for row in ranks], [0] * 1000 + [1] * 1000
+    texts = [text.translate(str.maketrans("0123456789", "abcdefghij")) for text in texts]
     texts = [f"{text[:12]} id{row} {row} x{row}" for row, text in enumerate(texts)]
     new = [f"{text[:12]} id{row}b {row}b x{row}b" for row, text in enumerate(texts[::20])]
     valid = [*new, *texts[::200]], [*codes[::20], *codes[::200]]

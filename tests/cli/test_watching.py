@@ -48,7 +48,7 @@ def test_predict_compares_the_rows_with_held_out_ones(lrcore, options):
     scored = lrcore("predict", "m.lrc", "test.txt")
     declined, unknown = map(shares, scored.err.splitlines()[-2:])
     assert declined[0] == pytest.approx(scored.out.count("\tNA\t") / 1500, abs=6e-4)
-    assert declined[1] == pytest.approx(declined[0], abs=0.04)
+    assert declined[1] == pytest.approx(declined[0], abs=0.06)  # three standard errors
     known = library.load("m.lrc").weights
     rows = [set(line.split()[1:]) for line in Path("test.txt").read_text().splitlines()]
     exact = np.mean([word not in known for words in rows for word in words])

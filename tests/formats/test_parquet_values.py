@@ -22,7 +22,10 @@ def model():
 
 def write(column, metadata=None, **options):
     table = pa.table({"text": TEXTS, "x": column}, metadata=metadata)
-    pq.write_table(table, "a.parquet", compression="none", **options)
+    try:
+        pq.write_table(table, "a.parquet", compression="none", **options)
+    except pa.ArrowNotImplementedError as error:
+        pytest.skip(f"this pyarrow cannot write the input: {error}")
 
 
 NESTINGS = {

@@ -223,16 +223,16 @@ def test_past_the_most_features_the_commonest_are_kept(corpus, monkeypatch):
         assert data.unknown_words == pytest.approx(unknown_words(whole.vocabulary, rows_with))
 
 
-def test_validation_rows_are_copies_by_their_text():
-    # How many are alike by chance depends on the draws, and only RandomState's never change.
-    ranks = np.random.RandomState(0).zipf(1.3, (2000, 4)) % 10**6
-    texts, codes = [" ".join(map("w{}".format, row)) for row in ranks], [0] * 1000 + [1] * 1000
-    texts = [text.translate(str.maketrans("0123456789", "abcdefghij")) for text in texts]
+def test_validation_rows_are_copies_by_their_text(corpus):
+    texts, codes = corpus(2000)
     texts = [f"{text[:12]} id{row} {row} x{row}" for row, text in enumerate(texts)]
     new = [f"{text[:12]} id{row}b {row}b x{row}b" for row, text in enumerate(texts[::20])]
     valid = [*new, *texts[::200]], [*codes[::20], *codes[::200]]
     trained = state_of(LogisticRegression(1).fit(texts, codes, valid=valid)).trained
-    assert 98 <= trained.without_copies.rows <= 100, "ten copies, and hardly any by chance"
+    alone = state_of(LogisticRegression(1).fit(texts, codes, valid=(new, codes[::20]))).trained
+    assert trained.without_copies.rows == (alone.without_copies or alone.held_out).rows
+    # About three in a hundred share a rare word with a training row, by which they are near copies.
+    assert trained.without_copies.rows >= 95
 
 
 def test_a_rare_class_keeps_its_words(corpus):

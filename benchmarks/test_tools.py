@@ -38,26 +38,36 @@ def test_polars(compare, saved_model, table):
     model, frame = lrcore.load(saved_model(2), threads=2), pl.from_arrow(table)
     answer = pl.col("text").map_batches(
         lambda texts: model.predict_frame(texts).to_struct(),
-        return_dtype=pl.Struct({"predicted": pl.Int64, "probability": pl.Float64}),
+        return_dtype=pl.Struct({"predicted": pl.String, "probability": pl.Float64}),
         is_elementwise=True,
     )
     compare("Polars", model, lambda: frame.select(answer=answer).unnest("answer"))
 
 
-def test_duckdb(compare, saved_model, table):
+@pytest.mark.parametrize("way", ["in batches", "by a function"])
+def test_duckdb(compare, saved_model, table, way):
     connection = pytest.importorskip("duckdb").connect(config={"threads": 2})
     model = lrcore.load(saved_model(2), threads=2)
     connection.create_function(
         "classify",
         lambda texts: model.predict_frame(texts).to_struct_array(),
         ["VARCHAR"],
-        "STRUCT(predicted BIGINT, probability DOUBLE)",
+        "STRUCT(predicted VARCHAR, probability DOUBLE)",
         type="arrow",
         null_handling="special",
     )
     connection.from_arrow(table).create("reviews")
     query = "SELECT unnest(classify(text)) FROM reviews"
-    compare("DuckDB", model, lambda: connection.sql(query).to_arrow_table())
+
+    def in_batches():
+        batches = connection.sql("SELECT text FROM reviews").to_arrow_reader(500_000)
+        return pa.concat_tables(model.predict_frame(batch["text"]) for batch in batches)
+
+    ways = {
+        "in batches": in_batches,
+        "by a function": lambda: connection.sql(query).to_arrow_table(),
+    }
+    compare(f"DuckDB, {way}", model, ways[way])
 
 
 def predicting(model, *sources) -> list:

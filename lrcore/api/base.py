@@ -25,7 +25,6 @@ from lrcore.model.model import Model
 from lrcore.model.settings import OF_CLASSES, Settings
 from lrcore.schema.text import TextFeatures
 from lrcore.score import answers, stream
-from lrcore.score.frames import predict_frame
 
 if TYPE_CHECKING:
     from lrcore.api.testing import ModelTest
@@ -184,7 +183,7 @@ class Estimator(ScikitProtocol):
                 them is declined.
             all_classes: Give a column of probabilities for each class.
         """
-        return predict_frame(self._state.scorer, X, self._state.threads, top, all_classes)
+        return self._state.frames.predict(X, self._state.threads, top, all_classes)
 
     def score_file(
         self,

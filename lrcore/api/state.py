@@ -11,6 +11,7 @@ from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
 from lrcore.model.settings import Settings
 from lrcore.schema.text import TextFeatures
+from lrcore.score.frames import FrameScorer
 from lrcore.score.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -51,3 +52,7 @@ class State:
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.model)
+
+    @cached_property
+    def frames(self) -> FrameScorer:
+        return FrameScorer(self.scorer)

@@ -18,7 +18,7 @@ from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
 from lrcore.targets.labels import Blame, blame_row
 
-__all__ = ["Measures", "RawRows", "rows_per_piece", "text_rows"]
+__all__ = ["Measures", "RawRows", "one_piece", "rows_per_piece", "text_rows"]
 
 Result = TypeVar("Result")
 
@@ -143,6 +143,15 @@ def text_rows(texts: Any) -> RawRows:
         for piece in (chunk.slice(start, step) for start in range(0, len(chunk), step)):
             rows.add(partial(_of_arrow, piece), len(piece))
     return rows
+
+
+def one_piece(texts: Any) -> Cells | None:
+    """Return the Cells of a short, plain Arrow column. A database hands over thousands of these."""
+    if getattr(texts, "num_chunks", 0) != 1 or str((array := texts.chunk(0)).type) != "string":
+        return None
+    if array.null_count or not 0 < array.get_total_buffer_size() <= _PIECE_SIZE:
+        return None
+    return Cells([spans]) if (spans := Spans.of_arrow(array)).first_invalid() is None else None
 
 
 def rows_per_piece(n_rows: int, size: int) -> int:

@@ -158,9 +158,27 @@ def arrow_values(values: OutputColumn, digits: int | None) -> Any:
         offsets, items = pa.array(values.offsets, pa.int32()), arrow_values(values.items, digits)
         return pa.ListArray.from_arrays(offsets, items, mask=pa.array(values.missing))
     if isinstance(values, Coded):
-        codes = pa.array(values.codes, mask=values.codes < 0)
-        return pa.array(values.names, None if values.names else pa.string()).take(codes)
-    return pa.array(values if digits is None else values.round(digits), mask=np.isnan(values))
+        names = _arrow_names(tuple(values.names), tuple(map(type, values.names)))
+        return names.take(_arrow_numbers(values.codes, values.codes < 0))
+    numbers = values if digits is None else values.round(digits)
+    return _arrow_numbers(numbers, np.isnan(numbers))
+
+
+@lru_cache(8)
+def _arrow_names(names: tuple[Any, ...], _types: tuple[type, ...]) -> Any:
+    """The types tell apart such labels as 1 and True, which are equal."""
+    import pyarrow as pa
+
+    return pa.array(names, None if names else pa.string())
+
+
+def _arrow_numbers(numbers: Codes | Floats, missing: Mask) -> Any:
+    import pyarrow as pa
+
+    if missing.any():
+        return pa.array(numbers, mask=missing)
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def json_values(column: Column) -> list[Any]:

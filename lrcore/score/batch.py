@@ -14,7 +14,7 @@ from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import Numbers, as_rows
-from lrcore.data.raw_rows import RawRows
+from lrcore.data.raw_rows import RawRows, one_piece
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.score.scorer import Scorer
@@ -47,6 +47,9 @@ def map_margins(
         if len(X) == 1:
             return [use(np.array(scorer.whole.text_margins(X[0]), ndmin=2))]
         return [use(scorer.whole.margins(Spans.of(X), "text"))]
+    cells = None if model.schema.is_table else one_piece(X)
+    if cells and cells.n_rows * model.task.width <= _MOST_MARGINS:
+        return [use(scorer.whole.margins(cells.texts[0], "text"))]
     rows = scorer.whole.readable(X, threads) if isinstance(X, Dataset) else as_rows(X, model.schema)
     if isinstance(rows, Dataset):
         return list(map(use, _matrix_margins(model, rows.matrix, rows.vocabulary)))

@@ -183,14 +183,17 @@ class PredictionTable:
     def _arrow_rows(self, kept: Sequence[Column], columns: list[OutputColumn]) -> Any:
         import pyarrow as pa
 
-        from lrcore.formats.parquet_writer import kept_array
+        arrays = [
+            arrow_values(values, None if place < self.columns.truth else self.digits)
+            for place, values in enumerate(columns)
+        ]
+        table = pa.Table.from_arrays(arrays, self.columns.own_names)
+        if kept:
+            from lrcore.formats.parquet_writer import kept_array
 
-        pairs = list(map(kept_array, self.columns.keep, kept))
-        for place, (name, values) in enumerate(zip(self.columns.own_names, columns, strict=True)):
-            array = arrow_values(values, None if place < self.columns.truth else self.digits)
-            pairs.append((pa.field(name, array.type), array))
-        fields, arrays = zip(*pairs, strict=True)
-        return pa.table(list(arrays), schema=pa.schema(fields))
+            for place, pair in enumerate(map(kept_array, self.columns.keep, kept)):
+                table = table.add_column(place, *pair)
+        return table
 
 
 def _are_of_one_type(labels: Sequence[Label]) -> bool:

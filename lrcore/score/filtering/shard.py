@@ -114,10 +114,7 @@ class Filtering:
         has_answers = self.selection.top and saved.stored()
         with self.noting_damage(counts), ExitStack() as stack:
             files = [stack.enter_context((out.place / name).create()) for out in self.folders]
-            for _ in self.copy(
-                name, resources, cuts, files, counts, saved if has_answers else None
-            ):
-                pass
+            self.copy(name, resources, cuts, files, counts, saved if has_answers else None)
             for folder, file in zip(self.folders, files, strict=True):
                 folder.finish(name, self.shards[name], file.tell(), counts)
             return counts
@@ -133,8 +130,9 @@ class Filtering:
         files: list[BinaryIO],
         counts: Counts,
         saved: Place | None = None,
-    ) -> Generator[int, None, None]:
-        """Copy a batch at a time, and yield the number of its good rows."""
+        is_trial: bool = False,
+    ) -> None:
+        """Copy a shard's rows to the files. A trial ends with the first batch of good rows."""
         selection, chooser = self.selection, Chooser(cuts, name)
         no_rows = selection.new_fields(np.zeros(0, selection.dtype))
         with self._opened(name, resources, whole=True) as (source, reader), ExitStack() as stack:
@@ -150,7 +148,8 @@ class Filtering:
                 for copy, chosen in zip(copies, (kept, judged.good & ~kept), strict=False):
                     rows = np.flatnonzero(chosen)
                     copy(fields.batch, rows, selection.new_fields(fields.answers[rows]))
-                yield n_good
+                if is_trial and n_good:
+                    break
 
     @contextmanager
     def noting_damage(self, counts: Counts) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """What is found out from the first rows, before any work: the columns, and a wrong option."""
 
 import os
-from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
@@ -53,16 +52,17 @@ def try_out(job: Filtering, must_read: bool) -> None:
     If it `must_read` some, damage is an error too. A wrong `--format` looks like that.
     """
     _require_fields(job)
-    tried, counts = set(), Counts.of(job.selection)
+    tried, damage, alone = set(), None, Resources(1, Watcher())
     for name, shard in job.shards.items():
         if (kind := content_suffix(shard.place.path)) not in tried:
+            counts = Counts.of(job.selection)
             with open(os.devnull, "wb") as nowhere, held_notes(), job.noting_damage(counts):
-                batches = job.copy(name, Resources(1, Watcher()), {}, [nowhere] * 2, counts)
-                with closing(batches):
-                    if any(batches):
-                        tried.add(kind)
-    if must_read and counts.damage and not tried:
-        raise InputError(counts.damage)
+                job.copy(name, alone, {}, [nowhere] * 2, counts, is_trial=True)
+            if counts.rows > counts.skipped:
+                tried.add(kind)
+            damage = counts.damage or damage
+    if must_read and damage and not tried:
+        raise InputError(damage)
 
 
 def _require_fields(job: Filtering) -> None:

@@ -109,7 +109,7 @@ def test_a_rare_kind_of_row_with_huge_targets_is_learnt(train, count):
 
 
 def test_dates_count_in_days_however_they_are_given(train):
-    days = np.datetime64("2024-01-01") + np.rint(30 * train[1]).astype(int)
+    days = np.datetime64("2024-01-01") + np.rint(30 * train[1]).astype("timedelta64[D]")
     spelt = Regression().fit(train[0], days.astype(str).tolist()).predict(train[0])
     given = Regression().fit(train[0], pd.Series(days.astype("datetime64[ns]"))).predict(train[0])
     assert_allclose(given, spelt)

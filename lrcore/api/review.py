@@ -97,10 +97,8 @@ def review(
     data, state = trainer.holdout.rows.header, trained(state, trainer)
     if not is_path:
         return _to_label(state, data, _in_memory(state, unlabelled), count)
-    scoring, positions = (
-        Scoring(state.scorer, unlabelled, keep=keep, encoding=encoding),
-        Positions(),
-    )
+    scoring = Scoring(state.scorer, unlabelled, keep=keep, encoding=encoding)
+    positions = Positions()
     found = _to_label(state, data, _in_files(state, scoring, positions), count)
     return replace(found, positions=positions, sources=(*data.sources, *scoring.inputs.names))
 

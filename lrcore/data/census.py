@@ -190,10 +190,8 @@ def _tallied(parts: Sequence[_Keys]) -> tuple[Keys, Ids, Pruning]:
     fewest = fewest_rows(np.concatenate([own for _, own in found])) if are_many(n_features) else 1
     kept = ((keys[own >= fewest], own[own >= fewest]) for keys, own in found)
     keys, counts = map(np.concatenate, zip(*kept, strict=True))
-    n_words, n_rare = (
-        sum(own.n_words for own in parts) or 1,
-        words[: fewest + 1] @ np.arange(fewest + 1),
-    )
+    n_words = sum(own.n_words for own in parts) or 1
+    n_rare = words[: fewest + 1] @ np.arange(fewest + 1)
     return keys, counts, Pruning(fewest, n_unknown / n_words, float(n_rare / n_words))
 
 

@@ -94,7 +94,7 @@ class Tape:
                 raise OSError("a temporary file was cut short")
 
     def __reduce__(self) -> Any:
-        return self[:].__reduce__()
+        return np.asarray, (self[:],)  # the array then travels with no copy
 
 
 def _close(file: IO[bytes]) -> None:

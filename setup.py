@@ -31,7 +31,7 @@ X86_FLAGS = {
 # These folders are compiled for several targets, and inline what must be in their headers. Leaving
 # Cython's helpers out of line makes them a tenth quicker to compile.
 OUT_OF_LINE = dict.fromkeys(
-    ("dual", "math", "softmax"), ("-DCYTHON_INLINE=__attribute__((noinline))",)
+    ("dual", "math", "softmax"), ("-DCYTHON_INLINE=__attribute__((noinline,unused))",)
 )
 
 DIRECTIVES = {
@@ -66,7 +66,7 @@ def extensions(platform: str = sysconfig.get_platform()) -> list[Extension]:
                 )
             )
     flags = [] if is_msvc else ["-O1", "-g0"]
-    return [*found, Extension(SHARED, [f"{TRANSLATED}/_shared.c"], extra_compile_args=flags)]
+    return [Extension(SHARED, [f"{TRANSLATED}/_shared.c"], extra_compile_args=flags), *found]
 
 
 def translate(modules: list[Extension]) -> list[Extension]:
@@ -82,12 +82,17 @@ def translate(modules: list[Extension]) -> list[Extension]:
 
 
 class BuildExt(build_ext):
-    """Compile the extensions side by side."""
+    """Translate the extensions only when they are built, and compile them side by side."""
 
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
+    def build_extensions(self) -> None:
+        for own, found in zip(self.extensions, translate(self.extensions), strict=True):
+            own.sources, own.include_dirs = found.sources, found.include_dirs
+        super().build_extensions()
+
 
 if __name__ == "__main__":
-    setup(ext_modules=translate(extensions()), cmdclass={"build_ext": BuildExt})
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildExt})

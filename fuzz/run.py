@@ -41,7 +41,7 @@ def build(variant):
             for built in Path("build").glob(f"lib*/{module.name.replace('.', '/')}.*"):
                 built.unlink()  # setuptools does not notice a change of flags
     setup(
-        ext_modules=project["translate"](modules),
+        ext_modules=modules,
         cmdclass={"build_ext": project["BuildExt"]},
         script_args=["--quiet", "build_ext", "--inplace"],
     )

@@ -18,12 +18,13 @@ from lrcore.core.values import is_missing
 from lrcore.core.wording import shown
 from lrcore.targets.labels import Blame, blame_row
 
-__all__ = ["Measures", "RawRows", "one_piece", "rows_per_piece", "text_rows"]
+__all__ = ["Measures", "RawRows", "few_texts", "rows_per_piece", "text_rows"]
 
 Result = TypeVar("Result")
 
 _PIECE_SIZE = 1 << 20
 _HEAD_ROWS = 256
+_FEW_TEXTS = 64
 _CELL_SIZE = 4
 _NONE = np.empty(0, np.int64)
 _NOT_UTF8 = "this text is not valid UTF-8; decode the column from its true encoding first"
@@ -145,13 +146,16 @@ def text_rows(texts: Any) -> RawRows:
     return rows
 
 
-def one_piece(texts: Any) -> Cells | None:
-    """Return the Cells of a short, plain Arrow column. A database hands over thousands of these."""
+def few_texts(texts: Any) -> Spans | None:
+    """Return a short list or Arrow column as Spans, if it holds nothing but valid texts."""
+    if type(texts) is list:
+        is_plain = 0 < len(texts) <= _FEW_TEXTS and all(type(text) is str for text in texts)
+        return Spans.of(texts) if is_plain else None
     if getattr(texts, "num_chunks", 0) != 1 or str((array := texts.chunk(0)).type) != "string":
         return None
     if array.null_count or not 0 < array.get_total_buffer_size() <= _PIECE_SIZE:
         return None
-    return Cells([spans]) if (spans := Spans.of_arrow(array)).first_invalid() is None else None
+    return spans if (spans := Spans.of_arrow(array)).first_invalid() is None else None
 
 
 def rows_per_piece(n_rows: int, size: int) -> int:

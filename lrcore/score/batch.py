@@ -8,13 +8,12 @@ import numpy as np
 from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, counting_from
 from lrcore.core.matrix import Matrix, runs
-from lrcore.core.spans import Spans
 from lrcore.core.threads import Workers, thread_count
 from lrcore.core.types import Floats
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import Numbers, as_rows
-from lrcore.data.raw_rows import RawRows, one_piece
+from lrcore.data.raw_rows import RawRows, few_texts
 from lrcore.model.model import Model
 from lrcore.model.rows import aligned
 from lrcore.score.scorer import Scorer
@@ -23,7 +22,6 @@ __all__ = ["map_margins", "margins", "runs_of"]
 
 Result = TypeVar("Result")
 
-_FEW_TEXTS = 64
 _MOST_MARGINS = 1 << 16
 
 
@@ -41,15 +39,12 @@ def map_margins(
     With thousands of classes, the margins of all the rows may not fit in memory.
     """
     model = scorer.model
-    is_short = type(X) is list and 0 < len(X) <= _FEW_TEXTS and not model.schema.is_table
-    if is_short and all(type(row) is str for row in X):
-        # A service scores a sentence at a time, and recognising the input would cost more.
-        if len(X) == 1:
+    if not model.schema.is_table:
+        # A service or a database gives a few texts at a time, and `as_rows` would cost more.
+        if type(X) is list and len(X) == 1 and type(X[0]) is str:
             return [use(np.array(scorer.whole.text_margins(X[0]), ndmin=2))]
-        return [use(scorer.whole.margins(Spans.of(X), "text"))]
-    cells = None if model.schema.is_table else one_piece(X)
-    if cells and cells.n_rows * model.task.width <= _MOST_MARGINS:
-        return [use(scorer.whole.margins(cells.texts[0], "text"))]
+        if (texts := few_texts(X)) and texts.n_rows * model.task.width <= _MOST_MARGINS:
+            return [use(scorer.whole.margins(texts, "text"))]
     rows = scorer.whole.readable(X, threads) if isinstance(X, Dataset) else as_rows(X, model.schema)
     if isinstance(rows, Dataset):
         return list(map(use, _matrix_margins(model, rows.matrix, rows.vocabulary)))

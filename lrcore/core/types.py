@@ -18,10 +18,12 @@ __all__ = [
     "Offsets",
     "PathLike",
     "Picked",
+    "Singles",
     "Threshold",
 ]
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Ids: TypeAlias = NDArray[np.int32]
 Offsets: TypeAlias = NDArray[np.int64]
 Keys: TypeAlias = NDArray[np.uint64]

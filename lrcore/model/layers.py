@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix
-from lrcore.core.types import Floats, Ids
+from lrcore.core.types import Floats, Ids, Singles
 from lrcore.model.weights import DenseWeights, Features, Weights
 
 __all__ = ["Layers", "Singles", "WordWeights"]
 
-Singles = NDArray[np.float32]
 
 # No sum or product of such numbers overflows, so scoring need not check.
 _LARGEST_WEIGHT = 1e12

@@ -14,7 +14,7 @@ from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import row_blocks, short_runs
 from lrcore.core.simd import load
 from lrcore.core.threads import Workers, checkpoint
-from lrcore.core.types import Codes, Floats, Ids, Offsets
+from lrcore.core.types import Codes, Floats, Ids, Offsets, Singles
 from lrcore.solvers.blocks import in_blocks
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
@@ -336,7 +336,7 @@ def _side_by_side(lanes: Sequence[NDArray[Any]], dtype: type[Number]) -> NDArray
     return table
 
 
-def _evenly_spread(n: int) -> NDArray[np.float32]:
+def _evenly_spread(n: int) -> Singles:
     """Return multiples of the golden ratio modulo 1, so that like rows fall due in turns."""
     fractions = np.arange(n, dtype=np.uint32) * np.uint32(0x9E3779B9) >> np.uint32(16)
     return fractions.astype(np.float32) / np.float32(1 << 16)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shard, Shards, evenly_spread
-from lrcore.core.types import Offsets
+from lrcore.core.types import Offsets, Singles
 
 __all__ = ["Mixed"]
 
@@ -34,7 +34,7 @@ class Mixed:
     """How many parts there are: at most one for each thread of the cluster."""
     firsts: Shards[int]
     """The number of each shard's first row."""
-    holders: NDArray[np.float32]
+    holders: Singles
     """How many of the parts have each feature, but at least 1."""
 
     @classmethod

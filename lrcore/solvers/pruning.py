@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lrcore.core.fit_report import FitReport
 from lrcore.core.matrix import Matrix, offsets
 from lrcore.core.simd import kernels
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.types import Floats, Ids, Offsets, Singles
 from lrcore.solvers.problem import Fitted, Problem, Solution, SolverOptions
 from lrcore.solvers.scaling import Scaled
 from lrcore.solvers.softmax_weights import LISTED_CLASSES, DualWeights, TrainingRows
@@ -46,7 +46,7 @@ def drop_small_weights(weights: DualWeights) -> None:
     _drop_small(weights.residuals, least / (rows.reach * value))
 
 
-def _drop_small(table: NDArray[np.float32], least: Floats) -> None:
+def _drop_small(table: Singles, least: Floats) -> None:
     """Set to 0 the numbers under their row's `least`, in blocks that stay in the cache."""
     step = 2**16 // table.shape[1] + 1
     for first in range(0, len(table), step):

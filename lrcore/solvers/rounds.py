@@ -15,11 +15,10 @@ from operator import add, getitem
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore.core.matrix import Matrix
 from lrcore.core.shards import Shards
-from lrcore.core.types import Codes, Floats
+from lrcore.core.types import Codes, Floats, Singles
 from lrcore.solvers import dual, softmax
 from lrcore.solvers.choice import Conditioning, suits_dual
 from lrcore.solvers.compact import Compact
@@ -31,8 +30,6 @@ from lrcore.solvers.softmax_weights import DualWeights, TrainingRows
 from lrcore.solvers.stopping import GapRule, Measure, Step
 
 __all__ = ["Spread", "solve_in_rounds"]
-
-Singles = NDArray[np.float32]
 
 
 class Spread(NamedTuple):

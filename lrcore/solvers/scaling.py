@@ -7,11 +7,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore.core.cached import cached_property
 from lrcore.core.matrix import Matrix, dense
-from lrcore.core.types import Codes, Floats, Offsets
+from lrcore.core.types import Codes, Floats, Offsets, Singles
 from lrcore.solvers.compact import Compact
 from lrcore.solvers.objective import reciprocal
 from lrcore.solvers.problem import Fitted, Parameters, Problem, Solution
@@ -22,7 +21,7 @@ __all__ = ["Scaled", "scale_for"]
 class RowSquares(NamedTuple):
     """The squared lengths of the scaled rows, in the compact matrix's order."""
 
-    shared: NDArray[np.float32]
+    shared: Singles
     """Of the features that other rows have too."""
     own: Floats
     """Of the features that only this row has."""

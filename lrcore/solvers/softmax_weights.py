@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lrcore.core import simd
 from lrcore.core.matrix import Matrix, offsets, short_runs
 from lrcore.core.threads import checkpoint
-from lrcore.core.types import Floats, Ids, Mask, Offsets
+from lrcore.core.types import Floats, Ids, Mask, Offsets, Singles
 from lrcore.solvers.blocks import in_blocks
 from lrcore.solvers.choice import Conditioning
 from lrcore.solvers.memory import aligned_zeros
@@ -24,7 +24,6 @@ else:
 
 __all__ = ["LISTED_CLASSES", "DualWeights", "TrainingRows", "loops"]
 
-Singles = NDArray[np.float32]
 
 LISTED_CLASSES = 32
 """The most classes that a row keeps a share for, when it does not keep them all."""

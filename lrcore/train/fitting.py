@@ -7,14 +7,13 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore.core.budget import Budget
 from lrcore.core.fit_report import FitReport
 from lrcore.core.shards import Shard, Shards
 from lrcore.core.sparse import compacted, has_weight
 from lrcore.core.threads import Workers, thread_count
-from lrcore.core.types import Floats, Mask, Offsets, Picked
+from lrcore.core.types import Floats, Mask, Offsets, Picked, Singles
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.footprint import Footprint
@@ -221,7 +220,7 @@ class Fitter:
         """An earlier model's weights are for its own scale of targets."""
         return self.old.task if self.old else fitted_task(self.rows, weights)
 
-    def _rows_to_keep(self, n_features: int) -> NDArray[np.float32] | None:
+    def _rows_to_keep(self, n_features: int) -> Singles | None:
         """Return how many training rows each feature needs, or None if that is 1 for all."""
         (ids, least), pretrained = self._withheld, self._recipe.pretrained
         fewest = max(self.settings.min_count, self.rows.header.fewest_rows)

@@ -9,11 +9,10 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lrcore.core.fit_report import FitReport
 from lrcore.core.shards import Shard, Shards
-from lrcore.core.types import Codes, Floats, Mask, Offsets, Picked
+from lrcore.core.types import Codes, Floats, Mask, Offsets, Picked, Singles
 from lrcore.data.holdout import Holdout
 from lrcore.data.rows import Rows
 from lrcore.model.settings import Settings
@@ -54,7 +53,7 @@ class Training:
     weighting: Weighting
     settings: Settings
     continuation: Continuation | None = None
-    needed_rows: NDArray[np.float32] | None = None
+    needed_rows: Singles | None = None
     """How many training rows each feature needs to be kept, if that is not 1 for all."""
     threads: int = 1
     """How many may share a step of this training's own, where its rows are."""

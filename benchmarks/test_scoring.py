@@ -40,7 +40,7 @@ def test_text(race, record, saved_model, output, length):
     source, sides, missing = files.text_file(length, 1000), {}, []
     for name, (peer, _) in PEERS.items():
         try:
-            sides[name] = peer(2, length, output.with_name("peer.txt"))
+            sides[name] = peer(length, output.with_name("peer.txt"))
         except pytest.skip.Exception as reason:
             missing.append(str(reason))
     sides["one"] = scoring(saved_model(2), source, output, threads=1)
@@ -84,7 +84,7 @@ def test_scripts(race, record, saved_model, output):
 
 
 def test_one_sentence(race, record, saved_model):
-    pipeline, texts = joblib.load(scorers.saved_pipeline(2)), sentences()[:2000]
+    pipeline, texts = joblib.load(scorers.saved_pipeline()), sentences()[:2000]
     model = lrcore.load(saved_model(2))
     ours, others = race(
         Side(lambda: [model.hypothesis(text) for text in texts], len(texts)),
@@ -99,7 +99,7 @@ def test_one_sentence(race, record, saved_model):
 
 def test_opening(race, record, saved_model):
     # With a first sentence scored, work that either side puts off until then is counted.
-    pipeline, model, text = scorers.saved_pipeline(2), saved_model(2), sentences()[0]
+    pipeline, model, text = scorers.saved_pipeline(), saved_model(2), sentences()[0]
     ours, others = race(
         Side(lambda: lrcore.load(model).hypothesis(text)),
         {"peer": Side(lambda: joblib.load(pipeline).predict_proba([text]))},

@@ -80,8 +80,8 @@ def test_scoring(race, record, model_file, tmp_path, length, targets):
         scoring(model, source, output),
         {
             "one": scoring(model, source, output, threads=1),
-            "vw": scorers.vowpal_wabbit(2, length, output),
-            "fastText": scorers.fasttext(2, length, output),
+            "vw": scorers.vowpal_wabbit(length, output),
+            "fastText": scorers.fasttext(length, output),
         },
     )
     output.unlink()

@@ -29,15 +29,15 @@ def recipe(ngrams: int) -> Pipeline:
     return make_pipeline(TfidfVectorizer(ngram_range=(1, ngrams)), LogisticRegression())
 
 
-def saved_pipeline(ngrams: int) -> Path:
+def saved_pipeline() -> Path:
     def train(path: Path) -> None:
-        joblib.dump(recipe(ngrams).fit(*reviews("train")), path)
+        joblib.dump(recipe(ngrams=2).fit(*reviews("train")), path)
 
-    return cached_file(f"pipeline-{ngrams}.joblib", train)
+    return cached_file("pipeline-2.joblib", train)
 
 
-def scikit_learn(ngrams: int, length: str, output: Path) -> Side:
-    pipeline, source = joblib.load(saved_pipeline(ngrams)), files.text_file(length, 8)
+def scikit_learn(length: str, output: Path) -> Side:
+    pipeline, source = joblib.load(saved_pipeline()), files.text_file(length, 8)
 
     def score() -> None:
         batches = (pipeline.predict_proba(batch)[:, 1].tolist() for batch in _batches(source))
@@ -46,17 +46,17 @@ def scikit_learn(ngrams: int, length: str, output: Path) -> Side:
     return Side(score, files.megabytes(source))
 
 
-def fasttext(ngrams: int, length: str, output: Path) -> Side:
+def fasttext(length: str, output: Path) -> Side:
     library = pytest.importorskip("fasttext")
 
     def train(path: Path) -> None:
         source = _training_file("fasttext", lambda text, y: f"__label__{y} {tokenised(text)}")
         # Ten dimensions, as in its paper, score much faster than the default hundred. With few
         # threads, version 0.9.3 leaves part of its matrix uninitialised.
-        settings = {"dim": 10, "epoch": 2, "wordNgrams": ngrams, "thread": 12, "verbose": 0}
+        settings = {"dim": 10, "epoch": 2, "wordNgrams": 2, "thread": 12, "verbose": 0}
         library.train_supervised(str(source), **settings).save_model(str(path))
 
-    model = library.load_model(str(cached_file(f"model-{ngrams}.fasttext", train)))
+    model = library.load_model(str(cached_file("model-2.fasttext", train)))
     source = files.text_file(length, 32, "tokens")
 
     def score() -> None:
@@ -68,7 +68,7 @@ def fasttext(ngrams: int, length: str, output: Path) -> Side:
     return Side(score, files.megabytes(files.text_file(length, 32)))
 
 
-def vowpal_wabbit(ngrams: int, length: str, output: Path) -> Side:
+def vowpal_wabbit(length: str, output: Path) -> Side:
     library = pytest.importorskip("vowpalwabbit")
 
     def run(*arguments: object) -> None:
@@ -78,10 +78,10 @@ def vowpal_wabbit(ngrams: int, length: str, output: Path) -> Side:
         source = _training_file(
             "vw", lambda text, y: f"{2 * y - 1} {files.for_vowpal_wabbit(text)}"
         )
-        features = ["-b", 18] if ngrams == 1 else ["-b", 22, "--ngram", ngrams]
+        features = ["-b", 22, "--ngram", 2]
         run("-d", source, "-f", path, "--loss_function=logistic", "--link=logistic", *features)
 
-    model = cached_file(f"model-{ngrams}.vw", train)
+    model = cached_file("model-2.vw", train)
     score = partial(run, "-t", "-i", model, "-p", output, "-d")
     size = files.megabytes(files.text_file(length, 128))
     return _without_startup(score, files.text_file(length, 128, "vw"), size)

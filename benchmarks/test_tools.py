@@ -44,7 +44,7 @@ def test_polars(compare, saved_model, table):
     compare("Polars", model, lambda: frame.select(answer=answer).unnest("answer"))
 
 
-@pytest.mark.parametrize("way", ["in batches", "by a function"])
+@pytest.mark.parametrize("way", ["at once", "in batches", "by a function"])
 def test_duckdb(compare, saved_model, table, way):
     connection = pytest.importorskip("duckdb").connect(config={"threads": 2})
     model = lrcore.load(saved_model(2), threads=2)
@@ -57,13 +57,17 @@ def test_duckdb(compare, saved_model, table, way):
         null_handling="special",
     )
     connection.from_arrow(table).create("reviews")
-    query = "SELECT unnest(classify(text)) FROM reviews"
+    texts, query = "SELECT text FROM reviews", "SELECT unnest(classify(text)) FROM reviews"
+
+    def at_once():
+        return model.predict_frame(connection.sql(texts).to_arrow_table()["text"])
 
     def in_batches():
-        batches = connection.sql("SELECT text FROM reviews").to_arrow_reader(500_000)
+        batches = connection.sql(texts).to_arrow_reader(500_000)
         return pa.concat_tables(model.predict_frame(batch["text"]) for batch in batches)
 
     ways = {
+        "at once": at_once,
         "in batches": in_batches,
         "by a function": lambda: connection.sql(query).to_arrow_table(),
     }

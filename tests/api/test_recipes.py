@@ -14,12 +14,14 @@ TEXTS[5] = None
 
 
 def run(title, *tools):
-    """Run the page's first example and then a section's, and return their names."""
+    """Run the page's opening examples and then a section's, and return their names."""
     for tool in ("pandas", *tools):
         pytest.importorskip(tool, reason=f"needs {tool}; see `make test-tools`")
     names = {"__name__": "__main__"}
-    for part in (PAGE, PAGE.partition(f"\n## {title}\n")[2]):
-        exec(re.search(r"```python\n(.*?)```", part, re.DOTALL)[1], names)
+    opening, *sections = PAGE.split("\n## ")
+    [section] = (own for own in sections if own.startswith(f"{title}\n"))
+    for example in re.findall(r"```python\n(.*?)```", opening + section, re.DOTALL):
+        exec(example, names)
     return names
 
 

@@ -142,8 +142,9 @@ def test_what_else_reads_rows_on_disk(table, on_disk, tmp_path):
         first = LogisticRegression(prior=prior).fit(data)
         later = LogisticRegression(init=folds.folds[0].model).fit(data)
         valid = LogisticRegression([1, 3]).fit(data, valid=(["wab new", "wcd"], [0, 1]))
-        copy = pickle.loads(pickle.dumps(data))
+        copy = pickle.loads(pickle.dumps(data, 5))  # which leaves rows from a disk read-only
         assert (copy.to_csr() != data.to_csr()).nnz == 0
+        assert stored(LogisticRegression(prior=prior).fit(copy)) == stored(first)
         assert copy.texts([0, -1]) == data.texts([0, -1])
         return folds.to_dict(), *map(stored, (first, later, valid)), valid.cost(data)
 

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import selectors
 import stat
 import sys
 import threading
@@ -10,12 +11,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-__all__ = ["arrivals", "is_live"]
+__all__ = ["arrivals", "is_live", "standard_input"]
 
 # A writer that has sent this much is unlikely to be waiting for an answer. It gets a moment to fill
 # a chunk, as does any writer at the start, since the first lines show the format.
 _BULK, _PATIENCE = 1 << 15, 0.01
 _READS_AHEAD = 4
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 def is_live(file: Any) -> bool:
@@ -27,11 +29,19 @@ def is_live(file: Any) -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or stat.S_ISCHR(mode)
 
 
+def standard_input() -> Any:
+    """Return its bytes. A parent may have set it not to wait, and a pause would seem the end."""
+    if sys.platform != "win32" and is_live(sys.stdin):
+        os.set_blocking(sys.stdin.fileno(), True)
+    return sys.stdin.buffer
+
+
 def arrivals(file: Any, size: int) -> Iterator[bytes]:
     """Yield what has come as soon as it has, or from a fast writer, about `size` bytes at once."""
-    # This also empties the file's own buffer, which the thread goes past. Python would abort if it
-    # closed stdin meanwhile, as it does on its way out unless something refers to that.
+    # Python would abort if it closed stdin during a read, as it does on its way out unless
+    # something refers to that.
     _kept_open = sys.stdin
+    # This also empties the file's own buffer, which the thread goes past.
     if not (first := file.read1(size)):
         return
     reader = _Reader(file, size)
@@ -89,10 +99,19 @@ class _Reader:
 
     def _read(self, descriptor: int) -> None:
         try:
-            while not self._has_ended and (data := os.read(descriptor, self._size)):
+            while self._may_read(descriptor) and (data := os.read(descriptor, self._size)):
                 self._reads.put(data)
             self._reads.put(b"")
         except OSError as error:
             self._reads.put(error)
         finally:
             os.close(descriptor)
+
+    def _may_read(self, descriptor: int) -> bool:
+        """Wait for input, if the system can. What comes after `stop` is the next reader's."""
+        if sys.platform != "win32":
+            with _Selector() as selector:
+                selector.register(descriptor, selectors.EVENT_READ)
+                while not (self._has_ended or selector.select(0.1)):
+                    pass
+        return not self._has_ended

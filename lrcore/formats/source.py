@@ -3,7 +3,6 @@
 import codecs
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -22,7 +21,7 @@ from lrcore.core.spans import Spans
 from lrcore.core.types import Mask, Offsets, PathLike
 from lrcore.formats.account import Account
 from lrcore.formats.extents import FileChunk
-from lrcore.formats.pipes import arrivals, is_live
+from lrcore.formats.pipes import arrivals, is_live, standard_input
 from lrcore.storage.compression import codec
 from lrcore.storage.place import Place
 
@@ -192,7 +191,7 @@ class Source:
     def open(self) -> Any:
         """Open the stored bytes, until this source is closed."""
         if self.path == "-":
-            return sys.stdin.buffer
+            return standard_input()
         try:
             return self._open_files.enter_context(self.place.open())
         except OSError as error:

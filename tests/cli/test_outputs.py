@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
@@ -17,6 +17,7 @@ import pytest
 
 import lrcore
 from lrcore.cli.commands import lrcore as commands
+from lrcore.formats.pipes import arrivals
 
 ROWS = "pos good film\nneg bad film\n" * 10
 
@@ -252,6 +253,37 @@ def test_a_program_may_read_some_lines_of_a_pipe_itself():
     rows = b"a title\n" + b"good\n" * 5000
     found = subprocess.run([sys.executable, "-c", program], input=rows, capture_output=True)
     assert [line[:3] for line in found.stdout.splitlines()] == [b"pos"] * 5000
+
+
+@pytest.mark.parametrize(
+    "count", ["len(lrcore.read('-', format='text'))", "model.score_file('-', 'out.tsv').rows"]
+)
+def test_a_pause_does_not_end_a_pipe_that_was_set_not_to_wait(count):
+    program = f"import lrcore; model = lrcore.load('m.lrc'); print(flush=True); print({count})"
+    source, sink = os.pipe()
+    os.set_blocking(source, False)
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdin=source, stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        for _ in range(3):
+            time.sleep(0.3)
+            os.write(sink, b"1 good\n0 bad\n")
+        os.close(sink)
+        assert process.stdout.read() == b"6\n"
+    os.close(source)
+
+
+def test_a_stopped_reader_leaves_a_pipe_to_the_next():
+    source, sink = os.pipe()
+    with open(source, "rb") as reading, open(sink, "wb", 0) as writing:
+        writing.write(b"one\n")
+        with closing(arrivals(reading, 1 << 16)) as chunks:
+            assert next(chunks) == b"one\n"
+        writing.write(b"two\n")
+        writing.close()
+        time.sleep(0.3)
+        assert reading.read() == b"two\n"
 
 
 def test_a_fast_pipe_loses_no_row():

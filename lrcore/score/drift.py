@@ -34,7 +34,7 @@ class Drift:
             rows, sizes = batch.data_rows(), batch.cells.text_sizes
             rows = rows[~np.isin(rows, list(batch.faults))] if batch.faults else rows
             rows = rows[sizes[rows] < _MOST_SAMPLED]
-            rows = rows[evenly_spread(0, len(rows)) * sizes[rows].sum() < _OF_A_BATCH]
+            rows = rows[evenly_spread(self._n_offered, len(rows)) * sizes[rows].sum() < _OF_A_BATCH]
             self._keep(Cells(batch.cells.texts).take(rows).copied())
 
     def add(self, other: "Drift") -> None:

@@ -58,6 +58,14 @@ def test_predict_compares_the_rows_with_held_out_ones(lrcore, options):
     assert [shares(line) for line in other] == [[1, declined[1]], [1, unknown[1]]]
 
 
+@pytest.mark.usefixtures("files")
+def test_a_long_first_row_does_not_stand_for_all(lrcore):
+    lrcore("train", "train.txt", "-o", "m.lrc")
+    odd = " ".join(f"odd{number}" for number in range(20_000))
+    Path("new.txt").write_text(f"__label__c0 {odd}\n" + Path("train.txt").read_text() * 30)
+    assert shares(lrcore("predict", "m.lrc", "new.txt").err.splitlines()[-1])[0] < 0.1
+
+
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("n_rows", [200, 3000])
 def test_a_large_corpus_knows_its_share_of_unknown_words(corpus, n_rows):

@@ -111,7 +111,8 @@ def trained(state: State, trainer: Trainer) -> State:
 def _record(found: Trained, trainer: Trainer, init: Model | None) -> TrainingRecord:
     valid, figures = trainer.holdout.valid, {}
     n_rows = len(trainer.rows) - (len(valid.truth) if valid else 0)
-    n_rows += init.record.rows if init and init.record else 0
+    if init and init.record and trainer.settings.solver != "gd":  # which resumes on the same rows
+        n_rows += init.record.rows
     if found.held_out:
         figures = {**vars(metrics := Metrics(found.held_out)), "rows": metrics.rows}
     return TrainingRecord.of(__version__, n_rows, figures, trainer.unknown_words(found.model))

@@ -61,7 +61,7 @@ class Continuation:
         table = known.matrix() if isinstance(known, SparseWeights) else known.dense()
         return placed(table, used, len(used)), self.old.bias
 
-    def merged(self, new: Model, refitted: Mask, statistics: ColumnStatistics) -> Model:
+    def merged(self, new: Model, refitted: Mask) -> Model:
         """Add to `new` the old features that are not among the data's `refitted` columns."""
         old = self.old
         untouched = np.ones(len(old.vocabulary), dtype=bool)
@@ -73,12 +73,6 @@ class Continuation:
         if new.norm_scale is not None and old.norm_scale is not None:
             norm_scale = np.concatenate([new.norm_scale, old.norm_scale[carried]])
         common = None if new.common is None else np.pad(new.common, (0, len(carried)))
-        rows = self.rows(statistics) + statistics.rows
         return replace(
-            new,
-            vocabulary=vocabulary,
-            weights=weights,
-            norm_scale=norm_scale,
-            common=common,
-            rows=rows,
+            new, vocabulary=vocabulary, weights=weights, norm_scale=norm_scale, common=common
         )

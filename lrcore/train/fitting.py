@@ -200,7 +200,8 @@ class Fitter:
 
         update, parameters, report = tried(update_of, training, penalty, options)
         model = self._builder(training, lambda: parameters, update.norm_scale, report)()
-        whole = update.continuation.merged(model, update.used, training.statistics)
+        rows = update.continuation.rows(training.statistics) + training.statistics.rows
+        whole = replace(update.continuation.merged(model, update.used), rows=rows)
         old_rows = update.old_rows(whole.vocabulary) if self.settings.max_size else 0.0
         return replace(self.of_model(whole, penalty), old_rows=old_rows)
 
@@ -243,7 +244,7 @@ class Fitter:
         )
         if self._continuation:
             # The earlier model's other features join in, and held-out rows may have them.
-            whole = self._continuation.merged(build(), training.kept, training.statistics)
+            whole = self._continuation.merged(build(), training.kept)
             return self.of_model(whole, penalty)
         if training.rows.shards is not self.rows.shards:  # its margins need its own knots
             return replace(self.of_model(build(), penalty), unseen=linear.unseen)

@@ -1,13 +1,16 @@
 """What a fit takes over from an earlier model besides its weights: classes, settings and cuts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
 from lrcore.core.errors import UsageError
 from lrcore.core.notes import note
 from lrcore.core.shards import Shard
-from lrcore.core.types import Codes, Ids
+from lrcore.core.types import Codes, Ids, Label
+from lrcore.core.values import is_number, label_key
 from lrcore.core.wording import listed
 from lrcore.data.rows import Rows
 from lrcore.model.model import Model
@@ -53,10 +56,18 @@ def with_classes_of(old: Model, rows: Rows) -> Rows:
         advice *= guesses and len(places) - len(new) < len(old.classes)
         note(f"the model gains these classes: {listed(new)}{advice}", is_warning=True)
         places[places < 0] = len(old.classes) + np.arange(len(new))
-        classes = (*old.classes, *(map(str, new) if isinstance(old.classes[0], str) else new))
+        classes = _of_one_type(old.classes, new)
         task = replace(task, classes=classes) if task.is_multi_label else one_label_task(classes)
     header = replace(rows.header, codes=_recoded(rows.header.codes, places, task), task=task)
     return replace(rows, header=header, shards=rows.shards.map(_recoded_shard, places, task))
+
+
+def _of_one_type(old: Sequence[Label], new: Sequence[Label]) -> tuple[Label, ...]:
+    """A file's labels are texts, but a model of numbers goes on predicting numbers if it can."""
+    if type(old[0]) not in (int, float) or not all(map(is_number, new)):
+        return tuple(map(str, (*old, *new)))
+    numbers = (Decimal(label_key(label)) for label in new)
+    return (*old, *(type(old[0])(own) if own == int(own) else float(own) for own in numbers))
 
 
 def _recoded_shard(shard: Shard, places: Ids, task: Task) -> Shard:

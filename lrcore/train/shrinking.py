@@ -74,7 +74,8 @@ def _usage(
     counts, energy = np.zeros((2, len(columns)))
     counts[known], energy[known] = sums[:, columns[known]]
     # A feature that only an earlier model's rows had has the average value.
-    each = np.where(counts > 0, energy / np.maximum(counts, 1), energy.sum() / (counts.sum() or 1))
+    average = energy.sum() / counts.sum() if energy.any() else 1.0
+    each = np.where(counts > 0, energy / np.maximum(counts, 1), average)
     counts += old_rows
     return _Usage(counts, each * (np.maximum(counts, 1) - _DISCOUNT))
 

@@ -212,6 +212,35 @@ def test_new_classes_come_last_and_are_learnt(classes):
     assert new.score(*test) > LogisticRegression().fit(*joined(first, more)).score(*test) - 0.05
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "classes"),
+    [
+        ((0, 1), "2", (0, 1, 2)),
+        ((0, 1), "2.5", (0, 1, 2.5)),
+        ((0.5, 1.5), "2", (0.5, 1.5, 2.0)),
+        ((0, 1), "other", ("0", "1", "other")),
+        (("5", "6"), 2, ("5", "6", "2")),
+    ],
+)
+def test_a_new_class_takes_the_type_of_the_old_ones(old, new, classes):
+    model = LogisticRegression().fit(["one", "two"], old)
+    with pytest.warns(lrcore.DataWarning, match="gains"):
+        model = updated(model, (["one", "two", "three"], [*map(type(new), old), new]))
+    assert repr(model.classes) == repr(classes)
+
+
+@every_recipe
+def test_rows_with_no_known_word_leave_the_model_as_good(settings):
+    old, test = LogisticRegression(**settings).fit(*rows(0, 900)), rows(9, 1000)
+    assert updated(old, (["new", "other", ""], NAMES[:3])).score(*test) > old.score(*test) - 0.02
+
+
+def test_a_resumed_descent_counts_its_rows_once():
+    model = LogisticRegression(solver="gd", tol=1).fit(*rows(0, 50))
+    model = state_of(updated(model, rows(0, 50), solver="gd", tol=1)).model
+    assert (model.rows, model.record.rows) == (50, 50)
+
+
 def test_new_classes_alone_are_learnt_with_advice():
     old, test = without_counts(LogisticRegression().fit(*rows(0, 1200))), rows(9, 3000, range(5))
     with pytest.warns(lrcore.DataWarning, match="add some rows of each old class"):

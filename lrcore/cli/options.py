@@ -26,7 +26,6 @@ __all__ = [
     "TRAINING",
     "Group",
     "Values",
-    "comma_list",
     "keep_option",
 ]
 

@@ -16,10 +16,10 @@ from lrcore.core.errors import InputError
 from lrcore.core.matrix import runs
 from lrcore.core.spans import Spans
 from lrcore.core.threads import checkpoint
-from lrcore.core.types import Ids, Offsets, PathLike
+from lrcore.core.types import Ids, Offsets, PathLike, Singles
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.model.hashed import LABEL_PREFIX, HashedModel, Hashing, hashed_model
-from lrcore.model.layers import Layers, Singles
+from lrcore.model.layers import Layers
 from lrcore.targets.classes import ordered_task
 from lrcore.targets.task import OneOfManySigmoids, SeveralLabels, Task, one_label_task
 

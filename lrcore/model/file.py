@@ -102,7 +102,7 @@ def model_of_bytes(data: bytes, tokenizer: Tokenizer | None, place: str) -> Mode
     """Undo `model_bytes`. An error names the `place` that the bytes came from."""
     with refusing_damage(place):
         prefix, rest = data[: _PREFIX.size], memoryview(data)[_PREFIX.size :]
-        model = _read_binary(_version(prefix, place), prefix, rest, place)
+        model = _read_binary(_version(prefix, place), prefix, rest)
     return _with_tokenizer(model, tokenizer)
 
 
@@ -123,7 +123,7 @@ def open_model(path: PathLike) -> tuple[Model, int | str]:
             return read_text_model(file, path)
         prefix = file.read(_PREFIX.size)
         version = _version(prefix, path)
-        return _read_binary(version, prefix, _rest(file), path), version
+        return _read_binary(version, prefix, _rest(file)), version
 
 
 def _with_tokenizer(model: Model, tokenizer: Tokenizer | None) -> Model:
@@ -208,7 +208,7 @@ def _rest(file: io.BufferedReader) -> memoryview:
     return rest[: file.readinto(rest)]
 
 
-def _read_binary(version: int, prefix: bytes, rest: memoryview, path: PathLike) -> Model:
+def _read_binary(version: int, prefix: bytes, rest: memoryview) -> Model:
     body = rest[: -_CHECKSUM.size]
     if _CHECKSUM.pack(crc32(body, crc32(prefix))) != rest[-_CHECKSUM.size :]:
         raise ValueError("its checksum does not match")

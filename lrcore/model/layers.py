@@ -10,7 +10,7 @@ from lrcore.core.matrix import Matrix
 from lrcore.core.types import Floats, Ids, Singles
 from lrcore.model.weights import DenseWeights, Features, Weights
 
-__all__ = ["Layers", "Singles", "WordWeights"]
+__all__ = ["Layers", "WordWeights"]
 
 
 # No sum or product of such numbers overflows, so scoring need not check.

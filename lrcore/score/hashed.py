@@ -11,12 +11,11 @@ from lrcore import _text
 from lrcore.core.cached import cached_property
 from lrcore.core.simd import kernels
 from lrcore.core.spans import Spans
-from lrcore.core.types import Floats, Ids, Offsets
+from lrcore.core.types import Floats, Ids, Offsets, Singles
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset
 from lrcore.data.raw_rows import RawRows
 from lrcore.model.hashed import HashedModel
-from lrcore.model.layers import Singles
 from lrcore.score.fused import FusedScorer
 
 __all__ = ["HashedScorer"]

@@ -5,6 +5,7 @@ numbers here.
 from typing import NamedTuple
 
 from lrcore.core.budget import Budget
+from lrcore.core.matrix import Matrix
 from lrcore.targets.task import Task
 
 __all__ = ["Footprint"]
@@ -26,6 +27,9 @@ _AN_INNER_FOLD = 0.45
 _IN_A_MODEL = 50
 # A fit may copy the matrix to scale it, so it may take only this share of what the rest leaves.
 _ROOM = 0.125
+# An update takes so much for each weight that it may move, each entry of its scaled copy of the new
+# rows, and each of the old rows that it makes up. It has few of those, and copies few blocks.
+_A_MOVED_WEIGHT, _A_COPIED_ENTRY, _A_MADE_UP_ENTRY, _FEW = 240, 24, 30, 2**22
 
 
 class Footprint(NamedTuple):
@@ -34,6 +38,16 @@ class Footprint(NamedTuple):
     n_rows: int
     n_features: int
     inner_folds: int = 1
+    of_update: int = 0
+
+    def updating(self, new: Matrix, n_old_features: int, made_up_rows: float) -> "Footprint":
+        """Add an earlier model, and the work of updating it with these rows."""
+        width = 1 if self.task.is_multi_label else self.task.width
+        moved = min(width * new.n_features, max(16 * new.n_features, _FEW))
+        copied = 2 * _FEW if new.is_large else len(new.indices)
+        made_up = min(int(made_up_rows * len(new.indices) / new.n_rows), _FEW)
+        work = _A_MOVED_WEIGHT * moved + _A_COPIED_ENTRY * copied + _A_MADE_UP_ENTRY * made_up
+        return self._replace(n_features=self.n_features + n_old_features, of_update=work)
 
     def bytes(self, folds: int = 1, penalties: int = 1, at_once: int = 1) -> int:
         width, of_features, of_a_row = self.task.width, _OF_A_FEATURE * self.n_features, _OF_A_ROW
@@ -47,7 +61,8 @@ class Footprint(NamedTuple):
         fits = at_once + _A_FOLD * (folds - at_once) + _A_PENALTY * folds * (penalties - 1)
         models = _IN_A_MODEL * self.n_features * (folds - 1)
         has_values = self.is_table or self.n_rows > max(_TALL * self.n_features, _FEW_ROWS)
-        return _BASE + _OF_VALUES * has_values * at_once + int(fits * one) + models
+        working = (_OF_VALUES * has_values + self.of_update) * at_once
+        return _BASE + working + int(fits * one) + models
 
     def room(self, budget: Budget) -> float:
         """Return the size of the largest matrix that may stay in memory."""

@@ -145,11 +145,14 @@ class Fitter:
         rows, budget, most = self.rows, self._budget, min(self._options.threads, folds)
         if (shard := rows.shards.only) is None or (most == 1 and not budget.given):
             return most
-        n_features = shard.matrix.n_features + (len(self.old.vocabulary) if self.old else 0)
-        inner = expected_inner_folds(self._holdout, purpose) if self._recipe.mixes else 1
-        fit = Footprint(rows.task, rows.header.schema.is_table, len(rows), n_features, inner)
+        old, schema, matrix = self._init, rows.header.schema, shard.matrix
+        made_up = (old.rows or 0) if old and old.counts and self._keeps_counts else 0
+        blends = self._recipe.mixes and not made_up
+        inner = expected_inner_folds(self._holdout, purpose) if blends else 1
+        fit = Footprint(rows.task, schema.is_table, len(rows), matrix.n_features, inner)
+        fit = fit.updating(matrix, len(old.vocabulary), made_up) if old else fit
         budget.require(fit.bytes(folds, penalties), fit)
-        held = 0 if shard.matrix.is_on_disk else shard.matrix.nbytes
+        held = 0 if matrix.is_on_disk else matrix.nbytes
         while most > 1 and fit.bytes(folds, penalties, most) + (1 + most) * held > budget.total:
             most -= 1
         return most

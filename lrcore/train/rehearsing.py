@@ -133,11 +133,14 @@ class Earlier:
         rates = np.minimum(counts.entry_values / self.class_rows[counts.indices], _COMMONEST)
         # Some draws fall on a row that has the feature already.
         draws = -np.log1p(-rates) * sizes[counts.indices] + random.random_sample(len(rates))
-        pairs = np.repeat(np.arange(len(draws)), draws.astype(np.int64))
-        classes, starts = counts.indices[pairs], offsets(sizes)
-        rows = starts[classes] + random.randint(sizes[classes], dtype=np.int64)
-        indptr = offsets(np.bincount(counts.entry_rows[pairs], minlength=counts.n_rows))
-        matrix = Matrix.checked(indptr, rows, None, starts[-1]).presence().transposed()
+        each = partial(np.repeat, repeats=draws.astype(np.int64))
+        starts, width = offsets(sizes), counts.n_rows
+        cells = random.randint(each(sizes[counts.indices]), dtype=np.int64) * width
+        cells += each(starts[counts.indices] * width + counts.entry_rows)
+        cells.sort()
+        cells = np.delete(cells, np.flatnonzero(cells[1:] == cells[:-1]))
+        indptr = cells.searchsorted(np.arange(starts[-1] + 1) * width)
+        matrix = Matrix(indptr, (cells % width).astype(np.int32), None, width)
         return matrix, np.repeat(self.class_rows / sizes.clip(1), sizes)
 
 

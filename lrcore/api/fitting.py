@@ -60,7 +60,7 @@ def trainer_for(
     schema, presence = Schema.given(state.features), not counts_words(settings, init)
     budget = planned(state.memory, settings, folding.folds, validates)
     how = state.columns, presence, date_format, state.is_number, budget
-    data = as_dataset(X, y, schema, weight, threads, *how)
+    data = as_dataset(X, y, schema, weight, threads, *how, init.classes if init else ())
     require_kind(state, data.task)
     if positive is not None and init is not None:
         init = init.with_positive(positive)

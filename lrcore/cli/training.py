@@ -155,7 +155,13 @@ def prepare(values: Values, validates: bool = False) -> tuple[Any, list[str], Va
         raise UsageError("--rate is the step size of gradient descent; add --solver gd")
     if "init" in settings:
         settings["init"] = init = load(settings["init"], positive=keywords.pop("positive", None))
+        old = state_of(init).model
         keywords.setdefault("features", init.features)
+        keywords |= {"earlier": old.schema, "known": old.classes}
+        if old.task.is_number and not keywords.keys() & {"target", "label"}:
+            if old.schema.label is None:
+                raise UsageError("the model to update predicts a number; name its --target")
+            keywords["target"] = old.schema.label
     kind: type[LogisticRegression | Regression] = LogisticRegression
     if "target" in keywords:
         Settings.among(settings).require_task(OneNumber())

@@ -1,6 +1,6 @@
 """Labelled rows of named features."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -202,9 +202,13 @@ class Dataset(Pickled):
         return self.texts
 
     def labelled(
-        self, labels: Any, positive: Label | None = None, weight: ArrayLike | None = None
+        self,
+        labels: Any,
+        positive: Label | None = None,
+        weight: ArrayLike | None = None,
+        known: Sequence[Label] = (),
     ) -> "Dataset":
-        codes, task = encode_labels(labels, positive)
+        codes, task = encode_labels(labels, positive, known=known)
         weights = checked_row_weights(weight, len(self))
         return replace(self, codes=codes, task=task, row_weights=weights)
 

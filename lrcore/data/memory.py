@@ -1,6 +1,6 @@
 """What kind of rows an object in memory holds, and a Dataset of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from lrcore.core.cells import Cells
 from lrcore.core.errors import InputError, UsageError
 from lrcore.core.frames import column_names, is_table, library_of
 from lrcore.core.matrix import Matrix
+from lrcore.core.types import Label
 from lrcore.core.values import is_missing, name_key
 from lrcore.core.vocabulary import Vocabulary
 from lrcore.data.dataset import Dataset, checked_row_weights
@@ -71,7 +72,7 @@ def as_rows(X: Any, schema: Schema) -> RawRows | Numbers | list[Mapping[str, flo
         return text_rows(X)
     rows: Any = X if hasattr(X, "__len__") else list(X)
     first = next((row for row in rows if not is_missing(row)), "")
-    if isinstance(first, str | bytes):
+    if isinstance(first, str | bytes) or (schema.from_text and np.isscalar(first)):
         return text_rows(rows) if len(rows) else []
     if isinstance(first, Mapping):
         return [{} if is_missing(row) else row for row in rows]
@@ -124,11 +125,12 @@ def as_dataset(
     date_format: str | None = None,
     is_number: bool = False,
     budget: Budget | None = None,
+    known: Sequence[Label] = (),
 ) -> Dataset:
     """Return a Dataset, or rows with their labels, to train on under what `schema` settles.
 
     `columns` has what the user gave as `text`, `category` and `number`. `is_number` says that
-    the labels are targets.
+    the labels are targets. `known` are the classes of a model to update.
     """
     if isinstance(X, Dataset):
         _require_columns(X, columns)
@@ -146,7 +148,8 @@ def as_dataset(
         require_same_order(X, y=y, weight=weights)
         asked, label = frame_request(columns), getattr(y, "name", None)
         data = unlabelled(X, schema, asked, date_format, label)
-        data, is_raw = data.with_targets(y) if is_number else data.labelled(y), not data.is_whole
+        data = data.with_targets(y) if is_number else data.labelled(y, known=known)
+        is_raw = not data.is_whole
     if is_raw:
         data = data.tokenised(threads, presence, budget)
     if schema.features is not None:

@@ -261,7 +261,7 @@ def merge_labels(
     counts = np.concatenate([tally.counts for tally in tallies])
     apart = LabelCounts([], counts, first_rows, blame, tallies[0].origin, labels.columns)
     together = apart.regrouped(labels, np.arange(len(counts)))
-    codes, task = choose_classes(together, reading.positive, reading.classes)
+    codes, task = choose_classes(together, reading.positive, reading.classes, reading.known)
     codes = codes[labels.of_row]
     class_counts = task.totals(codes, counts.astype(np.float64))
     bounds = np.cumsum([len(tally.counts) for tally in tallies[:-1]], dtype=np.int64)

@@ -134,6 +134,10 @@ class Reading:
     keep: Sequence[str] = ()
     threads: int | None = None
     memory: int | str | Budget | None = None
+    earlier: Schema | None = None
+    """That of a model to update, whose columns are looked for."""
+    known: Sequence[Label] = ()
+    """Its classes, which are no mistake however rare."""
     borrows: bool = False
     """Whether the rows may need their files, as those of a command may: they end with it."""
 
@@ -167,7 +171,7 @@ class Reading:
             group=group,
             time=time,
             folders=None if self.classes is None else list(map(str, self.classes)),
-            trained_on=given.names if are_named == (None, None, None) else {},
+            trained_on=(self.earlier or given).names if are_named == (None, None, None) else {},
             category=self.category,
             number=self.number,
             is_number=self.target is not None,
@@ -203,7 +207,7 @@ class Reading:
             return labels, OneNumber()
         labels = labels.split(self.classes or ()) if self.multi_label else labels
         counts = LabelCounts.of(labels, found.blame, found.origin)
-        codes, task = choose_classes(counts, self.positive, self.classes)
+        codes, task = choose_classes(counts, self.positive, self.classes, self.known)
         return codes[labels.of_row], task
 
     def unclassified(self, inputs: Inputs) -> Unclassified:
@@ -237,14 +241,12 @@ class Reading:
         return InputRows(header, records, suffix)
 
     def schema_of(self, reader: Reader, first: Cells) -> Schema:
-        """Return the schema of the first input. It names only the columns that are not obvious."""
+        """Return the schema of the first input. It names a label's column only if the user did."""
         given, named = Schema.given(self.features), dict(reader.columns)
         if first.syntax != "text":
             return Schema(features=given.features)
         if self.request.label is None:
             named.pop("label", None)
-        if self.text is None and not Schema.named(named).is_table:
-            named.pop("text", None)
         found = Schema.named(named, given.features)
         if given.is_table and given.has_columns_of(found):
             return replace(given, label=found.label)

@@ -134,6 +134,8 @@ class Sample:
         free = [index for index in range(len(self.names)) if index not in taken]
         if not (texts or request.needs_text):
             texts = self._by_name(self._of_words(free), _TEXT_NAMES)[:1]
+        elif not (texts or categories or numbers) and self.has_header and known.get("text"):
+            texts = [self._stand_in(known["text"], free)]
         elif not (texts or categories or numbers):
             texts = [self._only(self._text_candidates(free), "text")]
         elif asked["text"] is None and (prose := self._prose(free)):
@@ -171,9 +173,19 @@ class Sample:
             del asked["text"]
         for name in (name for names in asked.values() for name in names):
             if not self._has(name) and not name.isdecimal():
-                reason = f"the model's column {shown(name)} is missing; {self._columns()}"
-                raise InputError(reason, self.path)
+                raise self._missing(name)
         return asked
+
+    def _stand_in(self, name: Any, free: list[int]) -> int:
+        """In place of the model's text, take only what is surely text, or all that there is."""
+        others = [index for index in free if name_key(self.names[index]) not in _LABEL_NAMES]
+        if not (found := self._prose(free) if others[1:] else others):
+            raise self._missing(name, "name the column of text with --text; ")
+        return self._only(self._text_candidates(found), "text")
+
+    def _missing(self, name: Any, remedy: str = "") -> InputError:
+        reason = f"the model's column {shown(name)} is missing; {remedy}{self._columns()}"
+        return InputError(reason, self.path)
 
     def _of_words(self, columns: Iterable[int]) -> list[int]:
         """Return the columns that are not of numbers, nor named as labels or identifiers are."""

@@ -246,8 +246,10 @@ def _check_made_of_others(tally: LabelCounts, separators: str) -> None:
     tally.refuse(partial(_made_of, keys, separators), remedy)
 
 
-def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
-    """Refuse the classes of rows with one label each, or warn, if they look like a mistake."""
+def check_classes(spelt: LabelCounts, classes: list[Label], known: Sequence[Label]) -> None:
+    """Refuse the classes of rows with one label each, or warn, if new ones look like a mistake."""
+    if not (is_new := match_labels(classes, known) < 0).any():
+        return
     codes = match_labels(spelt.spellings, classes)
     tally = spelt.regrouped(Labels(codes, classes), np.arange(len(codes)))
     if tally.origin != Origin.RESULTS:
@@ -255,14 +257,14 @@ def check_classes(spelt: LabelCounts, classes: list[Label]) -> None:
         _check_made_of_others(tally, ";|#")
     if len(classes) <= 2:
         return
-    _check_strays(tally)
+    _check_strays(tally, is_new)
     if tally.origin == Origin.RESULTS:
         return
     if tally.origin == Origin.MEMORY:
         _check_mostly_alone(tally)
     else:
         _check_top_lines(tally)
-        _check_lone_labels(tally)
+        _check_lone_labels(tally, is_new)
     if tally.origin == Origin.LINES:
         _check_dividers(tally)
     if _are_scores(classes):
@@ -300,9 +302,9 @@ def _check_commas(tally: LabelCounts) -> None:
     raise tally.error(index, f"{reason}; if these are several labels, {remedy}")
 
 
-def _check_strays(tally: LabelCounts) -> None:
+def _check_strays(tally: LabelCounts, is_new: Mask) -> None:
     classes, counts = tally.spellings, tally.counts
-    rare = counts < _STRAY_SHARE * counts.sum()
+    rare = is_new & (counts < _STRAY_SHARE * counts.sum())
     if np.count_nonzero(~rare) == 2:
         code = tally.earliest(rare)
         raise tally.error(
@@ -352,10 +354,11 @@ def _check_dividers(tally: LabelCounts) -> None:
         raise tally.error(code, f"{reason}, beside {listed(named, 4)}; {remedy}")
 
 
-def _check_lone_labels(tally: LabelCounts) -> None:
+def _check_lone_labels(tally: LabelCounts, is_new: Mask) -> None:
     """In a file, a label that occurs once is often no label: a title, a total or a first word."""
     classes, counts, n_rows = tally.spellings, tally.counts, int(tally.counts.sum())
-    codes = [code for code in np.argsort(tally.first_rows).tolist() if counts[code] == 1]
+    is_lone = is_new & (counts == 1)
+    codes = [code for code in np.argsort(tally.first_rows).tolist() if is_lone[code]]
     lone = [classes[code] for code in codes]
     if len(lone) >= max(8, len(classes) / 2, n_rows / 20):
         remedy = "if these are the classes, list them with --classes"

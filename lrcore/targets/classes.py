@@ -75,12 +75,15 @@ def _rank(label: Label) -> tuple[bool, Key, str]:
 
 
 def encode_labels(
-    y: Any, positive: Label | None = None, classes: Iterable[Label] | None = None
+    y: Any,
+    positive: Label | None = None,
+    classes: Iterable[Label] | None = None,
+    known: Sequence[Label] = (),
 ) -> tuple[Codes, Task]:
     """Return the codes and the task of labels in memory. The classes keep the labels' types."""
     labels = Labels.of(y)
     codes, task = choose_classes(
-        LabelCounts.of(labels, blame_row, Origin.MEMORY), positive, classes
+        LabelCounts.of(labels, blame_row, Origin.MEMORY), positive, classes, known
     )
     return codes[labels.of_row], task
 
@@ -109,12 +112,15 @@ def true_codes(
 
 
 def choose_classes(
-    tally: LabelCounts, positive: Label | None, classes: Iterable[Label] | None
+    tally: LabelCounts,
+    positive: Label | None,
+    classes: Iterable[Label] | None,
+    known: Sequence[Label] = (),
 ) -> tuple[Codes, Task]:
     """Merge spellings into ordered classes. Return the code of each spelling, and the task.
 
     Labels that look like mistakes are refused. `classes` lists the labels that are allowed, and
-    so vouches for them.
+    so vouches for them. `known` only vouches.
     """
     given = None if classes is None else list(map(plain, classes))
     # Each "row" of these is a spelling, and they are in the order in which they occur.
@@ -123,7 +129,7 @@ def choose_classes(
     if not labels.are_lists:
         found = _merged(tally, given)
         if given is None:
-            check_classes(tally, found)
+            check_classes(tally, found, known)
         task = ordered_task(found, positive)
     elif positive is None:
         labels = labels.as_lists().by_position(given or ())

@@ -16,6 +16,7 @@ from lrcore.data.rows import Rows
 from lrcore.model.model import Model
 from lrcore.model.settings import Settings
 from lrcore.model.weights import weights_of
+from lrcore.schema.schema import Schema
 from lrcore.targets.names import match_labels
 from lrcore.targets.task import Task, one_label_task
 
@@ -41,6 +42,7 @@ def with_classes_of(old: Model, rows: Rows) -> Rows:
             f"the model to update predicts {task.name}, but these rows give {own.name}; check "
             "--label or --target, or train a new model"
         )
+    rows = _with_names_of(old.schema, rows)
     if task.is_number:
         return rows
     places = match_labels(own.classes, old.classes)
@@ -60,6 +62,15 @@ def with_classes_of(old: Model, rows: Rows) -> Rows:
         task = replace(task, classes=classes) if task.is_multi_label else one_label_task(classes)
     header = replace(rows.header, codes=_recoded(rows.header.codes, places, task), task=task)
     return replace(rows, header=header, shards=rows.shards.map(_recoded_shard, places, task))
+
+
+def _with_names_of(old: Schema, rows: Rows) -> Rows:
+    """Rows that do not name their columns leave the model to look for the same ones as before."""
+    own = rows.header.schema
+    schema = replace(own, label=own.label or old.label)
+    if own.from_text and "text" not in own.names and len(old.columns) == len(old.texts) == 1:
+        schema = replace(schema, texts=old.texts)
+    return replace(rows, header=replace(rows.header, schema=schema))
 
 
 def _of_one_type(old: Sequence[Label], new: Sequence[Label]) -> tuple[Label, ...]:

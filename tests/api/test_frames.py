@@ -160,3 +160,8 @@ def test_rows_to_label_are_the_same_from_memory_and_from_a_file(rows, corpus, tm
     assert of_file.drop("line").equals(of_list)
     assert of_list["text"].to_list() == [others[row] for row in of_list["row"]]
     assert of_file["line"].to_list() == (of_list["row"] + 1).to_list()
+
+
+def test_numbers_in_place_of_texts_are_called_so():
+    with pytest.raises(lrcore.InputError, match="not text"):
+        lrcore.LogisticRegression().fit(["a", "b"], [0, 1]).predict_frame([1, 2])

@@ -235,6 +235,19 @@ def test_rows_with_no_known_word_leave_the_model_as_good(settings):
     assert updated(old, (["new", "other", ""], NAMES[:3])).score(*test) > old.score(*test) - 0.02
 
 
+@pytest.mark.parametrize("more", [[], ["other"] * 5])
+def test_a_class_of_the_model_is_no_mistake_however_rare(tmp_path, more):
+    LogisticRegression().fit(*rows(0, 99)).save(old := tmp_path / "old.lrc")
+    labels = ["cat", *["ant", "bee"] * 600, *more]
+    (new := tmp_path / "new.txt").write_text("".join(f"{y} some words\n" for y in labels))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*gains these classes")
+        words = ["train", str(new), "--init", str(old), "-o", str(tmp_path / "m"), "--json"]
+        done = CliRunner().invoke(commands.lrcore, words, catch_exceptions=False)
+        in_memory = updated(lrcore.load(old), (["some words"] * len(labels), labels))
+    assert json.loads(done.stdout)["classes"] == [*in_memory.classes] == [*NAMES[:3], *more[:1]]
+
+
 def test_a_resumed_descent_counts_its_rows_once():
     model = LogisticRegression(solver="gd", tol=1).fit(*rows(0, 50))
     model = state_of(updated(model, rows(0, 50), solver="gd", tol=1)).model

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lrcore.core.errors import InputError
 from lrcore.core.frames import arrow_strings
 from lrcore.core.spans import Spans
 from lrcore.core.types import Floats, Mask, Offsets, Picked
@@ -52,6 +53,13 @@ class Column(NamedTuple):
         elif pa.types.is_integer(array.type) or pa.types.is_boolean(array.type):
             literal = np.ones(len(array), np.bool_)
         return cls(spelt, literal, array)
+
+    def as_numbers(self, sample: "NumberSample", path: str | None = None) -> "WrittenNumbers":
+        """A duration is spelt in the unit that it is stored in, which the next table may change."""
+        if self.arrow is not None and str(self.arrow.type).startswith("duration"):
+            remedy = "give plain numbers in one unit, as from .dt.total_seconds()"
+            raise InputError(f"a column of numbers holds durations; {remedy}", path)
+        return WrittenNumbers(self.cells, self.literal, sample)
 
     def part(self, rows: slice) -> "Column":
         literal, arrow = (None if each is None else each[rows] for each in self[1:])

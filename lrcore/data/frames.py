@@ -73,8 +73,7 @@ def _cells(
     rows: slice,
 ) -> Cells:
     def written(own: _Written) -> WrittenNumbers:
-        column = _column(own.array[rows])
-        return WrittenNumbers(column.cells, column.literal, own.sample)
+        return _column(own.array[rows]).as_numbers(own.sample)
 
     return Cells(
         [_column(array[rows]).cells for array in texts],

@@ -121,7 +121,7 @@ class _Reading(NamedTuple):
         columns |= {i: _constant(value, len(batch.lines)) for i, value in self.constants.items()}
 
         def written(index: int) -> WrittenNumbers:
-            return WrittenNumbers(*columns[index][:2], self.numbers[index])
+            return columns[index].as_numbers(self.numbers[index], batch.path)
 
         def cells(chosen: Chosen) -> Cells:
             texts, categories = ([columns[index].cells for index in own] for own in chosen[:2])

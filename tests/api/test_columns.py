@@ -355,3 +355,12 @@ def test_categories_are_the_same_by_one_rule():
     model.fit([{"c": cell} for cell in cells * 2], [0, 1, 0, 1, 0, 0, 1, 1, 0, 0] * 2)
     assert set(model.weights) == {f"c={cell}" for cell in [*cells[:5], "7", "(missing)"]}
     assert model.hypothesis({"c": " GEN\xc8VE"}) == model.hypothesis({"c": "gen\xe8ve"})
+
+
+def test_durations_are_not_read_in_whatever_unit_they_are_stored(tmp_path):
+    frame = pd.DataFrame({"wait": pd.to_timedelta([1, 100], "s"), "label": [0, 1]})
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    with pytest.raises(lrcore.InputError, match="holds durations"):
+        lrcore.LogisticRegression(number="wait").fit(frame, frame["label"])
+    with pytest.raises(lrcore.InputError, match=r"rows\.parquet: .*holds durations"):
+        lrcore.read(path, number="wait")

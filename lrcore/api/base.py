@@ -292,6 +292,10 @@ class Estimator(ScikitProtocol):
 
 
 def state_of(estimator: Estimator) -> State:
+    if not isinstance(estimator, Estimator):
+        raise UsageError(
+            f"expected a model, such as LogisticRegression(), not {type(estimator).__name__}"
+        )
     return estimator._state
 
 

@@ -71,15 +71,14 @@ def review(
             are most worth labelling are listed.
         keep, encoding: For such a path, the columns to carry through, and its encoding.
     """
-    if not isinstance(model, Estimator):
-        raise UsageError("give a model first, as in review(LogisticRegression(), texts, labels)")
+    state = state_of(model)
     is_path = isinstance(unlabelled, str | os.PathLike)
     if (keep or encoding) and not is_path:
         raise UsageError(
             "keep and encoding are for a path in unlabelled; for labelled files give them to "
             "lrcore.read, and in a table of your own, look up the result's rows"
         )
-    state, count = state_of(model), checked_whole("top", top)
+    count = checked_whole("top", top)
     trainer = trainer_for(
         state,
         Folding(folds, shuffle, stratify, seed),

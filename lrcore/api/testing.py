@@ -78,6 +78,8 @@ def measure_rows(state: State, X: Any, y: Any, against: State | None) -> ModelTe
     n_labels = len(labels.of_row if isinstance(labels, Labels) else labels)
     if len(sides[0].predicted) != n_labels:
         raise InputError(f"there are {len(sides[0].predicted)} rows but {n_labels} labels")
+    if not n_labels:
+        raise InputError("there are no rows to test on")
     return _measured(state, partial(_rows_in_memory, state.model, X), sides, labels, blame_row)
 
 

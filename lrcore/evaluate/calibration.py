@@ -10,6 +10,8 @@ from lrcore.targets.number import ranks
 
 __all__ = ["Calibration", "calibration"]
 
+_BINS = 10
+
 
 class Calibration(NamedTuple):
     """For each bin that has rows: their mean claim, what came true on average, and their count."""
@@ -24,7 +26,7 @@ class Calibration(NamedTuple):
         return float(np.average(np.abs(self.predicted - self.observed), weights=self.rows))
 
 
-def calibration(found: Predictions, bins: int = 10) -> Calibration:
+def calibration(found: Predictions) -> Calibration:
     """Bin the probability of the positive class, of the likeliest of many, or of every label.
 
     Predicted numbers go by their rank, so that each bin has as many rows.
@@ -34,7 +36,7 @@ def calibration(found: Predictions, bins: int = 10) -> Calibration:
     else:
         stated, came_true = found.task.claims(found.truth, found.probabilities)
         places = stated
-    of_row = np.minimum((places * bins).astype(np.intp), bins - 1)
+    of_row = np.minimum((places * _BINS).astype(np.intp), _BINS - 1)
     rows = np.bincount(of_row)
     used = rows > 0
     predicted, observed = (np.bincount(of_row, x)[used] / rows[used] for x in (stated, came_true))

@@ -26,7 +26,7 @@ from lrcore.evaluate.prediction_files import write_predictions
 from lrcore.evaluate.records import Evaluation, FoldSummary, Measurement, RowResults
 from lrcore.evaluate.report.page import measurement_page, report_page
 from lrcore.evaluate.scores import Metrics
-from lrcore.evaluate.sweep import Curves, Sweep
+from lrcore.evaluate.sweep import SWEEP_COLUMNS, Curves, Sweep
 from lrcore.model.text_file import write_text_model
 from lrcore.storage.inputs import is_input, reading, refuse_inputs
 from lrcore.storage.output import atomic_folder
@@ -40,7 +40,6 @@ __all__ = [
     "write_measurement",
     "write_results",
     "write_summary",
-    "write_sweep_table",
     "write_sweeps",
 ]
 
@@ -132,10 +131,10 @@ def write_folds(input_rows: InputRows, folds: Folds, directory: PathLike) -> Non
 def write_sweep_table(sweeps: Sequence[Sweep], file: BinaryIO) -> None:
     """Write sweep.csv. Several sweeps are told apart by a first column."""
     by_class = len(sweeps) > 1
-    file.write(b"class," * by_class + b"probability,precision,recall,f1\n")
+    file.write(b"class," * by_class + ",".join(SWEEP_COLUMNS).encode() + b"\n")
     for curve in sweeps:
         label = Spans(*_lines.escape(Spans.of([str(curve.label)]), _lines.Escape.CSV, None)).row(0)
-        columns = (curve.probability, curve.precision, curve.recall, curve.f1)
+        columns = [getattr(curve, name) for name in SWEEP_COLUMNS]
         _write_numbers(columns, file, (label + b",") * by_class)
 
 

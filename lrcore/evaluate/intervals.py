@@ -17,7 +17,7 @@ from lrcore.evaluate.scores import Metrics
 from lrcore.score.predictions import Predictions
 from lrcore.targets.number import ranks
 
-__all__ = ["Difference", "Interval", "differences", "intervals"]
+__all__ = ["Difference", "differences", "intervals"]
 
 _Z = NormalDist().inv_cdf(0.975)
 # Each figure of a class is hits / (a * truly + b * predicted).

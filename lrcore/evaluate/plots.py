@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = [
-    "Picture",
     "fold_sweeps",
     "plot_answered",
     "plot_claims",

@@ -15,6 +15,7 @@ from lrcore.score.predictions import Predictions
 from lrcore.targets.hit_curve import HitCurve
 
 __all__ = [
+    "SWEEP_COLUMNS",
     "Curves",
     "Sweep",
     "class_sweeps",
@@ -24,6 +25,7 @@ __all__ = [
     "threshold_text",
 ]
 
+SWEEP_COLUMNS = ("probability", "precision", "recall", "f1")
 _PLOT_CLASSES, _TABLE_CLASSES = 10, 30
 
 
@@ -32,9 +34,7 @@ class Sweep(Pickled, HitCurve, Tabular):
 
     def to_frame(self, library: str | None = None) -> Any:
         """Return the curve as a table of "pandas" if that is installed, "polars" or "pyarrow"."""
-        columns = {
-            name: getattr(self, name) for name in ("probability", "precision", "recall", "f1")
-        }
+        columns = {name: getattr(self, name) for name in SWEEP_COLUMNS}
         return frame_of({"class": [self.label] * len(self.f1), **columns}, library)
 
     def tables(self) -> list[Table]:

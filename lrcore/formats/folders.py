@@ -40,8 +40,8 @@ def open_reader(source: Source, request: Request) -> Reader:
     source.account.pass_over_named("{n} file{s} in no class's folder", loose)
     source.account.pass_over_named("{n} folder{s} not in --classes", others)
     if not (classes := {*names} - {*others}):
-        reason = "this folder has no folder for each class; to read the files in it, name them"
-        raise InputError(reason, source.name)
+        remedy = "if its files have a labelled row a line, name them or give their --format"
+        raise InputError(f"this folder has no folder for each class; {remedy}", source.name)
     files = [parts for parts in files if parts[0] in classes]
     return Reader("a folder for each class", True, _jobs(source, request, files))
 

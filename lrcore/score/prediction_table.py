@@ -124,7 +124,7 @@ class PredictionTable:
             columns.append(truth)
         if self.columns.top:
             for codes, own in zip(predicted.T, scores.T, strict=True):
-                columns += [Coded(codes, self._class_names), own]
+                columns += [self._label(codes, skipped), own]
         elif self.columns.is_number:
             columns.append(predicted)
         else:
@@ -149,13 +149,16 @@ class PredictionTable:
     def _labels(self, codes: Codes, missing: Mask) -> OutputColumn:
         if self.task.is_number:
             return codes
-        if not self.task.is_multi_label:
-            if "NA" in self._class_names and self.style in ("tsv", "sheet", "csv"):
-                # An empty cell is the only way to tell no answer from a class that is called NA.
-                codes = np.where((codes < 0) & ~missing, len(self._class_names), codes)
-                return Coded(codes, [*self._class_names, ""])
-            return Coded(codes, self._class_names)
-        return Lists.of_mask(codes, self._class_names, missing)
+        if self.task.is_multi_label:
+            return Lists.of_mask(codes, self._class_names, missing)
+        return self._label(codes, missing)
+
+    def _label(self, codes: Codes, missing: Mask) -> Coded:
+        if "NA" in self._class_names and self.style in ("tsv", "sheet", "csv"):
+            # An empty cell is the only way to tell no answer from a class that is called NA.
+            codes = np.where((codes < 0) & ~missing, len(self._class_names), codes)
+            return Coded(codes, [*self._class_names, ""])
+        return Coded(codes, self._class_names)
 
     @cached_property
     def _class_names(self) -> list[Any]:

@@ -137,3 +137,14 @@ def test_a_declined_row_is_a_miss_when_models_are_compared(n_classes):
     assert value == pytest.approx(changes.mean()) == -turned.difference["accuracy"].value
     assert high - low == pytest.approx(2 * 1.96 * changes.std() / 600**0.5, rel=0.02)
     assert tested.difference["log_loss"].value == 0
+
+
+def test_no_rows_are_refused():
+    with pytest.raises(lrcore.InputError, match="no rows"):
+        lrcore.LogisticRegression().fit(["a", "b"], [0, 1]).test([], [])
+
+
+@pytest.mark.parametrize("function", [lrcore.cross_validate, lrcore.review])
+def test_rows_in_place_of_a_model_are_refused(function):
+    with pytest.raises(lrcore.UsageError, match="expected a model"):
+        function(["a", "b"], [0, 1])

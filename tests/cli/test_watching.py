@@ -145,3 +145,10 @@ def test_validation_rows_of_other_labels_teach_what_to_decline(lrcore, corpus, k
     assert taught["out_of_scope"] == {"rows": 600, "declined": after, "accuracy": accuracy}
     tested = json.loads(lrcore("test", "m.lrc", "test.txt", "outside.txt", "--json").out)
     assert tested["per_class"]["other"]["declined"] == after
+
+
+@pytest.mark.parametrize("options", [[], ["--top", "1"]])
+def test_a_declined_row_differs_from_a_class_that_is_called_na(lrcore, options):
+    library.LogisticRegression().fit(["a", "b", "c"] * 20, ["NA", "EU", "AS"] * 20).save("m.lrc")
+    out = lrcore("predict", "m.lrc", "--min-probability", 0.6, *options, stdin="a\nz\n").out
+    assert [line.split("\t")[0] for line in out.splitlines()] == ["NA", ""]

@@ -24,7 +24,7 @@ from lrcore.score.predictions import Predictions
 from lrcore.score.scorer import Scorer
 from lrcore.targets.task import DECLINED
 
-__all__ = ["Mistake", "StrongFeature", "confident_mistakes", "strongest_features", "word_shares"]
+__all__ = ["Mistake", "confident_mistakes", "strongest_features", "word_shares"]
 
 _WORD = re.compile(r"\S+")
 _STOP_WORD_REACH = 3  # dropped words that an n-gram is followed across

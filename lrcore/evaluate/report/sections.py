@@ -88,7 +88,7 @@ def feature_lists(models: Sequence[Model], labels: Sequence[Label]) -> Markup:
 
 def mistake_cards(mistakes: Sequence[Mistake], schema: Schema) -> Markup:
     cards = [_mistake(mistake, schema) for mistake in mistakes]
-    return join(cards or [tag("p", "No row was predicted wrongly.")])
+    return join(cards or [tag("p", "No row of the model's classes was predicted wrongly.")])
 
 
 def _mistake(mistake: Mistake, schema: Schema) -> Markup:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,18 @@ def test_350_megabytes(record, tmp_path):
     record("350 MB, peak memory", peak, "the limit", 1e9, 1, "bytes")
     record("350 MB with --memory 600MB, peak memory", lower, "the limit", 600e6, 1, "bytes")
     record("350 MB with --memory 600MB", slower, "no --memory", took, None)
+
+
+def test_an_update(record, tmp_path):
+    """It is given the least memory that it accepts."""
+    old, new = tmp_path / "old.lrc", tmp_path / "new.lrc"
+    train(350, old)
+    with pytest.raises(AssertionError, match="with about") as refusal:
+        train(140, new, "--init", str(old), "--memory", "450MB")
+    budget = re.search(r"give --memory (\d+)MB", str(refusal.value))[1]
+    _, peak = train(140, new, "--init", str(old), "--memory", f"{budget}MB")
+    work = "an update of that model with 140 MB, peak memory"
+    record(work, peak, "the --memory that it asks for", int(budget) * 1e6, 1, "bytes")
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,11 @@ __all__ = [
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 """One column, or several, as a list or as "a,b,c"."""
 ColumnNames: TypeAlias = Mapping[str, Any]
-"""A name under "text" and "label", or a list of them under "text", "category" and "number"."""
+"""A name under "text" and "label", or a list of them under "text", "category" and "number".
+
+Under "passed" are the columns of a folder's first shard that were not chosen there, and so are not
+the text of a later one.
+"""
 
 BY_SUFFIX = {
     ".csv": "csv",
@@ -208,6 +212,11 @@ class Reader:
     """Starts a file for some of the rows, given the new fields of none of them."""
     fields: Sequence[str] = ()
     """The fields that the first rows are seen to have: `names`, inner ones and any of a request."""
+
+    @property
+    def settled(self) -> ColumnNames:
+        """What the first shard of a folder decides for the others."""
+        return {**self.columns, "passed": list(self.unused)}
 
 
 def checked_batch(source: Source, records: Records) -> Batch:

@@ -132,7 +132,7 @@ class Inputs:
             ]
             # A shard may be too small to tell its columns by, so the first one's choice holds.
             found = (shard.first_reader(request, detect) for shard in shards)
-            columns = next((reader.columns for reader in found if reader), None)
+            columns = next((reader.settled for reader in found if reader), None)
             parts += [replace(shard, columns=columns) for shard in shards]
         return parts + [part(pos=[p]) for p in self.pos] + [part(neg=[p]) for p in self.neg]
 

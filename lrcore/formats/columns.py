@@ -113,7 +113,8 @@ class Sample:
             asked |= self._model_columns(request)
         for role in ("text", "label")[: 1 + request.labelled]:
             names = self._several(known.get(role)) if asked[role] is None else []
-            if names and self.has_header and all(map(self._has, names)):
+            is_here = names and self.has_header and all(map(self._has, names))
+            if is_here and not (role == "text" and self._has_other_use(names[0], request.label)):
                 asked[role] = names
         option = request.label_option
         asked[option] = asked.pop("label")
@@ -135,7 +136,7 @@ class Sample:
         if not (texts or request.needs_text):
             texts = self._by_name(self._of_words(free), _TEXT_NAMES)[:1]
         elif not (texts or categories or numbers) and self.has_header and known.get("text"):
-            texts = [self._stand_in(known["text"], free)]
+            texts = [self._stand_in(known, free)]
         elif not (texts or categories or numbers):
             texts = [self._only(self._text_candidates(free), "text")]
         elif asked["text"] is None and (prose := self._prose(free)):
@@ -150,9 +151,10 @@ class Sample:
         """Return the column of a field that a rule names, if there is one."""
         return self._named(name, "where") if name_key(name) in map(name_key, self.names) else None
 
-    def expecting(self, text: str) -> "Sample":
+    def expecting(self, known: ColumnNames) -> "Sample":
         """Add the text column of the other shards if none here is one, so that its rows are bad."""
-        if self._has(text) or self._text_candidates(range(len(self.names))):
+        text, columns = known["text"], self._not_passed(known, range(len(self.names)))
+        if self._has(text) or self._text_candidates(columns):
             return self
         return replace(self, names=[*self.names, text], values=[*self.values, []])
 
@@ -173,19 +175,28 @@ class Sample:
             del asked["text"]
         for name in (name for names in asked.values() for name in names):
             if not self._has(name) and not name.isdecimal():
-                raise self._missing(name)
+                reason = f"the model's column {shown(name)} is missing; {self._columns()}"
+                raise InputError(reason, self.path)
         return asked
 
-    def _stand_in(self, name: Any, free: list[int]) -> int:
-        """In place of the model's text, take only what is surely text, or all that there is."""
+    def _stand_in(self, known: ColumnNames, free: list[int]) -> int:
+        """In place of a missing text, take only what is surely text, or all that there is."""
         others = [index for index in free if name_key(self.names[index]) not in _LABEL_NAMES]
-        if not (found := self._prose(free) if others[1:] else others):
-            raise self._missing(name, "name the column of text with --text; ")
-        return self._only(self._text_candidates(found), "text")
+        found = self._text_candidates(self._not_passed(known, free))
+        is_sure = self._by_name(found, _TEXT_NAMES) or self._with_over(2, found)
+        if is_sure or (found and not others[1:]):
+            return self._only(found, "text")
+        reason = f"there is no column {shown(known['text'])}, and no other is surely the text"
+        raise InputError(f"{reason}; name one with --text; {self._columns()}", self.path)
 
-    def _missing(self, name: Any, remedy: str = "") -> InputError:
-        reason = f"the model's column {shown(name)} is missing; {remedy}{self._columns()}"
-        return InputError(reason, self.path)
+    def _not_passed(self, known: ColumnNames, columns: Iterable[int]) -> list[int]:
+        return [index for index in columns if self.names[index] not in known.get("passed", ())]
+
+    def _has_other_use(self, name: str | int, label: Columns) -> bool:
+        """Whether the name of a model's text is here that of the labels, or of mere numbers."""
+        index, words = self._named(name, "text"), self._of_words(range(len(self.names)))
+        is_label = any(self._named(own, "label") == index for own in self._several(label))
+        return is_label or (self._is_numeric(index) and bool(self._by_name(words, _TEXT_NAMES)))
 
     def _of_words(self, columns: Iterable[int]) -> list[int]:
         """Return the columns that are not of numbers, nor named as labels or identifiers are."""

@@ -88,8 +88,8 @@ def open_table(source: Source, request: Request) -> OpenTable:
         # Whatever is asked of them, every row is a fault.
         names = list(dict.fromkeys([*asked_names(request), "text", "label"]))
         sample = replace(Sample.of_names(names), path=source.name)
-    elif rows and source.is_shard and isinstance(text := request.trained_on.get("text"), str):
-        sample = sample.expecting(text)
+    elif rows and source.is_shard and isinstance(request.trained_on.get("text"), str):
+        sample = sample.expecting(request.trained_on)
 
     def read(wanted: Sequence[int], _needed: Sequence[int]) -> Iterator[PartJob]:
         paths = {index: sample.names[index] for index in wanted}

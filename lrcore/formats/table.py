@@ -18,7 +18,7 @@ from lrcore.formats.source import BLOCK_SIZE, Source
 
 __all__ = ["OpenTable", "Part", "PartJob", "first_texts", "lacks", "table_reader"]
 
-_NO_TEXT = "this record lacks the text field; give it one, even null, or name another with --text"
+_NO_TEXT = "this record lacks the text field {}; add it, even null, or name another with --text"
 
 
 class Part(NamedTuple):
@@ -150,7 +150,8 @@ class _Reading(NamedTuple):
         # Such a record would be scored, and could pass a filter, with nothing of it read.
         if chosen.texts and all(index in absent for index in chosen.texts):
             lacking = np.logical_and.reduce([absent[index] for index in chosen.texts])
-            batch.add_faults(dict.fromkeys(np.flatnonzero(lacking).tolist(), _NO_TEXT))
+            reason = _NO_TEXT.format(shown(self.names[chosen.texts[0]]))
+            batch.add_faults(dict.fromkeys(np.flatnonzero(lacking).tolist(), reason))
 
 
 def lacks(field: str) -> str:

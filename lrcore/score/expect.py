@@ -12,7 +12,7 @@ from lrcore.core.wording import listed
 from lrcore.formats import csv, pairs, svmlight
 from lrcore.formats.base import Request
 from lrcore.formats.choose import Inputs, evident_format
-from lrcore.formats.columns import name_test
+from lrcore.formats.columns import count_words, name_test
 from lrcore.formats.lines import sample_lines
 from lrcore.formats.source import Source
 from lrcore.model.model import Model
@@ -98,6 +98,7 @@ def _require_no_header(model: Model, source: Source, sample: Sequence[bytes]) ->
     cells = re.split(r"[\t;,|]", sample[0][:2000].decode(errors="replace"))
     is_usual, own = name_test(Request(labelled=True)), {text.name for text in model.schema.texts}
     has_own = any(cell.strip(' "') in own and not is_usual(cell) for cell in filter(None, cells))
+    has_own &= all(count_words(cell) <= 3 or cell.strip(' "') in own for cell in cells)
     if (has_own or all(map(is_usual, cells))) and (cells[1:] or sample[1:]):
         raise InputError(
             "this line looks like a table's header; add --format csv if it is, and --format text "

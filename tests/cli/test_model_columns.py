@@ -23,6 +23,8 @@ def _trained(lrcore):
         "id,author,text\n1,bad,good\n",
         f"id,author,tale\n1,bad,{GOOD}\n",
         "tale,label\ngood,pos\n",
+        "id,query\n1,a good film\n",
+        "story,text\n1,good\n",
     ],
 )
 def test_the_text_is_the_models_column_or_else_surely_text(lrcore, table):
@@ -36,7 +38,7 @@ def test_the_text_is_the_models_column_or_else_surely_text(lrcore, table):
 )
 def test_no_other_column_stands_in(lrcore, name, table):
     Path(name).write_text(table)
-    assert 'column "story" is missing' in lrcore("predict", "m.lrc", name, status=2).err
+    assert 'no column "story"' in lrcore("predict", "m.lrc", name, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -48,6 +50,24 @@ def test_an_update_reads_that_column_and_keeps_it(lrcore, name, rows):
     lrcore("train", name, "--init", "m.lrc", "-o", "new.lrc")
     assert library.load("new.lrc").weights["superb"] > 0
     assert "text=story" in lrcore("info", "new.lrc").out
+
+
+def test_the_models_column_may_be_named_as_the_label(lrcore):
+    Path("new.csv").write_text(f"text,story\n{GOOD},pos\n{BAD},neg\n")
+    assert '"accuracy": 1.0' in lrcore("test", "m.lrc", "new.csv", "--label=story", "--json").out
+
+
+def test_a_line_may_start_with_the_name_of_the_models_column(lrcore):
+    assert lrcore("predict", "m.lrc", stdin="story, cast and all were good\n").out[:3] == "pos"
+
+
+@pytest.mark.parametrize("command", [["predict"], ["filter", "--top=50%", "--out=kept"]])
+def test_what_the_first_shard_passed_over_is_not_the_text_of_another(lrcore, command):
+    Path("shards").mkdir()
+    Path("shards/a.jsonl").write_text(f'{{"story": "{GOOD}", "summary": "{BAD}"}}\n')
+    Path("shards/b.jsonl").write_text(f'{{"summary": "{BAD}"}}\n')
+    found = lrcore(command[0], "m.lrc", "shards", *command[1:], status=2).err
+    assert 'b.jsonl:1: this record lacks the text field "story"' in found
 
 
 def test_an_update_of_a_number_knows_its_target(lrcore):

@@ -28,7 +28,7 @@ def first_columns(job: Filtering) -> list[ColumnNames]:
     for key, names in {repr(own): own for own in models}.items():
         request = replace(job.request, trained_on=names)
         found = (job.input(name).first_reader(request, job.detect) for name in job.shards)
-        chosen[key] = next((reader.columns for reader in found if reader), {})
+        chosen[key] = next((reader.settled for reader in found if reader), {})
     return [chosen[repr(names)] for names in models]
 
 

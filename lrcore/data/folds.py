@@ -341,8 +341,9 @@ def _is_uneven(task: Task, truth: Codes, contiguous: Ids, folds: int) -> bool:
 
 
 def _check_training_sets(task: Task, truth: Codes, folds: Folds, remedy: str) -> None:
-    if task.is_multi_label or task.is_number:
-        return
+    has_one_class_a_row = not (task.is_multi_label or task.is_number)
     for fold in range(folds.count):
-        if np.count_nonzero(task.sizes(truth[folds.training(fold)])) < 2:
+        if not (training := folds.training(fold)).any():
+            raise InputError(f"fold {fold} has no rows to train on; check --group and --time")
+        if has_one_class_a_row and np.count_nonzero(task.sizes(truth[training])) < 2:
             raise InputError(f"the training rows of fold {fold} have only one class; {remedy}")

@@ -35,6 +35,10 @@ class Folding(NamedTuple):
     stratify: bool | None = None
     seed: int = 0
 
+    @property
+    def is_default(self) -> bool:
+        return np.isscalar(self.folds) and self == Folding()
+
 
 class Validation(NamedTuple):
     """The labels of the validation rows, which follow the training rows."""
@@ -71,7 +75,7 @@ class Holdout:
     @classmethod
     def validating(cls, rows: Rows, more: Dataset, folding: Folding, threads: int) -> "Holdout":
         """Train on `rows` and test on `more`, whose classes start with the same ones."""
-        if folding != Folding():
+        if not folding.is_default:
             raise UsageError("--valid takes the place of folds; leave out the options about them")
         rows.require_gathering("--valid", "leave it out")
         codes, is_known = rows.task.narrowed(more.codes.copy())

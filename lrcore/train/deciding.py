@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from lrcore.model.settings import Settings
 from lrcore.score.predictions import Predictions
 from lrcore.targets.number import OneNumber
@@ -60,7 +62,8 @@ class Decider(NamedTuple):
         is_overfitted = decision.calibration and len(rows.truth) < _FEW_ROWS * self.rows_a_text
         if not (is_best_f1 or is_overfitted) or len(rows.truth) < 2:
             return decision, tally_of(rows, self.task, decision)
-        even, odd = (Unseen(*(column[first::2] for column in rows)) for first in (0, 1))
+        order = np.random.RandomState(0).permutation(len(rows.truth))  # classes may alternate
+        even, odd = (Unseen(*(column[order[first::2]] for column in rows)) for first in (0, 1))
         sums = tally_of(even, self.task, self.decision([odd]))
         return decision, sums + tally_of(odd, self.task, self.decision([even]))
 

@@ -1,6 +1,7 @@
 """The one training path: folds, the search for a penalty, the decision rule and the final fit."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -18,7 +19,7 @@ from lrcore.core.wording import listed
 from lrcore.data.copies import KnownTexts
 from lrcore.data.folds import Folds
 from lrcore.data.footprint import Footprint
-from lrcore.data.holdout import Folding, Holdout, Split, Validation
+from lrcore.data.holdout import Holdout, Split, Validation
 from lrcore.data.rows import Rows
 from lrcore.model.model import Model
 from lrcore.model.penalty_curve import PenaltyCurve
@@ -137,7 +138,7 @@ class Trainer:
     def _fitted(self) -> Trained:
         chooses = self.chooses_decision
         # A blend's inner folds can serve, unless the user has said how to deal the rows.
-        has_own_folds = self.holdout.folding != Folding()
+        has_own_folds = not self.holdout.folding.is_default
         penalty, curve, judged = self._given_penalty, None, None
         if self.settings.searches_penalty or (chooses and has_own_folds):
             penalty, curve, judged = self._search()
@@ -147,8 +148,12 @@ class Trainer:
             fit = self._shrunk(fit, weights)
         if judged is None and fit.unseen and len(fit.unseen.truth):
             judged = self.decider.judged([fit.unseen])
-        if judged is None and chooses:
+        if judged is None and self.settings.chooses_decision:
             *_, judged = self._search()
+        elif judged is None and chooses:
+            # A number can do without its calibration, where a fold has nothing to learn from.
+            with suppress(InputError):
+                *_, judged = self._search()
         if judged is None:
             return Trained(self.model(fit, self.decider.decision()), curve)
         return Trained(self.model(fit, judged[0]), curve, judged[1])

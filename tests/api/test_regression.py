@@ -195,6 +195,22 @@ def test_rows_that_are_sorted_by_their_targets_are_shuffled(train):
     assert min(fold.metrics.r2 for fold in result.folds) > 0.6
 
 
+def test_the_held_out_figures_hold_where_high_and_low_rows_alternate():
+    random = np.random.default_rng(0)
+    targets = np.tile([0, 4], 300) + random.normal(0, 0.3, 600)
+    rows = [{"x": own + random.normal()} for own in targets]
+    assert lrcore.Regression().fit(rows, targets)._model.record.held_out["r2"] > 0.6
+
+
+def test_a_fold_with_only_one_target_does_not_stop_the_fit():
+    targets = [0] * 110 + [1, 5] * 245
+    rows = [{f"says {own}": 1} for own in targets]
+    model = lrcore.Regression().fit(rows, targets, time=range(600))
+    assert_allclose(model.predict(rows), targets, atol=0.5)
+    with pytest.raises(lrcore.InputError, match="fold 0 has no rows to train on"):
+        lrcore.cross_validate(model, rows, targets, time=range(600), group=np.arange(600) // 250)
+
+
 def test_the_weights_of_a_fold_owe_nothing_to_the_targets_that_it_holds_out(train):
     def first_fold(targets):
         return lrcore.cross_validate(Regression(), train[0], targets, stratify=False).folds[0]

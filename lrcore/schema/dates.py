@@ -16,7 +16,11 @@ from lrcore.core.wording import shown
 __all__ = ["DateError", "Dates", "are_months", "read_times"]
 
 _ORDERS = ("dmy", "mdy", "ymd")
-_PARTS = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_ISO_DAY = r"\d{4}[/.-]\d\d[/.-]\d\d[ T]"
+_DOTTED_TIME = re.compile(rf"(?<={_ISO_DAY})\d\d?(\.\d\d){{1,2}}(?!\d)")
+_PARTS = re.compile(
+    rf"(?<!{_ISO_DAY})" r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)"
+)
 _MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])[./]((?:19|20)\d\d)")
 # The parser takes GMT+2 as POSIX does, for two hours behind.
 _NAME_OF_AN_OFFSET = re.compile(r"\(?\b(?:GMT|UTC) ?([+-][\d:]+)\)?")
@@ -163,6 +167,7 @@ def _span(cells: Sequence[str], order: str) -> int:
 
 
 def _moment(text: str) -> datetime:
+    text = _DOTTED_TIME.sub(lambda time: time[0].replace(".", ":"), text) if "." in text else text
     with suppress(ValueError):  # a hundred times as fast as the general parser
         return datetime.fromisoformat(text)
     from dateutil.parser import parse

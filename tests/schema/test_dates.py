@@ -79,6 +79,12 @@ def test_times_that_cannot_be_ordered_get_their_cause(cells, cause):
         read(cells)
 
 
+@pytest.mark.parametrize("day", ["2024-03-31", "2024/03/31", "31.03.2024"])
+@pytest.mark.parametrize("time", ["10:11:12", "9:45"])
+def test_a_time_of_day_may_have_dots(day, time):
+    assert read([f"{day} {time.replace(':', '.')}"]) == read([f"2024-03-31 {time}"])
+
+
 def test_a_format_settles_the_order_and_every_cell_must_follow_it():
     assert np.diff(read(["23/12/20", "24/01/03"], "%y/%m/%d")) == 14 * 86_400
     assert np.diff(read(["12012023", "01012024"], "%m%d%Y")) == 31 * 86_400

@@ -23,6 +23,7 @@ from lrcore.schema.schema import Layout, Schema
 from lrcore.schema.text import TextFeatures
 from lrcore.schema.tokens import TokenBuilder
 from lrcore.targets.classes import encode_labels, ordered_task
+from lrcore.targets.labels import Blame, blame_row
 from lrcore.targets.number import OneNumber
 from lrcore.targets.task import Task, one_label_task
 
@@ -211,6 +212,11 @@ class Dataset(Pickled):
         codes, task = encode_labels(labels, positive, known=known)
         weights = checked_row_weights(weight, len(self))
         return replace(self, codes=codes, task=task, row_weights=weights)
+
+    @property
+    def blame(self) -> Blame:
+        """Makes the error for a row, which names its file and line if it has those."""
+        return self.positions.blame if self.positions else blame_row
 
     def with_targets(self, targets: Any) -> "Dataset":
         return replace(self, codes=targets_of(targets), task=OneNumber())

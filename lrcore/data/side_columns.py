@@ -15,7 +15,7 @@ from lrcore.core.wording import listed, shown
 from lrcore.data.dataset import Dataset
 from lrcore.data.memory import require_same_order
 from lrcore.schema.dates import read_times
-from lrcore.targets.labels import Blame, blame_row
+from lrcore.targets.labels import Blame
 
 __all__ = ["column_cells", "read_groups", "with_side_columns"]
 
@@ -24,7 +24,7 @@ def with_side_columns(
     data: Dataset, group: Any, time: Any, date_format: str | None = None, frame: Any = None
 ) -> Dataset:
     """Add a group or a time to each row: from a value for each, or a column's name in `frame`."""
-    blame = data.positions.blame if data.positions else blame_row
+    blame = data.blame
     require_same_order(frame, group=group, time=time)
     if group is not None:
         data = replace(
@@ -43,10 +43,10 @@ def column_cells(keyword: str, values: Any, frame: Any, n_rows: int) -> list[str
                 f"{keyword}={values!r} names a column, but these rows have none; give a value "
                 f"for each row, or give {keyword}= to lrcore.read"
             )
-        if values not in (names := column_names(frame)):
-            reason = f"there is no column {shown(values)}; the columns are {listed(names, 40)}"
+        if values not in (names := {str(name): name for name in column_names(frame)}):
+            reason = f"there is no column {shown(values)}; the columns are {listed([*names], 40)}"
             raise InputError(f"{keyword}: {reason}")
-        values = frame[values]
+        values = frame[names[values]]
     array = np.asarray(values, None if hasattr(values, "__array__") else object)
     if array.shape != (n_rows,):
         raise InputError(

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -65,8 +65,10 @@ class Settings:
             raise UsageError(
                 f"weighting must be one of {', '.join(WEIGHTINGS)}, not {self.weighting!r}"
             )
-        if self.min_accuracy is not None:
-            checked_number("min_accuracy", self.min_accuracy, most=1)
+        if self.min_accuracy is not None and not checked_number(
+            "min_accuracy", self.min_accuracy, 1
+        ):
+            raise UsageError("min_accuracy must be above 0")
         if self.max_size is not None:
             object.__setattr__(self, "max_size", parse_size("max_size", self.max_size))
         if isinstance(self.prior, os.PathLike):
@@ -87,7 +89,7 @@ class Settings:
         if isinstance(self.class_weight, Mapping):
             for weight in self.class_weight.values():
                 checked_number("a class weight", weight)
-        elif self.class_weight not in (None, "balanced"):
+        elif self.class_weight is not None and str(self.class_weight) != "balanced":
             raise UsageError('class_weight must be "balanced" or a mapping from label to weight')
 
     def _check_threshold(self) -> None:
@@ -96,7 +98,7 @@ class Settings:
         if len(rules) > 1:
             raise UsageError(f"{' and '.join(rules)} each set the threshold; give only one")
         for name, value in rules.items():
-            if name != "threshold" or value not in ("f1", _BELOW_ZERO):
+            if name != "threshold" or not np.isscalar(value) or value not in ("f1", _BELOW_ZERO):
                 checked_number(name, value, most=1)
 
     @property
@@ -147,7 +149,7 @@ class Settings:
     def to_json(self) -> dict[str, Any]:
         found = {
             name: value.item() if isinstance(value, np.generic) else value
-            for name, value in asdict(self).items()
+            for name, value in vars(self).items()
         }
         if isinstance(self.class_weight, Mapping):
             found["class_weight"] = {str(key): float(w) for key, w in self.class_weight.items()}

@@ -12,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lrcore.core.errors import DataWarning, InputError, UsageError
+from lrcore.core.errors import DataWarning, InputError
 from lrcore.core.types import Codes, Floats, Offsets, Threshold
 from lrcore.core.wording import some_of
 from lrcore.targets.hit_curve import HitCurve
@@ -40,8 +40,6 @@ def choose_threshold(
     With several labels each gets its own. One that cannot show `min_precision` gets 1, so that it
     is never predicted. `rows_a_text` rows are one piece of evidence, as copies are.
     """
-    if not task.has_threshold:
-        raise UsageError("a threshold needs two classes; with more, the likeliest is predicted")
     several = task.is_multi_label
     is_f1 = min_precision is None and min_recall is None
     curves = list(HitCurve.of_classes(task, truth, probabilities, corners=several and is_f1))
@@ -90,10 +88,6 @@ def choose_min_probability(
     rows_a_text: float = 1.0,
 ) -> float:
     """Return the lowest probability from which the answers show an accuracy of `min_accuracy`."""
-    if task.is_multi_label:
-        raise UsageError("--min-accuracy needs one label a row; with several, use --min-precision")
-    if not 0 < min_accuracy <= 1:
-        raise UsageError(f"--min-accuracy must be above 0 and at most 1, not {min_accuracy}")
     predicted = task.decide(probabilities, threshold)
     # Being right is the positive class, so this curve's precision is the answered rows' accuracy.
     curve = HitCurve("right", predicted == truth, task.probability_of(predicted, probabilities))

@@ -13,7 +13,6 @@ from lrcore.core.vocabulary import Vocabulary
 from lrcore.core.wording import from_to
 from lrcore.data.rows import Rows
 from lrcore.schema.curves import Curve, knot_names, scaled_numbers
-from lrcore.targets.labels import Blame, blame_row
 from lrcore.targets.number import OneNumber
 from lrcore.targets.scales import scale_of
 from lrcore.targets.task import Task
@@ -59,12 +58,8 @@ def check_scale(rows: Rows, is_inherited: bool) -> None:
         reason = f"the target {target:.9g} is so far from most that training counts it as "
         reason += f"{min(max(target, low), high):.9g}, though it adds to the errors in full"
         reason += f"; {sum(far):,} rows have such a target" * (sum(far) > 1)
-        note(str(_blame(rows)(row, reason)), is_warning=True)
+        note(str(rows.header.blame(row, reason)), is_warning=True)
         break
-
-
-def _blame(rows: Rows) -> Blame:
-    return rows.header.positions.blame if rows.header.positions else blame_row
 
 
 def _beyond(

@@ -259,3 +259,19 @@ def test_with_several_labels_a_row_counts_as_much_as_its_heaviest_label(class_we
         found.hypothesis(rows[0])[0]
         > LogisticRegression(**settings).fit(rows, labels).hypothesis(rows[0])[0]
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "labels", "message"),
+    [
+        ({"min_accuracy": 0}, "aba", "above 0"),
+        ({"min_accuracy": 95}, "aba", "from 0 to 1"),
+        ({"min_accuracy": 0.9}, [["a"], ["a", "b"], []], "one label a row"),
+        ({"threshold": "f1"}, "abc", "two classes"),
+        ({"threshold": np.array([0.3, 0.4])}, "aba", "must be a number"),
+        ({"class_weight": np.array([1, 2])}, "aba", "or a mapping"),
+    ],
+)
+def test_what_a_task_rules_out_is_refused(settings, labels, message):
+    with pytest.raises(lrcore.UsageError, match=message):
+        LogisticRegression(**settings).fit(["x", "y", "z"], list(labels))

@@ -11,7 +11,6 @@ from lrcore.evaluate.scores import measure
 from lrcore.evaluate.sweep import class_sweeps, counts_above, sweep, threshold_text
 from lrcore.score.predictions import Predictions
 from lrcore.targets.task import OneOfMany, TwoClasses
-from lrcore.targets.thresholds import choose_threshold
 
 TASK = TwoClasses(("neg", "pos"))
 AWKWARD = [0.0, 5e-324, 0.25, 0.5, math.nextafter(0.5, 1), math.nextafter(1, 0), 1.0]
@@ -116,8 +115,6 @@ def test_more_classes_have_a_sweep_each():
     assert [(c.label, c.average_precision) for c in curves] == [("a", 1), ("b", 0.5), ("c", 0.5)]
     with pytest.raises(UsageError, match="'a', 'b', 'c'"):
         sweep(unanswered(task, truth, chances))
-    with pytest.raises(UsageError, match="two classes"):
-        choose_threshold(task, truth, chances)
 
 
 @given(scored_rows, st.floats(0, 1))

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import beta
 
-from lrcore.core.errors import DataWarning, InputError, UsageError
+from lrcore.core.errors import DataWarning, InputError
 from lrcore.evaluate.scores import measure
 from lrcore.evaluate.sweep import Sweep
 from lrcore.score.predictions import Predictions
@@ -106,7 +106,3 @@ def test_accuracies_that_cannot_be_had():
     truth, chances = drawn(2000, 0)
     with pytest.raises(InputError, match="lower --min-accuracy"):
         choose_min_probability(truth[::-1], chances, FIVE, 0.9)
-    with pytest.raises(UsageError, match="at most 1"):
-        choose_min_probability(truth, chances, FIVE, 95)
-    with pytest.raises(UsageError, match="one label a row"):
-        choose_min_probability(TRUTH, CHANCES, LABELS, 0.9)

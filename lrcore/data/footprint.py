@@ -30,6 +30,7 @@ _ROOM = 0.125
 # An update takes so much for each weight that it may move, each entry of its scaled copy of the new
 # rows, and each of the old rows that it makes up. It has few of those, and copies few blocks.
 _A_MOVED_WEIGHT, _A_COPIED_ENTRY, _A_MADE_UP_ENTRY, _FEW = 240, 24, 30, 2**22
+_FEW_MARGINS = 16  # with more, it moves only few weights
 
 
 class Footprint(NamedTuple):
@@ -43,7 +44,8 @@ class Footprint(NamedTuple):
     def updating(self, new: Matrix, n_old_features: int, made_up_rows: float) -> "Footprint":
         """Add an earlier model, and the work of updating it with these rows."""
         width = 1 if self.task.is_multi_label else self.task.width
-        moved = min(width * new.n_features, max(16 * new.n_features, _FEW))
+        moved = width * new.n_features
+        moved = moved if width <= _FEW_MARGINS else min(moved, _FEW)
         copied = 2 * _FEW if new.is_large else len(new.indices)
         made_up = min(int(made_up_rows * len(new.indices) / new.n_rows), _FEW)
         work = _A_MOVED_WEIGHT * moved + _A_COPIED_ENTRY * copied + _A_MADE_UP_ENTRY * made_up

@@ -114,7 +114,7 @@ class Sample:
         for role in ("text", "label")[: 1 + request.labelled]:
             names = self._several(known.get(role)) if asked[role] is None else []
             is_here = names and self.has_header and all(map(self._has, names))
-            if is_here and not (role == "text" and self._has_other_use(names[0], request.label)):
+            if is_here and not (role == "text" and self._has_other_use(names[0], request)):
                 asked[role] = names
         option = request.label_option
         asked[option] = asked.pop("label")
@@ -192,11 +192,13 @@ class Sample:
     def _not_passed(self, known: ColumnNames, columns: Iterable[int]) -> list[int]:
         return [index for index in columns if self.names[index] not in known.get("passed", ())]
 
-    def _has_other_use(self, name: str | int, label: Columns) -> bool:
+    def _has_other_use(self, name: str | int, request: Request) -> bool:
         """Whether the name of a model's text is here that of the labels, or of mere numbers."""
         index, words = self._named(name, "text"), self._of_words(range(len(self.names)))
-        is_label = any(self._named(own, "label") == index for own in self._several(label))
-        return is_label or (self._is_numeric(index) and bool(self._by_name(words, _TEXT_NAMES)))
+        labels = [self._named(own, request.label_option) for own in self._several(request.label)]
+        return index in labels or (
+            self._is_numeric(index) and bool(self._by_name(words, _TEXT_NAMES))
+        )
 
     def _of_words(self, columns: Iterable[int]) -> list[int]:
         """Return the columns that are not of numbers, nor named as labels or identifiers are."""

@@ -65,9 +65,9 @@ class Settings:
             raise UsageError(
                 f"weighting must be one of {', '.join(WEIGHTINGS)}, not {self.weighting!r}"
             )
-        if self.min_accuracy is not None and not checked_number(
-            "min_accuracy", self.min_accuracy, 1
-        ):
+        if self.min_accuracy is not None:
+            checked_number("min_accuracy", self.min_accuracy, most=1)
+        if self.min_accuracy == 0:
             raise UsageError("min_accuracy must be above 0")
         if self.max_size is not None:
             object.__setattr__(self, "max_size", parse_size("max_size", self.max_size))

@@ -18,9 +18,7 @@ __all__ = ["DateError", "Dates", "are_months", "read_times"]
 _ORDERS = ("dmy", "mdy", "ymd")
 _ISO_DAY = r"\d{4}[/.-]\d\d[/.-]\d\d[ T]"
 _DOTTED_TIME = re.compile(rf"(?<={_ISO_DAY})\d\d?(\.\d\d){{1,2}}(?!\d)")
-_PARTS = re.compile(
-    rf"(?<!{_ISO_DAY})" r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)"
-)
+_PARTS = re.compile(rf"(?<!{_ISO_DAY})(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{{4}}|\d\d)(?!\d)")
 _MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])[./]((?:19|20)\d\d)")
 # The parser takes GMT+2 as POSIX does, for two hours behind.
 _NAME_OF_AN_OFFSET = re.compile(r"\(?\b(?:GMT|UTC) ?([+-][\d:]+)\)?")

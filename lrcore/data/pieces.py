@@ -54,6 +54,7 @@ __all__ = [
     "with_rows",
 ]
 
+_ENTRIES_A_FEATURE = 8  # an entry takes 4 bytes, and an answer has a few vectors of 8 a feature
 _NONE = Labels.joined([])
 _NO_ROWS = Matrix(np.zeros(1, np.int64), np.empty(0, np.int32), None, 0)
 
@@ -269,14 +270,14 @@ def merge_labels(
 
 
 def neighbours(n_entries: Sequence[int], n_features: int) -> list[slice]:
-    """Join neighbours until each has as many entries as the vector that it answers a pass with.
+    """Join neighbours until each one's entries are as large as what it answers a pass with.
 
     This depends on the data alone, so that the sums do not depend on the cluster.
     """
     starts, entries = [0], 0
     for index, count in enumerate(n_entries):
         entries += count
-        if entries >= n_features:
+        if entries >= _ENTRIES_A_FEATURE * n_features:
             starts.append(index + 1)
             entries = 0
     # What is left over goes with the last group.

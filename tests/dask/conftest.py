@@ -19,6 +19,14 @@ def _start_method():
     return "forkserver"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _small_partitions():
+    """Otherwise the few rows of a test would all be joined into one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lrcore.data.pieces._ENTRIES_A_FEATURE", 1)
+        yield
+
+
 @contextmanager
 def _connected(start_method):
     distributed = pytest.importorskip("distributed")

@@ -18,7 +18,7 @@ __all__ = [
     "connected",
 ]
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _SENDING_SECONDS = 10, 0.001
 
 
 @contextmanager
@@ -54,6 +54,8 @@ def connected(address: str) -> Iterator[Any]:
             "give the address that `dask scheduler` prints, as in tcp://HOST:8786"
         ) from None
     with client:
+        # A fit is a chain of short questions, and Dask would hold each for 10 ms to send more.
+        client.scheduler_comm.interval = _SENDING_SECONDS
         if not client.nthreads():
             tell(f"waiting for a worker; start one with: dask worker {address}")
             client.wait_for_workers(1)
